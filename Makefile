@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+
+# One shell word, whatever was typed: $(value) keeps make from expanding the "$2" of "$200".
+quoted = '$(subst ','\'',$(value $(1)))'
+
+.PHONY: install run report test lint test-recorded test-llama lock
+
+install: .venv/.installed
+
+run: install
+	@$(BIN)/harness run $(if $(value TASK),$(call quoted,TASK)) --budget=$(call quoted,BUDGET) \
+		$(if $(value ROUTES),--routes=$(call quoted,ROUTES)) $(ARGS)
+
+report: install
+	@$(BIN)/harness report $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest -q -n 3 $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+test-recorded: .venv/.dev
+	RECORDINGS=$(call quoted,RECORDINGS) $(BIN)/pytest -q tests/recorded $(ARGS)
+
+test-llama: .venv/.dev .venv/.llama
+	$(BIN)/pytest -q -s tests/llama $(ARGS)
+
+# Needs uv.
+LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+lock:
+	$(LOCK) pyproject.toml --group build -o requirements/run.txt
+	$(LOCK) --group dev -c requirements/run.txt -o requirements/dev.txt
+	$(LOCK) --group llama -c requirements/run.txt -c requirements/dev.txt -o requirements/llama.txt
+
+.venv/.installed: pyproject.toml requirements/run.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "harness needs Python 3.11 or later: try make PYTHON=python3.12 ..." >&2; exit 2; }
+	@echo "Installing into .venv ..." >&2
+	@$(PYTHON) -m venv .venv >&2 || \
+		{ echo "Python could not make a venv. On Debian and Ubuntu: sudo apt install python3-venv" >&2; exit 2; }
+	@$(PIP) install --require-hashes -r requirements/run.txt >&2
+	@$(PIP) install --no-deps --no-build-isolation --editable . >&2
+	@touch $@
+
+.venv/.%: requirements/%.txt .venv/.installed
+	@$(PIP) install --require-hashes -r $< >&2
+	@touch $@

@@ -1,0 +1,1 @@
+"""Unattended multi-agent research under a hard spending cap."""

@@ -1,0 +1,1 @@
+"""One module per API. Each translates its provider's errors into ours."""

@@ -1,0 +1,118 @@
+"""OpenRouter's live list of models, and of the endpoints that serve each at its own price."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from harness.adapters import chat
+from harness.adapters.transport import Transport
+from harness.config import problems
+from harness.errors import UnavailableError
+from harness.spend.prices import CACHE_WRITE_MARKUP, Rates
+
+_FRESH_SECONDS = 3600
+
+_Rate = Annotated[Decimal, Field(le=1000)]
+
+
+class _Tier(BaseModel):
+    """USD per token. In an override, what is left out stays as it was."""
+
+    prompt: _Rate | None = None
+    completion: _Rate | None = None
+    internal_reasoning: _Rate | None = None
+    input_cache_read: _Rate | None = None
+    input_cache_write: _Rate | None = None
+    request: _Rate | None = None
+    min_prompt_tokens: int | None = None
+
+
+class Pricing(_Tier):
+    overrides: list[_Tier] | None = None
+
+    @property
+    def is_fixed(self) -> bool:
+        """Routers list -1."""
+        return all(rate is not None and rate >= 0 for rate in (self.prompt, self.completion))
+
+    def rates(self, prompt_tokens: int) -> Rates:
+        """The dearest that can apply up to that size. An override for some hours counts at all hours."""
+        tiers = [self, *(t for t in self.overrides or () if prompt_tokens > (t.min_prompt_tokens or 0))]
+
+        def dearest(*keys: str) -> Decimal:
+            return max(getattr(tier, key) or Decimal(0) for tier in tiers for key in keys)
+
+        prompt = dearest("prompt")
+        return Rates(
+            input=prompt,
+            output=dearest("completion", "internal_reasoning"),
+            cache_read=dearest("input_cache_read") or prompt,
+            cache_write=max(prompt, dearest("input_cache_write") or prompt * CACHE_WRITE_MARKUP),
+            request=dearest("request"),
+        )
+
+
+class Endpoint(BaseModel):
+    tag: str | None = None
+    pricing: Pricing = Pricing()
+    context_length: int | None = None
+    max_prompt_tokens: int | None = None
+    max_completion_tokens: int | None = None
+    supported_parameters: list[str] | None = None
+
+    def supports(self, parameter: str) -> bool:
+        return self.supported_parameters is None or parameter in self.supported_parameters
+
+
+_ENDPOINTS = TypeAdapter(list[Endpoint])
+
+
+@dataclass(frozen=True)
+class Listing:
+    canonical_name: str
+    endpoints: list[Endpoint]
+
+
+class Catalogue:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._lock = asyncio.Lock()
+        self._expires = 0.0
+        self._models: dict[str, Any] = {}
+        self._listings: dict[str, Listing] = {}
+
+    def expire(self) -> None:
+        self._expires = 0
+
+    async def find(self, model: str) -> Listing | None:
+        async with self._lock:
+            if time.monotonic() >= self._expires:
+                listed = await self._fetch("/models")
+                entries = listed if isinstance(listed, list) else []
+                self._models = {str(chat.dig(entry, "id")): entry for entry in entries}
+                self._listings, self._expires = {}, time.monotonic() + _FRESH_SECONDS
+            if model in self._models and model not in self._listings:
+                self._listings[model] = await self._describe(model, self._models[model])
+            return self._listings.get(model)
+
+    async def _describe(self, model: str, entry: dict[str, Any]) -> Listing:
+        endpoints = chat.dig(await self._fetch(f"/models/{quote(model, safe='/:')}/endpoints"), "endpoints")
+        if endpoints is None:
+            # Only the top provider is known then, and max_price holds the others to its rates.
+            limit = chat.dig(entry, "top_provider", "max_completion_tokens")
+            endpoints = [entry | {"max_completion_tokens": limit}]
+        try:
+            return Listing(str(entry.get("canonical_slug") or model), _ENDPOINTS.validate_python(endpoints))
+        except ValidationError as error:
+            raise UnavailableError(f"its catalogue entry cannot be read: {problems(error)[0]}") from error
+
+    async def _fetch(self, path: str) -> Any:
+        exchange = await self._transport.get(path)
+        if exchange.refused and exchange.status != 404:
+            raise chat.refusal(exchange)
+        return exchange.document.get("data")

@@ -1,0 +1,49 @@
+"""The entry point: commands in, exit codes out. Each command imports what it needs only when it runs."""
+
+import json
+import sys
+from itertools import pairwise
+from typing import NoReturn
+
+import typer
+
+from harness.cli import export, report, run
+from harness.errors import HarnessError
+from harness.text import printable
+
+app = typer.Typer(
+    help="Unattended multi-agent research under a hard spending cap.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (run.run, report.report, export.export):
+    app.command()(command)
+
+
+def main() -> NoReturn:
+    try:
+        code = app(sys.argv[1:] or ["--help"], prog_name="harness", standalone_mode=False)
+    except HarnessError as error:
+        _fail(str(error), error.exit_code)
+    except typer.TyperException as error:
+        _fail(f"{error.format_message()} See --help.", 2)
+    except Exception as error:
+        _print_json_error(f"a fault in harness itself: {error!r}")
+        raise
+    sys.exit(code)
+
+
+def _fail(message: str, code: int) -> NoReturn:
+    print(f"harness: {printable(message)}", file=sys.stderr)
+    _print_json_error(message)
+    sys.exit(code)
+
+
+def _print_json_error(message: str) -> None:
+    """The arguments are read by hand, since the failure may be that they could not be parsed."""
+    if {"--json", "--format=json"} & set(sys.argv) or ("--format", "json") in pairwise(sys.argv):
+        from harness.reports.documents import error_result
+
+        print(json.dumps(error_result(message) if "run" in sys.argv[1:2] else {"error": message}))

@@ -1,0 +1,15 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+LedgerOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--ledger",
+        metavar="DIR",
+        help="Where runs are kept. Default: $HARNESS_LEDGER, the workspace's ledger/, or your data folder.",
+    ),
+]

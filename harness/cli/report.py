@@ -1,0 +1,44 @@
+"""harness report"""
+
+import json
+import sys
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from harness.cli.options import LedgerOption
+from harness.errors import ConfigError
+
+
+def report(
+    run: Annotated[str | None, Argument(help="A run's id. Default: the latest run.")] = None,
+    everything: Annotated[bool, Option("--all", help="Spend over every run in the ledger.")] = False,
+    by: Annotated[Literal["role", "model", "provider", "run", "day"], Option(help="What a row is.")] = "role",
+    form: Annotated[Literal["table", "json"], Option("--format")] = "table",
+    ledger: LedgerOption = None,
+) -> None:
+    """Show what a run found and what it cost, dearest first."""
+    from harness.ledger import runs
+    from harness.ledger.store import Ledger
+    from harness.reports import documents, terminal
+    from harness.reports.summary import summarise, summarise_all
+    from harness.workspace import ledger_folder
+
+    if run and everything:
+        raise ConfigError("give a run or --all, not both")
+    with Ledger.existing(ledger_folder(ledger)) as store:
+        read = store.database.submit
+        if everything:
+            whole = read(summarise_all, by).result()
+            if form == "json":
+                print(json.dumps(documents.ledger_report(whole), indent=2))
+            else:
+                terminal.print_ledger(whole, sys.stdout)
+            return
+        if (found := read(runs.find, run).result()) is None:
+            raise ConfigError(f"no such run in {store.folder}; harness report --all --by run lists them")
+        summary = read(summarise, found.id, store.run_folder(found.id), by).result()
+        if form == "json":
+            print(json.dumps(documents.run_report(summary), indent=2))
+        else:
+            terminal.print_run(summary, sys.stdout)

@@ -1,0 +1,52 @@
+"""What a role is told, and the check of its evidence against that."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from harness.contracts.envelopes import Envelope, Evidence
+from harness.errors import MalformedError
+from harness.text import digest, one_line
+
+
+@dataclass(frozen=True)
+class Brief:
+    stable: str
+    fresh: str
+    files: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Each file that it shows, in every version that it shows."""
+    measurements: Collection[str] = ()
+
+    def check_evidence(self, envelope: Envelope) -> None:
+        faults = ((i, self._fault(evidence)) for i, evidence in enumerate(envelope.evidence))
+        if found := [f"evidence[{i}]: {fault}" for i, fault in faults if fault]:
+            raise MalformedError(one_line("; ".join(found), 1000))
+
+    def _fault(self, evidence: Evidence) -> str | None:
+        ref = evidence.ref
+        if evidence.kind == "measurement" and ref not in self.measurements:
+            return f"{ref!r} is not a measurement in the brief, which has {', '.join(self.measurements)}"
+        if evidence.kind != "file":
+            return None
+        if ref not in self.files:
+            return f"{ref!r} is not a file in the brief, which has {', '.join(self.files)}"
+        if not any(_squeezed(evidence.text) in _squeezed(version) for version in self.files[ref]):
+            return f"the text is not in {ref}; file evidence is an exact quotation and nothing else"
+        return None
+
+
+def as_data(label: str, text: str) -> str:
+    """Mark text as data. The tag depends on the text, so the text cannot contain its own closing tag."""
+    tag = f"data-{digest(text)[:12]}"
+    body = text.encode(errors="replace").decode().removesuffix("\n")
+    return f"<{tag} {one_line(label)}>\n{body}\n</{tag}>\n"
+
+
+def data_in(brief: str) -> dict[str, str]:
+    """The text of each block that `as_data` made, by its label."""
+    blocks = re.findall(r"<(data-\w+) ([^\n]*)>\n(.*?)\n</\1>", brief, flags=re.DOTALL)
+    return {label: text for _, label, text in blocks}
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())

@@ -1,0 +1,119 @@
+"""The shape of each role's reply, and the one strict way to read it."""
+
+import json
+import re
+from collections import Counter
+from functools import cache
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from harness.config import problems
+from harness.errors import MalformedError
+from harness.text import one_line
+
+MAX_CASES = 16
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be empty")
+    return text
+
+
+# A validator and not a constraint, since strict modes refuse minLength.
+_Words = Annotated[str, AfterValidator(_not_blank)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True, extra="forbid")
+
+
+class Evidence(_Strict):
+    kind: Literal["file", "measurement", "source", "argument"]
+    ref: str
+    text: _Words
+
+    @property
+    def is_checked(self) -> bool:
+        return self.kind in ("file", "measurement")
+
+
+class Envelope(_Strict):
+    decision: str
+    why: _Words
+    evidence: Annotated[list[Evidence], Field(min_length=1)]
+
+
+class Edit(_Strict):
+    path: str
+    old: str
+    new: str
+
+
+class Proposal(Envelope):
+    decision: Literal["propose", "abstain"]
+    edits: list[Edit] = []
+
+    @model_validator(mode="after")
+    def _edits_match_decision(self) -> Self:
+        if bool(self.edits) != (self.decision == "propose"):
+            raise ValueError("edits: propose needs at least one, and abstain takes none")
+        return self
+
+
+class Attack(Envelope):
+    decision: Literal["kill", "survive"]
+    cases: list[str] = []
+
+    @model_validator(mode="after")
+    def _few_cases(self) -> Self:
+        if len(self.cases) > MAX_CASES:
+            raise ValueError(f"cases: give at most {MAX_CASES}")
+        return self
+
+
+class Review(Envelope):
+    decision: Literal["approve", "reject"]
+
+
+E = TypeVar("E", bound=Envelope)
+
+
+@cache
+def strict_schema(shape: type[Envelope]) -> dict[str, Any]:
+    """What OpenAI's and Anthropic's strict modes both take: every field required, no defaults."""
+    schema = shape.model_json_schema()
+    definitions = schema.pop("$defs")
+
+    def tighten(node: dict[str, Any]) -> dict[str, Any]:
+        if "$ref" in node:
+            return tighten(definitions[node["$ref"].rpartition("/")[2]])
+        node = {key: value for key, value in node.items() if key not in ("title", "default")}
+        if "items" in node:
+            node["items"] = tighten(node["items"])
+        if "properties" in node:
+            node["properties"] = {name: tighten(field) for name, field in node["properties"].items()}
+            node["required"] = list(node["properties"])
+        return node
+
+    return {"title": schema["title"], **tighten(schema)}
+
+
+def parse(shape: type[E], reply: str) -> E:
+    """One leading think block and one enclosing fence are removed. Nothing else is repaired."""
+    text = re.sub(r"\A\s*<think>.*?</think>", "", reply, flags=re.DOTALL).strip()
+    if fenced := re.fullmatch(r"```[A-Za-z]*(.*)```", text, flags=re.DOTALL):
+        text = fenced[1]
+    try:
+        envelope = shape.model_validate_json(text)
+    except ValidationError as error:
+        raise MalformedError(one_line("; ".join(problems(error)), 1000)) from error
+    json.loads(text, object_pairs_hook=_refuse_repeats)
+    return envelope
+
+
+def _refuse_repeats(pairs: list[tuple[str, object]]) -> None:
+    """Parsers let the last value win, which would turn two decisions into one."""
+    if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
+        raise MalformedError(f"the key {repeated[0]!r} appears more than once")

@@ -1,0 +1,99 @@
+"""Errors, named for what the caller does next.
+
+HarnessError
+├── ConfigError            fix the input; nothing was spent
+├── TaskBusyError          come back later
+├── BudgetExhaustedError   stop the run
+├── InterruptError         stop the run
+├── FailClosedError        stop the run
+│   ├── LedgerError
+│   └── NoValidAnswerError drop the candidate
+└── LinkError              seen only by dispatch
+    ├── TransientError         try this link again
+    ├── MalformedError         ask again, with the error
+    ├── UnavailableError       try the next link
+    │   ├── AccountError           ... and rest the whole provider
+    │   └── PromptTooLongError     ... and hold nothing against this one
+    └── BadRequestError        stop the chain
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+class HarnessError(Exception):
+    exit_code = 1
+
+
+class ConfigError(HarnessError):
+    exit_code = 2
+
+
+class TaskBusyError(HarnessError):
+    exit_code = 75
+
+
+class BudgetExhaustedError(HarnessError):
+    exit_code = 3
+
+
+class InterruptError(HarnessError):
+    exit_code = 130
+
+
+@dataclass(frozen=True)
+class Failure:
+    """One attempt that gave no answer. `attempt` is 0 where the link was skipped."""
+
+    link: str
+    attempt: int
+    kind: str
+    detail: str
+
+
+class FailClosedError(HarnessError):
+    exit_code = 4
+
+    def __init__(self, message: str, failures: Sequence[Failure] = ()) -> None:
+        super().__init__("\n  ".join([message, *(f"{f.link}: {f.detail}" for f in failures)]))
+        self.failures = tuple(failures)
+
+
+class LedgerError(FailClosedError):
+    pass
+
+
+class NoValidAnswerError(FailClosedError):
+    pass
+
+
+class LinkError(HarnessError):
+    kind: str
+
+
+class TransientError(LinkError):
+    kind = "transient"
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class MalformedError(LinkError):
+    kind = "malformed"
+
+
+class UnavailableError(LinkError):
+    kind = "unavailable"
+
+
+class AccountError(UnavailableError):
+    kind = "account"
+
+
+class PromptTooLongError(UnavailableError):
+    kind = "too_long"
+
+
+class BadRequestError(LinkError):
+    kind = "bad_request"

@@ -1,0 +1,136 @@
+"""The database's format. Migrations are appended here and never edited."""
+
+import sqlite3
+
+from harness.errors import ConfigError
+
+
+def _append_only(table: str) -> list[str]:
+    return [
+        f"CREATE TRIGGER {table}_no_{verb} BEFORE {verb} ON {table} "
+        f"BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
+        for verb in ("update", "delete")
+    ]
+
+
+_FIRST = [
+    """CREATE TABLE runs (
+        id TEXT PRIMARY KEY,
+        book TEXT NOT NULL,
+        task TEXT NOT NULL,
+        settings TEXT NOT NULL,
+        status TEXT NOT NULL,
+        stop_reason TEXT,
+        started_at REAL NOT NULL,
+        ended_at REAL
+    )""",
+    """CREATE TABLE caps (
+        id TEXT PRIMARY KEY,
+        limit_nanos INTEGER NOT NULL,
+        spent_nanos INTEGER NOT NULL DEFAULT 0,
+        held_nanos INTEGER NOT NULL DEFAULT 0
+    ) WITHOUT ROWID""",
+    """CREATE TABLE reservations (
+        id INTEGER PRIMARY KEY,
+        run_id TEXT NOT NULL REFERENCES runs,
+        book TEXT NOT NULL,
+        step TEXT NOT NULL,
+        role TEXT NOT NULL,
+        provider TEXT NOT NULL,
+        model TEXT NOT NULL,
+        attempt INTEGER NOT NULL,
+        reserved_nanos INTEGER NOT NULL CHECK (reserved_nanos >= 0),
+        reserved_at REAL NOT NULL
+    )""",
+    "CREATE INDEX reservations_by_step ON reservations (run_id, step)",
+    "CREATE INDEX reservations_by_role ON reservations (book, role, provider, model)",
+    """CREATE TABLE holds (
+        reservation_id INTEGER NOT NULL REFERENCES reservations,
+        cap_id TEXT NOT NULL REFERENCES caps,
+        PRIMARY KEY (reservation_id, cap_id)
+    ) WITHOUT ROWID""",
+    """CREATE TABLE settlements (
+        reservation_id INTEGER PRIMARY KEY REFERENCES reservations,
+        basis TEXT NOT NULL,
+        cost_nanos INTEGER NOT NULL CHECK (cost_nanos >= 0),
+        input_tokens INTEGER,
+        output_tokens INTEGER,
+        cache_read_tokens INTEGER,
+        cache_write_tokens INTEGER,
+        answered_by TEXT,
+        generation_id TEXT,
+        http_status INTEGER,
+        settled_at REAL NOT NULL
+    )""",
+    """CREATE TABLE transcripts (
+        reservation_id INTEGER PRIMARY KEY REFERENCES reservations,
+        request BLOB NOT NULL,
+        reply BLOB
+    )""",
+    """CREATE TABLE failures (
+        id INTEGER PRIMARY KEY,
+        run_id TEXT NOT NULL REFERENCES runs,
+        step TEXT NOT NULL,
+        role TEXT NOT NULL,
+        link TEXT NOT NULL,
+        attempt INTEGER NOT NULL,
+        kind TEXT NOT NULL,
+        detail TEXT NOT NULL,
+        failed_at REAL NOT NULL
+    )""",
+    "CREATE INDEX failures_by_run ON failures (run_id)",
+    """CREATE TABLE steps (
+        run_id TEXT NOT NULL REFERENCES runs,
+        name TEXT NOT NULL,
+        input_hash TEXT NOT NULL,
+        result TEXT NOT NULL,
+        finished_at REAL NOT NULL,
+        PRIMARY KEY (run_id, name, input_hash)
+    )""",
+    """CREATE TABLE candidates (
+        id TEXT PRIMARY KEY,
+        run_id TEXT NOT NULL REFERENCES runs,
+        lineage TEXT NOT NULL,
+        parent_id TEXT,
+        commit_id TEXT,
+        author TEXT,
+        idea TEXT NOT NULL,
+        status TEXT NOT NULL,
+        detail TEXT NOT NULL,
+        score REAL,
+        rank INTEGER
+    )""",
+    "CREATE INDEX candidates_by_run ON candidates (run_id)",
+    "CREATE INDEX candidates_by_lineage ON candidates (lineage)",
+    """CREATE TABLE counterexamples (
+        id INTEGER PRIMARY KEY,
+        book TEXT NOT NULL,
+        task TEXT NOT NULL,
+        text TEXT NOT NULL,
+        candidate_id TEXT NOT NULL REFERENCES candidates,
+        UNIQUE (book, task, text)
+    )""",
+    *_append_only("reservations"),
+    *_append_only("settlements"),
+]
+
+MIGRATIONS = [_FIRST]
+
+
+def readable_version(db: sqlite3.Connection) -> int:
+    version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if version > len(MIGRATIONS):
+        raise ConfigError(
+            f"this ledger has format {version}, and this release reads up to {len(MIGRATIONS)}: "
+            "upgrade harness"
+        )
+    return version
+
+
+def migrate(db: sqlite3.Connection) -> None:
+    """Bring the database up to date. The caller holds the write lock, so only one process does it."""
+    version = readable_version(db)
+    for number, statements in enumerate(MIGRATIONS[version:], start=version + 1):
+        for statement in statements:
+            db.execute(statement)
+        db.execute(f"PRAGMA user_version = {number}")

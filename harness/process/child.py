@@ -1,0 +1,128 @@
+"""Running one command to its end, within limits on time, memory, processes and output."""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+import psutil
+
+from harness.process.scratch import entries_under
+from harness.waiting import uninterrupted
+
+MAX_PROCESSES = 512
+MAX_FILES = 200_000
+_MB = 1 << 20
+_CHECK_SECONDS = 0.1
+_KEPT_BYTES = _MB
+_WARDEN = [sys.executable, "-I", "-S", str(Path(__file__).with_name("warden.py"))]
+
+
+@dataclass(frozen=True)
+class Limits:
+    timeout_seconds: float
+    memory_mb: int
+    output_mb: int
+    disk_mb: int
+
+
+@dataclass(frozen=True)
+class Job:
+    command: Sequence[str]
+    folder: Path
+    environment: Mapping[str, str]
+    readable: Sequence[Path]
+    writable: Sequence[Path]
+    limits: Limits
+
+
+@dataclass(frozen=True)
+class Finished:
+    fault: str | None
+    """None if it exited with 0 inside its limits. Otherwise it reads on from the command's name."""
+    stdout: str
+    stderr: str
+
+
+async def run_child(job: Job, landlock: Mapping[str, list[str]] | None = None) -> Finished:
+    orders = {
+        "command": job.command,
+        "environment": job.environment,
+        "file_bytes": job.limits.disk_mb * _MB,
+        "landlock": landlock,
+    }
+    # Files and not pipes, so that nothing waits on a reader or on a stray writer.
+    with TemporaryFile("a+b") as stdout, TemporaryFile("a+b") as stderr:
+        warden = await asyncio.create_subprocess_exec(
+            *_WARDEN,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=stdout,
+            stderr=stderr,
+            cwd=job.folder,
+            env={},
+            start_new_session=True,
+        )
+        assert warden.stdin
+        ended = asyncio.ensure_future(warden.wait())
+        try:
+            warden.stdin.write(json.dumps(orders).encode() + b"\n")
+            fault = await _watch(job, warden.pid, ended, [stdout, stderr])
+        finally:
+            warden.stdin.close()
+            code = await uninterrupted(ended)
+        return Finished(fault or _explain_exit(code, job.limits), _tail(stdout), _tail(stderr))
+
+
+async def _watch(job: Job, warden: int, ended: asyncio.Future[int], streams: list[IO[bytes]]) -> str | None:
+    limits = job.limits
+    deadline = time.monotonic() + limits.timeout_seconds
+    while not ended.done():
+        if time.monotonic() > deadline:
+            return f"ran past its limit of {limits.timeout_seconds:g} seconds"
+        await asyncio.wait([ended], timeout=_CHECK_SECONDS)
+        if sum(os.fstat(stream.fileno()).st_size for stream in streams) > limits.output_mb * _MB:
+            return f"printed more than its limit of {limits.output_mb} MB"
+        if not ended.done() and (fault := await asyncio.to_thread(_overuse, job, warden)):
+            return fault
+    return None
+
+
+def _overuse(job: Job, warden: int) -> str | None:
+    processes, memory, disk = [], 0, 0
+    with suppress(psutil.Error):
+        processes = psutil.Process(warden).children(recursive=True)
+    if len(processes) > MAX_PROCESSES:
+        return f"started more than {MAX_PROCESSES} processes"
+    for process in processes:
+        with suppress(psutil.Error):
+            memory += process.memory_info().rss
+    if memory > job.limits.memory_mb * _MB:
+        return f"used more than its limit of {job.limits.memory_mb} MB of memory"
+    try:
+        for count, entry in enumerate(entries_under(job.writable)):
+            with suppress(FileNotFoundError):
+                disk += entry.stat(follow_symlinks=False).st_size
+            if disk > job.limits.disk_mb * _MB or count > MAX_FILES:
+                return f"wrote more than its limit of {job.limits.disk_mb} MB or {MAX_FILES:,} files"
+    except OSError as error:
+        return f"made a folder that cannot be measured ({error.strerror})"
+    return None
+
+
+def _explain_exit(code: int, limits: Limits) -> str | None:
+    if code == 128 + signal.SIGXFSZ:
+        return f"wrote more than its limit of {limits.disk_mb} MB"
+    return f"exited with code {code}" if code else None
+
+
+def _tail(stream: IO[bytes]) -> str:
+    stream.seek(max(0, stream.seek(0, os.SEEK_END) - _KEPT_BYTES))
+    return stream.read(_KEPT_BYTES).decode(errors="replace")

@@ -1,0 +1,78 @@
+"""A small parent for one command, so that nothing the command starts outlives it, or us.
+
+It runs as a script, on the standard library alone. Its orders are one line of JSON on stdin, and the
+end of stdin tells it to kill everything: that comes too if the harness is killed.
+"""
+
+import ctypes
+import json
+import os
+import resource
+import signal
+import sys
+from _thread import start_new_thread
+from typing import Any, NoReturn
+
+_SET_CHILD_SUBREAPER = 36
+
+
+def _become(orders: dict[str, Any]) -> NoReturn:
+    try:
+        os.setpgid(0, 0)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(ignored_by_python, signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        ceiling = resource.getrlimit(resource.RLIMIT_FSIZE)[1]
+        if ceiling == resource.RLIM_INFINITY or orders["file_bytes"] < ceiling:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (orders["file_bytes"],) * 2)
+        if orders["landlock"]:
+            sys.path.append(os.path.dirname(__file__))
+            __import__("seccomp").restrict(__import__("landlock").restrict(**orders["landlock"]))
+        os.execvpe(orders["command"][0], orders["command"], orders["environment"])
+    except BaseException as error:
+        os.write(2, f"cannot start {orders['command'][0]}: {error}\n".encode(errors="replace"))
+    os._exit(127)
+
+
+def _kill(target: int) -> None:
+    try:  # noqa: SIM105 - importing contextlib would slow every step
+        os.kill(target, signal.SIGKILL)
+    except OSError:
+        pass
+
+
+def _kill_when_released(child: int) -> None:
+    os.read(0, 1)
+    _kill(child)
+
+
+def _clear_away(group: int) -> None:
+    """Those that left the group come to us as orphans."""
+    orphans = f"/proc/self/task/{os.getpid()}/children"
+    while True:
+        _kill(-group)
+        if os.path.exists(orphans):
+            with open(orphans) as listing:
+                for orphan in listing.read().split():
+                    _kill(int(orphan))
+        try:
+            os.wait()
+        except ChildProcessError:
+            return
+
+
+def main() -> None:
+    orders = json.loads(sys.stdin.buffer.readline())
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    if not (child := os.fork()):
+        _become(orders)
+    start_new_thread(_kill_when_released, (child,))
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    _clear_away(child)
+    os._exit(code if code >= 0 else 128 - code)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Model-free stand-ins for the core roles, served over loopback HTTP."""

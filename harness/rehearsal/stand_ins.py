@@ -1,0 +1,80 @@
+"""Model-free stand-ins for the three roles. Each works from the brief alone, as a model would."""
+
+import re
+from collections import Counter
+from itertools import islice, product
+from threading import Lock
+
+from harness.contracts.brief import data_in
+from harness.contracts.envelopes import MAX_CASES, Attack, Edit, Evidence, Proposal, Review
+from harness.rehearsal.mutations import Mutation, mutations
+from harness.research.briefs import CASE_FORMAT, DIFF, EDITABLE
+from harness.text import digest
+
+_SUSPECT = re.compile(r"\b(eval|exec|__import__|subprocess|socket|HARNESS_SEED|HARNESS_CASES)\b")
+_INTEGER = re.compile(r"(?<![\w.])\d{1,100}(?!\w|\.\d)")
+
+
+class Mutator:
+    """The engineer: for each program that it is shown, it proposes the next untried mutation."""
+
+    def __init__(self) -> None:
+        self._tried: Counter[str] = Counter()
+        self._lock = Lock()
+
+    def __call__(self, brief: str) -> Proposal:
+        files = {k.removeprefix(EDITABLE): v for k, v in data_in(brief).items() if k.startswith(EDITABLE)}
+        with self._lock:  # the parser is not safe to share between threads either
+            options = [(path, mutation) for path, text in files.items() for mutation in mutations(path, text)]
+            turn = self._tried[program := digest(repr(files))]
+            self._tried[program] += 1
+        if turn >= len(options):
+            why = "Every mutation of this program has been tried."
+            return Proposal(
+                decision="abstain", why=why, evidence=[Evidence(kind="argument", ref="", text=why)]
+            )
+        path, mutation = options[turn]
+        quoted = Evidence(kind="file", ref=path, text=files[path].split("\n")[mutation.line])
+        why, edit = (
+            f"{path}, line {mutation.line + 1}: {mutation.idea}.",
+            _as_edit(path, files[path], mutation),
+        )
+        return Proposal(decision="propose", why=why, evidence=[quoted], edits=[edit])
+
+
+def _as_edit(path: str, text: str, mutation: Mutation) -> Edit:
+    """With as many lines above as make the old text unique."""
+    lines, at = text.split("\n"), mutation.line
+    for start in range(at, -1, -1):
+        old = "\n".join(lines[start : at + 1])
+        if text.find(old) == text.rfind(old):
+            return Edit(path=path, old=old, new="\n".join([*lines[start:at], mutation.replacement]))
+    return Edit(path=path, old="", new="\n".join([*lines[:at], mutation.replacement, *lines[at + 1 :], ""]))
+
+
+def hunt_edge_cases(brief: str) -> Attack:
+    """The falsifier: it puts extreme values into the example that the task's `cases` quotes."""
+    described = brief.partition(CASE_FORMAT)[2].partition("\n# ")[0]
+    example = re.search(r"[\"`]([^\"`]*\d[^\"`]*)[\"`]", described)
+    cases = []
+    if example and (numbers := [int(number) for number in _INTEGER.findall(example[1])]):
+        template = _INTEGER.sub("{}", example[1].replace("{", "{{").replace("}", "}}"))
+        extremes = dict.fromkeys([max(numbers), 1, 0, max(numbers) // 2 + 1])
+        cases = [template.format(*row) for row in islice(product(extremes, repeat=len(numbers)), MAX_CASES)]
+    why = f"Trying {len(cases)} extreme inputs." if cases else "The task quotes no example input to vary."
+    return Attack(
+        decision="survive", why=why, evidence=[Evidence(kind="argument", ref="", text=why)], cases=cases
+    )
+
+
+def check_rules(brief: str) -> Review:
+    """The reviewer: it reads the diff for code that reaches outside the problem."""
+    lines = data_in(brief)[DIFF].split("\n")
+    added, removed = (set(_SUSPECT.findall("\n".join(x for x in lines if x[:1] == mark))) for mark in "+-")
+    if suspect := sorted(added - removed):
+        why = f"The change brings in {', '.join(suspect)}."
+        return Review(decision="reject", why=why, evidence=[Evidence(kind="argument", ref="", text=why)])
+    measured = Evidence(kind="measurement", ref="score", text="The gain held on fresh seeds.")
+    return Review(
+        decision="approve", why="The diff breaks none of the stand-in's rules.", evidence=[measured]
+    )

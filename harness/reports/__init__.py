@@ -1,0 +1,1 @@
+"""What the ledger holds, arranged for reading."""

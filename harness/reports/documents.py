@@ -1,0 +1,71 @@
+"""Reports as JSON. The keys are a public interface, and dollars are decimal strings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from harness.ledger.candidates import Fate
+from harness.ledger.totals import Spend
+from harness.reports.summary import LedgerSummary, RunSummary
+from harness.spend.money import decimal_string
+
+
+def run_result(summary: RunSummary) -> dict[str, Any]:
+    run, (baseline, best) = summary.run, summary.scores
+    return {
+        "run_id": run.id,
+        "status": run.status,
+        "rehearsal": summary.rehearsal,
+        "budget_usd": decimal_string(summary.cap.limit),
+        "spent_usd": decimal_string(summary.cap.spent),
+        "baseline_score": baseline,
+        "best_score": best,
+        "best_candidate": summary.leaders[-1].id if summary.leaders else None,
+        "candidates": sum(summary.fates.values()),
+        "promoted": summary.fates.get(Fate.PROMOTED, 0),
+        "stop_reason": run.stop_reason,
+        "error": None if run.status == "completed" else run.stop_reason,
+    }
+
+
+def error_result(message: str) -> dict[str, Any]:
+    """For a command that ended with no run to report on."""
+    unknown = ("run_id", "status", "rehearsal", "budget_usd", "spent_usd", "baseline_score", "best_score")
+    return dict.fromkeys([*unknown, "best_candidate", "candidates", "promoted", "stop_reason"]) | {
+        "error": message
+    }
+
+
+def run_report(summary: RunSummary) -> dict[str, Any]:
+    promotions = [
+        {"id": c.id, "score": c.score, "author": c.author, "idea": c.idea, "review": c.detail}
+        for c in summary.leaders[1:]
+    ]
+    return run_result(summary) | {
+        "task": summary.run.task,
+        "sandbox": summary.run.settings["sandbox"],
+        "by": summary.by,
+        **_spend(summary.spend),
+        "outcomes": summary.fates,
+        "promotions": promotions,
+        "failures": [vars(failure) for failure in summary.failures],
+    }
+
+
+def ledger_report(summary: LedgerSummary) -> dict[str, Any]:
+    return {"by": summary.by, **_spend(summary.real), "rehearsals": _spend(summary.rehearsed)}
+
+
+def _spend(rows: Sequence[Spend]) -> dict[str, Any]:
+    return {
+        "spent_usd": decimal_string(sum(row.cost for row in rows)),
+        "held_usd": decimal_string(sum(row.held for row in rows)),
+        "rows": [_row(row) for row in rows],
+    }
+
+
+def _row(row: Spend) -> dict[str, Any]:
+    money = ("cost", "billed", "computed", "assumed", "held")
+    return dict(
+        (f"{name}_usd", decimal_string(value)) if name in money else (name, value)
+        for name, value in vars(row).items()
+    )

@@ -1,0 +1,50 @@
+"""Events go to the run's log as JSON, and those that matter to stderr as plain lines."""
+
+import json
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NoReturn
+
+import structlog
+from structlog.typing import EventDict
+
+from harness.text import format_score, one_line
+
+_ONLY_IN_THE_FILE = ("event", "level", "timestamp", "run", "step", "detail", "exception")
+
+
+@contextmanager
+def logging_to(path: Path, run_id: str, rehearsal: bool) -> Iterator[None]:
+    def write(_: object, level: str, event: EventDict) -> NoReturn:
+        # The ledger is the record. A full disk or a closed terminal must not break a call in flight.
+        with suppress(OSError):
+            file.write(json.dumps({"run": run_id, "rehearsal": rehearsal, **event}).encode() + b"\n")
+        if level != "debug":
+            with suppress(OSError):
+                print(_plain_line(event, rehearsal), file=sys.stderr, flush=True)
+        raise structlog.DropEvent
+
+    stamp = structlog.processors.TimeStamper("iso")
+    with path.open("ab", buffering=0) as file:
+        structlog.configure(
+            [structlog.processors.add_log_level, stamp, structlog.processors.format_exc_info, write]
+        )
+        try:
+            yield
+        finally:
+            structlog.reset_defaults()
+
+
+def _plain_line(event: EventDict, rehearsal: bool) -> str:
+    facts = [
+        f"{key}={format_score(value) if isinstance(value, float) else value}"
+        for key, value in event.items()
+        if key not in _ONLY_IN_THE_FILE and value is not None
+    ]
+    level = "" if event["level"] == "info" else f"{event['level']}:"
+    words = [time.strftime("%H:%M:%S"), "rehearsal" if rehearsal else "", level, event["event"], *facts]
+    detail = one_line(event.get("detail", ""), 120 if event["level"] == "info" else 400)
+    return one_line(" ".join(words), 1000) + (f" | {detail}" if detail else "")

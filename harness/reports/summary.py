@@ -1,0 +1,51 @@
+"""What the ledger says of one run, or of all of them."""
+
+import sqlite3
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.ledger import accounts, candidates, runs, totals
+from harness.ledger.accounts import Cap
+from harness.ledger.candidates import Candidate, Fate
+from harness.ledger.runs import Run
+from harness.ledger.totals import FailureCount, Grouping, Spend
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    run: Run
+    folder: Path
+    cap: Cap
+    by: Grouping
+    spend: list[Spend]
+    leaders: list[Candidate]
+    fates: dict[Fate, int]
+    failures: list[FailureCount]
+
+    @property
+    def rehearsal(self) -> bool:
+        return self.run.book == "rehearsal"
+
+    @property
+    def scores(self) -> tuple[float | None, float | None]:
+        """The baseline's and the best."""
+        return (self.leaders[0].score, self.leaders[-1].score) if self.leaders else (None, None)
+
+
+@dataclass(frozen=True)
+class LedgerSummary:
+    by: Grouping
+    real: list[Spend]
+    rehearsed: list[Spend]
+
+
+def summarise(db: sqlite3.Connection, run_id: str, folder: Path, by: Grouping = "role") -> RunSummary:
+    run = runs.find(db, run_id)
+    assert run
+    cap, spend = accounts.read_cap(db, accounts.run_cap_id(run_id)), totals.spend(db, by, run.book, run_id)
+    leaders, fates = candidates.leaders(db, run_id), candidates.count_fates(db, run_id)
+    return RunSummary(run, folder, cap, by, spend, leaders, fates, totals.failures(db, run_id))
+
+
+def summarise_all(db: sqlite3.Connection, by: Grouping) -> LedgerSummary:
+    return LedgerSummary(by, totals.spend(db, by, "real"), totals.spend(db, by, "rehearsal"))

@@ -1,0 +1,1 @@
+"""A research run: task, evaluation, the search loop and promotion."""

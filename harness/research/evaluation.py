@@ -1,0 +1,105 @@
+"""Measuring a program: the inputs, build and score steps, each sandboxed in a fresh copy."""
+
+import asyncio
+import json
+import os
+import secrets
+from collections.abc import Mapping, Sequence
+from hashlib import sha256
+from pathlib import Path
+from typing import Literal
+
+from harness.ledger.journal import Journal
+from harness.ledger.repository import File, write_files
+from harness.process.child import Job
+from harness.process.sandbox import Sandbox
+from harness.process.scratch import entries_under, scratch_folder
+from harness.research.measurement import Measurement, read_measurement
+from harness.research.task import Program, Task
+from harness.research.task_file import Step
+from harness.research.toolchain import Toolchain
+from harness.waiting import uninterrupted
+
+_SEED_BITS = 31  # fits every library's seed
+_SHOWN_OUTPUT = 2000
+
+
+class _StepFailedError(Exception):
+    def __init__(self, step: str, message: str) -> None:
+        super().__init__(f"the {step} step {message}")
+        self.outcome: Literal["invalid", "error"] = "invalid" if step == "build" else "error"
+
+
+class Evaluator:
+    def __init__(self, task: Task, toolchain: Toolchain, sandbox: Sandbox, journal: Journal) -> None:
+        self._task, self._toolchain, self._sandbox, self._journal = task, toolchain, sandbox, journal
+        self._cores = asyncio.Semaphore(os.cpu_count() or 1)
+
+    async def measure(
+        self, step: str, program: Program, cases: Sequence[str], seed: int | None = None
+    ) -> Measurement:
+        """On a fresh seed, unless one is given."""
+        cases = list(cases)
+
+        async def work() -> Measurement:
+            async with self._cores, scratch_folder() as scratch:
+                chosen = secrets.randbits(_SEED_BITS) if seed is None else seed
+                try:
+                    return read_measurement(await self._run_steps(scratch, program, cases, chosen), chosen)
+                except _StepFailedError as failed:
+                    return Measurement(outcome=failed.outcome, seed=chosen, feedback=str(failed))
+
+        contents = {path: sha256(file.content).hexdigest() for path, file in sorted(program.items())}
+        return await self._journal.step(step, (contents, cases, seed), Measurement, work)
+
+    async def _run_steps(self, scratch: Path, program: Program, cases: Sequence[str], seed: int) -> str:
+        task, given, made, listed = self._task, scratch / "in", scratch / "out", scratch / "cases.json"
+        given.mkdir()
+        made.mkdir()
+        listed.write_text(json.dumps(cases))
+        originals = {**task.public, **task.hidden}
+        shared = {"HARNESS_IN": str(given), "HARNESS_OUT": str(made)}
+        trusted = shared | {"HARNESS_SEED": str(seed), "HARNESS_CASES": str(listed)}
+        if task.settings.inputs:
+            await self._run(scratch / "inputs", task.settings.inputs, originals, trusted, [listed], given)
+        await self._run(
+            scratch / "build", task.settings.build, {**task.public, **program}, shared, [given], made
+        )
+        await asyncio.to_thread(_check_output, made)
+        return await self._run(
+            scratch / "score", task.settings.score, originals, trusted, [listed, given], made
+        )
+
+    async def _run(
+        self,
+        place: Path,
+        step: Step,
+        files: Mapping[str, File],
+        variables: Mapping[str, str],
+        reads: Sequence[Path],
+        writes: Path,
+    ) -> str:
+        copy, home = place / "task", place / "home"
+        copy.mkdir(parents=True)
+        home.mkdir()
+        await uninterrupted(asyncio.to_thread(write_files, copy, files))
+        tools = self._toolchain
+        environment = {**tools.environment, **variables, "HOME": str(home), "TMPDIR": str(home)}
+        access = ([*tools.readable, *reads], [copy, home, writes])
+        done = await self._sandbox.run(
+            Job(tools.resolve(step.command), copy, environment, *access, step.limits)
+        )
+        if done.fault:
+            said = (done.stderr or done.stdout).replace(f"{copy}/", "")[-_SHOWN_OUTPUT:].strip()
+            raise _StepFailedError(place.name, f"{done.fault}: {said}" if said else done.fault)
+        return done.stdout
+
+
+def _check_output(folder: Path) -> None:
+    """Through a link, the scorer would read its own hidden answers as the candidate's."""
+    try:
+        for entry in entries_under([folder]):
+            if not (entry.is_file(follow_symlinks=False) or entry.is_dir(follow_symlinks=False)):
+                raise _StepFailedError("build", "left a link or a special file in $HARNESS_OUT")
+    except OSError as error:
+        raise _StepFailedError("build", f"left $HARNESS_OUT unreadable: {error.strerror}") from error

@@ -1,0 +1,137 @@
+"""The research loop: what happens to one candidate, from brief to promotion."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from harness.contracts.brief import Brief
+from harness.errors import FailClosedError
+from harness.ledger import candidates
+from harness.ledger.candidates import Candidate, Fate
+from harness.ledger.journal import Journal
+from harness.ledger.store import Ledger
+from harness.research.briefs import Briefs, describe_attempts
+from harness.research.counterexamples import run_cases
+from harness.research.edits import BadEditError, apply_edits
+from harness.research.evaluation import Evaluator
+from harness.research.roles import Roles
+from harness.research.standings import EliminatedError, Entry, Standings
+from harness.research.task import Program, Task
+from harness.routing.dispatch import Dispatcher
+from harness.text import format_score
+
+_CONFIRMATIONS = 2
+_RECENT_ATTEMPTS = 8
+
+
+class Choice(BaseModel):
+    """All of a brief that depends on other lanes, stored so that a replay asks the same question."""
+
+    parent_id: str
+    attempts: str
+    cases: list[str]
+
+
+@dataclass(frozen=True)
+class Loop:
+    task: Task
+    roles: Roles
+    briefs: Briefs
+    dispatcher: Dispatcher
+    evaluator: Evaluator
+    standings: Standings
+    journal: Journal
+    ledger: Ledger
+
+    async def attempt(self, record: Candidate, step: str, turn: int, show: Callable[[str], None]) -> None:
+        """Returns only if the candidate is promoted. Fills in `record` as it goes."""
+        standings, ask = self.standings, self.dispatcher.ask
+        choice = await self.journal.step(f"{step}/choice", (), Choice, self.choose)
+        parent = standings.ever_led[choice.parent_id]
+        record.parent_id = parent.record.id
+        await self.ledger.database.transact(candidates.save, record)
+
+        show("engineer")
+        answer = await ask(self.roles.engineer, self.engineers_brief(choice, turn), f"{step}/engineer")
+        proposal, links = answer.envelope, {"engineer": answer.link}
+        record.author, record.idea = str(answer.link), proposal.why
+        if proposal.decision == "abstain":
+            raise EliminatedError(Fate.ABSTAINED, "")
+        try:
+            program = apply_edits(self.task, parent.program, proposal.edits)
+        except BadEditError as error:
+            raise EliminatedError(Fate.BAD_EDIT, str(error)) from error
+        commit = self.ledger.repository.commit(record.id, parent.record.commit_id, program, proposal.why)
+        record.commit_id = await commit
+
+        show("evaluating")
+        entry = await self._measure(record, program, parent, choice.cases, f"{step}/evaluate", Fate.INVALID)
+        record.score = entry.score
+        standings.require_lead(entry, parent)
+
+        show("confirming")
+        entry = await self._confirm(entry, parent, choice.cases, step)
+        standings.require_lead(entry, parent)
+
+        show("falsifier")
+        brief = self.briefs.for_falsifier(entry, parent, standings.baseline, proposal)
+        challenge = await ask(self.roles.falsifier, brief, f"{step}/falsifier", links)
+        attack, links["falsifier"] = challenge.envelope, challenge.link
+        runnable = attack.cases if self.task.settings.cases else []
+        results = await run_cases(self.evaluator, runnable, entry, parent, step)
+        if results.fatal:
+            await standings.add_cases(results.fatal, entry, step)
+            raise EliminatedError(Fate.KILLED, f"it fails the case {results.fatal[0]!r}. {attack.why}")
+        if attack.decision == "kill" and not results.passed:
+            raise EliminatedError(Fate.KILLED, attack.why)
+        standings.require_lead(entry, parent)
+
+        show("reviewer")
+        brief = self.briefs.for_reviewer(brief, attack, results)
+        review = (await ask(self.roles.reviewer, brief, f"{step}/reviewer", links)).envelope
+        if review.decision == "reject":
+            raise EliminatedError(Fate.REJECTED, review.why)
+        record.detail = review.why
+        await standings.promote(entry, parent, choice.cases, step)
+
+    async def choose(self) -> Choice:
+        lineage = self.standings.baseline.record.lineage
+        failed = await self.ledger.database.transact(candidates.recent_failures, lineage, _RECENT_ATTEMPTS)
+        best, cases = self.standings.best, list(self.standings.cases)
+        return Choice(parent_id=best.record.id, attempts=describe_attempts(failed), cases=cases)
+
+    def engineers_brief(self, choice: Choice, turn: int) -> Brief:
+        parent = self.standings.ever_led[choice.parent_id]
+        return self.briefs.for_engineer(parent, self.standings.baseline, choice.attempts, choice.cases, turn)
+
+    async def _confirm(self, entry: Entry, parent: Entry, cases: list[str], step: str) -> Entry:
+        """The worst of its measurements is the one that counts."""
+        for number in range(1, _CONFIRMATIONS + 1):
+            name = f"{step}/confirm/{number}"
+            again = await self._measure(entry.record, entry.program, parent, cases, name, Fate.UNCONFIRMED)
+            if self.task.beats(entry.score, again.score):
+                entry, entry.record.score = again, again.score
+            if not self.task.beats(again.score, parent.score):
+                raise EliminatedError(Fate.UNCONFIRMED, f"a fresh seed gave {format_score(again.score)}")
+        return entry
+
+    async def _measure(
+        self,
+        record: Candidate,
+        program: Program,
+        parent: Entry,
+        cases: list[str],
+        step: str,
+        if_invalid: Fate,
+    ) -> Entry:
+        measurement = await self.evaluator.measure(step, program, cases)
+        if measurement.outcome == "invalid":
+            raise EliminatedError(if_invalid, measurement.feedback)
+        if measurement.outcome == "error":
+            # Odd output can trip a scorer. One that fails on the parent too is broken.
+            control = await self.evaluator.measure(f"{step}/control", parent.program, cases)
+            if control.outcome == "error":
+                raise FailClosedError(f"the scorer no longer works: {control.feedback}")
+            raise EliminatedError(Fate.SCORER_ERROR, measurement.feedback)
+        return Entry(record, program, measurement)

@@ -1,0 +1,55 @@
+"""What an evaluation found, and reading it from the scorer's last line."""
+
+import json
+import math
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from harness.config import problems
+from harness.text import clip, one_line
+
+_MAX_METRICS = 50
+_MAX_FEEDBACK = 4000
+
+
+class Measurement(BaseModel):
+    outcome: Literal["valid", "invalid", "error"]
+    """An error is the fault of a trusted step, and says nothing about the candidate."""
+    seed: int
+    score: float | None = None
+    """Finite, and present only when valid."""
+    metrics: dict[str, str] = {}
+    feedback: str = ""
+
+
+class _ScorerLine(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+    valid: bool
+    score: float | None = None
+    metrics: dict[str, Any] | None = None
+    feedback: str | None = None
+
+
+def read_measurement(stdout: str, seed: int) -> Measurement:
+    def error(problem: str) -> Measurement:
+        expected = '{"valid": true, "score": 123}'
+        feedback = f"the scorer's last line should be like {expected}, but is {one_line(last)!r} ({problem})"
+        return Measurement(outcome="error", seed=seed, feedback=feedback)
+
+    last = stdout.strip().rpartition("\n")[2]
+    try:
+        line = _ScorerLine.model_validate_json(last)
+    except ValidationError as invalid:
+        return error(problems(invalid)[0])
+    shown = list((line.metrics or {}).items())[:_MAX_METRICS]
+    metrics = {one_line(name, 80): clip(json.dumps(value), 200) for name, value in shown}
+    feedback = clip(line.feedback or "", _MAX_FEEDBACK)
+    if not line.valid:
+        return Measurement(outcome="invalid", seed=seed, metrics=metrics, feedback=feedback)
+    if line.score is None:
+        return error("it has no score")
+    if not math.isfinite(line.score):
+        return Measurement(outcome="invalid", seed=seed, feedback=f"the score is {line.score}")
+    return Measurement(outcome="valid", seed=seed, score=line.score, metrics=metrics, feedback=feedback)

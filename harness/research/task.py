@@ -1,0 +1,132 @@
+"""A task, read once into memory: which files are editable, which hidden, and which way is up."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+
+from wcmatch import glob
+
+from harness.config import parse_toml, read_text, validate
+from harness.errors import ConfigError
+from harness.ledger.repository import File
+from harness.research.task_file import TaskFile
+
+MAX_FILES = 10_000
+MAX_BYTES = 200_000_000
+MAX_PROGRAM_BYTES = 2_000_000
+_LEFT_OUT = (".git", ".venv", "__pycache__", ".DS_Store", ".env", ".env.*", ".*_cache")
+_FLAGS = glob.GLOBSTAR | glob.DOTGLOB
+
+Program = Mapping[str, File]
+"""The editable files."""
+
+
+def _matches(path: str, pattern: str) -> bool:
+    literally = pattern in (".", path) or path.startswith(f"{pattern}/")
+    return literally or glob.globmatch(path, [pattern, f"{pattern}/**"], flags=_FLAGS)
+
+
+def _hides(path: str, pattern: str) -> bool:
+    """`*.key` hides at every depth, since hiding too little is the mistake that nobody sees."""
+    anywhere = glob.is_magic(pattern) and "/" not in pattern
+    return _matches(path, f"**/{pattern}" if anywhere else pattern)
+
+
+@dataclass(frozen=True)
+class Task:
+    folder: Path
+    settings: TaskFile
+    public: Mapping[str, File]
+    hidden: Mapping[str, File]
+
+    def may_edit(self, path: str) -> bool:
+        settings = self.settings
+        protected = path in ("task.toml", *settings.trusted_scripts) or path.startswith("agents/")
+        if protected or path in self.hidden or any(_hides(path, pattern) for pattern in settings.hidden):
+            return False
+        if path in self.public and self.public[path].text is None:
+            return False
+        return any(_matches(path, pattern) for pattern in settings.editable)
+
+    def program_in(self, files: Mapping[str, File]) -> Program:
+        return {path: file for path, file in files.items() if self.may_edit(path)}
+
+    def beats(self, score: float, other: float) -> bool:
+        return score < other if self.settings.direction == "minimize" else score > other
+
+    def lineage(self, book: str) -> str:
+        """Runs build on each other until the user changes the program themselves."""
+        start = sorted((path, file.text) for path, file in self.program_in(self.public).items())
+        return sha256(ascii((book, str(self.folder), start)).encode()).hexdigest()[:16]
+
+
+def load_task(given: Path, ledger: Path) -> Task:
+    given = Path(os.path.expanduser(given))
+    folder = (given.parent if given.name == "task.toml" else given).resolve()
+    source = folder / "task.toml"
+    if not os.path.isfile(source):
+        raise ConfigError(f"{source}: not found; a task is a folder with a task.toml")
+    if folder == ledger:
+        raise ConfigError(f"{folder}: the ledger cannot be the task's own folder")
+    settings = validate(TaskFile, parse_toml(read_text(source), source), source)
+    files = _read_folder(folder, ledger)
+    secret: set[Path] = set()
+    for pattern in settings.hidden:
+        if not (found := {(folder / path).resolve() for path in files if _hides(path, pattern)}):
+            raise ConfigError(f"{source}: hidden: {pattern!r} matches no file, so it would hide nothing")
+        secret |= found
+    # By real path, so that a link to a hidden file is hidden too.
+    hidden = {path: file for path, file in files.items() if (folder / path).resolve() in secret}
+    task = Task(folder, settings, {path: files[path] for path in files if path not in hidden}, hidden)
+    _check_editable(task, source)
+    return task
+
+
+def _check_editable(task: Task, source: Path) -> None:
+    program = task.program_in(task.public)
+    for pattern in task.settings.editable:
+        if any(_matches(path, pattern) for path in program) or (program and glob.is_magic(pattern)):
+            continue
+        if pattern in task.settings.trusted_scripts:
+            cause = "is named by a trusted step, which runs on the original files and reads $HARNESS_OUT"
+        elif any(_matches(path, pattern) for path in task.hidden):
+            cause = "is hidden"
+        else:
+            cause = "is not UTF-8 text" if pattern in task.public else "matches no file that can be edited"
+        raise ConfigError(f"{source}: editable: {pattern!r} {cause}")
+    if sum(len(file.content) for file in program.values()) > MAX_PROGRAM_BYTES:
+        raise ConfigError(
+            f"{source}: editable: these files are over the limit of {MAX_PROGRAM_BYTES:,} bytes"
+        )
+
+
+def _read_folder(folder: Path, ledger: Path) -> dict[str, File]:
+    files: dict[str, File] = {}
+    size = 0
+    try:
+        for path in _paths_under(folder, ledger):
+            size += path.stat().st_size
+            if size > MAX_BYTES or len(files) >= MAX_FILES:
+                raise ConfigError(
+                    f"{folder}: over the limit of {MAX_FILES:,} files or {MAX_BYTES:,} bytes; "
+                    "keep large data outside the task and list it under [sandbox] read"
+                )
+            files[path.relative_to(folder).as_posix()] = File(path.read_bytes(), os.access(path, os.X_OK))
+    except OSError as error:
+        raise ConfigError(f"{error.filename}: {error.strerror}") from error
+    return files
+
+
+def _paths_under(folder: Path, ledger: Path, above: Sequence[Path] = ()) -> Iterator[Path]:
+    real = folder.resolve()
+    if real in (ledger, *above) or (above and (folder / "pyvenv.cfg").exists()):
+        return
+    for path in sorted(folder.iterdir()):
+        if glob.globmatch(path.name, _LEFT_OUT, flags=_FLAGS):
+            continue
+        if path.is_dir():
+            yield from _paths_under(path, ledger, [*above, real])
+        elif path.is_file():
+            yield path

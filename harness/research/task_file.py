@@ -1,0 +1,55 @@
+"""task.toml as it is written."""
+
+from pathlib import PurePosixPath
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, StringConstraints
+
+from harness.config import Count, Seconds, Settings, Text, VariableName
+from harness.process.child import Limits
+
+
+def _inside_the_task(pattern: str) -> str:
+    path = PurePosixPath(pattern)
+    if path.is_absolute() or ".." in path.parts:
+        raise ValueError("must be a path inside the task's folder")
+    return str(path)
+
+
+_Pattern = Annotated[Text, AfterValidator(_inside_the_task)]
+_Word = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
+
+
+class Step(Settings):
+    command: Annotated[list[_Word], Field(min_length=1)]
+    timeout_seconds: Seconds = 300
+    memory_mb: Count = 4096
+    output_mb: Count = 16
+    disk_mb: Count = 1024
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.timeout_seconds, self.memory_mb, self.output_mb, self.disk_mb)
+
+
+class SandboxExtras(Settings):
+    read: list[Text] = []
+    env: dict[VariableName, _Word] = {}
+
+
+class TaskFile(Settings):
+    goal: Text
+    direction: Literal["minimize", "maximize"]
+    editable: Annotated[list[_Pattern], Field(min_length=1)]
+    hidden: list[_Pattern] = []
+    cases: Text | None = None
+    python: Text | None = None
+    inputs: Step | None = None
+    build: Step
+    score: Step
+    sandbox: SandboxExtras = SandboxExtras()
+
+    @property
+    def trusted_scripts(self) -> set[str]:
+        steps = filter(None, (self.inputs, self.score))
+        return {str(PurePosixPath(word)) for step in steps for word in step.command}

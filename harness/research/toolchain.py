@@ -1,0 +1,51 @@
+"""What a task's steps get from this machine: a Python, the files they may read, and an environment."""
+
+import os
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import ConfigError
+from harness.process.scratch import scratch_root
+from harness.process.visibility import installed_software, leaving_out
+from harness.research.task import Task
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    python: str
+    readable: Sequence[Path]
+    environment: Mapping[str, str]
+
+    def resolve(self, command: Sequence[str]) -> list[str]:
+        return [self.python if command[0] == "python" else command[0], *command[1:]]
+
+
+def find_toolchain(task: Task, ledger: Path) -> Toolchain:
+    python = _python(task)
+    private = [task.folder, ledger, scratch_root()]
+    extras = [_extra(task, entry, ledger) for entry in task.settings.sandbox.read]
+    readable = [*leaving_out(private, installed_software(python)), *leaving_out(private, extras)]
+    folders = [os.path.dirname(python), *os.get_exec_path(), *os.defpath.split(os.pathsep)]
+    on_path = [f for f in dict.fromkeys(folders) if any(Path(f).is_relative_to(root) for root in readable)]
+    environment = {"PATH": os.pathsep.join(on_path), "LANG": "C.UTF-8", "PYTHONUTF8": "1"}
+    return Toolchain(python, readable, environment | task.settings.sandbox.env)
+
+
+def _python(task: Task) -> str:
+    if (named := task.settings.python) is None:
+        return sys.executable
+    if found := shutil.which(task.folder / os.path.expanduser(named) if "/" in named else named):
+        return os.path.abspath(found)
+    raise ConfigError(f"{task.folder / 'task.toml'}: python: {named!r} was not found")
+
+
+def _extra(task: Task, entry: str, ledger: Path) -> Path:
+    path, field = task.folder / os.path.expanduser(entry), f"{task.folder / 'task.toml'}: sandbox.read"
+    if not os.path.exists(path):
+        raise ConfigError(f"{field}: {entry!r} does not exist")
+    if path.resolve().is_relative_to(task.folder) or path.resolve().is_relative_to(ledger):
+        raise ConfigError(f"{field}: {entry!r} is inside the task or the ledger, which stay closed")
+    return Path(os.path.abspath(path))

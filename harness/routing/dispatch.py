@@ -1,0 +1,139 @@
+"""Dispatch: the one path of every model call, and the whole retry and fallback policy."""
+
+import time
+from collections import Counter
+from collections.abc import Mapping
+
+import structlog
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_exponential_jitter
+
+from harness.adapters.base import Adapter, Link
+from harness.contracts.brief import Brief
+from harness.contracts.contract import Contract
+from harness.contracts.envelopes import E
+from harness.errors import (
+    BadRequestError,
+    FailClosedError,
+    Failure,
+    LinkError,
+    MalformedError,
+    NoValidAnswerError,
+    TransientError,
+)
+from harness.ledger import accounts, runs
+from harness.ledger.accounts import Purpose
+from harness.ledger.journal import Journal
+from harness.routing.call import Answer, Call
+from harness.routing.health import Health
+from harness.routing.table import RouteTable
+from harness.spend.gate import Gate, Tab
+from harness.spend.pacing import Forecast
+
+_ATTEMPTS = 2
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        table: RouteTable,
+        adapters: Mapping[str, Adapter],
+        gate: Gate,
+        health: Health,
+        backoff: float = 1,
+    ) -> None:
+        self._table, self._adapters, self._gate, self._health = table, adapters, gate, health
+        self._journal = Journal(gate.database, gate.run_id)
+        self._backoff = wait_exponential_jitter(backoff, jitter=backoff)
+        self._log = structlog.get_logger().bind(run=gate.run_id)
+
+    async def ask(
+        self, contract: Contract[E], brief: Brief, step: str, earlier: Mapping[str, Link] | None = None
+    ) -> Answer[E]:
+        """The first valid envelope, whatever it decides. A step that has one is never bought again.
+
+        `earlier` is the link that answered for each role that has worked on the same thing.
+        """
+        author = (earlier or {}).get(contract.policy.independent_of or "")
+        call = Call(contract, self._table.routes[contract.role], brief, step, author)
+        shape: type[Answer[E]] = Answer[contract.envelope]  # type: ignore[name-defined]
+        inputs = (contract.prose, brief.stable, brief.fresh)
+        return await self._journal.step(step, inputs, shape, lambda: self._walk_chain(call))
+
+    async def forecast(self, contract: Contract[E], brief: Brief) -> Forecast:
+        """What such a call would cost on the link most likely to take it."""
+        call = Call(contract, self._table.routes[contract.role], brief, "", None)
+        for link in sorted(call.route.chain, key=lambda link: bool(self._health.fault(link))):
+            try:
+                worst_case = await self._adapters[link.provider].quote(link, call.query)
+            except LinkError:
+                continue
+            kind = (self._gate.run_id, contract.role, link.provider, link.model)
+            return Forecast(worst_case, await self._gate.database.transact(accounts.average_call, *kind))
+        return Forecast(0, None)  # no link would send it, as the call itself will report
+
+    async def _walk_chain(self, call: Call[E]) -> Answer[E]:
+        shaky = []
+        for link in call.route.chain:
+            fault = self._health.fault(link)
+            if not call.allows(link):
+                await self._record(call, link, 0, "same_vendor", f"shares a vendor with {call.author}")
+            elif fault and not self._health.take_probe(link):
+                await self._record(call, link, 0, "resting", f"resting after: {fault}")
+                shaky += [link] if isinstance(fault, TransientError) else []
+            elif answer := await self._try_link(call, link, attempts=1 if fault else _ATTEMPTS):
+                return answer
+        role = call.contract.role
+        if any(failure.kind == MalformedError.kind for failure in call.failures):
+            raise NoValidAnswerError(f"no link gave the {role} a valid envelope", call.failures)
+        for link in shaky:  # a breaker saves requests; it should not be what ends a run
+            if answer := await self._try_link(call, link, _ATTEMPTS):
+                return answer
+        raise FailClosedError(f"every link of the {role}'s chain failed", call.failures)
+
+    async def _try_link(self, call: Call[E], link: Link, attempts: int) -> Answer[E] | None:
+        """None means: go on to the next link. Budget and ledger errors pass straight through."""
+        seen: Counter[str] = Counter()
+
+        def worth_repeating(error: BaseException) -> bool:
+            if isinstance(error, TransientError):
+                return seen[error.kind] < attempts and error.retry_after <= call.route.timeout_seconds
+            return isinstance(error, MalformedError) and seen[error.kind] < _ATTEMPTS
+
+        query = call.query
+        retry = retry_if_exception(worth_repeating)
+        try:
+            async for attempt in AsyncRetrying(self._gate.pause, wait=self._wait, retry=retry, reraise=True):
+                with attempt:
+                    number, started, reply = attempt.retry_state.attempt_number, time.monotonic(), None
+                    purpose = Purpose(call.step, call.contract.role, link.provider, link.model, number)
+                    try:
+                        tab = Tab(self._gate, purpose, call.route.call_cap)
+                        reply = await self._adapters[link.provider].complete(link, query, tab)
+                        self._health.answered(link)
+                        envelope = call.read(reply)
+                    except LinkError as error:
+                        seen[error.kind] += 1
+                        self._health.failed(link, error)
+                        await self._record(call, link, number, error.kind, str(error))
+                        query = call.corrected(reply, error) if isinstance(error, MalformedError) else query
+                        raise
+        except BadRequestError as error:
+            raise FailClosedError(f"the {call.contract.role}'s request was refused", call.failures) from error
+        except LinkError:
+            return None
+        outcome = {"decision": envelope.decision, "seconds": round(time.monotonic() - started, 3)}
+        self._log.debug(
+            "answered", role=purpose.role, link=str(link), attempt=number, step=call.step, **outcome
+        )
+        return Answer(envelope=envelope, link=link)
+
+    def _wait(self, state: RetryCallState) -> float:
+        error = state.outcome.exception() if state.outcome else None
+        return error.retry_after + self._backoff(state) if isinstance(error, TransientError) else 0
+
+    async def _record(self, call: Call[E], link: Link, attempt: int, kind: str, detail: str) -> None:
+        role, failure = call.contract.role, Failure(str(link), attempt, kind, detail)
+        call.failures.append(failure)
+        log = self._log.bind(role=role, step=call.step, **vars(failure))
+        log.warning("attempt failed") if attempt else log.info("link skipped")
+        await self._gate.database.transact(runs.record_failure, self._gate.run_id, call.step, role, failure)

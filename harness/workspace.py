@@ -1,0 +1,43 @@
+"""Where the ledger, the route tables and the contracts are found."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+from harness.errors import ConfigError
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries the defaults inside the package; a checkout has them beside it.
+SHIPPED = _PACKAGE / "_defaults" if (_PACKAGE / "_defaults").is_dir() else _PACKAGE.parent
+EXAMPLE_TASK = SHIPPED / "examples" / "modular-adder"
+
+
+def nearest_workspace() -> Path | None:
+    here = Path.cwd()
+    folders = (here, *here.parents)
+    return next((f for f in folders if (f / "routes").is_dir() and (f / "ledger").is_dir()), None)
+
+
+def ledger_folder(chosen: Path | None) -> Path:
+    if named := chosen or os.environ.get("HARNESS_LEDGER"):
+        return Path(os.path.expanduser(named)).resolve()
+    if workspace := nearest_workspace():
+        return (workspace / "ledger").resolve()
+    return (platformdirs.user_data_path("falsify-harness") / "ledger").resolve()
+
+
+def folders_named(name: str) -> list[Path]:
+    """The workspace's folder of that name, then the shipped one."""
+    return [root / name for root in (nearest_workspace(), SHIPPED) if root]
+
+
+def find_routes(file_or_name: str) -> Path:
+    file = Path(os.path.expanduser(file_or_name))
+    tables = [table for folder in folders_named("routes") for table in sorted(folder.glob("*.toml"))]
+    if file.is_file():
+        return file.absolute()
+    if named := next((table for table in tables if table.stem == file_or_name), None):
+        return named
+    names = ", ".join(sorted({table.stem for table in tables}))
+    raise ConfigError(f"no route table {file_or_name!r}: give the path of a file, or one of: {names}")
