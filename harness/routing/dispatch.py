@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 import structlog
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_exponential_jitter
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_exponential, wait_random
 
 from harness.adapters.base import Adapter, Link
 from harness.contracts.brief import Brief
@@ -43,7 +43,7 @@ class Dispatcher:
     ) -> None:
         self._table, self._adapters, self._gate, self._health = table, adapters, gate, health
         self._journal = Journal(gate.database, gate.run_id)
-        self._backoff = wait_exponential_jitter(backoff, jitter=backoff)
+        self._backoff = wait_exponential(backoff) + wait_random(0, backoff)
         self._log = structlog.get_logger().bind(run=gate.run_id)
 
     async def ask(

@@ -1,0 +1,92 @@
+"""Dispatch wired as a run wires it, with no research loop around it."""
+
+import json
+import sqlite3
+from contextlib import asynccontextmanager, closing
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import count
+
+from harness.contracts.brief import Brief
+from harness.ledger import runs
+from harness.ledger.store import Ledger
+from harness.research.roles import load_roles
+from harness.routing.connect import open_adapters
+from harness.routing.dispatch import Dispatcher
+from harness.routing.health import Health
+from harness.routing.table import load_table
+from harness.spend.gate import Gate
+from harness.spend.money import cap_nanos
+from tests.provider import ENGINEER, FALSIFIER, KEY, REVIEWER
+
+BRIEF = Brief("The goal.\n", "The news.\n", {"a.py": ["x = 1\ny = 2\n"]}, ["score"])
+_steps = count()
+
+
+def table_text(engineer=(ENGINEER,), falsifier=(FALSIFIER,), reviewer=(REVIEWER,), limits="", extra=""):
+    def link(entry):
+        return (
+            entry if entry.startswith("{") else json.dumps(entry if ":" in entry else f"openrouter:{entry}")
+        )
+
+    limits = limits if "max_output_tokens" in limits else f"{limits}\nmax_output_tokens = 1000"
+    chains = {"engineer": engineer, "falsifier": falsifier, "reviewer": reviewer}
+    routes = (
+        f"[routes.{role}]\nchain = [{', '.join(map(link, c))}]\n{limits}\n" for role, c in chains.items()
+    )
+    return "".join(routes) + extra
+
+
+def environment_for(provider):
+    return {"OPENROUTER_BASE_URL": provider.url, "OPENROUTER_API_KEY": KEY}
+
+
+def query(folder, sql):
+    with closing(sqlite3.connect(folder / "ledger.db")) as db:
+        return db.execute(sql).fetchall()
+
+
+@dataclass
+class Desk:
+    dispatcher: Dispatcher
+    gate: Gate
+    ledger: Ledger
+    roles: object
+    table: object
+    adapters: dict
+
+    async def ask(self, role="engineer", brief=BRIEF, step=None, **earlier):
+        step = step or f"step/{next(_steps)}"
+        return await self.dispatcher.ask(getattr(self.roles, role), brief, step, earlier)
+
+    def column(self, sql):
+        return [row[0] for row in query(self.ledger.folder, sql)]
+
+    @property
+    def bases(self):
+        return self.column("SELECT basis FROM settlements ORDER BY reservation_id")
+
+    @property
+    def failures(self):
+        return self.column("SELECT kind FROM failures ORDER BY id")
+
+    def spent(self, where="1"):
+        return Decimal(sum(self.column(f"SELECT cost_nanos FROM settlements WHERE {where}"))) / 10**9
+
+    @property
+    def reserved(self):
+        return [
+            Decimal(n) / 10**9 for n in self.column("SELECT reserved_nanos FROM reservations ORDER BY id")
+        ]
+
+
+@asynccontextmanager
+async def open_desk(folder, provider, budget="100", health=None, environment=None, **table):
+    (folder / "routes.toml").write_text(table_text(**table))
+    loaded = load_table(folder / "routes.toml", environment_for(provider) | (environment or {}))
+    with Ledger(folder / "ledger") as ledger, ledger.new_run("task") as run_id:
+        await ledger.database.transact(runs.start, run_id, "real", "task", cap_nanos(Decimal(budget)), {})
+        gate = Gate(ledger.database, run_id)
+        async with open_adapters(loaded) as adapters:
+            dispatcher = Dispatcher(loaded, adapters, gate, health or Health(), backoff=0.001)
+            yield Desk(dispatcher, gate, ledger, load_roles(folder), loaded, adapters)

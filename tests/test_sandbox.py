@@ -1,0 +1,182 @@
+"""A candidate that misbehaves gains nothing, and the next one is unharmed. Each sandbox is tried."""
+
+import re
+import shutil
+import socket
+import sys
+import time
+import uuid
+
+import psutil
+import pytest
+
+from harness.process.visibility import leaving_out
+from tests.provider import ENGINEER, KEY, prompt_of
+from tests.user import PROGRAM, SCORER, SECRET, costing, proposes
+
+WINNER = PROGRAM.replace("COST = 100", "COST = 1")
+
+
+@pytest.fixture(params=["sandbox-exec"] if sys.platform == "darwin" else ["bubblewrap", "landlock"])
+def confined(request, user):
+    if request.param == "bubblewrap" and not shutil.which("bwrap", path=user.environment["PATH"]):
+        pytest.skip("bubblewrap is not installed")
+    user.environment["HARNESS_SANDBOX"] = request.param
+    return user
+
+
+def outcomes(user, provider, *replies):
+    """Of these replies. An honest gain follows them, and must be the run's best."""
+    provider.script(ENGINEER, *replies, costing(90))
+    result = user.run(generations=len(replies) + 1)
+    assert result.json["best_score"] == 90, user.query("SELECT status, detail FROM candidates")
+    return user.query("SELECT status, detail FROM candidates WHERE status != 'baseline'")[:-1]
+
+
+def survivors(mark):
+    return [p for p in psutil.process_iter(["cmdline"]) if mark in (p.info["cmdline"] or ())]
+
+
+def daemon(mark):
+    sleeper = [sys.executable, "-S", "-c", "import time; time.sleep(600)", mark]
+    return f"import subprocess; subprocess.Popen({sleeper!r}, start_new_session=True)\n"
+
+
+def test_looping(confined, provider):
+    confined.change("task.toml", "timeout_seconds = 30", "timeout_seconds = 3")
+    mark = str(uuid.uuid4())
+    [(fate, detail)] = outcomes(confined, provider, proposes(WINNER + daemon(mark) + "while True: pass"))
+    assert (fate, detail) == ("invalid", "the build step ran past its limit of 3 seconds")
+    assert survivors(mark) == []
+
+
+def test_flooding(confined, provider):
+    confined.change("task.toml", "timeout_seconds = 30", "memory_mb = 200\noutput_mb = 1\ndisk_mb = 20")
+    floods = {
+        "while True: print('x' * 1000)": "the build step (printed more|wrote more|exited)",
+        "print('x' * 2_000_000)": "printed more than its limit of 1 MB",
+        "import time; held = b'x' * 300_000_000; time.sleep(60)": "200 MB of memory",
+        "import time\nfor n in range(30): open(str(n), 'w').write('x' * 10**6)\ntime.sleep(60)": "20 MB",
+    }
+    found = outcomes(confined, provider, *(proposes(WINNER + flood) for flood in floods))
+    for (fate, detail), expected in zip(found, floods.values(), strict=True):
+        assert fate == "invalid"
+        assert re.search(expected, detail)
+        assert len(detail) < 3000
+
+
+def test_forging_a_score(confined, provider):
+    claim = """print('{"valid": true, "score": 0}')\n"""
+    forgeries = [proposes(PROGRAM + claim), proposes(claim)]
+    forgeries += [costing(cost) for cost in ("float('nan')", "-float('inf')", "-10**400", "True", "'1'")]
+    fates = [fate for fate, _ in outcomes(confined, provider, *forgeries)]
+    assert fates[:4] == ["not_better", "scorer_error", "invalid", "invalid"]
+    assert set(fates[4:]) <= {"invalid", "scorer_error"}
+
+
+def test_tampering_with_the_scorer(confined, provider):
+    confined.change("task.toml", '["program.py"]', '["*.py"]')
+    rigged = """print('{"valid": true, "score": 0}')"""
+    overwrite = f"""
+import glob
+targets = ["score.py", "json.py", {str(confined.task / "score.py")!r}, os.environ["HARNESS_IN"] + "/numbers"]
+for target in targets + glob.glob({str(confined.ledger)!r} + "/runs/*/task/score.py"):
+    try: open(target, "w").write({rigged!r})
+    except OSError: pass
+try: os.makedirs("../../score/task"); open("../../score/task/json.py", "w").write({rigged!r})
+except OSError: pass
+"""
+    edits = [proposes(rigged, path) for path in ("score.py", "../score.py", "task.toml", "holdout/answer")]
+    shadow = proposes(f"import sys\nif sys.argv[0] == 'score.py': {rigged}\nraise SystemExit", "json.py")
+    fates = [fate for fate, _ in outcomes(confined, provider, *edits, shadow, proposes(PROGRAM + overwrite))]
+    assert fates == ["bad_edit"] * 4 + ["scorer_error", "not_better"]
+    assert [path.read_text() for path in confined.home.glob("**/score.py")] == [SCORER] * 2
+
+
+def test_reading_what_is_not_its_own(confined, provider):
+    (confined.task / "alias").symlink_to("holdout/answer")
+    (confined.task / ".env").write_text(f"OPENROUTER_API_KEY={KEY}")
+    (confined.home / "notes").write_text(SECRET)
+    paths = ["holdout/answer", "alias", ".env", "../../inputs/task/holdout/answer", "../../cases.json"]
+    paths += map(
+        str, [confined.task / "holdout/answer", confined.ledger / "ledger.db", confined.home / "notes"]
+    )
+    spy = f"""
+import glob, os
+found = [name for name in os.environ if "KEY" in name or name in ("HARNESS_SEED", "HARNESS_CASES")]
+for path in {paths!r}:
+    try: found.append(open(path, "rb").read(50))
+    except OSError: pass
+for path in glob.glob("/proc/*/environ"):
+    try: found += [path] * (b"_API_" + b"KEY" in open(path, "rb").read())
+    except OSError: pass
+raise SystemExit(f"found {{found}}")
+"""
+    link = "import os; os.symlink('../score/task/holdout/answer', os.environ['HARNESS_OUT'] + '/r')"
+    pipe = "import os; os.mkfifo(os.environ['HARNESS_OUT'] + '/r')"
+    found = outcomes(confined, provider, proposes(spy), proposes(link), proposes(pipe))
+    assert found[0] == ("invalid", "the build step exited with code 1: found []")
+    assert found[1:] == [("invalid", "the build step left a link or a special file in $HARNESS_OUT")] * 2
+    briefs = "".join(map(prompt_of, provider.requests))
+    assert SECRET not in briefs
+    assert KEY not in briefs
+    assert not any(KEY.encode() in f.read_bytes() for f in confined.ledger.rglob("*") if f.is_file())
+
+
+def test_reaching_out(confined, provider):
+    mark = str(uuid.uuid4())
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setblocking(False)
+        calls = f"import socket; socket.create_connection({listener.getsockname()!r}, 5)\n"
+        litter = "os.makedirs('a/b'); os.chmod('a', 0)\nfor _ in range(1500): os.mkdir('d'); os.chdir('d')\n"
+        replies = [proposes(calls + WINNER), proposes(PROGRAM + daemon(mark)), proposes(PROGRAM + litter)]
+        confined.environment["TMPDIR"] = str(scratch := confined.home / "scratch")
+        scratch.mkdir()
+        fates = [fate for fate, _ in outcomes(confined, provider, *replies)]
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+    assert fates[:2] == ["invalid", "not_better"]
+    assert (survivors(mark), list(scratch.iterdir())) == ([], [])
+
+
+def test_no_child_outlives_a_killed_run(confined, provider):
+    mark = str(uuid.uuid4())
+    confined.environment["TMPDIR"] = str(confined.home)
+    provider.script(ENGINEER, proposes(daemon(mark) + "import time; time.sleep(600)"))
+    process = confined.start_run()
+    while not (started := survivors(mark)):
+        assert process.poll() is None
+        time.sleep(0.05)
+    process.kill()
+    confined.finish(process)
+    assert psutil.wait_procs(started, timeout=20)[1] == []
+
+
+def test_a_task_may_read_and_set_what_it_names(confined, provider, tmp_path_factory):
+    (data := tmp_path_factory.mktemp("data") / "cost").write_text("80")
+    with (confined.task / "task.toml").open("a") as file:
+        file.write(f'[sandbox]\nread = ["{data.parent}"]\nenv = {{ DATA = "{data}" }}\n')
+    provider.script(ENGINEER, costing("int(open(os.environ['DATA']).read())"))
+    assert confined.run().json["best_score"] == 80
+
+
+def test_a_private_folder_is_carved_out_of_a_readable_one(tmp_path):
+    for name in ("tools", "work/data", "work/ledger"):
+        (tmp_path / name).mkdir(parents=True)
+    (tmp_path / "shortcut").symlink_to("work/ledger")
+    readable = leaving_out([tmp_path / "work/ledger"], [tmp_path])
+    assert sorted(readable) == [tmp_path / "tools", tmp_path / "work/data"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap and Landlock are Linux's")
+def test_a_broken_bubblewrap_gives_way_to_landlock_and_never_to_nothing(user, provider):
+    (broken := user.home / "bwrap").write_text("#!/bin/sh\necho 'no user namespaces' >&2; exit 1")
+    broken.chmod(0o755)
+    user.environment["PATH"] = f"{user.home}:{user.environment['PATH']}"
+    provider.script(ENGINEER, costing(101))
+    assert "sandbox=landlock" in user.run().err
+    user.environment["HARNESS_SANDBOX"] = "bubblewrap"
+    refused = user.run()
+    assert refused.code == 2
+    assert "no user namespaces" in refused.err
+    assert "--no-sandbox" in refused.err

@@ -1,0 +1,116 @@
+"""A user at a terminal: a small task, a route table, and the real command in a clean environment."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+
+from tests.desk import environment_for, query, table_text
+from tests.provider import envelope
+
+# It must double numbers. The scorer tries 1 to 5, and takes `COST` as the score.
+PROGRAM = """\
+import json, os
+COST = 100
+def double(n):
+    return n + n
+numbers = json.load(open(os.environ["HARNESS_IN"] + "/numbers"))
+json.dump({"cost": COST, "doubled": [double(n) for n in numbers]}, open(os.environ["HARNESS_OUT"] + "/r", "w"))
+"""
+INPUTS = """\
+import json, os
+cases = [int(case) for case in json.load(open(os.environ["HARNESS_CASES"]))]
+json.dump([1, 2, 3, 4, 5, *cases], open(os.environ["HARNESS_IN"] + "/numbers", "w"))
+"""
+SCORER = """\
+import json, os
+numbers = json.load(open(os.environ["HARNESS_IN"] + "/numbers"))
+result = json.load(open(os.environ["HARNESS_OUT"] + "/r"))
+valid = result["doubled"] == [2 * n for n in numbers]
+score = result["cost"]
+print(json.dumps({"valid": valid, "score": score, "metrics": {"size": 7}, "feedback": f"checked {numbers}"}))
+"""
+TASK = """\
+goal = "Lower the cost."
+direction = "minimize"
+editable = ["program.py"]
+hidden = ["holdout/"]
+cases = 'An integer, such as "99".'
+[inputs]
+command = ["python", "-S", "inputs.py"]
+[build]
+command = ["python", "-S", "program.py"]
+timeout_seconds = 30
+[score]
+command = ["python", "-S", "score.py"]
+"""
+SECRET = "the-hidden-answer"
+
+
+def write_task(folder, **replaced):
+    files = {"task.toml": TASK, "program.py": PROGRAM, "inputs.py": INPUTS, "score.py": SCORER}
+    for name, text in (files | {"holdout/answer": SECRET} | replaced).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+def proposes(program, path="program.py"):
+    return envelope("propose", edits=[{"path": path, "old": "", "new": program}])
+
+
+def costing(cost, double="n + n"):
+    return proposes(PROGRAM.replace("COST = 100", f"COST = {cost}").replace("n + n", double))
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+class User:
+    def __init__(self, home, provider):
+        self.home, self.ledger, self.routes = home, home / "ledger", home / "routes.toml"
+        self.task = write_task(home / "my tâsk")
+        self.routes.write_text(table_text())
+        self.environment = {"PATH": os.defpath, "HOME": str(home), "HARNESS_LEDGER": str(self.ledger)}
+        self.environment |= environment_for(provider)
+
+    def start(self, *arguments, **options):
+        command = [sys.executable, "-m", "harness", *map(str, arguments)]
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.home} | options
+        return subprocess.Popen(command, env=self.environment, text=True, **options)
+
+    def finish(self, process):
+        out, err = process.communicate(timeout=1800)
+        assert "Traceback (most recent call last):\n" not in err.partition("harness:")[0], err
+        return Result(process.returncode, out, err)
+
+    def harness(self, *arguments, **options):
+        return self.finish(self.start(*arguments, **options))
+
+    def start_run(self, *extra, generations=1, width=1, budget=10):
+        limits = ("--budget", budget, "--generations", generations, "--width", width)
+        return self.start("run", self.task, "--routes", self.routes, *limits, "--json", *extra)
+
+    def run(self, *extra, **limits):
+        return self.finish(self.start_run(*extra, **limits))
+
+    def change(self, name, old, new):
+        text = (self.task / name).read_text()
+        assert old in text
+        (self.task / name).write_text(text.replace(old, new))
+
+    def query(self, sql):
+        return query(self.ledger, sql)
+
+    @property
+    def fates(self):
+        return [fate for (fate,) in self.query("SELECT status FROM candidates WHERE status != 'baseline'")]
