@@ -2,12 +2,14 @@
 
 import json
 from decimal import Decimal
+from itertools import count
 
 import pytest
 
 from harness.adapters.model_names import same_model
 from harness.contracts.brief import Brief
 from harness.errors import FailClosedError, LinkError
+from harness.routing.health import Health
 from tests.provider import ENGINEER, INPUT, OUTPUT, Raw, Says, endpoint, envelope
 
 ABSTAIN = envelope("abstain")
@@ -20,6 +22,10 @@ def _working_engineer(provider):
 
 def link(options):
     return (f'{{ link = "openrouter:{ENGINEER}", {options} }}',)
+
+
+def never_resting():
+    return Health(clock=count(step=1000).__next__)
 
 
 def completion(**usage):
@@ -100,15 +106,27 @@ async def test_a_long_prompt_is_reserved_at_its_dearer_tier(desk, provider):
 
 
 async def test_the_catalogue_is_fetched_once_and_again_after_a_404(desk, provider):
-    provider.script(ENGINEER, ABSTAIN, ABSTAIN, Raw(404))
-    async with desk() as opened:
+    provider.script(ENGINEER, ABSTAIN, ABSTAIN, Raw(404), ABSTAIN)
+    async with desk(health=never_resting()) as opened:
         await opened.ask()
         await opened.ask()
         with pytest.raises(FailClosedError):
             await opened.ask()
         assert provider.lookups == ["/models", f"/models/{ENGINEER}/endpoints"]
-        await opened.adapters["openrouter"].probe(opened.table.routes["engineer"].chain[0])
+        provider.endpoints[ENGINEER] = [endpoint(completion=OUTPUT * 2)]
+        await opened.ask()
+    assert [r["provider"]["max_price"]["completion"] for r in provider.requests] == ["10", "10", "10", "20"]
+
+
+async def test_known_prices_outlast_a_catalogue_that_is_down(desk, provider):
+    provider.script(ENGINEER, Raw(404), ABSTAIN)
+    async with desk(health=never_resting()) as opened:
+        with pytest.raises(FailClosedError):
+            await opened.ask()
+        provider.pages["/models"] = Raw(503)
+        await opened.ask()
     assert provider.lookups.count("/models") == 2
+    assert provider.requests[1]["provider"]["max_price"]["completion"] == "10"
 
 
 async def test_the_tables_price_overrides_the_catalogue(desk, provider):

@@ -92,6 +92,7 @@ def test_no_cost_is_shown_as_zero():
         (table_text().replace("reviewer", "reveiwer"), "routes.reveiwer: no such role; did you mean"),
         (table_text().partition("[routes.reviewer]")[0], "routes.reviewer: missing"),
         (table_text(reviewer=(REVIEWER, FALSIFIER)), "routes.reviewer.chain: .*substitution: never"),
+        (table_text(reviewer=(REVIEWER, f"{REVIEWER}-0528")), "substitution: never"),
         (table_text(falsifier=("acme/other",)), "routes.falsifier.chain: .*independent_of: engineer"),
         (table_text(engineer=(ENGINEER, "crux/kin")), "independent_of"),
         (table_text(falsifier=(f'{{ link = "openrouter:{ENGINEER}", vendor = "x" }}',)), "independent_of"),

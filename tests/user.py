@@ -16,7 +16,8 @@ COST = 100
 def double(n):
     return n + n
 numbers = json.load(open(os.environ["HARNESS_IN"] + "/numbers"))
-json.dump({"cost": COST, "doubled": [double(n) for n in numbers]}, open(os.environ["HARNESS_OUT"] + "/r", "w"))
+with open(os.environ["HARNESS_OUT"] + "/r", "w") as out:
+    json.dump({"cost": COST, "doubled": [double(n) for n in numbers]}, out)
 """
 INPUTS = """\
 import json, os

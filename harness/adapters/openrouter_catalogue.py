@@ -7,15 +7,17 @@ from decimal import Decimal
 from typing import Annotated, Any
 from urllib.parse import quote
 
+import structlog
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from harness.adapters import chat
 from harness.adapters.transport import Transport
 from harness.config import problems
-from harness.errors import UnavailableError
+from harness.errors import TransientError, UnavailableError
 from harness.spend.prices import CACHE_WRITE_MARKUP, Rates
 
 _FRESH_SECONDS = 3600
+_RETRY_SECONDS = 300
 
 _Rate = Annotated[Decimal, Field(le=1000)]
 
@@ -92,15 +94,26 @@ class Catalogue:
     async def find(self, model: str) -> Listing | None:
         async with self._lock:
             if time.monotonic() >= self._expires:
-                listed = await self._fetch("/models")
-                entries = listed if isinstance(listed, list) else []
-                self._models = {str(chat.dig(entry, "id")): entry for entry in entries}
-                self._listings, self._expires = {}, time.monotonic() + _FRESH_SECONDS
+                await self._refresh()
             if model in self._models and model not in self._listings:
-                self._listings[model] = await self._describe(model, self._models[model])
+                self._listings[model] = await self._describe(model)
             return self._listings.get(model)
 
-    async def _describe(self, model: str, entry: dict[str, Any]) -> Listing:
+    async def _refresh(self) -> None:
+        try:
+            listed = await self._fetch("/models")
+            self._models = {str(chat.dig(e, "id")): e for e in listed} if isinstance(listed, list) else {}
+            self._listings = {m: await self._describe(m) for m in self._listings if m in self._models}
+            self._expires = time.monotonic() + _FRESH_SECONDS
+        except TransientError as error:
+            if not self._listings:
+                raise
+            # Old prices are safe to go on with, since each request carries them as its max_price.
+            structlog.get_logger().warning("the catalogue was not refreshed", detail=str(error))
+            self._expires = time.monotonic() + _RETRY_SECONDS
+
+    async def _describe(self, model: str) -> Listing:
+        entry = self._models[model]
         endpoints = chat.dig(await self._fetch(f"/models/{quote(model, safe='/:')}/endpoints"), "endpoints")
         if endpoints is None:
             # Only the top provider is known then, and max_price holds the others to its rates.

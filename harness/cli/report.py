@@ -1,6 +1,5 @@
 """harness report"""
 
-import json
 import sys
 from typing import Annotated, Literal
 
@@ -21,24 +20,21 @@ def report(
     from harness.ledger import runs
     from harness.ledger.store import Ledger
     from harness.reports import documents, terminal
-    from harness.reports.summary import summarise, summarise_all
+    from harness.reports.summary import LedgerSummary, RunSummary, summarise, summarise_all
     from harness.workspace import ledger_folder
 
     if run and everything:
         raise ConfigError("give a run or --all, not both")
     with Ledger.existing(ledger_folder(ledger)) as store:
         read = store.database.submit
+        summary: RunSummary | LedgerSummary
         if everything:
-            whole = read(summarise_all, by).result()
-            if form == "json":
-                print(json.dumps(documents.ledger_report(whole), indent=2))
-            else:
-                terminal.print_ledger(whole, sys.stdout)
-            return
-        if (found := read(runs.find, run).result()) is None:
-            raise ConfigError(f"no such run in {store.folder}; harness report --all --by run lists them")
-        summary = read(summarise, found.id, store.run_folder(found.id), by).result()
-        if form == "json":
-            print(json.dumps(documents.run_report(summary), indent=2))
+            summary = read(summarise_all, by).result()
+        elif found := read(runs.find, run).result():
+            summary = read(summarise, found.id, store.run_folder(found.id), by).result()
         else:
-            terminal.print_run(summary, sys.stdout)
+            raise ConfigError(f"no such run in {store.folder}; harness report --all --by run lists them")
+    if form == "json":
+        print(documents.report_json(summary))
+    else:
+        terminal.print_report(summary, sys.stdout)

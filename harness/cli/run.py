@@ -52,5 +52,5 @@ def run(
         print(json.dumps(documents.run_result(outcome.summary)))
     elif outcome.summary.leaders:
         print(file=sys.stderr)
-        terminal.print_run(outcome.summary, sys.stdout)
+        terminal.print_report(outcome.summary, sys.stdout)
     raise typer.Exit(stop.exit_code if stop else 0)

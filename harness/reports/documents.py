@@ -1,5 +1,6 @@
 """Reports as JSON. The keys are a public interface, and dollars are decimal strings."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -35,7 +36,13 @@ def error_result(message: str) -> dict[str, Any]:
     }
 
 
-def run_report(summary: RunSummary) -> dict[str, Any]:
+def report_json(summary: RunSummary | LedgerSummary) -> str:
+    return json.dumps(
+        _run_report(summary) if isinstance(summary, RunSummary) else _ledger_report(summary), indent=2
+    )
+
+
+def _run_report(summary: RunSummary) -> dict[str, Any]:
     promotions = [
         {"id": c.id, "score": c.score, "author": c.author, "idea": c.idea, "review": c.detail}
         for c in summary.leaders[1:]
@@ -51,7 +58,7 @@ def run_report(summary: RunSummary) -> dict[str, Any]:
     }
 
 
-def ledger_report(summary: LedgerSummary) -> dict[str, Any]:
+def _ledger_report(summary: LedgerSummary) -> dict[str, Any]:
     return {"by": summary.by, **_spend(summary.real), "rehearsals": _spend(summary.rehearsed)}
 
 

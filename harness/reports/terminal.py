@@ -17,8 +17,19 @@ _WIDTH_OF_A_FILE = 110
 _SHOWN_PROMOTIONS = 10
 
 
-def print_run(summary: RunSummary, file: IO[str]) -> None:
-    console, run = _console(file), summary.run
+def print_report(summary: RunSummary | LedgerSummary, file: IO[str]) -> None:
+    width = None if file.isatty() else _WIDTH_OF_A_FILE
+    console = Console(file=file, width=width, markup=False, emoji=False, highlight=False)
+    with console.capture() as drawn:
+        if isinstance(summary, RunSummary):
+            _draw_run(summary, console)
+        else:
+            _draw_ledger(summary, console)
+    file.writelines(f"{line.rstrip()}\n" for line in drawn.get().splitlines())
+
+
+def _draw_run(summary: RunSummary, console: Console) -> None:
+    run = summary.run
     if summary.rehearsal:
         console.print(REHEARSAL, style="bold yellow")
     console.print(f"Run {run.id}: {run.status.replace('_', ' ')}", style="bold")
@@ -41,19 +52,13 @@ def print_run(summary: RunSummary, file: IO[str]) -> None:
         console.print(f"To get the best: harness export {promotions[-1].id} --to DIR", soft_wrap=True)
 
 
-def print_ledger(summary: LedgerSummary, file: IO[str]) -> None:
-    console = _console(file)
+def _draw_ledger(summary: LedgerSummary, console: Console) -> None:
     console.print(f"All runs: {_describe_spend(summary.real)}", style="bold")
     if summary.real:
         console.print("", _spend_table(summary.by, summary.real))
     if summary.rehearsed:
         console.print(f"\n{REHEARSAL}", style="bold yellow")
         console.print("", _spend_table(summary.by, summary.rehearsed))
-
-
-def _console(file: IO[str]) -> Console:
-    width = None if file.isatty() else _WIDTH_OF_A_FILE
-    return Console(file=file, width=width, markup=False, emoji=False, highlight=False)
 
 
 def _headline(summary: RunSummary) -> Table:

@@ -28,9 +28,16 @@ def check_table(table: RouteTable, contracts: Sequence[Contract[Any]]) -> None:
         _check_independence(table, contract, earlier=roles[: roles.index(contract.role)])
 
 
+def _one_model(link: Link, other: Link) -> bool:
+    """Spellings differ between providers. Within one, two names are two models."""
+    return (
+        link.model == other.model if link.provider == other.provider else same_model(link.model, other.model)
+    )
+
+
 def _check_substitution(table: RouteTable, contract: Contract[Any]) -> None:
     chain = table.routes[contract.role].chain
-    substitutes = [b for a in chain for b in chain if not same_model(a.model, b.model)]
+    substitutes = [b for a in chain for b in chain if not _one_model(a, b)]
     if contract.policy.substitution == "never" and substitutes:
         raise ConfigError(
             f"{table.source}: routes.{contract.role}.chain: {substitutes[0]} is another model than "

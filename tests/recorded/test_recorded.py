@@ -1,4 +1,4 @@
-"""Real providers' responses, replayed over a socket. RECORDINGS names their folder: see docs/development.md."""
+"""Real providers' responses, replayed over a socket. RECORDINGS names their folder."""
 
 import json
 import os
