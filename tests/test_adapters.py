@@ -118,12 +118,13 @@ async def test_the_catalogue_is_fetched_once_and_again_after_a_404(desk, provide
     assert [r["provider"]["max_price"]["completion"] for r in provider.requests] == ["10", "10", "10", "20"]
 
 
-async def test_known_prices_outlast_a_catalogue_that_is_down(desk, provider):
+@pytest.mark.parametrize("outage", [Raw(503), Raw(200, b"<html>Back soon</html>")])
+async def test_known_prices_outlast_a_catalogue_that_is_down(desk, provider, outage):
     provider.script(ENGINEER, Raw(404), ABSTAIN)
     async with desk(health=never_resting()) as opened:
         with pytest.raises(FailClosedError):
             await opened.ask()
-        provider.pages["/models"] = Raw(503)
+        provider.pages["/models"] = outage
         await opened.ask()
     assert provider.lookups.count("/models") == 2
     assert provider.requests[1]["provider"]["max_price"]["completion"] == "10"
@@ -168,6 +169,16 @@ async def test_usage_is_costed(desk, provider, usage, basis, usd):
     async with desk() as opened:
         await opened.ask()
         assert (opened.bases, opened.spent()) == ([basis], Decimal(usd))
+
+
+async def test_a_proxys_cost_of_zero_does_not_override_the_tables_price(desk, provider):
+    provider.script("m", completion(cost=0))
+    extra = (
+        f'[providers.p]\napi = "openai"\nbase_url = "{provider.url}"\n[prices."p:m"]\ninput = 1\noutput = 10'
+    )
+    async with desk(engineer=("p:m",), extra=extra) as opened:
+        await opened.ask()
+        assert (opened.bases, opened.spent()) == (["computed"], Decimal("0.0011"))
 
 
 async def test_usage_of_all_zeros_is_unknown_and_not_free(desk, provider):

@@ -3,9 +3,10 @@ import json
 import pytest
 from jsonschema import Draft202012Validator
 
-from harness.contracts.brief import as_data, data_in
+from harness.contracts.brief import as_data
 from harness.contracts.envelopes import Attack, Proposal, Review, parse, strict_schema
 from harness.errors import MalformedError
+from harness.rehearsal.stand_ins import data_in
 from tests.desk import BRIEF
 from tests.provider import envelope
 from tests.user import proposes

@@ -2,13 +2,12 @@
 
 import json
 import threading
-import time
 
 import pytest
 
 from tests.desk import table_text
-from tests.provider import BACKUP, ENGINEER, FALSIFIER, REVIEWER, Raw, Says, envelope, prompt_of
-from tests.user import PROGRAM, SCORER, SECRET, costing, proposes
+from tests.provider import BACKUP, ENGINEER, FALSIFIER, REVIEWER, Raw, Says, endpoint, envelope, prompt_of
+from tests.user import PROGRAM, SCORER, SECRET, costing, proposes, wait_until
 
 WRONG_ABOVE_50 = "n + n if n < 50 else 0"
 
@@ -109,8 +108,7 @@ def test_a_gain_that_does_not_repeat_never_reaches_a_judge(user, provider):
 
 def test_a_slow_lane_holds_up_no_other_and_cannot_undo_their_gains(user, provider):
     def slow(_):
-        while len(provider.sent_to(ENGINEER)) < 3:
-            time.sleep(0.01)
+        wait_until(lambda: len(provider.sent_to(ENGINEER)) >= 3)
         return costing(90)
 
     provider.script(ENGINEER, slow, costing(80), envelope("abstain"))
@@ -123,8 +121,7 @@ def test_a_promotion_is_revoked_when_another_lanes_counterexample_breaks_it(user
 
     def finds_it_late(_):
         arrived.set()
-        while "promoted" not in user.fates:
-            time.sleep(0.01)
+        wait_until(lambda: "promoted" in user.fates)
         return envelope("kill", cases=["99"])
 
     provider.script(
@@ -140,8 +137,7 @@ def test_a_case_found_during_review_still_stops_the_promotion(user, provider):
 
     def approves_late(_):
         reviewing.set()
-        while "killed" not in user.fates:
-            time.sleep(0.01)
+        wait_until(lambda: "killed" in user.fates)
         return envelope("approve")
 
     provider.script(
@@ -167,6 +163,47 @@ def test_an_earlier_best_that_a_stricter_scorer_refuses_is_not_built_on(user, pr
     result = user.run()
     assert result.json["baseline_score"] == 100
     assert "no longer passes" in result.err
+
+
+def test_the_users_own_program_leads_again_when_a_new_scorer_prefers_it(user, provider):
+    provider.script(ENGINEER, costing(90), envelope("abstain"))
+    user.run()
+    user.change("score.py", 'score = result["cost"]', 'score = 1000 - result["cost"]')
+    assert user.run().json["baseline_score"] == 900
+
+
+def test_a_run_that_began_from_scratch_does_not_bury_an_earlier_best(user, provider):
+    provider.script(ENGINEER, costing(50, WRONG_ABOVE_50), costing(90), envelope("abstain"))
+    user.run()
+    user.change("inputs.py", "4, 5", "4, 500")
+    user.run()
+    user.change("inputs.py", "4, 500", "4, 5")
+    assert user.run().json["baseline_score"] == 50
+
+
+@pytest.mark.parametrize("runs", [[2], [1, 1]], ids=["in this run", "in an earlier run"])
+def test_a_fault_that_the_parent_shares_brings_both_down(user, provider, runs):
+    provider.script(ENGINEER, costing(90, WRONG_ABOVE_50), costing(80, WRONG_ABOVE_50))
+    provider.script(FALSIFIER, envelope("survive"), envelope("survive", cases=["99"]))
+    assert [user.run(generations=count).json["best_score"] for count in runs][-1] == 100
+    assert user.fates[-2:] == ["revoked", "killed"]
+    user.harness("export", "--to", "best")
+    assert (user.home / "best/program.py").read_text() == PROGRAM
+
+
+def test_a_scorer_that_crashes_on_a_case_proves_nothing(user, provider):
+    user.change("score.py", "valid =", 'assert None not in result["doubled"]\nvalid =')
+    provider.script(ENGINEER, costing(50, "n + n if n < 50 else None"))
+    provider.script(FALSIFIER, envelope("survive", cases=["99"]))
+    user.run()
+    assert (user.fates, user.query("SELECT text FROM counterexamples")) == (["scorer_error"], [])
+
+
+def test_a_candidate_too_large_to_judge_is_the_only_one_lost(user, provider):
+    provider.endpoints[FALSIFIER] = [endpoint(context_length=20_000)]
+    provider.script(ENGINEER, costing("50  # " + "x" * 60_000), costing(90))
+    assert user.run(generations=2).json["best_score"] == 90
+    assert user.fates == ["dropped", "promoted"]
 
 
 def test_with_no_reviewer_nothing_is_promoted(user, provider):

@@ -4,7 +4,6 @@ import re
 import shutil
 import socket
 import sys
-import time
 import uuid
 
 import psutil
@@ -12,7 +11,7 @@ import pytest
 
 from harness.process.visibility import leaving_out
 from tests.provider import ENGINEER, KEY, prompt_of
-from tests.user import PROGRAM, SCORER, SECRET, costing, proposes
+from tests.user import PROGRAM, SCORER, SECRET, costing, proposes, wait_until
 
 WINNER = PROGRAM.replace("COST = 100", "COST = 1")
 
@@ -57,12 +56,33 @@ def test_flooding(confined, provider):
         "print('x' * 2_000_000)": "printed more than its limit of 1 MB",
         "import time; held = b'x' * 300_000_000; time.sleep(60)": "200 MB of memory",
         "import time\nfor n in range(30): open(str(n), 'w').write('x' * 10**6)\ntime.sleep(60)": "20 MB",
+        "import tempfile, time\nheld = [tempfile.TemporaryFile() for _ in range(30)]\n"
+        "for file in held: file.write(b'x' * 10**6)\ntime.sleep(60)": "20 MB",
     }
     found = outcomes(confined, provider, *(proposes(WINNER + flood) for flood in floods))
     for (fate, detail), expected in zip(found, floods.values(), strict=True):
         assert fate == "invalid"
         assert re.search(expected, detail)
         assert len(detail) < 3000
+
+
+def test_the_tasks_own_files_do_not_count_as_written(confined, provider):
+    confined.change("task.toml", "timeout_seconds = 30", "disk_mb = 1")
+    (confined.task / "data").write_bytes(bytes(2_000_000))
+    assert (
+        outcomes(confined, provider, proposes(PROGRAM + "import time; time.sleep(0.5)"))[0][0] == "not_better"
+    )
+
+
+def test_a_build_can_mark_its_own_files_as_executable_and_open_up_none_of_ours(confined, provider):
+    (private := confined.home / "private").touch(0o600)
+    script = f"""
+import subprocess
+open("tool", "w").write("#!/bin/sh"); subprocess.run("chmod +x tool && ./tool", shell=True, check=True)
+subprocess.run(["chmod", "755", {str(private)!r}])
+"""
+    assert outcomes(confined, provider, proposes(PROGRAM + script))[0][0] == "not_better"
+    assert private.stat().st_mode & 0o777 == 0o600
 
 
 def test_forging_a_score(confined, provider):
@@ -144,9 +164,7 @@ def test_no_child_outlives_a_killed_run(confined, provider):
     confined.environment["TMPDIR"] = str(confined.home)
     provider.script(ENGINEER, proposes(daemon(mark) + "import time; time.sleep(600)"))
     process = confined.start_run()
-    while not (started := survivors(mark)):
-        assert process.poll() is None
-        time.sleep(0.05)
+    started = wait_until(lambda: survivors(mark))
     process.kill()
     confined.finish(process)
     assert psutil.wait_procs(started, timeout=20)[1] == []

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from tests.desk import table_text
-from tests.provider import ENGINEER, FALSIFIER, REVIEWER, Raw, Says, envelope
+from tests.provider import ENGINEER, FALSIFIER, REVIEWER, Raw, Says, endpoint, envelope
 from tests.user import costing
 
 ABSTAIN = envelope("abstain")
@@ -53,6 +53,15 @@ def test_a_budget_too_small_to_judge_anything_buys_nothing(user, provider):
     assert (result.code, result.json["spent_usd"], provider.requests) == (3, "0", [])
 
 
+def test_nothing_is_bought_that_the_reviewer_could_never_judge(user, provider):
+    user.routes.write_text(table_text(extra="budget_usd = 0.001"))
+    capped = user.run()
+    user.routes.write_text(table_text())
+    provider.endpoints[REVIEWER] = [endpoint(context_length=100)]
+    assert (capped.code, user.run().code, provider.requests) == (3, 4, [])
+    assert "reviewer could cost" in capped.err
+
+
 def test_patience_counts_generations_since_the_last_gain(user, provider):
     provider.script(ENGINEER, ABSTAIN, costing(50), ABSTAIN)
     result = user.run("--patience", 2, generations=100)
@@ -94,7 +103,7 @@ def test_a_scorer_that_breaks_stops_the_run(user, provider):
     assert "the scorer no longer works" in result.json["error"]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_drains_the_calls_in_flight(user, provider, held, number):
     process = user.start_run(generations=100)
     assert held.arrived.wait(60)

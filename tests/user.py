@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 
 from tests.desk import environment_for, query, table_text
@@ -76,7 +77,17 @@ class Result:
         return json.loads(self.out)
 
 
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
 class User:
+    patience = 300
+
     def __init__(self, home, provider):
         self.home, self.ledger, self.routes = home, home / "ledger", home / "routes.toml"
         self.task = write_task(home / "my tâsk")
@@ -90,7 +101,7 @@ class User:
         return subprocess.Popen(command, env=self.environment, text=True, **options)
 
     def finish(self, process):
-        out, err = process.communicate(timeout=1800)
+        out, err = process.communicate(timeout=self.patience)
         assert "Traceback (most recent call last):\n" not in err.partition("harness:")[0], err
         return Result(process.returncode, out, err)
 

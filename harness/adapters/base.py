@@ -12,6 +12,8 @@ from harness.spend.prices import Rates
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 OutputLimitField = Literal["max_tokens", "max_completion_tokens"]
 
+_SHORTEST_REAL_KEY = 8
+
 
 @dataclass(frozen=True)
 class Provider:
@@ -27,6 +29,11 @@ class Provider:
     @property
     def lacks_key(self) -> bool:
         return self.needs_key and not self.key
+
+    @property
+    def secret(self) -> bytes | None:
+        """The key, unless it is a placeholder such as "none", which ordinary text may hold too."""
+        return self.key.encode() if len(self.key) >= _SHORTEST_REAL_KEY else None
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ _TOO_LONG = re.compile(
 )
 _NO_CREDIT = re.compile(
     r"insufficient_quota|exceeded_current_quota|credit.balance|(spend|usage|key).limit.(exceeded|reached)"
-    r"|budget.*(exceeded|exhausted)"
+    r"|(?<!thinking.)(?<!token.)budget(.has.been|.is|.limit)?.(exceeded|exhausted)"
 )
 _MODERATED = re.compile(r"moderat|flagged|content.(policy|filter)")
 _UNKNOWN_MODEL = re.compile(r"not a valid model|model_not_found|model \S+ not found")

@@ -5,6 +5,7 @@ import re
 _SNAPSHOT = re.compile(r"[-@](20\d\d-?\d\d-?\d\d|\d{4}|00\d)$")
 _PACKAGING = re.compile(r"\.gguf$|:(latest|free)$")
 
+_WORD = "(?<![a-z])(%s)(?![a-z])"
 _FAMILIES = {
     "anthropic": "claude",
     "cohere": "command",
@@ -15,7 +16,7 @@ _FAMILIES = {
     "microsoft": "phi",
     "mistralai": "mistral|mixtral|codestral|devstral|magistral|ministral",
     "moonshotai": "kimi",
-    "openai": r"gpt|chatgpt|o\d",
+    "openai": r"gpt|chatgpt|^o\d",
     "qwen": "qwen|qwq",
     "x-ai": "grok",
     "z-ai": "glm",
@@ -31,7 +32,7 @@ def same_model(one: str, other: str) -> bool:
 def vendors_of(model: str, declared: str | None) -> frozenset[str]:
     """The maker of the family that the name shows, and the declared vendor or else the name's `vendor/`."""
     *folders, name = model.lower().split("/")
-    families = {vendor for vendor, family in _FAMILIES.items() if re.match(f"({family})(?![a-z])", name)}
+    families = {vendor for vendor, family in _FAMILIES.items() if re.search(_WORD % family, name)}
     return frozenset(families).union([declared.lower()] if declared else folders[-1:])
 
 

@@ -1,5 +1,7 @@
 """Any server that speaks OpenAI's Chat Completions: OpenAI, Ollama, llama.cpp, vLLM and the like."""
 
+from dataclasses import replace
+
 from pydantic_core import to_json
 
 from harness.adapters import chat
@@ -38,7 +40,9 @@ class OpenAICompatible(MeteredAdapter):
         return Offer(chat.PATH, to_json(body), worst_case, lambda _: rates, (link.model,))
 
     def _receipt(self, exchange: Exchange) -> Receipt:
-        return chat.receipt(exchange)
+        # Proxies report 0 for a model that they cannot price, so a zero is not taken over the table's price.
+        receipt = chat.receipt(exchange)
+        return receipt if receipt.cost else replace(receipt, cost=None)
 
     def _reply(self, exchange: Exchange) -> Reply:
         return chat.reply(exchange)

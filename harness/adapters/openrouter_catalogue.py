@@ -19,18 +19,18 @@ from harness.spend.prices import CACHE_WRITE_MARKUP, Rates
 _FRESH_SECONDS = 3600
 _RETRY_SECONDS = 300
 
-_Rate = Annotated[Decimal, Field(le=1000)]
+_PerToken = Annotated[Decimal, Field(le=1000)]
 
 
 class _Tier(BaseModel):
     """USD per token. In an override, what is left out stays as it was."""
 
-    prompt: _Rate | None = None
-    completion: _Rate | None = None
-    internal_reasoning: _Rate | None = None
-    input_cache_read: _Rate | None = None
-    input_cache_write: _Rate | None = None
-    request: _Rate | None = None
+    prompt: _PerToken | None = None
+    completion: _PerToken | None = None
+    internal_reasoning: _PerToken | None = None
+    input_cache_read: _PerToken | None = None
+    input_cache_write: _PerToken | None = None
+    request: _PerToken | None = None
     min_prompt_tokens: int | None = None
 
 
@@ -101,8 +101,7 @@ class Catalogue:
 
     async def _refresh(self) -> None:
         try:
-            listed = await self._fetch("/models")
-            self._models = {str(chat.dig(e, "id")): e for e in listed} if isinstance(listed, list) else {}
+            self._models = {str(chat.dig(entry, "id")): entry for entry in await self._list_models()}
             self._listings = {m: await self._describe(m) for m in self._listings if m in self._models}
             self._expires = time.monotonic() + _FRESH_SECONDS
         except TransientError as error:
@@ -111,6 +110,11 @@ class Catalogue:
             # Old prices are safe to go on with, since each request carries them as its max_price.
             structlog.get_logger().warning("the catalogue was not refreshed", detail=str(error))
             self._expires = time.monotonic() + _RETRY_SECONDS
+
+    async def _list_models(self) -> list[Any]:
+        if isinstance(listed := await self._fetch("/models"), list):
+            return listed
+        raise TransientError("the catalogue is not a list of models")
 
     async def _describe(self, model: str) -> Listing:
         entry = self._models[model]

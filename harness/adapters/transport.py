@@ -14,13 +14,11 @@ from typing import Any
 import httpx
 
 from harness.adapters.base import Provider
-from harness.errors import AccountError, TransientError
+from harness.errors import AccountError, ConfigError, TransientError
 
 MAX_REPLY_BYTES = 16_000_000
 _LOOKUP_SECONDS = 20
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-# A shorter one is a placeholder such as "none", and blanking it would damage replies.
-_SHORTEST_REAL_KEY = 8
 
 
 @dataclass
@@ -107,17 +105,26 @@ class Transport:
             exchange.body = self._without_key(bytes(received))
 
     def _without_key(self, text: bytes) -> bytes:
-        key = self._provider.key
-        return text.replace(key.encode(), b"[key]") if len(key) >= _SHORTEST_REAL_KEY else text
+        secret = self._provider.secret
+        return text.replace(secret, b"[key]") if secret else text
 
     def _new_client(self) -> httpx.AsyncClient:
         url = httpx.URL(self._provider.base_url)
         headers = {"content-type": "application/json", "user-agent": "falsify-harness"}
         if self._provider.key:
             headers["authorization"] = f"Bearer {self._provider.key}"
-        return httpx.AsyncClient(
-            headers=headers, timeout=None, verify=_tls(), trust_env=url.host not in _LOOPBACK
-        )
+        try:
+            return httpx.AsyncClient(
+                headers=headers, timeout=None, verify=_tls(), trust_env=url.host not in _LOOPBACK
+            )
+        except OSError as error:
+            raise ConfigError(f"SSL_CERT_FILE or SSL_CERT_DIR cannot be used: {error}") from None
+        except (ImportError, ValueError, httpx.InvalidURL) as error:
+            # The value is left out, since a proxy's address may hold a password.
+            raise ConfigError(
+                f"HTTPS_PROXY, ALL_PROXY or NO_PROXY cannot be used ({type(error).__name__}): "
+                "a proxy must be http:// or https://, and NO_PROXY a list of hosts"
+            ) from None
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from io import TextIOWrapper
 from itertools import pairwise
 from typing import NoReturn
 
@@ -23,6 +24,8 @@ for command in (run.run, report.report, export.export):
 
 
 def main() -> NoReturn:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         code = app(sys.argv[1:] or ["--help"], prog_name="harness", standalone_mode=False)
     except HarnessError as error:

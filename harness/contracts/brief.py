@@ -39,13 +39,7 @@ def as_data(label: str, text: str) -> str:
     """Mark text as data. The tag depends on the text, so the text cannot contain its own closing tag."""
     tag = f"data-{digest(text)[:12]}"
     body = text.encode(errors="replace").decode().removesuffix("\n")
-    return f"<{tag} {one_line(label)}>\n{body}\n</{tag}>\n"
-
-
-def data_in(brief: str) -> dict[str, str]:
-    """The text of each block that `as_data` made, by its label."""
-    blocks = re.findall(r"<(data-\w+) ([^\n]*)>\n(.*?)\n</\1>", brief, flags=re.DOTALL)
-    return {label: text for _, label, text in blocks}
+    return f"<{tag} {re.sub('[<>]', '_', one_line(label))}>\n{body}\n</{tag}>\n"
 
 
 def _squeezed(text: str) -> str:

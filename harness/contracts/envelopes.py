@@ -34,10 +34,6 @@ class Evidence(_Strict):
     ref: str
     text: _Words
 
-    @property
-    def is_checked(self) -> bool:
-        return self.kind in ("file", "measurement")
-
 
 class Envelope(_Strict):
     decision: str

@@ -19,7 +19,7 @@ from harness.process.scratch import entries_under
 from harness.waiting import uninterrupted
 
 MAX_PROCESSES = 512
-MAX_FILES = 200_000
+MAX_WRITTEN_FILES = 200_000
 _MB = 1 << 20
 _CHECK_SECONDS = 0.1
 _KEPT_BYTES = _MB
@@ -59,6 +59,7 @@ async def run_child(job: Job, landlock: Mapping[str, list[str]] | None = None) -
         "file_bytes": job.limits.disk_mb * _MB,
         "landlock": landlock,
     }
+    given = await asyncio.to_thread(_size_of, job.writable)
     # Files and not pipes, so that nothing waits on a reader or on a stray writer.
     with TemporaryFile("a+b") as stdout, TemporaryFile("a+b") as stderr:
         warden = await asyncio.create_subprocess_exec(
@@ -74,14 +75,16 @@ async def run_child(job: Job, landlock: Mapping[str, list[str]] | None = None) -
         ended = asyncio.ensure_future(warden.wait())
         try:
             warden.stdin.write(json.dumps(orders).encode() + b"\n")
-            fault = await _watch(job, warden.pid, ended, [stdout, stderr])
+            fault = await _watch(job, warden.pid, ended, [stdout, stderr], given)
         finally:
             warden.stdin.close()
             code = await uninterrupted(ended)
         return Finished(fault or _explain_exit(code, job.limits), _tail(stdout), _tail(stderr))
 
 
-async def _watch(job: Job, warden: int, ended: asyncio.Future[int], streams: list[IO[bytes]]) -> str | None:
+async def _watch(
+    job: Job, warden: int, ended: asyncio.Future[int], streams: list[IO[bytes]], given: int
+) -> str | None:
     limits = job.limits
     deadline = time.monotonic() + limits.timeout_seconds
     while not ended.done():
@@ -90,13 +93,14 @@ async def _watch(job: Job, warden: int, ended: asyncio.Future[int], streams: lis
         await asyncio.wait([ended], timeout=_CHECK_SECONDS)
         if sum(os.fstat(stream.fileno()).st_size for stream in streams) > limits.output_mb * _MB:
             return f"printed more than its limit of {limits.output_mb} MB"
-        if not ended.done() and (fault := await asyncio.to_thread(_overuse, job, warden)):
+        if not ended.done() and (fault := await asyncio.to_thread(_overuse, job, warden, given)):
             return fault
     return None
 
 
-def _overuse(job: Job, warden: int) -> str | None:
-    processes, memory, disk = [], 0, 0
+def _overuse(job: Job, warden: int, given: int) -> str | None:
+    """`given` is the size of the files that the job began with."""
+    processes, memory = [], 0
     with suppress(psutil.Error):
         processes = psutil.Process(warden).children(recursive=True)
     if len(processes) > MAX_PROCESSES:
@@ -107,14 +111,33 @@ def _overuse(job: Job, warden: int) -> str | None:
     if memory > job.limits.memory_mb * _MB:
         return f"used more than its limit of {job.limits.memory_mb} MB of memory"
     try:
-        for count, entry in enumerate(entries_under(job.writable)):
-            with suppress(FileNotFoundError):
-                disk += entry.stat(follow_symlinks=False).st_size
-            if disk > job.limits.disk_mb * _MB or count > MAX_FILES:
-                return f"wrote more than its limit of {job.limits.disk_mb} MB or {MAX_FILES:,} files"
+        if _size_of(job.writable) + _size_of_nameless(processes) - given > job.limits.disk_mb * _MB:
+            return f"wrote more than its limit of {job.limits.disk_mb} MB or {MAX_WRITTEN_FILES:,} files"
     except OSError as error:
         return f"made a folder that cannot be measured ({error.strerror})"
     return None
+
+
+def _size_of(folders: Sequence[Path]) -> int:
+    size = 0
+    for count, entry in enumerate(entries_under(folders)):
+        if count > MAX_WRITTEN_FILES:
+            return sys.maxsize
+        with suppress(FileNotFoundError):
+            size += entry.stat(follow_symlinks=False).st_size
+    return size
+
+
+def _size_of_nameless(processes: Sequence[psutil.Process]) -> int:
+    """Files that are open but deleted, or were never on a disk. Only Linux shows them."""
+    sizes = {}
+    for process in processes:
+        with suppress(OSError), os.scandir(f"/proc/{process.pid}/fd") as descriptors:
+            for descriptor in descriptors:
+                with suppress(OSError):
+                    if not (status := descriptor.stat()).st_nlink:
+                        sizes[status.st_dev, status.st_ino] = status.st_size
+    return sum(sizes.values())
 
 
 def _explain_exit(code: int, limits: Limits) -> str | None:

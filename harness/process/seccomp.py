@@ -55,8 +55,8 @@ def _rules(signals_are_held: bool) -> dict[_Call, list[bytes]]:
         **dict.fromkeys(denied, _always(_DENY)),
         # Ordinary tools give up if these fail. One process group is what lets the warden kill them all.
         **dict.fromkeys([*_CHOWN, *_LEAVE_GROUP], _always(_PRETEND)),
-        # Linkers must mark files as executable. No mode may lock the owner out or let others write.
-        **{call: _by_argument(at, 0o6722, 0o700, _ALLOW, _PRETEND) for call, at in _CHMOD.items()},
+        # Linkers must mark files as executable. No mode may lock the owner out or let others in.
+        **{call: _by_argument(at, 0o7777, 0o700, _ALLOW, _PRETEND) for call, at in _CHMOD.items()},
         # Before its third version, Landlock lets a read-only open truncate.
         **{call: _by_argument(at, os.O_TRUNC | 3, os.O_TRUNC, _DENY, _ALLOW) for call, at in _OPEN.items()},
         _OPENAT2: _always(_MISSING),

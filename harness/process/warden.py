@@ -27,6 +27,7 @@ def _become(orders: dict[str, Any]) -> NoReturn:
         if ceiling == resource.RLIM_INFINITY or orders["file_bytes"] < ceiling:
             resource.setrlimit(resource.RLIMIT_FSIZE, (orders["file_bytes"],) * 2)
         if orders["landlock"]:
+            os.umask(0o077)  # so that marking a file as executable asks for the one mode that is allowed
             sys.path.append(os.path.dirname(__file__))
             __import__("seccomp").restrict(__import__("landlock").restrict(**orders["landlock"]))
         os.execvpe(orders["command"][0], orders["command"], orders["environment"])

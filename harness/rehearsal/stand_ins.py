@@ -5,7 +5,6 @@ from collections import Counter
 from itertools import islice, product
 from threading import Lock
 
-from harness.contracts.brief import data_in
 from harness.contracts.envelopes import MAX_CASES, Attack, Edit, Evidence, Proposal, Review
 from harness.rehearsal.mutations import Mutation, mutations
 from harness.research.briefs import CASE_FORMAT, DIFF, EDITABLE
@@ -13,6 +12,12 @@ from harness.text import digest
 
 _SUSPECT = re.compile(r"\b(eval|exec|__import__|subprocess|socket|HARNESS_SEED|HARNESS_CASES)\b")
 _INTEGER = re.compile(r"(?<![\w.])\d{1,100}(?!\w|\.\d)")
+
+
+def data_in(brief: str) -> dict[str, str]:
+    """The text of each block that a brief marks as data, by its label."""
+    blocks = re.findall(r"<(data-\w+) ([^\n]*)>\n(.*?)\n</\1>", brief, flags=re.DOTALL)
+    return {label: text for _, label, text in blocks}
 
 
 class Mutator:

@@ -40,7 +40,7 @@ class Progress:
 @asynccontextmanager
 async def showing(progress: Progress, gate: Gate) -> AsyncIterator[None]:
     async def refresh(live: Live) -> None:
-        with suppress(LedgerError):
+        with suppress(LedgerError, OSError):
             while True:
                 live.update(_panel(progress, await gate.balance()), refresh=True)
                 await asyncio.sleep(_REFRESH_SECONDS)
@@ -49,12 +49,15 @@ async def showing(progress: Progress, gate: Gate) -> AsyncIterator[None]:
         yield
         return
     console = Console(stderr=True, markup=False, highlight=False)
-    with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as live:
-        refreshing = asyncio.create_task(refresh(live))
-        try:
-            yield
-        finally:
-            refreshing.cancel()
+    live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
+    live.start()
+    refreshing = asyncio.create_task(refresh(live))
+    try:
+        yield
+    finally:
+        refreshing.cancel()
+        with suppress(OSError):  # the terminal may have closed, and the books must still be closed
+            live.stop()
 
 
 def _panel(progress: Progress, cap: Cap) -> Panel:

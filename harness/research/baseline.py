@@ -1,4 +1,6 @@
-"""Where a run starts: the task's latest promotion that still holds, or else the user's own program."""
+"""Where a run starts: the best of the user's own program and the task's earlier promotions."""
+
+from collections.abc import Sequence
 
 import structlog
 
@@ -8,40 +10,44 @@ from harness.ledger.accounts import Book
 from harness.ledger.candidates import Candidate, Fate
 from harness.ledger.store import Ledger
 from harness.research.evaluation import Evaluator
+from harness.research.measurement import Measurement
 from harness.research.standings import Entry, Standings
-from harness.research.task import Task
+from harness.research.task import Program, Task
 
 
 async def establish_baseline(
     task: Task, book: Book, run_id: str, evaluator: Evaluator, ledger: Ledger
 ) -> Standings:
     """Everything is measured again, since the scorer may have changed."""
-    database, log = ledger.database, structlog.get_logger()
-    cases = await database.transact(candidates.counterexamples, book, str(task.folder))
-    record = Candidate(f"{run_id}-0", run_id, task.lineage(book), status=Fate.BASELINE, rank=0)
-    start, parent_commit = None, None
-    for earlier in await database.transact(candidates.promotions, record.lineage):
-        program = task.program_in(ledger.repository.read(str(earlier.commit_id)))
-        measurement = await evaluator.measure(f"baseline/{earlier.id}", program, cases)
-        if measurement.outcome == "valid":
-            record.parent_id, parent_commit = earlier.id, earlier.commit_id
-            start = Entry(record, program, measurement)
-            break
-        log.warning("an earlier best no longer passes", candidate=earlier.id, detail=measurement.feedback)
-    if start is None:
-        start, cases = await _original(task, record, cases, evaluator)
-    files = {**task.public, **start.program}
-    record.commit_id = await ledger.repository.commit(record.id, parent_commit, files, "Baseline", whole=True)
-    record.score = start.score
-    await database.transact(candidates.save, record)
-    log.info("baseline", score=start.score, continues=record.parent_id)
-    return Standings(task, book, start, cases, evaluator, database)
+    database, lineage = ledger.database, task.lineage(book)
+
+    async def record(name: str, program: Program, measured: Measurement, parent: Candidate | None) -> Entry:
+        made = Candidate(f"{run_id}-{name}", run_id, lineage, status=Fate.BASELINE, score=measured.score)
+        made.rank, made.parent_id = 0, parent.id if parent else None
+        files, on = {**task.public, **program}, parent.commit_id if parent else None
+        made.commit_id = await ledger.repository.commit(made.id, on, files, "Baseline", whole=True)
+        return Entry(made, program, measured)
+
+    own = task.program_in(task.public)
+    stored = await database.transact(candidates.counterexamples, book, str(task.folder))
+    measurement, cases = await _measure_original(task, own, stored, evaluator)
+    promotions = await database.transact(candidates.promotions, lineage)
+    earlier = await _best_earlier(task, promotions, cases, evaluator, ledger)
+    starts = []
+    if earlier and not task.beats(measurement.score or 0, earlier.score):
+        starts.append(await record("original", own, measurement, None))
+        starts.append(await record("0", earlier.program, earlier.measurement, earlier.record))
+    else:
+        starts.append(await record("0", own, measurement, None))
+    await database.transact(candidates.save, starts[-1].record)
+    structlog.get_logger().info("baseline", score=starts[-1].score, continues=starts[-1].record.parent_id)
+    return Standings(task, book, starts, cases, evaluator, database)
 
 
-async def _original(
-    task: Task, record: Candidate, cases: list[str], evaluator: Evaluator
-) -> tuple[Entry, list[str]]:
-    program = task.program_in(task.public)
+async def _measure_original(
+    task: Task, program: Program, cases: list[str], evaluator: Evaluator
+) -> tuple[Measurement, list[str]]:
+    """With the stored cases that it passes. The others no longer fit the task."""
     measurement = await evaluator.measure("baseline", program, cases)
     if measurement.outcome != "valid" and cases:
         kept = []
@@ -56,4 +62,25 @@ async def _original(
     if measurement.outcome != "valid":
         cause = measurement.feedback or 'the scorer says "valid": false'
         raise ConfigError(f"{task.folder}: the task's own program has no valid score: {cause}")
-    return Entry(record, program, measurement), cases
+    return measurement, cases
+
+
+async def _best_earlier(
+    task: Task, latest_first: Sequence[Candidate], cases: list[str], evaluator: Evaluator, ledger: Ledger
+) -> Entry | None:
+    """Stored scores may be from another scorer, so the latest that passes competes with the best."""
+    best_first = sorted(latest_first, key=lambda c: c.score or 0, reverse=task.beats(1, 0))
+    best, failed = None, set()
+    for order in (latest_first, best_first):
+        for earlier in (candidate for candidate in order if candidate.id not in failed):
+            program = task.program_in(ledger.repository.read(str(earlier.commit_id)))
+            measured = await evaluator.measure(f"baseline/{earlier.id}", program, cases)
+            if measured.outcome == "valid":
+                entry = Entry(earlier, program, measured)
+                best = entry if best is None or task.beats(entry.score, best.score) else best
+                break
+            failed.add(earlier.id)
+            structlog.get_logger().warning(
+                "an earlier best no longer passes", candidate=earlier.id, detail=measured.feedback
+            )
+    return best

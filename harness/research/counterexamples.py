@@ -3,36 +3,48 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from harness.ledger.candidates import Fate
 from harness.research.evaluation import Evaluator
-from harness.research.standings import Entry
+from harness.research.measurement import Measurement
+from harness.research.standings import EliminatedError, Entry
 
 
 @dataclass
 class CaseResults:
     passed: list[str] = field(default_factory=list)
     fatal: list[str] = field(default_factory=list)
-    """The candidate fails these, and its parent passes."""
+    """The candidate fails these, and its parent or the user's own program passes."""
     unusable: list[str] = field(default_factory=list)
-    """The parent fails these too, so they may be no proper inputs."""
+    """Both of those fail these too, so they may be no proper inputs."""
 
 
 async def run_cases(
-    evaluator: Evaluator, cases: Sequence[str], entry: Entry, parent: Entry, step: str
+    evaluator: Evaluator, cases: Sequence[str], entry: Entry, ancestors: Sequence[Entry], step: str
 ) -> CaseResults:
     """Stops at the first fatal case. Each program keeps a seed that it passed, so only the cases differ."""
 
-    async def passes(who: Entry, chosen: Sequence[str]) -> bool:
-        measurement = await evaluator.measure(f"{step}/cases", who.program, chosen, who.measurement.seed)
-        return measurement.outcome == "valid"
+    async def measure(who: Entry, chosen: Sequence[str]) -> Measurement:
+        return await evaluator.measure(f"{step}/cases", who.program, chosen, who.measurement.seed)
+
+    async def is_proper(case: str) -> bool:
+        for ancestor in ancestors:
+            if (await measure(ancestor, [case])).outcome == "valid":
+                return True
+        return False
 
     results = CaseResults()
     batches = [list(dict.fromkeys(cases))] if cases else []
     while batches and not results.fatal:
         batch = batches.pop()
-        if await passes(entry, batch):
+        measured = await measure(entry, batch)
+        if measured.outcome == "valid":
             results.passed += batch
         elif half := len(batch) // 2:
             batches += [batch[half:], batch[:half]]
+        elif not await is_proper(batch[0]):
+            results.unusable += batch
+        elif measured.outcome == "error":
+            raise EliminatedError(Fate.SCORER_ERROR, measured.feedback)
         else:
-            (results.fatal if await passes(parent, batch) else results.unusable).extend(batch)
+            results.fatal += batch
     return results

@@ -2,6 +2,7 @@
 
 import codecs
 import difflib
+import re
 from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
@@ -46,6 +47,10 @@ def _checked_path(task: Task, given: str, existing: Collection[str]) -> str:
     plain = path.isprintable() and len(path.encode()) <= _MAX_PATH_BYTES and not parsed.is_absolute()
     if not plain or not parts or parts & {"..", ".git"} or not task.may_edit(path):
         raise BadEditError(f"{given!r} is not editable")
+    if path not in existing and not re.fullmatch(
+        r"[\w.+@/-]+", path
+    ):  # a path is shown outside the data tags
+        raise BadEditError(f"{given!r} cannot be a new file: use letters, digits and . _ - + @ in its name")
     if any(path.startswith(f"{other}/") or other.startswith(f"{path}/") for other in existing):
         raise BadEditError(f"{given!r} would be both a file and a folder")
     return path

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import secrets
+import sys
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
@@ -33,7 +34,7 @@ class _StepFailedError(Exception):
 class Evaluator:
     def __init__(self, task: Task, toolchain: Toolchain, sandbox: Sandbox, journal: Journal) -> None:
         self._task, self._toolchain, self._sandbox, self._journal = task, toolchain, sandbox, journal
-        self._cores = asyncio.Semaphore(os.cpu_count() or 1)
+        self._cores = asyncio.Semaphore(_usable_cores())
 
     async def measure(
         self, step: str, program: Program, cases: Sequence[str], seed: int | None = None
@@ -61,13 +62,13 @@ class Evaluator:
         shared = {"HARNESS_IN": str(given), "HARNESS_OUT": str(made)}
         trusted = shared | {"HARNESS_SEED": str(seed), "HARNESS_CASES": str(listed)}
         if task.settings.inputs:
-            await self._run(scratch / "inputs", task.settings.inputs, originals, trusted, [listed], given)
+            await self._run(scratch / "inputs", task.settings.inputs, originals, trusted, [listed], [given])
         await self._run(
-            scratch / "build", task.settings.build, {**task.public, **program}, shared, [given], made
+            scratch / "build", task.settings.build, {**task.public, **program}, shared, [given], [made]
         )
         await asyncio.to_thread(_check_output, made)
         return await self._run(
-            scratch / "score", task.settings.score, originals, trusted, [listed, given], made
+            scratch / "score", task.settings.score, originals, trusted, [listed, given, made], []
         )
 
     async def _run(
@@ -77,7 +78,7 @@ class Evaluator:
         files: Mapping[str, File],
         variables: Mapping[str, str],
         reads: Sequence[Path],
-        writes: Path,
+        writes: Sequence[Path],
     ) -> str:
         copy, home = place / "task", place / "home"
         copy.mkdir(parents=True)
@@ -85,7 +86,7 @@ class Evaluator:
         await uninterrupted(asyncio.to_thread(write_files, copy, files))
         tools = self._toolchain
         environment = {**tools.environment, **variables, "HOME": str(home), "TMPDIR": str(home)}
-        access = ([*tools.readable, *reads], [copy, home, writes])
+        access = ([*tools.readable, *reads], [copy, home, *writes])
         done = await self._sandbox.run(
             Job(tools.resolve(step.command), copy, environment, *access, step.limits)
         )
@@ -93,6 +94,10 @@ class Evaluator:
             said = (done.stderr or done.stdout).replace(f"{copy}/", "")[-_SHOWN_OUTPUT:].strip()
             raise _StepFailedError(place.name, f"{done.fault}: {said}" if said else done.fault)
         return done.stdout
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _check_output(folder: Path) -> None:

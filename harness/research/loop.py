@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
+from harness.adapters.base import Link
 from harness.contracts.brief import Brief
-from harness.errors import FailClosedError
+from harness.contracts.contract import Contract
+from harness.contracts.envelopes import E
+from harness.errors import FailClosedError, NoValidAnswerError, PromptTooLongError
 from harness.ledger import candidates
 from harness.ledger.candidates import Candidate, Fate
 from harness.ledger.journal import Journal
@@ -18,6 +21,7 @@ from harness.research.evaluation import Evaluator
 from harness.research.roles import Roles
 from harness.research.standings import EliminatedError, Entry, Standings
 from harness.research.task import Program, Task
+from harness.routing.call import Answer
 from harness.routing.dispatch import Dispatcher
 from harness.text import format_score
 
@@ -50,7 +54,7 @@ class Loop:
         choice = await self.journal.step(f"{step}/choice", (), Choice, self.choose)
         parent = standings.ever_led[choice.parent_id]
         record.parent_id = parent.record.id
-        await self.ledger.database.transact(candidates.save, record)
+        await self._save(record)
 
         show("engineer")
         answer = await ask(self.roles.engineer, self.engineers_brief(choice, turn), f"{step}/engineer")
@@ -64,6 +68,7 @@ class Loop:
             raise EliminatedError(Fate.BAD_EDIT, str(error)) from error
         commit = self.ledger.repository.commit(record.id, parent.record.commit_id, program, proposal.why)
         record.commit_id = await commit
+        await self._save(record)
 
         show("evaluating")
         entry = await self._measure(record, program, parent, choice.cases, f"{step}/evaluate", Fate.INVALID)
@@ -73,13 +78,14 @@ class Loop:
         show("confirming")
         entry = await self._confirm(entry, parent, choice.cases, step)
         standings.require_lead(entry, parent)
+        await self._save(record)
 
         show("falsifier")
         brief = self.briefs.for_falsifier(entry, parent, standings.baseline, proposal)
-        challenge = await ask(self.roles.falsifier, brief, f"{step}/falsifier", links)
+        challenge = await self._judge(self.roles.falsifier, brief, step, links)
         attack, links["falsifier"] = challenge.envelope, challenge.link
         runnable = attack.cases if self.task.settings.cases else []
-        results = await run_cases(self.evaluator, runnable, entry, parent, step)
+        results = await run_cases(self.evaluator, runnable, entry, (parent, standings.original), step)
         if results.fatal:
             await standings.add_cases(results.fatal, entry, step)
             raise EliminatedError(Fate.KILLED, f"it fails the case {results.fatal[0]!r}. {attack.why}")
@@ -89,7 +95,7 @@ class Loop:
 
         show("reviewer")
         brief = self.briefs.for_reviewer(brief, attack, results)
-        review = (await ask(self.roles.reviewer, brief, f"{step}/reviewer", links)).envelope
+        review = (await self._judge(self.roles.reviewer, brief, step, links)).envelope
         if review.decision == "reject":
             raise EliminatedError(Fate.REJECTED, review.why)
         record.detail = review.why
@@ -104,6 +110,17 @@ class Loop:
     def engineers_brief(self, choice: Choice, turn: int) -> Brief:
         parent = self.standings.ever_led[choice.parent_id]
         return self.briefs.for_engineer(parent, self.standings.baseline, choice.attempts, choice.cases, turn)
+
+    async def _save(self, record: Candidate) -> None:
+        await self.ledger.database.transact(candidates.save, record)
+
+    async def _judge(self, judge: Contract[E], brief: Brief, step: str, links: dict[str, Link]) -> Answer[E]:
+        try:
+            return await self.dispatcher.ask(judge, brief, f"{step}/{judge.role}", links)
+        except FailClosedError as error:
+            if {failure.kind for failure in error.failures} - {"same_vendor"} == {PromptTooLongError.kind}:
+                raise NoValidAnswerError(f"too large for the {judge.role}", error.failures) from error
+            raise
 
     async def _confirm(self, entry: Entry, parent: Entry, cases: list[str], step: str) -> Entry:
         """The worst of its measurements is the one that counts."""

@@ -34,7 +34,7 @@ from harness.routing.table import RouteTable
 from harness.spend.gate import Gate
 from harness.spend.money import dollars
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @dataclass(frozen=True)
@@ -82,11 +82,11 @@ async def run_research(plan: Plan, ledger_folder: Path) -> Outcome:
             status, reason = _status(stop), str(stop or reason)
             await database.transact(runs.finish, run_id, status, reason)
             log.debug("ended", status=status, detail=reason)
-        summary = await database.transact(summarise, run_id, folder)
-        try:
-            write_report(summary)
-        except OSError as error:
-            stop = stop or LedgerError(f"the report cannot be written: {error}")
+            summary = await database.transact(summarise, run_id, folder)
+            try:
+                write_report(summary)
+            except OSError as error:
+                log.warning("the report's files were not written; harness report shows it", detail=str(error))
         return Outcome(summary, stop)
 
 
@@ -125,12 +125,13 @@ def _stopping_on_signals(gate: Gate, search: asyncio.Task[str]) -> Iterator[None
             structlog.get_logger().warning("finishing the calls in flight; interrupt again to stop at once")
 
     loop = asyncio.get_running_loop()
-    for number in _SIGNALS:
+    heeded = [n for n in _SIGNALS if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]  # nohup
+    for number in heeded:
         loop.add_signal_handler(number, stop)
     try:
         yield
     finally:
-        for number in _SIGNALS:
+        for number in heeded:
             loop.remove_signal_handler(number)
 
 

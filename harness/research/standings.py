@@ -40,15 +40,16 @@ class Standings:
         self,
         task: Task,
         book: Book,
-        baseline: Entry,
+        starts: list[Entry],
         cases: list[str],
         evaluator: Evaluator,
         database: Database,
     ) -> None:
-        self.baseline, self.cases = baseline, cases
-        self.ever_led = {baseline.record.id: baseline}
+        """`starts` is the user's own program, then the earlier best that the run builds on, if any."""
+        self.original, self.baseline, self.cases = starts[0], starts[-1], cases
+        self.ever_led = {entry.record.id: entry for entry in starts}
         self._task, self._book, self._evaluator, self._database = task, book, evaluator, database
-        self._leaders = [baseline]
+        self._leaders = list(starts)
         self._lock = asyncio.Lock()
 
     @property
@@ -66,7 +67,10 @@ class Standings:
         """`passed` are the cases that it has been measured on. Other lanes may have found more since."""
         async with self._lock:
             self.require_lead(entry, parent)
-            if self.cases != list(passed) and not await self._passes(entry, step):
+            again = entry.measurement if self.cases == list(passed) else await self._recheck(entry, step)
+            if again.outcome == "error":
+                raise EliminatedError(Fate.SCORER_ERROR, again.feedback)
+            if again.outcome == "invalid":
                 raise EliminatedError(Fate.KILLED, "it fails a counterexample found for another candidate")
             entry.record.status, entry.record.rank = Fate.PROMOTED, len(self.ever_led)
             await self._database.transact(candidates.save, entry.record)
@@ -81,14 +85,19 @@ class Standings:
                     key = (self._book, str(self._task.folder), case, killed.record.id)
                     await self._database.transact(candidates.add_counterexample, *key)
                     self.cases.append(case)
-            while self.best is not self.baseline and not await self._passes(self.best, step):
-                record = self._leaders.pop().record
-                record.status, record.detail = Fate.REVOKED, f"it fails what killed {killed.record.id}"
-                await self._database.transact(candidates.save, record)
-                structlog.get_logger().warning("promotion revoked", candidate=record.id, detail=record.detail)
+            while self.best is not self.original:
+                if (await self._recheck(self.best, step)).outcome != "invalid":
+                    break
+                await self._revoke(self._leaders.pop(), f"it fails what killed {killed.record.id}")
 
-    async def _passes(self, entry: Entry, step: str) -> bool:
-        again = await self._evaluator.measure(
-            f"{step}/recheck", entry.program, self.cases, entry.measurement.seed
-        )
-        return again.outcome == "valid"
+    async def _revoke(self, entry: Entry, why: str) -> None:
+        if entry is self.baseline:
+            self.baseline = self.original
+            await self._database.transact(candidates.save, self.original.record)
+        entry.record.status, entry.record.detail = Fate.REVOKED, why
+        await self._database.transact(candidates.save, entry.record)
+        structlog.get_logger().warning("promotion revoked", candidate=entry.record.id, detail=why)
+
+    async def _recheck(self, entry: Entry, step: str) -> Measurement:
+        seed = entry.measurement.seed
+        return await self._evaluator.measure(f"{step}/recheck", entry.program, self.cases, seed)

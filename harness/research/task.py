@@ -13,10 +13,10 @@ from harness.errors import ConfigError
 from harness.ledger.repository import File
 from harness.research.task_file import TaskFile
 
-MAX_FILES = 10_000
-MAX_BYTES = 200_000_000
+MAX_TASK_FILES = 10_000
+MAX_TASK_BYTES = 200_000_000
 MAX_PROGRAM_BYTES = 2_000_000
-_LEFT_OUT = (".git", ".venv", "__pycache__", ".DS_Store", ".env", ".env.*", ".*_cache")
+_LEFT_OUT = (".git", ".venv", "__pycache__", ".DS_Store", ".env", ".env.*", ".envrc", ".*_cache")
 _FLAGS = glob.GLOBSTAR | glob.DOTGLOB
 
 Program = Mapping[str, File]
@@ -108,9 +108,9 @@ def _read_folder(folder: Path, ledger: Path) -> dict[str, File]:
     try:
         for path in _paths_under(folder, ledger):
             size += path.stat().st_size
-            if size > MAX_BYTES or len(files) >= MAX_FILES:
+            if size > MAX_TASK_BYTES or len(files) >= MAX_TASK_FILES:
                 raise ConfigError(
-                    f"{folder}: over the limit of {MAX_FILES:,} files or {MAX_BYTES:,} bytes; "
+                    f"{folder}: over the limit of {MAX_TASK_FILES:,} files or {MAX_TASK_BYTES:,} bytes; "
                     "keep large data outside the task and list it under [sandbox] read"
                 )
             files[path.relative_to(folder).as_posix()] = File(path.read_bytes(), os.access(path, os.X_OK))

@@ -45,7 +45,7 @@ class Call(Generic[E]):
 
     def read(self, reply: Reply) -> E:
         if reply.truncated:
-            limit = f"{self.route.max_output_tokens:,} tokens (max_output_tokens)"
+            limit = f"{self.route.max_output_tokens:,} tokens (max_output_tokens), or the model's own"
             raise MalformedError(f"the reply was truncated at the limit of {limit}")
         envelope = envelopes.parse(self.contract.envelope, reply.text)
         self.brief.check_evidence(envelope)

@@ -13,6 +13,7 @@ from harness.contracts.contract import Contract
 from harness.contracts.envelopes import E
 from harness.errors import (
     BadRequestError,
+    BudgetExhaustedError,
     FailClosedError,
     Failure,
     LinkError,
@@ -27,6 +28,7 @@ from harness.routing.call import Answer, Call
 from harness.routing.health import Health
 from harness.routing.table import RouteTable
 from harness.spend.gate import Gate, Tab
+from harness.spend.money import dollars
 from harness.spend.pacing import Forecast
 
 _ATTEMPTS = 2
@@ -62,14 +64,21 @@ class Dispatcher:
     async def forecast(self, contract: Contract[E], brief: Brief) -> Forecast:
         """What such a call would cost on the link most likely to take it."""
         call = Call(contract, self._table.routes[contract.role], brief, "", None)
+        refusals = []
         for link in sorted(call.route.chain, key=lambda link: bool(self._health.fault(link))):
             try:
                 worst_case = await self._adapters[link.provider].quote(link, call.query)
-            except LinkError:
+            except LinkError as error:
+                refusals.append(Failure(str(link), 0, error.kind, str(error)))
                 continue
+            if (cap := call.route.call_cap) is not None and worst_case > cap:
+                raise BudgetExhaustedError(
+                    f"one request of the {contract.role} could cost {dollars(worst_case)}, which is over "
+                    f"its route's budget_usd, {dollars(cap)}: raise that, or lower max_output_tokens"
+                )
             kind = (self._gate.run_id, contract.role, link.provider, link.model)
             return Forecast(worst_case, await self._gate.database.transact(accounts.average_call, *kind))
-        return Forecast(0, None)  # no link would send it, as the call itself will report
+        raise FailClosedError(f"no link of the {contract.role}'s chain could take a request", refusals)
 
     async def _walk_chain(self, call: Call[E]) -> Answer[E]:
         shaky = []

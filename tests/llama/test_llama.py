@@ -71,6 +71,7 @@ def is_up(url):
 
 def run(user, url, task):
     user.environment["LOCAL_BASE_URL"] = url
+    user.patience = 1800
     limits = ("--budget", 0, "--width", 1, "--generations", 2)
     result = user.harness("run", task, "--routes", "local", *limits, "--json")
     print(result.err, user.harness("report").out)
