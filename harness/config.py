@@ -60,18 +60,21 @@ def parse_toml(text: str, source: Path) -> dict[str, Any]:
         raise ConfigError(f"{source}: not valid TOML: {error}") from error
 
 
-def validate(model: type[S], data: object, source: Path) -> S:
+def validate(model: type[S], data: object, source: Path, field: str = "") -> S:
+    """`field` is where in the file `data` stands."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        raise ConfigError("\n".join(f"{source}: {problem}" for problem in problems(error))) from error
+        raise ConfigError("\n".join(f"{source}: {problem}" for problem in problems(error, field))) from error
 
 
-def problems(error: ValidationError) -> list[str]:
+def problems(error: ValidationError, inside: str = "") -> list[str]:
     """One line for each field at fault. Values are left out, since one may be a key."""
     lines = []
     for problem in error.errors():
-        field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
+        field = inside + "".join(
+            f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]
+        )
         message = problem["msg"].removeprefix("Value error, ")
         lines.append(f"{field.removeprefix('.')}: {message}" if field else message)
     return lines

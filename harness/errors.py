@@ -13,6 +13,7 @@ HarnessError
     ├── MalformedError         ask again, with the error
     ├── UnavailableError       try the next link
     │   ├── AccountError           ... and rest the whole provider
+    │   │   └── NotSetUpError          ... for good: it has no key or no program
     │   └── PromptTooLongError     ... and hold nothing against this one
     └── BadRequestError        stop the chain
 """
@@ -51,11 +52,15 @@ class Failure:
     detail: str
 
 
+def _listing(message: str, failures: Sequence[Failure]) -> str:
+    return "\n  ".join([message, *(f"{failure.link}: {failure.detail}" for failure in failures)])
+
+
 class FailClosedError(HarnessError):
     exit_code = 4
 
     def __init__(self, message: str, failures: Sequence[Failure] = ()) -> None:
-        super().__init__("\n  ".join([message, *(f"{f.link}: {f.detail}" for f in failures)]))
+        super().__init__(_listing(message, failures))
         self.failures = tuple(failures)
 
 
@@ -91,9 +96,20 @@ class AccountError(UnavailableError):
     kind = "account"
 
 
+class NotSetUpError(AccountError):
+    kind = "not_set_up"
+
+
 class PromptTooLongError(UnavailableError):
     kind = "too_long"
 
 
 class BadRequestError(LinkError):
     kind = "bad_request"
+
+
+def exhausted(message: str, failures: Sequence[Failure]) -> HarnessError:
+    """For a chain with no link left. If none was ever set up, the fault is in the configuration."""
+    if all(failure.kind == NotSetUpError.kind for failure in failures):
+        return ConfigError(_listing(message, failures))
+    return FailClosedError(message, failures)

@@ -1,6 +1,7 @@
 """Making other people's text safe and short enough to show."""
 
 import hashlib
+import re
 
 
 def printable(text: str) -> str:
@@ -10,6 +11,17 @@ def printable(text: str) -> str:
 
 def one_line(text: str, limit: int = 300) -> str:
     return printable(clip(" ".join(text.split()), limit))
+
+
+def both_ends(text: str, limit: int) -> str:
+    """One line that keeps the end too, which is where a traceback names its error."""
+    line = " ".join(text.split())
+    return printable(line if len(line) <= limit else f"{line[: limit // 2]}…{line[-limit // 2 + 1 :]}")
+
+
+def without_controls(text: str) -> str:
+    """For text that may be saved as well as shown: only what could drive a terminal is spelt out."""
+    return re.sub(r"\r(?!\n)|[\0-\b\v\f\x0e-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
 
 
 def clip(text: str, limit: int) -> str:

@@ -32,7 +32,8 @@ def folders_named(name: str) -> list[Path]:
     return [root / name for root in (nearest_workspace(), SHIPPED) if root]
 
 
-def find_routes(file_or_name: str) -> Path:
+def find_routes(chosen: str | None) -> Path:
+    file_or_name = "default" if chosen is None else chosen
     file = Path(os.path.expanduser(file_or_name))
     tables = [table for folder in folders_named("routes") for table in sorted(folder.glob("*.toml"))]
     if file.is_file():

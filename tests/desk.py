@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from itertools import count
 
+from harness.adapters.clis.workplace import Host
 from harness.contracts.brief import Brief
 from harness.ledger import runs
 from harness.ledger.store import Ledger
@@ -85,8 +86,10 @@ async def open_desk(folder, provider, budget="100", health=None, environment=Non
     (folder / "routes.toml").write_text(table_text(**table))
     loaded = load_table(folder / "routes.toml", environment_for(provider) | (environment or {}))
     with Ledger(folder / "ledger") as ledger, ledger.new_run("task") as run_id:
-        await ledger.database.transact(runs.start, run_id, "real", "task", cap_nanos(Decimal(budget)), {})
+        await ledger.database.transact(
+            runs.start, run_id, runs.Opening("research", "task", cap_nanos(Decimal(budget)))
+        )
         gate = Gate(ledger.database, run_id)
-        async with open_adapters(loaded) as adapters:
+        async with open_adapters(loaded, Host([ledger.folder])) as adapters:
             dispatcher = Dispatcher(loaded, adapters, gate, health or Health(), backoff=0.001)
-            yield Desk(dispatcher, gate, ledger, load_roles(folder), loaded, adapters)
+            yield Desk(dispatcher, gate, ledger, load_roles(folder, loaded), loaded, adapters)

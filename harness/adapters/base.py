@@ -1,22 +1,28 @@
 """What dispatch needs of any way to reach a model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from pydantic_core import to_json
 
+from harness.ledger.repository import File
 from harness.spend.gate import Tab
-from harness.spend.prices import Rates
+from harness.spend.prices import FREE, Rates
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+Mode = Literal["read", "write", "web"]
 OutputLimitField = Literal["max_tokens", "max_completion_tokens"]
+JsonMode = Literal["json_schema", "json_object"]
 
 _SHORTEST_REAL_KEY = 8
 
 
 @dataclass(frozen=True)
 class Provider:
+    """A model API."""
+
     name: str
     api: str
     base_url: str
@@ -25,6 +31,11 @@ class Provider:
     key: str = field(default="", repr=False)
     max_concurrent: int = 64
     output_limit_field: OutputLimitField = "max_tokens"
+    json_mode: JsonMode = "json_schema"
+    priced_as: str | None = None
+    """Its id in genai-prices."""
+    free: bool = False
+    prices: Mapping[str, Rates] = field(default_factory=dict)
 
     @property
     def lacks_key(self) -> bool:
@@ -35,6 +46,27 @@ class Provider:
         """The key, unless it is a placeholder such as "none", which ordinary text may hold too."""
         return self.key.encode() if len(self.key) >= _SHORTEST_REAL_KEY else None
 
+    def declared_rates(self, model: str) -> Rates | None:
+        """From the route table. None leaves it to a catalogue."""
+        return FREE if self.free else self.prices.get(model)
+
+
+@dataclass(frozen=True)
+class CliProvider:
+    """An agent CLI."""
+
+    name: str
+    api: str
+    command: str
+    upstream: str | None
+    """The provider that its requests are metered on. None if there is none."""
+    unmetered: bool
+    """Whether the table lets it run on its own login."""
+    max_concurrent: int
+    max_calls: int
+    max_minutes: float
+    read: Sequence[Path] = ()
+
 
 @dataclass(frozen=True)
 class Link:
@@ -42,8 +74,6 @@ class Link:
     model: str
     vendors: frozenset[str] = frozenset()
     """Every name that the model's maker goes by."""
-    rates: Rates | None = None
-    """From the route table. None leaves it to the provider's catalogue."""
     effort: Effort | None = None
     pin: tuple[str, ...] = ()
     context_tokens: int | None = None
@@ -53,14 +83,37 @@ class Link:
 
 
 @dataclass(frozen=True)
+class Attachment:
+    name: str
+    media_type: str
+    base64: str
+
+
+@dataclass(frozen=True)
+class Copy:
+    """Files that an agent gets a fresh copy of, with the tools to run them."""
+
+    files: Mapping[str, File]
+    may_create: Callable[[str], bool]
+    readable: Sequence[Path]
+    environment: Mapping[str, str]
+
+
+@dataclass(frozen=True)
 class Query:
     system: str
     stable: str
     """The part of the brief that many calls share. It goes first, so that prompt caches hit."""
     fresh: str
-    schema: Mapping[str, Any]
+    schema: Mapping[str, Any] | None
     max_output_tokens: int
     timeout_seconds: float
+    stall_seconds: float = 600
+    mode: Mode = "read"
+    workspace: Copy | Path | None = None
+    """Where a link with tools works. A path is the user's own folder."""
+    attachments: Sequence[Attachment] = ()
+    wants_image: bool = False
 
     @property
     def prompt_bytes(self) -> int:
@@ -75,17 +128,34 @@ class Query:
 @dataclass(frozen=True)
 class Reply:
     text: str
-    truncated: bool
+    truncated: bool = False
+    model: str | None = None
+    """The one that really answered, if that is known."""
+    media_type: str | None = None
+    """Set if `text` is a file in base64."""
+    changes: Mapping[str, File | None] | None = None
+    """What an agent did to its copy; None for a file that it deleted."""
+    effort_ignored: bool = False
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a probe learnt."""
+
+    rates: Rates | None = None
+    context_tokens: int | None = None
+    version: str | None = None
+    effort_ignored: bool = False
 
 
 class Adapter(Protocol):
     """Each method raises a `LinkError` where the fault lies with the link."""
 
-    async def probe(self, link: Link) -> None:
-        """Check, at no cost, that the link could answer."""
+    async def probe(self, link: Link, image: bool = False) -> Facts:
+        """Check, at no cost, that the link could answer, with text or else with an image."""
 
     async def quote(self, link: Link, query: Query) -> int:
-        """The most that one attempt can cost, in nano-dollars."""
+        """The most that an attempt's first request can cost, in nano-dollars."""
 
     async def complete(self, link: Link, query: Query, tab: Tab) -> Reply:
         """Make one attempt. Every request that it sends is reserved on `tab` first, and settled after."""

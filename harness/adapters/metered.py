@@ -1,28 +1,29 @@
-"""The order that every HTTP adapter keeps: reserve, send, settle, and only then read the answer."""
+"""The order that every request keeps, ours or a CLI's: reserve, send, settle, and only then read it."""
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from harness.adapters.base import Link, Provider, Query, Reply
+from harness.adapters.base import Facts, Link, Provider, Query, Reply
+from harness.adapters.exchange import Document, Exchange, name_at
 from harness.adapters.model_names import same_model
-from harness.adapters.transport import Exchange, Transport
+from harness.adapters.transport import Listener, Request, Transport
+from harness.adapters.wires.base import Bounded, Reader, Receipt, Wire
 from harness.errors import UnavailableError
-from harness.ledger.accounts import Basis, Settlement, Usage
+from harness.ledger.accounts import Basis, Settlement
 from harness.spend.gate import Tab
 from harness.spend.money import nanos
 from harness.spend.prices import Rates
-from harness.text import one_line
 
 
 @dataclass(frozen=True)
 class Offer:
     """A request that is ready to send, with its price."""
 
-    path: str
-    body: bytes
+    reader: Reader
+    request: Request
     worst_case: Decimal
     rates: Callable[[int], Rates]
     """For a prompt of so many tokens."""
@@ -32,54 +33,58 @@ class Offer:
         return model is None or any(same_model(model, name) for name in self.model_names)
 
 
-@dataclass(frozen=True)
-class Receipt:
-    """What a reply says about itself."""
-
-    usage: Usage | None = None
-    cost: Decimal | None = None
-    model: str | None = None
-    generation_id: str | None = None
-
-
 class MeteredAdapter(ABC):
+    wires: Sequence[Wire]
+    """Those that the gateway may pass on to it."""
+
     def __init__(self, provider: Provider) -> None:
-        self._provider = provider
-        self._transport = Transport(provider)
+        self.provider = provider
+        self.transport = Transport(provider)
         self._slots = asyncio.Semaphore(provider.max_concurrent)
 
     @abstractmethod
-    async def probe(self, link: Link) -> None: ...
+    async def probe(self, link: Link, image: bool = False) -> Facts: ...
+
+    @abstractmethod
+    async def price(self, wire: Wire, path: str, body: Document, bounded: Bounded) -> Offer:
+        """For a request that somebody else wrote."""
 
     @abstractmethod
     async def _offer(self, link: Link, query: Query) -> Offer: ...
 
-    @abstractmethod
-    def _receipt(self, exchange: Exchange) -> Receipt:
-        """Never raises: a garbled reply must still be settled."""
-
-    @abstractmethod
-    def _reply(self, exchange: Exchange) -> Reply: ...
+    def _receipt(self, offer: Offer, exchange: Exchange) -> Receipt:
+        return offer.reader.receipt(exchange)
 
     async def quote(self, link: Link, query: Query) -> int:
+        self.transport.check_key()
         return nanos((await self._offer(link, query)).worst_case)
 
     async def complete(self, link: Link, query: Query, tab: Tab) -> Reply:
-        self._transport.check_key()
+        self.transport.check_key()
         offer, exchange = await self._offer(link, query), Exchange()
+        receipt = await self.buy(offer, exchange, tab, query.timeout_seconds)
+        return read_reply(offer, exchange, receipt)
+
+    async def buy(
+        self, offer: Offer, exchange: Exchange, tab: Tab, seconds: float, listener: Listener | None = None
+    ) -> Receipt:
         async with self._slots:
-            hold = await tab.reserve(nanos(offer.worst_case), offer.body)
+            hold = await tab.reserve(nanos(offer.worst_case), offer.request.body or b"")
             try:
-                await self._transport.send(exchange, "POST", offer.path, offer.body, query.timeout_seconds)
+                await self.transport.send(exchange, offer.request, seconds, listener)
             finally:
-                receipt = self._receipt(exchange)
+                receipt = self._receipt(offer, exchange)
                 await tab.gate.settle(hold, _settlement(offer, exchange, receipt))
-        if not exchange.refused and not offer.covers(receipt.model):
-            raise UnavailableError(f"answered as {one_line(receipt.model or '')}, which is not in the chain")
-        return self._reply(exchange)
+        return receipt
 
     async def aclose(self) -> None:
-        await self._transport.aclose()
+        await self.transport.aclose()
+
+
+def read_reply(offer: Offer, exchange: Exchange, receipt: Receipt) -> Reply:
+    if not exchange.refused and not offer.covers(receipt.model):
+        raise UnavailableError(f"answered as {receipt.model}, which is not in the chain")
+    return replace(offer.reader.reply(exchange), model=receipt.model)
 
 
 def _settlement(offer: Offer, exchange: Exchange, receipt: Receipt) -> Settlement:
@@ -89,8 +94,9 @@ def _settlement(offer: Offer, exchange: Exchange, receipt: Receipt) -> Settlemen
     elif not exchange.sent or exchange.refused:
         basis, cost = "released", Decimal(0)
     elif receipt.usage and offer.covers(receipt.model):
-        basis, cost = "computed", offer.rates(receipt.usage.input_tokens).cost(receipt.usage)
+        basis, cost = "computed", offer.rates(receipt.usage.input_tokens).cost(receipt.usage, receipt.extras)
     else:
         basis, cost = "assumed", offer.worst_case
-    origin = (receipt.model, receipt.generation_id, exchange.status)
+    generation = receipt.generation_id or name_at(dict(exchange.headers), "x-generation-id")
+    origin = (receipt.model, generation, exchange.status)
     return Settlement(basis, nanos(cost), receipt.usage, *origin, exchange.body or None)

@@ -4,6 +4,7 @@ import re
 
 _SNAPSHOT = re.compile(r"[-@](20\d\d-?\d\d-?\d\d|\d{4}|00\d)$")
 _PACKAGING = re.compile(r"\.gguf$|:(latest|free)$")
+_ALIASES = ("auto", "best", "default", "flash", "flash-lite", "haiku", "opus", "opusplan", "pro", "sonnet")
 
 _WORD = "(?<![a-z])(%s)(?![a-z])"
 _FAMILIES = {
@@ -27,6 +28,10 @@ def same_model(one: str, other: str) -> bool:
     """`anthropic/claude-4.6-sonnet-20260217` is `claude-sonnet-4-6`. Two different snapshots differ."""
     (name, snapshot), (other_name, other_snapshot) = _identify(one), _identify(other)
     return name == other_name and (snapshot == other_snapshot or not snapshot or not other_snapshot)
+
+
+def is_alias(model: str) -> bool:
+    return model.partition("[")[0] in _ALIASES
 
 
 def vendors_of(model: str, declared: str | None) -> frozenset[str]:

@@ -1,75 +1,113 @@
 """OpenRouter: each request is priced for the endpoints that may serve it, and held to them."""
 
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from pydantic_core import to_json
-
-from harness.adapters import chat
-from harness.adapters.base import Link, Provider, Query, Reply
-from harness.adapters.metered import MeteredAdapter, Offer, Receipt
-from harness.adapters.openrouter_catalogue import Catalogue, Endpoint, Listing
-from harness.adapters.transport import Exchange
+from harness.adapters import openrouter_images
+from harness.adapters.base import Facts, Link, Provider, Query
+from harness.adapters.exchange import Document, Exchange, dig, objects_at
+from harness.adapters.metered import MeteredAdapter, Offer
+from harness.adapters.openrouter_catalogue import OWN_KEY_FEE, Catalogue, Endpoint, Listing
+from harness.adapters.refusals import refusal
+from harness.adapters.transport import Request
+from harness.adapters.wires import base, chat
+from harness.adapters.wires.base import Bounded, Receipt, Terms, Wire
+from harness.adapters.wires.prompt_size import as_json
 from harness.errors import AccountError, PromptTooLongError, UnavailableError
-from harness.spend.prices import PER_MILLION, Rates, most_tokens
+from harness.spend.prices import PER_MILLION, Demand, Rates
 
-# With a key of the account's own, the upstream bill comes with OpenRouter's fee on top.
-_OWN_KEY_FEE = Decimal("1.05")
 # An account can switch these on for every call. They add fees, cut the prompt or rewrite the reply.
-_PLUGINS_OFF = [{"id": name, "enabled": False} for name in ("web", "context-compression", "response-healing")]
+_PLUGINS_OFF = {name: {"enabled": False} for name in ("web", "context-compression", "response-healing")}
+# One search with a listed fee. A vendor's own engine may search any number of times.
+_ONE_SEARCH, _SEARCH_FEE = {"engine": "exa", "max_results": 5}, Decimal("0.007")
+_PDF_WITHOUT_FEES = {"pdf": {"engine": "native"}}
 _OPT_IN_TIERS = ("/priority", "/flex")
 
 
 class OpenRouter(MeteredAdapter):
+    wires = (chat.CHAT,)
+
     def __init__(self, provider: Provider) -> None:
         super().__init__(provider)
-        self._catalogue = Catalogue(self._transport)
+        self._catalogue = Catalogue(self.transport)
 
-    async def probe(self, link: Link) -> None:
-        exchange = await self._transport.get("/key")
+    async def probe(self, link: Link, image: bool = False) -> Facts:
+        exchange = await self.transport.get("/key")
         if exchange.refused and exchange.status != 404:
-            raise chat.refusal(exchange)
-        left = chat.dig(exchange.document, "data", "limit_remaining")
+            raise refusal(exchange)
+        left = dig(exchange.document, "data", "limit_remaining")
         if isinstance(left, int | Decimal) and left <= 0:
             raise AccountError("the key's own spending limit is used up")
-        _usable(link, await self._listing(link))
+        if image:
+            return Facts((await openrouter_images.offer(self.transport, link, "")).rates(0))
+        _, endpoints = await self._find(link)
+        rates = self.provider.declared_rates(link.model) or Rates.dearest(
+            e.pricing.rates(0) for e in endpoints
+        )
+        return Facts(rates, link.context_tokens or _context(endpoints))
 
-    async def _listing(self, link: Link) -> Listing:
-        if link.model.endswith(":online"):
-            raise UnavailableError("web search has fees that no request can bound; drop :online")
-        if listing := await self._catalogue.find(link.model):
-            return listing
-        if link.rates is None:
-            raise UnavailableError("it is not in OpenRouter's catalogue, so it has no price")
-        return Listing(link.model, [Endpoint()])
+    async def price(self, wire: Wire, path: str, body: Document, bounded: Bounded) -> Offer:
+        base.refuse_fields(body, "models", "route", "preset")
+        if any(plugin.get("enabled") is not False for plugin in objects_at(body, "plugins")):
+            raise base.unbounded("a plugin")
+        listing, endpoints = await self._find(Link(self.provider.name, bounded.model))
+        return self._priced(body, bounded.demand, listing, endpoints)
 
     async def _offer(self, link: Link, query: Query) -> Offer:
-        listing = await self._listing(link)
-        endpoints, output_limit = _large_enough(link, query, _usable(link, listing))
-        structured = [e for e in endpoints if e.supports("structured_outputs")]
+        if query.wants_image:
+            if query.attachments:
+                raise UnavailableError("an image is made from words alone")
+            return await openrouter_images.offer(self.transport, link, query.stable + query.fresh)
+        listing, endpoints = await self._find(link)
+        endpoints, output_limit = _large_enough(link, query, endpoints)
+        structured = [e for e in endpoints if query.schema and e.supports("structured_outputs")]
         endpoints = structured or endpoints
-
-        def rates(prompt_tokens: int) -> Rates:
-            return link.rates or Rates.dearest(e.pricing.rates(prompt_tokens) for e in endpoints)
-
-        prompt_ceiling = most_tokens(query.prompt_bytes)
-        ceiling = rates(prompt_ceiling)
-        body = chat.request(link, query, structured=bool(structured), mark_cache="anthropic" in link.vendors)
-        body["max_tokens"] = output_limit
-        body["plugins"] = _PLUGINS_OFF
-        body["provider"] = _routing(link, endpoints, listing) | {"max_price": _max_price(ceiling)}
+        body = chat.request(link, query, "json_schema" if structured else None, "anthropic" in link.vendors)
+        body["provider"] = _routing(link, endpoints, listing)
         if link.effort:
             body["reasoning"] = {"effort": link.effort}
-        worst_case = ceiling.worst_case(prompt_ceiling, output_limit) * _OWN_KEY_FEE
-        return Offer(chat.PATH, to_json(body), worst_case, rates, (link.model, listing.canonical_name))
+        demand = chat.CHAT.bound(chat.PATH, body, Terms(output_limit), self.provider).demand
+        return self._priced(body, replace(demand, searches=int(query.mode == "web")), listing, endpoints)
 
-    def _receipt(self, exchange: Exchange) -> Receipt:
-        return chat.receipt(exchange)
+    def _priced(self, body: Document, demand: Demand, listing: Listing, endpoints: list[Endpoint]) -> Offer:
+        declared, context = self.provider.declared_rates(body["model"]), _context(endpoints)
 
-    def _reply(self, exchange: Exchange) -> Reply:
+        def rates(tokens: int) -> Rates:
+            listed = (endpoint.pricing.rates(tokens, demand.prompt.opaque) for endpoint in endpoints)
+            return replace(declared or Rates.dearest(listed), search=_SEARCH_FEE)
+
+        ceiling = rates(demand.input_tokens(context))
+        plugins: Document = _PLUGINS_OFF | ({"web": _ONE_SEARCH} if demand.searches else {})
+        plugins |= {"file-parser": _PDF_WITHOUT_FEES} if demand.prompt.opaque else {}
+        body["plugins"] = [{"id": name, **settings} for name, settings in plugins.items()]
+        base.table_at(body, "provider")["max_price"] = _max_price(ceiling)
+        worst_case, fee = ceiling.worst_case(demand, context) * OWN_KEY_FEE, demand.searches * _SEARCH_FEE
+        return Offer(
+            chat.CHAT,
+            Request(chat.PATH, as_json(body)),
+            worst_case,
+            lambda tokens: replace(listed := rates(tokens), request=listed.request + fee),
+            (body["model"], listing.canonical_name),
+        )
+
+    async def _find(self, link: Link) -> tuple[Listing, list[Endpoint]]:
+        if ":online" in link.model:
+            raise UnavailableError("web search has fees that no request can bound; drop :online")
+        priced = self.provider.declared_rates(link.model) is not None
+        if not (listing := await self._catalogue.find(link.model)) and not priced:
+            raise UnavailableError("it is not in OpenRouter's catalogue, so it has no price")
+        listing = listing or Listing(link.model, [Endpoint()])
+        return listing, _usable(link, listing, priced)
+
+    def _receipt(self, offer: Offer, exchange: Exchange) -> Receipt:
         if exchange.status == 404:  # prices may have risen past our max_price
             self._catalogue.expire()
-        return chat.reply(exchange)
+        return offer.reader.receipt(exchange)
+
+
+def _context(endpoints: list[Endpoint]) -> int | None:
+    return max(endpoint.context_length or 0 for endpoint in endpoints) or None
 
 
 def _serves(slug: str, endpoint: Endpoint) -> bool:
@@ -78,7 +116,7 @@ def _serves(slug: str, endpoint: Endpoint) -> bool:
     return tag is None or tag == slug or (tag.startswith(f"{slug}/") and not tag.endswith(_OPT_IN_TIERS))
 
 
-def _usable(link: Link, listing: Listing) -> list[Endpoint]:
+def _usable(link: Link, listing: Listing, priced: bool) -> list[Endpoint]:
     if link.pin:
         endpoints = [e for e in listing.endpoints if any(_serves(slug, e) for slug in link.pin)]
     else:
@@ -86,7 +124,7 @@ def _usable(link: Link, listing: Listing) -> list[Endpoint]:
     if not endpoints:
         tags = ", ".join(e.tag for e in listing.endpoints if e.tag)
         raise UnavailableError(f"no endpoint matches its pin; it has {tags}" if tags else "nobody serves it")
-    if not (endpoints := [e for e in endpoints if link.rates or e.pricing.is_fixed]):
+    if not (endpoints := [e for e in endpoints if priced or e.pricing.is_fixed]):
         raise UnavailableError("it has no fixed price")
     if not (endpoints := [e for e in endpoints if not link.effort or e.supports("reasoning")]):
         raise UnavailableError("it takes no effort setting")

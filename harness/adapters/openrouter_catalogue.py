@@ -10,12 +10,15 @@ from urllib.parse import quote
 import structlog
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from harness.adapters import chat
+from harness.adapters.exchange import dig
+from harness.adapters.refusals import refusal
 from harness.adapters.transport import Transport
 from harness.config import problems
 from harness.errors import TransientError, UnavailableError
 from harness.spend.prices import CACHE_WRITE_MARKUP, Rates
 
+# With a key of the account's own, the upstream bill comes with OpenRouter's fee on top.
+OWN_KEY_FEE = Decimal("1.05")
 _FRESH_SECONDS = 3600
 _RETRY_SECONDS = 300
 
@@ -30,7 +33,9 @@ class _Tier(BaseModel):
     internal_reasoning: _PerToken | None = None
     input_cache_read: _PerToken | None = None
     input_cache_write: _PerToken | None = None
+    audio: _PerToken | None = None
     request: _PerToken | None = None
+    image: _PerToken | None = None
     min_prompt_tokens: int | None = None
 
 
@@ -42,7 +47,7 @@ class Pricing(_Tier):
         """Routers list -1."""
         return all(rate is not None and rate >= 0 for rate in (self.prompt, self.completion))
 
-    def rates(self, prompt_tokens: int) -> Rates:
+    def rates(self, prompt_tokens: int, media: bool = False) -> Rates:
         """The dearest that can apply up to that size. An override for some hours counts at all hours."""
         tiers = [self, *(t for t in self.overrides or () if prompt_tokens > (t.min_prompt_tokens or 0))]
 
@@ -50,12 +55,15 @@ class Pricing(_Tier):
             return max(getattr(tier, key) or Decimal(0) for tier in tiers for key in keys)
 
         prompt = dearest("prompt")
+        write = dearest("input_cache_write") or prompt * CACHE_WRITE_MARKUP
         return Rates(
             input=prompt,
             output=dearest("completion", "internal_reasoning"),
             cache_read=dearest("input_cache_read") or prompt,
-            cache_write=max(prompt, dearest("input_cache_write") or prompt * CACHE_WRITE_MARKUP),
+            # A reservation takes the dearest of the input rates, so this one stands for audio too.
+            cache_write=max(prompt, write, dearest("audio") if media else prompt),
             request=dearest("request"),
+            image=dearest("image"),
         )
 
 
@@ -101,7 +109,7 @@ class Catalogue:
 
     async def _refresh(self) -> None:
         try:
-            self._models = {str(chat.dig(entry, "id")): entry for entry in await self._list_models()}
+            self._models = {str(dig(entry, "id")): entry for entry in await self._list_models()}
             self._listings = {m: await self._describe(m) for m in self._listings if m in self._models}
             self._expires = time.monotonic() + _FRESH_SECONDS
         except TransientError as error:
@@ -118,10 +126,10 @@ class Catalogue:
 
     async def _describe(self, model: str) -> Listing:
         entry = self._models[model]
-        endpoints = chat.dig(await self._fetch(f"/models/{quote(model, safe='/:')}/endpoints"), "endpoints")
+        endpoints = dig(await self._fetch(f"/models/{quote(model, safe='/:')}/endpoints"), "endpoints")
         if endpoints is None:
             # Only the top provider is known then, and max_price holds the others to its rates.
-            limit = chat.dig(entry, "top_provider", "max_completion_tokens")
+            limit = dig(entry, "top_provider", "max_completion_tokens")
             endpoints = [entry | {"max_completion_tokens": limit}]
         try:
             return Listing(str(entry.get("canonical_slug") or model), _ENDPOINTS.validate_python(endpoints))
@@ -131,5 +139,5 @@ class Catalogue:
     async def _fetch(self, path: str) -> Any:
         exchange = await self._transport.get(path)
         if exchange.refused and exchange.status != 404:
-            raise chat.refusal(exchange)
+            raise refusal(exchange)
         return exchange.document.get("data")

@@ -1,19 +1,56 @@
 """The adapter for each `api`, and the providers that a route table need not describe."""
 
-from collections.abc import Callable
-
-from harness.adapters.base import Adapter, Provider
-from harness.adapters.openai import OpenAICompatible
+from harness.adapters.clis.agy import Agy
+from harness.adapters.clis.amp import Amp
+from harness.adapters.clis.base import Cli
+from harness.adapters.clis.claude import Claude
+from harness.adapters.clis.codex import Codex
+from harness.adapters.clis.gemini import Gemini
+from harness.adapters.clis.kimi import Kimi
+from harness.adapters.direct import Anthropic, Google, OpenAI
+from harness.adapters.metered import MeteredAdapter
 from harness.adapters.openrouter import OpenRouter
 
-ADAPTERS: dict[str, Callable[[Provider], Adapter]] = {"openrouter": OpenRouter, "openai": OpenAICompatible}
-APIS_WITH_A_CATALOGUE = {"openrouter"}
+APIS: dict[str, type[MeteredAdapter]] = {
+    "openrouter": OpenRouter,
+    "openai": OpenAI,
+    "anthropic": Anthropic,
+    "google": Google,
+}
+CLIS: dict[str, Cli] = {
+    "claude": Claude(),
+    "codex": Codex(),
+    "gemini": Gemini(),
+    "agy": Agy(),
+    "kimi": Kimi(),
+    "amp": Amp(),
+}
 
+_NEW_LIMIT = {"api": "openai", "output_limit_field": "max_completion_tokens"}
+_NO_SCHEMAS = {"api": "openai", "json_mode": "json_object"}
 BUILT_IN = {
     "openrouter": {"api": "openrouter", "base_url": "https://openrouter.ai/api/v1"},
-    "openai": {
-        "api": "openai",
-        "base_url": "https://api.openai.com/v1",
-        "output_limit_field": "max_completion_tokens",
+    "anthropic": {"api": "anthropic", "base_url": "https://api.anthropic.com", "priced_as": "anthropic"},
+    "openai": {**_NEW_LIMIT, "base_url": "https://api.openai.com/v1", "priced_as": "openai"},
+    "google": {
+        "api": "google",
+        "base_url": "https://generativelanguage.googleapis.com",
+        "priced_as": "google",
     },
+    "deepseek": {**_NO_SCHEMAS, "base_url": "https://api.deepseek.com/v1", "priced_as": "deepseek"},
+    "moonshot": {
+        **_NEW_LIMIT,
+        **_NO_SCHEMAS,
+        "base_url": "https://api.moonshot.ai/v1",
+        "priced_as": "moonshotai",
+    },
+    "xai": {**_NEW_LIMIT, "base_url": "https://api.x.ai/v1", "priced_as": "x-ai"},
+    **{name: {"api": name} for name in CLIS},
+}
+
+# Other programs' names for our <NAME>_API_KEY and <NAME>_BASE_URL.
+OTHER_NAMES = {
+    "GOOGLE_API_KEY": ["GEMINI_API_KEY"],
+    "GOOGLE_BASE_URL": ["GOOGLE_GEMINI_BASE_URL"],
+    "OPENAI_BASE_URL": ["OPENAI_API_BASE"],
 }

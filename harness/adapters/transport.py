@@ -1,54 +1,32 @@
-"""One HTTP exchange with a provider, under one deadline."""
+"""Sending one request to a provider, with its key and under one deadline."""
 
 import asyncio
-import json
 import ssl
-import time
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from decimal import Decimal
-from email.utils import parsedate_to_datetime
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import httpx
 
 from harness.adapters.base import Provider
-from harness.errors import AccountError, ConfigError, TransientError
+from harness.adapters.exchange import Exchange
+from harness.errors import ConfigError, NotSetUpError, TransientError
 
-MAX_REPLY_BYTES = 16_000_000
+MAX_REPLY_BYTES = 64_000_000
 _LOOKUP_SECONDS = 20
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
+Listener = Callable[[bytes], Awaitable[None]]
+"""Is given the whole lines of an event stream as they arrive."""
 
-@dataclass
-class Exchange:
-    """Filled in as it happens, so that it still tells how far a broken exchange got."""
 
-    sent: bool = False
-    status: int | None = None
-    headers: httpx.Headers = field(default_factory=httpx.Headers)
-    body: bytes = b""
-
-    @cached_property
-    def document(self) -> dict[str, Any]:
-        """The body as a JSON object, or an empty one."""
-        with suppress(ValueError, RecursionError, ArithmeticError):
-            if isinstance(parsed := json.loads(self.body, parse_float=Decimal), dict):
-                return parsed
-        return {}
-
-    @property
-    def refused(self) -> bool:
-        return self.status is not None and not httpx.codes.is_success(self.status)
-
-    @property
-    def retry_after(self) -> float:
-        header = self.headers.get("retry-after", "")
-        for seconds in (float, lambda date: parsedate_to_datetime(date).timestamp() - time.time()):
-            with suppress(ValueError):
-                return max(0.0, float(seconds(header)))
-        return 0
+@dataclass(frozen=True)
+class Request:
+    path: str
+    body: bytes | None = None
+    """None makes it a GET."""
+    headers: Mapping[str, str] = field(default_factory=dict)
 
 
 class Transport:
@@ -57,19 +35,22 @@ class Transport:
         # httpx's pool scans every connection on every request, so each client here has only one.
         self._idle: list[httpx.AsyncClient] = []
 
-    async def get(self, path: str) -> Exchange:
-        exchange = Exchange()
-        await self.send(exchange, "GET", path, None, _LOOKUP_SECONDS)
+    async def look_up(self, request: Request) -> Exchange:
+        """For requests that cost nothing."""
+        await self.send(exchange := Exchange(), request, _LOOKUP_SECONDS)
         return exchange
 
+    async def get(self, path: str) -> Exchange:
+        return await self.look_up(Request(path))
+
     async def send(
-        self, exchange: Exchange, method: str, path: str, body: bytes | None, seconds: float
+        self, exchange: Exchange, request: Request, seconds: float, listener: Listener | None = None
     ) -> None:
         self.check_key()
         client = self._idle.pop() if self._idle else self._new_client()
         try:
             async with asyncio.timeout(seconds):
-                await self._exchange(client, exchange, method, path, body)
+                await self._exchange(client, exchange, request, listener)
         except TimeoutError:
             raise TransientError(f"no whole answer within {seconds:g} seconds") from None
         except httpx.HTTPError as error:
@@ -81,27 +62,45 @@ class Transport:
 
     def check_key(self) -> None:
         if self._provider.lacks_key:
-            raise AccountError(f"{self._provider.key_variable} is not set")
+            raise NotSetUpError(f"{self._provider.key_variable} is not set")
 
     async def aclose(self) -> None:
         while self._idle:
             await self._idle.pop().aclose()
 
     async def _exchange(
-        self, client: httpx.AsyncClient, exchange: Exchange, method: str, path: str, body: bytes | None
+        self, client: httpx.AsyncClient, exchange: Exchange, request: Request, listener: Listener | None
     ) -> None:
         async def note_sending(event: str, details: dict[str, Any]) -> None:
             if event.endswith("send_request_headers.started") and details["request"].method != b"CONNECT":
                 exchange.sent = True
 
-        url = self._provider.base_url + path
-        async with client.stream(method, url, content=body, extensions={"trace": note_sending}) as response:
+        exchange.url = self._provider.base_url + request.path
+        async with client.stream(
+            "GET" if request.body is None else "POST",
+            exchange.url,
+            content=request.body,
+            headers=request.headers,
+            extensions={"trace": note_sending},
+        ) as response:
             exchange.status, exchange.headers = response.status_code, response.headers
-            received = bytearray()
+            streams = response.is_success and "event-stream" in response.headers.get("content-type", "")
+            await self._receive(response, exchange, listener if streams else None)
+
+    async def _receive(self, response: httpx.Response, exchange: Exchange, listener: Listener | None) -> None:
+        received, told = bytearray(), 0
+        try:
             async for chunk in response.aiter_bytes():
-                received += chunk
-                if len(received) > MAX_REPLY_BYTES:
+                if len(received) + len(chunk) > MAX_REPLY_BYTES:
+                    received.clear()
                     raise TransientError(f"the reply is over the limit of {MAX_REPLY_BYTES:,} bytes")
+                received += chunk
+                if listener and b"\n" in chunk:  # whole lines, so that no key is split and missed
+                    start, told = told, received.rindex(b"\n") + 1
+                    await listener(self._without_key(bytes(received[start:told])))
+            if listener and told < len(received):
+                await listener(self._without_key(bytes(received[told:])))
+        finally:
             exchange.body = self._without_key(bytes(received))
 
     def _without_key(self, text: bytes) -> bytes:
@@ -111,11 +110,12 @@ class Transport:
     def _new_client(self) -> httpx.AsyncClient:
         url = httpx.URL(self._provider.base_url)
         headers = {"content-type": "application/json", "user-agent": "falsify-harness"}
-        if self._provider.key:
-            headers["authorization"] = f"Bearer {self._provider.key}"
         try:
             return httpx.AsyncClient(
-                headers=headers, timeout=None, verify=_tls(), trust_env=url.host not in _LOOPBACK
+                headers=headers | _credentials(self._provider),
+                timeout=None,
+                verify=_tls(),
+                trust_env=url.host not in _LOOPBACK,
             )
         except OSError as error:
             raise ConfigError(f"SSL_CERT_FILE or SSL_CERT_DIR cannot be used: {error}") from None
@@ -125,6 +125,14 @@ class Transport:
                 f"HTTPS_PROXY, ALL_PROXY or NO_PROXY cannot be used ({type(error).__name__}): "
                 "a proxy must be http:// or https://, and NO_PROXY a list of hosts"
             ) from None
+
+
+def _credentials(provider: Provider) -> dict[str, str]:
+    if provider.api == "anthropic":
+        return {"x-api-key": provider.key, "anthropic-version": "2023-06-01"}
+    if provider.api == "google":
+        return {"x-goog-api-key": provider.key}
+    return {"authorization": f"Bearer {provider.key}"} if provider.key else {}
 
 
 @cache

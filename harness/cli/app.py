@@ -4,11 +4,11 @@ import json
 import sys
 from io import TextIOWrapper
 from itertools import pairwise
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
-from harness.cli import export, report, run
+from harness.cli import delegate, doctor, export, meter, report, run
 from harness.errors import HarnessError
 from harness.text import printable
 
@@ -19,8 +19,24 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.run, report.report, export.export):
+for command in (run.run, report.report, export.export, delegate.delegate, doctor.doctor):
     app.command()(command)
+app.command(context_settings={"allow_interspersed_args": False})(meter.meter)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"harness {version('falsify-harness')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> NoReturn:
@@ -46,7 +62,14 @@ def _fail(message: str, code: int) -> NoReturn:
 
 def _print_json_error(message: str) -> None:
     """The arguments are read by hand, since the failure may be that they could not be parsed."""
-    if {"--json", "--format=json"} & set(sys.argv) or ("--format", "json") in pairwise(sys.argv):
-        from harness.reports.documents import error_result
+    command, *arguments = sys.argv[1:] or [""]
+    if command == "meter" or not (
+        {"--json", "--format=json"} & {*arguments} or ("--format", "json") in pairwise(arguments)
+    ):
+        return
+    from harness.delegation.result import Result
+    from harness.reports.documents import error_result
 
-        print(json.dumps(error_result(message) if "run" in sys.argv[1:2] else {"error": message}))
+    route = next((word for word in arguments[:1] if not word.startswith("-")), None)
+    shapes = {"run": error_result(message), "delegate": vars(Result(task=route, error=message))}
+    print(json.dumps(shapes.get(command, {"error": message})))

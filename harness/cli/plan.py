@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from harness.contracts.envelopes import ENVELOPES
 from harness.errors import ConfigError
 from harness.rehearsal.server import rehearsal_table
 from harness.reports.phrases import REHEARSAL
@@ -14,7 +15,6 @@ from harness.research.roles import load_roles
 from harness.research.run import Plan
 from harness.research.task import Task, load_task
 from harness.research.turns import Schedule
-from harness.routing.policies import check_table
 from harness.routing.table import RouteTable, load_table
 from harness.workspace import EXAMPLE_TASK, find_routes
 
@@ -30,9 +30,8 @@ def planned(
     sandboxed: bool,
 ) -> Iterator[Plan]:
     task = load_task(task_folder or EXAMPLE_TASK, ledger)
-    roles = load_roles(task.folder)
-    table = load_table(find_routes("default" if routes is None else routes), os.environ)
-    check_table(table, roles.in_order)
+    table = load_table(find_routes(routes), os.environ)
+    roles = load_roles(task.folder, table)
     _refuse_keys_in(task, table)
     plan = Plan(task, roles, table, "real", budget, schedule, sandboxed)
     missing = _missing_keys(table) if task_folder is None and routes is None else []
@@ -48,16 +47,18 @@ def planned(
 
 def _refuse_keys_in(task: Task, table: RouteTable) -> None:
     """A task's files go into the ledger, into briefs and to candidate code."""
-    for provider in table.providers.values():
-        for path, file in {**task.public, **task.hidden}.items():
-            if provider.secret and provider.secret in file.content:
-                raise ConfigError(
-                    f"{task.folder / path} holds the value of {provider.key_variable}: "
-                    "move the key out of the task, or into a .env file, which is never read"
-                )
+    for path, file in {**task.public, **task.hidden}.items():
+        if variable := table.key_in(file.content):
+            raise ConfigError(
+                f"{task.folder / path} holds the value of {variable}: "
+                "move the key out of the task, or into a .env file, which is never read"
+            )
 
 
 def _missing_keys(table: RouteTable) -> list[str]:
-    """For each role that has no link with a key, the variable of its first."""
-    chains = ([table.providers[link.provider] for link in route.chain] for route in table.routes.values())
-    return sorted({chain[0].key_variable for chain in chains if all(p.lacks_key for p in chain)})
+    """For each research role whose every link lacks a key, the variable of its first."""
+    missing = set()
+    for chain in (table.routes[role].chain for role in ENVELOPES):
+        lacking = [api.key_variable for api in map(table.billed_by, chain) if api and api.lacks_key]
+        missing |= {lacking[0]} if len(lacking) == len(chain) else set()
+    return sorted(missing)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from harness.cli.options import LedgerOption
+from harness.cli.options import JsonOption, LedgerOption
 from harness.errors import ConfigError
 
 
@@ -14,6 +14,7 @@ def report(
     everything: Annotated[bool, Option("--all", help="Spend over every run in the ledger.")] = False,
     by: Annotated[Literal["role", "model", "provider", "run", "day"], Option(help="What a row is.")] = "role",
     form: Annotated[Literal["table", "json"], Option("--format")] = "table",
+    as_json: JsonOption = False,
     ledger: LedgerOption = None,
 ) -> None:
     """Show what a run found and what it cost, dearest first."""
@@ -34,7 +35,7 @@ def report(
             summary = read(summarise, found.id, store.run_folder(found.id), by).result()
         else:
             raise ConfigError(f"no such run in {store.folder}; harness report --all --by run lists them")
-    if form == "json":
+    if as_json or form == "json":
         print(documents.report_json(summary))
     else:
         terminal.print_report(summary, sys.stdout)

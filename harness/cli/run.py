@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from harness.cli.options import LedgerOption
+from harness.cli.options import JsonOption, LedgerOption, RoutesOption
 from harness.errors import ConfigError
 from harness.text import printable
 
@@ -18,16 +18,14 @@ MAX_WIDTH = 1000
 def run(
     task: Annotated[Path | None, Argument(help="A folder with a task.toml. Default: the example.")] = None,
     budget: Annotated[str, Option(metavar="USD", help="The most that this run may spend. Required.")] = "",
-    routes: Annotated[
-        str | None, Option(metavar="FILE|NAME", help="The route table. Default: default.")
-    ] = None,
+    routes: RoutesOption = None,
     generations: Annotated[int | None, Option(min=1, metavar="N", help="Stop after N for each lane.")] = None,
     width: Annotated[int, Option(min=1, max=MAX_WIDTH, metavar="N", help="Lanes that work at once.")] = 4,
     patience: Annotated[int, Option(min=1, metavar="N", help="Stop after N generations with no gain.")] = 10,
     minutes: Annotated[float | None, Option(metavar="N", help="Start no candidate after this long.")] = None,
     rehearse: Annotated[bool, Option("--rehearse", help="Use stand-ins for the models, at no cost.")] = False,
     no_sandbox: Annotated[bool, Option("--no-sandbox", help="Run model-written code unconfined.")] = False,
-    as_json: Annotated[bool, Option("--json", help="Print the result as one JSON object.")] = False,
+    as_json: JsonOption = False,
     ledger: LedgerOption = None,
 ) -> None:
     """Improve a program, within a budget."""

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from harness.adapters.base import Attachment, Copy
 from harness.contracts.envelopes import Envelope, Evidence
 from harness.errors import MalformedError
+from harness.ledger.repository import File
 from harness.text import digest, one_line
 
 
@@ -16,21 +19,29 @@ class Brief:
     files: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Each file that it shows, in every version that it shows."""
     measurements: Collection[str] = ()
+    workspace: Copy | Path | None = None
+    attachments: Sequence[Attachment] = ()
 
-    def check_evidence(self, envelope: Envelope) -> None:
-        faults = ((i, self._fault(evidence)) for i, evidence in enumerate(envelope.evidence))
+    def check_evidence(self, envelope: Envelope, changes: Mapping[str, File | None] | None = None) -> None:
+        """An agent may also quote its workspace, as it found it or as it left it."""
+        on_disk = [self.workspace.files if isinstance(self.workspace, Copy) else {}, changes or {}]
+        faults = ((i, self._fault(evidence, on_disk)) for i, evidence in enumerate(envelope.evidence))
         if found := [f"evidence[{i}]: {fault}" for i, fault in faults if fault]:
             raise MalformedError(one_line("; ".join(found), 1000))
 
-    def _fault(self, evidence: Evidence) -> str | None:
+    def _fault(self, evidence: Evidence, on_disk: Sequence[Mapping[str, File | None]]) -> str | None:
         ref = evidence.ref
         if evidence.kind == "measurement" and ref not in self.measurements:
             return f"{ref!r} is not a measurement in the brief, which has {', '.join(self.measurements)}"
         if evidence.kind != "file":
             return None
-        if ref not in self.files:
+        versions = [
+            *self.files.get(ref, ()),
+            *(file.text or "" for files in on_disk if (file := files.get(ref))),
+        ]
+        if not versions:
             return f"{ref!r} is not a file in the brief, which has {', '.join(self.files)}"
-        if not any(_squeezed(evidence.text) in _squeezed(version) for version in self.files[ref]):
+        if not any(_squeezed(evidence.text) in _squeezed(version) for version in versions):
             return f"the text is not in {ref}; file evidence is an exact quotation and nothing else"
         return None
 

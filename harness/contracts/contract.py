@@ -8,18 +8,18 @@ from typing import Generic, Literal, get_args
 
 import yaml
 
+from harness.adapters.base import Mode
 from harness.config import Settings, Text, read_text, validate
 from harness.contracts.envelopes import E
 from harness.errors import ConfigError
 from harness.workspace import SHIPPED
 
-Mode = Literal["read", "write", "web"]
-
 
 class Policy(Settings):
-    decisions: list[Text]
+    decisions: list[Text] = []
+    output: Literal["text", "image"] = "text"
     mode: Mode = "read"
-    substitution: Literal["allowed", "never"] = "allowed"
+    substitution: Literal["allowed", "once", "never"] = "allowed"
     independent_of: Text | None = None
 
 
@@ -39,10 +39,13 @@ def load_contract(role: str, envelope: type[E], folders: Sequence[Path]) -> Cont
     source = next((file for folder in folders if (file := folder / shipped.name).exists()), shipped)
     text = read_text(source)
     front, prose = _split(text, source)
-    policy = validate(Policy, _split(read_text(shipped), shipped)[0] | front, source)
-    decisions = get_args(envelope.model_fields["decision"].annotation)
+    inherited = _split(read_text(shipped), shipped)[0] if shipped.exists() else {}
+    policy = validate(Policy, inherited | front, source)
+    decisions = get_args(field.annotation) if (field := envelope.model_fields.get("decision")) else ()
     if set(policy.decisions) != set(decisions):
-        raise ConfigError(f"{source}: decisions: the {role} must have {' and '.join(decisions)}")
+        raise ConfigError(f"{source}: decisions: the {role} must have {' and '.join(decisions) or 'none'}")
+    if decisions and policy.output != "text":
+        raise ConfigError(f"{source}: output: the {role} answers with an envelope, which is text")
     return Contract(role, envelope, policy, prose, source, text)
 
 
@@ -51,7 +54,7 @@ def _split(text: str, source: Path) -> tuple[dict[str, object], str]:
     if not parts:
         raise ConfigError(f"{source}: a contract starts with front matter between two lines of ---")
     try:
-        front = yaml.safe_load("\n" + parts[1])  # so that line numbers are those of the file
+        front = yaml.safe_load("\n" + parts[1]) or {}  # so that line numbers are those of the file
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise ConfigError(f"{source}: the front matter is not valid YAML: {error}") from error
     if not isinstance(front, dict):

@@ -3,10 +3,19 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Sequence
 from functools import cache
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from harness.config import problems
 from harness.errors import MalformedError
@@ -52,7 +61,9 @@ class Proposal(Envelope):
     edits: list[Edit] = []
 
     @model_validator(mode="after")
-    def _edits_match_decision(self) -> Self:
+    def _edits_match_decision(self, info: ValidationInfo) -> Self:
+        if info.context:  # what an agent really changed counts, whatever it says that it changed
+            return self.model_copy(update={"edits": info.context if self.decision == "propose" else []})
         if bool(self.edits) != (self.decision == "propose"):
             raise ValueError("edits: propose needs at least one, and abstain takes none")
         return self
@@ -73,7 +84,19 @@ class Review(Envelope):
     decision: Literal["approve", "reject"]
 
 
-E = TypeVar("E", bound=Envelope)
+class Prose(_Strict):
+    """The answer to a delegated task, which decides nothing."""
+
+    text: str
+    media_type: str | None = None
+    """Set if `text` is an image in base64."""
+
+
+ENVELOPES: dict[str, type[Envelope]] = {"engineer": Proposal, "falsifier": Attack, "reviewer": Review}
+"""The research roles, in the order in which they are asked."""
+
+E = TypeVar("E", bound=Envelope | Prose)
+_Decided = TypeVar("_Decided", bound=Envelope)
 
 
 @cache
@@ -96,13 +119,13 @@ def strict_schema(shape: type[Envelope]) -> dict[str, Any]:
     return {"title": schema["title"], **tighten(schema)}
 
 
-def parse(shape: type[E], reply: str) -> E:
+def parse(shape: type[_Decided], reply: str, real_edits: Sequence[Edit] = ()) -> _Decided:
     """One leading think block and one enclosing fence are removed. Nothing else is repaired."""
     text = re.sub(r"\A\s*<think>.*?</think>", "", reply, flags=re.DOTALL).strip()
     if fenced := re.fullmatch(r"```[A-Za-z]*(.*)```", text, flags=re.DOTALL):
         text = fenced[1]
     try:
-        envelope = shape.model_validate_json(text)
+        envelope = shape.model_validate_json(text, context=list(real_edits))
     except ValidationError as error:
         raise MalformedError(one_line("; ".join(problems(error)), 1000)) from error
     json.loads(text, object_pairs_hook=_refuse_repeats)

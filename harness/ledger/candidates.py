@@ -53,7 +53,7 @@ def save(db: sqlite3.Connection, candidate: Candidate) -> None:
     )
 
 
-def _select(db: sqlite3.Connection, clause: str, *values: str) -> list[Candidate]:
+def _select(db: sqlite3.Connection, clause: str, *values: str | None) -> list[Candidate]:
     rows = db.execute(f"SELECT candidates.* FROM candidates {clause}", values)
     return [Candidate(**{**row, "status": Fate(row["status"])}) for row in rows]
 
@@ -73,11 +73,18 @@ def promotions(db: sqlite3.Connection, lineage: str) -> list[Candidate]:
     return _select(db, f"{clause} ORDER BY runs.rowid DESC, rank DESC", lineage)
 
 
-def latest_best(db: sqlite3.Connection) -> Candidate | None:
-    """The best of the latest run that has one. A rehearsal counts only if no real run does."""
+def latest_best(db: sqlite3.Connection, run_id: str | None) -> Candidate | None:
+    """The best of that run, or of the latest that has one. A rehearsal counts only if no real run does."""
     clause = "JOIN runs ON runs.id = run_id WHERE candidates.status IN ('baseline', 'promoted')"
+    clause += " AND run_id = coalesce(?, run_id)"
     order = "ORDER BY book = 'real' DESC, runs.rowid DESC, rank DESC LIMIT 1"
-    return next(iter(_select(db, f"{clause} {order}")), None)
+    return next(iter(_select(db, f"{clause} {order}", run_id)), None)
+
+
+def promoted_before(db: sqlite3.Connection, book: Book, task: str) -> Candidate | None:
+    """The task's latest promotion, whatever program it began from."""
+    clause = "JOIN runs ON runs.id = run_id WHERE book = ? AND task = ? AND candidates.status = 'promoted'"
+    return next(iter(_select(db, f"{clause} ORDER BY runs.rowid DESC, rank DESC LIMIT 1", book, task)), None)
 
 
 def recent_failures(db: sqlite3.Connection, lineage: str, limit: int) -> list[Candidate]:

@@ -3,21 +3,33 @@
 import json
 import sqlite3
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from harness.errors import Failure
 from harness.ledger import accounts
 from harness.ledger.accounts import Book
 
+Kind = Literal["research", "delegate", "meter"]
 Status = Literal["running", "completed", "budget_exhausted", "failed_closed", "interrupted"]
+
+
+@dataclass(frozen=True)
+class Opening:
+    kind: Kind
+    task: str
+    budget: int
+    book: Book = "real"
+    settings: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Run:
     id: str
+    kind: Kind
     book: Book
     task: str
+    """The task's folder, the route, or the program, by kind."""
     settings: dict[str, Any]
     status: Status
     stop_reason: str | None
@@ -25,14 +37,12 @@ class Run:
     ended_at: float | None
 
 
-def start(
-    db: sqlite3.Connection, run_id: str, book: Book, task: str, budget: int, settings: dict[str, Any]
-) -> None:
+def start(db: sqlite3.Connection, run_id: str, opening: Opening) -> None:
     db.execute(
-        "INSERT INTO runs VALUES (?, ?, ?, ?, 'running', NULL, ?, NULL)",
-        (run_id, book, task, json.dumps(settings), time.time()),
+        "INSERT INTO runs VALUES (?, ?, ?, ?, ?, 'running', NULL, ?, NULL)",
+        (run_id, opening.kind, opening.book, opening.task, json.dumps(opening.settings), time.time()),
     )
-    accounts.open_cap(db, accounts.run_cap_id(run_id), budget)
+    accounts.open_cap(db, accounts.run_cap_id(run_id), opening.budget)
 
 
 def finish(db: sqlite3.Connection, run_id: str, status: Status, reason: str) -> None:

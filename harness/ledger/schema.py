@@ -16,6 +16,7 @@ def _append_only(table: str) -> list[str]:
 _FIRST = [
     """CREATE TABLE runs (
         id TEXT PRIMARY KEY,
+        kind TEXT NOT NULL,
         book TEXT NOT NULL,
         task TEXT NOT NULL,
         settings TEXT NOT NULL,
@@ -67,6 +68,25 @@ _FIRST = [
         request BLOB NOT NULL,
         reply BLOB
     )""",
+    """CREATE TABLE unmetered_calls (
+        id INTEGER PRIMARY KEY,
+        run_id TEXT NOT NULL REFERENCES runs,
+        step TEXT NOT NULL,
+        role TEXT NOT NULL,
+        provider TEXT NOT NULL,
+        model TEXT NOT NULL,
+        attempt INTEGER NOT NULL,
+        started_at REAL NOT NULL,
+        seconds REAL NOT NULL,
+        finished INTEGER NOT NULL DEFAULT 0,
+        answered_by TEXT,
+        input_tokens INTEGER,
+        output_tokens INTEGER,
+        rest_until REAL,
+        request BLOB NOT NULL,
+        reply BLOB
+    )""",
+    "CREATE INDEX unmetered_by_provider ON unmetered_calls (provider, started_at)",
     """CREATE TABLE failures (
         id INTEGER PRIMARY KEY,
         run_id TEXT NOT NULL REFERENCES runs,

@@ -4,7 +4,7 @@ import fcntl
 import secrets
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Self
 
@@ -31,9 +31,13 @@ class Ledger:
         except (OSError, sqlite3.Error) as error:
             raise ConfigError(f"cannot open the ledger in {folder}: {error}") from error
 
+    @staticmethod
+    def is_in(folder: Path) -> bool:
+        return (folder / _DATABASE).is_file()
+
     @classmethod
     def existing(cls, folder: Path) -> Self:
-        if not (folder / _DATABASE).is_file():
+        if not cls.is_in(folder):
             raise ConfigError(f"no runs yet in {folder}; start one, or name another ledger with --ledger")
         return cls(folder)
 
@@ -47,10 +51,11 @@ class Ledger:
         return self.folder / "runs" / run_id
 
     @contextmanager
-    def new_run(self, task: str) -> Iterator[str]:
+    def new_run(self, task: str | None) -> Iterator[str]:
         """A fresh run id. For as long as the block lasts, the run counts as alive and holds `task`."""
         run_id = secrets.token_hex(4)
-        with _locked(self.folder / "locks" / digest(task)[:16]), _locked(self.run_folder(run_id) / "lock"):
+        holding = _locked(self.folder / "locks" / digest(task)[:16]) if task else nullcontext()
+        with holding, _locked(self.run_folder(run_id) / "lock"):
             yield run_id
 
     def _close_dead_runs(self) -> None:

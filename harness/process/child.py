@@ -4,14 +4,15 @@ import asyncio
 import json
 import os
 import signal
+import socket
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Literal
 
 import psutil
 
@@ -31,7 +32,17 @@ class Limits:
     timeout_seconds: float
     memory_mb: int
     output_mb: int
-    disk_mb: int
+    disk_mb: int | None
+    """None for a folder of the user's, which may be too large to keep measuring."""
+
+
+@dataclass(frozen=True)
+class Door:
+    """One loopback port, in place of a network."""
+
+    port: int
+    listen: Callable[[socket.socket], None]
+    """Is given the port's listener, where the sandbox has a loopback of its own."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,12 @@ class Job:
     readable: Sequence[Path]
     writable: Sequence[Path]
     limits: Limits
+    network: Door | Literal["none", "open"] = "none"
+    masked: Sequence[Path] = ()
+    """Parts of the readable and writable paths that it must not see."""
+    stdin: bytes = b""
+    watch: Callable[[bytes], str | None] | None = None
+    """Is given new output several times a second, and may give a reason to end the job."""
 
 
 @dataclass(frozen=True)
@@ -52,16 +69,22 @@ class Finished:
     stderr: str
 
 
-async def run_child(job: Job, landlock: Mapping[str, list[str]] | None = None) -> Finished:
-    orders = {
+async def run_child(
+    job: Job, landlock: Mapping[str, object] | None = None, keep: Sequence[int] = ()
+) -> Finished:
+    """`keep` are descriptors that the command inherits."""
+    orders: dict[str, object] = {
         "command": job.command,
         "environment": job.environment,
-        "file_bytes": job.limits.disk_mb * _MB,
+        "file_bytes": job.limits.disk_mb and job.limits.disk_mb * _MB,
         "landlock": landlock,
     }
-    given = await asyncio.to_thread(_size_of, job.writable)
+    given = await asyncio.to_thread(_size_of, job.writable if job.limits.disk_mb else ())
     # Files and not pipes, so that nothing waits on a reader or on a stray writer.
-    with TemporaryFile("a+b") as stdout, TemporaryFile("a+b") as stderr:
+    with TemporaryFile() as stdin, TemporaryFile("a+b") as stdout, TemporaryFile("a+b") as stderr:
+        stdin.write(job.stdin)
+        stdin.seek(0)
+        orders["stdin"] = stdin.fileno()
         warden = await asyncio.create_subprocess_exec(
             *_WARDEN,
             stdin=asyncio.subprocess.PIPE,
@@ -70,6 +93,7 @@ async def run_child(job: Job, landlock: Mapping[str, list[str]] | None = None) -
             cwd=job.folder,
             env={},
             start_new_session=True,
+            pass_fds=[stdin.fileno(), *keep],
         )
         assert warden.stdin
         ended = asyncio.ensure_future(warden.wait())
@@ -86,16 +110,20 @@ async def _watch(
     job: Job, warden: int, ended: asyncio.Future[int], streams: list[IO[bytes]], given: int
 ) -> str | None:
     limits = job.limits
-    deadline = time.monotonic() + limits.timeout_seconds
-    while not ended.done():
-        if time.monotonic() > deadline:
-            return f"ran past its limit of {limits.timeout_seconds:g} seconds"
+    deadline, seen, reason = time.monotonic() + limits.timeout_seconds, 0, None
+    while time.monotonic() < deadline:
         await asyncio.wait([ended], timeout=_CHECK_SECONDS)
         if sum(os.fstat(stream.fileno()).st_size for stream in streams) > limits.output_mb * _MB:
             return f"printed more than its limit of {limits.output_mb} MB"
-        if not ended.done() and (fault := await asyncio.to_thread(_overuse, job, warden, given)):
+        if job.watch:
+            fresh = os.pread(streams[0].fileno(), os.fstat(streams[0].fileno()).st_size - seen, seen)
+            seen += len(fresh)
+            reason = job.watch(fresh)
+        if ended.done():
+            return None
+        if fault := reason or await asyncio.to_thread(_overuse, job, warden, given):
             return fault
-    return None
+    return f"ran past its limit of {limits.timeout_seconds:g} seconds"
 
 
 def _overuse(job: Job, warden: int, given: int) -> str | None:
@@ -110,6 +138,8 @@ def _overuse(job: Job, warden: int, given: int) -> str | None:
             memory += process.memory_info().rss
     if memory > job.limits.memory_mb * _MB:
         return f"used more than its limit of {job.limits.memory_mb} MB of memory"
+    if job.limits.disk_mb is None:
+        return None
     try:
         if _size_of(job.writable) + _size_of_nameless(processes) - given > job.limits.disk_mb * _MB:
             return f"wrote more than its limit of {job.limits.disk_mb} MB or {MAX_WRITTEN_FILES:,} files"

@@ -6,6 +6,8 @@ import struct
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _QUERY_VERSION = _PATH_BENEATH = 1
+_NET_PORT = 2
+_BIND_TCP, _CONNECT_TCP = 1, 2
 _NO_NEW_PRIVILEGES = 38
 _CAPABILITY_VERSION = 0x20080522
 
@@ -24,14 +26,19 @@ def _checked(result: int) -> int:
     return result
 
 
-def restrict(readable: list[str], writable: list[str]) -> bool:
-    """Gives whether this kernel also stops signals to processes outside."""
+def restrict(readable: list[str], writable: list[str], listable: list[str], network: int | str) -> bool:
+    """`network` is "none", "open" or the one TCP port. Gives whether this kernel also holds in signals."""
     version = _checked(_libc.syscall(_CREATE_RULESET, None, ctypes.c_size_t(0), _QUERY_VERSION))
     everything = (1 << _RIGHTS_BY_VERSION[min(version, 5)]) - 1
     holds_signals = version >= 6
-    handled = struct.pack("QQQ", everything, 0, _SCOPE_SOCKETS_AND_SIGNALS if holds_signals else 0)
+    holds_ports = version >= 4 and isinstance(network, int)
+    ports = _BIND_TCP | _CONNECT_TCP if holds_ports else 0
+    handled = struct.pack("QQQ", everything, ports, _SCOPE_SOCKETS_AND_SIGNALS if holds_signals else 0)
     ruleset = _checked(_libc.syscall(_CREATE_RULESET, handled, ctypes.c_size_t(len(handled)), 0))
-    for paths, rights in ((readable, _EXECUTE | _READ_FILE | _READ_FOLDER), (writable, everything)):
+    if holds_ports:
+        _checked(_libc.syscall(_ADD_RULE, ruleset, _NET_PORT, struct.pack("QQ", _CONNECT_TCP, network), 0))
+    reading = _EXECUTE | _READ_FILE | _READ_FOLDER
+    for paths, rights in ((listable, _READ_FOLDER), (readable, reading), (writable, everything)):
         for path in paths:
             allowed = rights if os.path.isdir(path) else rights & _FOR_FILES
             rule = struct.pack("=Qi", allowed, os.open(path, os.O_PATH))

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,27 +9,30 @@ from pathlib import Path
 
 from harness.config import suggest
 from harness.errors import ConfigError
-from harness.process.child import Finished, Job, Limits, run_child
+from harness.process.bubblewrap import run_in_bubblewrap
+from harness.process.child import Door, Finished, Job, Limits, run_child
 from harness.process.scratch import scratch_folder
+from harness.process.visibility import leaving_out
 from harness.text import one_line
 
 _DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"]
 
 
-async def _in_bubblewrap(job: Job) -> Finished:
-    command = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
-    command += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
-    command += ["--bind", job.environment["TMPDIR"], "/dev/shm", "--bind", job.environment["TMPDIR"], "/tmp"]
-    for option, paths in (("--ro-bind", job.readable), ("--bind", job.writable)):
-        command += [word for path in paths for word in (option, str(path), str(path))]
-    command += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(job.folder), "--", *job.command]
-    return await run_child(replace(job, command=command))
-
-
 async def _in_landlock(job: Job) -> Finished:
+    if exposed := [path for path in job.masked if any(map(path.is_relative_to, job.writable))]:
+        raise ConfigError(
+            f"Landlock cannot hide {exposed[0]} inside a folder that is written: install bubblewrap"
+        )
     streams = ["/proc/self/fd/1", "/proc/self/fd/2"]  # for those that open /dev/stdout
-    writable = [*map(str, job.writable), *_DEVICES, *streams]
-    return await run_child(job, {"readable": [*map(str, job.readable)], "writable": writable})
+    # Agents' runtimes need /proc. Landlock keeps other processes' memory and environment closed there.
+    readable = [*leaving_out(job.masked, job.readable), *([] if job.network == "none" else ["/proc"])]
+    rules = {
+        "readable": [*map(str, readable)],
+        "writable": [*map(str, job.writable), *_DEVICES, *streams],
+        "listable": [str(job.folder)],
+        "network": job.network.port if isinstance(job.network, Door) else job.network,
+    }
+    return await run_child(job, rules)
 
 
 async def _in_sandbox_exec(job: Job) -> Finished:
@@ -43,6 +45,12 @@ async def _in_sandbox_exec(job: Job) -> Finished:
         (allow sysctl-read (sysctl-name-prefix "hw." "machdep." "kern.os" "kern.version" "kern.hostname"))
         (allow file-read* (literal "/") {beneath([*job.readable, *system])})
         (allow file-read* file-write* {beneath([*job.writable, *_DEVICES])})"""
+    if job.masked:
+        profile += f"(deny file-read* file-write* {beneath(job.masked)})"
+    if isinstance(job.network, Door):
+        profile += f'(allow sysctl-read) (allow network-outbound (remote tcp "localhost:{job.network.port}"))'
+    elif job.network == "open":
+        profile += "(allow sysctl-read mach-lookup system-socket network-outbound)"
     return await run_child(replace(job, command=["/usr/bin/sandbox-exec", "-p", profile, *job.command]))
 
 
@@ -56,7 +64,7 @@ NO_SANDBOX = Sandbox("none", run_child)
 _FOR_THIS_SYSTEM = (
     [Sandbox("sandbox-exec", _in_sandbox_exec)]
     if sys.platform == "darwin"
-    else [Sandbox("bubblewrap", _in_bubblewrap), Sandbox("landlock", _in_landlock)]
+    else [Sandbox("bubblewrap", run_in_bubblewrap), Sandbox("landlock", _in_landlock)]
 )
 
 

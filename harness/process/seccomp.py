@@ -9,7 +9,8 @@ _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 # Each system call is its number on (x86_64, aarch64).
 _Call = tuple[int, int | None]
 
-_NETWORK: list[_Call] = [(41, 198), (425, 425)]  # socket, io_uring_setup
+_SOCKET, _IO_URING_SETUP = (41, 198), (425, 425)
+_INET, _INET6, _STREAM = 2, 10, 1
 # shmget, shmat, shmctl, semget, semctl, msgget, msgctl, mq_open, add_key, request_key, keyctl
 _SHARED_STATE: list[_Call] = [
     *((29, 194), (30, 196), (31, 195), (64, 190), (66, 191), (68, 186), (71, 187), (240, 180)),
@@ -49,8 +50,18 @@ def _by_argument(position: int, mask: int, value: int, if_equal: int, otherwise:
     return [*test, *_always(if_equal), *_always(otherwise)]
 
 
-def _rules(signals_are_held: bool) -> dict[_Call, list[bytes]]:
-    denied = [*_NETWORK, *_SHARED_STATE, *_FILE_CHANGES, *([] if signals_are_held else _SIGNALS)]
+def _sockets(network: int | str) -> list[bytes]:
+    """Never a Unix socket, through which a local service could be asked to act for it."""
+    if network == "none":
+        return _always(_DENY)
+    if network == "open":
+        return _by_argument(0, ~(_INET ^ _INET6) & 0xFFFFFFFF, _INET, _ALLOW, _DENY)
+    only_inet = [_op(_LOAD, 16), _op(_IF_EQUAL, _INET, 1, 0), *_always(_DENY)]
+    return [*only_inet, *_by_argument(1, 0xF, _STREAM, _ALLOW, _DENY)]
+
+
+def _rules(signals_are_held: bool, network: int | str) -> dict[_Call, list[bytes]]:
+    denied = [_IO_URING_SETUP, *_SHARED_STATE, *_FILE_CHANGES, *([] if signals_are_held else _SIGNALS)]
     return {
         **dict.fromkeys(denied, _always(_DENY)),
         # Ordinary tools give up if these fail. One process group is what lets the warden kill them all.
@@ -59,19 +70,20 @@ def _rules(signals_are_held: bool) -> dict[_Call, list[bytes]]:
         **{call: _by_argument(at, 0o7777, 0o700, _ALLOW, _PRETEND) for call, at in _CHMOD.items()},
         # Before its third version, Landlock lets a read-only open truncate.
         **{call: _by_argument(at, os.O_TRUNC | 3, os.O_TRUNC, _DENY, _ALLOW) for call, at in _OPEN.items()},
+        _SOCKET: _sockets(network),
         _OPENAT2: _always(_MISSING),
         _SOCKETPAIR: _by_argument(1, 2, 2, _DENY, _ALLOW),  # a datagram socket can be aimed anywhere
         _PRLIMIT: _by_argument(0, 0xFFFFFFFF, 0, _ALLOW, _DENY),  # its own limits only
     }
 
 
-def restrict(signals_are_held: bool) -> None:
+def restrict(signals_are_held: bool, network: int | str) -> None:
     if (machine := os.uname().machine) not in _MACHINES:
         raise OSError(f"there is no system-call filter for {machine}")
     column, architecture = _MACHINES[machine]
     program = [_op(_LOAD, 4), _op(_IF_EQUAL, architecture, 1, 0), *_always(_KILL)]
     program += [_op(_LOAD, 0), _op(_IF_AT_LEAST, _X32_CALLS, 0, 1), *_always(_KILL)]
-    for call, verdict in _rules(signals_are_held).items():
+    for call, verdict in _rules(signals_are_held, network).items():
         if (number := call[column]) is not None:
             program += [_op(_IF_EQUAL, number, 0, len(verdict)), *verdict]
     program += _always(_ALLOW)

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -11,6 +13,15 @@ from harness.errors import ConfigError
 _PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share", "pyvenv.cfg")
 _SYSTEM = ("/", "/usr", "/usr/local", "/opt/homebrew")
 _SETTINGS = ("alternatives", "fonts", "group", "java*", "ld.so.*", "localtime", "passwd", "python3*")
+_NETWORK_SETTINGS = (
+    "ca-certificates",
+    "hosts",
+    "nsswitch.conf",
+    "pki/ca-trust",
+    "pki/tls/certs",
+    "resolv.conf",
+    "ssl/cert*",
+)
 _OTHER = ("/nix/store", "/opt/homebrew/Cellar", "/opt/homebrew/opt", "/sys/devices/system/cpu")
 
 _WHERE_IS_PYTHON = """import json, os, sys
@@ -24,9 +35,43 @@ def installed_software(python: str) -> list[Path]:
         prefixes = [*_SYSTEM, *json.loads(said.stdout)]
     except (OSError, ValueError, subprocess.TimeoutExpired) as error:
         raise ConfigError(f"{python} does not run as a Python interpreter") from error
-    paths = [Path(prefix, part) for prefix in prefixes for part in _PARTS]
-    paths += [path for pattern in _SETTINGS for path in Path("/etc").glob(pattern)]
-    return [path for path in dict.fromkeys([*paths, *map(Path, _OTHER)]) if os.path.exists(path)]
+    return _existing([*_parts_of(prefixes), *_settings(_SETTINGS), *map(Path, _OTHER)])
+
+
+def network_settings() -> list[Path]:
+    """What it takes to find a host and to trust its certificate."""
+    return _existing(_settings(_NETWORK_SETTINGS))
+
+
+def files_of_program(program: Path) -> list[Path]:
+    """The program, its package, and the interpreter that its first line names."""
+    real = program.resolve()
+    packages = [folder for folder in real.parents if folder.name == "node_modules"]
+    beside = real if Path.home().resolve().is_relative_to(real.parent) else real.parent
+    with real.open("rb") as file:
+        named = re.match(rb"#! *(?:\S*/env +(?:-S +)?)?(\S+)", file.readline(500))
+    if not (interpreter := named and shutil.which(os.fsdecode(named[1]))):
+        return packages[-1:] or [beside]
+    homes = [Path(interpreter).absolute().parent.parent, Path(interpreter).resolve().parent.parent]
+    return [*(packages[-1:] or [beside]), *_existing(_parts_of(homes))]
+
+
+def search_path(first: str, readable: Sequence[Path]) -> str:
+    """`first`, then whatever of our own PATH can be read."""
+    folders = dict.fromkeys([first, *os.get_exec_path(), *os.defpath.split(os.pathsep)])
+    return os.pathsep.join(f for f in folders if any(Path(f).is_relative_to(root) for root in readable))
+
+
+def _parts_of(prefixes: Iterable[str | Path]) -> list[Path]:
+    return [Path(prefix, part) for prefix in prefixes for part in _PARTS]
+
+
+def _settings(patterns: Iterable[str]) -> list[Path]:
+    return [path for pattern in patterns for path in Path("/etc").glob(pattern)]
+
+
+def _existing(paths: Iterable[Path]) -> list[Path]:
+    return [path for path in dict.fromkeys(paths) if os.path.exists(path)]
 
 
 def leaving_out(private: Sequence[Path], paths: Iterable[Path]) -> Iterator[Path]:

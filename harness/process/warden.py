@@ -19,17 +19,20 @@ _SET_CHILD_SUBREAPER = 36
 def _become(orders: dict[str, Any]) -> NoReturn:
     try:
         os.setpgid(0, 0)
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(orders["stdin"], 0)
+        os.close(orders["stdin"])
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored_by_python, signal.SIG_DFL)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         ceiling = resource.getrlimit(resource.RLIMIT_FSIZE)[1]
-        if ceiling == resource.RLIM_INFINITY or orders["file_bytes"] < ceiling:
+        if orders["file_bytes"] and (ceiling == resource.RLIM_INFINITY or orders["file_bytes"] < ceiling):
             resource.setrlimit(resource.RLIMIT_FSIZE, (orders["file_bytes"],) * 2)
         if orders["landlock"]:
-            os.umask(0o077)  # so that marking a file as executable asks for the one mode that is allowed
+            if orders["file_bytes"]:  # a scratch folder, and not the user's own
+                os.umask(0o077)  # so that marking a file as executable asks for the one mode that is allowed
             sys.path.append(os.path.dirname(__file__))
-            __import__("seccomp").restrict(__import__("landlock").restrict(**orders["landlock"]))
+            holds_signals = __import__("landlock").restrict(**orders["landlock"])
+            __import__("seccomp").restrict(holds_signals, orders["landlock"]["network"])
         os.execvpe(orders["command"][0], orders["command"], orders["environment"])
     except BaseException as error:
         os.write(2, f"cannot start {orders['command'][0]}: {error}\n".encode(errors="replace"))

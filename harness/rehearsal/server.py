@@ -98,6 +98,6 @@ def rehearsal_table(table: RouteTable) -> Iterator[RouteTable]:
             for role, stand_in in server.roles.items()
         }
         try:
-            yield replace(table, providers={_PROVIDER: provider}, routes=routes)
+            yield replace(table, providers={_PROVIDER: provider}, clis={}, routes=routes)
         finally:
             server.shutdown()

@@ -23,6 +23,7 @@ def run_result(summary: RunSummary) -> dict[str, Any]:
         "best_candidate": summary.leaders[-1].id if summary.leaders else None,
         "candidates": sum(summary.fates.values()),
         "promoted": summary.fates.get(Fate.PROMOTED, 0),
+        "unmetered_calls": sum(tally.calls for tally in summary.unmetered),
         "stop_reason": run.stop_reason,
         "error": None if run.status == "completed" else run.stop_reason,
     }
@@ -31,9 +32,9 @@ def run_result(summary: RunSummary) -> dict[str, Any]:
 def error_result(message: str) -> dict[str, Any]:
     """For a command that ended with no run to report on."""
     unknown = ("run_id", "status", "rehearsal", "budget_usd", "spent_usd", "baseline_score", "best_score")
-    return dict.fromkeys([*unknown, "best_candidate", "candidates", "promoted", "stop_reason"]) | {
-        "error": message
-    }
+    return dict.fromkeys(
+        [*unknown, "best_candidate", "candidates", "promoted", "unmetered_calls", "stop_reason"]
+    ) | {"error": message}
 
 
 def report_json(summary: RunSummary | LedgerSummary) -> str:
@@ -48,10 +49,12 @@ def _run_report(summary: RunSummary) -> dict[str, Any]:
         for c in summary.leaders[1:]
     ]
     return run_result(summary) | {
+        "kind": summary.run.kind,
         "task": summary.run.task,
-        "sandbox": summary.run.settings["sandbox"],
+        "sandbox": summary.run.settings.get("sandbox"),
         "by": summary.by,
         **_spend(summary.spend),
+        "unmetered": [vars(tally) for tally in summary.unmetered],
         "outcomes": summary.fates,
         "promotions": promotions,
         "failures": [vars(failure) for failure in summary.failures],
@@ -59,7 +62,12 @@ def _run_report(summary: RunSummary) -> dict[str, Any]:
 
 
 def _ledger_report(summary: LedgerSummary) -> dict[str, Any]:
-    return {"by": summary.by, **_spend(summary.real), "rehearsals": _spend(summary.rehearsed)}
+    return {
+        "by": summary.by,
+        **_spend(summary.real),
+        "rehearsals": _spend(summary.rehearsed),
+        "unmetered": [vars(tally) for tally in summary.unmetered],
+    }
 
 
 def _spend(rows: Sequence[Spend]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import NoReturn
 import structlog
 from structlog.typing import EventDict
 
-from harness.text import format_score, one_line
+from harness.text import both_ends, format_score, one_line
 
 _ONLY_IN_THE_FILE = ("event", "level", "timestamp", "run", "step", "detail", "exception")
 
@@ -46,5 +46,5 @@ def _plain_line(event: EventDict, rehearsal: bool) -> str:
     ]
     level = "" if event["level"] == "info" else f"{event['level']}:"
     words = [time.strftime("%H:%M:%S"), "rehearsal" if rehearsal else "", level, event["event"], *facts]
-    detail = one_line(event.get("detail", ""), 120 if event["level"] == "info" else 400)
+    detail = both_ends(event.get("detail", ""), 160 if event["level"] == "info" else 500)
     return one_line(" ".join(words), 1000) + (f" | {detail}" if detail else "")

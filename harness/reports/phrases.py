@@ -1,9 +1,13 @@
 """Wording that the live panel and the reports share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from harness.ledger.candidates import Fate
-from harness.text import format_score
+from harness.ledger.totals import Spend
+from harness.ledger.unmetered import Tally
+from harness.reports.summary import RunSummary
+from harness.spend.money import dollars
+from harness.text import counted, format_score
 
 REHEARSAL = "REHEARSAL: stand-ins answered in place of models, and every dollar is simulated."
 
@@ -20,3 +24,18 @@ def describe_gain(baseline: float | None, best: float | None) -> str:
 def describe_fates(fates: Mapping[Fate, int]) -> str:
     parts = [f"{fates[fate]} {fate.replace('_', ' ')}" for fate in reversed(Fate) if fates.get(fate)]
     return f"{sum(fates.values())}: {', '.join(parts)}" if parts else "none"
+
+
+def describe_bill(summary: RunSummary) -> str:
+    return describe_spend(summary.spend, summary.unmetered, f" of a {dollars(summary.cap.limit)} cap")
+
+
+def describe_spend(rows: Sequence[Spend], unmetered: Sequence[Tally], cap: str = "") -> str:
+    text = f"{dollars(sum(row.cost for row in rows))} spent{cap}"
+    if assumed := sum(row.assumed for row in rows):
+        text += f"; {dollars(assumed)} of it is assumed, for calls whose cost is unknown"
+    if held := sum(row.held for row in rows):
+        text += f"; {dollars(held)} more is held for calls in flight"
+    if calls := sum(tally.calls for tally in unmetered):
+        text += f"; that leaves out {counted(calls, 'unmetered call')}"
+    return text

@@ -9,6 +9,7 @@ from harness.ledger.accounts import Cap
 from harness.ledger.candidates import Candidate, Fate
 from harness.ledger.runs import Run
 from harness.ledger.totals import FailureCount, Grouping, Spend
+from harness.ledger.unmetered import Tally, tallies
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class RunSummary:
     leaders: list[Candidate]
     fates: dict[Fate, int]
     failures: list[FailureCount]
+    unmetered: list[Tally]
 
     @property
     def rehearsal(self) -> bool:
@@ -37,6 +39,7 @@ class LedgerSummary:
     by: Grouping
     real: list[Spend]
     rehearsed: list[Spend]
+    unmetered: list[Tally]
 
 
 def summarise(db: sqlite3.Connection, run_id: str, folder: Path, by: Grouping = "role") -> RunSummary:
@@ -44,8 +47,10 @@ def summarise(db: sqlite3.Connection, run_id: str, folder: Path, by: Grouping = 
     assert run
     cap, spend = accounts.read_cap(db, accounts.run_cap_id(run_id)), totals.spend(db, by, run.book, run_id)
     leaders, fates = candidates.leaders(db, run_id), candidates.count_fates(db, run_id)
-    return RunSummary(run, folder, cap, by, spend, leaders, fates, totals.failures(db, run_id))
+    return RunSummary(
+        run, folder, cap, by, spend, leaders, fates, totals.failures(db, run_id), tallies(db, run_id)
+    )
 
 
 def summarise_all(db: sqlite3.Connection, by: Grouping) -> LedgerSummary:
-    return LedgerSummary(by, totals.spend(db, by, "real"), totals.spend(db, by, "rehearsal"))
+    return LedgerSummary(by, totals.spend(db, by, "real"), totals.spend(db, by, "rehearsal"), tallies(db))

@@ -7,11 +7,13 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from harness.errors import NotSetUpError
 from harness.ledger.totals import Spend
-from harness.reports.phrases import REHEARSAL, describe_fates, describe_gain
+from harness.ledger.unmetered import Tally
+from harness.reports.phrases import REHEARSAL, describe_bill, describe_fates, describe_gain, describe_spend
 from harness.reports.summary import LedgerSummary, RunSummary
 from harness.spend.money import dollars
-from harness.text import format_score, one_line, printable
+from harness.text import counted, format_score, one_line, printable
 
 _WIDTH_OF_A_FILE = 110
 _SHOWN_PROMOTIONS = 10
@@ -36,57 +38,70 @@ def _draw_run(summary: RunSummary, console: Console) -> None:
     console.print(_headline(summary))
     if summary.spend:
         console.print("", _spend_table(summary.by, summary.spend))
+    _draw_unmetered(summary.unmetered, console)
     if promotions := summary.leaders[1:][-_SHOWN_PROMOTIONS:]:
         table = _table("Promoted", "Score", "The engineer's idea", numbers=("Score",))
         for candidate in promotions:
             table.add_row(candidate.id, format_score(candidate.score or 0), one_line(candidate.idea, 200))
         console.print("", table)
-    if summary.failures:
-        table = _table("Role and link", "Failed", "Latest cause", numbers=("Failed",))
-        for failure in summary.failures:
+        if earlier := len(summary.leaders) - 1 - len(promotions):
+            console.print(f"Before these: {counted(earlier, 'promotion')}, in harness report --json")
+    absent = {failure.link for failure in summary.failures if failure.kind == NotSetUpError.kind}
+    if failures := [failure for failure in summary.failures if failure.kind != NotSetUpError.kind]:
+        table = _table("Role and link", "Times", "Latest fault, or reason for a skip", numbers=("Times",))
+        for failure in failures:
             cause = one_line(f"{failure.kind.replace('_', ' ')}: {failure.latest}")
             table.add_row(printable(f"{failure.role}\n{failure.link}"), str(failure.count), cause)
         console.print("", table)
+    if absent:
+        console.print(f"\n{counted(len(absent), 'link')} not set up, so not used: see harness doctor")
     console.print(printable(f"\nLog and report: {summary.folder}"), soft_wrap=True)
-    if promotions:
-        console.print(f"To get the best: harness export {promotions[-1].id} --to DIR", soft_wrap=True)
+    if summary.leaders and (best := summary.leaders[-1]).parent_id:
+        console.print(f"To get the best: harness export {best.id} --to DIR", soft_wrap=True)
 
 
 def _draw_ledger(summary: LedgerSummary, console: Console) -> None:
-    console.print(f"All runs: {_describe_spend(summary.real)}", style="bold")
+    console.print(f"All runs: {describe_spend(summary.real, summary.unmetered)}", style="bold")
     if summary.real:
         console.print("", _spend_table(summary.by, summary.real))
+    _draw_unmetered(summary.unmetered, console)
     if summary.rehearsed:
         console.print(f"\n{REHEARSAL}", style="bold yellow")
         console.print("", _spend_table(summary.by, summary.rehearsed))
+
+
+def _draw_unmetered(tallies: Sequence[Tally], console: Console) -> None:
+    numbers = ("Calls", "Minutes", "Tokens in", "Tokens out")
+    table = _table("Link", *numbers, numbers=numbers)
+    for tally in tallies:
+        tokens = ("unknown" if n is None else f"{n:,}" for n in (tally.input_tokens, tally.output_tokens))
+        table.add_row(printable(tally.link), f"{tally.calls:,}", f"{tally.seconds / 60:,.1f}", *tokens)
+    if tallies:
+        console.print(
+            "\nUNMETERED: outside the cap and its guarantee, at a cost that we cannot see.",
+            style="bold yellow",
+        )
+        console.print("", table)
 
 
 def _headline(summary: RunSummary) -> Table:
     run, grid = summary.run, Table.grid(padding=(0, 2))
     grid.add_column(style="bold", no_wrap=True)
     grid.add_column(overflow="fold")
-    grid.add_row("Task", printable(run.task))
-    better = "lower" if run.settings["direction"] == "minimize" else "higher"
-    grid.add_row("Score", f"{describe_gain(*summary.scores)}; {better} is better")
+    grid.add_row({"research": "Task", "delegate": "Route", "meter": "Program"}[run.kind], printable(run.task))
+    if run.kind == "research":
+        better = "lower" if run.settings["direction"] == "minimize" else "higher"
+        grid.add_row("Score", f"{describe_gain(*summary.scores)}; {better} is better")
     if summary.leaders and summary.leaders[0].parent_id:
         grid.add_row("Began from", f"{summary.leaders[0].parent_id}, an earlier run's best")
-    spent = _describe_spend(summary.spend, f" of a {dollars(summary.cap.limit)} cap")
-    grid.add_row("Simulated" if summary.rehearsal else "Money", spent)
-    grid.add_row("Candidates", describe_fates(summary.fates))
+    grid.add_row("Simulated" if summary.rehearsal else "Money", describe_bill(summary))
+    if run.kind == "research":
+        grid.add_row("Candidates", describe_fates(summary.fates))
     if run.stop_reason:
         grid.add_row("Stopped", printable(run.stop_reason))
-    if run.settings["sandbox"] == "none":
+    if run.kind == "research" and run.settings["sandbox"] == "none":
         grid.add_row("Warning", "candidates ran with no sandbox, so they could reach the scorer")
     return grid
-
-
-def _describe_spend(rows: Sequence[Spend], cap: str = "") -> str:
-    text = f"{dollars(sum(row.cost for row in rows))} spent{cap}"
-    if assumed := sum(row.assumed for row in rows):
-        text += f"; {dollars(assumed)} of it is assumed, for calls whose cost is unknown"
-    if held := sum(row.held for row in rows):
-        text += f"; {dollars(held)} more is held for calls in flight"
-    return text
 
 
 def _table(*headers: str, numbers: Sequence[str]) -> Table:

@@ -32,6 +32,13 @@ async def establish_baseline(
     stored = await database.transact(candidates.counterexamples, book, str(task.folder))
     measurement, cases = await _measure_original(task, own, stored, evaluator)
     promotions = await database.transact(candidates.promotions, lineage)
+    if not promotions and (
+        other := await database.transact(candidates.promoted_before, book, str(task.folder))
+    ):
+        detail = (
+            f"you changed the program, so this run starts from it; harness export {other.id} has the old best"
+        )
+        structlog.get_logger().warning("earlier gains are not carried over", detail=detail)
     earlier = await _best_earlier(task, promotions, cases, evaluator, ledger)
     starts = []
     if earlier and not task.beats(measurement.score or 0, earlier.score):

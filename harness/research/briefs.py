@@ -3,7 +3,9 @@
 import json
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
+from harness.adapters.base import Copy
 from harness.contracts.brief import Brief, as_data
 from harness.contracts.envelopes import Attack, Proposal
 from harness.ledger.candidates import Candidate, Fate
@@ -11,6 +13,7 @@ from harness.research.counterexamples import CaseResults
 from harness.research.edits import diff
 from harness.research.standings import Entry
 from harness.research.task import Program, Task
+from harness.research.toolchain import Toolchain
 from harness.text import clip, format_score, one_line
 
 EDITABLE = "editable file "
@@ -28,8 +31,8 @@ _SLANTS = (
 
 
 class Briefs:
-    def __init__(self, task: Task) -> None:
-        self._task = task
+    def __init__(self, task: Task, toolchain: Toolchain) -> None:
+        self._task, self._toolchain = task, toolchain
         self._read_only, omitted = _choose_read_only(task)
         self._about = self._describe_task(omitted)
 
@@ -45,7 +48,9 @@ class Briefs:
         if attempts:
             fresh += f"\n# Recent attempts that failed\n\n{as_data('attempts', attempts)}"
         fresh += f"\n# Your lane's slant\n\n{_SLANTS[turn % len(_SLANTS)]}\n"
-        return Brief(stable, fresh, self._quotable(parent.program), measurements)
+        return Brief(
+            stable, fresh, self._quotable(parent.program), measurements, self._copy_with(parent.program)
+        )
 
     def for_falsifier(self, entry: Entry, parent: Entry, baseline: Entry, proposal: Proposal) -> Brief:
         measurements = (
@@ -57,7 +62,8 @@ class Briefs:
             f"{_report(measurements, entry)}\n# The engineer's envelope\n\n"
             + as_data("engineer", proposal.model_dump_json(indent=1, exclude={"edits"}))
         )
-        return Brief(self._about, fresh, self._quotable(entry.program, parent.program), measurements)
+        quotable = self._quotable(entry.program, parent.program)
+        return Brief(self._about, fresh, quotable, measurements, self._copy_with(entry.program))
 
     def for_reviewer(self, falsifiers: Brief, attack: Attack, results: CaseResults) -> Brief:
         """All that the falsifier saw, and what came of its attack."""
@@ -70,7 +76,7 @@ class Briefs:
             fresh += as_data("failed by both", json.dumps(results.unusable))
         if not results.passed and not results.unusable:
             fresh += "None was run.\n"
-        return Brief(falsifiers.stable, falsifiers.fresh + fresh, falsifiers.files, falsifiers.measurements)
+        return replace(falsifiers, fresh=falsifiers.fresh + fresh)
 
     def _describe_task(self, omitted: Sequence[str]) -> str:
         settings = self._task.settings
@@ -91,6 +97,10 @@ class Briefs:
                 f"\nAlso present, but too large to show or not text: {one_line(', '.join(omitted), 2000)}\n"
             )
         return about
+
+    def _copy_with(self, program: Program) -> Copy:
+        task, tools = self._task, self._toolchain
+        return Copy({**task.public, **program}, task.may_edit, tools.readable, tools.environment)
 
     def _quotable(self, *programs: Program) -> dict[str, list[str]]:
         files = {path: [text] for path, text in self._read_only.items()}

@@ -5,14 +5,14 @@ from itertools import count
 
 import structlog
 
-from harness.errors import HarnessError, NoValidAnswerError
+from harness.errors import NoValidAnswerError
 from harness.ledger import candidates
 from harness.ledger.candidates import Candidate, Fate
 from harness.reports.progress import Progress
 from harness.research.loop import Loop
 from harness.research.standings import EliminatedError
 from harness.research.turns import Schedule, Turns
-from harness.spend.gate import Gate
+from harness.spend.gate import Gate, as_stop
 from harness.spend.money import dollars
 from harness.spend.pacing import Forecast, Pacer
 
@@ -77,10 +77,3 @@ class Lanes:
         detail = record.idea if record.status in (Fate.PROMOTED, Fate.ABSTAINED) else record.detail
         structlog.get_logger().info(str(record.status), candidate=record.id, **facts, detail=detail)
         self._turns.count(record)
-
-
-def as_stop(error: Exception) -> HarnessError:
-    if isinstance(error, HarnessError):
-        return error
-    structlog.get_logger().error("a fault in harness itself", exc_info=error)
-    return HarnessError(f"a fault in harness itself: {error!r}")

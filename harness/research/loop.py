@@ -9,7 +9,7 @@ from harness.adapters.base import Link
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes import E
-from harness.errors import FailClosedError, NoValidAnswerError, PromptTooLongError
+from harness.errors import FailClosedError, NotSetUpError, NoValidAnswerError, PromptTooLongError
 from harness.ledger import candidates
 from harness.ledger.candidates import Candidate, Fate
 from harness.ledger.journal import Journal
@@ -118,7 +118,8 @@ class Loop:
         try:
             return await self.dispatcher.ask(judge, brief, f"{step}/{judge.role}", links)
         except FailClosedError as error:
-            if {failure.kind for failure in error.failures} - {"same_vendor"} == {PromptTooLongError.kind}:
+            kinds = {failure.kind for failure in error.failures} - {"same_vendor", "slow", NotSetUpError.kind}
+            if kinds == {PromptTooLongError.kind}:
                 raise NoValidAnswerError(f"too large for the {judge.role}", error.failures) from error
             raise
 

@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.contracts.contract import Contract, load_contract
-from harness.contracts.envelopes import Attack, Proposal, Review
+from harness.contracts.contract import Contract
+from harness.contracts.envelopes import ENVELOPES, Attack, Proposal, Review
+from harness.errors import ConfigError
+from harness.routing.policies import load_contracts
+from harness.routing.table import RouteTable
 from harness.workspace import folders_named
 
 
@@ -20,10 +23,8 @@ class Roles:
         return [self.engineer, self.falsifier, self.reviewer]
 
 
-def load_roles(task_folder: Path) -> Roles:
-    folders = [task_folder / "agents", *folders_named("agents")]
-    return Roles(
-        load_contract("engineer", Proposal, folders),
-        load_contract("falsifier", Attack, folders),
-        load_contract("reviewer", Review, folders),
-    )
+def load_roles(task_folder: Path, table: RouteTable) -> Roles:
+    contracts = load_contracts(table, [task_folder / "agents", *folders_named("agents")])
+    if missing := [role for role in ENVELOPES if role not in contracts]:
+        raise ConfigError(f"{table.source}: routes.{missing[0]}: missing; add it, with a chain")
+    return Roles(**{role: contracts[role] for role in ENVELOPES})

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.errors import ConfigError
 from harness.process.scratch import scratch_root
-from harness.process.visibility import installed_software, leaving_out
+from harness.process.visibility import installed_software, leaving_out, search_path
 from harness.research.task import Task
 
 
@@ -28,9 +28,11 @@ def find_toolchain(task: Task, ledger: Path) -> Toolchain:
     private = [task.folder, ledger, scratch_root()]
     extras = [_extra(task, entry, ledger) for entry in task.settings.sandbox.read]
     readable = [*leaving_out(private, installed_software(python)), *leaving_out(private, extras)]
-    folders = [os.path.dirname(python), *os.get_exec_path(), *os.defpath.split(os.pathsep)]
-    on_path = [f for f in dict.fromkeys(folders) if any(Path(f).is_relative_to(root) for root in readable)]
-    environment = {"PATH": os.pathsep.join(on_path), "LANG": "C.UTF-8", "PYTHONUTF8": "1"}
+    environment = {
+        "PATH": search_path(os.path.dirname(python), readable),
+        "LANG": "C.UTF-8",
+        "PYTHONUTF8": "1",
+    }
     return Toolchain(python, readable, environment | task.settings.sandbox.env)
 
 

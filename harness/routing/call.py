@@ -1,19 +1,21 @@
 """One question to one role: what is sent, how it is read, and what has gone wrong so far."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Generic
+from typing import Any, Generic, cast
 
 from pydantic import BaseModel
 
-from harness.adapters.base import Link, Query, Reply
+from harness.adapters.base import Link, Mode, Query, Reply
 from harness.contracts import envelopes
 from harness.contracts.brief import Brief, as_data
 from harness.contracts.contract import Contract
-from harness.contracts.envelopes import E
+from harness.contracts.envelopes import E, Edit, Envelope, Prose
 from harness.errors import Failure, MalformedError
+from harness.ledger.repository import File
 from harness.routing.policies import independent
 from harness.routing.table import Route
-from harness.text import clip
+from harness.text import clip, one_line
 
 _LONGEST_ECHO = 20_000
 
@@ -22,6 +24,13 @@ class Answer(BaseModel, Generic[E]):
     envelope: E
     link: Link
     """The one that answered."""
+    model: str | None
+    """Its own name for what answered. None if that is unknown."""
+
+
+def mode_of(contract: Contract[Any], route: Route) -> Mode:
+    """The route's is a ceiling on the contract's, and reading is all that two modes share."""
+    return contract.policy.mode if route.mode in (None, contract.policy.mode) else "read"
 
 
 @dataclass
@@ -36,9 +45,20 @@ class Call(Generic[E]):
 
     @property
     def query(self) -> Query:
-        schema = envelopes.strict_schema(self.contract.envelope)
-        limits = (self.route.max_output_tokens, self.route.timeout_seconds)
-        return Query(self.contract.prose, self.brief.stable, self.brief.fresh, schema, *limits)
+        shape, route, brief = self.contract.envelope, self.route, self.brief
+        return Query(
+            self.contract.prose,
+            brief.stable,
+            brief.fresh,
+            envelopes.strict_schema(shape) if issubclass(shape, Envelope) else None,
+            route.max_output_tokens,
+            route.timeout_seconds,
+            route.stall_seconds,
+            mode_of(self.contract, route),
+            brief.workspace,
+            brief.attachments,
+            wants_image=self.contract.policy.output == "image",
+        )
 
     def allows(self, link: Link) -> bool:
         return self.author is None or independent(link, self.author)
@@ -47,15 +67,32 @@ class Call(Generic[E]):
         if reply.truncated:
             limit = f"{self.route.max_output_tokens:,} tokens (max_output_tokens), or the model's own"
             raise MalformedError(f"the reply was truncated at the limit of {limit}")
-        envelope = envelopes.parse(self.contract.envelope, reply.text)
-        self.brief.check_evidence(envelope)
-        return envelope
+        if not issubclass(shape := self.contract.envelope, Envelope):
+            return cast(
+                E, Prose(text=reply.text.encode(errors="replace").decode(), media_type=reply.media_type)
+            )
+        envelope = envelopes.parse(shape, reply.text, _as_edits(reply.changes or {}))
+        self.brief.check_evidence(envelope, reply.changes)
+        return cast(E, envelope)
 
     def corrected(self, reply: Reply | None, error: MalformedError) -> Query:
-        note = f"\n# Your last reply was refused\n\nThe error: {error}\n\n"
+        query, note = self.query, f"\n# Your last reply was refused\n\nThe error: {error}\n\n"
         if reply and reply.truncated:
-            note += "Think less, and answer with a much shorter JSON object.\n"
+            note += "Think less, and give a much shorter answer.\n"
         else:
             note += as_data("your last reply", clip(reply.text, _LONGEST_ECHO)) if reply else ""
-            note += "Answer again with the whole JSON object, corrected.\n"
-        return replace(self.query, fresh=self.brief.fresh + note)
+            note += f"Answer again with the whole {'JSON object' if query.schema else 'answer'}, corrected.\n"
+        if reply and reply.changes:
+            note += "The files are as they were at first, so make your changes again.\n"
+        return replace(query, fresh=query.fresh + note)
+
+
+def _as_edits(changes: Mapping[str, File | None]) -> list[Edit]:
+    edits = []
+    for path, file in sorted(changes.items()):
+        if file is None or file.text is None or not path.isprintable():
+            raise MalformedError(
+                f"{one_line(path)} was deleted, or is no longer text; a proposal can only write text"
+            )
+        edits.append(Edit(path=path, old="", new=file.text))
+    return edits

@@ -8,10 +8,13 @@ from typing import Any
 import structlog
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random
 
-from harness.adapters.base import Adapter, Link
-from harness.adapters.registry import ADAPTERS
+from harness.adapters.base import Adapter, Facts, Link
+from harness.adapters.clis.adapter import MeteredCli, UnmeteredCli
+from harness.adapters.clis.workplace import Host
+from harness.adapters.metered import MeteredAdapter
+from harness.adapters.registry import APIS, CLIS
 from harness.contracts.contract import Contract
-from harness.errors import FailClosedError, Failure, LinkError, TransientError
+from harness.errors import Failure, LinkError, NotSetUpError, TransientError, exhausted
 from harness.ledger import runs
 from harness.routing.dispatch import Dispatcher
 from harness.routing.health import Health
@@ -21,23 +24,38 @@ from harness.spend.gate import Gate
 
 
 @asynccontextmanager
-async def open_adapters(table: RouteTable) -> AsyncIterator[dict[str, Adapter]]:
+async def open_apis(table: RouteTable) -> AsyncIterator[dict[str, MeteredAdapter]]:
     async with AsyncExitStack() as stack:
         yield {
-            name: await stack.enter_async_context(aclosing(ADAPTERS[provider.api](provider)))
+            name: await stack.enter_async_context(aclosing(APIS[provider.api](provider)))
             for name, provider in table.providers.items()
         }
 
 
 @asynccontextmanager
+async def open_adapters(table: RouteTable, host: Host) -> AsyncIterator[dict[str, Adapter]]:
+    async with open_apis(table) as apis:
+        adapters: dict[str, Adapter] = {**apis}
+        for name, provider in table.clis.items():
+            parts = (CLIS[provider.api], provider, host)
+            if provider.upstream:
+                adapters[name] = MeteredCli(*parts, apis[provider.upstream])
+            elif provider.unmetered:
+                adapters[name] = UnmeteredCli(*parts)
+        yield adapters
+
+
+@asynccontextmanager
 async def connect(
-    table: RouteTable, contracts: Sequence[Contract[Any]], gate: Gate
+    table: RouteTable, contracts: Sequence[Contract[Any]], gate: Gate, host: Host
 ) -> AsyncIterator[Dispatcher]:
-    """Fails closed, having spent nothing, if any of the roles could not be served."""
-    async with open_adapters(table) as adapters:
+    """Stops, having spent nothing, if any of the roles could not be served."""
+    async with open_adapters(table, host) as adapters:
         links = list(dict.fromkeys(link for c in contracts for link in table.routes[c.role].chain))
-        results = await asyncio.gather(*(_probe(adapters[link.provider], link) for link in links))
-        faults = {link: fault for link, fault in zip(links, results, strict=True) if fault}
+        results = await asyncio.gather(*(probe(adapters[link.provider], link) for link in links))
+        faults = {
+            link: found for link, found in zip(links, results, strict=True) if isinstance(found, LinkError)
+        }
         health = Health()
         for link, fault in faults.items():
             health.rest(link, fault)
@@ -46,14 +64,13 @@ async def connect(
         yield Dispatcher(table, adapters, gate, health)
 
 
-async def _probe(adapter: Adapter, link: Link) -> LinkError | None:
+async def probe(adapter: Adapter, link: Link, image: bool = False) -> Facts | LinkError:
     transient = retry_if_exception_type(TransientError)
     twice = retry(retry=transient, stop=stop_after_attempt(2), wait=wait_random(0.2, 1), reraise=True)
     try:
-        await twice(adapter.probe)(link)
+        return await twice(adapter.probe)(link, image)
     except LinkError as fault:
         return fault
-    return None
 
 
 async def _check_role(
@@ -66,10 +83,13 @@ async def _check_role(
     down = [link for link in table.routes[role].chain if link in faults]
     failures = [Failure(str(link), 0, faults[link].kind, str(faults[link])) for link in down]
     for failure in failures:
-        structlog.get_logger().warning("probe failed", run=gate.run_id, role=role, **vars(failure))
+        log = structlog.get_logger().bind(run=gate.run_id, role=role, **vars(failure))
+        log.debug("not set up") if failure.kind == NotSetUpError.kind else log.warning("probe failed")
         await gate.database.transact(runs.record_failure, gate.run_id, "probe", role, failure)
     likely_author = healthy(contract.policy.independent_of)[:1]
-    if not any(all(independent(link, author) for author in likely_author) for link in healthy(role)):
-        raise FailClosedError(
-            f"no link that the {role} may use passed its probe; nothing was spent", failures
-        )
+    usable = [link for link in healthy(role) if all(independent(link, author) for author in likely_author)]
+    if not usable:
+        advice = "nothing was spent. See harness doctor, or try the task with --rehearse"
+        raise exhausted(f"no link that the {role} may use passed its probe; {advice}", failures)
+    if table.routes[role].chain[0] in faults:
+        structlog.get_logger().info("its first link is out", role=role, using=str(usable[0]))

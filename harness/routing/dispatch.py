@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 
 import structlog
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_exponential, wait_random
@@ -18,10 +18,12 @@ from harness.errors import (
     Failure,
     LinkError,
     MalformedError,
+    NotSetUpError,
     NoValidAnswerError,
     TransientError,
+    exhausted,
 )
-from harness.ledger import accounts, runs
+from harness.ledger import accounts, latency, runs
 from harness.ledger.accounts import Purpose
 from harness.ledger.journal import Journal
 from harness.routing.call import Answer, Call
@@ -46,6 +48,7 @@ class Dispatcher:
         self._table, self._adapters, self._gate, self._health = table, adapters, gate, health
         self._journal = Journal(gate.database, gate.run_id)
         self._backoff = wait_exponential(backoff) + wait_random(0, backoff)
+        self._told_of_effort: set[Link] = set()
         self._log = structlog.get_logger().bind(run=gate.run_id)
 
     async def ask(
@@ -77,27 +80,45 @@ class Dispatcher:
                     f"its route's budget_usd, {dollars(cap)}: raise that, or lower max_output_tokens"
                 )
             kind = (self._gate.run_id, contract.role, link.provider, link.model)
-            return Forecast(worst_case, await self._gate.database.transact(accounts.average_call, *kind))
+            average = await self._gate.database.transact(accounts.average_call, *kind)
+            return Forecast(max(worst_case, average or 0), average)  # an agent's call is many requests
         raise FailClosedError(f"no link of the {contract.role}'s chain could take a request", refusals)
 
     async def _walk_chain(self, call: Call[E]) -> Answer[E]:
         shaky = []
-        for link in call.route.chain:
+        async for link in self._slow_ones_last(call):
             fault = self._health.fault(link)
-            if not call.allows(link):
+            if isinstance(fault, NotSetUpError):  # that is on the record already
+                call.failures.append(Failure(str(link), 0, fault.kind, str(fault)))
+            elif not call.allows(link):
                 await self._record(call, link, 0, "same_vendor", f"shares a vendor with {call.author}")
             elif fault and not self._health.take_probe(link):
-                await self._record(call, link, 0, "resting", f"resting after: {fault}")
+                await self._record(call, link, 0, "resting", str(fault))
                 shaky += [link] if isinstance(fault, TransientError) else []
             elif answer := await self._try_link(call, link, attempts=1 if fault else _ATTEMPTS):
                 return answer
         role = call.contract.role
         if any(failure.kind == MalformedError.kind for failure in call.failures):
-            raise NoValidAnswerError(f"no link gave the {role} a valid envelope", call.failures)
+            raise NoValidAnswerError(f"no link gave a valid answer for {role}", call.failures)
         for link in shaky:  # a breaker saves requests; it should not be what ends a run
             if answer := await self._try_link(call, link, _ATTEMPTS):
                 return answer
-        raise FailClosedError(f"every link of the {role}'s chain failed", call.failures)
+        raise exhausted(f"every link of the {role} chain failed", call.failures)
+
+    async def _slow_ones_last(self, call: Call[E]) -> AsyncIterator[Link]:
+        *earlier, last = call.route.chain
+        slow, limit = [], call.route.slow_seconds
+        for link in earlier:
+            kind = (call.contract.role, link.provider, link.model)
+            if (seconds := await self._gate.database.transact(latency.recent_seconds, *kind) or 0) > limit:
+                slow.append(link)
+                await self._record(
+                    call, link, 0, "slow", f"takes {seconds:.3g} s, over slow_seconds, {limit:g}"
+                )
+            else:
+                yield link
+        for link in (last, *slow):
+            yield link
 
     async def _try_link(self, call: Call[E], link: Link, attempts: int) -> Answer[E] | None:
         """None means: go on to the next link. Budget and ledger errors pass straight through."""
@@ -127,14 +148,20 @@ class Dispatcher:
                         query = call.corrected(reply, error) if isinstance(error, MalformedError) else query
                         raise
         except BadRequestError as error:
-            raise FailClosedError(f"the {call.contract.role}'s request was refused", call.failures) from error
+            raise FailClosedError(
+                f"the request for {call.contract.role} was refused", call.failures
+            ) from error
         except LinkError:
             return None
-        outcome = {"decision": envelope.decision, "seconds": round(time.monotonic() - started, 3)}
+        assert reply
+        if reply.effort_ignored and link not in self._told_of_effort:
+            self._told_of_effort.add(link)
+            await self._record(call, link, number, "no_effort", f"effort = {link.effort} had no effect")
+        outcome = {"model": reply.model or "unknown", "seconds": round(time.monotonic() - started, 3)}
         self._log.debug(
             "answered", role=purpose.role, link=str(link), attempt=number, step=call.step, **outcome
         )
-        return Answer(envelope=envelope, link=link)
+        return Answer(envelope=envelope, link=link, model=reply.model)
 
     def _wait(self, state: RetryCallState) -> float:
         error = state.outcome.exception() if state.outcome else None
@@ -144,5 +171,10 @@ class Dispatcher:
         role, failure = call.contract.role, Failure(str(link), attempt, kind, detail)
         call.failures.append(failure)
         log = self._log.bind(role=role, step=call.step, **vars(failure))
-        log.warning("attempt failed") if attempt else log.info("link skipped")
+        if kind == NotSetUpError.kind:
+            log.debug("not set up")
+        elif attempt:
+            log.warning("effort ignored" if kind == "no_effort" else "attempt failed")
+        else:
+            log.info("link skipped")
         await self._gate.database.transact(runs.record_failure, self._gate.run_id, call.step, role, failure)

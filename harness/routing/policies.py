@@ -1,58 +1,82 @@
-"""The two policies that contracts lay on a route table."""
+"""The policies that contracts lay on a route table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from harness.adapters.base import Link
 from harness.adapters.model_names import same_model
 from harness.config import suggest
-from harness.contracts.contract import Contract
+from harness.contracts.contract import Contract, load_contract
+from harness.contracts.envelopes import ENVELOPES, Prose
 from harness.errors import ConfigError
 from harness.routing.table import RouteTable
+
+MOST_MODELS = {"never": 1, "once": 2, "allowed": None}
+"""In a chain, for each `substitution`."""
 
 
 def independent(link: Link, author: Link) -> bool:
     return link.vendors.isdisjoint(author.vendors) and not same_model(link.model, author.model)
 
 
-def check_table(table: RouteTable, contracts: Sequence[Contract[Any]]) -> None:
-    """`contracts` are in the order in which their roles are asked."""
-    roles = [contract.role for contract in contracts]
+def by_model(chain: Iterable[Link]) -> list[list[Link]]:
+    """Spellings differ between providers. Within one, two names are two models."""
+
+    def alike(a: Link, b: Link) -> bool:
+        return a.model == b.model if a.provider == b.provider else same_model(a.model, b.model)
+
+    groups: list[list[Link]] = []
+    for link in chain:
+        if group := next((group for group in groups if all(alike(link, other) for other in group)), None):
+            group.append(link)
+        else:
+            groups.append([link])
+    return groups
+
+
+def load_contracts(table: RouteTable, folders: Sequence[Path]) -> dict[str, Contract[Any]]:
+    """The contract of each route, once the table is found to keep them all."""
+    roles = {file.stem for folder in folders for file in folder.glob("*.md")}
     for name in table.routes:
         if name not in roles:
-            raise ConfigError(f"{table.source}: routes.{name}: no such role; {suggest(name, roles)}")
-    if missing := [role for role in roles if role not in table.routes]:
-        raise ConfigError(f"{table.source}: routes.{missing[0]}: missing; add it, with a chain")
-    for contract in contracts:
+            raise ConfigError(
+                f"{table.source}: routes.{name}: no such role, as there is no agents/{name}.md; "
+                f"{suggest(name, roles)}"
+            )
+    contracts: dict[str, Contract[Any]] = {
+        name: load_contract(name, ENVELOPES.get(name, Prose), folders) for name in table.routes
+    }
+    for contract in contracts.values():
         _check_substitution(table, contract)
-        _check_independence(table, contract, earlier=roles[: roles.index(contract.role)])
-
-
-def _one_model(link: Link, other: Link) -> bool:
-    """Spellings differ between providers. Within one, two names are two models."""
-    return (
-        link.model == other.model if link.provider == other.provider else same_model(link.model, other.model)
-    )
+        _check_independence(table, contract)
+    return contracts
 
 
 def _check_substitution(table: RouteTable, contract: Contract[Any]) -> None:
-    chain = table.routes[contract.role].chain
-    substitutes = [b for a in chain for b in chain if not _one_model(a, b)]
-    if contract.policy.substitution == "never" and substitutes:
+    route, policy = table.routes[contract.role], contract.policy.substitution
+    for key, chain in (("chain", route.chain), ("alternative", route.alternative)):
+        if (most := MOST_MODELS[policy]) and len(models := by_model(chain)) > most:
+            raise ConfigError(
+                f"{table.source}: routes.{contract.role}.{key}: {models[most][0]} is another model than "
+                f"{' and '.join(str(links[0]) for links in models[:most])}, "
+                f"and the contract says substitution: {policy}"
+            )
+    if route.alternative and contract.role in ENVELOPES:
         raise ConfigError(
-            f"{table.source}: routes.{contract.role}.chain: {substitutes[0]} is another model than "
-            f"{chain[0]}, and the contract says substitution: never"
+            f"{table.source}: routes.{contract.role}.alternative: only a delegated task has one"
         )
 
 
-def _check_independence(table: RouteTable, contract: Contract[Any], earlier: list[str]) -> None:
+def _check_independence(table: RouteTable, contract: Contract[Any]) -> None:
     if (other := contract.policy.independent_of) is None:
         return
-    if other not in earlier:
+    order = list(ENVELOPES)
+    if contract.role not in order or other not in order[: order.index(contract.role)]:
         raise ConfigError(
             f"{contract.source}: independent_of: {other!r} is not a role that is asked before this one"
         )
-    for author in table.routes[other].chain:
+    for author in table.routes[other].chain if other in table.routes else ():
         if not any(independent(link, author) for link in table.routes[contract.role].chain):
             raise ConfigError(
                 f"{table.source}: routes.{contract.role}.chain: every link shares a vendor "

@@ -1,117 +1,124 @@
 """Loading a route table: its providers resolved, its links priced, all of it checked."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import httpx
-
-from harness.adapters.base import Link, Provider
-from harness.adapters.model_names import vendors_of
-from harness.adapters.registry import ADAPTERS, APIS_WITH_A_CATALOGUE, BUILT_IN
+from harness.adapters.base import CliProvider, Link, Mode, Provider
+from harness.adapters.model_names import is_alias, vendors_of
+from harness.adapters.registry import CLIS
 from harness.config import parse_toml, read_text, suggest, validate
-from harness.errors import ConfigError
-from harness.routing.table_file import LinkEntry, ProviderEntry, RouteEntry, TableFile
+from harness.routing.providers import Providers
+from harness.routing.table_file import LinkEntry, RouteEntry, TableFile
 from harness.spend.money import cap_nanos
-from harness.spend.prices import FREE
+from harness.spend.prices import Price
 
 
 @dataclass(frozen=True)
 class Route:
     chain: tuple[Link, ...]
+    alternative: tuple[Link, ...]
+    """What stands in for a CLI that is itself handing out the work."""
     max_output_tokens: int
     timeout_seconds: float
+    slow_seconds: float
+    stall_seconds: float
     call_cap: int | None
+    mode: Mode | None
+    why: str
 
 
 @dataclass(frozen=True)
 class RouteTable:
     source: Path
     text: str
-    providers: Mapping[str, Provider]
-    """Those that some route uses."""
     routes: Mapping[str, Route]
+    providers: Mapping[str, Provider]
+    clis: Mapping[str, CliProvider] = field(default_factory=dict)
+
+    def billed_by(self, link: Link) -> Provider | None:
+        """None if the link is unmetered."""
+        name = self.clis[link.provider].upstream if link.provider in self.clis else link.provider
+        return self.providers[name] if name else None
+
+    def key_in(self, content: bytes) -> str | None:
+        """The variable of a key that `content` holds."""
+        return next(
+            (p.key_variable for p in self.providers.values() if p.secret and p.secret in content), None
+        )
 
 
-def load_table(source: Path, environment: Mapping[str, str]) -> RouteTable:
+def load_table(source: Path, environment: Mapping[str, str], every_provider: bool = False) -> RouteTable:
+    """A built-in provider that no route uses is left out, unless `every_provider` is set."""
     text = read_text(source)
-    loader = _Loader(source, validate(TableFile, parse_toml(text, source), source), environment)
-    return RouteTable(source, text, *loader.load())
+    file = validate(TableFile, parse_toml(text, source), source)
+    known = Providers(source, file, environment)
+    for link, price in file.prices.items():
+        _add_price(known, link, price)
+    routes = {role: _route(known, f"routes.{role}", entry) for role, entry in file.routes.items()}
+    used = {link.provider for route in routes.values() for link in (*route.chain, *route.alternative)}
+    used |= {*known.apis, *known.clis} if every_provider else {*file.providers}
+    billing = {known.billed_by(name) for name in used}
+    apis = {name: known.api(name) for name in known.apis if name in billing}
+    return RouteTable(
+        source, text, routes, apis, {name: cli for name, cli in known.clis.items() if name in used}
+    )
 
 
-class _Loader:
-    def __init__(self, source: Path, file: TableFile, environment: Mapping[str, str]) -> None:
-        self._source, self._file, self._environment = source, file, environment
-        self._entries = {name: self._with_presets(name) for name in (*BUILT_IN, *file.providers)}
-
-    def load(self) -> tuple[dict[str, Provider], dict[str, Route]]:
-        for link in self._file.prices:
-            provider, _ = self._split(link, f'prices."{link}"')
-            if self._entries[provider].free:
-                raise self._error(f'prices."{link}"', f"{provider} is declared free; keep one or the other")
-        routes = {role: self._route(f"routes.{role}", entry) for role, entry in self._file.routes.items()}
-        used = {link.provider for route in routes.values() for link in route.chain}
-        providers = {name: self._provider(name) for name in sorted({*used, *self._file.providers})}
-        return {name: providers[name] for name in sorted(used)}, routes
-
-    def _error(self, field: str, problem: str) -> ConfigError:
-        return ConfigError(f"{self._source}: {field}: {problem}")
-
-    def _with_presets(self, name: str) -> ProviderEntry:
-        written = self._file.providers.get(name, ProviderEntry()).model_dump(exclude_unset=True)
-        entry = ProviderEntry.model_validate({**BUILT_IN.get(name, {}), **written})
-        if entry.api not in ADAPTERS:
-            raise self._error(f"providers.{name}.api", suggest(entry.api or "", ADAPTERS))
-        return entry
-
-    def _provider(self, name: str) -> Provider:
-        entry, prefix = self._entries[name], re.sub(r"\W", "_", name.upper())
-        key_variable = entry.api_key_env or f"{prefix}_API_KEY"
-        key = self._environment.get(key_variable, "").strip()
-        if not re.fullmatch(r"[!-~]*", key):
-            raise ConfigError(f"{key_variable} holds a space or a character that no key has; set it again")
-        if moved := self._environment.get(f"{prefix}_BASE_URL", "").strip():
-            base_url = _checked_url(moved, f"{prefix}_BASE_URL")
-        else:
-            base_url = _checked_url(entry.base_url or "", f"{self._source}: providers.{name}.base_url")
-        needs_key = name in BUILT_IN or entry.api_key_env is not None
-        limits = (entry.max_concurrent, entry.output_limit_field)
-        return Provider(name, str(entry.api), base_url, key_variable, needs_key, key, *limits)
-
-    def _route(self, field: str, entry: RouteEntry) -> Route:
-        chain = tuple(self._link(f"{field}.chain[{i}]", link) for i, link in enumerate(entry.chain))
-        call_cap = None if entry.budget_usd is None else cap_nanos(entry.budget_usd)
-        return Route(chain, entry.max_output_tokens, entry.timeout_seconds, call_cap)
-
-    def _link(self, field: str, entry: LinkEntry) -> Link:
-        name, model = self._split(entry.link, field)
-        provider, price = self._entries[name], self._file.prices.get(entry.link)
-        rates = FREE if provider.free else price.rates if price else None
-        if rates is None and provider.api not in APIS_WITH_A_CATALOGUE:
-            advice = f'add [prices."{entry.link}"], or free = true under [providers.{name}]'
-            raise self._error(field, f"{entry.link} has no price: {advice}")
-        if entry.pin and provider.api != "openrouter":
-            raise self._error(f"{field}.pin", "only OpenRouter has upstream providers to pin")
-        vendors = vendors_of(model, entry.vendor) or frozenset([name])
-        return Link(name, model, vendors, rates, entry.effort, tuple(entry.pin), entry.context_tokens)
-
-    def _split(self, link: str, field: str) -> tuple[str, str]:
-        if not re.fullmatch(r"[^:\s]+:\S+", link) or not link.isprintable():
-            raise self._error(field, "a link is provider:model, as in openrouter:openai/o4-mini")
-        provider, _, model = link.partition(":")
-        if provider not in self._entries:
-            raise self._error(field, f"unknown provider {provider!r}; {suggest(provider, self._entries)}")
-        return provider, model
+def _add_price(known: Providers, link: str, price: Price) -> None:
+    field = f'prices."{link}"'
+    name, model = _split(known, link, field)
+    if (payee := known.billed_by(name)) is None:
+        raise known.error(field, f"{name} is not metered, so it takes no price")
+    if known.apis[payee].free:
+        raise known.error(field, f"{payee} is declared free; keep one or the other")
+    if known.prices.setdefault(payee, {}).setdefault(model, price.rates) != price.rates:
+        raise known.error(field, f"{payee}:{model} has another price in this table")
 
 
-def _checked_url(text: str, where: str) -> str:
-    try:
-        url = httpx.URL(text)
-    except (httpx.InvalidURL, ValueError):
-        url = httpx.URL()
-    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
-        raise ConfigError(f"{where}: needs an address such as http://127.0.0.1:8080/v1")
-    if url.userinfo or url.query:
-        raise ConfigError(f"{where}: takes no login or query; a key goes in the provider's key variable")
-    return text.rstrip("/")
+def _route(known: Providers, field: str, entry: RouteEntry) -> Route:
+    def links(key: str, entries: Sequence[LinkEntry]) -> tuple[Link, ...]:
+        return tuple(_link(known, f"{field}.{key}[{i}]", link) for i, link in enumerate(entries))
+
+    return Route(
+        links("chain", entry.chain),
+        links("alternative", entry.alternative),
+        entry.max_output_tokens,
+        entry.timeout_seconds,
+        entry.slow_seconds or entry.timeout_seconds * 0.8,
+        entry.stall_seconds,
+        None if entry.budget_usd is None else cap_nanos(entry.budget_usd),
+        entry.mode,
+        entry.why,
+    )
+
+
+def _link(known: Providers, field: str, entry: LinkEntry) -> Link:
+    name, model = _split(known, entry.link, field)
+    if cli := known.clis.get(name):
+        if not (cli.upstream or cli.unmetered):
+            advice = f"to let it run outside the cap, put unmetered = true under [providers.{name}]"
+            raise known.error(field, f"{name} cannot be metered: {advice}")
+        if CLIS[cli.api].pins_model and is_alias(model):
+            raise known.error(
+                field, f"{model} is an alias, under which a CLI may change models; give the full name"
+            )
+    if (payee := known.billed_by(name)) and model not in known.prices.get(payee, {}):
+        api = known.apis[payee]
+        if not (api.free or api.priced_as or api.api == "openrouter"):
+            advice = f'add [prices."{entry.link}"], or free = true under [providers.{payee}]'
+            raise known.error(field, f"{entry.link} has no price: {advice}")
+    if entry.pin and (cli or known.apis[name].api != "openrouter"):
+        raise known.error(f"{field}.pin", "only OpenRouter has upstream providers to pin")
+    vendors = vendors_of(model, entry.vendor) or frozenset([name])
+    return Link(name, model, vendors, entry.effort, tuple(entry.pin), entry.context_tokens)
+
+
+def _split(known: Providers, link: str, field: str) -> tuple[str, str]:
+    if not re.fullmatch(r"[^:\s]+:\S+", link) or not link.isprintable():
+        raise known.error(field, "a link is provider:model, as in openrouter:openai/o4-mini")
+    provider, _, model = link.partition(":")
+    if provider not in (names := [*known.apis, *known.clis]):
+        raise known.error(field, f"unknown provider {provider!r}; {suggest(provider, names)}")
+    return provider, model

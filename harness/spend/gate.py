@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import suppress
 from dataclasses import dataclass
 
+import structlog
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fixed
 
 from harness.errors import BudgetExhaustedError, FailClosedError, HarnessError, LedgerError
@@ -142,3 +143,10 @@ class Tab:
 
     async def reserve(self, worst_case: int, request: bytes) -> Hold:
         return await self.gate.reserve(self.purpose, worst_case, request, self.call_cap)
+
+
+def as_stop(error: Exception) -> HarnessError:
+    if isinstance(error, HarnessError):
+        return error
+    structlog.get_logger().error("a fault in harness itself", exc_info=error)
+    return HarnessError(f"a fault in harness itself: {error!r}")

@@ -8,51 +8,99 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from harness.config import Settings
+from harness.errors import UnavailableError
 from harness.ledger.accounts import Usage
 
 PER_MILLION = 1_000_000
 # Some providers write to their cache unasked, and charge this much more for it.
 CACHE_WRITE_MARKUP = Decimal("1.25")
-# Providers add chat templates and system text of their own: 687 tokens have been seen on three words.
-HIDDEN_PROMPT_TOKENS = 1024
+_LONG_CACHE_MARKUP = 2
 # Some providers raise a smaller output limit to this.
-MIN_OUTPUT_TOKENS = 16
+_MIN_OUTPUT_TOKENS = 16
+# No request limits the size of a search's results. 8,174 tokens have been seen.
+_TOKENS_PER_SEARCH = 25_000
+_LARGEST_CONTEXT = 1_100_000
 
 _Rate = Annotated[Decimal, Field(ge=0, le=PER_MILLION)]
 
 
 @dataclass(frozen=True)
+class Prompt:
+    tokens: int
+    """A ceiling, for the part that can be measured."""
+    images: int = 0
+    opaque: bool = False
+    """Whether it has a part that only the model's context limits."""
+    long_cache: bool = False
+
+
+@dataclass(frozen=True)
+class Demand:
+    """The most that a request can use."""
+
+    prompt: Prompt
+    output_tokens: int
+    passes: int = 1
+    """The provider runs the model again after each search or compaction."""
+    searches: int = 0
+    markup: Decimal = Decimal(1)
+
+    def input_tokens(self, context: int | None) -> int:
+        tokens = max(self.prompt.tokens, (context or _LARGEST_CONTEXT) if self.prompt.opaque else 0)
+        # Results arrive one pass at a time, so the average pass holds half of them.
+        found = self.searches * _TOKENS_PER_SEARCH * max(self.passes, 2) // 2
+        return self.passes * tokens + found
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What a reply was billed for, beside its plain tokens."""
+
+    long_cache_tokens: int = 0
+    searches: int = 0
+    markup: Decimal = Decimal(1)
+
+
+@dataclass(frozen=True)
 class Rates:
-    """USD per token, and per request."""
+    """USD per token, and for each request, image and search."""
 
     input: Decimal
     output: Decimal
     cache_read: Decimal
     cache_write: Decimal
     request: Decimal = Decimal(0)
+    image: Decimal = Decimal(0)
+    search: Decimal = Decimal(0)
 
     @classmethod
     def dearest(cls, options: Iterable[Self]) -> Self:
         return cls(*(max(column) for column in zip(*(vars(o).values() for o in options), strict=True)))
 
-    def cost(self, usage: Usage) -> Decimal:
+    def cost(self, usage: Usage, extras: Extras) -> Decimal:
         written = min(usage.cache_write_tokens, usage.input_tokens)
         read = min(usage.cache_read_tokens, usage.input_tokens - written)
-        prompt = (usage.input_tokens - written - read) * self.input
-        cache = written * self.cache_write + read * self.cache_read
-        return self.request + prompt + cache + usage.output_tokens * self.output
+        kept_long = min(extras.long_cache_tokens, written)
+        prompt = (usage.input_tokens - written - read) * self.input + read * self.cache_read
+        cache = (written - kept_long) * self.cache_write + kept_long * self._long_cache_write
+        tokens = prompt + cache + usage.output_tokens * self.output
+        return self.request + extras.searches * self.search + tokens * extras.markup
 
-    def worst_case(self, prompt_tokens: int, output_limit: int) -> Decimal:
-        prompt = prompt_tokens * max(self.input, self.cache_read, self.cache_write)
-        return self.request + prompt + max(output_limit, MIN_OUTPUT_TOKENS) * self.output
+    def worst_case(self, demand: Demand, context: int | None) -> Decimal:
+        if demand.searches and not self.search and self != FREE:
+            raise UnavailableError("its web search has no price")
+        write = self._long_cache_write if demand.prompt.long_cache else self.cache_write
+        prompt = demand.input_tokens(context) * max(self.input, self.cache_read, write)
+        output = demand.passes * max(demand.output_tokens, _MIN_OUTPUT_TOKENS) * self.output
+        fees = self.request + demand.prompt.images * self.image + demand.searches * self.search
+        return fees + (prompt + output) * demand.markup
+
+    @property
+    def _long_cache_write(self) -> Decimal:
+        return max(self.cache_write, self.input * _LONG_CACHE_MARKUP)
 
 
 FREE = Rates(Decimal(0), Decimal(0), Decimal(0), Decimal(0))
-
-
-def most_tokens(prompt_bytes: int) -> int:
-    """A ceiling that needs no tokenizer: no token is shorter than a byte."""
-    return prompt_bytes + HIDDEN_PROMPT_TOKENS
 
 
 class Price(Settings):
@@ -62,6 +110,8 @@ class Price(Settings):
     output: _Rate
     cache_read: _Rate | None = None
     cache_write: _Rate | None = None
+    search: _Rate = Decimal(0)
+    """USD for one web search."""
 
     @model_validator(mode="after")
     def _not_free(self) -> Self:
@@ -73,4 +123,5 @@ class Price(Settings):
     def rates(self) -> Rates:
         read = self.input if self.cache_read is None else self.cache_read
         write = self.input * CACHE_WRITE_MARKUP if self.cache_write is None else self.cache_write
-        return Rates(*(rate / PER_MILLION for rate in (self.input, self.output, read, write)))
+        input_rate, output, read, write = (r / PER_MILLION for r in (self.input, self.output, read, write))
+        return Rates(input_rate, output, read, write, search=self.search)

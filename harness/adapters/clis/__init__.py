@@ -1,0 +1,1 @@
+"""Agent CLIs: one runner, and a small file for each."""

@@ -1,0 +1,147 @@
+"""A CLI as a link: behind the gateway and under the cap, or on its own login and under an allowance."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from dataclasses import replace
+
+from harness.adapters.base import CliProvider, Facts, Link, Query, Reply
+from harness.adapters.clis.base import Cli
+from harness.adapters.clis.faults import fault_of, rest_until
+from harness.adapters.clis.login import borrow_login
+from harness.adapters.clis.runner import Ran, Runner, Transcript
+from harness.adapters.clis.workplace import Host
+from harness.adapters.gateway import Gateway
+from harness.adapters.metered import MeteredAdapter
+from harness.adapters.model_names import same_model
+from harness.adapters.serving import serving
+from harness.adapters.wires.base import Terms
+from harness.errors import AccountError, UnavailableError
+from harness.ledger import unmetered
+from harness.spend.gate import Tab
+
+# What a CLI adds to a prompt: its own instructions, and its tools.
+_PREAMBLE = " " * 50_000
+_SIDE_CALL_SECONDS = 30
+
+
+class _CliAdapter(ABC):
+    def __init__(self, cli: Cli, provider: CliProvider, host: Host) -> None:
+        self._cli, self._provider, self._runner = cli, provider, Runner(cli, provider, host)
+        self._slots = asyncio.Semaphore(provider.max_concurrent)
+        self._version: str | None = None
+        self._asking_version = asyncio.Lock()
+
+    @abstractmethod
+    async def _probe_account(self, link: Link) -> Facts: ...
+
+    @abstractmethod
+    async def _attempt(self, link: Link, query: Query, tab: Tab) -> Reply: ...
+
+    async def probe(self, link: Link, image: bool = False) -> Facts:
+        self._runner.find_program()
+        if image:
+            raise UnavailableError("it makes no images")
+        facts = await self._probe_account(link)
+        async with self._asking_version:
+            self._version = self._version or await self._runner.version()
+        return replace(facts, version=self._version, effort_ignored=self._lacks_effort(link))
+
+    async def complete(self, link: Link, query: Query, tab: Tab) -> Reply:
+        self._runner.find_program()
+        if query.attachments or query.wants_image:
+            raise UnavailableError("it takes and gives only text")
+        async with self._slots:
+            tab.gate.check_open()
+            return await self._attempt(link, query, tab)
+
+    async def aclose(self) -> None:  # noqa: B027 - no process outlives its call
+        pass
+
+    def _lacks_effort(self, link: Link) -> bool:
+        return link.effort != self._cli.effort_for(link)
+
+
+class MeteredCli(_CliAdapter):
+    def __init__(self, cli: Cli, provider: CliProvider, host: Host, upstream: MeteredAdapter) -> None:
+        super().__init__(cli, provider, host)
+        self._upstream = upstream
+
+    async def _probe_account(self, link: Link) -> Facts:
+        return await self._upstream.probe(replace(link, effort=None))
+
+    async def quote(self, link: Link, query: Query) -> int:
+        self._runner.find_program()
+        first = replace(query, system=query.system + _PREAMBLE, mode="read")
+        return await self._upstream.quote(replace(link, effort=None), first)
+
+    async def _attempt(self, link: Link, query: Query, tab: Tab) -> Reply:
+        if query.mode == "web" and not self._cli.searches_through_gateway:
+            raise UnavailableError("its web search cannot be metered")
+        await self.quote(link, query)  # a missing key or price is found before the CLI starts
+        terms = Terms(query.max_output_tokens, may_search=query.mode == "web")
+        gateway = Gateway({self._upstream.provider.name: self._upstream}, tab, terms, query.timeout_seconds)
+        async with serving(gateway) as served:
+            ran = await self._runner.run(
+                link, query, Transcript(self._cli, query.stall_seconds, served, None)
+            )
+            await gateway.finish(grace=0 if ran.failure else _SIDE_CALL_SECONDS)
+        return _judge(link, ran, gateway)
+
+
+def _judge(link: Link, ran: Ran, gateway: Gateway) -> Reply:
+    """By what the gateway saw, since a CLI's own account has gaps."""
+    turns = [passage for passage in gateway.passages if passage.has_tools] or gateway.passages
+    if gateway.stop and (ran.failure or not turns or not turns[-1].answered):
+        raise gateway.stop
+    if not turns:
+        if ran.failure:
+            raise fault_of(ran.said, ran.failure)
+        raise UnavailableError(
+            "it answered with no request through the gateway, so no listed model wrote that"
+        )
+    last = turns[-1]
+    if last.fault:
+        raise last.fault
+    if last.asked and not same_model(last.asked.model, link.model):
+        raise UnavailableError(f"it went over to {last.asked.model}, which is not in the chain")
+    if last.truncated:
+        return Reply(ran.said.text, truncated=True)
+    if ran.failure:
+        raise fault_of(ran.said, ran.failure)
+    ignored = link.effort is not None and (last.asked is None or last.asked.effort != link.effort)
+    return Reply(ran.said.text, model=last.answered_by, changes=ran.changes, effort_ignored=ignored)
+
+
+class UnmeteredCli(_CliAdapter):
+    async def _probe_account(self, link: Link) -> Facts:
+        borrow_login(self._cli)
+        return Facts()
+
+    async def quote(self, link: Link, query: Query) -> int:
+        return 0
+
+    async def _attempt(self, link: Link, query: Query, tab: Tab) -> Reply:
+        gate, transcript = tab.gate, Transcript(self._cli, query.stall_seconds, None, borrow_login(self._cli))
+        request = f"{query.system}\n\n{query.stable}{query.fresh}".encode()
+        terms = (allowance_of(self._provider), query.timeout_seconds, request)
+        ticket = await gate.database.transact(unmetered.begin, gate.run_id, tab.purpose, *terms)
+        if isinstance(ticket, str):
+            raise AccountError(ticket)
+        rest = None
+        try:
+            ran = await self._runner.run(link, replace(query, timeout_seconds=ticket.seconds), transcript)
+            rest = rest_until(ran.said, ran.failure) if ran.failure else None
+        finally:
+            said, output = self._cli.read(transcript.events), b"\n".join(transcript.lines)
+            await gate.database.transact(unmetered.end, ticket, output, said.model, said.usage, rest)
+        if ran.failure:
+            raise fault_of(said, ran.failure)
+        if self._cli.pins_model and said.model and not same_model(said.model, link.model):
+            raise UnavailableError(f"answered as {said.model}, which is not in the chain")
+        return Reply(
+            said.text, model=said.model, changes=ran.changes, effort_ignored=self._lacks_effort(link)
+        )
+
+
+def allowance_of(provider: CliProvider) -> unmetered.Allowance:
+    return unmetered.Allowance(provider.max_calls, provider.max_minutes * 60)

@@ -1,0 +1,105 @@
+"""Claude Code."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.adapters.clis.base import Cli, Endpoint, Launch, Login, Order, Said, last_of
+from harness.adapters.exchange import Document, count_at, dig, name_at, text_at
+from harness.adapters.wires.messages import MESSAGES
+from harness.ledger.accounts import Usage
+
+_TOOLS = {
+    "read": ["Read", "Grep", "Glob"],
+    "write": ["Read", "Grep", "Glob", "Edit", "Write"],
+    "web": ["WebSearch"],
+}
+_QUIET = {
+    "CLAUDE_CODE_MAX_RETRIES": "0",
+    "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # or an @path in the prompt would be read in
+}
+_OTHER_WAYS_OUT = (
+    "ANTHROPIC_AUTH_TOKEN",
+    *(f"CLAUDE_CODE_USE_{c}" for c in ("BEDROCK", "VERTEX", "FOUNDRY")),
+)
+
+
+class Claude(Cli):
+    install = "npm install -g @anthropic-ai/claude-code"
+    wire, upstream = MESSAGES, "anthropic"
+    login = Login(
+        ".claude",
+        [".credentials.json"],
+        "run claude auth login, or on macOS set CLAUDE_CODE_OAUTH_TOKEN from claude setup-token",
+        moved_by="CLAUDE_CONFIG_DIR",
+        token_variable="CLAUDE_CODE_OAUTH_TOKEN",
+    )
+    efforts = ("low", "medium", "high", "xhigh", "max")
+    markers = ("CLAUDECODE",)
+    searches_through_gateway = True
+
+    def launch(self, order: Order) -> Launch:
+        shell = ["Bash"] if order.has_shell else []
+        arguments = ["-p", "--output-format", "stream-json", "--verbose", f"--model={order.link.model}"]
+        arguments += ["--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands"]
+        arguments += [
+            "--no-session-persistence",
+            "--append-system-prompt-file",
+            str(order.home / "system.md"),
+        ]
+        arguments += ["--permission-mode", "acceptEdits" if order.mode == "write" else "dontAsk"]
+        arguments += ["--tools", ",".join(_TOOLS[order.mode] + shell)]
+        if (
+            allowed := _TOOLS["web"] if order.mode == "web" else shell
+        ):  # the others ask only outside the folder
+            arguments += ["--allowedTools", *allowed]
+        if effort := self.effort_for(order.link):
+            arguments += ["--effort", effort]
+        if order.schema:
+            arguments += ["--json-schema", json.dumps(order.schema)]
+        environment = _QUIET | {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(order.max_output_tokens)}
+        environment |= _through(order.endpoint) if order.endpoint else {}
+        return Launch(arguments, environment, order.prompt, {"system.md": order.system})
+
+    def redirect(self, endpoint: Endpoint, arguments: Sequence[str], scratch: Path) -> Launch:
+        # A project's or the user's settings override the environment, and this overrides them.
+        environment = _through(endpoint) | dict.fromkeys(_OTHER_WAYS_OUT, "")
+        settings = {"settings.json": json.dumps({"env": environment, "apiKeyHelper": ""})}
+        return Launch(["--settings", str(scratch / "settings.json"), *arguments], environment, files=settings)
+
+    def is_last(self, event: Document) -> bool:
+        return event.get("type") == "result"
+
+    def read(self, events: Sequence[Document]) -> Said:
+        result = last_of(events, type="result")
+        limit = last_of(events, type="rate_limit_event").get("rate_limit_info")
+        resets_at = dig(limit, "resetsAt") if dig(limit, "status") == "rejected" else None
+        text = text_at(result, "result")
+        if result.get("is_error"):
+            error = text or name_at(result, "subtype") or "it failed"
+            status, resets_at = (
+                count_at(result, "api_error_status"),
+                resets_at if type(resets_at) is int else None,
+            )
+            return Said(error=error, status=status, usage=usage_in(result), resets_at=resets_at)
+        if isinstance(structured := result.get("structured_output"), dict):
+            text = json.dumps(structured, default=float)
+        return Said(
+            text, model=name_at(last_of(events, type="assistant"), "message", "model"), usage=usage_in(result)
+        )
+
+
+def usage_in(event: object) -> Usage | None:
+    """`usage` is for this call alone; `total_cost_usd` and `modelUsage` would add up over a session."""
+    plain, read, written, output = (
+        count_at(event, "usage", f"{kind}_tokens") or 0
+        for kind in ("input", "cache_read_input", "cache_creation_input", "output")
+    )
+    return Usage(plain + read + written, output, read, written) if plain + read + written else None
+
+
+def _through(endpoint: Endpoint) -> dict[str, str]:
+    return {"ANTHROPIC_BASE_URL": endpoint.url, "ANTHROPIC_API_KEY": endpoint.token}

@@ -1,0 +1,90 @@
+"""Google's Gemini CLI."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.adapters.clis.base import Cli, Endpoint, Launch, Login, Order, Said, last_of
+from harness.adapters.exchange import Document, count_at, dig, text_at
+from harness.adapters.wires.generate import GENERATE, thinking
+from harness.ledger.accounts import Usage
+
+_READING = ["read_file", "list_directory", "glob", "grep_search"]
+_TOOLS = {"read": _READING, "write": [*_READING, "write_file", "replace"], "web": ["google_web_search"]}
+# Its plan mode is not read-only: the model can leave it, and then nothing is refused.
+_POLICY = """[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 998
+[[rule]]
+toolName = {tools}
+decision = "allow"
+priority = 999
+"""
+_SETTINGS = {
+    "general": {
+        "maxAttempts": 1,
+        "retryFetchErrors": False,
+        "enableAutoUpdate": False,
+        "plan": {"enabled": False},
+    },
+    "advanced": {"ignoreLocalEnv": True},
+    "experimental": {"enableAgents": False},
+    "hooksConfig": {"enabled": False},
+    "privacy": {"usageStatisticsEnabled": False},
+    "skills": {"enabled": False},
+}
+
+
+class Gemini(Cli):
+    install = "npm install -g @google/gemini-cli"
+    wire, upstream = GENERATE, "google"
+    login = Login(
+        ".gemini", ["oauth_creds.json", "google_accounts.json"], "run gemini, and log in with Google"
+    )
+    efforts = ("none", "minimal", "low", "medium", "high")
+    markers = ("GEMINI_CLI",)
+
+    def launch(self, order: Order) -> Launch:
+        link, tools = order.link, _TOOLS[order.mode] + (["run_shell_command"] if order.has_shell else [])
+        generation: Document = {"maxOutputTokens": order.max_output_tokens}
+        generation |= {"thinkingConfig": thinking(link.model, link.effort)} if link.effort else {}
+        override = {"match": {"model": link.model}, "modelConfig": {"generateContentConfig": generation}}
+        settings = _SETTINGS | _signing_in(order.endpoint) | {"modelConfigs": {"customOverrides": [override]}}
+        files = {
+            ".gemini/settings.json": json.dumps(settings),
+            "policy.toml": _POLICY.format(tools=json.dumps(tools)),
+        }
+        arguments = ["--skip-trust", "--output-format", "stream-json", f"--model={link.model}"]
+        arguments += ["--policy", str(order.home / "policy.toml")]
+        environment = {"NO_BROWSER": "true", "GEMINI_CLI_NO_RELAUNCH": "true"}
+        environment |= through(order.endpoint) if order.endpoint else {}
+        return Launch(arguments, environment, order.whole_prompt, files)
+
+    def redirect(self, endpoint: Endpoint, arguments: Sequence[str], scratch: Path) -> Launch:
+        environment = through(endpoint) | {"GEMINI_CLI_SYSTEM_SETTINGS_PATH": str(scratch / "settings.json")}
+        return Launch(arguments, environment, files={"settings.json": json.dumps(_signing_in(endpoint))})
+
+    def is_last(self, event: Document) -> bool:
+        return event.get("type") == "result"
+
+    def read(self, events: Sequence[Document]) -> Said:
+        result, text = last_of(events, type="result"), ""
+        read, total = (count_at(result, "stats", f"{kind}_tokens") or 0 for kind in ("input", "total"))
+        usage = Usage(read, max(total - read, 0)) if read else None
+        if result.get("status") != "success":
+            return Said(error=text_at(result, "error", "message") or None, usage=usage)
+        for event in events:  # the answer is what follows its last use of a tool
+            text = text + text_at(event, "content") if event.get("role") == "assistant" else text
+            text = "" if event.get("type") == "tool_result" else text
+        models = models if isinstance(models := dig(result, "stats", "models"), dict) else {}
+        busiest = max(models, key=lambda name: count_at(models, name, "total_tokens") or 0, default=None)
+        return Said(text, model=busiest, usage=usage)
+
+
+def through(endpoint: Endpoint) -> dict[str, str]:
+    return {"GOOGLE_GEMINI_BASE_URL": endpoint.url, "GEMINI_API_KEY": endpoint.token}
+
+
+def _signing_in(endpoint: Endpoint | None) -> Document:
+    return {"security": {"auth": {"selectedType": "gemini-api-key" if endpoint else "oauth-personal"}}}

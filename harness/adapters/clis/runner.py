@@ -1,0 +1,195 @@
+"""Running a CLI once, in the sandbox, until it has answered, stalled or run out of time."""
+
+import asyncio
+import os
+import shutil
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from harness.adapters.base import CliProvider, Copy, Link, Query
+from harness.adapters.clis.base import Cli, Endpoint, Launch, Order, Said
+from harness.adapters.clis.login import Loan
+from harness.adapters.clis.workplace import Host, Workplace, changes_in, prepare
+from harness.adapters.exchange import Document, parse_json
+from harness.adapters.serving import Served
+from harness.errors import NotSetUpError, UnavailableError
+from harness.ledger.repository import File, write_files
+from harness.process.child import Door, Finished, Job, Limits
+from harness.process.sandbox import NO_SANDBOX
+from harness.process.scratch import scratch_folder
+from harness.process.visibility import files_of_program, network_settings, search_path
+from harness.text import one_line
+from harness.waiting import uninterrupted
+
+_MEMORY_MB, _OUTPUT_MB, _DISK_MB = 8192, 64, 4096
+_START_SECONDS = 120
+_LINGER_SECONDS = 1
+_LINGERED = "did not exit after its answer"
+_SHOWN_OUTPUT = 400
+
+_BY_MODE = {
+    "read": "You can read the files in the current folder. You cannot change them.",
+    "write": "Make your changes with your tools, in the files of the current folder.",
+    "web": "You can search the web.",
+}
+_ON_A_COPY = " What you leave there is your proposal, so give `edits` as an empty list."
+_WITH_A_SHELL = " You can run commands, but there is no network."
+
+
+@dataclass
+class Transcript:
+    """A CLI's output, read as it comes."""
+
+    cli: Cli
+    stall_seconds: float
+    served: Served | None
+    loan: Loan | None
+    lines: list[bytes] = field(default_factory=list)
+    events: list[Document] = field(default_factory=list)
+    _partial: bytes = b""
+    _heard_at: float = field(default_factory=time.monotonic)
+    _answered: bool = False
+
+    def hear(self, output: bytes) -> str | None:
+        """Gives a reason to end it, if there is one."""
+        self._heard_at = time.monotonic() if output else self._heard_at
+        *lines, self._partial = (self._partial + output).split(b"\n")
+        for line in lines:
+            self.lines.append(line := self.loan.scrub(line) if self.loan else line)
+            if isinstance(event := parse_json(line), dict):
+                self.events.append(event)
+                self._answered |= self.cli.is_last(event)
+        quiet = time.monotonic() - self._heard_at
+        if self._answered and quiet > _LINGER_SECONDS:
+            return _LINGERED
+        if min(quiet, self.served.gateway.idle_seconds if self.served else quiet) > self.stall_seconds:
+            return f"stalled: nothing happened for {self.stall_seconds:g} seconds"
+        return None
+
+
+@dataclass(frozen=True)
+class Ran:
+    said: Said
+    failure: str | None
+    """None if it ended well, with some text."""
+    changes: Mapping[str, File | None] | None
+
+
+class Runner:
+    def __init__(self, cli: Cli, provider: CliProvider, host: Host) -> None:
+        self._cli, self._provider, self._host = cli, provider, host
+
+    def find_program(self) -> Path:
+        if not (found := shutil.which(self._provider.command)):
+            raise NotSetUpError(f"{self._provider.command} is not installed: {self._cli.install}")
+        return Path(found).resolve()
+
+    async def version(self) -> str:
+        """Asked inside the sandbox, which shows that it can start there."""
+        async with scratch_folder() as scratch:
+            (home := scratch / "home").mkdir()
+            limits = Limits(_START_SECONDS, _MEMORY_MB, _OUTPUT_MB, _DISK_MB)
+            nowhere = Door(1, lambda listener: listener.close())
+            done = await self._start(Launch(["--version"]), home, Workplace(home), limits, nowhere, None)
+        if done.fault:
+            advice = (
+                f"if it needs files from elsewhere, list them as read under [providers.{self._provider.name}]"
+            )
+            raise UnavailableError(f"in the sandbox, --version {done.fault}: {_last_words(done)}; {advice}")
+        return one_line(done.stdout, 60) or "unknown"
+
+    async def run(self, link: Link, query: Query, transcript: Transcript) -> Ran:
+        cli, served, loan = self._cli, transcript.served, transcript.loan
+        confined = await self._host.working_sandbox() is not NO_SANDBOX
+        copy = query.workspace if isinstance(query.workspace, Copy) and query.mode == "write" else None
+        async with scratch_folder() as scratch:
+            (home := scratch / "home").mkdir()
+            preparing = asyncio.to_thread(prepare, query, scratch, self._host, cli.project_settings)
+            place = await uninterrupted(preparing)
+            endpoint = (
+                Endpoint(served.url_of(str(self._provider.upstream)), served.gateway.token)
+                if served
+                else None
+            )
+            contained = confined and served is not None
+            tools = _BY_MODE[query.mode] + (_ON_A_COPY if copy else "")
+            tools += _WITH_A_SHELL if contained and query.mode == "write" else ""
+            asked = (f"{query.system}\n\n# Your tools\n\n{tools}", query.stable + query.fresh, query.schema)
+            order = Order(link, *asked, query.mode, query.max_output_tokens, home, endpoint, contained)
+            disk = None if isinstance(query.workspace, Path) else _DISK_MB
+            limits = Limits(query.timeout_seconds, _MEMORY_MB, _OUTPUT_MB, disk)
+            network: Door | Literal["open"] = Door(served.port, served.listen) if served else "open"
+            try:
+                if loan:
+                    loan.lay_in(home)
+                done = await self._start(cli.launch(order), home, place, limits, network, transcript)
+            finally:
+                transcript.hear(b"\n")
+                if loan:
+                    loan.take_back(home)
+            said = cli.read(transcript.events)
+            if failure := _failure(said, done):
+                return Ran(said, loan.scrub(failure.encode()).decode() if loan else failure, None)
+            reading = copy and asyncio.to_thread(changes_in, place.folder, copy, cli.project_settings)
+            return Ran(said, None, await uninterrupted(reading) if reading else None)
+
+    async def _start(
+        self,
+        launch: Launch,
+        home: Path,
+        place: Workplace,
+        limits: Limits,
+        network: Door | Literal["open"],
+        transcript: Transcript | None,
+    ) -> Finished:
+        program, host = self.find_program(), self._host
+        write_files(home, {name: File(text.encode(errors="replace")) for name, text in launch.files.items()})
+        (temporary := home.with_name("tmp")).mkdir()
+        software = [*host.software, *host.without_private([*files_of_program(program), *self._provider.read])]
+        readable: Sequence[Path] = [
+            *software,
+            *place.readable,
+            *(network_settings() if network == "open" else ()),
+        ]
+        first = place.environment.get("PATH", "").partition(os.pathsep)[0]
+        environment = {
+            "LANG": "C.UTF-8",
+            **place.environment,
+            **(transcript.loan.environment if transcript and transcript.loan else {}),
+            **launch.environment,
+            "PATH": search_path(first, readable) + os.pathsep + os.path.dirname(sys.executable),
+            "HOME": str(home),
+            "TMPDIR": str(temporary),
+            "TZ": "UTC",
+        }
+        job = Job(
+            [str(program), *launch.arguments],
+            place.folder,
+            environment,
+            list(dict.fromkeys(readable)),
+            [home, temporary, *place.writable],
+            limits,
+            network,
+            place.masked,
+            launch.stdin.encode(errors="replace"),
+            transcript.hear if transcript else None,
+        )
+        return await (await host.working_sandbox()).run(job)
+
+
+def _failure(said: Said, done: Finished) -> str | None:
+    """Exit 0 proves nothing, and neither does an answer from a CLI that then failed."""
+    if said.error:
+        return one_line(said.error, _SHOWN_OUTPUT)
+    if done.fault and done.fault != _LINGERED:
+        return f"it {done.fault}: {_last_words(done)}".removesuffix(": ")
+    return None if said.text.strip() else f"it gave no answer: {_last_words(done)}".removesuffix(": ")
+
+
+def _last_words(done: Finished) -> str:
+    plain = [line for line in done.stdout.splitlines() if not line.startswith("{")]
+    return one_line("\n".join([done.stderr, *plain]).strip()[-_SHOWN_OUTPUT:], _SHOWN_OUTPUT)

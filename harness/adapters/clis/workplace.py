@@ -1,0 +1,105 @@
+"""The folder that an agent works in, what it may see of it, and what it changed."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from harness.adapters.base import Copy, Query
+from harness.errors import ConfigError, MalformedError, UnavailableError
+from harness.ledger.repository import File, write_files
+from harness.process.sandbox import Sandbox, choose_sandbox
+from harness.process.scratch import entries_under, scratch_root
+from harness.process.visibility import installed_software, leaving_out
+
+_KEY_FILES = (".env", ".envrc", ".netrc", ".npmrc", ".pypirc")
+_TEMPLATES = (".example", ".sample", ".template")
+_SEARCHED_DEPTH = 3
+_MAX_CHANGED_BYTES = 20_000_000
+
+
+@dataclass
+class Host:
+    """This machine, as agents may use it."""
+
+    private: Sequence[Path]
+    """The ledger, and the task's own folder."""
+    sandbox: Sandbox | None = None
+    """None until one is needed."""
+
+    @cached_property
+    def software(self) -> list[Path]:
+        return self.without_private(installed_software(sys.executable))
+
+    def without_private(self, paths: Sequence[Path]) -> list[Path]:
+        return list(leaving_out([*self.private, scratch_root()], paths))
+
+    async def working_sandbox(self) -> Sandbox:
+        try:
+            self.sandbox = self.sandbox or await choose_sandbox(self.software)
+        except ConfigError as error:  # links with no tools can still answer
+            raise UnavailableError(str(error)) from error
+        return self.sandbox
+
+
+@dataclass(frozen=True)
+class Workplace:
+    folder: Path
+    readable: Sequence[Path] = ()
+    writable: Sequence[Path] = ()
+    masked: Sequence[Path] = ()
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+def prepare(query: Query, scratch: Path, host: Host, settings: Sequence[str]) -> Workplace:
+    """`settings` are names in the folder that the CLI must not find."""
+    workspace = None if query.mode == "web" else query.workspace
+    folder = workspace if isinstance(workspace, Path) else scratch / "work"
+    tools, masked, environment = [], [], {}
+    if isinstance(workspace, Path):
+        masked = [*_private_in(folder, host), *(folder / name for name in settings)]
+        masked = [real for real in {p.resolve() for p in masked} if folder in real.parents and real.exists()]
+        masked = [path for path in masked if not any(other in path.parents for other in masked)]
+    else:
+        folder.mkdir()
+    if isinstance(workspace, Copy):
+        write_files(folder, {k: v for k, v in workspace.files.items() if k.partition("/")[0] not in settings})
+        tools, environment = list(workspace.readable), dict(workspace.environment)
+    if query.mode != "write":
+        return Workplace(folder, [*tools, folder], [], masked, environment)
+    history = [git] if (git := folder / ".git").exists() else []  # a hook there would run outside the sandbox
+    return Workplace(folder, [*tools, *history], [folder], masked, environment)
+
+
+def changes_in(folder: Path, copy: Copy, settings: Sequence[str]) -> dict[str, File | None]:
+    """What a build leaves lying about is no change: new files count only as text that may be edited."""
+    changes: dict[str, File | None] = {n: None for n in copy.files if n.partition("/")[0] not in settings}
+    room = _MAX_CHANGED_BYTES + sum(len(file.content) for file in copy.files.values())
+    try:
+        for entry in entries_under([folder]):
+            name = Path(entry.path).relative_to(folder).as_posix()
+            if not entry.is_file(follow_symlinks=False) or not (name in copy.files or copy.may_create(name)):
+                continue
+            if (room := room - entry.stat().st_size) < 0:
+                raise MalformedError(f"it wrote more than the limit of {_MAX_CHANGED_BYTES:,} bytes")
+            changes.pop(name, None)
+            file, before = File(Path(entry.path).read_bytes()), copy.files.get(name)
+            if file.content != before.content if before else file.text is not None:
+                changes[name] = file
+    except OSError as error:
+        raise MalformedError(f"it left its folder unreadable: {error.strerror}") from error
+    return changes
+
+
+def _private_in(folder: Path, host: Host) -> Iterator[Path]:
+    yield from (*host.private, scratch_root())
+    if (home := Path.home().resolve()).is_relative_to(folder):
+        yield from home.glob(".*")  # logins, and shell profiles with keys in them
+    for parent, folders, files in os.walk(folder):
+        for name in files:
+            if name in _KEY_FILES or (name.startswith(".env.") and not name.endswith(_TEMPLATES)):
+                yield Path(parent, name)
+        deeper = len(Path(parent).relative_to(folder).parts) < _SEARCHED_DEPTH
+        folders[:] = [name for name in folders if deeper and name[0] != "." and name != "node_modules"]

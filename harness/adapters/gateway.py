@@ -1,0 +1,265 @@
+"""The gateway: a local endpoint that puts another program's requests through the gate."""
+
+import asyncio
+import json
+import secrets
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+import structlog
+from starlette.requests import ClientDisconnect
+from starlette.requests import Request as Incoming
+from starlette.responses import JSONResponse, Response
+from starlette.types import Receive, Scope, Send
+
+from harness.adapters.exchange import Document, Exchange, event_in
+from harness.adapters.metered import MeteredAdapter, Offer, read_reply
+from harness.adapters.transport import Request
+from harness.adapters.wires.base import Bounded, Terms, Wire
+from harness.errors import HarnessError, LinkError, MalformedError, TransientError, UnavailableError
+from harness.spend.gate import Tab, as_stop
+from harness.text import one_line
+
+MAX_REQUEST_BYTES = 32_000_000
+MAX_NESTING = 200
+_KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key")
+_HEADERS_UP = ("anthropic-", "openai-beta", "originator", "session-id", "user-agent", "x-codex-", "x-openai-")
+_HEADERS_DOWN = (
+    "content-type",
+    "request-id",
+    "retry-after",
+    "x-ratelimit-",
+    "x-request-id",
+    "x-should-retry",
+)
+_ERROR_TYPES = {401: "authentication_error", 402: "billing_error", 404: "not_found_error", 502: "api_error"}
+
+
+@dataclass
+class Passage:
+    """What became of one request for a model."""
+
+    has_tools: bool
+    asked: Bounded | None = None
+    answered: bool = False
+    answered_by: str | None = None
+    truncated: bool = False
+    fault: LinkError | None = None
+
+
+class _RefusedError(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Gateway:
+    """An ASGI application. It serves each upstream under `/<name>`, for one token and on one tab."""
+
+    def __init__(
+        self, upstreams: Mapping[str, MeteredAdapter], tab: Tab, terms: Terms, seconds: float
+    ) -> None:
+        self.token = f"harness-{secrets.token_hex(24)}"
+        self.passages: list[Passage] = []
+        self.stop: HarnessError | None = None
+        """Why the gate turned a request away."""
+        self._upstreams, self._tab, self._terms, self._seconds = upstreams, tab, terms, seconds
+        self._in_flight: set[asyncio.Task[None]] = set()
+        self._last_busy = time.monotonic()
+        self._warned: set[str] = set()
+
+    def path_of(self, name: str) -> str:
+        """It ends as the real base URL does, since some programs look at that."""
+        return f"/{name}{urlsplit(self._upstreams[name].provider.base_url).path}"
+
+    @property
+    def idle_seconds(self) -> float:
+        return 0 if self._in_flight else time.monotonic() - self._last_busy
+
+    async def finish(self, grace: float) -> None:
+        """End the token, and settle what is in flight: by its reply if that is in time, else as assumed."""
+        self.token = secrets.token_hex()
+        try:
+            if self._in_flight and grace:
+                await asyncio.wait(self._in_flight, timeout=grace)
+        finally:
+            for task in self._in_flight:
+                task.cancel()
+            await asyncio.gather(*self._in_flight, return_exceptions=True)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        incoming = Incoming(scope, receive)
+        try:
+            await self._serve(incoming, send)
+        except ClientDisconnect:
+            return
+        except _RefusedError as refused:
+            self._warn(f"the gateway answered {refused.status}", str(refused))
+            kind = _ERROR_TYPES.get(refused.status, "invalid_request_error")
+            error = {"type": kind, "code": refused.status, "message": f"harness: {refused}"}
+            headers = {} if refused.status == 502 else {"x-should-retry": "false"}
+            await JSONResponse({"type": "error", "error": error}, refused.status, headers)(
+                scope, receive, send
+            )
+        except Exception as error:
+            self.stop = self._tab.gate.close(as_stop(error))
+
+    async def _serve(self, incoming: Incoming, send: Send) -> None:
+        self._check_token(incoming)
+        name = incoming.scope["path"].removeprefix("/").partition("/")[0]
+        if upstream := self._upstreams.get(name):
+            path = incoming.scope["path"].removeprefix(self.path_of(name))
+            query = urlencode([pair for pair in incoming.query_params.multi_items() if pair[0] != "key"])
+            passed_on = {
+                k: v for k, v in incoming.headers.items() if k.startswith(_HEADERS_UP) and v.isascii()
+            }
+            request = Request(f"{path}?{query}" if query else path, None, passed_on)
+            for wire in upstream.wires:
+                if incoming.method == "GET" and wire.listing.fullmatch(path):
+                    return await self._look_up(upstream, request, incoming, send)
+                if incoming.method == "POST" and wire.counting and wire.counting.fullmatch(path):
+                    request = replace(request, body=await _read_body(incoming))
+                    return await self._look_up(upstream, request, incoming, send)
+                if incoming.method == "POST" and wire.paid.fullmatch(path):
+                    request = replace(request, body=await _read_body(incoming))
+                    return await self._meter(upstream, wire, request, incoming, send)
+        raise _RefusedError(404, one_line(f"{incoming.method} {incoming.scope['path']} is not metered"))
+
+    def _check_token(self, incoming: Incoming) -> None:
+        given = [incoming.headers.get(name, "").removeprefix("Bearer ") for name in _KEY_HEADERS]
+        given.append(incoming.query_params.get("key", ""))
+        if not any(secrets.compare_digest(key.encode(), self.token.encode()) for key in given):
+            raise _RefusedError(401, "the key is not this gateway's token")
+
+    async def _look_up(
+        self, upstream: MeteredAdapter, request: Request, incoming: Incoming, send: Send
+    ) -> None:
+        try:
+            exchange = await upstream.transport.look_up(request)
+        except LinkError as error:
+            raise _RefusedError(_status_for(error), str(error)) from error
+        await _as_response(exchange)(incoming.scope, incoming.receive, send)
+
+    async def _meter(
+        self, upstream: MeteredAdapter, wire: Wire, request: Request, incoming: Incoming, send: Send
+    ) -> None:
+        body = _parse(request.body or b"")
+        original, exchange, started = dict(body), Exchange(), False
+        self.passages.append(passage := Passage(has_tools="tools" in body or "tool_choice" in body))
+
+        async def pass_on(lines: bytes) -> None:
+            nonlocal started
+            if not started:
+                started, headers = True, _headers_of(exchange)
+                raw = [(name.encode(), value.encode()) for name, value in headers.items()]
+                await send({"type": "http.response.start", "status": exchange.status, "headers": raw})
+            if b'"usage"' in lines:
+                kept = (x for x in lines.splitlines(True) if not wire.hidden_from(original, event_in(x)))
+                lines = b"".join(kept)
+            await send({"type": "http.response.body", "body": lines, "more_body": True})
+
+        async def buy() -> None:
+            offer = await self._price(upstream, wire, request, body, passage)
+            purpose = replace(self._tab.purpose, model=offer.model_names[0])
+            tab = replace(
+                self._tab, purpose=replace(purpose, provider=purpose.provider or upstream.provider.name)
+            )
+            receipt = await upstream.buy(offer, exchange, tab, self._seconds, pass_on)
+            passage.answered, passage.answered_by = True, receipt.model
+            try:
+                passage.truncated = read_reply(offer, exchange, receipt).truncated
+            except LinkError as fault:
+                passage.fault = None if isinstance(fault, MalformedError) else fault  # that is a tool call
+
+        try:
+            await self._see_through(asyncio.create_task(buy()), exchange, incoming)
+        except HarnessError as error:
+            if isinstance(error, LinkError):
+                passage.fault = error
+            else:
+                self.stop = error
+            if started:
+                return  # the connection drops, which is how a stream says that it broke
+            raise _RefusedError(_status_for(error), str(error)) from error
+        if started:
+            await send({"type": "http.response.body"})
+        else:
+            await _as_response(exchange)(incoming.scope, incoming.receive, send)
+
+    async def _price(
+        self, upstream: MeteredAdapter, wire: Wire, request: Request, body: Document, passage: Passage
+    ) -> Offer:
+        upstream.transport.check_key()
+        passage.asked = asked = wire.bound(request.path, body, self._terms, upstream.provider)
+        if asked.lowered_from:
+            limits = f"from {asked.lowered_from:,} to {self._terms.output_limit:,} tokens"
+            self._warn("output limit lowered", f"for {asked.model}, {limits}")
+        offer = await upstream.price(wire, request.path, body, asked)
+        return replace(offer, request=replace(request, body=offer.request.body))
+
+    async def _see_through(
+        self, purchase: asyncio.Task[None], exchange: Exchange, incoming: Incoming
+    ) -> None:
+        """A client that leaves is billed all the same, so a request that was sent is read to its end."""
+        self._in_flight.add(purchase)
+        left = asyncio.ensure_future(incoming.receive())
+        left.add_done_callback(lambda _: exchange.sent or purchase.cancel())
+        try:
+            await asyncio.wait([purchase])
+        finally:
+            left.cancel()
+            self._in_flight.discard(purchase)
+            self._last_busy = time.monotonic()
+        if purchase.cancelled():
+            raise ClientDisconnect
+        purchase.result()
+
+    def _warn(self, event: str, detail: str) -> None:
+        if detail not in self._warned:
+            self._warned.add(detail)
+            structlog.get_logger().warning(event, role=self._tab.purpose.role, detail=detail)
+
+
+async def _read_body(incoming: Incoming) -> bytes:
+    body = bytearray()
+    async for chunk in incoming.stream():
+        body += chunk
+        if len(body) > MAX_REQUEST_BYTES:
+            raise _RefusedError(413, f"the request is over the limit of {MAX_REQUEST_BYTES:,} bytes")
+    return bytes(body)
+
+
+def _parse(body: bytes) -> Document:
+    try:
+        parsed = json.loads(body)
+    except (ValueError, RecursionError):
+        parsed = None
+    if not isinstance(parsed, dict) or _depth(parsed) > MAX_NESTING:
+        raise _RefusedError(
+            400, f"the request must be a JSON object, uncompressed and at most {MAX_NESTING} deep"
+        )
+    return parsed
+
+
+def _depth(document: Document) -> int:
+    depth, level = 0, list[Any]([document])
+    while level:
+        inside = (item for node in level for item in (node.values() if isinstance(node, dict) else node))
+        depth, level = depth + 1, [item for item in inside if isinstance(item, dict | list)]
+    return depth
+
+
+def _status_for(error: HarnessError) -> int:
+    """402 is the one status that stops every CLI at once."""
+    return 502 if isinstance(error, TransientError) else 400 if isinstance(error, UnavailableError) else 402
+
+
+def _headers_of(exchange: Exchange) -> dict[str, str]:
+    return {k: v for k, v in exchange.headers.items() if k.startswith(_HEADERS_DOWN) and v.isascii()}
+
+
+def _as_response(exchange: Exchange) -> Response:
+    return Response(exchange.body, exchange.status or 502, _headers_of(exchange))

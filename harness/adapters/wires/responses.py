@@ -1,0 +1,83 @@
+"""OpenAI's Responses."""
+
+import re
+from collections.abc import Iterator
+
+from harness.adapters.base import Provider, Reply
+from harness.adapters.exchange import Document, count_at, dig, name_at, objects_at, text_at
+from harness.adapters.wires import base
+from harness.adapters.wires.base import MAX_SEARCHES, Bounded, Receipt, Terms, Wire
+from harness.adapters.wires.chat import hold_to_standard_tier
+from harness.adapters.wires.prompt_size import measure_prompt
+from harness.errors import TransientError
+from harness.ledger.accounts import Usage
+from harness.spend.prices import Demand, Extras
+
+_CLIENT_TOOLS = ("function", "custom", "local_shell", "apply_patch", "computer", "computer_use_preview")
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+
+
+class Responses(Wire):
+    paid = re.compile(r"/responses")
+    listing = re.compile(r"/models")
+    counting = re.compile(r"/responses/input_tokens")
+
+    def bound(self, path: str, body: Document, terms: Terms, provider: Provider) -> Bounded:
+        base.refuse_fields(body, "background", "prompt")  # a stored prompt may bring tools of its own
+        hold_to_standard_tier(body, provider)
+        lowered, searches = base.clamp(body, "max_output_tokens", terms.output_limit), 0
+        for tool in _tools(body):
+            if text_at(tool, "type").startswith("web_search"):
+                terms.require_search()
+                base.clamp(body, "max_tool_calls", MAX_SEARCHES)
+                searches = body["max_tool_calls"]
+            elif tool.get("type") not in _CLIENT_TOOLS and tool.get("execution") != "client":
+                raise base.unbounded(f"the tool {tool.get('type')}")
+        passes = (1 + searches) * (2 if body.get("context_management") else 1)
+        demand = Demand(measure_prompt(body), body["max_output_tokens"], passes, searches)
+        return Bounded(base.model_of(body), demand, dig(body, "reasoning", "effort"), lowered)
+
+    def _fold(self, events: list[Document]) -> Document:
+        for event in reversed(events):
+            if event.get("type") in _LAST_EVENTS and isinstance(whole := event.get("response"), dict):
+                return whole
+        return {"error": next((e for e in events if e.get("type") == "error"), "the stream ended early")}
+
+    def _receipt(self, document: Document) -> Receipt:
+        usage, origin = document.get("usage"), (name_at(document, "model"), name_at(document, "id"))
+        prompt, output = count_at(usage, "input_tokens"), count_at(usage, "output_tokens")
+        if not prompt or output is None:
+            return Receipt(None, *origin)
+        read, written = (
+            count_at(usage, "input_tokens_details", f"{k}_tokens") for k in ("cached", "cache_write")
+        )
+        searches = count_at(document, "tool_usage", "web_search", "num_requests")
+        if searches is None:
+            searches = sum(item.get("type") == "web_search_call" for item in objects_at(document, "output"))
+        return Receipt(
+            Usage(prompt, output, read or 0, written or 0), *origin, extras=Extras(searches=searches)
+        )
+
+    def _reply(self, document: Document) -> Reply:
+        items, cut = objects_at(document, "output"), name_at(document, "incomplete_details", "reason")
+        parts = [
+            part for item in items if item.get("type") == "message" for part in objects_at(item, "content")
+        ]
+        if cut == "content_filter" or any(part.get("type") == "refusal" for part in parts):
+            raise TransientError("the model refused")
+        calls = any("call_id" in item for item in items)
+        text = "".join(text_at(part, "text") for part in parts)
+        return base.text_reply(text, truncated=cut is not None, calls_tools=calls)
+
+
+RESPONSES = Responses()
+
+
+def _tools(body: Document) -> Iterator[Document]:
+    """Codex lists its tools inside `input`, and in namespaces."""
+    pending = [tool for holder in (body, *objects_at(body, "input")) for tool in base.tools_in(holder)]
+    while pending:
+        if (tool := pending.pop()).get("type") == "namespace":
+            pending += base.tools_in(tool)
+        else:
+            yield tool

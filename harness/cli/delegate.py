@@ -1,0 +1,66 @@
+"""harness delegate"""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from harness.cli.options import JsonOption, LedgerOption, RoutesOption
+from harness.errors import ConfigError
+from harness.text import printable, without_controls
+
+
+def delegate(
+    route: Annotated[str | None, Argument(help="One of those that --list shows.")] = None,
+    prompt: Annotated[str | None, Argument(help="The task. With - or none, it is read from stdin.")] = None,
+    budget: Annotated[str, Option(metavar="USD", help="The most that it may spend.")] = "5",
+    files: Annotated[
+        list[str] | None,
+        Option("--file", metavar="FILE|-", help="Text, an image, audio, video or a PDF. Repeatable."),
+    ] = None,
+    write: Annotated[
+        bool, Option("--write", help="Let a read route edit this folder, with no fallback.")
+    ] = False,
+    driver: Annotated[
+        str | None, Option(metavar="CLI|none", help="The agent that is asking. Default: detected.")
+    ] = None,
+    to: Annotated[Path | None, Option(metavar="FILE", help="Where an image is saved.")] = None,
+    listing: Annotated[bool, Option("--list", help="Show the routes.")] = False,
+    routes: RoutesOption = None,
+    no_sandbox: Annotated[bool, Option("--no-sandbox", help="Run an agent CLI unconfined.")] = False,
+    as_json: JsonOption = False,
+    ledger: LedgerOption = None,
+) -> None:
+    """Hand one task to one route."""
+    import asyncio
+
+    from harness.delegation.driver import find_drivers
+    from harness.delegation.errand import plan_errand
+    from harness.delegation.listing import list_routes, print_routes
+    from harness.delegation.material import gather
+    from harness.delegation.run import run_errand
+    from harness.routing.table import load_table
+    from harness.spend.money import parse_budget
+    from harness.workspace import find_routes, ledger_folder
+
+    table = load_table(find_routes(routes), os.environ)
+    if listing:
+        listed = list_routes(table)
+        print(json.dumps({"routes": listed})) if as_json else print_routes(listed, sys.stdout)
+        return
+    if route is None:
+        raise ConfigError("name a route; harness delegate --list shows them")
+    errand, cap = plan_errand(table, route, find_drivers(driver), write), parse_budget(budget)
+    brief, image_file = gather(prompt, files or [], table), to and Path(os.path.expanduser(to))
+    done = asyncio.run(run_errand(errand, brief, cap, ledger_folder(ledger), not no_sandbox, image_file))
+    if as_json:
+        print(json.dumps(vars(done.result)), flush=True)
+    elif done.result.text:
+        print(without_controls(done.result.text).rstrip("\n"), flush=True)
+    for line in filter(None, [done.result.error, *done.notes]):
+        print(f"harness: {printable(line)}", file=sys.stderr)
+    raise typer.Exit(done.exit_code)

@@ -1,0 +1,43 @@
+"""harness meter"""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from harness.cli.options import LedgerOption, RoutesOption
+from harness.text import counted, printable
+
+
+def meter(
+    command: Annotated[list[str], Argument(help="The program and its arguments, after --.")],
+    budget: Annotated[str, Option(metavar="USD", help="The most that it may spend. Required.")] = "",
+    max_output_tokens: Annotated[
+        int, Option(min=1, max=10**9, metavar="N", help="The output limit that each request is held to.")
+    ] = 16_384,
+    routes: RoutesOption = None,
+    ledger: LedgerOption = None,
+) -> None:
+    """Run any program with its model requests under a cap."""
+    import asyncio
+
+    from harness.meter import Meter
+    from harness.reports.phrases import describe_bill
+    from harness.routing.table import load_table
+    from harness.spend.money import parse_budget
+    from harness.workspace import find_routes, ledger_folder
+
+    cap, table = parse_budget(budget), load_table(find_routes(routes), os.environ, every_provider=True)
+    metered = Meter(command, table, max_output_tokens)
+    outcome = asyncio.run(metered.run(cap, ledger_folder(ledger)))
+    summary, stop = outcome.summary, outcome.stop
+    lines = [str(stop)] if stop else []
+    if requests := sum(row.calls for row in summary.spend):
+        lines.append(f"{counted(requests, 'request')}; {describe_bill(summary)} (run {summary.run.id})")
+    elif not stop:
+        lines.append("no request was metered. Any that it sent with a key of its own was outside the cap")
+    for line in lines:
+        print(f"harness: {printable(line)}", file=sys.stderr)
+    raise typer.Exit(stop.exit_code if stop else metered.exit_code)

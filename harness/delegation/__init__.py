@@ -1,0 +1,1 @@
+"""Handing one task to one route."""

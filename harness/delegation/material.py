@@ -1,0 +1,69 @@
+"""The brief for a delegated task, from what was typed, piped and attached."""
+
+import mimetypes
+import os
+import sys
+from base64 import b64encode
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.adapters.base import Attachment
+from harness.contracts.brief import Brief, as_data
+from harness.errors import ConfigError
+from harness.ledger.repository import File
+from harness.routing.table import RouteTable
+
+MAX_BYTES = 20_000_000
+_STDIN = "-"
+_MEDIA = ("image/", "audio/", "video/", "application/pdf")
+mimetypes.add_type("image/webp", ".webp")
+
+
+def gather(prompt: str | None, files: Sequence[str], table: RouteTable) -> Brief:
+    if prompt is None and (sys.stdin is None or sys.stdin.isatty()):
+        raise ConfigError("no prompt: give it as an argument, or pipe it in")
+    prompt = _STDIN if prompt is None else prompt
+    if [prompt, *files].count(_STDIN) > 1:
+        raise ConfigError("stdin can be read only once: with --file -, give the prompt as an argument")
+    reader = _Reader(table)
+    typed = reader.read(prompt) if prompt == _STDIN else reader.checked("the prompt", os.fsencode(prompt))
+    if (task := typed.text) is None:
+        raise ConfigError("the prompt is not UTF-8 text; attach other material with --file")
+    if not task.strip():
+        raise ConfigError("the prompt is empty")
+    shown, attachments = "", []
+    for name in files:
+        file, media_type = reader.read(name), mimetypes.guess_type(name)[0] or ""
+        if file.text is not None and media_type != "application/pdf":
+            shown += as_data("input" if name == _STDIN else f"file {name}", file.text) + "\n"
+        elif media_type.startswith(_MEDIA):
+            attachments.append(Attachment(Path(name).name, media_type, b64encode(file.content).decode()))
+        else:
+            raise ConfigError(
+                f"{name}: not UTF-8 text, and not named as an image, a recording, a video or a PDF"
+            )
+    fresh = f"{shown}# The task\n\n{task}" if shown else task
+    return Brief("", fresh, workspace=Path.cwd(), attachments=attachments)
+
+
+class _Reader:
+    def __init__(self, table: RouteTable) -> None:
+        self._table, self._room = table, MAX_BYTES
+
+    def read(self, name: str) -> File:
+        label = "stdin" if name == _STDIN else name
+        try:
+            with open(
+                0 if name == _STDIN else os.path.expanduser(name), "rb", closefd=name != _STDIN
+            ) as file:
+                return self.checked(label, file.read(self._room + 1))
+        except OSError as error:
+            raise ConfigError(f"{label}: {error.strerror}") from error
+
+    def checked(self, label: str, content: bytes) -> File:
+        self._room -= len(content)
+        if self._room < 0:
+            raise ConfigError(f"{label}: the prompt and its files are over the limit of {MAX_BYTES:,} bytes")
+        if variable := self._table.key_in(content):
+            raise ConfigError(f"{label} holds the value of {variable}, so it was not sent")
+        return File(content)

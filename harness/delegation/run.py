@@ -1,0 +1,108 @@
+"""Carrying out an errand, and saying who did it."""
+
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.adapters.clis.workplace import Host
+from harness.contracts.brief import Brief
+from harness.contracts.envelopes import Prose
+from harness.delegation.errand import Errand
+from harness.delegation.images import check_destination, save_image
+from harness.delegation.result import Result
+from harness.errors import ConfigError
+from harness.ledger.runs import Opening
+from harness.ledger.store import Ledger
+from harness.process.sandbox import NO_SANDBOX
+from harness.reports.phrases import describe_bill
+from harness.reports.summary import RunSummary
+from harness.routing.call import Answer, mode_of
+from harness.routing.connect import open_adapters
+from harness.routing.dispatch import Dispatcher
+from harness.routing.health import Health
+from harness.session import run_session
+from harness.spend.gate import Gate
+from harness.spend.money import decimal_string
+
+
+@dataclass(frozen=True)
+class Delegated:
+    result: Result
+    notes: list[str]
+    exit_code: int
+
+
+async def run_errand(
+    errand: Errand, brief: Brief, budget: int, ledger_folder: Path, sandboxed: bool, image_file: Path | None
+) -> Delegated:
+    contract, started = errand.contract, time.monotonic()
+    if makes_image := contract.policy.output == "image":
+        check_destination(image_file)
+    elif image_file:
+        raise ConfigError(f"--to names an image's file, and {contract.role} gives text")
+    answer: Answer[Prose] | None = None
+    text = ""
+
+    async def work(ledger: Ledger, gate: Gate) -> str:
+        nonlocal answer, text
+        host = Host([ledger.folder], None if sandboxed else NO_SANDBOX)
+        async with open_adapters(errand.table, host) as adapters:
+            answer = await Dispatcher(errand.table, adapters, gate, Health()).ask(
+                contract, brief, contract.role
+            )
+        text = (
+            str(save_image(answer.envelope, image_file, gate.run_id)) if makes_image else answer.envelope.text
+        )
+        return ""
+
+    outcome = await run_session(ledger_folder, Opening("delegate", contract.role, budget), work)
+    summary, stop = outcome.summary, outcome.stop
+    if text and stop and stop.exit_code != 4:  # the answer was whole before the gate closed
+        stop = None
+    tried = [link for link in errand.chain if any(f.link == str(link) for f in summary.failures)]
+    last = answer.link if answer else [errand.chain[0], *tried][-1]
+    fell_back = last != errand.chain[0]
+    result = Result(
+        success=stop is None,
+        executor=last.provider,
+        model=answer.model if answer else None,
+        task=contract.role,
+        duration_seconds=round(time.monotonic() - started, 3),
+        text=text,
+        escalated_from=str(errand.passed_over or errand.chain[0])
+        if errand.passed_over or fell_back
+        else None,
+        fallback_used=fell_back,
+        error=str(stop) if stop else None,
+    )
+    return Delegated(
+        _with_bill(result, summary), _notes(errand, answer, summary), stop.exit_code if stop else 0
+    )
+
+
+def _with_bill(result: Result, summary: RunSummary) -> Result:
+    rows = [*summary.spend, *summary.unmetered]
+    usage = {key: sum(getattr(row, key) or 0 for row in rows) for key in ("input_tokens", "output_tokens")}
+    cost = None if summary.unmetered else decimal_string(summary.cap.spent)
+    return replace(result, usage=usage if any(usage.values()) else None, cost_usd=cost)
+
+
+def _notes(errand: Errand, answer: Answer[Prose] | None, summary: RunSummary) -> list[str]:
+    notes, first, role = [], errand.chain[0], errand.contract.role
+    if errand.passed_over:
+        notes.append(f"{errand.passed_over.provider} is running this command, so the work went to {first}")
+    if answer is None:
+        wrote = mode_of(errand.contract, errand.table.routes[role]) == "write" and (
+            summary.spend or summary.unmetered
+        )
+        notes += ["files in this folder may have been changed"] if wrote else []
+        return [*notes, f"{describe_bill(summary)} (run {summary.run.id})"]
+    if answer.link != first:
+        cause = next((failure.latest for failure in summary.failures if failure.link == str(first)), "")
+        notes.append(f"fell back from {first}: {cause}")
+        if first.provider in errand.table.clis and answer.link.provider not in errand.table.clis:
+            notes.append(f"{answer.link} has no tools, so it saw only the prompt and each --file")
+    model = (
+        "" if answer.model == answer.link.model else f" as {answer.model or 'a model that it did not name'}"
+    )
+    return [*notes, f"{answer.link} answered{model}; {describe_bill(summary)} (run {summary.run.id})"]

@@ -1,0 +1,98 @@
+"""What every command that spends has in common: a run in the ledger, its gate, its log and its report."""
+
+import asyncio
+import signal
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import structlog
+
+from harness.errors import BudgetExhaustedError, HarnessError, InterruptError
+from harness.ledger import runs
+from harness.ledger.runs import Opening
+from harness.ledger.store import Ledger
+from harness.reports.files import write_report
+from harness.reports.log import logging_to
+from harness.reports.summary import RunSummary, summarise
+from harness.spend.gate import Gate, as_stop
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+Work = Callable[[Ledger, Gate], Awaitable[str]]
+"""Gives the reason that it ended, if there is one to give."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    summary: RunSummary
+    stop: HarnessError | None
+    """None if the run completed."""
+
+
+async def run_session(
+    ledger_folder: Path, opening: Opening, work: Work, on_signal: Callable[[Gate, int], None] | None = None
+) -> Outcome:
+    """However `work` ends, the books are closed and the report is written."""
+    holds = f"{opening.book}:{opening.task}" if opening.kind == "research" else None
+    with Ledger(ledger_folder) as ledger, ledger.new_run(holds) as run_id:
+        database, folder, log = ledger.database, ledger.run_folder(run_id), structlog.get_logger()
+        await database.transact(runs.start, run_id, opening)
+        gate = Gate(database, run_id)
+        with logging_to(folder / "log.jsonl", run_id, opening.book == "rehearsal"):
+            working = asyncio.create_task(_guarded(work, ledger, gate))
+            with _handling_signals(partial(on_signal or partial(_drain_then_cancel, working), gate)):
+                await asyncio.wait([working])
+            stop = min(gate.stops, key=_gravity, default=None)
+            status, reason = _status(stop), str(stop or working.result())
+            await database.transact(runs.finish, run_id, status, reason)
+            log.debug("ended", status=status, detail=reason)
+            summary = await database.transact(summarise, run_id, folder)
+            try:
+                write_report(summary)
+            except OSError as error:
+                log.warning("the report's files were not written; harness report shows it", detail=str(error))
+        return Outcome(summary, stop)
+
+
+async def _guarded(work: Work, ledger: Ledger, gate: Gate) -> str:
+    try:
+        return await work(ledger, gate)
+    except Exception as error:
+        return str(gate.close(as_stop(error)))
+
+
+def _drain_then_cancel(working: asyncio.Task[str], gate: Gate, _: int) -> None:
+    if any(isinstance(cause, InterruptError) for cause in gate.stops):
+        working.cancel()
+    else:
+        gate.close(InterruptError("interrupted"))
+        structlog.get_logger().warning("finishing the calls in flight; interrupt again to stop at once")
+
+
+@contextmanager
+def _handling_signals(handler: Callable[[int], None]) -> Iterator[None]:
+    loop = asyncio.get_running_loop()
+    heeded = [n for n in _SIGNALS if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]  # nohup
+    for number in heeded:
+        loop.add_signal_handler(number, handler, number)
+    try:
+        yield
+    finally:
+        for number in heeded:
+            loop.remove_signal_handler(number)
+
+
+def _gravity(stop: HarnessError) -> int:
+    """A fault found while draining matters more than the ordinary stop that began the drain."""
+    return isinstance(stop, BudgetExhaustedError | InterruptError)
+
+
+def _status(stop: HarnessError | None) -> runs.Status:
+    if isinstance(stop, BudgetExhaustedError):
+        return "budget_exhausted"
+    if isinstance(stop, InterruptError):
+        return "interrupted"
+    return "failed_closed" if stop else "completed"
