@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 # One shell word, whatever was typed: $(value) keeps make from expanding the "$2" of "$200".
 quoted = '$(subst ','\'',$(value $(1)))'
 
-.PHONY: install run report test lint test-recorded test-llama lock
+.PHONY: install run report test lint test-recorded test-llama test-clis lock
 
 install: .venv/.installed
 
@@ -31,12 +31,18 @@ test-recorded: .venv/.dev
 test-llama: .venv/.dev .venv/.llama
 	$(BIN)/pytest -q -s tests/llama $(ARGS)
 
-# Needs uv.
+# With only loopback, since harness meter leaves a CLI free to call its maker.
+test-clis: .venv/.dev .cache/clis/.installed
+	PATH="$(CURDIR)/.cache/clis/node_modules/.bin:$$PATH" \
+		bwrap --dev-bind / / --unshare-net $(BIN)/pytest -q -n 2 tests/clis $(ARGS)
+
+# Needs uv and npm.
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 lock:
 	$(LOCK) pyproject.toml --group build -o requirements/run.txt
 	$(LOCK) --group dev -c requirements/run.txt -o requirements/dev.txt
 	$(LOCK) --group llama -c requirements/run.txt -c requirements/dev.txt -o requirements/llama.txt
+	cd tests/clis && npm install --package-lock-only --omit-lockfile-registry-resolved
 
 .venv/.installed: pyproject.toml requirements/run.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
@@ -50,4 +56,10 @@ lock:
 
 .venv/.%: requirements/%.txt .venv/.installed
 	@$(PIP) install --require-hashes -r $< >&2
+	@touch $@
+
+.cache/clis/.installed: tests/clis/package.json tests/clis/package-lock.json
+	@node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' || \
+		{ echo "the agent CLIs need Node.js 22.19 or later" >&2; exit 2; }
+	@mkdir -p $(@D) && cp $^ $(@D) && cd $(@D) && npm ci --no-audit --no-fund >&2
 	@touch $@

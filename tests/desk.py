@@ -42,6 +42,25 @@ def environment_for(provider):
     return {"OPENROUTER_BASE_URL": provider.url, "OPENROUTER_API_KEY": KEY}
 
 
+def vendors_at(provider):
+    """The variables that lead each direct API to the scripted server."""
+    paths = {
+        "ANTHROPIC": "",
+        "GOOGLE": "",
+        "OPENAI": "/v1",
+        "MOONSHOT": "/v1",
+        "DEEPSEEK": "/v1",
+        "XAI": "/v1",
+    }
+    addresses = {f"{name}_BASE_URL": provider.origin + path for name, path in paths.items()}
+    return addresses | {f"{name}_API_KEY": KEY for name in paths}
+
+
+def priced(*links):
+    """At the scripted server's prices."""
+    return "".join(f'[prices."{link}"]\ninput = 1\noutput = 10\n' for link in links)
+
+
 def query(folder, sql):
     with closing(sqlite3.connect(folder / "ledger.db")) as db:
         return db.execute(sql).fetchall()

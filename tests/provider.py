@@ -1,4 +1,4 @@
-"""A scripted OpenRouter on loopback that keeps its own bill."""
+"""A scripted provider on loopback that keeps its own bill. It is OpenRouter, and the vendors too."""
 
 import json
 import threading
@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
+
+from tests.wires import Tool, Turn, as_sent, output_limit, prompt_of, wire_at
 
 KEY = "dummy-key-0123456789"
 INPUT, OUTPUT = Decimal("0.000001"), Decimal("0.00001")
@@ -29,7 +31,9 @@ class Says:
     model: str | None = None
     surcharge: Decimal = Decimal(0)
     breaks: bool = False
-    """Bills the call, then closes the connection."""
+    """Bills the call, then closes the connection. A stream gets as far as its first event."""
+    pause: threading.Event | None = None
+    """A stream waits for this after its first event."""
     drips: bool = False
     """Bills the call, then sends white space for as long as anyone listens."""
 
@@ -41,11 +45,6 @@ class Raw:
     status: int
     body: object = field(default_factory=lambda: {"error": {"message": "scripted"}})
     headers: dict = field(default_factory=dict)
-
-
-def prompt_of(request):
-    parts = [message["content"] for message in request["messages"]]
-    return "".join(p if isinstance(p, str) else "".join(block["text"] for block in p) for p in parts)
 
 
 def endpoint(tag="main", prompt=INPUT, completion=OUTPUT, pricing=None, **fields):
@@ -64,11 +63,14 @@ class Provider(ThreadingTCPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_address[1]}/api/v1"
+        self.origin = f"http://127.0.0.1:{self.server_address[1]}"
+        self.url = f"{self.origin}/api/v1"
         self.lock = threading.Lock()
         self.endpoints = {model: [endpoint()] for model in (ENGINEER, BACKUP, FALSIFIER, REVIEWER)}
         self.pages = {"/key": Raw(200, {"data": {"limit_remaining": None}})}
         self.requests, self.lookups, self.keys = [], [], set()
+        self.others = []
+        """What was posted to any path but a model's."""
         self.bill = Decimal(0)
         self.at_once = self.most_at_once = 0
         self._scripts = {}
@@ -105,22 +107,21 @@ class Provider(ThreadingTCPServer):
     def next_reply(self, request):
         with self.lock:
             self.requests.append(request)
-            script = self._scripts[request["model"]]
+            script = self._scripts.get(request["model"], [Raw(404)])
             reply = script.pop(0) if len(script) > 1 else script[0]
         reply = reply(request) if callable(reply) else reply
         return reply if isinstance(reply, Says | Raw) else Says(reply)
 
-    def charge(self, request, says):
-        read = len(prompt_of(request)) // 4
-        written = min(says.output_tokens, request.get("max_tokens") or request["max_completion_tokens"])
+    def charge(self, request, says, tells_cost):
+        read = max(len(prompt_of(request)) // 4, 1)
+        written = min(says.output_tokens, output_limit(request) or says.output_tokens)
         cost = read * INPUT + written * OUTPUT + says.surcharge
         with self.lock:
             self.bill += cost
-        text = says.content if isinstance(says.content, str | None) else json.dumps(says.content)
-        usage = {"prompt_tokens": read, "completion_tokens": written} if "tokens" in says.reports else {}
-        usage |= {"cost": float(cost)} if "cost" in says.reports else {}
-        choice = {"message": {"content": text}, "finish_reason": says.finish}
-        return {"id": "gen-1", "model": says.model or request["model"], "choices": [choice], "usage": usage}
+        content = says.content if isinstance(says.content, str | Tool | None) else json.dumps(says.content)
+        tokens = (read, written) if "tokens" in says.reports else None
+        told = float(cost) if tells_cost and "cost" in says.reports else None
+        return Turn(len(self.requests), says.model or request["model"], content, says.finish, tokens, told)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -138,15 +139,33 @@ class _Handler(BaseHTTPRequestHandler):
         server, length = self.server, int(self.headers["content-length"])
         if len(body := self.rfile.read(length)) < length:
             raise ConnectionError
-        server.keys.add(self.headers["authorization"])
-        reply = server.next_reply(request := json.loads(body))
-        if isinstance(reply, Raw):
+        path, request = self.path.partition("?")[0], json.loads(body)
+        server.keys |= {self.headers.get(name) for name in ("authorization", "x-api-key", "x-goog-api-key")}
+        server.keys.discard(None)
+        if not (wire := wire_at(path)):
+            server.others.append(request)
+            return self._send(server.look_up(path.removeprefix("/api/v1")))
+        request.setdefault("model", path.rpartition("/")[2].partition(":")[0])
+        if isinstance(reply := server.next_reply(request), Raw):
             return self._send(reply)
-        document = server.charge(request, reply)
+        whole, events = wire(server.charge(request, reply, tells_cost=path.startswith("/api/")))
         self._think(reply.delay)
+        if request.get("stream") or ":stream" in path:
+            return self._stream(events, reply)
         if reply.breaks:
             raise ConnectionError
-        return self._drip() if reply.drips else self._send(Raw(200, document))
+        return self._drip() if reply.drips else self._send(Raw(200, whole))
+
+    def _stream(self, events, says):
+        self.send_response(200)
+        self.send_header("content-type", "text/event-stream")
+        self.send_header("transfer-encoding", "chunked")
+        self.end_headers()
+        for chunk in (*map(as_sent, events), b""):
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+            if says.breaks:
+                raise ConnectionError
+            assert not says.pause or says.pause.wait(60)
 
     def _think(self, seconds):
         server = self.server

@@ -196,7 +196,7 @@ async def test_a_compatible_server_gets_its_own_name_for_the_output_limit(desk, 
     async with desk(engineer=(f"{name}:m",), extra=extra, environment={"OPENAI_API_KEY": "dummy"}) as opened:
         await opened.ask()
         assert opened.spent() == provider.bill
-    assert set(provider.requests[0]) == {"model", "messages", "response_format", field}
+    assert set(provider.requests[0]) - {"service_tier"} == {"model", "messages", "response_format", field}
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,10 @@ import time
 
 import pytest
 
-from harness.errors import FailClosedError, NoValidAnswerError
+from harness.errors import ConfigError, FailClosedError, NoValidAnswerError
 from harness.routing.health import Health
-from tests.provider import BACKUP, ENGINEER, FALSIFIER, KEY, REVIEWER, Raw, Says, envelope, prompt_of
+from tests.provider import BACKUP, ENGINEER, FALSIFIER, KEY, REVIEWER, Raw, Says, envelope
+from tests.wires import prompt_of
 
 ABSTAIN = envelope("abstain")
 BOTH = (ENGINEER, BACKUP)
@@ -33,7 +34,7 @@ def _working_backup(provider):
         (Raw(200, b""), "transient", 2, "assumed"),
         (Raw(200, b"[" * 100_000), "transient", 2, "assumed"),
         (Raw(200, {"choices": "none", "usage": {"cost": -1}}), "transient", 2, "assumed"),
-        (Raw(200, b" " * 16_000_001), "transient", 2, "assumed"),
+        (Raw(200, b" " * 64_000_001), "transient", 2, "assumed"),
         (Says(None), "transient", 2, "billed"),
         (Says(ABSTAIN, finish="content_filter"), "transient", 2, "billed"),
         (Says(ABSTAIN, finish="error"), "transient", 2, "billed"),
@@ -98,7 +99,7 @@ async def test_a_server_that_is_down_costs_nothing(desk, dead_url):
 
 async def test_a_missing_key_sends_nothing(desk, provider):
     async with desk(environment={"OPENROUTER_API_KEY": ""}) as opened:
-        with pytest.raises(FailClosedError, match="OPENROUTER_API_KEY is not set"):
+        with pytest.raises(ConfigError, match="OPENROUTER_API_KEY is not set"):
             await opened.ask()
     assert provider.requests == provider.lookups == []
 

@@ -10,7 +10,6 @@ from harness.errors import ConfigError
 from harness.research.edits import BadEditError, apply_edits
 from harness.research.roles import load_roles
 from harness.research.task import load_task
-from harness.routing.policies import check_table
 from harness.routing.table import load_table
 from harness.spend.money import dollars, parse_budget
 from harness.workspace import SHIPPED
@@ -24,7 +23,7 @@ LOCAL = '[providers.local]\napi = "openai"\nbase_url = "http://127.0.0.1:1/v1"\n
 def checked_table(folder, text, environment=None):
     (folder / "table.toml").write_text(text)
     table = load_table(folder / "table.toml", environment or {})
-    check_table(table, load_roles(folder).in_order)
+    load_roles(folder, table)
     return table
 
 
@@ -36,7 +35,7 @@ def checked_table(folder, text, environment=None):
         (None, ["--width", "0"], "--width"),
         (None, ["--minutes", "nan"], "--minutes"),
         (None, ["--widht", "2"], "--width"),
-        (None, ["--routes", "nowhere"], "one of: default, local"),
+        (None, ["--routes", "nowhere"], "one of: cli, default, local"),
         (None, ["--ledger", "/dev/null/ledger"], "cannot open the ledger"),
         (lambda user: user.routes.write_text("[routes"), [], "routes.toml: not valid TOML"),
         (lambda user: (user.task / "task.toml").unlink(), [], "task.toml: not found"),
@@ -95,7 +94,7 @@ def test_no_cost_is_shown_as_zero():
         (table_text(engineer=('{ link = "no-colon" }',)), r"routes.engineer.chain\[0\]: a link is"),
         (table_text(engineer=("openruter:m",)), r"chain\[0\]: unknown provider .* 'openrouter'"),
         (table_text(engineer=('{ link = "openrouter:a/b", effort = "huge" }',)), r"chain\[0\].effort"),
-        (table_text().replace("reviewer", "reveiwer"), "routes.reveiwer: no such role; did you mean"),
+        (table_text().replace("reviewer", "reveiwer"), "routes.reveiwer: no such role.*did you mean"),
         (table_text().partition("[routes.reviewer]")[0], "routes.reviewer: missing"),
         (table_text(reviewer=(REVIEWER, FALSIFIER)), "routes.reviewer.chain: .*substitution: never"),
         (table_text(reviewer=(REVIEWER, f"{REVIEWER}-0528")), "substitution: never"),
@@ -145,9 +144,9 @@ def test_the_reviewers_one_model_may_come_through_several_providers(tmp_path):
     assert len(checked_table(tmp_path, text).routes["reviewer"].chain) == 2
 
 
-@pytest.mark.parametrize("name", ["default", "local"])
-def test_the_shipped_tables_keep_the_contracts(tmp_path, name):
-    assert len(checked_table(tmp_path, (SHIPPED / f"routes/{name}.toml").read_text()).routes) == 3
+@pytest.mark.parametrize(("name", "routes"), [("default", 15), ("cli", 14), ("local", 3)])
+def test_the_shipped_tables_keep_the_contracts(tmp_path, name, routes):
+    assert len(checked_table(tmp_path, (SHIPPED / f"routes/{name}.toml").read_text()).routes) == routes
 
 
 @pytest.mark.parametrize(
@@ -169,7 +168,7 @@ def test_bad_contracts(tmp_path, text, cause):
 
 def test_an_override_keeps_a_policy_that_it_does_not_mention(tmp_path):
     write_task(tmp_path, **{"agents/reviewer.md": "---\nmode: read\n---\nJudge."})
-    assert load_roles(tmp_path).reviewer.policy.substitution == "never"
+    assert load_roles(tmp_path, checked_table(tmp_path, table_text())).reviewer.policy.substitution == "never"
 
 
 @pytest.mark.parametrize(
@@ -183,7 +182,7 @@ def test_an_override_keeps_a_policy_that_it_does_not_mention(tmp_path):
         ('["program.py"]', '["score.py"]', "trusted step"),
         ('["program.py"]', '["holdout"]', "is hidden"),
         ("timeout_seconds = 30", "timeout_seconds = -1", "build.timeout_seconds"),
-        ('["python", "-S", "score.py"]', '"python score.py"', "score.command"),
+        ('["python", "-S", "score.py"]', '"python score.py"', "score.command: must be a list of words"),
     ],
 )
 def test_bad_tasks(tmp_path, old, new, cause):

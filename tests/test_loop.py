@@ -6,8 +6,9 @@ import threading
 import pytest
 
 from tests.desk import table_text
-from tests.provider import BACKUP, ENGINEER, FALSIFIER, REVIEWER, Raw, Says, endpoint, envelope, prompt_of
+from tests.provider import BACKUP, ENGINEER, FALSIFIER, REVIEWER, Raw, Says, endpoint, envelope
 from tests.user import PROGRAM, SCORER, SECRET, costing, proposes, wait_until
+from tests.wires import prompt_of
 
 WRONG_ABOVE_50 = "n + n if n < 50 else 0"
 
@@ -211,7 +212,7 @@ def test_with_no_reviewer_nothing_is_promoted(user, provider):
     provider.script(REVIEWER, Raw(404))
     result = user.run(generations=5)
     assert (result.code, result.json["status"], result.json["best_score"]) == (4, "failed_closed", 100)
-    assert "reviewer's chain failed" in result.json["error"]
+    assert "reviewer chain failed" in result.json["error"]
     assert user.fates == ["unfinished"]
 
 

@@ -1,9 +1,9 @@
 """The default command, with and without a key, and the example that it improves."""
 
 import runpy
-import tomllib
 from itertools import product
 
+from harness.routing.table import load_table
 from harness.workspace import EXAMPLE_TASK, SHIPPED
 from tests.provider import KEY, envelope
 
@@ -38,8 +38,8 @@ def test_with_no_key_the_example_is_rehearsed_and_truly_improved(user, provider)
 
 
 def test_with_a_key_the_same_command_takes_the_live_path(user, provider):
-    routes = tomllib.loads((SHIPPED / "routes/default.toml").read_text())["routes"]
-    models = [link["link"].partition(":")[2] for route in routes.values() for link in route["chain"]]
+    routes = load_table(SHIPPED / "routes/default.toml", {}).routes.values()
+    models = [link.model for route in routes for link in route.chain if link.provider == "openrouter"]
     for model in models:
         provider.script(model, envelope("abstain"))
     result = user.harness("run", "--budget", 200, "--generations", 1, "--json")
@@ -51,7 +51,7 @@ def test_a_named_task_or_table_never_falls_into_a_rehearsal(user):
     del user.environment["OPENROUTER_API_KEY"]
     for named in ([user.task], [EXAMPLE_TASK], ["--routes", "default"]):
         result = user.harness("run", *named, "--budget", 200, "--json")
-        assert (result.code, result.json["rehearsal"]) == (4, False)
+        assert (result.code, result.json["rehearsal"]) == (2, False)
         assert "OPENROUTER_API_KEY is not set" in result.err
 
 

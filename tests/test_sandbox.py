@@ -10,8 +10,9 @@ import psutil
 import pytest
 
 from harness.process.visibility import leaving_out
-from tests.provider import ENGINEER, KEY, prompt_of
+from tests.provider import ENGINEER, KEY
 from tests.user import PROGRAM, SCORER, SECRET, costing, proposes, wait_until
+from tests.wires import prompt_of
 
 WINNER = PROGRAM.replace("COST = 100", "COST = 1")
 

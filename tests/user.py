@@ -6,6 +6,9 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from decimal import Decimal
+
+import psutil
 
 from tests.desk import environment_for, query, table_text
 from tests.provider import envelope
@@ -85,6 +88,12 @@ def wait_until(condition):
     return found
 
 
+def processes_with(marker):
+    """Those alive whose command line holds it."""
+    found = psutil.process_iter(["cmdline"])
+    return [process for process in found if marker in " ".join(process.info["cmdline"] or ())]
+
+
 class User:
     patience = 300
 
@@ -98,6 +107,7 @@ class User:
     def start(self, *arguments, **options):
         command = [sys.executable, "-m", "harness", *map(str, arguments)]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.home} | options
+        options.setdefault("stdin", subprocess.DEVNULL)
         return subprocess.Popen(command, env=self.environment, text=True, **options)
 
     def finish(self, process):
@@ -114,6 +124,13 @@ class User:
 
     def run(self, *extra, **limits):
         return self.finish(self.start_run(*extra, **limits))
+
+    def delegate(self, route, *extra, **options):
+        return self.harness("delegate", route, "--routes", self.routes, "--json", *extra, **options)
+
+    @property
+    def spent(self):
+        return Decimal(self.query("SELECT coalesce(sum(cost_nanos), 0) FROM settlements")[0][0]) / 10**9
 
     def change(self, name, old, new):
         text = (self.task / name).read_text()

@@ -62,9 +62,11 @@ def plan_errand(table: RouteTable, name: str, drivers: Collection[str], write: b
     ]
     chain = [link for link in links if link in allowed]
     if mode_of(contract, route) == "write":
-        if not (chain := [link for link in chain if link.provider in table.clis][: 1 if write else None]):
-            raise ConfigError(
-                f"{table.source}: routes.{name}: only an agent CLI can write files, and it has none for {links[0].model}"
-            )
+        chain = [link for link in chain if link.provider in table.clis][: 1 if write else None]
+    if not chain:
+        raise ConfigError(
+            f"{table.source}: routes.{name}: only an agent CLI can write files, "
+            f"and it has none for {links[0].model}"
+        )
     routes = {name: replace(route, chain=tuple(chain))}
     return Errand(contract, replace(table, routes=routes), route.chain[0] if drives(route.chain[0]) else None)

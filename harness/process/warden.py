@@ -31,8 +31,8 @@ def _become(orders: dict[str, Any]) -> NoReturn:
             if orders["file_bytes"]:  # a scratch folder, and not the user's own
                 os.umask(0o077)  # so that marking a file as executable asks for the one mode that is allowed
             sys.path.append(os.path.dirname(__file__))
-            holds_signals = __import__("landlock").restrict(**orders["landlock"])
-            __import__("seccomp").restrict(holds_signals, orders["landlock"]["network"])
+            landlock, seccomp = __import__("landlock"), __import__("seccomp")  # while they can be read
+            seccomp.restrict(landlock.restrict(**orders["landlock"]), orders["landlock"]["network"])
         os.execvpe(orders["command"][0], orders["command"], orders["environment"])
     except BaseException as error:
         os.write(2, f"cannot start {orders['command'][0]}: {error}\n".encode(errors="replace"))

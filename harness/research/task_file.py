@@ -3,7 +3,7 @@
 from pathlib import PurePosixPath
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from harness.config import Count, Seconds, Settings, Text, VariableName
 from harness.process.child import Limits
@@ -16,12 +16,18 @@ def _inside_the_task(pattern: str) -> str:
     return str(path)
 
 
+def _as_words(command: object) -> object:
+    if isinstance(command, str):
+        raise ValueError('must be a list of words, as in ["python", "score.py"]; no shell reads it')
+    return command
+
+
 _Pattern = Annotated[Text, AfterValidator(_inside_the_task)]
 _Word = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
 
 
 class Step(Settings):
-    command: Annotated[list[_Word], Field(min_length=1)]
+    command: Annotated[list[_Word], Field(min_length=1), BeforeValidator(_as_words)]
     timeout_seconds: Seconds = 300
     memory_mb: Count = 4096
     output_mb: Count = 16

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import socket
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -93,8 +94,10 @@ class Runner:
         async with scratch_folder() as scratch:
             (home := scratch / "home").mkdir()
             limits = Limits(_START_SECONDS, _MEMORY_MB, _OUTPUT_MB, _DISK_MB)
-            nowhere = Door(1, lambda listener: listener.close())
-            done = await self._start(Launch(["--version"]), home, Workplace(home), limits, nowhere, None)
+            with socket.socket() as held:  # a door like a call's, with nothing behind it
+                held.bind(("127.0.0.1", 0))
+                door = Door(held.getsockname()[1], socket.socket.close)
+                done = await self._start(Launch(["--version"]), home, Workplace(home), limits, door, None)
         if done.fault:
             advice = (
                 f"if it needs files from elsewhere, list them as read under [providers.{self._provider.name}]"
