@@ -133,7 +133,7 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self):
-        self._send(self.server.look_up(self.path.removeprefix("/api/v1")))
+        self._send(self.server.look_up(self.path.removeprefix("/api/v1").partition("?")[0]))
 
     def do_POST(self):
         server, length = self.server, int(self.headers["content-length"])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import subprocess
 import sys
 import time
@@ -88,6 +89,11 @@ def wait_until(condition):
     return found
 
 
+def sleeper():
+    """A command that no other test runs."""
+    return f"sleep 600.{secrets.randbelow(10**9)}"
+
+
 def processes_with(marker):
     """Those alive whose command line holds it."""
     found = psutil.process_iter(["cmdline"])
@@ -103,9 +109,11 @@ class User:
         self.routes.write_text(table_text())
         self.environment = {"PATH": os.defpath, "HOME": str(home), "HARNESS_LEDGER": str(self.ledger)}
         self.environment |= environment_for(provider)
+        self.project = home / "project"
+        self.project.mkdir()
 
-    def start(self, *arguments, **options):
-        command = [sys.executable, "-m", "harness", *map(str, arguments)]
+    def start(self, *arguments, under=(), **options):
+        command = [*under, sys.executable, "-m", "harness", *map(str, arguments)]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.home} | options
         options.setdefault("stdin", subprocess.DEVNULL)
         return subprocess.Popen(command, env=self.environment, text=True, **options)

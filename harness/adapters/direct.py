@@ -1,5 +1,6 @@
 """A vendor's own API, or any server that speaks like one: Ollama, llama.cpp, vLLM and the like."""
 
+import re
 from abc import abstractmethod
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -104,6 +105,7 @@ def _names(model: str, listed: price_list.Listed | None) -> tuple[str, ...]:
 
 class OpenAI(_Direct):
     wires = (chat.CHAT, RESPONSES)
+    lookups = re.compile("/models")
     _listing = "/models"
 
     def _request(self, link: Link, query: Query) -> tuple[str, Document]:
@@ -113,6 +115,7 @@ class OpenAI(_Direct):
 
 class Anthropic(_Direct):
     wires = (messages.MESSAGES,)
+    lookups = re.compile("/v1/models")
     _listing = "/v1/models?limit=1000"
 
     def _request(self, link: Link, query: Query) -> tuple[str, Document]:
@@ -121,6 +124,7 @@ class Anthropic(_Direct):
 
 class Google(_Direct):
     wires = (generate.GENERATE,)
+    lookups = re.compile("/v1(alpha|beta)?/models")
     _listing = "/v1beta/models?pageSize=1000"
 
     def _request(self, link: Link, query: Query) -> tuple[str, Document]:

@@ -117,9 +117,9 @@ class Gateway:
                 k: v for k, v in incoming.headers.items() if k.startswith(_HEADERS_UP) and v.isascii()
             }
             request = Request(f"{path}?{query}" if query else path, None, passed_on)
+            if incoming.method == "GET" and upstream.lookups.fullmatch(path):
+                return await self._look_up(upstream, request, incoming, send)
             for wire in upstream.wires:
-                if incoming.method == "GET" and wire.listing.fullmatch(path):
-                    return await self._look_up(upstream, request, incoming, send)
                 if incoming.method == "POST" and wire.counting and wire.counting.fullmatch(path):
                     request = replace(request, body=await _read_body(incoming))
                     return await self._look_up(upstream, request, incoming, send)

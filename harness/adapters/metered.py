@@ -1,6 +1,7 @@
 """The order that every request keeps, ours or a CLI's: reserve, send, settle, and only then read it."""
 
 import asyncio
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -36,6 +37,8 @@ class Offer:
 class MeteredAdapter(ABC):
     wires: Sequence[Wire]
     """Those that the gateway may pass on to it."""
+    lookups: re.Pattern[str]
+    """The paths that the gateway may GET from it, which cost nothing."""
 
     def __init__(self, provider: Provider) -> None:
         self.provider = provider

@@ -1,5 +1,6 @@
 """OpenRouter: each request is priced for the endpoints that may serve it, and held to them."""
 
+import re
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -27,6 +28,7 @@ _OPT_IN_TIERS = ("/priority", "/flex")
 
 class OpenRouter(MeteredAdapter):
     wires = (chat.CHAT,)
+    lookups = re.compile(r"/generation|/models(/[\w-]+/\w[\w.:-]*/endpoints)?")
 
     def __init__(self, provider: Provider) -> None:
         super().__init__(provider)

@@ -11,6 +11,8 @@ from pathlib import Path
 from harness.errors import ConfigError
 
 _PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share", "pyvenv.cfg")
+# Node.js does not start if it can see one of these and not read it.
+_TLS_SETTINGS = ("ssl/openssl.cnf", "etc/ssl/openssl.cnf", "etc/pki/tls/openssl.cnf", "etc/crypto-policies")
 _SYSTEM = ("/", "/usr", "/usr/local", "/opt/homebrew")
 _SETTINGS = ("alternatives", "fonts", "group", "java*", "ld.so.*", "localtime", "passwd", "python3*")
 _NETWORK_SETTINGS = (
@@ -63,7 +65,7 @@ def search_path(first: str, readable: Sequence[Path]) -> str:
 
 
 def _parts_of(prefixes: Iterable[str | Path]) -> list[Path]:
-    return [Path(prefix, part) for prefix in prefixes for part in _PARTS]
+    return [Path(prefix, part) for prefix in prefixes for part in (*_PARTS, *_TLS_SETTINGS)]
 
 
 def _settings(patterns: Iterable[str]) -> list[Path]:

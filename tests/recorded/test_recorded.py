@@ -11,21 +11,26 @@ from harness.adapters.base import Link, Query
 from harness.adapters.openrouter_catalogue import Endpoint
 from harness.errors import FailClosedError, LinkError
 from harness.ledger.accounts import Purpose
+from harness.routing.connect import open_apis
 from harness.routing.table import load_table
 from harness.spend.gate import Tab
 from harness.workspace import SHIPPED
-from tests.desk import query
+from tests.desk import environment_for, query, vendors_at
+from tests.gateway import Call, gateway_client
 from tests.provider import Raw, envelope
 
 if not os.environ.get("RECORDINGS"):
     pytest.exit("name the folder of recordings: make test-recorded RECORDINGS=dir", returncode=2)
 FILES = {path.stem: json.loads(path.read_text()) for path in Path(os.environ["RECORDINGS"]).glob("*.json")}
-CHATS = sorted(
-    n for n, file in FILES.items() if file["path"].endswith("/chat/completions") and not file["stream"]
-)
+LOOKUPS = sorted(name for name, file in FILES.items() if not file.get("request_model"))
+CALLS = sorted(FILES.keys() - LOOKUPS)
 
 BY_OUTCOME = {"complete": "text", "truncated": "truncated", "tool_calls": "malformed", "refusal": "transient"}
 BY_NAME = {
+    "anthropic-429": "too_long",
+    "anthropic-503-plain-text": "transient",
+    "anthropic-529": "transient",
+    "openrouter-stream-error-in-200": "transient",
     "deepseek-empty": "truncated",
     "openai-404-model": "unavailable",
     "openai-429-request-too-large": "too_long",
@@ -39,57 +44,98 @@ BY_NAME = {
 }
 
 
+# The file's `expect` has only the last pass. The compaction before it is billed too.
+COMPACTION = {"anthropic-compaction-iterations": (99_195, 81)}
+
+
 def replayed(name):
-    return Raw(FILES[name]["status"], FILES[name]["body"].encode())
+    file = FILES[name]
+    return Raw(file["status"], file["body"].encode(), {"content-type": "application/json"} | file["headers"])
+
+
+def table_for(provider, name):
+    model = FILES[name].get("request_model") or "m"
+    api = next((api for api in ("openrouter", "anthropic") if name.startswith(api)), "openai")
+    extra = f'[providers.p]\napi = "{api}"\nbase_url = "{provider.url}"\n'
+    extra += f'[prices."p:{model}"]\ninput = 10\noutput = 100\ncache_read = 10\ncache_write = 10'
+    return {"engineer": (f"p:{model}",), "extra": extra}
+
+
+def check_books(opened, name, outcome):
+    file = FILES[name]
+    expect, tokens = file["expect"], (file["expect"]["input_tokens"], file["expect"]["output_tokens"])
+    tokens = tuple(map(sum, zip(tokens, COMPACTION[name], strict=True))) if name in COMPACTION else tokens
+    assert outcome == (BY_NAME.get(name) or BY_OUTCOME[file["outcome"]])
+    assert query(opened.ledger.folder, "SELECT input_tokens, output_tokens FROM settlements") == [tokens]
+    if expect["cost_usd"] is not None:
+        cost = ["billed"], Decimal(expect["cost_usd"]) + Decimal(expect.get("byok_upstream_cost_usd", 0))
+    elif file["status"] != 200:
+        cost = ["released"], 0
+    elif outcome == "unavailable":
+        cost = ["assumed"], opened.reserved[0]
+    else:
+        cost = ["computed"], Decimal(tokens[0] * 10 + tokens[1] * 100) / 10**6
+    assert (opened.bases, opened.spent()) == cost
 
 
 def test_the_recordings_are_there():
-    assert set(BY_NAME) <= set(CHATS)
+    assert set(BY_NAME) <= set(CALLS)
 
 
-@pytest.mark.parametrize("name", CHATS)
-async def test_outcome_tokens_and_cost(desk, provider, name):
-    file = FILES[name]
-    expect, model = file["expect"], file["request_model"]
-    api = "openrouter" if name.startswith("openrouter") else "openai"
-    extra = f'[providers.p]\napi = "{api}"\nbase_url = "{provider.url}"\n'
-    extra += f'[prices."p:{model}"]\ninput = 10\noutput = 100\ncache_read = 10\ncache_write = 10'
+@pytest.mark.parametrize("name", [name for name in CALLS if not FILES[name]["path"].endswith("/responses")])
+async def test_through_an_adapter(desk, provider, name):
+    model = FILES[name]["request_model"]
     provider.script(model, replayed(name))
-    async with desk(engineer=(f"p:{model}",), extra=extra) as opened:
+    async with desk(**table_for(provider, name)) as opened:
         tab = Tab(opened.gate, Purpose("step", "engineer", "p", model, 1), None)
-        question = Query("system", "", "x" * 10_000, {"title": "T"}, 4000, 30)
+        question = Query("system", "", "x" * 100_000, {"title": "T"}, 4000, 30)
         try:
             reply = await opened.adapters["p"].complete(
                 opened.table.routes["engineer"].chain[0], question, tab
             )
             outcome = "truncated" if reply.truncated else "text"
-            assert bool(reply.text) == expect["ok"]
+            assert bool(reply.text) == FILES[name]["expect"]["ok"]
         except LinkError as error:
             outcome = error.kind
-        assert outcome == (BY_NAME.get(name) or BY_OUTCOME[file["outcome"]])
-        tokens = query(opened.ledger.folder, "SELECT input_tokens, output_tokens FROM settlements")
-        assert tokens == [(expect["input_tokens"], expect["output_tokens"])]
-        if expect["cost_usd"] is not None:
-            cost = ["billed"], Decimal(expect["cost_usd"]) + Decimal(expect.get("byok_upstream_cost_usd", 0))
-        elif file["status"] != 200:
-            cost = ["released"], 0
-        elif outcome == "unavailable":
-            cost = ["assumed"], opened.reserved[0]
-        else:
-            cost = ["computed"], Decimal(expect["input_tokens"] * 10 + expect["output_tokens"] * 100) / 10**6
-        assert (opened.bases, opened.spent()) == cost
+        check_books(opened, name, outcome)
 
 
-async def test_every_default_model_is_in_the_catalogue_with_a_price(desk, provider):
+@pytest.mark.parametrize("name", CALLS)
+async def test_through_the_gateway(desk, provider, name):
+    file = FILES[name]
+    path = next(p for p in ("/v1/messages", "/responses", "/chat/completions") if file["path"].endswith(p))
+    body = {"model": file["request_model"], "stream": file["stream"], "input": "x" * 100_000}
+    provider.script(file["request_model"], replayed(name))
+    async with desk(**table_for(provider, name)) as opened, gateway_client(opened, 4000) as client:
+        reply = await client.make(Call("p", path, body | {"stream_options": {"include_usage": True}}))
+        assert (reply.status_code, reply.text) == (file["status"], file["body"])
+        [seen] = client.gateway.passages
+        answer = "malformed" if file["outcome"] == "tool_calls" else "text"  # which is no fault in an agent
+        check_books(
+            opened, name, seen.fault.kind if seen.fault else "truncated" if seen.truncated else answer
+        )
+
+
+@pytest.mark.parametrize("name", LOOKUPS)
+async def test_a_lookup_passes_through_the_gateway_at_no_cost(desk, provider, name):
+    path = FILES[name]["path"].removeprefix("/api/v1")
+    provider.pages[path] = replayed(name)
+    async with desk(**table_for(provider, name)) as opened, gateway_client(opened, 4000) as client:
+        reply = await client.make(Call("p", f"{path}?id=gen-1"))
+        assert (reply.status_code, reply.text) == (FILES[name]["status"], FILES[name]["body"])
+        assert opened.reserved == []
+
+
+async def test_every_default_text_model_has_a_price(provider):
     provider.pages["/models"] = replayed("openrouter-models")
-    routes = load_table(SHIPPED / "routes/default.toml", {}).routes.values()
-    async with desk() as opened:
-        for route in routes:
+    table = load_table(SHIPPED / "routes/default.toml", environment_for(provider) | vendors_at(provider))
+    async with open_apis(table) as apis:
+        for route in (route for name, route in table.routes.items() if name != "image"):
             question = Query("system", "", "brief", {"title": "T"}, route.max_output_tokens, 30)
-            for link in route.chain:
-                assert await opened.adapters["openrouter"].quote(link, question) > 0
+            for link in (*route.chain, *route.alternative):
+                assert await apis[table.billed_by(link).name].quote(link, question) > 0
         with pytest.raises(LinkError, match="no fixed price"):
-            await opened.adapters["openrouter"].probe(Link("openrouter", "openrouter/auto"))
+            await apis["openrouter"].probe(Link("openrouter", "openrouter/auto"))
 
 
 @pytest.mark.parametrize(

@@ -52,9 +52,8 @@ class Claude(Cli):
         ]
         arguments += ["--permission-mode", "acceptEdits" if order.mode == "write" else "dontAsk"]
         arguments += ["--tools", ",".join(_TOOLS[order.mode] + shell)]
-        if (
-            allowed := _TOOLS["web"] if order.mode == "web" else shell
-        ):  # the others ask only outside the folder
+        # The other tools ask only outside the folder.
+        if allowed := _TOOLS["web"] if order.mode == "web" else shell:
             arguments += ["--allowedTools", *allowed]
         if effort := self.effort_for(order.link):
             arguments += ["--effort", effort]
@@ -62,7 +61,8 @@ class Claude(Cli):
             arguments += ["--json-schema", json.dumps(order.schema)]
         environment = _QUIET | {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(order.max_output_tokens)}
         environment |= _through(order.endpoint) if order.endpoint else {}
-        return Launch(arguments, environment, order.prompt, {"system.md": order.system})
+        prompt = f"The request:\n\n{order.prompt}"  # one that began with / would be run as a command
+        return Launch(arguments, environment, prompt, {"system.md": order.system})
 
     def redirect(self, endpoint: Endpoint, arguments: Sequence[str], scratch: Path) -> Launch:
         # A project's or the user's settings override the environment, and this overrides them.

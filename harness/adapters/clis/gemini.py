@@ -1,14 +1,16 @@
 """Google's Gemini CLI."""
 
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from harness.adapters.clis.base import Cli, Endpoint, Launch, Login, Order, Said, last_of
-from harness.adapters.exchange import Document, count_at, dig, text_at
+from harness.adapters.exchange import Document, count_at, dig, parse_json, text_at
 from harness.adapters.wires.generate import GENERATE, thinking
 from harness.ledger.accounts import Usage
 
+_SETTINGS_FILE, _ON_A_KEY = ".gemini/settings.json", "gemini-api-key"
 _READING = ["read_file", "list_directory", "glob", "grep_search"]
 _TOOLS = {"read": _READING, "write": [*_READING, "write_file", "replace"], "web": ["google_web_search"]}
 # Its plan mode is not read-only: the model can leave it, and then nothing is refused.
@@ -20,6 +22,7 @@ priority = 998
 toolName = {tools}
 decision = "allow"
 priority = 999
+allowRedirection = true
 """
 _SETTINGS = {
     "general": {
@@ -44,6 +47,7 @@ class Gemini(Cli):
     )
     efforts = ("none", "minimal", "low", "medium", "high")
     markers = ("GEMINI_CLI",)
+    project_settings = ("GEMINI.md",)
 
     def launch(self, order: Order) -> Launch:
         link, tools = order.link, _TOOLS[order.mode] + (["run_shell_command"] if order.has_shell else [])
@@ -52,7 +56,7 @@ class Gemini(Cli):
         override = {"match": {"model": link.model}, "modelConfig": {"generateContentConfig": generation}}
         settings = _SETTINGS | _signing_in(order.endpoint) | {"modelConfigs": {"customOverrides": [override]}}
         files = {
-            ".gemini/settings.json": json.dumps(settings),
+            _SETTINGS_FILE: json.dumps(settings),
             "policy.toml": _POLICY.format(tools=json.dumps(tools)),
         }
         arguments = ["--skip-trust", "--output-format", "stream-json", f"--model={link.model}"]
@@ -62,8 +66,15 @@ class Gemini(Cli):
         return Launch(arguments, environment, order.whole_prompt, files)
 
     def redirect(self, endpoint: Endpoint, arguments: Sequence[str], scratch: Path) -> Launch:
-        environment = through(endpoint) | {"GEMINI_CLI_SYSTEM_SETTINGS_PATH": str(scratch / "settings.json")}
-        return Launch(arguments, environment, files={"settings.json": json.dumps(_signing_in(endpoint))})
+        own = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), _SETTINGS_FILE)
+        if (
+            own.is_file()
+            and dig(parse_json(own.read_bytes()), "security", "auth", "selectedType") == _ON_A_KEY
+        ):
+            return Launch(arguments, through(endpoint))
+        # Only its settings file chooses a key over a subscription, so it gets a home that has ours.
+        environment = through(endpoint) | {"GEMINI_CLI_HOME": str(scratch)}
+        return Launch(arguments, environment, files={_SETTINGS_FILE: json.dumps(_signing_in(endpoint))})
 
     def is_last(self, event: Document) -> bool:
         return event.get("type") == "result"
@@ -87,4 +98,4 @@ def through(endpoint: Endpoint) -> dict[str, str]:
 
 
 def _signing_in(endpoint: Endpoint | None) -> Document:
-    return {"security": {"auth": {"selectedType": "gemini-api-key" if endpoint else "oauth-personal"}}}
+    return {"security": {"auth": {"selectedType": _ON_A_KEY if endpoint else "oauth-personal"}}}

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -65,7 +65,7 @@ def prepare(query: Query, scratch: Path, host: Host, settings: Sequence[str]) ->
     else:
         folder.mkdir()
     if isinstance(workspace, Copy):
-        write_files(folder, {k: v for k, v in workspace.files.items() if k.partition("/")[0] not in settings})
+        write_files(folder, _without(settings, workspace.files))
         tools, environment = list(workspace.readable), dict(workspace.environment)
     if query.mode != "write":
         return Workplace(folder, [*tools, folder], [], masked, environment)
@@ -75,7 +75,7 @@ def prepare(query: Query, scratch: Path, host: Host, settings: Sequence[str]) ->
 
 def changes_in(folder: Path, copy: Copy, settings: Sequence[str]) -> dict[str, File | None]:
     """What a build leaves lying about is no change: new files count only as text that may be edited."""
-    changes: dict[str, File | None] = {n: None for n in copy.files if n.partition("/")[0] not in settings}
+    changes: dict[str, File | None] = dict.fromkeys(_without(settings, copy.files))
     room = _MAX_CHANGED_BYTES + sum(len(file.content) for file in copy.files.values())
     try:
         for entry in entries_under([folder]):
@@ -91,6 +91,10 @@ def changes_in(folder: Path, copy: Copy, settings: Sequence[str]) -> dict[str, F
     except OSError as error:
         raise MalformedError(f"it left its folder unreadable: {error.strerror}") from error
     return changes
+
+
+def _without(settings: Sequence[str], files: Mapping[str, File]) -> dict[str, File]:
+    return {path: file for path, file in files.items() if set(path.split("/")).isdisjoint(settings)}
 
 
 def _private_in(folder: Path, host: Host) -> Iterator[Path]:

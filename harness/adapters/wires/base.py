@@ -75,7 +75,6 @@ class Reader(ABC):
 class Wire(Reader):
     paid: re.Pattern[str]
     """Paths, below the provider's base URL."""
-    listing: re.Pattern[str]
     counting: re.Pattern[str] | None = None
 
     @abstractmethod

@@ -23,7 +23,6 @@ PATH = "/chat/completions"
 
 class Chat(Wire):
     paid = re.compile(PATH)
-    listing = re.compile(r"/models")
 
     def bound(self, path: str, body: Document, terms: Terms, provider: Provider) -> Bounded:
         base.refuse_fields(body, "web_search_options", "search_parameters", "prediction", "audio", "best_of")

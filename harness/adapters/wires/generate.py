@@ -17,7 +17,6 @@ _BUDGETS = {"none": 0, "minimal": 512, "low": 2048, "medium": 8192, "high": 2457
 
 class Generate(Wire):
     paid = re.compile(_MODELS + r"/([\w.-]+):(?:generateContent|streamGenerateContent)")
-    listing = re.compile(_MODELS)
     counting = re.compile(_MODELS + r"/[\w.-]+:countTokens")
 
     def bound(self, path: str, body: Document, terms: Terms, provider: Provider) -> Bounded:

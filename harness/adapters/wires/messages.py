@@ -24,7 +24,6 @@ _BEFORE_ADAPTIVE_THINKING = re.compile(r"claude-(\w+-)?(3|4(-[0-5])?)(-\d{8}|-\D
 
 class Messages(Wire):
     paid = re.compile(PATH)
-    listing = re.compile(r"/v1/models")
     counting = re.compile(f"{PATH}/count_tokens")
 
     def bound(self, path: str, body: Document, terms: Terms, provider: Provider) -> Bounded:

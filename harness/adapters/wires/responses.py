@@ -19,7 +19,6 @@ _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 class Responses(Wire):
     paid = re.compile(r"/responses")
-    listing = re.compile(r"/models")
     counting = re.compile(r"/responses/input_tokens")
 
     def bound(self, path: str, body: Document, terms: Terms, provider: Provider) -> Bounded:
