@@ -4,9 +4,11 @@ HarnessError
 ├── ConfigError            fix the input; nothing was spent
 ├── TaskBusyError          come back later
 ├── BudgetExhaustedError   stop the run
+├── AwaitingApprovalError  come back with an answer
 ├── InterruptError         stop the run
 ├── FailClosedError        stop the run
 │   ├── LedgerError
+│   ├── OverbilledError
 │   └── NoValidAnswerError drop the candidate
 └── LinkError              seen only by dispatch
     ├── TransientError         try this link again
@@ -37,6 +39,14 @@ class TaskBusyError(HarnessError):
 class BudgetExhaustedError(HarnessError):
     exit_code = 3
 
+    def __init__(self, message: str, cap_id: str | None = None) -> None:
+        super().__init__(message)
+        self.cap_id = cap_id
+
+
+class AwaitingApprovalError(HarnessError):
+    exit_code = 5
+
 
 class InterruptError(HarnessError):
     exit_code = 130
@@ -65,6 +75,10 @@ class FailClosedError(HarnessError):
 
 
 class LedgerError(FailClosedError):
+    pass
+
+
+class OverbilledError(FailClosedError):
     pass
 
 

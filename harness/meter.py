@@ -4,7 +4,7 @@ import asyncio
 import os
 import shutil
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,11 +14,13 @@ from harness.adapters.gateway import Gateway
 from harness.adapters.registry import CLIS
 from harness.adapters.serving import Served, serving
 from harness.adapters.wires.base import Terms
-from harness.errors import ConfigError, InterruptError
+from harness.errors import ConfigError, Failure, InterruptError
+from harness.ledger import runs
 from harness.ledger.accounts import Purpose
 from harness.ledger.repository import File, write_files
 from harness.ledger.runs import Opening
 from harness.ledger.store import Ledger
+from harness.process.attached import Attached
 from harness.process.scratch import scratch_folder
 from harness.routing.connect import open_apis
 from harness.routing.providers import variables_of
@@ -37,7 +39,8 @@ class Meter:
     table: RouteTable
     max_output_tokens: int
     exit_code: int = 0
-    _child: asyncio.subprocess.Process | None = None
+    _child: Attached | None = None
+    _told_to_end: bool = False
     _waiting: asyncio.Task[None] | None = None
 
     async def run(self, budget: int, ledger_folder: Path) -> Outcome:
@@ -85,20 +88,18 @@ class Meter:
                     launch = known[0].redirect(endpoint, launch.arguments, scratch)
                 write_files(scratch, {name: File(text.encode()) for name, text in launch.files.items()})
                 gate.check_open()
-                code = await self._run_child(
-                    launch.arguments, {**self._environment(served), **launch.environment}
-                )
+                environment = {**self._environment(served), **launch.environment}
+                self._child = await Attached.start([self.command[0], *launch.arguments], environment)
+                self.exit_code = await self._child.wait()
                 self._waiting = asyncio.create_task(gateway.finish(_LAST_REPLIES_SECONDS))
                 await asyncio.wait([self._waiting])
-        self.exit_code = code if code >= 0 else 128 - code
+        for passage in gateway.passages:
+            if fault := passage.fault:
+                failure = Failure(
+                    passage.asked.model if passage.asked else "unknown", 1, fault.kind, str(fault)
+                )
+                await gate.database.transact(runs.record_failure, gate.run_id, "meter", "meter", failure)
         return f"it exited with code {self.exit_code}"
-
-    async def _run_child(self, arguments: Sequence[str], environment: Mapping[str, str]) -> int:
-        try:
-            self._child = await asyncio.create_subprocess_exec(self.command[0], *arguments, env=environment)
-        except OSError as error:
-            raise ConfigError(f"{self.command[0]}: {error.strerror}") from error
-        return await self._child.wait()
 
     def _pass_on(self, gate: Gate, number: int) -> None:
         if self._child is None:
@@ -106,8 +107,8 @@ class Meter:
         elif self._waiting:
             self._waiting.cancel()
         elif number != signal.SIGINT or not _in_the_foreground():  # a terminal sends that to the child too
-            with suppress(ProcessLookupError):
-                self._child.send_signal(number)
+            self._child.send_signal(signal.SIGKILL if self._told_to_end else number)
+            self._told_to_end = number == signal.SIGTERM
 
     def _environment(self, served: Served) -> dict[str, str]:
         providers = self.table.providers

@@ -2,7 +2,7 @@
 
 import asyncio
 import signal
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -10,16 +10,31 @@ from pathlib import Path
 
 import structlog
 
-from harness.errors import BudgetExhaustedError, HarnessError, InterruptError
+from harness.errors import (
+    AwaitingApprovalError,
+    BudgetExhaustedError,
+    HarnessError,
+    InterruptError,
+    LedgerError,
+    OverbilledError,
+)
 from harness.ledger import runs
+from harness.ledger.repository import File, write_files
 from harness.ledger.runs import Opening
 from harness.ledger.store import Ledger
+from harness.process.scratch import remove_abandoned
 from harness.reports.files import write_report
 from harness.reports.log import logging_to
 from harness.reports.summary import RunSummary, summarise
 from harness.spend.gate import Gate, as_stop
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_POLL_SECONDS = 0.25
+_STATUSES: dict[type[HarnessError], runs.Status] = {
+    BudgetExhaustedError: "budget_exhausted",
+    AwaitingApprovalError: "awaiting_approval",
+    InterruptError: "interrupted",
+}
 
 Work = Callable[[Ledger, Gate], Awaitable[str]]
 """Gives the reason that it ended, if there is one to give."""
@@ -33,18 +48,35 @@ class Outcome:
 
 
 async def run_session(
-    ledger_folder: Path, opening: Opening, work: Work, on_signal: Callable[[Gate, int], None] | None = None
+    ledger_folder: Path,
+    opening: Opening,
+    work: Work,
+    on_signal: Callable[[Gate, int], None] | None = None,
+    copies: Mapping[str, File] | None = None,
 ) -> Outcome:
-    """However `work` ends, the books are closed and the report is written."""
+    """However `work` ends, the books are closed and the report is written.
+
+    `copies` are in the run's folder before the run is in the ledger, so that any run can be resumed.
+    """
     holds = f"{opening.book}:{opening.task}" if opening.kind == "research" else None
-    with Ledger(ledger_folder) as ledger, ledger.new_run(holds) as run_id:
+    with Ledger(ledger_folder) as ledger, ledger.live_run(holds, opening.resumes) as run_id:
         database, folder, log = ledger.database, ledger.run_folder(run_id), structlog.get_logger()
+        remove_abandoned()
+        ledger.check_room()
+        try:
+            write_files(folder, copies or {}, durably=True)
+        except OSError as error:
+            raise LedgerError(f"the ledger cannot be written: {error}") from error
         await database.transact(runs.start, run_id, opening)
-        gate = Gate(database, run_id)
+        gate = Gate(ledger, run_id)
         with logging_to(folder / "log.jsonl", run_id, opening.book == "rehearsal"):
             working = asyncio.create_task(_guarded(work, ledger, gate))
-            with _handling_signals(partial(on_signal or partial(_drain_then_cancel, working), gate)):
-                await asyncio.wait([working])
+            heed, heeded = partial(on_signal or partial(_drain_then_cancel, working), gate), 0
+            with _handling_signals(heed):
+                while not (await asyncio.wait([working], timeout=_POLL_SECONDS))[0]:
+                    if ledger.times_asked_to_stop(run_id) > heeded:
+                        heeded += 1
+                        heed(signal.SIGTERM)
             stop = min(gate.stops, key=_gravity, default=None)
             status, reason = _status(stop), str(stop or working.result())
             await database.transact(runs.finish, run_id, status, reason)
@@ -69,7 +101,9 @@ def _drain_then_cancel(working: asyncio.Task[str], gate: Gate, _: int) -> None:
         working.cancel()
     else:
         gate.close(InterruptError("interrupted"))
-        structlog.get_logger().warning("finishing the calls in flight; interrupt again to stop at once")
+        structlog.get_logger().warning(
+            "finishing the calls in flight; interrupt or stop again to end at once"
+        )
 
 
 @contextmanager
@@ -87,12 +121,9 @@ def _handling_signals(handler: Callable[[int], None]) -> Iterator[None]:
 
 def _gravity(stop: HarnessError) -> int:
     """A fault found while draining matters more than the ordinary stop that began the drain."""
-    return isinstance(stop, BudgetExhaustedError | InterruptError)
+    order = (OverbilledError, HarnessError, InterruptError, AwaitingApprovalError, BudgetExhaustedError)
+    return order.index(type(stop) if type(stop) in order else HarnessError)
 
 
 def _status(stop: HarnessError | None) -> runs.Status:
-    if isinstance(stop, BudgetExhaustedError):
-        return "budget_exhausted"
-    if isinstance(stop, InterruptError):
-        return "interrupted"
-    return "failed_closed" if stop else "completed"
+    return _STATUSES.get(type(stop), "failed_closed") if stop else "completed"

@@ -42,3 +42,15 @@ def find_routes(chosen: str | None) -> Path:
         return named
     names = ", ".join(sorted({table.stem for table in tables}))
     raise ConfigError(f"no route table {file_or_name!r}: give the path of a file, or one of: {names}")
+
+
+def task_folder(given: Path) -> Path:
+    """A task is known by this path."""
+    given = Path(os.path.expanduser(given))
+    return (given.parent if given.name == "task.toml" else given).resolve()
+
+
+def existing_task(given: Path) -> Path:
+    if not os.path.isfile(source := task_folder(given) / "task.toml"):
+        raise ConfigError(f"{source}: not found; a task is a folder with a task.toml")
+    return source.parent

@@ -1,9 +1,10 @@
 """What dispatch needs of any way to reach a model."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, Self
 
 from pydantic_core import to_json
 
@@ -16,7 +17,7 @@ Mode = Literal["read", "write", "web"]
 OutputLimitField = Literal["max_tokens", "max_completion_tokens"]
 JsonMode = Literal["json_schema", "json_object"]
 
-_SHORTEST_REAL_KEY = 8
+SHORTEST_REAL_KEY = 8
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Provider:
     @property
     def secret(self) -> bytes | None:
         """The key, unless it is a placeholder such as "none", which ordinary text may hold too."""
-        return self.key.encode() if len(self.key) >= _SHORTEST_REAL_KEY else None
+        return self.key.encode() if len(self.key) >= SHORTEST_REAL_KEY else None
 
     def declared_rates(self, model: str) -> Rates | None:
         """From the route table. None leaves it to a catalogue."""
@@ -137,6 +138,18 @@ class Reply:
     """What an agent did to its copy; None for a file that it deleted."""
     effort_ignored: bool = False
 
+    def to_json(self) -> str:
+        texts = {path: file and file.content.decode("latin-1") for path, file in (self.changes or {}).items()}
+        return json.dumps(vars(self) | {"changes": None if self.changes is None else texts})
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        fields = json.loads(text)
+        changes = fields["changes"] and {
+            k: None if v is None else File(v.encode("latin-1")) for k, v in fields["changes"].items()
+        }
+        return cls(**fields | {"changes": changes})
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -158,6 +171,9 @@ class Adapter(Protocol):
         """The most that an attempt's first request can cost, in nano-dollars."""
 
     async def complete(self, link: Link, query: Query, tab: Tab) -> Reply:
-        """Make one attempt. Every request that it sends is reserved on `tab` first, and settled after."""
+        """Make one attempt. Every request that it sends is reserved on `tab` first, and settled after.
+
+        The reply is kept on `tab` before it is returned.
+        """
 
     async def aclose(self) -> None: ...

@@ -97,7 +97,8 @@ class Gateway:
         except ClientDisconnect:
             return
         except _RefusedError as refused:
-            self._warn(f"the gateway answered {refused.status}", str(refused))
+            if refused.status != 401 or any(_keys_in(incoming)):  # some programs knock first
+                self._warn(f"the gateway answered {refused.status}", str(refused))
             kind = _ERROR_TYPES.get(refused.status, "invalid_request_error")
             error = {"type": kind, "code": refused.status, "message": f"harness: {refused}"}
             headers = {} if refused.status == 502 else {"x-should-retry": "false"}
@@ -129,9 +130,7 @@ class Gateway:
         raise _RefusedError(404, one_line(f"{incoming.method} {incoming.scope['path']} is not metered"))
 
     def _check_token(self, incoming: Incoming) -> None:
-        given = [incoming.headers.get(name, "").removeprefix("Bearer ") for name in _KEY_HEADERS]
-        given.append(incoming.query_params.get("key", ""))
-        if not any(secrets.compare_digest(key.encode(), self.token.encode()) for key in given):
+        if not any(secrets.compare_digest(key.encode(), self.token.encode()) for key in _keys_in(incoming)):
             raise _RefusedError(401, "the key is not this gateway's token")
 
     async def _look_up(
@@ -221,6 +220,11 @@ class Gateway:
         if detail not in self._warned:
             self._warned.add(detail)
             structlog.get_logger().warning(event, role=self._tab.purpose.role, detail=detail)
+
+
+def _keys_in(incoming: Incoming) -> list[str]:
+    in_headers = (incoming.headers.get(name, "").removeprefix("Bearer ") for name in _KEY_HEADERS)
+    return [*in_headers, incoming.query_params.get("key", "")]
 
 
 async def _read_body(incoming: Incoming) -> bytes:

@@ -6,15 +6,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import partial
 
 from harness.adapters.base import Facts, Link, Provider, Query, Reply
 from harness.adapters.exchange import Document, Exchange, name_at
 from harness.adapters.model_names import same_model
 from harness.adapters.transport import Listener, Request, Transport
 from harness.adapters.wires.base import Bounded, Reader, Receipt, Wire
-from harness.errors import UnavailableError
+from harness.errors import LinkError, UnavailableError
 from harness.ledger.accounts import Basis, Settlement
-from harness.spend.gate import Tab
+from harness.spend.gate import Tab, Write
 from harness.spend.money import nanos
 from harness.spend.prices import Rates
 
@@ -77,7 +78,8 @@ class MeteredAdapter(ABC):
                 await self.transport.send(exchange, offer.request, seconds, listener)
             finally:
                 receipt = self._receipt(offer, exchange)
-                await tab.gate.settle(hold, _settlement(offer, exchange, receipt))
+                keep = _keeping(tab, offer, exchange, receipt) if tab.step else None
+                await tab.gate.settle(hold, _settlement(offer, exchange, receipt), keep)
         return receipt
 
     async def aclose(self) -> None:
@@ -88,6 +90,14 @@ def read_reply(offer: Offer, exchange: Exchange, receipt: Receipt) -> Reply:
     if not exchange.refused and not offer.covers(receipt.model):
         raise UnavailableError(f"answered as {receipt.model}, which is not in the chain")
     return replace(offer.reader.reply(exchange), model=receipt.model)
+
+
+def _keeping(tab: Tab, offer: Offer, exchange: Exchange, receipt: Receipt) -> Write | None:
+    """With the settlement, so that no crash can come between paying for a reply and having it."""
+    try:
+        return partial(tab.keep, reply=read_reply(offer, exchange, receipt).to_json())
+    except LinkError:
+        return None
 
 
 def _settlement(offer: Offer, exchange: Exchange, receipt: Receipt) -> Settlement:

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from harness.cli import delegate, doctor, export, meter, report, run
+from harness.cli import approve, budget, delegate, doctor, export, meter, report, run, schedule, steer, stop
 from harness.errors import HarnessError
 from harness.text import printable
 
@@ -19,9 +19,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.run, report.report, export.export, delegate.delegate, doctor.doctor):
+for command in (
+    *(run.run, run.resume, report.report, export.export, doctor.doctor),
+    *(stop.stop, steer.steer, approve.approve, approve.deny, delegate.delegate),
+):
     app.command()(command)
 app.command(context_settings={"allow_interspersed_args": False})(meter.meter)
+app.add_typer(budget.app, name="budget")
+app.add_typer(schedule.app, name="schedule")
 
 
 def _show_version(asked: bool) -> None:
@@ -71,5 +76,6 @@ def _print_json_error(message: str) -> None:
     from harness.reports.documents import error_result
 
     route = next((word for word in arguments[:1] if not word.startswith("-")), None)
-    shapes = {"run": error_result(message), "delegate": vars(Result(task=route, error=message))}
+    shapes = dict.fromkeys(["run", "resume"], error_result(message))
+    shapes["delegate"] = vars(Result(task=route, error=message))
     print(json.dumps(shapes.get(command, {"error": message})))

@@ -25,14 +25,14 @@ def export(
     from harness.workspace import ledger_folder
 
     with Ledger.existing(ledger_folder(ledger)) as store:
-        read = store.database.submit
-        found = read(candidates.find, candidate).result() if candidate else None
-        found = found or read(candidates.latest_best, candidate).result()
+        read = store.database.call
+        found = read(candidates.find, candidate) if candidate else None
+        found = found or read(candidates.latest_best, candidate)
         if found is None:
             raise ConfigError(f"no such candidate or run in {store.folder}")
         if found.commit_id is None:
             raise ConfigError(f"{found.id} has no files: its outcome is {found.status}")
-        run, files = read(runs.find, found.run_id).result(), store.repository.read(found.commit_id)
+        run, files = read(runs.find, found.run_id), store.repository.read(found.commit_id)
     assert run
     try:
         if (to := to.expanduser()).resolve().is_relative_to(run.task):

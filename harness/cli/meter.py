@@ -1,6 +1,7 @@
 """harness meter"""
 
 import os
+import re
 import sys
 from typing import Annotated
 
@@ -34,9 +35,14 @@ def meter(
     outcome = asyncio.run(metered.run(cap, ledger_folder(ledger)))
     summary, stop = outcome.summary, outcome.stop
     lines = [str(stop)] if stop else []
+    for failure in summary.failures:
+        hint = (
+            "; try a lower --max-output-tokens" if re.search(r"max_?\w*tokens", failure.latest, re.I) else ""
+        )
+        lines.append(f"{counted(failure.count, 'request')} for {failure.link} failed: {failure.latest}{hint}")
     if requests := sum(row.calls for row in summary.spend):
         lines.append(f"{counted(requests, 'request')}; {describe_bill(summary)} (run {summary.run.id})")
-    elif not stop:
+    elif not lines:
         lines.append("no request was metered. Any that it sent with a key of its own was outside the cap")
     for line in lines:
         print(f"harness: {printable(line)}", file=sys.stderr)

@@ -17,3 +17,17 @@ RoutesOption = Annotated[
     str | None, typer.Option("--routes", metavar="FILE|NAME", help="The route table. Default: default.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+
+MAX_WIDTH = 1000
+WIDTH, PATIENCE = 4, 10
+
+GenerationsOption = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Stop after N for each lane.")
+]
+WidthOption = Annotated[int, typer.Option(min=1, max=MAX_WIDTH, metavar="N", help="Lanes that work at once.")]
+PatienceOption = Annotated[
+    int, typer.Option(min=1, metavar="N", help="Stop after N generations with no gain.")
+]
+MinutesOption = Annotated[float | None, typer.Option(metavar="N", help="Start no candidate after this long.")]
+RehearseOption = Annotated[bool, typer.Option("--rehearse", help="Use stand-ins for the models, at no cost.")]
+NoSandboxOption = Annotated[bool, typer.Option("--no-sandbox", help="Run model-written code unconfined.")]

@@ -27,12 +27,12 @@ def report(
     if run and everything:
         raise ConfigError("give a run or --all, not both")
     with Ledger.existing(ledger_folder(ledger)) as store:
-        read = store.database.submit
+        read = store.database.call
         summary: RunSummary | LedgerSummary
         if everything:
-            summary = read(summarise_all, by).result()
-        elif found := read(runs.find, run).result():
-            summary = read(summarise, found.id, store.run_folder(found.id), by).result()
+            summary = read(summarise_all, by)
+        elif found := read(runs.find, run):
+            summary = read(summarise, found.id, store.run_folder(found.id), by)
         else:
             raise ConfigError(f"no such run in {store.folder}; harness report --all --by run lists them")
     if as_json or form == "json":

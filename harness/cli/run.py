@@ -1,50 +1,104 @@
-"""harness run"""
+"""harness run and harness resume"""
 
 import json
+import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 from typer import Argument, Option
 
-from harness.cli.options import JsonOption, LedgerOption, RoutesOption
-from harness.errors import ConfigError
+from harness.cli import options
+from harness.errors import BudgetExhaustedError, ConfigError, FailClosedError
 from harness.text import printable
 
-MAX_WIDTH = 1000
+if TYPE_CHECKING:
+    from harness.research.run import Plan
+    from harness.session import Outcome
 
 
 def run(
     task: Annotated[Path | None, Argument(help="A folder with a task.toml. Default: the example.")] = None,
     budget: Annotated[str, Option(metavar="USD", help="The most that this run may spend. Required.")] = "",
-    routes: RoutesOption = None,
-    generations: Annotated[int | None, Option(min=1, metavar="N", help="Stop after N for each lane.")] = None,
-    width: Annotated[int, Option(min=1, max=MAX_WIDTH, metavar="N", help="Lanes that work at once.")] = 4,
-    patience: Annotated[int, Option(min=1, metavar="N", help="Stop after N generations with no gain.")] = 10,
-    minutes: Annotated[float | None, Option(metavar="N", help="Start no candidate after this long.")] = None,
-    rehearse: Annotated[bool, Option("--rehearse", help="Use stand-ins for the models, at no cost.")] = False,
-    no_sandbox: Annotated[bool, Option("--no-sandbox", help="Run model-written code unconfined.")] = False,
-    as_json: JsonOption = False,
-    ledger: LedgerOption = None,
+    routes: options.RoutesOption = None,
+    generations: options.GenerationsOption = None,
+    width: options.WidthOption = options.WIDTH,
+    patience: options.PatienceOption = options.PATIENCE,
+    minutes: options.MinutesOption = None,
+    rehearse: options.RehearseOption = False,
+    no_sandbox: options.NoSandboxOption = False,
+    as_json: options.JsonOption = False,
+    ledger: options.LedgerOption = None,
 ) -> None:
     """Improve a program, within a budget."""
     import asyncio
 
-    from harness.cli.plan import planned
-    from harness.reports import documents, terminal
-    from harness.research.run import run_research
-    from harness.research.turns import Schedule
+    from harness.planning import Wishes, plan_run
+    from harness.research.turns import Bounds
     from harness.spend.money import parse_budget
     from harness.workspace import ledger_folder
 
-    if minutes is not None and not 0 < minutes < float("inf"):
-        raise ConfigError("--minutes must be a number above zero")
-    folder, schedule = ledger_folder(ledger), Schedule(width, patience, generations, minutes)
-    with planned(task, routes, parse_budget(budget), schedule, folder, rehearse, not no_sandbox) as plan:
-        outcome = asyncio.run(run_research(plan, folder))
-    stop = outcome.stop
-    if stop:
+    folder, bounds = ledger_folder(ledger), Bounds(width, patience, generations, minutes)
+    wishes = Wishes(task, routes, parse_budget(budget), bounds, rehearse, not no_sandbox)
+    _show(asyncio.run(_see_through(plan_run(wishes, folder, os.environ), folder)), as_json)
+
+
+def resume(
+    run: Annotated[str | None, Argument(help="A run's id. Default: the latest that stopped early.")] = None,
+    budget: Annotated[
+        str | None, Option(metavar="USD", help="A new cap for the whole run, with what it has spent.")
+    ] = None,
+    routes: Annotated[
+        str | None, Option(metavar="FILE|NAME", help="A route table, in place of the run's own copy.")
+    ] = None,
+    as_json: options.JsonOption = False,
+    ledger: options.LedgerOption = None,
+) -> None:
+    """Carry on a run that stopped, paying for nothing twice."""
+    import asyncio
+
+    from harness.ledger import runs
+    from harness.ledger.store import Ledger
+    from harness.planning import plan_resume
+    from harness.reports.summary import summarise
+    from harness.session import Outcome
+    from harness.spend.money import parse_budget
+    from harness.workspace import ledger_folder
+
+    cap = None if budget is None else parse_budget(budget)
+    with Ledger.existing(ledger_folder(ledger)) as store:
+        call = store.database.call
+        found = (
+            call(runs.find, run) if run else call(runs.latest_research, True) or call(runs.latest_research)
+        )
+        if not found or found.kind != "research":
+            raise ConfigError(f"no such research run in {store.folder}")
+        if found.status == "completed":
+            print(
+                f"harness: run {found.id} has completed; harness run goes on from its best", file=sys.stderr
+            )
+            _show(Outcome(call(summarise, found.id, store.run_folder(found.id)), None), as_json)
+        plan = plan_resume(found, store, cap, routes, os.environ)
+    _show(asyncio.run(_see_through(plan, store.folder)), as_json)
+
+
+async def _see_through(plan: "Plan", ledger: Path) -> "Outcome":
+    from harness.planning import carry_out
+
+    outcome = await carry_out(plan, ledger)
+    if isinstance(stop := outcome.stop, BudgetExhaustedError | FailClosedError):
+        run = outcome.summary.run
+        failed, message = isinstance(stop, FailClosedError), f"run {run.id} has stopped: {stop}"
+        plan.notices.send("failed_closed" if failed else "budget_reached", run.id, message)
+        await plan.notices.flush()
+    return outcome
+
+
+def _show(outcome: "Outcome", as_json: bool) -> NoReturn:
+    from harness.reports import documents, terminal
+
+    if stop := outcome.stop:
         print(f"harness: {printable(str(stop))}", file=sys.stderr)
     if as_json:
         print(json.dumps(documents.run_result(outcome.summary)))

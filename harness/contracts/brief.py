@@ -21,6 +21,8 @@ class Brief:
     measurements: Collection[str] = ()
     workspace: Copy | Path | None = None
     attachments: Sequence[Attachment] = ()
+    subject: str | None = None
+    """If set, an answer to an earlier brief on the same subject still stands, whatever else has changed."""
 
     def check_evidence(self, envelope: Envelope, changes: Mapping[str, File | None] | None = None) -> None:
         """An agent may also quote its workspace, as it found it or as it left it."""

@@ -3,7 +3,6 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
 from functools import cache
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -62,7 +61,9 @@ class Proposal(Envelope):
 
     @model_validator(mode="after")
     def _edits_match_decision(self, info: ValidationInfo) -> Self:
-        if info.context:  # what an agent really changed counts, whatever it says that it changed
+        if info.context is not None:  # what an agent really changed counts, whatever it says
+            if self.decision == "propose" and not info.context:
+                raise ValueError("no file was changed: make the change with your tools, or abstain")
             return self.model_copy(update={"edits": info.context if self.decision == "propose" else []})
         if bool(self.edits) != (self.decision == "propose"):
             raise ValueError("edits: propose needs at least one, and abstain takes none")
@@ -119,13 +120,13 @@ def strict_schema(shape: type[Envelope]) -> dict[str, Any]:
     return {"title": schema["title"], **tighten(schema)}
 
 
-def parse(shape: type[_Decided], reply: str, real_edits: Sequence[Edit] = ()) -> _Decided:
+def parse(shape: type[_Decided], reply: str, real_edits: list[Edit] | None = None) -> _Decided:
     """One leading think block and one enclosing fence are removed. Nothing else is repaired."""
     text = re.sub(r"\A\s*<think>.*?</think>", "", reply, flags=re.DOTALL).strip()
     if fenced := re.fullmatch(r"```[A-Za-z]*(.*)```", text, flags=re.DOTALL):
         text = fenced[1]
     try:
-        envelope = shape.model_validate_json(text, context=list(real_edits))
+        envelope = shape.model_validate_json(text, context=real_edits)
     except ValidationError as error:
         raise MalformedError(one_line("; ".join(problems(error)), 1000)) from error
     json.loads(text, object_pairs_hook=_refuse_repeats)

@@ -1,5 +1,6 @@
 """Who may take a delegated task: its route, less the driver, and less what cannot do it."""
 
+import shutil
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -55,11 +56,11 @@ def plan_errand(table: RouteTable, name: str, drivers: Collection[str], write: b
             f"{route.chain[0].provider} is running this command, and work is never handed back to it: "
             f"give routes.{name} an alternative in {table.source}"
         )
-    allowed = [
-        link
-        for model in by_model(links)[: 1 if write else MOST_MODELS[contract.policy.substitution]]
-        for link in model
-    ]
+    models = by_model(links)
+    if any(map(drives, route.chain)):  # an alternative that is not set up must not push out what is
+        models.sort(key=lambda same: not any(_is_set_up(table, link) for link in same))
+    most = 1 if write else MOST_MODELS[contract.policy.substitution]
+    allowed = [link for model in models[:most] for link in model]
     chain = [link for link in links if link in allowed]
     if mode_of(contract, route) == "write":
         chain = [link for link in chain if link.provider in table.clis][: 1 if write else None]
@@ -70,3 +71,8 @@ def plan_errand(table: RouteTable, name: str, drivers: Collection[str], write: b
         )
     routes = {name: replace(route, chain=tuple(chain))}
     return Errand(contract, replace(table, routes=routes), route.chain[0] if drives(route.chain[0]) else None)
+
+
+def _is_set_up(table: RouteTable, link: Link) -> bool:
+    api, cli = table.billed_by(link), table.clis.get(link.provider)
+    return not (api and api.lacks_key) and not (cli and not shutil.which(cli.command))

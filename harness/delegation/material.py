@@ -1,10 +1,13 @@
 """The brief for a delegated task, from what was typed, piped and attached."""
 
+import fcntl
 import mimetypes
 import os
 import sys
+import termios
 from base64 import b64encode
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from harness.adapters.base import Attachment
@@ -25,6 +28,8 @@ def gather(prompt: str | None, files: Sequence[str], table: RouteTable) -> Brief
     prompt = _STDIN if prompt is None else prompt
     if [prompt, *files].count(_STDIN) > 1:
         raise ConfigError("stdin can be read only once: with --file -, give the prompt as an argument")
+    if _STDIN not in (prompt, *files) and _stdin_has_data():
+        print("harness: warning: what is piped in is not sent unless you add --file -", file=sys.stderr)
     reader = _Reader(table)
     typed = reader.read(prompt) if prompt == _STDIN else reader.checked("the prompt", os.fsencode(prompt))
     if (task := typed.text) is None:
@@ -44,6 +49,12 @@ def gather(prompt: str | None, files: Sequence[str], table: RouteTable) -> Brief
             )
     fresh = f"{shown}# The task\n\n{task}" if shown else task
     return Brief("", fresh, workspace=Path.cwd(), attachments=attachments)
+
+
+def _stdin_has_data() -> bool:
+    with suppress(OSError):
+        return not os.isatty(0) and any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
+    return False
 
 
 class _Reader:

@@ -10,7 +10,7 @@ from harness.contracts.envelopes import Prose
 from harness.delegation.errand import Errand
 from harness.delegation.images import check_destination, save_image
 from harness.delegation.result import Result
-from harness.errors import ConfigError
+from harness.errors import ConfigError, NotSetUpError
 from harness.ledger.runs import Opening
 from harness.ledger.store import Ledger
 from harness.process.sandbox import NO_SANDBOX
@@ -23,6 +23,7 @@ from harness.routing.health import Health
 from harness.session import run_session
 from harness.spend.gate import Gate
 from harness.spend.money import decimal_string
+from harness.text import one_line
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ async def run_errand(
         check_destination(image_file)
     elif image_file:
         raise ConfigError(f"--to names an image's file, and {contract.role} gives text")
+    if brief.attachments and all(link.provider in errand.table.clis for link in errand.chain):
+        raise ConfigError(
+            f"an agent CLI takes only text, and {contract.role} has no other link in this table"
+        )
     answer: Answer[Prose] | None = None
     text = ""
 
@@ -55,11 +60,13 @@ async def run_errand(
         )
         return ""
 
-    outcome = await run_session(ledger_folder, Opening("delegate", contract.role, budget), work)
+    opening = Opening("delegate", contract.role, budget, settings={} if sandboxed else {"sandbox": "none"})
+    outcome = await run_session(ledger_folder, opening, work)
     summary, stop = outcome.summary, outcome.stop
     if text and stop and stop.exit_code != 4:  # the answer was whole before the gate closed
         stop = None
-    tried = [link for link in errand.chain if any(f.link == str(link) for f in summary.failures)]
+    failed = {failure.link for failure in summary.failures if failure.kind != NotSetUpError.kind}
+    tried = [link for link in errand.chain if str(link) in failed]
     last = answer.link if answer else [errand.chain[0], *tried][-1]
     fell_back = last != errand.chain[0]
     result = Result(
@@ -90,7 +97,7 @@ def _with_bill(result: Result, summary: RunSummary) -> Result:
 def _notes(errand: Errand, answer: Answer[Prose] | None, summary: RunSummary) -> list[str]:
     notes, first, role = [], errand.chain[0], errand.contract.role
     if errand.passed_over:
-        notes.append(f"{errand.passed_over.provider} is running this command, so the work went to {first}")
+        notes.append(f"{errand.passed_over.provider} is running this command, so it was passed over")
     if answer is None:
         wrote = mode_of(errand.contract, errand.table.routes[role]) == "write" and (
             summary.spend or summary.unmetered
@@ -102,6 +109,10 @@ def _notes(errand: Errand, answer: Answer[Prose] | None, summary: RunSummary) ->
         notes.append(f"fell back from {first}: {cause}")
         if first.provider in errand.table.clis and answer.link.provider not in errand.table.clis:
             notes.append(f"{answer.link} has no tools, so it saw only the prompt and each --file")
+    if any("truncated" in failure.latest for failure in summary.failures if failure.link == str(answer.link)):
+        notes.append("its first answer passed max_output_tokens, so it was asked for this shorter one")
+    if mode_of(errand.contract, errand.table.routes[role]) == "write":
+        notes.append(f"changed: {one_line(', '.join(answer.changed), 2000) or 'nothing'}")
     model = (
         "" if answer.model == answer.link.model else f" as {answer.model or 'a model that it did not name'}"
     )

@@ -92,7 +92,7 @@ def _apply_allowances(
     for link, result in probed.items():
         if ledger and isinstance(result, Facts) and not table.billed_by(link):
             allowance = allowance_of(table.clis[link.provider])
-            if obstacle := ledger.database.submit(unmetered.obstacle, link.provider, allowance).result():
+            if obstacle := ledger.database.call(unmetered.obstacle, link.provider, link.model, allowance):
                 probed[link] = AccountError(obstacle)
 
 
@@ -118,7 +118,7 @@ def _programs(table: RouteTable, probed: Mapping[Link, Facts | LinkError]) -> li
         elif missing := next((r for r in results if isinstance(r, NotSetUpError)), None):
             key = provider.upstream and table.providers[provider.upstream].key_variable
             fix = (
-                f"set {key}, or for a subscription use --routes cli"
+                f"set {key}, or opt in to a subscription as routes/cli.toml does"
                 if key
                 else CLIS[provider.api].login.advice
             )
@@ -151,7 +151,11 @@ def _link(table: RouteTable, link: Link, result: Facts | LinkError) -> Check:
 def _fix_for(table: RouteTable, link: Link, fault: LinkError) -> str:
     api = table.billed_by(link)
     if isinstance(fault, AccountError):
-        return f"check {api.key_variable} and its credit" if api else "wait, raise the limit, or log in again"
+        return (
+            f"check {api.key_variable} and its credit"
+            if api
+            else "wait, or raise a limit that the table sets"
+        )
     if isinstance(fault, TransientError) and api:
         return f"check that {api.base_url} is right and can be reached"
     return f"correct or remove the link in {table.source}"
@@ -171,15 +175,17 @@ def _route(
     author = working(contract.policy.independent_of)[:1]
     if not (usable := [link for link in working(role) if all(independent(link, other) for other in author)]):
         first = route.chain[0]
-        fix = f"{first}: {probed[first]}" if first not in working(role) else "add a link from another vendor"
+        fix = (
+            f"set up a link, such as {first}: {probed[first]}"
+            if first not in working(role)
+            else "add a link from another vendor"
+        )
         return Check("route", role, "problem" if role in ENVELOPES else "absent", "no link works", fix)
     detail, kind = (
         f"{usable[0]}; {len(usable)} of {len(route.chain)} ready",
         (role, usable[0].provider, usable[0].model),
     )
-    if (
-        seconds := ledger.database.submit(latency.recent_seconds, *kind).result() if ledger else None
-    ) is None:
+    if (seconds := ledger.database.call(latency.recent_seconds, *kind) if ledger else None) is None:
         return Check("route", role, "ok", detail)
     detail += f"; {seconds:.3g} s a call of late"
     if seconds > route.slow_seconds:

@@ -13,9 +13,19 @@ Basis = Literal["billed", "computed", "assumed", "released"]
 @dataclass(frozen=True)
 class Cap:
     id: str
+    name: str
     limit: int
     spent: int = 0
     held: int = 0
+
+    @property
+    def left(self) -> int:
+        """Once every open reservation is released."""
+        return max(self.limit - self.spent, 0)
+
+    @property
+    def free(self) -> int:
+        return max(self.left - self.held, 0)
 
 
 @dataclass(frozen=True)
@@ -61,12 +71,17 @@ def run_cap_id(run_id: str) -> str:
     return f"run:{run_id}"
 
 
-def open_cap(db: sqlite3.Connection, cap_id: str, limit: int) -> None:
-    db.execute("INSERT OR IGNORE INTO caps (id, limit_nanos) VALUES (?, ?)", (cap_id, limit))
+def set_cap(db: sqlite3.Connection, cap_id: str, name: str, limit: int) -> None:
+    """What has been spent under it stays spent."""
+    db.execute(
+        """INSERT INTO caps (id, name, limit_nanos) VALUES (:id, :name, :limit)
+           ON CONFLICT DO UPDATE SET limit_nanos = :limit WHERE limit_nanos != :limit""",
+        {"id": cap_id, "name": name, "limit": limit},
+    )
 
 
 def read_cap(db: sqlite3.Connection, cap_id: str) -> Cap:
-    query = "SELECT id, limit_nanos, spent_nanos, held_nanos FROM caps WHERE id = ?"
+    query = "SELECT id, name, limit_nanos, spent_nanos, held_nanos FROM caps WHERE id = ?"
     return Cap(*db.execute(query, (cap_id,)).fetchone())
 
 
@@ -75,9 +90,9 @@ def reserve(
 ) -> int | Refusal:
     """Hold `amount` against every cap, or against none. Gives the reservation's id."""
     caps = [read_cap(db, cap_id) for cap_id in cap_ids]
-    if short := [cap for cap in caps if cap.spent + cap.held + amount > cap.limit]:
-        tightest = min(short, key=lambda cap: cap.limit - cap.spent)
-        return Refusal(tightest, final=tightest.spent + amount > tightest.limit)
+    if short := [cap for cap in caps if amount > cap.free]:
+        tightest = min(short, key=lambda cap: cap.left)
+        return Refusal(tightest, final=amount > tightest.left)
     reservation = db.execute(
         """INSERT INTO reservations (run_id, book, step, role, provider, model, attempt, reserved_nanos,
                                      reserved_at)

@@ -1,9 +1,11 @@
 """Candidates, what became of each, and the counterexamples that killed some."""
 
 import sqlite3
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from enum import StrEnum
 
+from harness.ledger import approvals
 from harness.ledger.accounts import Book
 
 
@@ -21,6 +23,8 @@ class Fate(StrEnum):
     UNCONFIRMED = "unconfirmed"
     KILLED = "killed"
     REJECTED = "rejected"
+    DENIED = "denied"
+    AWAITING_APPROVAL = "awaiting_approval"
     SUPERSEDED = "superseded"
     REVOKED = "revoked"
     PROMOTED = "promoted"
@@ -41,16 +45,30 @@ class Candidate:
     score: float | None = None
     rank: int | None = None
     """Its place in the run's succession of leaders; the baseline is 0."""
+    lane: int | None = None
+    generation: int | None = None
+    scorer: str | None = None
+    """The fingerprint of what gave it its score."""
+    measurement: str | None = None
+    started_at: float = field(default_factory=time.time)
+    ended_at: float | None = None
 
 
-def save(db: sqlite3.Connection, candidate: Candidate) -> None:
-    db.execute(
-        """INSERT INTO candidates VALUES (:id, :run_id, :lineage, :parent_id, :commit_id, :author, :idea,
-                                          :status, :detail, :score, :rank)
-           ON CONFLICT (id) DO UPDATE SET commit_id = :commit_id, author = :author, idea = :idea,
-                                          status = :status, detail = :detail, score = :score, rank = :rank""",
-        vars(candidate),
-    )
+_LEADS = "candidates.status IN ('baseline', 'promoted') AND rank IS NOT NULL"
+_OPEN = (Fate.BASELINE, Fate.UNFINISHED, Fate.AWAITING_APPROVAL)
+
+
+def save(db: sqlite3.Connection, *candidates: Candidate) -> None:
+    for candidate in candidates:
+        if candidate.status not in _OPEN:
+            candidate.ended_at = candidate.ended_at or time.time()
+            approvals.withdraw(db, candidate.id)
+        columns, values = ", ".join(vars(candidate)), ", ".join(f":{name}" for name in vars(candidate))
+        db.execute(
+            f"""INSERT INTO candidates ({columns}) VALUES ({values})
+                ON CONFLICT (id) DO UPDATE SET ({columns}) = ({values})""",
+            vars(candidate),
+        )
 
 
 def _select(db: sqlite3.Connection, clause: str, *values: str | None) -> list[Candidate]:
@@ -64,7 +82,17 @@ def find(db: sqlite3.Connection, candidate_id: str) -> Candidate | None:
 
 def leaders(db: sqlite3.Connection, run_id: str) -> list[Candidate]:
     """The baseline, then each promotion that still stands. The last is the run's best."""
-    return _select(db, "WHERE run_id = ? AND status IN ('baseline', 'promoted') ORDER BY rank", run_id)
+    return _select(db, f"WHERE run_id = ? AND {_LEADS} ORDER BY rank", run_id)
+
+
+def ever_led(db: sqlite3.Connection, run_id: str) -> list[Candidate]:
+    """The user's own program first, and those that were revoked too."""
+    clause = "WHERE run_id = ? AND (rank IS NOT NULL OR status = 'baseline')"
+    return _select(db, f"{clause} ORDER BY coalesce(rank, 0), rowid", run_id)
+
+
+def made_in(db: sqlite3.Connection, run_id: str) -> list[Candidate]:
+    return _select(db, "WHERE run_id = ? AND lane IS NOT NULL ORDER BY rowid", run_id)
 
 
 def promotions(db: sqlite3.Connection, lineage: str) -> list[Candidate]:
@@ -75,8 +103,7 @@ def promotions(db: sqlite3.Connection, lineage: str) -> list[Candidate]:
 
 def latest_best(db: sqlite3.Connection, run_id: str | None) -> Candidate | None:
     """The best of that run, or of the latest that has one. A rehearsal counts only if no real run does."""
-    clause = "JOIN runs ON runs.id = run_id WHERE candidates.status IN ('baseline', 'promoted')"
-    clause += " AND run_id = coalesce(?, run_id)"
+    clause = f"JOIN runs ON runs.id = run_id WHERE {_LEADS} AND run_id = coalesce(?, run_id)"
     order = "ORDER BY book = 'real' DESC, runs.rowid DESC, rank DESC LIMIT 1"
     return next(iter(_select(db, f"{clause} {order}", run_id)), None)
 
@@ -89,7 +116,7 @@ def promoted_before(db: sqlite3.Connection, book: Book, task: str) -> Candidate 
 
 def recent_failures(db: sqlite3.Connection, lineage: str, limit: int) -> list[Candidate]:
     """Oldest first. Only those that say something about the task, and not about a provider."""
-    clause = "WHERE lineage = ? AND status NOT IN ('baseline', 'promoted', 'unfinished', 'dropped')"
+    clause = "WHERE lineage = ? AND ended_at IS NOT NULL AND status NOT IN ('promoted', 'dropped')"
     return _select(db, f"{clause} ORDER BY rowid DESC LIMIT {limit:d}", lineage)[::-1]
 
 

@@ -60,6 +60,12 @@ class Database:
     ) -> T:
         return await uninterrupted(asyncio.wrap_future(self.submit(work, *args, **kwargs)))
 
+    def call(
+        self, work: Callable[Concatenate[sqlite3.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """For a caller with no event loop to keep free."""
+        return self.submit(work, *args, **kwargs).result()
+
     def close(self) -> None:
         self._jobs.put(None)
         self._thread.join()

@@ -27,12 +27,21 @@ class File:
             return None
 
 
-def write_files(folder: Path, files: Mapping[str, File]) -> None:
+def write_files(folder: Path, files: Mapping[str, File], durably: bool = False) -> None:
     for name, file in files.items():
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(file.content)
         path.chmod(0o755 if file.executable else 0o644)
+    written = (
+        {folder / part for name in files for part in (Path(name), *Path(name).parents)} if durably else ()
+    )
+    for path in written:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 class Repository:
@@ -60,7 +69,11 @@ class Repository:
             quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
             stream += [f'M {mode} inline "{quoted}"\n'.encode(), _data(file.content)]
         stream.append(b"\nget-mark :1\n")
-        printed = await asyncio.to_thread(self._git, "fast-import", "--quiet", feed=b"".join(stream))
+        # A branch is moved in one atomic step, so a lock on it is one that a reboot left behind.
+        (self._folder / f"refs/heads/{name}.lock").unlink(missing_ok=True)
+        printed = await asyncio.to_thread(
+            self._git, "fast-import", "--quiet", "--force", feed=b"".join(stream)
+        )
         return printed.decode().strip()
 
     def read(self, commit: str) -> dict[str, File]:

@@ -11,7 +11,9 @@ from harness.ledger import accounts
 from harness.ledger.accounts import Book
 
 Kind = Literal["research", "delegate", "meter"]
-Status = Literal["running", "completed", "budget_exhausted", "failed_closed", "interrupted"]
+Status = Literal[
+    "running", "completed", "budget_exhausted", "failed_closed", "awaiting_approval", "interrupted"
+]
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,9 @@ class Opening:
     budget: int
     book: Book = "real"
     settings: dict[str, Any] = field(default_factory=dict)
+    schedule_id: int | None = None
+    resumes: str | None = None
+    """The id of a run that stopped, to carry on in place of a new one."""
 
 
 @dataclass(frozen=True)
@@ -35,35 +40,69 @@ class Run:
     stop_reason: str | None
     started_at: float
     ended_at: float | None
+    schedule_id: int | None
+    resumed_at: float | None
+    seconds: float
+    """How long it had worked when it last stopped."""
+
+
+_RESUMABLE = """kind = 'research' AND status != 'completed' AND rowid = (
+    SELECT max(rowid) FROM runs AS later WHERE later.task = runs.task AND later.book = runs.book)"""
 
 
 def start(db: sqlite3.Connection, run_id: str, opening: Opening) -> None:
+    if opening.resumes:
+        finish_dead(db, run_id)
     db.execute(
-        "INSERT INTO runs VALUES (?, ?, ?, ?, ?, 'running', NULL, ?, NULL)",
-        (run_id, opening.kind, opening.book, opening.task, json.dumps(opening.settings), time.time()),
+        """INSERT INTO runs (id, kind, book, task, settings, status, started_at, schedule_id)
+           VALUES (:id, :kind, :book, :task, :settings, 'running', :now, :schedule_id)
+           ON CONFLICT DO UPDATE SET settings = :settings, status = 'running', stop_reason = NULL,
+                                     ended_at = NULL, resumed_at = :now""",
+        {**vars(opening), "id": run_id, "settings": json.dumps(opening.settings), "now": time.time()},
     )
-    accounts.open_cap(db, accounts.run_cap_id(run_id), opening.budget)
+    accounts.set_cap(db, accounts.run_cap_id(run_id), "the run's cap", opening.budget)
 
 
-def finish(db: sqlite3.Connection, run_id: str, status: Status, reason: str) -> None:
+def finish(db: sqlite3.Connection, run_id: str, status: Status, reason: str, at: float | None = None) -> None:
     accounts.assume_open_holds(db, run_id)
     db.execute(
-        "UPDATE runs SET status = ?, stop_reason = ?, ended_at = ? WHERE id = ? AND status = 'running'",
-        (status, reason, time.time(), run_id),
+        """UPDATE runs SET status = :status, stop_reason = :reason, ended_at = :at,
+                           seconds = seconds + max(:at - coalesce(resumed_at, started_at), 0)
+           WHERE id = :id AND status = 'running'""",
+        {"id": run_id, "status": status, "reason": reason, "at": at or time.time()},
     )
 
 
-def unfinished(db: sqlite3.Connection) -> list[str]:
-    return [run_id for (run_id,) in db.execute("SELECT id FROM runs WHERE status = 'running'")]
+def finish_dead(db: sqlite3.Connection, run_id: str) -> None:
+    """It is taken to have ended with its last sign of life."""
+    query = """SELECT max(at) FROM (SELECT coalesce(resumed_at, started_at) AS at FROM runs WHERE id = :id
+                   UNION ALL SELECT finished_at FROM steps WHERE run_id = :id
+                   UNION ALL SELECT reserved_at FROM reservations WHERE run_id = :id)"""
+    reason = "its process died; calls then in flight are charged as assumed"
+    finish(db, run_id, "interrupted", reason, db.execute(query, {"id": run_id}).fetchone()[0])
+
+
+def running(db: sqlite3.Connection) -> list[Run]:
+    return _select(db, "status = 'running'", limit=-1)
 
 
 def find(db: sqlite3.Connection, run_id: str | None) -> Run | None:
     """The run with that id, or with none given, the latest."""
-    if run_id is None:
-        row = db.execute("SELECT * FROM runs ORDER BY rowid DESC LIMIT 1").fetchone()
-    else:
-        row = db.execute("SELECT * FROM runs WHERE id = ?", (run_id,)).fetchone()
-    return Run(**{**row, "settings": json.loads(row["settings"])}) if row else None
+    return next(iter(_select(db, "id = ?", run_id) if run_id else _select(db, "1")), None)
+
+
+def latest_research(db: sqlite3.Connection, resumable: bool = False) -> Run | None:
+    """With `resumable`, one that stopped early and that no later run of its task has followed."""
+    return next(iter(_select(db, _RESUMABLE if resumable else "kind = 'research'")), None)
+
+
+def latest_of_schedule(db: sqlite3.Connection, schedule_id: int) -> Run | None:
+    return next(iter(_select(db, "schedule_id = ?", schedule_id)), None)
+
+
+def _select(db: sqlite3.Connection, clause: str, *values: object, limit: int = 1) -> list[Run]:
+    rows = db.execute(f"SELECT * FROM runs WHERE {clause} ORDER BY rowid DESC LIMIT {limit:d}", values)
+    return [Run(**{**row, "settings": json.loads(row["settings"])}) for row in rows]
 
 
 def record_failure(db: sqlite3.Connection, run_id: str, step: str, role: str, failure: Failure) -> None:

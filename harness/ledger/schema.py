@@ -23,14 +23,24 @@ _FIRST = [
         status TEXT NOT NULL,
         stop_reason TEXT,
         started_at REAL NOT NULL,
-        ended_at REAL
+        ended_at REAL,
+        schedule_id INTEGER REFERENCES schedules,
+        resumed_at REAL,
+        seconds REAL NOT NULL DEFAULT 0
     )""",
     """CREATE TABLE caps (
         id TEXT PRIMARY KEY,
+        name TEXT NOT NULL,
         limit_nanos INTEGER NOT NULL,
         spent_nanos INTEGER NOT NULL DEFAULT 0,
         held_nanos INTEGER NOT NULL DEFAULT 0
     ) WITHOUT ROWID""",
+    """CREATE TABLE budgets (
+        id TEXT PRIMARY KEY,
+        task TEXT,
+        period TEXT,
+        limit_nanos INTEGER NOT NULL
+    )""",
     """CREATE TABLE reservations (
         id INTEGER PRIMARY KEY,
         run_id TEXT NOT NULL REFERENCES runs,
@@ -107,6 +117,14 @@ _FIRST = [
         finished_at REAL NOT NULL,
         PRIMARY KEY (run_id, name, input_hash)
     )""",
+    """CREATE TABLE unread_replies (
+        run_id TEXT NOT NULL REFERENCES runs,
+        step TEXT NOT NULL,
+        input_hash TEXT NOT NULL,
+        link TEXT NOT NULL,
+        reply TEXT NOT NULL
+    )""",
+    "CREATE INDEX unread_replies_by_step ON unread_replies (run_id, step)",
     """CREATE TABLE candidates (
         id TEXT PRIMARY KEY,
         run_id TEXT NOT NULL REFERENCES runs,
@@ -118,7 +136,13 @@ _FIRST = [
         status TEXT NOT NULL,
         detail TEXT NOT NULL,
         score REAL,
-        rank INTEGER
+        rank INTEGER,
+        lane INTEGER,
+        generation INTEGER,
+        scorer TEXT,
+        measurement TEXT,
+        started_at REAL NOT NULL,
+        ended_at REAL
     )""",
     "CREATE INDEX candidates_by_run ON candidates (run_id)",
     "CREATE INDEX candidates_by_lineage ON candidates (lineage)",
@@ -129,6 +153,36 @@ _FIRST = [
         text TEXT NOT NULL,
         candidate_id TEXT NOT NULL REFERENCES candidates,
         UNIQUE (book, task, text)
+    )""",
+    """CREATE TABLE approvals (
+        id TEXT PRIMARY KEY,
+        candidate_id TEXT NOT NULL REFERENCES candidates,
+        name TEXT NOT NULL,
+        command TEXT NOT NULL,
+        price_nanos INTEGER NOT NULL,
+        reason TEXT NOT NULL,
+        state TEXT NOT NULL,
+        expires_at REAL NOT NULL
+    )""",
+    "CREATE INDEX approvals_by_candidate ON approvals (candidate_id)",
+    "CREATE TABLE notes (id INTEGER PRIMARY KEY, task TEXT NOT NULL, text TEXT NOT NULL)",
+    """CREATE TABLE schedules (
+        id INTEGER PRIMARY KEY,
+        task TEXT NOT NULL,
+        settings TEXT NOT NULL,
+        timer TEXT,
+        set_at REAL NOT NULL,
+        halted TEXT,
+        halt_reason TEXT,
+        removed INTEGER NOT NULL DEFAULT 0
+    )""",
+    """CREATE TABLE ticks (
+        id INTEGER PRIMARY KEY,
+        schedule_id INTEGER NOT NULL REFERENCES schedules,
+        started_at REAL NOT NULL,
+        outcome TEXT,
+        detail TEXT,
+        worked INTEGER NOT NULL DEFAULT 0
     )""",
     *_append_only("reservations"),
     *_append_only("settlements"),

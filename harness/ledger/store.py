@@ -2,19 +2,22 @@
 
 import fcntl
 import secrets
+import shutil
 import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Self
 
-from harness.errors import ConfigError, TaskBusyError
+from harness.errors import ConfigError, LedgerError, TaskBusyError
 from harness.ledger import runs
 from harness.ledger.database import Database
 from harness.ledger.repository import Repository
 from harness.text import digest
 
 _DATABASE = "ledger.db"
+_LEAST_FREE_MB = 32
 
 
 class Ledger:
@@ -27,8 +30,8 @@ class Ledger:
             with _locked(folder / "locks" / "open", wait=True):
                 self.database = Database(folder / _DATABASE)
                 self.repository.create()
-                self._close_dead_runs()
-        except (OSError, sqlite3.Error) as error:
+                self.close_dead_runs()
+        except (OSError, sqlite3.Error, LedgerError) as error:
             raise ConfigError(f"cannot open the ledger in {folder}: {error}") from error
 
     @staticmethod
@@ -50,28 +53,66 @@ class Ledger:
     def run_folder(self, run_id: str) -> Path:
         return self.folder / "runs" / run_id
 
+    def holding(self, name: str) -> AbstractContextManager[None]:
+        """Raises `TaskBusyError` if another holds that name, for longer than `is_held` does."""
+        return _locked(self.folder / "locks" / digest(name)[:16], tries=5)
+
+    def is_held(self, name: str) -> bool:
+        with suppress(TaskBusyError), self.holding(name):
+            return False
+        return True
+
     @contextmanager
-    def new_run(self, task: str | None) -> Iterator[str]:
-        """A fresh run id. For as long as the block lasts, the run counts as alive and holds `task`."""
-        run_id = secrets.token_hex(4)
-        holding = _locked(self.folder / "locks" / digest(task)[:16]) if task else nullcontext()
-        with holding, _locked(self.run_folder(run_id) / "lock"):
+    def live_run(self, task: str | None, run_id: str | None = None) -> Iterator[str]:
+        """That run's id, or a fresh one. While the block lasts, the run counts as alive and holds `task`."""
+        folder = self.run_folder(run_id := run_id or secrets.token_hex(4))
+        # Only one that is closing its books can have the run's lock, once we have its task.
+        with self.holding(task) if task else nullcontext(), _locked(folder / "lock", wait=True):
+            (folder / "stop").unlink(missing_ok=True)
             yield run_id
 
-    def _close_dead_runs(self) -> None:
-        for run_id in self.database.submit(runs.unfinished).result():
-            with suppress(TaskBusyError), _locked(self.run_folder(run_id) / "lock"):
-                reason = "its process died; calls then in flight are charged as assumed"
-                self.database.submit(runs.finish, run_id, "interrupted", reason).result()
+    def ask_to_stop(self, run_id: str) -> None:
+        """By a file and not a signal, so that it reaches another container and never a stranger."""
+        with (self.run_folder(run_id) / "stop").open("a") as file:
+            file.write(".")
+
+    def times_asked_to_stop(self, run_id: str) -> int:
+        with suppress(OSError):
+            return (self.run_folder(run_id) / "stop").stat().st_size
+        return 0
+
+    def check_room(self) -> None:
+        """A reservation may still fit on a disk where its reply will not."""
+        try:
+            free = shutil.disk_usage(self.folder).free
+        except OSError as error:
+            raise LedgerError(f"the ledger cannot be written: {error}") from error
+        if free < _LEAST_FREE_MB << 20:
+            raise LedgerError(
+                f"the ledger's disk has less than {_LEAST_FREE_MB} MB free: make room, and resume"
+            )
+
+    def close_dead_runs(self) -> None:
+        for run in self.database.call(runs.running):
+            with suppress(TaskBusyError), _locked(self.run_folder(run.id) / "lock"):
+                self.database.call(runs.finish_dead, run.id)
 
 
 @contextmanager
-def _locked(path: Path, wait: bool = False) -> Iterator[None]:
+def _locked(path: Path, wait: bool = False, tries: int = 1) -> Iterator[None]:
     """The kernel drops the lock when its holder dies, so there is no stale one to clear."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        except BlockingIOError:
-            raise TaskBusyError("another run is working on this task") from None
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = path.open("w")
+    except OSError as error:
+        raise LedgerError(f"the ledger cannot be written: {error}") from error
+    with file:
+        for tries_left in reversed(range(tries)):
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                break
+            except BlockingIOError:
+                if not tries_left:
+                    raise TaskBusyError("another run or schedule is working on this task") from None
+                time.sleep(0.02)
         yield

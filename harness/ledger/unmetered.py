@@ -32,10 +32,10 @@ class Tally:
     output_tokens: int | None
 
 
-def obstacle(db: sqlite3.Connection, provider: str, allowance: Allowance) -> str | None:
-    """Why no call may start now, if that is so."""
-    query = "SELECT max(rest_until) FROM unmetered_calls WHERE provider = ?"
-    if (until := db.execute(query, (provider,)).fetchone()[0] or 0) > time.time():
+def obstacle(db: sqlite3.Connection, provider: str, model: str, allowance: Allowance) -> str | None:
+    """Why no call may start now, if that is so. A plan may limit one model and not another."""
+    query = "SELECT max(rest_until) FROM unmetered_calls WHERE provider = ? AND model = ?"
+    if (until := db.execute(query, (provider, model)).fetchone()[0] or 0) > time.time():
         return f"its plan's limit is reached until {time.strftime('%Y-%m-%d %H:%M', time.localtime(until))}"
     calls, seconds = _used(db, provider)
     if calls >= allowance.calls:
@@ -54,7 +54,7 @@ def begin(
     request: bytes,
 ) -> Ticket | str:
     """Or the obstacle. The call counts for all the time that it may take, until it ends."""
-    if found := obstacle(db, purpose.provider, allowance):
+    if found := obstacle(db, purpose.provider, purpose.model, allowance):
         return found
     seconds = min(seconds, allowance.seconds - _used(db, purpose.provider)[1])
     call = db.execute(

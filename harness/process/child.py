@@ -1,7 +1,7 @@
 """Running one command to its end, within limits on time, memory, processes and output."""
 
 import asyncio
-import json
+import marshal
 import os
 import signal
 import socket
@@ -24,7 +24,7 @@ MAX_WRITTEN_FILES = 200_000
 _MB = 1 << 20
 _CHECK_SECONDS = 0.1
 _KEPT_BYTES = _MB
-_WARDEN = [sys.executable, "-I", "-S", str(Path(__file__).with_name("warden.py"))]
+WARDEN = [sys.executable, "-I", "-S", str(Path(__file__).with_name("warden.py"))]
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,8 @@ async def run_child(
 ) -> Finished:
     """`keep` are descriptors that the command inherits."""
     orders: dict[str, object] = {
-        "command": job.command,
-        "environment": job.environment,
+        "command": list(job.command),
+        "environment": dict(job.environment),
         "file_bytes": job.limits.disk_mb and job.limits.disk_mb * _MB,
         "landlock": landlock,
     }
@@ -86,7 +86,7 @@ async def run_child(
         stdin.seek(0)
         orders["stdin"] = stdin.fileno()
         warden = await asyncio.create_subprocess_exec(
-            *_WARDEN,
+            *WARDEN,
             stdin=asyncio.subprocess.PIPE,
             stdout=stdout,
             stderr=stderr,
@@ -98,12 +98,17 @@ async def run_child(
         assert warden.stdin
         ended = asyncio.ensure_future(warden.wait())
         try:
-            warden.stdin.write(json.dumps(orders).encode() + b"\n")
+            warden.stdin.write(for_warden(orders))
             fault = await _watch(job, warden.pid, ended, [stdout, stderr], given)
         finally:
             warden.stdin.close()
             code = await uninterrupted(ended)
         return Finished(fault or _explain_exit(code, job.limits), _tail(stdout), _tail(stderr))
+
+
+def for_warden(orders: Mapping[str, object]) -> bytes:
+    packed = marshal.dumps(dict(orders))
+    return len(packed).to_bytes(4) + packed
 
 
 async def _watch(

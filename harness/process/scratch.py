@@ -1,16 +1,21 @@
 """Folders that untrusted code has written in, however deep or locked it left them."""
 
 import asyncio
+import fcntl
 import os
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 from harness.waiting import uninterrupted
+
+_PREFIX = "harness-scratch-"
+_UNCLAIMED_SECONDS = 60
 
 
 @cache
@@ -20,11 +25,32 @@ def scratch_root() -> Path:
 
 @asynccontextmanager
 async def scratch_folder() -> AsyncIterator[Path]:
-    folder = Path(tempfile.mkdtemp(prefix="harness-", dir=scratch_root()))
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=scratch_root()))
+    with _claimed(folder):
+        try:
+            yield folder
+        finally:
+            await uninterrupted(asyncio.to_thread(_remove, folder))
+
+
+def remove_abandoned() -> None:
+    """A killed process leaves its folders behind, with hidden files or a login in them."""
+    for folder in scratch_root().glob(f"{_PREFIX}*"):
+        with suppress(OSError):
+            status = folder.lstat()
+            if status.st_uid == os.getuid() and time.time() - status.st_mtime > _UNCLAIMED_SECONDS:
+                with _claimed(folder):
+                    _remove(folder)
+
+
+@contextmanager
+def _claimed(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
-        yield folder
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
     finally:
-        await uninterrupted(asyncio.to_thread(_remove, folder))
+        os.close(descriptor)
 
 
 def entries_under(folders: Iterable[Path]) -> Iterator[os.DirEntry[str]]:

@@ -1,53 +1,68 @@
 """A small parent for one command, so that nothing the command starts outlives it, or us.
 
-It runs as a script, on the standard library alone. Its orders are one line of JSON on stdin, and the
-end of stdin tells it to kill everything: that comes too if the harness is killed.
+It runs as a script, on the standard library alone, and imports little, since every step waits for it. Its
+orders come on stdin. Each byte after them is a signal to pass on, and the end of stdin tells it to kill
+everything: that comes too if the harness is killed.
 """
 
+from __future__ import annotations
+
 import ctypes
-import json
+import marshal
 import os
 import resource
-import signal
 import sys
 from _thread import start_new_thread
-from typing import Any, NoReturn
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+    from typing import Any, NoReturn
+else:
+    import _signal as signal
 
 _SET_CHILD_SUBREAPER = 36
+_FROM_A_TERMINAL = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM)
+
+
+def _confine(orders: dict[str, Any]) -> None:
+    os.setpgid(0, 0)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    ceiling = resource.getrlimit(resource.RLIMIT_FSIZE)[1]
+    if orders["file_bytes"] and (ceiling == resource.RLIM_INFINITY or orders["file_bytes"] < ceiling):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (orders["file_bytes"],) * 2)
+    if orders["landlock"]:
+        if orders["file_bytes"]:  # a scratch folder, and not the user's own
+            os.umask(0o077)  # so that marking a file as executable asks for the one mode that is allowed
+        sys.path.append(os.path.dirname(__file__))
+        landlock, seccomp = __import__("landlock"), __import__("seccomp")  # while they can be read
+        seccomp.restrict(landlock.restrict(**orders["landlock"]), orders["landlock"]["network"])
 
 
 def _become(orders: dict[str, Any]) -> NoReturn:
     try:
-        os.setpgid(0, 0)
         os.dup2(orders["stdin"], 0)
         os.close(orders["stdin"])
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored_by_python, signal.SIG_DFL)
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        ceiling = resource.getrlimit(resource.RLIMIT_FSIZE)[1]
-        if orders["file_bytes"] and (ceiling == resource.RLIM_INFINITY or orders["file_bytes"] < ceiling):
-            resource.setrlimit(resource.RLIMIT_FSIZE, (orders["file_bytes"],) * 2)
-        if orders["landlock"]:
-            if orders["file_bytes"]:  # a scratch folder, and not the user's own
-                os.umask(0o077)  # so that marking a file as executable asks for the one mode that is allowed
-            sys.path.append(os.path.dirname(__file__))
-            landlock, seccomp = __import__("landlock"), __import__("seccomp")  # while they can be read
-            seccomp.restrict(landlock.restrict(**orders["landlock"]), orders["landlock"]["network"])
+        if not orders.get("attached"):
+            _confine(orders)
         os.execvpe(orders["command"][0], orders["command"], orders["environment"])
     except BaseException as error:
         os.write(2, f"cannot start {orders['command'][0]}: {error}\n".encode(errors="replace"))
     os._exit(127)
 
 
-def _kill(target: int) -> None:
+def _kill(target: int, number: int = signal.SIGKILL) -> None:
     try:  # noqa: SIM105 - importing contextlib would slow every step
-        os.kill(target, signal.SIGKILL)
+        os.kill(target, number)
     except OSError:
         pass
 
 
-def _kill_when_released(child: int) -> None:
-    os.read(0, 1)
+def _obey(child: int) -> None:
+    while number := os.read(0, 1):
+        _kill(child, number[0])
     _kill(child)
 
 
@@ -66,13 +81,23 @@ def _clear_away(group: int) -> None:
             return
 
 
+def _read_orders() -> Any:
+    with open(0, "rb", buffering=0, closefd=False) as pipe:
+        size, orders = int.from_bytes(pipe.read(4)), b""
+        while len(orders) < size and (more := pipe.read(size - len(orders))):
+            orders += more
+    return marshal.loads(orders) if size and len(orders) == size else sys.exit(1)
+
+
 def main() -> None:
-    orders = json.loads(sys.stdin.buffer.readline())
+    orders = _read_orders()
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     if not (child := os.fork()):
         _become(orders)
-    start_new_thread(_kill_when_released, (child,))
+    for number in _FROM_A_TERMINAL:  # those are for the command and the harness to answer
+        signal.signal(number, signal.SIG_IGN)
+    start_new_thread(_obey, (child,))
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     _clear_away(child)
     os._exit(code if code >= 0 else 128 - code)

@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Any
 
+from harness.ledger.approvals import Approval
 from harness.ledger.candidates import Fate
 from harness.ledger.totals import Spend
 from harness.reports.summary import LedgerSummary, RunSummary
@@ -57,8 +59,23 @@ def _run_report(summary: RunSummary) -> dict[str, Any]:
         "unmetered": [vars(tally) for tally in summary.unmetered],
         "outcomes": summary.fates,
         "promotions": promotions,
+        "approvals": [approval_json(request) for request in summary.requests],
         "failures": [vars(failure) for failure in summary.failures],
     }
+
+
+def approval_json(request: Approval) -> dict[str, Any]:
+    fields = {
+        name: getattr(request, name) for name in ("id", "candidate_id", "name", "command", "reason", "state")
+    }
+    return fields | {
+        "price_usd": decimal_string(request.price_nanos),
+        "expires_at": iso_time(request.expires_at),
+    }
+
+
+def iso_time(seconds: float | None) -> str | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
 def _ledger_report(summary: LedgerSummary) -> dict[str, Any]:

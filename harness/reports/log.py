@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
@@ -16,26 +16,36 @@ from harness.text import both_ends, format_score, one_line
 _ONLY_IN_THE_FILE = ("event", "level", "timestamp", "run", "step", "detail", "exception")
 
 
+def log_to_stderr() -> None:
+    """For what happens outside any run."""
+    _configure(lambda _: None, rehearsal=False)
+
+
 @contextmanager
 def logging_to(path: Path, run_id: str, rehearsal: bool) -> Iterator[None]:
+    def store(event: EventDict) -> None:
+        file.write(json.dumps({"run": run_id, "rehearsal": rehearsal, **event}).encode() + b"\n")
+
+    with path.open("ab", buffering=0) as file:
+        _configure(store, rehearsal)
+        try:
+            yield
+        finally:
+            log_to_stderr()
+
+
+def _configure(store: Callable[[EventDict], None], rehearsal: bool) -> None:
     def write(_: object, level: str, event: EventDict) -> NoReturn:
         # The ledger is the record. A full disk or a closed terminal must not break a call in flight.
         with suppress(OSError):
-            file.write(json.dumps({"run": run_id, "rehearsal": rehearsal, **event}).encode() + b"\n")
+            store(event)
         if level != "debug":
             with suppress(OSError):
                 print(_plain_line(event, rehearsal), file=sys.stderr, flush=True)
         raise structlog.DropEvent
 
-    stamp = structlog.processors.TimeStamper("iso")
-    with path.open("ab", buffering=0) as file:
-        structlog.configure(
-            [structlog.processors.add_log_level, stamp, structlog.processors.format_exc_info, write]
-        )
-        try:
-            yield
-        finally:
-            structlog.reset_defaults()
+    steps = structlog.processors
+    structlog.configure([steps.add_log_level, steps.TimeStamper("iso"), steps.format_exc_info, write])
 
 
 def _plain_line(event: EventDict, rehearsal: bool) -> str:

@@ -1,7 +1,9 @@
 """Wording that the live panel and the reports share."""
 
+import time
 from collections.abc import Mapping, Sequence
 
+from harness.ledger.approvals import Approval
 from harness.ledger.candidates import Fate
 from harness.ledger.totals import Spend
 from harness.ledger.unmetered import Tally
@@ -39,3 +41,14 @@ def describe_spend(rows: Sequence[Spend], unmetered: Sequence[Tally], cap: str =
     if calls := sum(tally.calls for tally in unmetered):
         text += f"; that leaves out {counted(calls, 'unmetered call')}"
     return text
+
+
+def describe_request(request: Approval) -> str:
+    return (
+        f"harness approve {request.id} runs {request.name} ({request.command}) on {request.candidate_id}, "
+        f"for {dollars(request.price_nanos)}. {request.reason}"
+    )
+
+
+def describe_moment(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(seconds))

@@ -4,8 +4,9 @@ import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.ledger import accounts, candidates, runs, totals
+from harness.ledger import accounts, approvals, candidates, runs, totals
 from harness.ledger.accounts import Cap
+from harness.ledger.approvals import Approval
 from harness.ledger.candidates import Candidate, Fate
 from harness.ledger.runs import Run
 from harness.ledger.totals import FailureCount, Grouping, Spend
@@ -23,6 +24,8 @@ class RunSummary:
     fates: dict[Fate, int]
     failures: list[FailureCount]
     unmetered: list[Tally]
+    requests: list[Approval]
+    """Those that wait for an answer."""
 
     @property
     def rehearsal(self) -> bool:
@@ -47,9 +50,8 @@ def summarise(db: sqlite3.Connection, run_id: str, folder: Path, by: Grouping = 
     assert run
     cap, spend = accounts.read_cap(db, accounts.run_cap_id(run_id)), totals.spend(db, by, run.book, run_id)
     leaders, fates = candidates.leaders(db, run_id), candidates.count_fates(db, run_id)
-    return RunSummary(
-        run, folder, cap, by, spend, leaders, fates, totals.failures(db, run_id), tallies(db, run_id)
-    )
+    failures, requests = totals.failures(db, run_id), approvals.pending(db, run_id)
+    return RunSummary(run, folder, cap, by, spend, leaders, fates, failures, tallies(db, run_id), requests)
 
 
 def summarise_all(db: sqlite3.Connection, by: Grouping) -> LedgerSummary:

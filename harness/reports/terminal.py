@@ -10,7 +10,14 @@ from rich.table import Table
 from harness.errors import NotSetUpError
 from harness.ledger.totals import Spend
 from harness.ledger.unmetered import Tally
-from harness.reports.phrases import REHEARSAL, describe_bill, describe_fates, describe_gain, describe_spend
+from harness.reports.phrases import (
+    REHEARSAL,
+    describe_bill,
+    describe_fates,
+    describe_gain,
+    describe_request,
+    describe_spend,
+)
 from harness.reports.summary import LedgerSummary, RunSummary
 from harness.spend.money import dollars
 from harness.text import counted, format_score, one_line, printable
@@ -55,9 +62,14 @@ def _draw_run(summary: RunSummary, console: Console) -> None:
         console.print("", table)
     if absent:
         console.print(f"\n{counted(len(absent), 'link')} not set up, so not used: see harness doctor")
+    for request in summary.requests:
+        console.print(f"\n{one_line(describe_request(request), 1000)}", style="yellow")
     console.print(printable(f"\nLog and report: {summary.folder}"), soft_wrap=True)
     if summary.leaders and (best := summary.leaders[-1]).parent_id:
         console.print(f"To get the best: harness export {best.id} --to DIR", soft_wrap=True)
+    if run.kind == "research" and run.status not in ("running", "completed"):
+        more = " --budget USD" if run.status == "budget_exhausted" else ""
+        console.print(f"To carry on: harness resume {run.id}{more}", soft_wrap=True)
 
 
 def _draw_ledger(summary: LedgerSummary, console: Console) -> None:

@@ -15,22 +15,48 @@ from harness.research.standings import Entry, Standings
 from harness.research.task import Program, Task
 
 
-async def establish_baseline(
+async def establish_standings(
     task: Task, book: Book, run_id: str, evaluator: Evaluator, ledger: Ledger
 ) -> Standings:
-    """Everything is measured again, since the scorer may have changed."""
-    database, lineage = ledger.database, task.lineage(book)
-
-    async def record(name: str, program: Program, measured: Measurement, parent: Candidate | None) -> Entry:
-        made = Candidate(f"{run_id}-{name}", run_id, lineage, status=Fate.BASELINE, score=measured.score)
-        made.rank, made.parent_id = 0, parent.id if parent else None
-        files, on = {**task.public, **program}, parent.commit_id if parent else None
-        made.commit_id = await ledger.repository.commit(made.id, on, files, "Baseline", whole=True)
-        return Entry(made, program, measured)
-
-    own = task.program_in(task.public)
+    """A resumed run takes up its own. A new one measures everything again."""
+    database, own = ledger.database, task.program_in(task.public)
     stored = await database.transact(candidates.counterexamples, book, str(task.folder))
     measurement, cases = await _measure_original(task, own, stored, evaluator)
+    if not (led := await database.transact(candidates.ever_led, run_id)):
+        starts = await _choose_start(task, book, run_id, measurement, cases, evaluator, ledger)
+        return Standings(task, book, starts, cases, evaluator, database)
+    standings = Standings(task, book, [restore(task, ledger, r) for r in led], cases, evaluator, database)
+    if any(record.scorer != task.scorer for record in led if record.status != Fate.REVOKED):
+        structlog.get_logger().warning("the scorer has changed, so the leaders are measured again")
+        await standings.rescore(measurement)
+    await standings.retest("resume", "it fails a counterexample")
+    return standings
+
+
+def restore(task: Task, ledger: Ledger, record: Candidate) -> Entry:
+    program = task.program_in(ledger.repository.read(str(record.commit_id)))
+    return Entry(record, program, Measurement.model_validate_json(str(record.measurement)))
+
+
+async def _choose_start(
+    task: Task,
+    book: Book,
+    run_id: str,
+    measurement: Measurement,
+    cases: list[str],
+    evaluator: Evaluator,
+    ledger: Ledger,
+) -> list[Entry]:
+    database, lineage, own = ledger.database, task.lineage(book), task.program_in(task.public)
+
+    async def record(name: str, program: Program, measured: Measurement, parent: Candidate | None) -> Entry:
+        made = Candidate(
+            f"{run_id}-{name}", run_id, lineage, parent.id if parent else None, status=Fate.BASELINE
+        )
+        files, on = {**task.public, **program}, parent.commit_id if parent else None
+        made.commit_id = await ledger.repository.commit(made.id, on, files, "Baseline", whole=True)
+        return Entry(made, program, measured).noted(task)
+
     promotions = await database.transact(candidates.promotions, lineage)
     if not promotions and (
         other := await database.transact(candidates.promoted_before, book, str(task.folder))
@@ -46,9 +72,10 @@ async def establish_baseline(
         starts.append(await record("0", earlier.program, earlier.measurement, earlier.record))
     else:
         starts.append(await record("0", own, measurement, None))
-    await database.transact(candidates.save, starts[-1].record)
+    starts[-1].record.rank = 0
+    await database.transact(candidates.save, *(entry.record for entry in starts))
     structlog.get_logger().info("baseline", score=starts[-1].score, continues=starts[-1].record.parent_id)
-    return Standings(task, book, starts, cases, evaluator, database)
+    return starts
 
 
 async def _measure_original(

@@ -37,7 +37,13 @@ class Briefs:
         self._about = self._describe_task(omitted)
 
     def for_engineer(
-        self, parent: Entry, baseline: Entry, attempts: str, cases: Sequence[str], turn: int
+        self,
+        parent: Entry,
+        baseline: Entry,
+        attempts: str,
+        cases: Sequence[str],
+        notes: Sequence[str],
+        turn: int,
     ) -> Brief:
         measurements = _named(parent) | {"baseline.score": format_score(baseline.score)}
         stable = f"{self._about}\n# The program\n\n{_show(parent.program)}{_report(measurements, parent)}"
@@ -48,9 +54,14 @@ class Briefs:
         if attempts:
             fresh += f"\n# Recent attempts that failed\n\n{as_data('attempts', attempts)}"
         fresh += f"\n# Your lane's slant\n\n{_SLANTS[turn % len(_SLANTS)]}\n"
-        return Brief(
-            stable, fresh, self._quotable(parent.program), measurements, self._copy_with(parent.program)
-        )
+        if notes:
+            listed = "".join(f"- {note}\n" for note in notes)
+            fresh += (
+                f"\n# From the researcher\n\nThese come before your slant, the last most of all.\n\n{listed}"
+            )
+        # An edit to this parent is worth measuring even if the scorer has changed since it was asked for.
+        quotable, copy = self._quotable(parent.program), self._copy_with(parent.program)
+        return Brief(stable, fresh, quotable, measurements, copy, subject=parent.record.id)
 
     def for_falsifier(self, entry: Entry, parent: Entry, baseline: Entry, proposal: Proposal) -> Brief:
         measurements = (
@@ -110,9 +121,9 @@ class Briefs:
         return files
 
 
-def describe_attempts(failed: Sequence[Candidate]) -> str:
+def describe_attempts(failed: Sequence[Candidate], scorer: str) -> str:
     def describe(candidate: Candidate) -> str:
-        score = "" if candidate.score is None else f", score {format_score(candidate.score)}"
+        score = f", score {format_score(candidate.score or 0)}" if candidate.scorer == scorer else ""
         # A trusted step's traceback can quote hidden files.
         detail = (
             "The scorer failed on its output." if candidate.status == Fate.SCORER_ERROR else candidate.detail

@@ -5,7 +5,7 @@ import json
 import os
 import secrets
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import Literal
@@ -13,16 +13,19 @@ from typing import Literal
 from harness.ledger.journal import Journal
 from harness.ledger.repository import File, write_files
 from harness.process.child import Job
-from harness.process.sandbox import Sandbox
+from harness.process.sandbox import NO_SANDBOX, Sandbox
 from harness.process.scratch import entries_under, scratch_folder
 from harness.research.measurement import Measurement, read_measurement
 from harness.research.task import Program, Task
-from harness.research.task_file import Step
+from harness.research.task_file import CostlyStep, Step
 from harness.research.toolchain import Toolchain
 from harness.waiting import uninterrupted
 
 _SEED_BITS = 31  # fits every library's seed
 _SHOWN_OUTPUT = 2000
+
+_Scoring = Callable[[Path, Mapping[str, str], Sequence[Path]], Awaitable[str]]
+"""From the scratch folder, the variables and the paths to read, to what the last step printed."""
 
 
 class _StepFailedError(Exception):
@@ -43,33 +46,71 @@ class Evaluator:
         cases = list(cases)
 
         async def work() -> Measurement:
-            async with self._cores, scratch_folder() as scratch:
-                chosen = secrets.randbits(_SEED_BITS) if seed is None else seed
-                try:
-                    return read_measurement(await self._run_steps(scratch, program, cases, chosen), chosen)
-                except _StepFailedError as failed:
-                    return Measurement(outcome=failed.outcome, seed=chosen, feedback=str(failed))
+            async with self._cores:
+                return await self._evaluate(program, cases, seed, self._score)
 
         contents = {path: sha256(file.content).hexdigest() for path, file in sorted(program.items())}
-        return await self._journal.step(step, (contents, cases, seed), Measurement, work)
+        return await self._journal.step(step, (self._task.scorer, contents, cases, seed), Measurement, work)
 
-    async def _run_steps(self, scratch: Path, program: Program, cases: Sequence[str], seed: int) -> str:
+    async def measure_by(
+        self, costly: CostlyStep, program: Program, cases: Sequence[str], pay: Callable[[], Awaitable[None]]
+    ) -> Measurement:
+        """With `costly` in the scorer's place. `pay` is called only once the candidate has been built."""
+
+        async def score(scratch: Path, variables: Mapping[str, str], reads: Sequence[Path]) -> str:
+            candidate = scratch / "candidate"
+            await uninterrupted(asyncio.to_thread(write_files, candidate, {**self._task.public, **program}))
+            variables = {**variables, "HARNESS_CANDIDATE": str(candidate)}
+            variables |= {name: os.environ[name] for name in costly.pass_env if name in os.environ}
+            if not costly.sandbox:
+                variables = {
+                    name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ
+                } | variables
+            await pay()
+            sandbox = self._sandbox if costly.sandbox else NO_SANDBOX
+            return await self._run(
+                scratch / "costly", costly, self._originals, variables, [*reads, candidate], [], sandbox
+            )
+
+        return await self._evaluate(program, cases, None, score)
+
+    @property
+    def _originals(self) -> Mapping[str, File]:
+        return {**self._task.public, **self._task.hidden}
+
+    async def _score(self, scratch: Path, variables: Mapping[str, str], reads: Sequence[Path]) -> str:
+        return await self._run(
+            scratch / "score", self._task.settings.score, self._originals, variables, reads, []
+        )
+
+    async def _evaluate(
+        self, program: Program, cases: Sequence[str], seed: int | None, score: _Scoring
+    ) -> Measurement:
+        seed = secrets.randbits(_SEED_BITS) if seed is None else seed
+        async with scratch_folder() as scratch:
+            try:
+                return read_measurement(await self._run_steps(scratch, program, cases, seed, score), seed)
+            except _StepFailedError as failed:
+                return Measurement(outcome=failed.outcome, seed=seed, feedback=str(failed))
+
+    async def _run_steps(
+        self, scratch: Path, program: Program, cases: Sequence[str], seed: int, score: _Scoring
+    ) -> str:
         task, given, made, listed = self._task, scratch / "in", scratch / "out", scratch / "cases.json"
         given.mkdir()
         made.mkdir()
         listed.write_text(json.dumps(cases))
-        originals = {**task.public, **task.hidden}
         shared = {"HARNESS_IN": str(given), "HARNESS_OUT": str(made)}
         trusted = shared | {"HARNESS_SEED": str(seed), "HARNESS_CASES": str(listed)}
         if task.settings.inputs:
-            await self._run(scratch / "inputs", task.settings.inputs, originals, trusted, [listed], [given])
+            await self._run(
+                scratch / "inputs", task.settings.inputs, self._originals, trusted, [listed], [given]
+            )
         await self._run(
             scratch / "build", task.settings.build, {**task.public, **program}, shared, [given], [made]
         )
         await asyncio.to_thread(_check_output, made)
-        return await self._run(
-            scratch / "score", task.settings.score, originals, trusted, [listed, given, made], []
-        )
+        return await score(scratch, trusted, [listed, given, made])
 
     async def _run(
         self,
@@ -79,15 +120,16 @@ class Evaluator:
         variables: Mapping[str, str],
         reads: Sequence[Path],
         writes: Sequence[Path],
+        sandbox: Sandbox | None = None,
     ) -> str:
         copy, home = place / "task", place / "home"
         copy.mkdir(parents=True)
         home.mkdir()
         await uninterrupted(asyncio.to_thread(write_files, copy, files))
         tools = self._toolchain
-        environment = {**tools.environment, **variables, "HOME": str(home), "TMPDIR": str(home)}
+        environment = {**tools.environment, "HOME": str(home), **variables, "TMPDIR": str(home)}
         access = ([*tools.readable, *reads], [copy, home, *writes])
-        done = await self._sandbox.run(
+        done = await (sandbox or self._sandbox).run(
             Job(tools.resolve(step.command), copy, environment, *access, step.limits)
         )
         if done.fault:

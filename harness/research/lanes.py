@@ -1,64 +1,114 @@
 """Running the loop in lanes, none of which waits for another, until a rule or the gate stops them."""
 
 import asyncio
+from collections.abc import Awaitable, Sequence
 from itertools import count
 
 import structlog
 
-from harness.errors import NoValidAnswerError
-from harness.ledger import candidates
+from harness.errors import AwaitingApprovalError, NoValidAnswerError
+from harness.ledger import approvals, candidates
 from harness.ledger.candidates import Candidate, Fate
+from harness.notices import Notices
+from harness.reports.phrases import describe_gain
 from harness.reports.progress import Progress
 from harness.research.loop import Loop
 from harness.research.standings import EliminatedError
-from harness.research.turns import Schedule, Turns
+from harness.research.turns import Turns
 from harness.spend.gate import Gate, as_stop
 from harness.spend.money import dollars
 from harness.spend.pacing import Forecast, Pacer
 
+_ANSWER_POLL_SECONDS = 1
+
 
 class Lanes:
-    def __init__(self, loop: Loop, gate: Gate, schedule: Schedule, progress: Progress) -> None:
-        self._loop, self._gate, self._schedule, self._progress = loop, gate, schedule, progress
-        self._turns, self._pacer = Turns(schedule), Pacer(gate)
+    def __init__(self, loop: Loop, gate: Gate, turns: Turns, progress: Progress, notices: Notices) -> None:
+        self._loop, self._gate, self._turns, self._progress = loop, gate, turns, progress
+        self._notices, self._pacer, self._waiting = notices, Pacer(gate), loop.standings.waiting
 
-    async def run(self) -> str:
+    async def run(self, width: int, made: Sequence[Candidate]) -> str:
         """Gives the rule that ended the search. Any other cause is in the gate's `stops`."""
+        self._waiting |= {record.id: record for record in made if record.status == Fate.AWAITING_APPROVAL}
+        await self._guarded(self._carry_on(list(self._waiting.values())))
         async with asyncio.TaskGroup() as group:
-            for lane in range(1, self._schedule.width + 1):
-                group.create_task(self._run_lane(lane))
+            lanes = [
+                group.create_task(self._guarded(self._run_lane(lane, [c for c in made if c.lane == lane])))
+                for lane in range(1, width + 1)
+            ]
+            group.create_task(self._guarded(self._follow_answers(lanes)))
+        if asked := await self._gate.database.transact(approvals.pending, self._gate.run_id):
+            answer = f"harness approve or deny {', '.join(request.id for request in asked)}"
+            self._gate.close(AwaitingApprovalError(f"only approval is left: {answer}, then harness resume"))
         return self._turns.stop_reason
 
-    async def _run_lane(self, lane: int) -> None:
+    async def _guarded(self, work: Awaitable[None]) -> None:
         """Never raises, since that would cancel the paid calls of other lanes."""
         try:
-            for generation in count(1):
+            await work
+        except Exception as error:
+            self._gate.close(as_stop(error))
+
+    async def _run_lane(self, lane: int, made: Sequence[Candidate]) -> None:
+        run_id, lineage = self._gate.run_id, self._loop.standings.original.record.lineage
+        try:
+            await self._carry_on([record for record in made if record.status == Fate.UNFINISHED])
+            for generation in count(len(made) + 1):
                 self._progress.lanes[lane] = "waiting"
                 if not await self._turns.begin(generation):
                     return
+                record = Candidate(
+                    f"{run_id}-{lane}.{generation}", run_id, lineage, lane=lane, generation=generation
+                )
                 try:
                     async with self._pacer.earmark("one more candidate, with its checks,", self._forecast):
                         if not self._turns.out_of_time():
-                            await self._make_candidate(lane, generation)
+                            await self._see_through(record)
                 finally:
                     self._turns.end()
-        except Exception as error:
-            self._gate.close(as_stop(error))
         finally:
             self._progress.lanes[lane] = "done"
+
+    async def _carry_on(self, records: Sequence[Candidate]) -> None:
+        for record in records:
+            self._gate.check_open()
+            self._turns.carry_on()
+            try:
+                await self._see_through(record)
+            finally:
+                self._turns.end()
+
+    async def _follow_answers(self, lanes: Sequence[asyncio.Task[None]]) -> None:
+        """Carries on a waiting candidate once its request is answered or lapses, or it loses its lead."""
+        standings, beats = self._loop.standings, self._loop.task.beats
+        while not self._gate.stops:
+            working = (await asyncio.wait(lanes, timeout=_ANSWER_POLL_SECONDS))[1]
+            waiting = list(self._waiting.values())
+            asked = (
+                await self._gate.database.transact(approvals.pending, self._gate.run_id) if waiting else []
+            )
+            unanswered = {request.candidate_id for request in asked}
+            due = [
+                r for r in waiting if r.id not in unanswered or not beats(r.score or 0, standings.best.score)
+            ]
+            await self._carry_on(due[-1:])  # the best, which may make the others needless
+            if not (working or due):
+                return
 
     async def _forecast(self) -> list[Forecast]:
         # The judges' briefs do not exist yet. They hold the same task and program, so this one stands in.
         loop = self._loop
         brief = loop.engineers_brief(await loop.choose(), turn=0)
-        return [await loop.dispatcher.forecast(contract, brief) for contract in loop.roles.in_order]
+        calls = [await loop.dispatcher.forecast(contract, brief) for contract in loop.roles.in_order]
+        return [*calls, Forecast(loop.costly.price, loop.costly.price)]
 
-    async def _make_candidate(self, lane: int, generation: int) -> None:
+    async def _see_through(self, record: Candidate) -> None:
+        lane, generation, before = record.lane or 0, record.generation or 0, record.status
+
         def show(phase: str) -> None:
-            self._progress.lanes[lane] = f"generation {generation}: {phase}"
+            if before != Fate.AWAITING_APPROVAL:  # its lane has moved on
+                self._progress.lanes[lane] = f"generation {generation}: {phase}"
 
-        run_id, standings = self._gate.run_id, self._loop.standings
-        record = Candidate(f"{run_id}-{lane}.{generation}", run_id, standings.baseline.record.lineage)
         try:
             await self._loop.attempt(
                 record, f"lane/{lane}/generation/{generation}", lane + generation - 2, show
@@ -71,9 +121,22 @@ class Lanes:
             raise self._gate.close(as_stop(error)) from error.__cause__  # before the save lets others start
         finally:
             await self._gate.database.transact(candidates.save, record)
+        self._waiting.pop(record.id, None)
+        self._waiting |= {record.id: record} if record.status == Fate.AWAITING_APPROVAL else {}
+        if record.status != before:
+            self._progress.fates.subtract([before] if before == Fate.AWAITING_APPROVAL else [])
+            await self._announce(record)
+            self._turns.count(record)
+
+    async def _announce(self, record: Candidate) -> None:
+        standings, spent = self._loop.standings, dollars((await self._gate.balance()).spent)
         self._progress.best = standings.best.score
         self._progress.fates[record.status] += 1
-        facts = {"score": record.score, "spent": dollars((await self._gate.balance()).spent)}
         detail = record.idea if record.status in (Fate.PROMOTED, Fate.ABSTAINED) else record.detail
-        structlog.get_logger().info(str(record.status), candidate=record.id, **facts, detail=detail)
-        self._turns.count(record)
+        facts = {"candidate": record.id, "score": record.score, "spent": spent, "detail": detail}
+        structlog.get_logger().info(str(record.status), **facts)
+        if record.status == Fate.PROMOTED:
+            gain = describe_gain(standings.baseline.score, record.score)
+            self._notices.send(
+                "new_best", record.run_id, f"a new best, {record.id}: {gain}, for {spent} so far"
+            )

@@ -10,11 +10,13 @@ from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes import E
 from harness.errors import FailClosedError, NotSetUpError, NoValidAnswerError, PromptTooLongError
-from harness.ledger import candidates
+from harness.ledger import candidates, notes
 from harness.ledger.candidates import Candidate, Fate
 from harness.ledger.journal import Journal
 from harness.ledger.store import Ledger
+from harness.reports.phrases import describe_gain
 from harness.research.briefs import Briefs, describe_attempts
+from harness.research.costly import CostlySteps
 from harness.research.counterexamples import run_cases
 from harness.research.edits import BadEditError, apply_edits
 from harness.research.evaluation import Evaluator
@@ -33,8 +35,10 @@ class Choice(BaseModel):
     """All of a brief that depends on other lanes, stored so that a replay asks the same question."""
 
     parent_id: str
+    baseline_id: str
     attempts: str
     cases: list[str]
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -45,16 +49,22 @@ class Loop:
     dispatcher: Dispatcher
     evaluator: Evaluator
     standings: Standings
+    costly: CostlySteps
     journal: Journal
     ledger: Ledger
 
     async def attempt(self, record: Candidate, step: str, turn: int, show: Callable[[str], None]) -> None:
-        """Returns only if the candidate is promoted. Fills in `record` as it goes."""
+        """Returns only if the candidate is promoted. Fills in `record` as it goes.
+
+        Every step that costs anything is in the journal, so to carry a candidate on is to call this again.
+        """
         standings, ask = self.standings, self.dispatcher.ask
         choice = await self.journal.step(f"{step}/choice", (), Choice, self.choose)
         parent = standings.ever_led[choice.parent_id]
         record.parent_id = parent.record.id
         await self._save(record)
+        if parent.record.scorer != self.task.scorer:
+            raise EliminatedError(Fate.SUPERSEDED, "its parent has no score by the changed scorer")
 
         show("engineer")
         answer = await ask(self.roles.engineer, self.engineers_brief(choice, turn), f"{step}/engineer")
@@ -66,14 +76,14 @@ class Loop:
             program = apply_edits(self.task, parent.program, proposal.edits)
         except BadEditError as error:
             raise EliminatedError(Fate.BAD_EDIT, str(error)) from error
-        commit = self.ledger.repository.commit(record.id, parent.record.commit_id, program, proposal.why)
-        record.commit_id = await commit
-        await self._save(record)
+        if not record.commit_id:
+            commit = self.ledger.repository.commit(record.id, parent.record.commit_id, program, proposal.why)
+            record.commit_id = await commit
+            await self._save(record)
 
         show("evaluating")
         entry = await self._measure(record, program, parent, choice.cases, f"{step}/evaluate", Fate.INVALID)
-        record.score = entry.score
-        standings.require_lead(entry, parent)
+        standings.require_lead(entry.noted(self.task), parent)
 
         show("confirming")
         entry = await self._confirm(entry, parent, choice.cases, step)
@@ -81,7 +91,7 @@ class Loop:
         await self._save(record)
 
         show("falsifier")
-        brief = self.briefs.for_falsifier(entry, parent, standings.baseline, proposal)
+        brief = self.briefs.for_falsifier(entry, parent, standings.ever_led[choice.baseline_id], proposal)
         challenge = await self._judge(self.roles.falsifier, brief, step, links)
         attack, links["falsifier"] = challenge.envelope, challenge.link
         runnable = attack.cases if self.task.settings.cases else []
@@ -98,18 +108,30 @@ class Loop:
         review = (await self._judge(self.roles.reviewer, brief, step, links)).envelope
         if review.decision == "reject":
             raise EliminatedError(Fate.REJECTED, review.why)
+        standings.require_lead(entry, parent)
+
+        show("costly steps")
+        gain = describe_gain(standings.best.score, entry.score)
+        await self.costly.clear(
+            entry, choice.cases, step, f"{gain}, and both judges passed it. {proposal.why}"
+        )
         record.detail = review.why
         await standings.promote(entry, parent, choice.cases, step)
 
     async def choose(self) -> Choice:
         lineage = self.standings.baseline.record.lineage
         failed = await self.ledger.database.transact(candidates.recent_failures, lineage, _RECENT_ATTEMPTS)
-        best, cases = self.standings.best, list(self.standings.cases)
-        return Choice(parent_id=best.record.id, attempts=describe_attempts(failed), cases=cases)
+        return Choice(
+            parent_id=self.standings.best.record.id,
+            baseline_id=self.standings.baseline.record.id,
+            attempts=describe_attempts(failed, self.task.scorer),
+            cases=list(self.standings.cases),
+            notes=await self.ledger.database.transact(notes.latest, str(self.task.folder)),
+        )
 
     def engineers_brief(self, choice: Choice, turn: int) -> Brief:
-        parent = self.standings.ever_led[choice.parent_id]
-        return self.briefs.for_engineer(parent, self.standings.baseline, choice.attempts, choice.cases, turn)
+        parent, baseline = (self.standings.ever_led[key] for key in (choice.parent_id, choice.baseline_id))
+        return self.briefs.for_engineer(parent, baseline, choice.attempts, choice.cases, choice.notes, turn)
 
     async def _save(self, record: Candidate) -> None:
         await self.ledger.database.transact(candidates.save, record)
@@ -129,7 +151,7 @@ class Loop:
             name = f"{step}/confirm/{number}"
             again = await self._measure(entry.record, entry.program, parent, cases, name, Fate.UNCONFIRMED)
             if self.task.beats(entry.score, again.score):
-                entry, entry.record.score = again, again.score
+                entry = again.noted(self.task)
             if not self.task.beats(again.score, parent.score):
                 raise EliminatedError(Fate.UNCONFIRMED, f"a fresh seed gave {format_score(again.score)}")
         return entry

@@ -7,23 +7,26 @@ from pathlib import Path
 import structlog
 
 from harness.adapters.clis.workplace import Host
-from harness.errors import LedgerError
+from harness.ledger import candidates
 from harness.ledger.accounts import Book
+from harness.ledger.candidates import Fate
 from harness.ledger.journal import Journal
-from harness.ledger.repository import File, write_files
-from harness.ledger.runs import Opening
+from harness.ledger.repository import File
+from harness.ledger.runs import Opening, Run
 from harness.ledger.store import Ledger
+from harness.notices import Notices
 from harness.process.sandbox import NO_SANDBOX, Sandbox, choose_sandbox
 from harness.reports.progress import Progress, showing
-from harness.research.baseline import establish_baseline
+from harness.research.baseline import establish_standings
 from harness.research.briefs import Briefs
+from harness.research.costly import CostlySteps
 from harness.research.evaluation import Evaluator
 from harness.research.lanes import Lanes
 from harness.research.loop import Loop
 from harness.research.roles import Roles
 from harness.research.task import Task
 from harness.research.toolchain import Toolchain, find_toolchain
-from harness.research.turns import Schedule
+from harness.research.turns import Bounds, Turns
 from harness.routing.connect import connect
 from harness.routing.table import RouteTable
 from harness.session import Outcome, run_session
@@ -38,40 +41,62 @@ class Plan:
     table: RouteTable
     book: Book
     budget: int
-    schedule: Schedule
+    bounds: Bounds
     sandboxed: bool
+    notices: Notices
+    schedule_id: int | None = None
+    resumes: Run | None = None
 
 
 async def run_research(plan: Plan, ledger_folder: Path) -> Outcome:
-    toolchain = find_toolchain(plan.task, ledger_folder)
+    task = plan.task
+    toolchain = find_toolchain(task, ledger_folder)
     sandbox = await choose_sandbox(toolchain.readable) if plan.sandboxed else NO_SANDBOX
-    settings = {**asdict(plan.schedule), "direction": plan.task.settings.direction, "sandbox": sandbox.name}
-    opening = Opening("research", str(plan.task.folder), plan.budget, plan.book, settings)
-    return await run_session(ledger_folder, opening, partial(_search, plan, toolchain, sandbox))
+    settings = asdict(plan.bounds) | {"direction": task.settings.direction, "sandbox": sandbox.name}
+    settings["routes"] = plan.resumes.settings["routes"] if plan.resumes else str(plan.table.source)
+    settings["scorer"] = task.scorer
+    resumes = plan.resumes.id if plan.resumes else None
+    opening = Opening(
+        "research", str(task.folder), plan.budget, plan.book, settings, plan.schedule_id, resumes
+    )
+    search = partial(_search, plan, toolchain, sandbox)
+    outcome = await run_session(ledger_folder, opening, search, copies=_copies(plan))
+    await plan.notices.flush()
+    return outcome
 
 
 async def _search(plan: Plan, toolchain: Toolchain, sandbox: Sandbox, ledger: Ledger, gate: Gate) -> str:
     task, run_id, journal = plan.task, gate.run_id, Journal(ledger.database, gate.run_id)
-    _keep_copies(plan, ledger.run_folder(run_id))
     facts = {"task": str(task.folder), "cap": dollars(plan.budget), "sandbox": sandbox.name}
-    structlog.get_logger().info("started", id=run_id, **facts)
+    log = structlog.get_logger()
+    log.info("resumed" if plan.resumes else "started", id=run_id, **facts)
+    steps = task.settings.costly if plan.book == "real" else {}
+    if task.settings.costly and not steps:
+        log.info("costly steps cost real money, so a rehearsal leaves them out")
     evaluator, host = (
         Evaluator(task, toolchain, sandbox, journal),
         Host([task.folder, ledger.folder], sandbox),
     )
+    costly = CostlySteps(steps, evaluator, gate, journal, plan.notices)
     progress, briefs = Progress(run_id, plan.book == "rehearsal"), Briefs(task, toolchain)
     async with showing(progress, gate), connect(plan.table, plan.roles.in_order, gate, host) as dispatcher:
-        standings = await establish_baseline(task, plan.book, run_id, evaluator, ledger)
-        progress.baseline = progress.best = standings.baseline.score
-        loop = Loop(task, plan.roles, briefs, dispatcher, evaluator, standings, journal, ledger)
-        return await Lanes(loop, gate, plan.schedule, progress).run()
+        standings = await establish_standings(task, plan.book, run_id, evaluator, ledger)
+        made = await ledger.database.transact(candidates.made_in, run_id)
+        progress.baseline, progress.best = standings.baseline.score, standings.best.score
+        progress.fates.update(record.status for record in made if record.status != Fate.UNFINISHED)
+        loop = Loop(task, plan.roles, briefs, dispatcher, evaluator, standings, costly, journal, ledger)
+        turns = Turns(plan.bounds, made, plan.resumes.seconds if plan.resumes else 0)
+        return await Lanes(loop, gate, turns, progress, plan.notices).run(plan.bounds.width, made)
 
 
-def _keep_copies(plan: Plan, folder: Path) -> None:
-    contracts = {f"{contract.role}.md": File(contract.text.encode()) for contract in plan.roles.in_order}
-    try:
-        write_files(folder / "task", {**plan.task.public, **plan.task.hidden})
-        write_files(folder / "agents", contracts)
-        write_files(folder, {"routes.toml": File(plan.table.text.encode())})
-    except OSError as error:
-        raise LedgerError(f"the ledger cannot be written: {error}") from error
+def _copies(plan: Plan) -> dict[str, File]:
+    """A resume adds only what is new, so that a second crash cannot damage what the first left whole."""
+    task, earlier, table = plan.task, plan.resumes, File(plan.table.text.encode())
+    files = {**task.public, **task.hidden}
+    if earlier:
+        changed = files if earlier.settings["scorer"] != task.scorer else {}
+        return {f"task-{task.scorer}/{path}": file for path, file in changed.items()}
+    contracts = {
+        f"agents/{contract.role}.md": File(contract.text.encode()) for contract in plan.roles.in_order
+    }
+    return {f"task/{path}": file for path, file in files.items()} | contracts | {"routes.toml": table}

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import structlog
 
@@ -15,7 +16,7 @@ from harness.research.measurement import Measurement
 from harness.research.task import Program, Task
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Entry:
     """A candidate with a valid measurement."""
 
@@ -27,6 +28,16 @@ class Entry:
     def score(self) -> float:
         assert self.measurement.score is not None
         return self.measurement.score
+
+    def noted(self, task: Task) -> Self:
+        """With its measurement on its record, from which a resume builds it again."""
+        record = self.record
+        record.score, record.scorer, record.measurement = (
+            self.score,
+            task.scorer,
+            self.measurement.model_dump_json(),
+        )
+        return self
 
 
 class EliminatedError(Exception):
@@ -40,27 +51,34 @@ class Standings:
         self,
         task: Task,
         book: Book,
-        starts: list[Entry],
+        ever_led: list[Entry],
         cases: list[str],
         evaluator: Evaluator,
         database: Database,
     ) -> None:
-        """`starts` is the user's own program, then the earlier best that the run builds on, if any."""
-        self.original, self.baseline, self.cases = starts[0], starts[-1], cases
-        self.ever_led = {entry.record.id: entry for entry in starts}
+        """`ever_led` is the user's own program, an earlier run's best, and this run's promotions."""
+        self.original, self.cases = ever_led[0], cases
+        self.ever_led = {entry.record.id: entry for entry in ever_led}
+        self.waiting: dict[str, Candidate] = {}
+        """Those that would lead, if a costly step were approved."""
         self._task, self._book, self._evaluator, self._database = task, book, evaluator, database
-        self._leaders = list(starts)
+        self._leaders = [entry for entry in ever_led if entry.record.status != Fate.REVOKED]
         self._lock = asyncio.Lock()
 
     @property
     def best(self) -> Entry:
         return self._leaders[-1]
 
+    @property
+    def baseline(self) -> Entry:
+        return [entry for entry in self._leaders[:2] if entry.record.status == Fate.BASELINE][-1]
+
     def require_lead(self, entry: Entry, parent: Entry) -> None:
-        if self._task.beats(entry.score, self.best.score):
+        rivals = [self.best.record, *(() if entry.record.id in self.waiting else self.waiting.values())]
+        if not (ahead := [rival for rival in rivals if not self._task.beats(entry.score, rival.score or 0)]):
             return
         if self._task.beats(entry.score, parent.score):
-            raise EliminatedError(Fate.SUPERSEDED, f"it beat its parent, but not {self.best.record.id}")
+            raise EliminatedError(Fate.SUPERSEDED, f"it beat its parent, but not {ahead[0].id}")
         raise EliminatedError(Fate.NOT_BETTER, entry.measurement.feedback)
 
     async def promote(self, entry: Entry, parent: Entry, passed: Sequence[str], step: str) -> None:
@@ -85,17 +103,38 @@ class Standings:
                     key = (self._book, str(self._task.folder), case, killed.record.id)
                     await self._database.transact(candidates.add_counterexample, *key)
                     self.cases.append(case)
-            while self.best is not self.original:
-                if (await self._recheck(self.best, step)).outcome != "invalid":
-                    break
-                await self._revoke(self._leaders.pop(), f"it fails what killed {killed.record.id}")
+            await self.retest(step, f"it fails what killed {killed.record.id}")
+
+    async def retest(self, step: str, why: str) -> None:
+        while self.cases and self.best is not self.original:
+            if (await self._recheck(self.best, step)).outcome != "invalid":
+                break
+            await self._revoke(self.best, why)
+
+    async def rescore(self, original: Measurement) -> None:
+        """After a change of scorer, a leader stays only if it still beats the one before it."""
+        ahead: Entry | None = None
+        for entry in list(self._leaders):
+            if entry.record.scorer != self._task.scorer:
+                step = f"rescore/{entry.record.id}"
+                found = await self._evaluator.measure(step, entry.program, self.cases) if ahead else original
+                if found.outcome != "valid":
+                    await self._revoke(entry, f"the changed scorer refuses it: {found.feedback}")
+                    continue
+                entry.measurement = found
+                entry.noted(self._task)
+            if ahead and not self._task.beats(entry.score, ahead.score):
+                await self._revoke(entry, f"by the changed scorer, it does not beat {ahead.record.id}")
+                continue
+            await self._database.transact(candidates.save, entry.record)
+            ahead = entry
 
     async def _revoke(self, entry: Entry, why: str) -> None:
-        if entry is self.baseline:
-            self.baseline = self.original
-            await self._database.transact(candidates.save, self.original.record)
+        self._leaders.remove(entry)
+        if entry.record.status == Fate.BASELINE:
+            self.original.record.rank = 0
         entry.record.status, entry.record.detail = Fate.REVOKED, why
-        await self._database.transact(candidates.save, entry.record)
+        await self._database.transact(candidates.save, self.original.record, entry.record)
         structlog.get_logger().warning("promotion revoked", candidate=entry.record.id, detail=why)
 
     async def _recheck(self, entry: Entry, step: str) -> Measurement:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from harness.config import parse_toml, read_text, validate
 from harness.errors import ConfigError
 from harness.ledger.repository import File
 from harness.research.task_file import TaskFile
+from harness.workspace import existing_task
 
 MAX_TASK_FILES = 10_000
 MAX_TASK_BYTES = 200_000_000
@@ -56,6 +58,16 @@ class Task:
     def beats(self, score: float, other: float) -> bool:
         return score < other if self.settings.direction == "minimize" else score > other
 
+    @cached_property
+    def scorer(self) -> str:
+        """A fingerprint of all that a score depends on, other than the program."""
+        settings = self.settings.model_dump_json(exclude={"goal", "costly"}).encode()
+        whole = sha256(settings)
+        for path, file in sorted({**self.public, **self.hidden}.items()):
+            if not (self.may_edit(path) or path == "task.toml" or path.startswith("agents/")):
+                whole.update(os.fsencode(path) + sha256(file.content).digest())
+        return whole.hexdigest()[:16]
+
     def lineage(self, book: str) -> str:
         """Runs build on each other until the user changes the program themselves."""
         start = sorted((path, file.text) for path, file in self.program_in(self.public).items())
@@ -63,11 +75,8 @@ class Task:
 
 
 def load_task(given: Path, ledger: Path) -> Task:
-    given = Path(os.path.expanduser(given))
-    folder = (given.parent if given.name == "task.toml" else given).resolve()
+    folder = existing_task(given)
     source = folder / "task.toml"
-    if not os.path.isfile(source):
-        raise ConfigError(f"{source}: not found; a task is a folder with a task.toml")
     if folder == ledger:
         raise ConfigError(f"{folder}: the ledger cannot be the task's own folder")
     settings = validate(TaskFile, parse_toml(read_text(source), source), source)

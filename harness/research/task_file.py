@@ -1,12 +1,14 @@
 """task.toml as it is written."""
 
+from decimal import Decimal
 from pathlib import PurePosixPath
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StringConstraints
 
 from harness.config import Count, Seconds, Settings, Text, VariableName
 from harness.process.child import Limits
+from harness.spend.money import MAX_USD
 
 
 def _inside_the_task(pattern: str) -> str:
@@ -23,6 +25,7 @@ def _as_words(command: object) -> object:
 
 
 _Pattern = Annotated[Text, AfterValidator(_inside_the_task)]
+_Name = Annotated[str, StringConstraints(pattern=r"^[\w.-]{1,64}$")]
 _Word = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
 
 
@@ -36,6 +39,14 @@ class Step(Settings):
     @property
     def limits(self) -> Limits:
         return Limits(self.timeout_seconds, self.memory_mb, self.output_mb, self.disk_mb)
+
+
+class CostlyStep(Step):
+    price_usd: Annotated[Decimal, Field(ge=0, le=MAX_USD)]
+    approval: StrictBool = False
+    approval_hours: Seconds = 24
+    sandbox: StrictBool = True
+    pass_env: list[VariableName] = []
 
 
 class SandboxExtras(Settings):
@@ -53,9 +64,10 @@ class TaskFile(Settings):
     inputs: Step | None = None
     build: Step
     score: Step
+    costly: dict[_Name, CostlyStep] = {}
     sandbox: SandboxExtras = SandboxExtras()
 
     @property
     def trusted_scripts(self) -> set[str]:
-        steps = filter(None, (self.inputs, self.score))
+        steps = filter(None, (self.inputs, self.score, *self.costly.values()))
         return {str(PurePosixPath(word)) for step in steps for word in step.command}

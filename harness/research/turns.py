@@ -1,9 +1,10 @@
 """When a lane may start another candidate: the stopping rules other than money."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.errors import FailClosedError
+from harness.errors import ConfigError, FailClosedError
 from harness.ledger.candidates import Candidate, Fate
 from harness.text import counted
 from harness.waiting import Changes
@@ -12,27 +13,38 @@ _DROPS_THAT_STOP = 3
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Bounds:
     width: int
     patience: int
     generations: int | None = None
     minutes: float | None = None
 
+    def __post_init__(self) -> None:
+        if self.minutes is not None and not 0 < self.minutes < float("inf"):
+            raise ConfigError("--minutes must be a number above zero")
+
 
 class Turns:
-    def __init__(self, schedule: Schedule) -> None:
+    def __init__(self, bounds: Bounds, made: Sequence[Candidate], seconds: float) -> None:
+        """`made` and `seconds` are what the run had behind it when it was resumed."""
         self.stop_reason = ""
-        self._schedule, self._started = schedule, time.monotonic()
-        self._active = self._since_gain = self._drops = 0
+        self._bounds, self._started = bounds, time.monotonic() - seconds
+        gained_at = max((c.ended_at or 0 for c in made if c.rank is not None), default=0)
+        self._since_gain = sum(candidate.started_at > gained_at for candidate in made)
+        self._active = self._drops = 0
         self._changes = Changes()
 
+    def carry_on(self) -> None:
+        """For a candidate that was begun earlier, which no rule stops."""
+        self._active += 1
+
     async def begin(self, generation: int) -> bool:
-        schedule = self._schedule
-        if schedule.generations and generation > schedule.generations:
-            return self._stop(f"reached {counted(schedule.generations, 'generation')}")
-        while self._since_gain >= schedule.patience * schedule.width:
+        bounds = self._bounds
+        if bounds.generations and generation > bounds.generations:
+            return self._stop(f"reached {counted(bounds.generations, 'generation')}")
+        while self._since_gain >= bounds.patience * bounds.width:
             if not self._active:
-                return self._stop(f"no gain in {counted(schedule.patience, 'generation')}")
+                return self._stop(f"no gain in {counted(bounds.patience, 'generation')}")
             await self._changes.next.wait()  # a candidate under way may yet gain
         if self.out_of_time():
             return False
@@ -41,7 +53,7 @@ class Turns:
         return True
 
     def out_of_time(self) -> bool:
-        minutes = self._schedule.minutes
+        minutes = self._bounds.minutes
         if late := minutes is not None and time.monotonic() - self._started >= minutes * 60:
             self._stop(f"reached its limit of {minutes:g} min")
         return late

@@ -1,6 +1,7 @@
 """One question to one role: what is sent, how it is read, and what has gone wrong so far."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, cast
 
@@ -12,7 +13,9 @@ from harness.contracts.brief import Brief, as_data
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes import E, Edit, Envelope, Prose
 from harness.errors import Failure, MalformedError
+from harness.ledger.journal import StepKey, UnreadReply
 from harness.ledger.repository import File
+from harness.process.survey import Survey
 from harness.routing.policies import independent
 from harness.routing.table import Route
 from harness.text import clip, one_line
@@ -26,6 +29,8 @@ class Answer(BaseModel, Generic[E]):
     """The one that answered."""
     model: str | None
     """Its own name for what answered. None if that is unknown."""
+    changed: list[str] = []
+    """The files that changed meanwhile, if it wrote in a folder of the user's."""
 
 
 def mode_of(contract: Contract[Any], route: Route) -> Mode:
@@ -42,6 +47,10 @@ class Call(Generic[E]):
     author: Link | None
     """The link that this call must be independent of."""
     failures: list[Failure] = field(default_factory=list)
+    key: StepKey | None = None
+    survey: Survey | None = None
+    refused_before: dict[Link, list[Query]] = field(default_factory=dict)
+    """For each malformed reply from before a resume, the query that follows from it."""
 
     @property
     def query(self) -> Query:
@@ -60,6 +69,9 @@ class Call(Generic[E]):
             wants_image=self.contract.policy.output == "image",
         )
 
+    async def changed_files(self) -> list[str]:
+        return await asyncio.to_thread(self.survey.changed) if self.survey else []
+
     def allows(self, link: Link) -> bool:
         return self.author is None or independent(link, self.author)
 
@@ -71,9 +83,24 @@ class Call(Generic[E]):
             return cast(
                 E, Prose(text=reply.text.encode(errors="replace").decode(), media_type=reply.media_type)
             )
-        envelope = envelopes.parse(shape, reply.text, _as_edits(reply.changes or {}))
+        envelope = envelopes.parse(
+            shape, reply.text, None if reply.changes is None else _as_edits(reply.changes)
+        )
         self.brief.check_evidence(envelope, reply.changes)
         return cast(E, envelope)
+
+    def replay(self, bought: Sequence[UnreadReply]) -> Answer[E] | None:
+        """Read what an earlier process paid for, as that process would have."""
+        links = {str(link): link for link in self.route.chain if self.allows(link)}
+        for link, reply in ((links[name], Reply.from_json(text)) for name, text in bought if name in links):
+            try:
+                return Answer(envelope=self.read(reply), link=link, model=reply.model)
+            except MalformedError as error:
+                self.refused_before.setdefault(link, []).append(self.corrected(reply, error))
+                self.failures.append(
+                    Failure(str(link), len(self.refused_before[link]), error.kind, str(error))
+                )
+        return None
 
     def corrected(self, reply: Reply | None, error: MalformedError) -> Query:
         query, note = self.query, f"\n# Your last reply was refused\n\nThe error: {error}\n\n"

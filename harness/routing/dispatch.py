@@ -1,8 +1,11 @@
 """Dispatch: the one path of every model call, and the whole retry and fallback policy."""
 
+import asyncio
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping
+from functools import partial
+from pathlib import Path
 
 import structlog
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_exponential, wait_random
@@ -25,13 +28,15 @@ from harness.errors import (
 )
 from harness.ledger import accounts, latency, runs
 from harness.ledger.accounts import Purpose
-from harness.ledger.journal import Journal
+from harness.ledger.journal import Journal, StepKey, UnreadReply
+from harness.process.survey import Survey
 from harness.routing.call import Answer, Call
 from harness.routing.health import Health
 from harness.routing.table import RouteTable
 from harness.spend.gate import Gate, Tab
 from harness.spend.money import dollars
 from harness.spend.pacing import Forecast
+from harness.text import one_line
 
 _ATTEMPTS = 2
 
@@ -61,8 +66,8 @@ class Dispatcher:
         author = (earlier or {}).get(contract.policy.independent_of or "")
         call = Call(contract, self._table.routes[contract.role], brief, step, author)
         shape: type[Answer[E]] = Answer[contract.envelope]  # type: ignore[name-defined]
-        inputs = (contract.prose, brief.stable, brief.fresh)
-        return await self._journal.step(step, inputs, shape, lambda: self._walk_chain(call))
+        inputs = (contract.prose, brief.subject or (brief.stable, brief.fresh))
+        return await self._journal.paid_step(step, inputs, shape, partial(self._answer, call))
 
     async def forecast(self, contract: Contract[E], brief: Brief) -> Forecast:
         """What such a call would cost on the link most likely to take it."""
@@ -83,6 +88,12 @@ class Dispatcher:
             average = await self._gate.database.transact(accounts.average_call, *kind)
             return Forecast(max(worst_case, average or 0), average)  # an agent's call is many requests
         raise FailClosedError(f"no link of the {contract.role}'s chain could take a request", refusals)
+
+    async def _answer(self, call: Call[E], key: StepKey, bought: list[UnreadReply]) -> Answer[E]:
+        call.key, query = key, call.query
+        if query.mode == "write" and isinstance(query.workspace, Path):
+            call.survey = await asyncio.to_thread(Survey, query.workspace, self._gate.ledger.folder)
+        return call.replay(bought) or await self._walk_chain(call)
 
     async def _walk_chain(self, call: Call[E]) -> Answer[E]:
         shaky = []
@@ -122,14 +133,17 @@ class Dispatcher:
 
     async def _try_link(self, call: Call[E], link: Link, attempts: int) -> Answer[E] | None:
         """None means: go on to the next link. Budget and ledger errors pass straight through."""
-        seen: Counter[str] = Counter()
+        refused = call.refused_before.get(link, [])
+        seen = Counter({MalformedError.kind: len(refused)})
+        if len(refused) >= _ATTEMPTS:
+            return None
 
         def worth_repeating(error: BaseException) -> bool:
             if isinstance(error, TransientError):
                 return seen[error.kind] < attempts and error.retry_after <= call.route.timeout_seconds
             return isinstance(error, MalformedError) and seen[error.kind] < _ATTEMPTS
 
-        query = call.query
+        query = refused[-1] if refused else call.query
         retry = retry_if_exception(worth_repeating)
         try:
             async for attempt in AsyncRetrying(self._gate.pause, wait=self._wait, retry=retry, reraise=True):
@@ -137,7 +151,7 @@ class Dispatcher:
                     number, started, reply = attempt.retry_state.attempt_number, time.monotonic(), None
                     purpose = Purpose(call.step, call.contract.role, link.provider, link.model, number)
                     try:
-                        tab = Tab(self._gate, purpose, call.route.call_cap)
+                        tab = Tab(self._gate, purpose, call.route.call_cap, call.key)
                         reply = await self._adapters[link.provider].complete(link, query, tab)
                         self._health.answered(link)
                         envelope = call.read(reply)
@@ -145,6 +159,7 @@ class Dispatcher:
                         seen[error.kind] += 1
                         self._health.failed(link, error)
                         await self._record(call, link, number, error.kind, str(error))
+                        await _stop_if_half_done(call)
                         query = call.corrected(reply, error) if isinstance(error, MalformedError) else query
                         raise
         except BadRequestError as error:
@@ -161,7 +176,7 @@ class Dispatcher:
         self._log.debug(
             "answered", role=purpose.role, link=str(link), attempt=number, step=call.step, **outcome
         )
-        return Answer(envelope=envelope, link=link, model=reply.model)
+        return Answer(envelope=envelope, link=link, model=reply.model, changed=await call.changed_files())
 
     def _wait(self, state: RetryCallState) -> float:
         error = state.outcome.exception() if state.outcome else None
@@ -178,3 +193,10 @@ class Dispatcher:
         else:
             log.info("link skipped")
         await self._gate.database.transact(runs.record_failure, self._gate.run_id, call.step, role, failure)
+
+
+async def _stop_if_half_done(call: Call[E]) -> None:
+    """Another attempt would build on those changes, and its success would hide them."""
+    if changed := await call.changed_files():
+        message = f"it failed after changing {one_line(', '.join(changed))}, so it was not tried again"
+        raise FailClosedError(message, call.failures)

@@ -6,6 +6,7 @@ from typing import Any
 
 from harness.adapters.base import Link
 from harness.adapters.model_names import same_model
+from harness.adapters.registry import CLIS
 from harness.config import suggest
 from harness.contracts.contract import Contract, load_contract
 from harness.contracts.envelopes import ENVELOPES, Prose
@@ -50,6 +51,7 @@ def load_contracts(table: RouteTable, folders: Sequence[Path]) -> dict[str, Cont
     for contract in contracts.values():
         _check_substitution(table, contract)
         _check_independence(table, contract)
+        _check_search(table, contract)
     return contracts
 
 
@@ -83,4 +85,19 @@ def _check_independence(table: RouteTable, contract: Contract[Any]) -> None:
                 f"({', '.join(sorted(author.vendors))}) with the {other}'s {author}, and the contract says "
                 f"independent_of: {other}. Add another vendor's model, or where the name does not show "
                 'the maker, write { link = "...", vendor = "..." }'
+            )
+
+
+def _check_search(table: RouteTable, contract: Contract[Any]) -> None:
+    def searches(link: Link) -> bool:
+        if cli := table.clis.get(link.provider):
+            return cli.unmetered or CLIS[cli.api].searches_through_gateway
+        return table.providers[link.provider].api == "openrouter"
+
+    route = table.routes[contract.role]
+    for link in (*route.chain, *route.alternative):
+        if contract.policy.mode == "web" and route.mode in (None, "web") and not searches(link):
+            raise ConfigError(
+                f"{table.source}: routes.{contract.role}: {link} cannot search the web under a cap; "
+                'use OpenRouter or Claude Code, or do without the web by mode = "read"'
             )

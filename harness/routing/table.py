@@ -49,9 +49,14 @@ class RouteTable:
         )
 
 
-def load_table(source: Path, environment: Mapping[str, str], every_provider: bool = False) -> RouteTable:
-    """A built-in provider that no route uses is left out, unless `every_provider` is set."""
-    text = read_text(source)
+def load_table(
+    source: Path, environment: Mapping[str, str], every_provider: bool = False, copy: Path | None = None
+) -> RouteTable:
+    """A built-in provider that no route uses is left out, unless `every_provider` is set.
+
+    A `copy` is read as if it stood at `source`.
+    """
+    text = read_text(copy or source)
     file = validate(TableFile, parse_toml(text, source), source)
     known = Providers(source, file, environment)
     for link, price in file.prices.items():

@@ -1,22 +1,27 @@
 """The gate: no metered request leaves without a durable reservation under every cap."""
 
 import asyncio
+import secrets
 import sqlite3
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
 import structlog
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fixed
 
-from harness.errors import BudgetExhaustedError, FailClosedError, HarnessError, LedgerError
-from harness.ledger import accounts
+from harness.errors import BudgetExhaustedError, HarnessError, InterruptError, LedgerError, OverbilledError
+from harness.ledger import accounts, budgets
 from harness.ledger.accounts import Cap, Purpose, Refusal, Settlement
-from harness.ledger.database import Database
+from harness.ledger.journal import StepKey, UnreadReply, keep_reply
+from harness.ledger.store import Ledger
 from harness.spend.money import dollars
 from harness.waiting import Changes, uninterrupted
 
 # Another process that shares a cap cannot wake us.
 _POLL_SECONDS = 1
+
+Write = Callable[[sqlite3.Connection], None]
 
 
 @dataclass(frozen=True)
@@ -27,11 +32,14 @@ class Hold:
 
 
 class Gate:
-    def __init__(self, database: Database, run_id: str) -> None:
-        self.database = database
+    def __init__(self, ledger: Ledger, run_id: str) -> None:
+        self.database = ledger.database
         self.run_id = run_id
         self.stops: list[HarnessError] = []
         """Why the gate closed, in order. Empty while it is open."""
+        self.ledger = ledger
+        # What a crash left assumed would otherwise use up a call's own cap, and block every resume.
+        self._sitting = secrets.token_hex(4)
         self._queue = asyncio.Lock()
         self._changes = Changes()
 
@@ -42,9 +50,11 @@ class Gate:
         self._changes.announce()
         return cause
 
-    def check_open(self) -> None:
-        if self.stops:
-            raise self.stops[0]
+    def check_open(self, under_way: bool = False) -> None:
+        """An interrupt lets a call that is `under_way` make the rest of its requests."""
+        for stop in self.stops:
+            if not (under_way and isinstance(stop, InterruptError)):
+                raise stop
 
     async def pause(self, seconds: float) -> None:
         """Sleep, but no longer than the gate stays open."""
@@ -56,67 +66,64 @@ class Gate:
     async def balance(self) -> Cap:
         return await self.database.transact(accounts.read_cap, accounts.run_cap_id(self.run_id))
 
-    async def reserve(self, purpose: Purpose, worst_case: int, request: bytes, call_cap: int | None) -> Hold:
+    async def reserve(self, tab: "Tab", worst_case: int, request: bytes) -> Hold:
         """Hold `worst_case`, waiting in line if it fits only once other holds have settled."""
-        if not self._queue.locked() and (hold := await self._try(purpose, worst_case, request, call_cap)):
+        if not self._queue.locked() and (hold := await self._try(tab, worst_case, request)):
             return hold
         async with self._queue:
             while True:
                 changed = self._changes.next
-                if hold := await self._try(purpose, worst_case, request, call_cap):
+                if hold := await self._try(tab, worst_case, request):
                     return hold
-                with suppress(TimeoutError):
+                try:
                     async with asyncio.timeout(_POLL_SECONDS):
                         await changed.wait()
+                except TimeoutError:
+                    await uninterrupted(asyncio.to_thread(self.ledger.close_dead_runs))
 
-    async def settle(self, hold: Hold, settlement: Settlement) -> None:
-        await uninterrupted(self._settle(hold, settlement))
+    async def settle(self, hold: Hold, settlement: Settlement, also: Write | None = None) -> None:
+        """`also` is written in the same transaction."""
+        await uninterrupted(self._settle(hold, settlement, also))
 
-    async def _try(self, purpose: Purpose, amount: int, request: bytes, call_cap: int | None) -> Hold | None:
-        self.check_open()
-        pending = self.database.submit(self._write_reservation, purpose, amount, request, call_cap)
+    async def _try(self, tab: "Tab", amount: int, request: bytes) -> Hold | None:
+        self.check_open(tab.under_way)
+        pending = self.database.submit(self._write_reservation, tab, amount, request)
         try:
             answer = await uninterrupted(asyncio.wrap_future(pending))
-            self.check_open()
+            self.check_open(tab.under_way)
         except (asyncio.CancelledError, HarnessError) as error:
             if isinstance(error, LedgerError):
                 self.close(error)
             if not pending.exception() and isinstance(unused := pending.result(), int):
-                await self.settle(Hold(unused, amount, purpose), Settlement("released", 0))
+                await self.settle(Hold(unused, amount, tab.purpose), Settlement("released", 0))
             raise
         if not isinstance(answer, Refusal):
-            return Hold(answer, amount, purpose)
+            return Hold(answer, amount, tab.purpose)
         if answer.final:
-            raise self.close(self._explain(answer.cap, purpose, amount))
+            raise self.close(short_of(answer.cap, f"the next {tab.purpose.role} request could cost", amount))
         return None
 
     def _write_reservation(
-        self, db: sqlite3.Connection, purpose: Purpose, amount: int, request: bytes, call_cap: int | None
+        self, db: sqlite3.Connection, tab: "Tab", amount: int, request: bytes
     ) -> int | Refusal:
-        cap_ids = [accounts.run_cap_id(self.run_id)]
-        if call_cap is not None:
-            cap_ids.append(f"call:{self.run_id}:{purpose.step}")
-            accounts.open_cap(db, cap_ids[-1], call_cap)
-        return accounts.reserve(db, self.run_id, purpose, cap_ids, amount, request)
+        self.ledger.check_room()
+        cap_ids = budgets.caps_binding(db, self.run_id)
+        if tab.call_cap is not None:
+            cap_ids.append(f"call:{self.run_id}:{self._sitting}:{tab.purpose.step}")
+            accounts.set_cap(db, cap_ids[-1], "its route's budget_usd", tab.call_cap)
+        return accounts.reserve(db, self.run_id, tab.purpose, cap_ids, amount, request)
 
-    def _explain(self, cap: Cap, purpose: Purpose, amount: int) -> BudgetExhaustedError:
-        name = "the run's cap" if cap.id == accounts.run_cap_id(self.run_id) else "its route's budget_usd"
-        return BudgetExhaustedError(
-            f"the {purpose.role}'s next request could cost {dollars(amount)}, and "
-            f"{dollars(max(cap.limit - cap.spent, 0))} is left of {name}, {dollars(cap.limit)}"
-        )
-
-    async def _settle(self, hold: Hold, settlement: Settlement) -> None:
+    async def _settle(self, hold: Hold, settlement: Settlement, also: Write | None) -> None:
         if settlement.cost > hold.amount:
             # Before the write, so that nothing is admitted on the strength of prices now known to be wrong.
             overrun = self.close(
-                FailClosedError(
+                OverbilledError(
                     f"{hold.purpose.provider}:{hold.purpose.model} cost {dollars(settlement.cost)} for a "
                     f"request whose limits allowed {dollars(hold.amount)}; the ledger has the true amount"
                 )
             )
         try:
-            await self._write_settlement(hold, settlement)
+            await self._write_settlement(hold, settlement, also)
         except LedgerError as error:
             raise self.close(error) from None
         self._changes.announce()
@@ -129,8 +136,13 @@ class Gate:
         wait=wait_fixed(0.2),
         reraise=True,
     )
-    async def _write_settlement(self, hold: Hold, settlement: Settlement) -> None:
-        await self.database.transact(accounts.settle, hold.id, settlement)
+    async def _write_settlement(self, hold: Hold, settlement: Settlement, also: Write | None) -> None:
+        def write(db: sqlite3.Connection) -> None:
+            accounts.settle(db, hold.id, settlement)
+            if also:
+                also(db)
+
+        await self.database.transact(write)
 
 
 @dataclass(frozen=True)
@@ -140,9 +152,23 @@ class Tab:
     gate: Gate
     purpose: Purpose
     call_cap: int | None
+    step: StepKey | None = None
+    """Where its reply is kept for a resume."""
+    under_way: bool = False
 
     async def reserve(self, worst_case: int, request: bytes) -> Hold:
-        return await self.gate.reserve(self.purpose, worst_case, request, self.call_cap)
+        return await self.gate.reserve(self, worst_case, request)
+
+    def keep(self, db: sqlite3.Connection, reply: str) -> None:
+        if self.step:
+            keep_reply(db, self.step, UnreadReply(f"{self.purpose.provider}:{self.purpose.model}", reply))
+
+
+def short_of(cap: Cap, need: str, amount: int) -> BudgetExhaustedError:
+    return BudgetExhaustedError(
+        f"{need} {dollars(amount)}, and {dollars(cap.left)} is left of {cap.name}, {dollars(cap.limit)}",
+        cap.id,
+    )
 
 
 def as_stop(error: Exception) -> HarnessError:

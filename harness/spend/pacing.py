@@ -5,9 +5,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from harness.errors import BudgetExhaustedError
-from harness.spend.gate import Gate
-from harness.spend.money import dollars
+from harness.ledger import budgets
+from harness.spend.gate import Gate, short_of
 from harness.waiting import Changes
 
 
@@ -56,12 +55,9 @@ class Pacer:
             self._gate.check_open()
             changed, earmarked = self._changes.next, self._earmarked
             needed = needed_for(await forecast())
-            cap = await self._gate.balance()
-            if cap.spent + earmarked + needed <= cap.limit:
+            cap = await self._gate.database.transact(budgets.tightest_cap, self._gate.run_id)
+            if earmarked + needed <= cap.left:
                 return needed
             if not earmarked:
-                raise BudgetExhaustedError(
-                    f"{what} needs about {dollars(needed)}, and "
-                    f"{dollars(max(cap.limit - cap.spent, 0))} is left of the run's cap, {dollars(cap.limit)}"
-                )
+                raise short_of(cap, f"{what} needs about", needed)
             await changed.wait()

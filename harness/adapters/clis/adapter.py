@@ -8,14 +8,15 @@ from harness.adapters.base import CliProvider, Facts, Link, Query, Reply
 from harness.adapters.clis.base import Cli
 from harness.adapters.clis.faults import fault_of, rest_until
 from harness.adapters.clis.login import borrow_login
-from harness.adapters.clis.runner import Ran, Runner, Transcript
+from harness.adapters.clis.runner import Ran, Runner
+from harness.adapters.clis.transcript import Transcript
 from harness.adapters.clis.workplace import Host
 from harness.adapters.gateway import Gateway
 from harness.adapters.metered import MeteredAdapter
 from harness.adapters.model_names import same_model
 from harness.adapters.serving import serving
 from harness.adapters.wires.base import Terms
-from harness.errors import AccountError, UnavailableError
+from harness.errors import UnavailableError
 from harness.ledger import unmetered
 from harness.spend.gate import Tab
 
@@ -52,7 +53,9 @@ class _CliAdapter(ABC):
             raise UnavailableError("it takes and gives only text")
         async with self._slots:
             tab.gate.check_open()
-            return await self._attempt(link, query, tab)
+            reply = await self._attempt(link, query, replace(tab, step=None, under_way=True))
+        await tab.gate.database.transact(tab.keep, reply.to_json())
+        return reply
 
     async def aclose(self) -> None:  # noqa: B027 - no process outlives its call
         pass
@@ -102,8 +105,13 @@ def _judge(link: Link, ran: Ran, gateway: Gateway) -> Reply:
     last = turns[-1]
     if last.fault:
         raise last.fault
-    if last.asked and not same_model(last.asked.model, link.model):
-        raise UnavailableError(f"it went over to {last.asked.model}, which is not in the chain")
+    for turn in turns:
+        # A search is run as a request of its own, on a small model.
+        if turn.asked and turn.answered and (turn is last or not turn.asked.demand.searches):
+            if not same_model(turn.asked.model, link.model):
+                raise UnavailableError(f"it went over to {turn.asked.model}, which is not in the chain")
+            if turn.answered_by and isinstance(turn.fault, UnavailableError):  # another model answered
+                raise turn.fault
     if last.truncated:
         return Reply(ran.said.text, truncated=True)
     if ran.failure:
@@ -126,7 +134,7 @@ class UnmeteredCli(_CliAdapter):
         terms = (allowance_of(self._provider), query.timeout_seconds, request)
         ticket = await gate.database.transact(unmetered.begin, gate.run_id, tab.purpose, *terms)
         if isinstance(ticket, str):
-            raise AccountError(ticket)
+            raise UnavailableError(ticket)
         rest = None
         try:
             ran = await self._runner.run(link, replace(query, timeout_seconds=ticket.seconds), transcript)

@@ -7,6 +7,7 @@ from pathlib import Path
 from harness.adapters.clis.base import Cli, Endpoint, Launch, Login, Order, Said, last_of
 from harness.adapters.exchange import Document, count_at, dig, name_at, text_at
 from harness.adapters.wires.messages import MESSAGES
+from harness.errors import ConfigError
 from harness.ledger.accounts import Usage
 
 _TOOLS = {
@@ -65,6 +66,10 @@ class Claude(Cli):
         return Launch(arguments, environment, prompt, {"system.md": order.system})
 
     def redirect(self, endpoint: Endpoint, arguments: Sequence[str], scratch: Path) -> Launch:
+        if any(word.partition("=")[0] == "--settings" for word in arguments):
+            raise ConfigError(
+                "your --settings would replace those that meter claude: use .claude/settings.json"
+            )
         # A project's or the user's settings override the environment, and this overrides them.
         environment = _through(endpoint) | dict.fromkeys(_OTHER_WAYS_OUT, "")
         settings = {"settings.json": json.dumps({"env": environment, "apiKeyHelper": ""})}

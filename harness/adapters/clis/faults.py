@@ -22,7 +22,9 @@ _LONGEST_REST = 8 * 86_400
 
 
 def fault_of(said: Said, message: str) -> LinkError:
-    if rest_until(said, message) or _LOGGED_OUT.search(message):
+    if rest_until(said, message):
+        return UnavailableError(message)
+    if _LOGGED_OUT.search(message):
         return AccountError(message)
     if status := said.status or ((found := _STATUS.search(message)) and int(found[1])):
         fault = classify(status, message, message)

@@ -5,7 +5,7 @@ import re
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.adapters.clis.base import Cli
@@ -16,35 +16,47 @@ _NETWORK_VARIABLES = re.compile(r"(?i)(https?|no)_proxy|GOOGLE_CLOUD_PROJECT")
 _TOKEN = re.compile(rb'"([\w.~+/=-]{32,})"')
 
 
-@dataclass(frozen=True)
+@dataclass
 class Loan:
     source: Path
     folder: str
-    files: Mapping[str, bytes]
+    files: dict[str, bytes]
     environment: Mapping[str, str]
     token: str
+    _home: Path | None = None
+    _earlier: list[bytes] = field(default_factory=list)
 
     def lay_in(self, home: Path) -> None:
+        self._home = home
         for name, content in self.files.items():
             (path := home / self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
 
-    def take_back(self, home: Path) -> None:
+    def take_back(self) -> None:
         """A refresh ends the old token, so the user would be logged out if the new one stayed here."""
-        for name, lent in self.files.items():
-            copy, original = home / self.folder / name, (self.source / name).resolve()
+        for name, lent in self.files.items() if self._home else ():
+            copy, original = Path(str(self._home), self.folder, name), (self.source / name).resolve()
             with suppress(FileNotFoundError):
                 now = copy.read_bytes() if copy.resolve() == copy and copy.is_file() else lent
-                if now != lent and isinstance(parse_json(now), dict) and original.read_bytes() == lent:
+                if now != lent and _is_refresh(now, lent) and original.read_bytes() == lent:
                     with tempfile.NamedTemporaryFile(dir=original.parent, delete=False) as fresh:
                         fresh.write(now)
                     os.replace(fresh.name, original)
+                    self._earlier.append(lent)
+                    self.files[name] = now
 
     def scrub(self, output: bytes) -> bytes:
-        tokens = [token for content in self.files.values() for token in _TOKEN.findall(content)]
+        tokens = [
+            token for content in (*self.files.values(), *self._earlier) for token in _TOKEN.findall(content)
+        ]
         for token in filter(None, [*tokens, self.token.encode()]):
             output = output.replace(token, b"[key]")
         return output
+
+
+def _is_refresh(now: bytes, lent: bytes) -> bool:
+    """And not a logout, or a file that is half written."""
+    return isinstance(parse_json(now), dict) and len(_TOKEN.findall(now)) >= max(len(_TOKEN.findall(lent)), 1)
 
 
 def borrow_login(cli: Cli) -> Loan:

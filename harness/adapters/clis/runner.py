@@ -5,18 +5,15 @@ import os
 import shutil
 import socket
 import sys
-import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from harness.adapters.base import CliProvider, Copy, Link, Query
 from harness.adapters.clis.base import Cli, Endpoint, Launch, Order, Said
-from harness.adapters.clis.login import Loan
+from harness.adapters.clis.transcript import LINGERED, Transcript
 from harness.adapters.clis.workplace import Host, Workplace, changes_in, prepare
-from harness.adapters.exchange import Document, parse_json
-from harness.adapters.serving import Served
 from harness.errors import NotSetUpError, UnavailableError
 from harness.ledger.repository import File, write_files
 from harness.process.child import Door, Finished, Job, Limits
@@ -28,8 +25,6 @@ from harness.waiting import uninterrupted
 
 _MEMORY_MB, _OUTPUT_MB, _DISK_MB = 8192, 64, 4096
 _START_SECONDS = 120
-_LINGER_SECONDS = 1
-_LINGERED = "did not exit after its answer"
 _SHOWN_OUTPUT = 400
 
 _BY_MODE = {
@@ -39,37 +34,6 @@ _BY_MODE = {
 }
 _ON_A_COPY = " What you leave there is your proposal, so give `edits` as an empty list."
 _WITH_A_SHELL = " You can run commands, but there is no network."
-
-
-@dataclass
-class Transcript:
-    """A CLI's output, read as it comes."""
-
-    cli: Cli
-    stall_seconds: float
-    served: Served | None
-    loan: Loan | None
-    lines: list[bytes] = field(default_factory=list)
-    events: list[Document] = field(default_factory=list)
-    _partial: bytes = b""
-    _heard_at: float = field(default_factory=time.monotonic)
-    _answered: bool = False
-
-    def hear(self, output: bytes) -> str | None:
-        """Gives a reason to end it, if there is one."""
-        self._heard_at = time.monotonic() if output else self._heard_at
-        *lines, self._partial = (self._partial + output).split(b"\n")
-        for line in lines:
-            self.lines.append(line := self.loan.scrub(line) if self.loan else line)
-            if isinstance(event := parse_json(line), dict):
-                self.events.append(event)
-                self._answered |= self.cli.is_last(event)
-        quiet = time.monotonic() - self._heard_at
-        if self._answered and quiet > _LINGER_SECONDS:
-            return _LINGERED
-        if min(quiet, self.served.gateway.idle_seconds if self.served else quiet) > self.stall_seconds:
-            return f"stalled: nothing happened for {self.stall_seconds:g} seconds"
-        return None
 
 
 @dataclass(frozen=True)
@@ -132,8 +96,6 @@ class Runner:
                 done = await self._start(cli.launch(order), home, place, limits, network, transcript)
             finally:
                 transcript.hear(b"\n")
-                if loan:
-                    loan.take_back(home)
             said = cli.read(transcript.events)
             if failure := _failure(said, done):
                 return Ran(said, loan.scrub(failure.encode()).decode() if loan else failure, None)
@@ -188,7 +150,7 @@ def _failure(said: Said, done: Finished) -> str | None:
     """Exit 0 proves nothing, and neither does an answer from a CLI that then failed."""
     if said.error:
         return one_line(said.error, _SHOWN_OUTPUT)
-    if done.fault and done.fault != _LINGERED:
+    if done.fault and done.fault != LINGERED:
         return f"it {done.fault}: {_last_words(done)}".removesuffix(": ")
     return None if said.text.strip() else f"it gave no answer: {_last_words(done)}".removesuffix(": ")
 

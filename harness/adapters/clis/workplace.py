@@ -1,6 +1,5 @@
 """The folder that an agent works in, what it may see of it, and what it changed."""
 
-import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,11 +11,11 @@ from harness.errors import ConfigError, MalformedError, UnavailableError
 from harness.ledger.repository import File, write_files
 from harness.process.sandbox import Sandbox, choose_sandbox
 from harness.process.scratch import entries_under, scratch_root
+from harness.process.survey import paths_in
 from harness.process.visibility import installed_software, leaving_out
 
 _KEY_FILES = (".env", ".envrc", ".netrc", ".npmrc", ".pypirc")
 _TEMPLATES = (".example", ".sample", ".template")
-_SEARCHED_DEPTH = 3
 _MAX_CHANGED_BYTES = 20_000_000
 
 
@@ -69,7 +68,8 @@ def prepare(query: Query, scratch: Path, host: Host, settings: Sequence[str]) ->
         tools, environment = list(workspace.readable), dict(workspace.environment)
     if query.mode != "write":
         return Workplace(folder, [*tools, folder], [], masked, environment)
-    history = [git] if (git := folder / ".git").exists() else []  # a hook there would run outside the sandbox
+    # A hook there would run outside the sandbox.
+    history = [path for path in paths_in(folder) if path.name == ".git" and not path.is_symlink()]
     return Workplace(folder, [*tools, *history], [folder], masked, environment)
 
 
@@ -101,9 +101,9 @@ def _private_in(folder: Path, host: Host) -> Iterator[Path]:
     yield from (*host.private, scratch_root())
     if (home := Path.home().resolve()).is_relative_to(folder):
         yield from home.glob(".*")  # logins, and shell profiles with keys in them
-    for parent, folders, files in os.walk(folder):
-        for name in files:
-            if name in _KEY_FILES or (name.startswith(".env.") and not name.endswith(_TEMPLATES)):
-                yield Path(parent, name)
-        deeper = len(Path(parent).relative_to(folder).parts) < _SEARCHED_DEPTH
-        folders[:] = [name for name in folders if deeper and name[0] != "." and name != "node_modules"]
+    for path in paths_in(folder):
+        named = path.name in _KEY_FILES or (
+            path.name.startswith(".env.") and not path.name.endswith(_TEMPLATES)
+        )
+        if named and path.is_file():
+            yield path

@@ -1,0 +1,79 @@
+"""Requests to run a costly step. Each covers one candidate and one command, at one price, once."""
+
+import secrets
+import sqlite3
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+State = Literal["pending", "approved", "denied", "expired", "used", "withdrawn"]
+
+
+@dataclass(frozen=True)
+class Approval:
+    id: str
+    candidate_id: str
+    name: str
+    command: str
+    price_nanos: int
+    reason: str
+    state: State
+    expires_at: float
+
+
+def file(
+    db: sqlite3.Connection, candidate_id: str, name: str, command: str, price: int, reason: str, hours: float
+) -> Approval:
+    withdraw(db, candidate_id)
+    request = (secrets.token_hex(3), candidate_id, name, command, price, reason, "pending")
+    db.execute(
+        "INSERT INTO approvals VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*request, time.time() + hours * 3600)
+    )
+    return _select(db, "id = ?", request[0])[0]
+
+
+def covering(
+    db: sqlite3.Connection, candidate_id: str, name: str, command: str, price: int
+) -> Approval | None:
+    clause = "candidate_id = ? AND name = ? AND command = ? AND price_nanos = ?"
+    found = _select(
+        db, f"{clause} AND state NOT IN ('used', 'withdrawn')", candidate_id, name, command, price
+    )
+    return next(iter(found), None)
+
+
+def find(db: sqlite3.Connection, approval_id: str) -> Approval | None:
+    return next(iter(_select(db, "id = ?", approval_id)), None)
+
+
+def pending(db: sqlite3.Connection, run_id: str | None = None) -> list[Approval]:
+    in_run = "candidate_id IN (SELECT id FROM candidates WHERE run_id = coalesce(?, run_id))"
+    return _select(db, f"state = 'pending' AND {in_run}", run_id)
+
+
+def answer(db: sqlite3.Connection, approval_id: str, state: Literal["approved", "denied"]) -> Approval | None:
+    """Gives it as it now stands. A yes can be taken back until it is used."""
+    if (found := find(db, approval_id)) and found.state in ("pending", "approved"):
+        db.execute("UPDATE approvals SET state = ? WHERE id = ?", (state, approval_id))
+    return find(db, approval_id)
+
+
+def use(db: sqlite3.Connection, approval_id: str) -> bool:
+    query = "UPDATE approvals SET state = 'used' WHERE id = ? AND state = 'approved'"
+    return db.execute(query, (approval_id,)).rowcount > 0
+
+
+def withdraw(db: sqlite3.Connection, candidate_id: str) -> None:
+    query = (
+        "UPDATE approvals SET state = 'withdrawn' WHERE candidate_id = ? AND state IN ('pending', 'approved')"
+    )
+    db.execute(query, (candidate_id,))
+
+
+def _select(db: sqlite3.Connection, clause: str, *values: object) -> list[Approval]:
+    query = "UPDATE approvals SET state = 'expired' WHERE state = 'pending' AND expires_at < ?"
+    db.execute(query, (time.time(),))
+    return [
+        Approval(**row)
+        for row in db.execute(f"SELECT * FROM approvals WHERE {clause} ORDER BY rowid", values)
+    ]

@@ -1,0 +1,20 @@
+"""What the user has told a task's engineer, with harness steer."""
+
+import sqlite3
+
+MAX_NOTES = 5
+MAX_CHARACTERS = 2000
+
+
+def add(db: sqlite3.Connection, task: str, text: str) -> None:
+    db.execute("INSERT INTO notes VALUES (NULL, ?, ?)", (task, text))
+
+
+def latest(db: sqlite3.Connection, task: str) -> list[str]:
+    """Oldest first."""
+    query = "SELECT text FROM notes WHERE task = ? ORDER BY id DESC LIMIT ?"
+    return [text for (text,) in db.execute(query, (task, MAX_NOTES))][::-1]
+
+
+def clear(db: sqlite3.Connection, task: str) -> None:
+    db.execute("DELETE FROM notes WHERE task = ?", (task,))

@@ -1,0 +1,125 @@
+"""From what was typed to a checked plan for a run: new or resumed, live or rehearsed."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+from harness.config import read_text
+from harness.contracts.envelopes import ENVELOPES
+from harness.errors import ConfigError
+from harness.ledger import accounts
+from harness.ledger.accounts import Book
+from harness.ledger.runs import Run
+from harness.ledger.store import Ledger
+from harness.notices import Notices
+from harness.rehearsal.server import rehearsal_table
+from harness.reports.phrases import REHEARSAL
+from harness.research.roles import load_roles
+from harness.research.run import Plan, run_research
+from harness.research.task import Task, load_task
+from harness.research.turns import Bounds
+from harness.routing.table import RouteTable, load_table
+from harness.session import Outcome
+from harness.spend.money import dollars
+from harness.text import printable
+from harness.workspace import EXAMPLE_TASK, find_routes
+
+
+@dataclass(frozen=True)
+class Wishes:
+    task: Path | None
+    routes: str | None
+    budget: int
+    bounds: Bounds
+    rehearse: bool
+    sandboxed: bool
+
+
+def plan_run(wishes: Wishes, ledger: Path, environment: Mapping[str, str]) -> Plan:
+    task = load_task(wishes.task or EXAMPLE_TASK, ledger)
+    table = load_table(find_routes(wishes.routes), environment)
+    roles = load_roles(task.folder, table)
+    _refuse_keys_in(task, table)
+    missing = missing_keys(table) if wishes.task is None and wishes.routes is None else []
+    if rehearsal := wishes.rehearse or bool(missing):
+        print(REHEARSAL, file=sys.stderr)
+    if missing and not wishes.rehearse:
+        print(f"For a real run, set {' and '.join(missing)}.", file=sys.stderr)
+    book: Book = "rehearsal" if rehearsal else "real"
+    notices = Notices(environment, task.folder, rehearsal)
+    return Plan(task, roles, table, book, wishes.budget, wishes.bounds, wishes.sandboxed, notices)
+
+
+def plan_resume(
+    run: Run, ledger: Ledger, budget: int | None, routes: str | None, environment: Mapping[str, str]
+) -> Plan:
+    """From the run's own copies, but for the scorer, which is taken as it stands now."""
+    kept, source = ledger.run_folder(run.id), Path(run.settings["routes"])
+    task = _task_to_resume(run, ledger)
+    if routes:
+        table = load_table(find_routes(routes), environment)
+    else:
+        table = load_table(source, environment, copy=kept / "routes.toml")
+        if source.is_file() and read_text(source) != table.text:
+            print(
+                printable(f"{source} has changed; the run keeps its own copy unless you pass --routes."),
+                file=sys.stderr,
+            )
+    _refuse_keys_in(task, table)
+    cap = ledger.database.call(accounts.read_cap, accounts.run_cap_id(run.id))
+    if budget is not None and budget < cap.spent:
+        raise ConfigError(f"--budget is the run's whole cap, and it has spent {dollars(cap.spent)} already")
+    if rehearsal := run.book == "rehearsal":
+        print(REHEARSAL, file=sys.stderr)
+    return Plan(
+        task,
+        load_roles(kept, table),
+        table,
+        run.book,
+        cap.limit if budget is None else budget,
+        Bounds(**{field.name: run.settings[field.name] for field in fields(Bounds)}),
+        run.settings["sandbox"] != "none",
+        Notices(environment, task.folder, rehearsal),
+        run.schedule_id,
+        run,
+    )
+
+
+async def carry_out(plan: Plan, ledger: Path) -> Outcome:
+    if plan.book == "real":
+        return await run_research(plan, ledger)
+    with rehearsal_table(plan.table) as stand_ins:
+        return await run_research(replace(plan, table=stand_ins), ledger)
+
+
+def _task_to_resume(run: Run, ledger: Ledger) -> Task:
+    folder, copies = Path(run.task), ledger.run_folder(run.id)
+    first = load_task(copies / "task", ledger.folder)
+    if (folder / "task.toml").exists():
+        now = load_task(folder, ledger.folder)
+    else:
+        print(printable(f"{folder} is gone, so the run goes on with its own copy."), file=sys.stderr)
+        changed = copies / f"task-{run.settings['scorer']}"
+        now = load_task(changed, ledger.folder) if changed.is_dir() else first
+    trusted = {path: file for path, file in now.public.items() if not now.may_edit(path)}
+    return replace(now, folder=folder, public=trusted | {**now.program_in(first.public)})
+
+
+def _refuse_keys_in(task: Task, table: RouteTable) -> None:
+    """A task's files go into the ledger, into briefs and to candidate code."""
+    for path, file in {**task.public, **task.hidden}.items():
+        if variable := table.key_in(file.content):
+            raise ConfigError(
+                f"{task.folder / path} holds the value of {variable}: "
+                "move the key out of the task, or into a .env file, which is never read"
+            )
+
+
+def missing_keys(table: RouteTable) -> list[str]:
+    """For each research role whose every link lacks a key, the variable of its first."""
+    missing = set()
+    for chain in (table.routes[role].chain for role in ENVELOPES):
+        lacking = [api.key_variable for api in map(table.billed_by, chain) if api and api.lacks_key]
+        missing |= {lacking[0]} if len(lacking) == len(chain) else set()
+    return sorted(missing)

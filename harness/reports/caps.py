@@ -1,0 +1,45 @@
+"""Standing caps, for people and as JSON."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from harness.ledger.budgets import Standing
+from harness.spend.money import decimal_string, dollars
+from harness.text import printable
+
+
+def caps_as_json(standings: Sequence[Standing]) -> dict[str, Any]:
+    return {
+        "budgets": [
+            {
+                "task": standing.budget.task,
+                "per": standing.budget.period,
+                **{f"{name}_usd": decimal_string(amount) for name, amount in _amounts(standing).items()},
+                "turns_over_at": standing.turns_over and standing.turns_over.isoformat(),
+            }
+            for standing in standings
+        ]
+    }
+
+
+def caps_as_text(standings: Sequence[Standing], ledger: Path) -> str:
+    lines = [f"Standing caps on {ledger}" + (":" if standings else ": none. See harness budget set --help.")]
+    for standing in standings:
+        budget, money = standing.budget, {name: dollars(n) for name, n in _amounts(standing).items()}
+        period = f"a {budget.period}" if budget.period else "in total"
+        lines += ["", f"{money['limit']} {period}, for {budget.task or 'everything'}"]
+        lines += ["  {spent} spent, of which {assumed} assumed; {held} held; {left} left".format(**money)]
+        lines += [f"  turns over at {standing.turns_over:%Y-%m-%d %H:%M} UTC"] if standing.turns_over else []
+    return printable("\n".join(lines))
+
+
+def _amounts(standing: Standing) -> dict[str, int]:
+    cap = standing.cap
+    return {
+        "limit": cap.limit,
+        "spent": cap.spent,
+        "held": cap.held,
+        "assumed": standing.assumed,
+        "left": cap.free,
+    }

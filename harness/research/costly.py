@@ -1,0 +1,92 @@
+"""A task's costly steps: the last checks before a promotion, paid for through the gate."""
+
+import json
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import structlog
+
+from harness.adapters.base import SHORTEST_REAL_KEY
+from harness.ledger import approvals
+from harness.ledger.accounts import Purpose, Settlement
+from harness.ledger.approvals import Approval
+from harness.ledger.candidates import Fate
+from harness.ledger.journal import Journal
+from harness.notices import Notices
+from harness.reports.phrases import describe_request
+from harness.research.evaluation import Evaluator
+from harness.research.measurement import Measurement
+from harness.research.standings import EliminatedError, Entry
+from harness.research.task_file import CostlyStep
+from harness.spend.gate import Gate, Hold, Tab
+from harness.spend.money import nanos
+
+
+@dataclass(frozen=True)
+class CostlySteps:
+    steps: dict[str, CostlyStep]
+    evaluator: Evaluator
+    gate: Gate
+    journal: Journal
+    notices: Notices
+
+    @property
+    def price(self) -> int:
+        return sum(nanos(step.price_usd) for step in self.steps.values())
+
+    async def clear(self, entry: Entry, cases: Sequence[str], step: str, reason: str) -> None:
+        """Returns only if the candidate has passed them all."""
+        for name, costly in self.steps.items():
+            holds: list[Hold] = []
+            purpose = Purpose(f"{step}/costly/{name}", "costly", "task", name, 1)
+            work = partial(self._run, entry, cases, purpose, reason, holds)
+            # Stored before it is settled: a crash in between costs the same, and loses nothing.
+            found = await self.journal.step(purpose.step, costly.command, Measurement, work)
+            for hold in holds:
+                reply = found.model_dump_json().encode()
+                await self.gate.settle(hold, Settlement("computed", hold.amount, reply=reply))
+            if found.outcome != "valid":
+                fate = Fate.UNCONFIRMED if found.outcome == "invalid" else Fate.SCORER_ERROR
+                raise EliminatedError(fate, f"{name}: {found.feedback or 'not valid'}")
+
+    async def _run(
+        self, entry: Entry, cases: Sequence[str], purpose: Purpose, reason: str, holds: list[Hold]
+    ) -> Measurement:
+        costly, gate = self.steps[purpose.model], self.gate
+        approval = await self._approved(entry, purpose.model, reason) if costly.approval else None
+
+        async def pay() -> None:
+            request = json.dumps({"candidate": entry.record.id, "command": costly.command}).encode()
+            hold = await Tab(gate, purpose, None).reserve(nanos(costly.price_usd), request)
+            if approval and not await gate.database.transact(approvals.use, approval.id):
+                await gate.settle(hold, Settlement("released", 0))
+                raise EliminatedError(Fate.DENIED, f"{purpose.model} was denied")
+            holds.append(hold)
+
+        found = await self.evaluator.measure_by(costly, entry.program, cases, pay)
+        return _without_secrets(found, costly)
+
+    async def _approved(self, entry: Entry, name: str, reason: str) -> Approval:
+        costly, transact = self.steps[name], self.gate.database.transact
+        subject = (entry.record.id, name, shlex.join(costly.command), nanos(costly.price_usd))
+        if not (approval := await transact(approvals.covering, *subject)):
+            approval = await transact(approvals.file, *subject, reason, costly.approval_hours)
+            structlog.get_logger().warning("approval wanted", detail=describe_request(approval))
+            self.notices.send("approval_wanted", self.gate.run_id, describe_request(approval))
+        if approval.state == "pending":
+            raise EliminatedError(Fate.AWAITING_APPROVAL, f"harness approve {approval.id}")
+        if approval.state != "approved":
+            why = "was denied" if approval.state == "denied" else "was not approved in time"
+            raise EliminatedError(Fate.DENIED, f"{name} {why}")
+        return approval
+
+
+def _without_secrets(found: Measurement, costly: CostlyStep) -> Measurement:
+    text = found.model_dump_json()
+    for name in costly.pass_env:
+        if len(value := os.environ.get(name, "")) >= SHORTEST_REAL_KEY:
+            text = text.replace(json.dumps(value, ensure_ascii=False)[1:-1], f"[{name}]")
+    return Measurement.model_validate_json(text)

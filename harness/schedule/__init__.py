@@ -1,0 +1,1 @@
+"""Running a task again and again, under one total."""

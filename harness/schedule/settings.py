@@ -1,0 +1,64 @@
+"""What a schedule remembers, so that a tick needs nothing from the shell that set it."""
+
+import re
+from collections.abc import Mapping
+from io import StringIO
+from pathlib import Path
+
+from dotenv.parser import parse_stream
+from pydantic import BaseModel
+
+from harness.config import read_text
+from harness.errors import ConfigError
+from harness.planning import Wishes
+from harness.research.turns import Bounds
+
+_UNITS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+_LONGEST_DAYS = 31
+
+
+class Settings(BaseModel):
+    every_seconds: float
+    total: int
+    tick_budget: int | None
+    give_up_after: int
+    routes: str
+    bounds: Bounds
+    rehearse: bool
+    sandboxed: bool
+    env_file: Path | None
+    folder: Path
+    """Where it was set, which decides the workspace."""
+    search_path: str
+
+    def wishes(self, task: Path) -> Wishes:
+        budget = self.total if self.tick_budget is None else self.tick_budget
+        return Wishes(task, self.routes, budget, self.bounds, self.rehearse, self.sandboxed)
+
+    def variables(self) -> Mapping[str, str]:
+        return {"PATH": self.search_path, **(read_env_file(self.env_file) if self.env_file else {})}
+
+
+def parse_interval(typed: str) -> float:
+    found = re.fullmatch(r"(\d{1,7}(?:\.\d+)?) ?(d(?:ays?)?|h(?:ours?)?|m(?:in(?:ute)?s?)?|s)", typed.strip())
+    if not found or not 0 < (seconds := float(found[1]) * _UNITS[found[2][0]]) <= _LONGEST_DAYS * _UNITS["d"]:
+        raise ConfigError(f"--every: give a time of up to {_LONGEST_DAYS} days, such as 30m, 2h or 1d")
+    return seconds
+
+
+def describe_interval(seconds: float) -> str:
+    unit = next((unit for unit, size in _UNITS.items() if seconds % size == 0), "s")
+    return f"{seconds / _UNITS[unit]:.10g}{unit}"
+
+
+def read_env_file(path: Path) -> dict[str, str]:
+    """Values are taken as they stand: nothing in them is expanded."""
+    variables = {}
+    for line in parse_stream(StringIO(read_text(path))):
+        if line.error or (line.key and (line.value is None or "\0" in line.original.string)):
+            # The line is left out, since it may be a key.
+            number = line.original.line + line.original.string.rstrip().count("\n")
+            raise ConfigError(f"{path}, line {number}: expected NAME=value")
+        if line.key and line.value is not None:
+            variables[line.key] = line.value
+    return variables

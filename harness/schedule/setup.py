@@ -1,0 +1,83 @@
+"""Setting a schedule and taking it away. What a tick would trip over is found now, while the user is here."""
+
+import os
+import re
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from harness.errors import ConfigError
+from harness.ledger import runs, schedules
+from harness.ledger.schedules import Schedule
+from harness.ledger.store import Ledger
+from harness.planning import missing_keys, plan_run
+from harness.schedule.settings import Settings
+from harness.schedule.timers import TIMERS, Job
+
+_READ_BY_A_TICK = re.compile(r"\w+_(API_KEY|BASE_URL)|HARNESS_(NOTIFY_\w+|SANDBOX)|(?i:https?_proxy)")
+
+
+def check(task: Path, settings: Settings, ledger: Path, by_timer: bool) -> list[str]:
+    """Gives warnings. A timer's tick has only what the env file gives it."""
+    variables = {**({} if by_timer else os.environ), **settings.variables()}
+    plan, file = plan_run(settings.wishes(task), ledger, variables), settings.env_file
+    if not settings.rehearse and (missing := missing_keys(plan.table)):
+        where = f"in {file}" if file else "in a file of NAME=value lines, and name that with --env-file"
+        raise ConfigError(f"a tick would have no key: put {' and '.join(missing)} {where}")
+    warnings = []
+    if unseen := sorted(
+        name for name in os.environ if _READ_BY_A_TICK.fullmatch(name) and name not in variables
+    ):
+        warnings.append(f"ticks will not have {', '.join(unseen)}, which only your shell sets")
+    if file and file.stat().st_mode & (stat.S_IRGRP | stat.S_IROTH):
+        warnings.append(f"other users can read {file}: chmod 600 it")
+    return warnings
+
+
+def put(ledger: Ledger, task: Path, settings: Settings, timer: str | None) -> Schedule:
+    """With no `timer`, the same settings change nothing, so that a restart does not end a halt."""
+    call, text = ledger.database.call, settings.model_dump_json()
+    before = next(iter(call(schedules.current, str(task))), None)
+    if before and before.settings == text and not timer:
+        return before
+    if before and Settings.model_validate_json(before.settings).rehearse != settings.rehearse:
+        raise ConfigError(
+            "a rehearsal and a real schedule cannot share a total: harness schedule remove first"
+        )
+    if before and timer and before.timer not in (None, timer):
+        TIMERS[str(before.timer)].remove(job_of(before, ledger))
+    schedule = call(schedules.put, str(task), text, settings.total, timer)
+    try:
+        if timer:
+            TIMERS[timer].install(job_of(schedule, ledger))
+    except ConfigError:
+        if not before:
+            with suppress(ConfigError):
+                remove(ledger, schedule)
+        raise
+    return schedule
+
+
+def remove(ledger: Ledger, schedule: Schedule) -> None:
+    """From the ledger first: a timer that stayed behind would then spend nothing."""
+    ledger.database.call(schedules.remove, schedule.id)
+    last = ledger.database.call(runs.latest_of_schedule, schedule.id)
+    if last and last.status == "running":
+        ledger.ask_to_stop(last.id)
+    if schedule.timer:
+        TIMERS[schedule.timer].remove(job_of(schedule, ledger))
+
+
+def job_of(schedule: Schedule, ledger: Ledger) -> Job:
+    return Job(
+        Path(schedule.task), ledger.folder, Settings.model_validate_json(schedule.settings).every_seconds
+    )
+
+
+def choose(ledger: Ledger, task: Path | None) -> Schedule:
+    found = ledger.database.call(schedules.current, str(task) if task else None)
+    if len(found) > 1:
+        raise ConfigError(f"name a task: {', '.join(schedule.task for schedule in found)}")
+    if not found:
+        raise ConfigError(f"no schedule{f' for {task}' if task else ''} in {ledger.folder}")
+    return found[0]
