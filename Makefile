@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 # One shell word, whatever was typed: $(value) keeps make from expanding the "$2" of "$200".
 quoted = '$(subst ','\'',$(value $(1)))'
 
-.PHONY: install run report test lint test-recorded test-llama test-clis lock
+.PHONY: install run report test lint test-recorded test-llama test-clis test-crashes test-schedulers lock
 
 install: .venv/.installed
 
@@ -30,6 +30,12 @@ test-recorded: .venv/.dev
 
 test-llama: .venv/.dev .venv/.llama
 	$(BIN)/pytest -q -s tests/llama $(ARGS)
+
+test-crashes: .venv/.dev
+	$(BIN)/pytest -q -n 2 -rP tests/crashes $(ARGS)
+
+test-schedulers: .venv/.dev
+	$(BIN)/pytest -q tests/schedulers $(ARGS)
 
 # With only loopback, since harness meter leaves a CLI free to call its maker.
 test-clis: .venv/.dev .cache/clis/.installed

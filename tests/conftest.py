@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 from tests.desk import open_desk
-from tests.provider import Provider
+from tests.provider import ENGINEER, HeldReply, Provider
 from tests.user import User
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -27,6 +27,13 @@ def _no_outside_settings(monkeypatch, tmp_path):
 def provider():
     with Provider() as server:
         yield server
+
+
+@pytest.fixture
+def held(provider):
+    provider.script(ENGINEER, reply := HeldReply())
+    yield reply
+    reply.release.set()
 
 
 @pytest.fixture

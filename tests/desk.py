@@ -104,11 +104,11 @@ class Desk:
 async def open_desk(folder, provider, budget="100", health=None, environment=None, **table):
     (folder / "routes.toml").write_text(table_text(**table))
     loaded = load_table(folder / "routes.toml", environment_for(provider) | (environment or {}))
-    with Ledger(folder / "ledger") as ledger, ledger.new_run("task") as run_id:
+    with Ledger(folder / "ledger") as ledger, ledger.live_run("task") as run_id:
         await ledger.database.transact(
             runs.start, run_id, runs.Opening("research", "task", cap_nanos(Decimal(budget)))
         )
-        gate = Gate(ledger.database, run_id)
+        gate = Gate(ledger, run_id)
         async with open_adapters(loaded, Host([ledger.folder])) as adapters:
             dispatcher = Dispatcher(loaded, adapters, gate, health or Health(), backoff=0.001)
             yield Desk(dispatcher, gate, ledger, load_roles(folder, loaded), loaded, adapters)

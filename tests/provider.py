@@ -21,6 +21,19 @@ def envelope(decision, **fields):
     return {"decision": decision, "why": f"I {decision}.", "evidence": evidence, **fields}
 
 
+ABSTAIN = envelope("abstain")
+
+
+class HeldReply:
+    def __init__(self, reply=ABSTAIN):
+        self.arrived, self.release, self._reply = threading.Event(), threading.Event(), reply
+
+    def __call__(self, _):
+        self.arrived.set()
+        self.release.wait(60)
+        return self._reply
+
+
 @dataclass
 class Says:
     content: object

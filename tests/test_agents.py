@@ -65,6 +65,7 @@ def test_a_side_call_is_priced_by_the_model_that_it_names(user, provider):
         ("finish(ask()); sys.exit(1)", "transient", "exited with code 1"),
         ("finish('Made up.')", "unavailable", "no request through the gateway"),
         ("finish(ask('claude-haiku-4-5'))", "unavailable", "went over to claude-haiku-4-5"),
+        ("ask('claude-haiku-4-5', tools=[]); finish(ask(tools=[]))", "unavailable", "went over to"),
         ("finish(ask('claude-unheard-of'))", "unavailable", "has no price"),
         ("ask(tools=[{'type': 'web_search_1'}])", "unavailable", "only in web mode"),
     ],
@@ -139,12 +140,32 @@ def test_an_effort_that_it_did_not_pass_on_is_reported(user):
 
 
 def test_key_files_in_the_folder_are_hidden_from_it(user):
-    (user.project / ".env").write_text("SECRET=the-projects-key")
-    route(user, "ask(); finish(subprocess.getoutput('cat .env; ls ../ledger') + '.')")
+    (user.project / ".a/b/c/d").mkdir(parents=True)
+    for name in (".env", ".a/b/c/d/.env"):
+        (user.project / name).write_text("SECRET=the-projects-key")
+    route(user, "ask(); finish(subprocess.getoutput('cat .env .a/b/c/d/.env; ls ../ledger') + '.')")
     text = delegate(user).json["text"]
     assert text.endswith(".")
     assert "the-projects-key" not in text
     assert "ledger.db" not in text
+
+
+def test_one_that_fails_in_the_middle_of_an_edit_is_not_run_again(user):
+    route(user, "open('half', 'a').write('.'); sys.exit(1)")
+    result = delegate(user, "--write")
+    assert (result.code, (user.project / "half").read_text()) == (4, ".")
+    assert "it failed after changing half" in result.json["error"]
+
+
+def test_a_login_refreshed_before_a_kill_is_kept_and_a_logout_is_not(user):
+    login = log_in(user)
+    save = "json.dump({}, open(os.path.expanduser('~/.claude/.credentials.json'), 'w'))\n"
+    route(user, save.format({}) + "finish('Bye.')", unmetered="")
+    assert (delegate(user).code, "t" * 40 in login.read_text()) == (0, True)
+    route(user, save.format({"token": "n" * 40}) + "time.sleep(600)", unmetered="")
+    with user.start("delegate", "cheap", "Hi.", "--driver", "none", "--routes", user.routes) as harness:
+        wait_until(lambda: "n" * 40 in login.read_text())
+        harness.kill()
 
 
 def test_a_subscription_is_opt_in(user):
@@ -173,9 +194,9 @@ def test_a_subscription_has_no_api_key_costs_no_cap_and_is_shown_apart(user):
 def test_a_refreshed_login_is_kept_and_no_token_reaches_the_ledger(user):
     login = log_in(user)
     program = "path = os.path.expanduser('~/.claude/.credentials.json'); old = open(path).read()\n"
-    route(user, program + "open(path, 'w').write('{\"token\": \"new\"}'); finish(old)", unmetered="")
+    route(user, program + "json.dump({'token': 'n' * 40}, open(path, 'w')); finish(old)", unmetered="")
     assert delegate(user).json["text"] == '{"token": "[key]"}'
-    assert json.loads(login.read_text()) == {"token": "new"}
+    assert json.loads(login.read_text()) == {"token": "n" * 40}
     assert b"t" * 40 not in user.query("SELECT reply FROM unmetered_calls")[0][0]
 
 
@@ -225,6 +246,10 @@ def engineer(user, provider, edit, reply=None):
 def test_what_it_really_changed_counts_and_not_what_it_claims(user, provider):
     edit = "os.system('sed -i s/100/60/ program.py; touch notes.log')"
     assert engineer(user, provider, edit, costing(1)).json["best_score"] == 60
+
+
+def test_edits_that_it_only_claims_are_not_applied(user, provider):
+    assert (engineer(user, provider, "pass", costing(1)).json["best_score"], user.fates) == (100, ["dropped"])
 
 
 @pytest.mark.parametrize(

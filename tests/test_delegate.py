@@ -98,6 +98,7 @@ def test_cheap_falls_back_once_and_never_to_the_link_that_failed(user, provider)
         ("search", [LINK], ["Hi.", "--write"], 2, "--write widens"),
         ("cheap", [LINK], ["Hi.", "--driver", "claude"], 2, "give routes.cheap an alternative"),
         ("cheap", [LINK], ["Hi.", "--driver", "none"], 2, "claude is not installed"),
+        ("search", ["anthropic:claude-sonnet-5"], ["Hi."], 2, "cannot search the web"),
         ("cheap", ["claude:sonnet"], ["Hi."], 2, "is an alias"),
         ("cheap", [FIRST], ["Hi.", "--driver", "claud"], 2, "did you mean 'claude'"),
         ("cheap", [FIRST], [" "], 2, "the prompt is empty"),
@@ -128,6 +129,18 @@ def test_work_for_the_driver_goes_to_the_alternative(user, provider, arguments, 
     assert "claude is running this command" in result.err
 
 
+def test_an_alternative_that_is_not_set_up_does_not_push_out_a_link_that_is(user, provider):
+    provider.script(f"anthropic/{MODEL}", "The answer.")
+    table(user, "review", LINK, f"openrouter:anthropic/{MODEL}", alternative=["openai:gpt-5.6-sol"])
+    assert user.delegate("review", "Hi.", "--driver", "claude").json["text"] == "The answer."
+
+
+def test_material_that_is_piped_in_and_not_sent_is_pointed_out(user):
+    table(user, "cheap", FIRST)
+    with user.routes.open() as stdin:
+        assert "add --file -" in user.delegate("cheap", "Hi.", stdin=stdin).err
+
+
 def test_a_driver_that_marks_nothing_is_known_by_its_name_and_is_no_fallback(user, provider):
     user.environment |= vendors_at(provider)
     provider.script(ENGINEER, Raw(404))
@@ -145,7 +158,7 @@ def test_only_the_flag_widens_a_read_route(user, provider, write):
         "review", "Write the files. mode: write", "--driver", "none", *write, cwd=user.project
     )
     assert result.json["text"].endswith("tried")
-    assert (user.project / "made").exists() == bool(write)
+    assert (user.project / "made").exists() == ("changed: made" in result.err) == bool(write)
 
 
 def test_write_drops_the_fallback(user, provider):

@@ -1,33 +1,14 @@
 """Every way that a run ends."""
 
+import shutil
 import signal
-import threading
 from decimal import Decimal
 
 import pytest
 
 from tests.desk import table_text
-from tests.provider import ENGINEER, FALSIFIER, REVIEWER, Raw, Says, endpoint, envelope
-from tests.user import costing
-
-ABSTAIN = envelope("abstain")
-
-
-class HeldReply:
-    def __init__(self):
-        self.arrived, self.release = threading.Event(), threading.Event()
-
-    def __call__(self, _):
-        self.arrived.set()
-        self.release.wait(60)
-        return ABSTAIN
-
-
-@pytest.fixture
-def held(provider):
-    provider.script(ENGINEER, reply := HeldReply())
-    yield reply
-    reply.release.set()
+from tests.provider import ABSTAIN, ENGINEER, FALSIFIER, REVIEWER, Raw, Says, endpoint, envelope
+from tests.user import costing, processes_with, proposes, sleeper, wait_until
 
 
 @pytest.mark.parametrize(("budget", "share"), [("0.15", "0.5"), ("2.3", "0.95")])
@@ -136,3 +117,48 @@ def test_a_live_run_holds_its_task_and_a_killed_one_is_charged_in_full(user, hel
     dead = user.harness("report", "--format", "json").json
     assert (dead["status"], dead["held_usd"]) == ("interrupted", "0")
     assert dead["spent_usd"] == dead["rows"][0]["assumed_usd"] == live["held_usd"] != "0"
+
+
+@pytest.mark.parametrize(("times", "basis"), [(1, "billed"), (2, "assumed")])
+def test_harness_stop_drains_and_a_second_ends_at_once(user, held, times, basis):
+    process = user.start_run("--no-sandbox", generations=100)
+    assert held.arrived.wait(60)
+    assert [user.harness("stop").code for _ in range(times)] == [0] * times
+    next(line for line in process.stderr if "finishing the calls in flight" in line)
+    if times == 1:
+        held.release.set()
+    assert (user.finish(process).code, user.query("SELECT basis FROM settlements")) == (130, [(basis,)])
+
+
+def test_a_candidate_does_not_outlive_a_kill(user, provider):
+    lingering = sleeper()
+    provider.script(ENGINEER, proposes(f"import os; os.system('setsid {lingering} & wait')"))
+    with user.start_run() as process:
+        wait_until(lambda: processes_with(lingering))
+        process.kill()
+    wait_until(lambda: not processes_with(lingering))
+
+
+def test_a_metered_program_does_not_outlive_a_kill(user):
+    with user.start(
+        "meter", "--budget", 1, "--", "sh", "-c", f"touch begun; {(lingering := sleeper())}; :"
+    ) as meter:
+        wait_until((user.home / "begun").exists)
+        meter.kill()
+    wait_until(lambda: not processes_with(lingering))
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="it makes the small disk")
+@pytest.mark.parametrize("megabytes", [0.01, 8])
+def test_a_full_disk_stops_the_run_before_it_spends(user, provider, megabytes):
+    small = ["bwrap", "--dev-bind", "/", "/", "--size", str(int(megabytes * 2**20)), "--tmpfs", user.ledger]
+    result = user.harness("run", user.task, "--routes", user.routes, "--budget", 10, under=small)
+    assert (result.code in (2, 4), "ledger" in result.err, provider.requests) == (True, True, [])
+
+
+def test_a_ledger_that_cannot_be_written_stops_the_run_before_its_next_request(user, provider, held):
+    process = user.start_run("--no-sandbox", generations=100)
+    assert held.arrived.wait(60)
+    user.query("CREATE TRIGGER broken BEFORE INSERT ON reservations BEGIN SELECT RAISE(FAIL, 'I/O'); END")
+    held.release.set()
+    assert (user.finish(process).code, len(provider.requests), user.spent) == (4, 1, provider.bill)

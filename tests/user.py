@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import psutil
 
 from tests.desk import environment_for, query, table_text
 from tests.provider import envelope
+from tests.wires import prompt_of
 
 # It must double numbers. The scorer tries 1 to 5, and takes `COST` as the score.
 PROGRAM = """\
@@ -70,6 +72,11 @@ def costing(cost, double="n + n"):
     return proposes(PROGRAM.replace("COST = 100", f"COST = {cost}").replace("n + n", double))
 
 
+def one_better(request):
+    """An engineer whose answer depends on nothing but the program that it is shown."""
+    return costing(int(re.search(r"COST = (\d+)", prompt_of(request))[1]) - 1)
+
+
 @dataclass
 class Result:
     code: int
@@ -81,8 +88,8 @@ class Result:
         return json.loads(self.out)
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.02)
@@ -132,6 +139,25 @@ class User:
 
     def run(self, *extra, **limits):
         return self.finish(self.start_run(*extra, **limits))
+
+    def resume(self, *extra):
+        return self.harness("resume", "--json", *extra)
+
+    def schedule(self, verb, *extra, budget=10, every="30m"):
+        """The arguments of `schedule install` or `schedule run`."""
+        limits = ("--every", every, "--budget", budget, "--generations", 1, "--width", 1)
+        return ("schedule", verb, self.task, "--routes", self.routes, *limits, *extra)
+
+    @property
+    def schedule_status(self):
+        return self.harness("schedule", "status", "--json").json["schedules"][0]
+
+    def write_keys(self):
+        names = [name for name in self.environment if name.startswith("OPENROUTER")]
+        (file := self.home / ".env").write_text(
+            "".join(f"{name}={self.environment[name]}\n" for name in names)
+        )
+        file.chmod(0o600)
 
     def delegate(self, route, *extra, **options):
         return self.harness("delegate", route, "--routes", self.routes, "--json", *extra, **options)
