@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 # One shell word, whatever was typed: $(value) keeps make from expanding the "$2" of "$200".
 quoted = '$(subst ','\'',$(value $(1)))'
 
-.PHONY: install run report test lint test-recorded test-llama test-clis test-crashes test-schedulers lock
+.PHONY: install run report test lint test-recorded test-llama test-clis test-isolation test-crashes test-schedulers bench-search bench-noise lock
 
 install: .venv/.installed
 
@@ -23,6 +23,7 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	for example in examples/*/; do $(BIN)/mypy $$example || exit; done
 	$(BIN)/lint-imports --no-logo
 
 test-recorded: .venv/.dev
@@ -31,11 +32,17 @@ test-recorded: .venv/.dev
 test-llama: .venv/.dev .venv/.llama
 	$(BIN)/pytest -q -s tests/llama $(ARGS)
 
+test-isolation: .venv/.dev
+	$(BIN)/pytest -q -n 3 tests/isolation $(ARGS)
+
 test-crashes: .venv/.dev
 	$(BIN)/pytest -q -n 2 -rP tests/crashes $(ARGS)
 
 test-schedulers: .venv/.dev
 	$(BIN)/pytest -q tests/schedulers $(ARGS)
+
+bench-search bench-noise: bench-%: .venv/.dev
+	$(BIN)/python -m benchmarks.$* $(ARGS)
 
 # With only loopback, since harness meter leaves a CLI free to call its maker.
 test-clis: .venv/.dev .cache/clis/.installed

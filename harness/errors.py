@@ -8,7 +8,8 @@ HarnessError
 ├── InterruptError         stop the run
 ├── FailClosedError        stop the run
 │   ├── LedgerError
-│   ├── OverbilledError
+│   ├── OverbilledError    ... and the schedule
+│   ├── CostlyStepError    ... and the schedule
 │   └── NoValidAnswerError drop the candidate
 └── LinkError              seen only by dispatch
     ├── TransientError         try this link again
@@ -39,9 +40,9 @@ class TaskBusyError(HarnessError):
 class BudgetExhaustedError(HarnessError):
     exit_code = 3
 
-    def __init__(self, message: str, cap_id: str | None = None) -> None:
+    def __init__(self, message: str, cap_kind: str = "call") -> None:
         super().__init__(message)
-        self.cap_id = cap_id
+        self.cap_kind = cap_kind
 
 
 class AwaitingApprovalError(HarnessError):
@@ -79,6 +80,10 @@ class LedgerError(FailClosedError):
 
 
 class OverbilledError(FailClosedError):
+    pass
+
+
+class CostlyStepError(FailClosedError):
     pass
 
 

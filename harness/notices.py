@@ -6,7 +6,6 @@ import re
 import shlex
 import shutil
 from collections.abc import Mapping
-from html import escape
 from pathlib import Path
 from typing import Literal
 
@@ -26,8 +25,8 @@ _FOR_THE_COMMAND = re.compile(r"PATH|HOME|USER|LOGNAME|LANG|TZ|DISPLAY|DBUS_.*|X
 
 class Notices:
     def __init__(self, environment: Mapping[str, str], task: Path, rehearsal: bool) -> None:
-        self._url = _checked_url(environment.get(URL_VARIABLE, "").strip())
-        self._command = _checked_command(environment.get(COMMAND_VARIABLE, ""), environment.get("PATH"))
+        self._url = environment.get(URL_VARIABLE, "").strip()
+        self._command = environment.get(COMMAND_VARIABLE, "").strip()
         self._environment = {k: v for k, v in environment.items() if _FOR_THE_COMMAND.fullmatch(k)}
         self._task, self._rehearsal = task, rehearsal
         self._sending: set[asyncio.Task[None]] = set()
@@ -54,7 +53,8 @@ class Notices:
             structlog.get_logger().warning("a notice was not sent", notice=notice["event"], detail=detail)
 
     async def _post(self, notice: dict[str, object]) -> str | None:
-        as_text = {"text": escape(str(notice["text"]), quote=False), "mrkdwn": False, "unfurl_links": False}
+        for_slack = str(notice["text"]).replace("&", "&amp;").replace("<", "&lt;")
+        as_text = {"text": for_slack, "mrkdwn": False, "unfurl_links": False}
         async with (
             asyncio.timeout(_SECONDS),
             httpx.AsyncClient(timeout=None) as client,
@@ -65,21 +65,19 @@ class Notices:
     async def _run(self, notice: dict[str, object]) -> str | None:
         environment = self._environment | {"HARNESS_NOTICE": str(notice["text"])}
         limits, line = Limits(_SECONDS, 1024, 1, None), json.dumps(notice).encode() + b"\n"
-        done = await run_child(Job(self._command, Path.cwd(), environment, [], [], limits, stdin=line))
+        done = await run_child(
+            Job(shlex.split(self._command), Path.cwd(), environment, [], [], limits, stdin=line)
+        )
         return done.fault and f"the command {done.fault}"
 
 
-def _checked_url(text: str) -> str:
-    if text and not re.fullmatch(r"https?://[^\s/]\S*", text):
+def check_channels(environment: Mapping[str, str]) -> None:
+    """For when the user is here. Later on, a channel that breaks must not stop the work."""
+    if not re.fullmatch(r"(https?://[^\s/]\S*)?", environment.get(URL_VARIABLE, "").strip()):
         raise ConfigError(f"{URL_VARIABLE}: needs an address that begins with https:// or http://")
-    return text
-
-
-def _checked_command(text: str, path: str | None) -> list[str]:
     try:
-        words = shlex.split(text)
+        words = shlex.split(environment.get(COMMAND_VARIABLE, ""))
     except ValueError as error:
         raise ConfigError(f"{COMMAND_VARIABLE}: {error}") from error
-    if words and not shutil.which(words[0], path=path):
+    if words and not shutil.which(words[0], path=environment.get("PATH")):
         raise ConfigError(f"{COMMAND_VARIABLE}: {words[0]}: no such program")
-    return words

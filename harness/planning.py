@@ -1,18 +1,20 @@
 """From what was typed to a checked plan for a run: new or resumed, live or rehearsed."""
 
+import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
+from harness.adapters.base import SHORTEST_REAL_KEY
 from harness.config import read_text
-from harness.contracts.envelopes import ENVELOPES
+from harness.contracts.envelopes import CORE_ROLES
 from harness.errors import ConfigError
 from harness.ledger import accounts
 from harness.ledger.accounts import Book
 from harness.ledger.runs import Run
 from harness.ledger.store import Ledger
-from harness.notices import Notices
+from harness.notices import URL_VARIABLE, Notices
 from harness.rehearsal.server import rehearsal_table
 from harness.reports.phrases import REHEARSAL
 from harness.research.roles import load_roles
@@ -23,7 +25,7 @@ from harness.routing.table import RouteTable, load_table
 from harness.session import Outcome
 from harness.spend.money import dollars
 from harness.text import printable
-from harness.workspace import EXAMPLE_TASK, find_routes
+from harness.workspace import EXAMPLE_TASK, find_routes, format_of
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def plan_run(wishes: Wishes, ledger: Path, environment: Mapping[str, str]) -> Pl
     task = load_task(wishes.task or EXAMPLE_TASK, ledger)
     table = load_table(find_routes(wishes.routes), environment)
     roles = load_roles(task.folder, table)
-    _refuse_keys_in(task, table)
+    _check_secrets(task, table, environment, wishes.rehearse)
     missing = missing_keys(table) if wishes.task is None and wishes.routes is None else []
     if rehearsal := wishes.rehearse or bool(missing):
         print(REHEARSAL, file=sys.stderr)
@@ -66,7 +68,7 @@ def plan_resume(
                 printable(f"{source} has changed; the run keeps its own copy unless you pass --routes."),
                 file=sys.stderr,
             )
-    _refuse_keys_in(task, table)
+    _check_secrets(task, table, environment, run.book == "rehearsal")
     cap = ledger.database.call(accounts.read_cap, accounts.run_cap_id(run.id))
     if budget is not None and budget < cap.spent:
         raise ConfigError(f"--budget is the run's whole cap, and it has spent {dollars(cap.spent)} already")
@@ -89,14 +91,15 @@ def plan_resume(
 async def carry_out(plan: Plan, ledger: Path) -> Outcome:
     if plan.book == "real":
         return await run_research(plan, ledger)
-    with rehearsal_table(plan.table) as stand_ins:
-        return await run_research(replace(plan, table=stand_ins), ledger)
+    roles = plan.roles.keeping(lambda role: role != "operator")  # a rehearsal has no costly steps
+    with rehearsal_table(plan.table, roles.taking_part) as stand_ins:
+        return await run_research(replace(plan, table=stand_ins, roles=roles), ledger)
 
 
 def _task_to_resume(run: Run, ledger: Ledger) -> Task:
     folder, copies = Path(run.task), ledger.run_folder(run.id)
     first = load_task(copies / "task", ledger.folder)
-    if (folder / "task.toml").exists():
+    if format_of(folder):
         now = load_task(folder, ledger.folder)
     else:
         print(printable(f"{folder} is gone, so the run goes on with its own copy."), file=sys.stderr)
@@ -106,10 +109,21 @@ def _task_to_resume(run: Run, ledger: Ledger) -> Task:
     return replace(now, folder=folder, public=trusted | {**now.program_in(first.public)})
 
 
-def _refuse_keys_in(task: Task, table: RouteTable) -> None:
+def _check_secrets(task: Task, table: RouteTable, environment: Mapping[str, str], rehearsal: bool) -> None:
     """A task's files go into the ledger, into briefs and to candidate code."""
+    passed = [name for step in task.settings.costly.values() for name in step.pass_env]
+    if not rehearsal and (unset := [name for name in passed if name not in environment]):
+        raise ConfigError(
+            f"a costly step takes {unset[0]}, which is not set; a schedule reads it from its env file"
+        )
+    secrets = {name: os.fsencode(environment.get(name, "")) for name in (*passed, URL_VARIABLE)}
     for path, file in {**task.public, **task.hidden}.items():
-        if variable := table.key_in(file.content):
+        held = (
+            name
+            for name, value in secrets.items()
+            if len(value) >= SHORTEST_REAL_KEY and value in file.content
+        )
+        if variable := table.key_in(file.content) or next(held, None):
             raise ConfigError(
                 f"{task.folder / path} holds the value of {variable}: "
                 "move the key out of the task, or into a .env file, which is never read"
@@ -117,9 +131,9 @@ def _refuse_keys_in(task: Task, table: RouteTable) -> None:
 
 
 def missing_keys(table: RouteTable) -> list[str]:
-    """For each research role whose every link lacks a key, the variable of its first."""
+    """For each core role whose every link lacks a key, the variable of its first."""
     missing = set()
-    for chain in (table.routes[role].chain for role in ENVELOPES):
+    for chain in (table.routes[role].chain for role in CORE_ROLES):
         lacking = [api.key_variable for api in map(table.billed_by, chain) if api and api.lacks_key]
         missing |= {lacking[0]} if len(lacking) == len(chain) else set()
     return sorted(missing)

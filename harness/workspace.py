@@ -11,6 +11,12 @@ _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the defaults inside the package; a checkout has them beside it.
 SHIPPED = _PACKAGE / "_defaults" if (_PACKAGE / "_defaults").is_dir() else _PACKAGE.parent
 EXAMPLE_TASK = SHIPPED / "examples" / "modular-adder"
+_SIGNS = {
+    "harness": ["task.toml"],
+    "OpenEvolve": ["evaluator.py", "initial_program.*"],
+    "ShinkaEvolve": ["evaluate.py", "initial.*"],
+    "ECDSA.fail": ["benchmark.json"],
+}
 
 
 def nearest_workspace() -> Path | None:
@@ -50,7 +56,15 @@ def task_folder(given: Path) -> Path:
     return (given.parent if given.name == "task.toml" else given).resolve()
 
 
+def format_of(folder: Path) -> str | None:
+    """Whose kind of task it is, if any."""
+    return next((tool for tool, signs in _SIGNS.items() if all(any(folder.glob(s)) for s in signs)), None)
+
+
 def existing_task(given: Path) -> Path:
-    if not os.path.isfile(source := task_folder(given) / "task.toml"):
-        raise ConfigError(f"{source}: not found; a task is a folder with a task.toml")
-    return source.parent
+    if not (os.path.isdir(folder := task_folder(given)) and format_of(folder)):
+        raise ConfigError(
+            f"{folder / 'task.toml'}: not found; a task is a folder with a task.toml, "
+            "or one made for OpenEvolve, ShinkaEvolve or ECDSA.fail"
+        )
+    return folder

@@ -60,13 +60,36 @@ def test_no_and_no_answer_run_nothing(user, answer):
     assert (user.resume().json["best_score"], user.fates, benched(user)) == (100, ["denied"], [])
 
 
-def test_an_approval_does_not_cover_a_changed_command(user):
+@pytest.mark.parametrize(
+    "change", [("task.toml", '"bench.py"', '"bench.py", "-a"'), ("bench.py", "os\n", "os, re\n")]
+)
+def test_an_approval_does_not_cover_a_changed_command_and_no_judge_is_paid_again(user, provider, change):
     declare(user)
     user.run("--no-sandbox")
     user.harness("approve", waiting(user)[0]["id"])
-    user.change("task.toml", '"bench.py"', '"bench.py", "--all-night"')
+    user.change(*change)
     assert (user.resume().code, benched(user)) == (5, [])
-    assert "--all-night" in waiting(user)[0]["command"]
+    assert len(provider.requests) == 3
+
+
+def test_a_denial_brings_back_the_best_that_waited_behind_it(user, provider):
+    declare(user)
+    provider.script(ENGINEER, costing(50), costing(90), costing(80))
+    user.run("--no-sandbox", generations=3)
+    assert len(provider.requests) == 5
+    user.harness("deny", waiting(user)[0]["id"])
+    user.resume()
+    user.harness("approve", waiting(user)[0]["id"])
+    assert (user.resume().json["best_score"], user.fates) == (80, ["denied", "superseded", "promoted"])
+
+
+def test_a_step_that_gives_no_result_may_clean_up_and_is_not_paid_for_twice_by_a_schedule(user, provider):
+    declare(user, "timeout_seconds = 1")
+    cleans_up = f"lambda *_: open({str(user.home / 'clean')!r}, 'w')"
+    (user.task / "bench.py").write_text(f"import signal\nsignal.signal(15, {cleans_up})\nsignal.pause()")
+    assert user.harness(*user.schedule("run", "--no-sandbox", every="0.01s")).code == 4
+    assert (user.spent - provider.bill, user.fates) == (Decimal("2.5"), ["unfinished"])
+    assert (user.home / "clean").exists()
 
 
 def test_a_live_run_takes_the_answer_and_asks_again_for_the_next_candidate(user, provider):
@@ -82,6 +105,7 @@ def test_a_live_run_takes_the_answer_and_asks_again_for_the_next_candidate(user,
 
 def test_a_step_that_fails_is_paid_for_and_promotes_nothing(user, provider):
     declare(user, 'pass_env = ["GPU_TOKEN"]', valid=False)
+    assert "GPU_TOKEN, which is not set" in user.run().err
     user.environment["GPU_TOKEN"] = "a-secret-token"
     assert (user.run().json["best_score"], user.spent) == (100, provider.bill + Decimal("2.5"))
     assert user.query("SELECT status, detail FROM candidates WHERE lane") == [

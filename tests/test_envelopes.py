@@ -4,7 +4,17 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from harness.contracts.brief import as_data
-from harness.contracts.envelopes import Attack, Proposal, Review, parse, strict_schema
+from harness.contracts.envelopes import (
+    Advice,
+    Attack,
+    Dissection,
+    Proposal,
+    Requisition,
+    Review,
+    Tuning,
+    parse,
+    strict_schema,
+)
 from harness.errors import MalformedError
 from harness.rehearsal.stand_ins import data_in
 from tests.desk import BRIEF
@@ -79,7 +89,15 @@ def test_evidence_is_checked_against_the_brief(kind, ref, text, fault):
 
 @pytest.mark.parametrize(
     ("shape", "sample"),
-    [(Proposal, proposes("x")), (Attack, envelope("kill", cases=["1"])), (Review, envelope("reject"))],
+    [
+        (Proposal, proposes("x")),
+        (Attack, envelope("kill", cases=["1"])),
+        (Review, envelope("reject")),
+        (Advice, envelope("advise", advice=["a"])),
+        (Dissection, envelope("direct", lessons=[], directions=["a"])),
+        (Requisition, envelope("skip")),
+        (Tuning, envelope("tune", knobs=[{"path": "a", "old": "1", "value": "1", "low": 0, "high": 2.5}])),
+    ],
 )
 def test_schemas_use_only_what_both_strict_modes_take(shape, sample):
     def check(node):

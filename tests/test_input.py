@@ -144,7 +144,7 @@ def test_the_reviewers_one_model_may_come_through_several_providers(tmp_path):
     assert len(checked_table(tmp_path, text).routes["reviewer"].chain) == 2
 
 
-@pytest.mark.parametrize(("name", "routes"), [("default", 15), ("cli", 14), ("local", 3)])
+@pytest.mark.parametrize(("name", "routes"), [("default", 21), ("cli", 14), ("local", 3)])
 def test_the_shipped_tables_keep_the_contracts(tmp_path, name, routes):
     assert len(checked_table(tmp_path, (SHIPPED / f"routes/{name}.toml").read_text()).routes) == routes
 
@@ -214,7 +214,7 @@ def test_files_saved_on_windows_give_the_same_run_and_keep_their_line_ends(user,
     [
         ("program.py", "json", "x", "more than once"),
         ("program.py", "COST = 100", "COST = 100", "change nothing"),
-        ("program.py", "", "x" * 2_000_001, "over the limit"),
+        ("program.py", "", "x" * 10_000_001, "over the limit"),
         ("program.py/inner", "", "x", "both a file and a folder"),
         ("/tmp/x", "", "x", "not editable"),
         (".git/config", "", "x", "not editable"),

@@ -7,7 +7,7 @@ import pytest
 
 from tests.desk import table_text
 from tests.provider import BACKUP, ENGINEER, FALSIFIER, REVIEWER, Raw, Says, endpoint, envelope
-from tests.user import PROGRAM, SCORER, SECRET, costing, proposes, wait_until
+from tests.user import PROGRAM, SCORER, SECRET, costing, never_repairing, proposes, wait_until
 from tests.wires import prompt_of
 
 WRONG_ABOVE_50 = "n + n if n < 50 else 0"
@@ -33,18 +33,18 @@ def test_a_gain_is_promoted_after_both_judges_have_seen_what_they_need(user, pro
     assert SECRET not in engineer + falsifier + reviewer
     assert (user.task / "program.py").read_text() == PROGRAM
     steps = {name.removeprefix("lane/1/generation/1/") for (name,) in user.query("SELECT name FROM steps")}
-    assert steps >= {"choice", "engineer", "evaluate", "confirm/1", "confirm/2", "falsifier", "reviewer"}
+    assert steps >= {"choice", "engineer", "evaluate", "falsifier", "reviewer"}
 
 
 def test_only_a_valid_gain_costs_a_judge_and_failures_reach_the_next_brief(user, provider):
     missing = envelope("propose", edits=[{"path": "program.py", "old": "absent", "new": ""}])
     replies = [envelope("abstain"), missing, costing(1, "n"), costing(101), proposes("1/0"), costing("100.0")]
-    provider.script(ENGINEER, *replies)
+    provider.script(ENGINEER, never_repairing(*replies))
     assert user.run(generations=6).json["best_score"] == 100
     assert user.fates == ["abstained", "bad_edit", "invalid", "not_better", "invalid", "not_better"]
     assert provider.requests == provider.sent_to(ENGINEER)
     first, last = prompt_of(provider.requests[0]), prompt_of(provider.requests[-1])
-    assert last.startswith(first.partition("\n# Your lane's slant")[0])
+    assert prompt_of(provider.requests[2]).startswith(first.partition("\n# Your lane's slant")[0])
     for lesson in ("occurs nowhere", "not_better, score 101", "ZeroDivisionError"):
         assert lesson in last
 
@@ -57,7 +57,7 @@ def test_maximizing(user, provider):
 
 @pytest.mark.parametrize("decision", ["kill", "survive"])
 def test_a_counterexample_kills_and_joins_every_later_evaluation(user, provider, decision):
-    provider.script(ENGINEER, costing(50, WRONG_ABOVE_50))
+    provider.script(ENGINEER, *(costing(cost, WRONG_ABOVE_50) for cost in (50, 51, 52)))
     provider.script(FALSIFIER, envelope(decision, cases=["7", "not a number", "99"]))
     user.run(generations=2)
     user.run()
@@ -84,17 +84,6 @@ def test_a_kill_stands_unless_a_case_refutes_it(user, provider, cases, review, f
     assert ["The candidate passed" in prompt_of(r) for r in provider.sent_to(REVIEWER)] == [True] * bool(
         review
     )
-
-
-def test_the_worst_of_three_fresh_seeds_is_the_score(user, provider):
-    noise = 'score = result["cost"] + int(os.environ["HARNESS_SEED"]) / 2**31'
-    user.change("score.py", 'score = result["cost"]', noise)
-    provider.script(ENGINEER, costing(50))
-    best = user.run().json["best_score"]
-    stored = user.query("SELECT result FROM steps WHERE name LIKE '%evaluate' OR name LIKE '%confirm%'")
-    scores = {json.loads(result)["score"] for (result,) in stored}
-    assert len(scores) == 3
-    assert best == max(scores)
 
 
 def test_a_gain_that_does_not_repeat_never_reaches_a_judge(user, provider):

@@ -16,7 +16,7 @@ def test_a_webhook_and_a_command_hear_of_a_new_best_and_of_the_budget(user, prov
     heard = [json.loads(line) for line in (user.home / "heard").read_text().splitlines()]
     for notices in (heard, provider.others):
         assert [notice["event"] for notice in notices] == ["new_best", "budget_reached"]
-    assert "100 -&gt; 50" in provider.others[0]["text"]
+    assert "100 -> 50" in provider.others[0]["text"]
     assert KEY not in (user.home / "seen").read_text()
 
 

@@ -2,6 +2,7 @@
 
 import codecs
 import plistlib
+import subprocess
 from decimal import Decimal
 
 import pytest
@@ -45,10 +46,16 @@ def test_ticks_go_on_from_the_best_outlast_an_outage_and_give_up_with_no_gain(us
     assert events(provider) == ["new_best", "failed_closed", "new_best", "schedule_halted"]
 
 
+def test_ticks_that_only_lose_money_halt_it_under_that_name(user, provider):
+    provider.script(ENGINEER, Says(ABSTAIN, breaks=True))
+    assert loop(user, "--give-up-after", 1).code == 4
+    assert "spent money and finished no candidate" in provider.others[-1]["text"]
+
+
 def test_a_tick_has_its_own_cap(user, provider):
     provider.script(ENGINEER, FULL)
     loop(user, "--tick-budget", "0.07", "--generations", 100, "--ticks", 2)
-    spent = [nanos for (nanos,) in user.query("SELECT spent_nanos FROM caps WHERE id LIKE 'run:%'")]
+    spent = [nanos for (nanos,) in user.query("SELECT spent_nanos FROM ticks")]
     assert [0 < nanos <= 70_000_000 for nanos in spent] == [True, True]
 
 
@@ -83,12 +90,17 @@ def test_keys_come_from_an_env_file_as_windows_saves_it(user, provider):
     ]
 
 
-def test_print_shows_absolute_paths_and_no_key_and_changes_nothing(user):
+def test_print_shows_absolute_paths_and_no_key_and_its_command_works(user, provider):
+    provider.script(ENGINEER, ABSTAIN)
     user.write_keys()
     out = user.harness(*user.schedule("install", "--timer", "launchd", "--print")).out
     agent = plistlib.loads(out.encode())
     assert agent["ProgramArguments"][-4:] == ["tick", str(user.task), "--ledger", str(user.ledger)]
-    assert (agent["StartInterval"], KEY in out, user.ledger.exists()) == (1800, False, False)
+    assert (agent["StartInterval"], KEY in out, (user.home / "Library").exists()) == (1800, False, False)
+    subprocess.run(agent["ProgramArguments"], env={}, check=True, capture_output=True)
+    assert len(provider.requests) == 1
+    del user.environment["OPENROUTER_API_KEY"]
+    assert "holds the value of OPENROUTER_API_KEY" in user.harness("steer", f"Use {KEY}").err
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from decimal import Decimal
 import psutil
 
 from tests.desk import environment_for, query, table_text
-from tests.provider import envelope
+from tests.provider import ABSTAIN, envelope
 from tests.wires import prompt_of
 
 # It must double numbers. The scorer tries 1 to 5, and takes `COST` as the score.
@@ -70,6 +70,12 @@ def proposes(program, path="program.py"):
 
 def costing(cost, double="n + n"):
     return proposes(PROGRAM.replace("COST = 100", f"COST = {cost}").replace("n + n", double))
+
+
+def never_repairing(*replies):
+    """An engineer that gives these in turn, and gives up when it is asked for a repair."""
+    left = iter(replies)
+    return lambda request: ABSTAIN if "Your first try failed" in prompt_of(request) else next(left)
 
 
 def one_better(request):

@@ -8,7 +8,20 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from harness.cli import approve, budget, delegate, doctor, export, meter, report, run, schedule, steer, stop
+from harness.cli import (
+    approve,
+    budget,
+    delegate,
+    doctor,
+    export,
+    init,
+    meter,
+    report,
+    run,
+    schedule,
+    steer,
+    stop,
+)
 from harness.errors import HarnessError
 from harness.text import printable
 
@@ -20,7 +33,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(run.run, run.resume, report.report, export.export, doctor.doctor),
+    *(init.init, run.run, run.resume, report.report, export.export, doctor.doctor),
     *(stop.stop, steer.steer, approve.approve, approve.deny, delegate.delegate),
 ):
     app.command()(command)

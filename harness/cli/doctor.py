@@ -3,23 +3,38 @@
 import json
 import os
 import sys
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
-from harness.cli.options import JsonOption, LedgerOption, RoutesOption
+from harness.cli.options import WIDTH, JsonOption, LedgerOption, RoutesOption, WidthOption
 from harness.errors import ConfigError
 
 
-def doctor(routes: RoutesOption = None, as_json: JsonOption = False, ledger: LedgerOption = None) -> None:
+def doctor(
+    task: Annotated[
+        Path | None, typer.Argument(help="Also score its baseline, and price a generation.")
+    ] = None,
+    routes: RoutesOption = None,
+    width: WidthOption = WIDTH,
+    as_json: JsonOption = False,
+    ledger: LedgerOption = None,
+) -> None:
     """Check keys, programs, models, prices and the sandbox, at no cost."""
     import asyncio
 
     from harness.doctor.checks import examine
     from harness.doctor.printing import print_checks
+    from harness.doctor.task import examine_task
+    from harness.research.task import load_task
     from harness.routing.table import load_table
     from harness.workspace import find_routes, ledger_folder
 
-    checks = asyncio.run(examine(load_table(find_routes(routes), os.environ), ledger_folder(ledger)))
+    table, folder = load_table(find_routes(routes), os.environ), ledger_folder(ledger)
+    loaded = load_task(task, folder) if task else None
+    checks = asyncio.run(examine(table, folder, loaded.folder if loaded else None))
+    checks += asyncio.run(examine_task(loaded, table, folder, width)) if loaded else []
     healthy = all(check.status != "problem" for check in checks)
     if as_json:
         print(json.dumps({"healthy": healthy, "checks": [vars(check) for check in checks]}))

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -58,10 +59,11 @@ def resume(
     """Carry on a run that stopped, paying for nothing twice."""
     import asyncio
 
-    from harness.ledger import runs
+    from harness.ledger import runs, schedules
     from harness.ledger.store import Ledger
     from harness.planning import plan_resume
     from harness.reports.summary import summarise
+    from harness.schedule.settings import Settings
     from harness.session import Outcome
     from harness.spend.money import parse_budget
     from harness.workspace import ledger_folder
@@ -79,13 +81,20 @@ def resume(
                 f"harness: run {found.id} has completed; harness run goes on from its best", file=sys.stderr
             )
             _show(Outcome(call(summarise, found.id, store.run_folder(found.id)), None), as_json)
+        schedule = next((s for s in call(schedules.current, found.task) if s.id == found.schedule_id), None)
+        if schedule:
+            os.environ.update({**dict(Settings.of(schedule).variables()), **os.environ})
         plan = plan_resume(found, store, cap, routes, os.environ)
+        if cap is not None and not schedule:  # a new budget frees it from a schedule that was removed
+            plan = replace(plan, schedule_id=None)
     _show(asyncio.run(_see_through(plan, store.folder)), as_json)
 
 
 async def _see_through(plan: "Plan", ledger: Path) -> "Outcome":
+    from harness.notices import check_channels
     from harness.planning import carry_out
 
+    check_channels(os.environ)
     outcome = await carry_out(plan, ledger)
     if isinstance(stop := outcome.stop, BudgetExhaustedError | FailClosedError):
         run = outcome.summary.run

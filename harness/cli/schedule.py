@@ -45,7 +45,7 @@ def install(
         Literal["systemd", "launchd", "cron"] | None, Option(help="Default: what is here.")
     ] = None,
     only_print: Annotated[
-        bool, Option("--print", help="Show what it would write, and change nothing.")
+        bool, Option("--print", help="Show the timer's text, for you to put in place.")
     ] = False,
     routes: options.RoutesOption = None,
     generations: options.GenerationsOption = None,
@@ -57,6 +57,7 @@ def install(
     ledger: options.LedgerOption = None,
 ) -> None:
     """Have the system's timer fire the ticks. Installing again changes the settings, and refills nothing."""
+    from harness.ledger import schedules
     from harness.ledger.store import Ledger
     from harness.schedule import setup
     from harness.schedule.status import status_of
@@ -66,14 +67,22 @@ def install(
     if not (name := timer or find_timer() or ("cron" if only_print else None)):
         raise ConfigError("there is no systemd, launchd or cron here; harness schedule run needs none")
     texts = TIMERS[name].texts(Job(task, folder, settings.every_seconds))
-    if only_print:
-        for place, text in texts.items():
-            print(printable(f"# {place}"), file=sys.stderr, flush=True)
-            print(text, end="", flush=True)
-        return
     with Ledger(folder) as store:
-        print(status_of(store, setup.put(store, task, settings, name)).as_text())
-    print(f"\n{TIMERS[name].advice}")
+        if not only_print:
+            print(
+                f"{status_of(store, setup.put(store, task, settings, name)).as_text()}\n\n{TIMERS[name].advice}"
+            )
+            return
+        if any(schedule.timer for schedule in store.database.call(schedules.current, str(task))):
+            print("harness: the installed schedule is unchanged", file=sys.stderr)
+        else:
+            setup.put(store, task, settings, None)
+            print(
+                "harness: settings kept; nothing fires until you put this in place",
+                file=sys.stderr,
+            )
+    for place, text in texts.items():
+        print(printable(f"# {place}\n") * (len(texts) > 1) + text, end="")
 
 
 @app.command()

@@ -1,6 +1,8 @@
 """harness steer"""
 
 import os
+import re
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,16 +25,14 @@ def steer(
     """Put a note into the engineer's next briefs."""
     from harness.ledger import notes
     from harness.ledger.store import Ledger
-    from harness.routing.table import load_table
-    from harness.workspace import existing_task, find_routes, ledger_folder
+    from harness.workspace import existing_task, ledger_folder
 
-    if note is not None:
-        if not 0 < len(note := printable(note.strip().expandtabs())) <= notes.MAX_CHARACTERS:
-            raise ConfigError(f"a note takes 1 to {notes.MAX_CHARACTERS:,} characters")
-        if variable := load_table(find_routes(None), os.environ, every_provider=True).key_in(note.encode()):
-            raise ConfigError(f"the note holds the value of {variable}, so it was not kept")
+    if note is not None and not 0 < len(note := printable(note.strip().expandtabs())) <= notes.MAX_CHARACTERS:
+        raise ConfigError(f"a note takes 1 to {notes.MAX_CHARACTERS:,} characters")
     with Ledger(ledger_folder(ledger)) as store:
         call, folder = store.database.call, str(existing_task(task)) if task else _task_at_hand(store)
+        if note:
+            _refuse_secrets(note, store, folder)
         if clear:
             call(notes.clear, folder)
         if note:
@@ -43,6 +43,23 @@ def steer(
     )
     for text in kept:
         print(f"- {one_line(text, notes.MAX_CHARACTERS)}")
+
+
+def _refuse_secrets(note: str, store: "Ledger", task: str) -> None:
+    from harness.adapters.base import SHORTEST_REAL_KEY
+    from harness.ledger import schedules
+    from harness.schedule.settings import Settings
+
+    scheduled = (
+        Settings.of(schedule).variables() for schedule in store.database.call(schedules.current, task)
+    )
+    for name, value in chain(os.environ.items(), *scheduled):
+        if (
+            re.search("KEY|TOKEN|SECRET|NOTIFY_URL", name)
+            and len(value) >= SHORTEST_REAL_KEY
+            and value in note
+        ):
+            raise ConfigError(f"the note holds the value of {name}, so it was not kept")
 
 
 def _task_at_hand(store: "Ledger") -> str:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, Literal, get_args
+from typing import Any, Generic, Literal, get_args
 
 import yaml
 
 from harness.adapters.base import Mode
-from harness.config import Settings, Text, read_text, validate
-from harness.contracts.envelopes import E
+from harness.config import Count, Settings, Text, read_text, validate
+from harness.contracts.envelopes import ENVELOPES, Advice, E, Envelope, Proposal, Prose, Tuning
 from harness.errors import ConfigError
 from harness.workspace import SHIPPED
 
@@ -21,6 +21,7 @@ class Policy(Settings):
     mode: Mode = "read"
     substitution: Literal["allowed", "once", "never"] = "allowed"
     independent_of: Text | None = None
+    every: Count = 1
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,16 @@ class Contract(Generic[E]):
     source: Path
     text: str
 
+    @property
+    def is_research(self) -> bool:
+        return issubclass(self.envelope, Envelope)
 
-def load_contract(role: str, envelope: type[E], folders: Sequence[Path]) -> Contract[E]:
+    @property
+    def proposes(self) -> bool:
+        return issubclass(self.envelope, Proposal | Tuning)
+
+
+def load_contract(role: str, folders: Sequence[Path]) -> Contract[Any]:
     """The first `<role>.md` in `folders`. A policy that it leaves out stays as shipped."""
     shipped = SHIPPED / "agents" / f"{role}.md"
     source = next((file for folder in folders if (file := folder / shipped.name).exists()), shipped)
@@ -41,12 +50,17 @@ def load_contract(role: str, envelope: type[E], folders: Sequence[Path]) -> Cont
     front, prose = _split(text, source)
     inherited = _split(read_text(shipped), shipped)[0] if shipped.exists() else {}
     policy = validate(Policy, inherited | front, source)
-    decisions = get_args(field.annotation) if (field := envelope.model_fields.get("decision")) else ()
-    if set(policy.decisions) != set(decisions):
-        raise ConfigError(f"{source}: decisions: the {role} must have {' and '.join(decisions) or 'none'}")
-    if decisions and policy.output != "text":
+    shapes: list[type[Any]] = [ENVELOPES[role]] if role in ENVELOPES else [Advice, Proposal, Prose]
+    if not (envelope := next((s for s in shapes if set(_decisions(s)) == set(policy.decisions)), None)):
+        choices = ", or ".join(" and ".join(_decisions(shape)) or "none" for shape in shapes)
+        raise ConfigError(f"{source}: decisions: the {role} must have {choices}")
+    if policy.decisions and policy.output != "text":
         raise ConfigError(f"{source}: output: the {role} answers with an envelope, which is text")
     return Contract(role, envelope, policy, prose, source, text)
+
+
+def _decisions(shape: type[Envelope | Prose]) -> tuple[str, ...]:
+    return get_args(field.annotation) if (field := shape.model_fields.get("decision")) else ()
 
 
 def _split(text: str, source: Path) -> tuple[dict[str, object], str]:

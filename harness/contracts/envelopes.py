@@ -11,6 +11,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    FiniteFloat,
     ValidationError,
     ValidationInfo,
     model_validator,
@@ -21,6 +22,8 @@ from harness.errors import MalformedError
 from harness.text import one_line
 
 MAX_CASES = 16
+MAX_POINTS = 16
+MAX_KNOBS = 8
 
 
 def _not_blank(text: str) -> str:
@@ -29,8 +32,18 @@ def _not_blank(text: str) -> str:
     return text
 
 
-# A validator and not a constraint, since strict modes refuse minLength.
+def _at_most(limit: int) -> AfterValidator:
+    def check(items: list[Any]) -> list[Any]:
+        if len(items) > limit:
+            raise ValueError(f"give at most {limit}")
+        return items
+
+    return AfterValidator(check)
+
+
+# Validators and not constraints, since strict modes refuse minLength and maxItems.
 _Words = Annotated[str, AfterValidator(_not_blank)]
+_Points = Annotated[list[_Words], _at_most(MAX_POINTS)]
 
 
 class _Strict(BaseModel):
@@ -70,15 +83,57 @@ class Proposal(Envelope):
         return self
 
 
-class Attack(Envelope):
-    decision: Literal["kill", "survive"]
-    cases: list[str] = []
+class Knob(_Strict):
+    path: str
+    old: _Words
+    value: _Words
+    low: FiniteFloat
+    high: FiniteFloat
+
+
+class Tuning(Envelope):
+    decision: Literal["tune", "abstain"]
+    knobs: Annotated[list[Knob], _at_most(MAX_KNOBS)] = []
 
     @model_validator(mode="after")
-    def _few_cases(self) -> Self:
-        if len(self.cases) > MAX_CASES:
-            raise ValueError(f"cases: give at most {MAX_CASES}")
+    def _knobs_match_decision(self) -> Self:
+        if bool(self.knobs) != (self.decision == "tune"):
+            raise ValueError("knobs: tune needs at least one, and abstain takes none")
+        if any(knob.low >= knob.high for knob in self.knobs):
+            raise ValueError("knobs: low must be below high")
         return self
+
+
+class Advice(Envelope):
+    decision: Literal["advise", "abstain"]
+    advice: _Points = []
+
+    @model_validator(mode="after")
+    def _advice_matches_decision(self) -> Self:
+        if bool(self.advice) != (self.decision == "advise"):
+            raise ValueError("advice: advise needs at least one point, and abstain takes none")
+        return self
+
+
+class Dissection(Envelope):
+    decision: Literal["direct", "abstain"]
+    lessons: _Points = []
+    directions: _Points = []
+
+    @model_validator(mode="after")
+    def _directions_differ(self) -> Self:
+        if self.decision == "direct" and not 0 < len(set(self.directions)) == len(self.directions):
+            raise ValueError("directions: direct needs at least one, and no two alike")
+        return self
+
+
+class Requisition(Envelope):
+    decision: Literal["request", "skip"]
+
+
+class Attack(Envelope):
+    decision: Literal["kill", "survive"]
+    cases: Annotated[list[str], _at_most(MAX_CASES)] = []
 
 
 class Review(Envelope):
@@ -93,8 +148,19 @@ class Prose(_Strict):
     """Set if `text` is an image in base64."""
 
 
-ENVELOPES: dict[str, type[Envelope]] = {"engineer": Proposal, "falsifier": Attack, "reviewer": Review}
-"""The research roles, in the order in which they are asked."""
+CORE_ROLES = ("engineer", "falsifier", "reviewer")
+"""Those that every run needs, in the order in which they are asked."""
+ENVELOPES: dict[str, type[Envelope]] = {
+    "engineer": Proposal,
+    "falsifier": Attack,
+    "reviewer": Review,
+    "scout": Advice,
+    "analyst": Advice,
+    "dissector": Dissection,
+    "combinator": Proposal,
+    "tuner": Tuning,
+    "operator": Requisition,
+}
 
 E = TypeVar("E", bound=Envelope | Prose)
 _Decided = TypeVar("_Decided", bound=Envelope)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from harness.adapters.base import Link
 from harness.config import suggest
 from harness.contracts.contract import Contract
-from harness.contracts.envelopes import ENVELOPES, Prose
+from harness.contracts.envelopes import Prose
 from harness.errors import ConfigError
 from harness.routing.call import mode_of
 from harness.routing.policies import MOST_MODELS, by_model, load_contracts
@@ -30,7 +30,7 @@ class Errand:
 
 def delegable(table: RouteTable) -> dict[str, Contract[Prose]]:
     contracts = load_contracts(table, folders_named("agents"))
-    return {name: contract for name, contract in contracts.items() if name not in ENVELOPES}
+    return {name: contract for name, contract in contracts.items() if not contract.is_research}
 
 
 def plan_errand(table: RouteTable, name: str, drivers: Collection[str], write: bool) -> Errand:

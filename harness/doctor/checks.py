@@ -14,7 +14,7 @@ from harness.adapters.clis.adapter import allowance_of
 from harness.adapters.clis.workplace import Host
 from harness.adapters.registry import CLIS
 from harness.contracts.contract import Contract
-from harness.contracts.envelopes import ENVELOPES
+from harness.contracts.envelopes import CORE_ROLES
 from harness.errors import AccountError, ConfigError, LinkError, NotSetUpError, TransientError
 from harness.ledger import latency, unmetered
 from harness.ledger.store import Ledger
@@ -29,15 +29,16 @@ Status = Literal["ok", "absent", "warning", "problem"]
 
 @dataclass(frozen=True)
 class Check:
-    section: Literal["machine", "provider", "link", "route"]
+    section: Literal["machine", "provider", "link", "route", "task"]
     name: str
     status: Status
     detail: str
     fix: str | None = None
 
 
-async def examine(table: RouteTable, ledger_folder: Path) -> list[Check]:
-    contracts, host = load_contracts(table, folders_named("agents")), Host([ledger_folder])
+async def examine(table: RouteTable, ledger_folder: Path, task_folder: Path | None = None) -> list[Check]:
+    folders = [*([task_folder / "agents"] if task_folder else []), *folders_named("agents")]
+    contracts, host = load_contracts(table, folders), Host([ledger_folder])
     checks = [_git(), await _sandbox(host)]
     routes = table.routes.items()
     images = {
@@ -180,7 +181,7 @@ def _route(
             if first not in working(role)
             else "add a link from another vendor"
         )
-        return Check("route", role, "problem" if role in ENVELOPES else "absent", "no link works", fix)
+        return Check("route", role, "problem" if role in CORE_ROLES else "absent", "no link works", fix)
     detail, kind = (
         f"{usable[0]}; {len(usable)} of {len(route.chain)} ready",
         (role, usable[0].provider, usable[0].model),

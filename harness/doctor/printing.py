@@ -12,7 +12,7 @@ def print_checks(checks: Sequence[Check], file: IO[str]) -> None:
     for section, group in groupby(checks, lambda check: check.section):
         rows = list(group)
         width = max(len(check.name) for check in rows)
-        print(section.capitalize() + ("" if section == "machine" else "s"), file=file)
+        print(section.capitalize() + ("" if section in ("machine", "task") else "s"), file=file)
         for check in rows:
             fix = f". Fix: {one_line(check.fix, 600)}" if check.fix else ""
             print(

@@ -19,6 +19,11 @@ class Cap:
     held: int = 0
 
     @property
+    def kind(self) -> str:
+        """call, run, schedule or standing."""
+        return self.id.partition(":")[0]
+
+    @property
     def left(self) -> int:
         """Once every open reservation is released."""
         return max(self.limit - self.spent, 0)

@@ -15,6 +15,8 @@ class Approval:
     candidate_id: str
     name: str
     command: str
+    terms: str
+    """A fingerprint of the step's settings, and of the files that its command names."""
     price_nanos: int
     reason: str
     state: State
@@ -22,24 +24,32 @@ class Approval:
 
 
 def file(
-    db: sqlite3.Connection, candidate_id: str, name: str, command: str, price: int, reason: str, hours: float
+    db: sqlite3.Connection,
+    candidate_id: str,
+    name: str,
+    command: str,
+    terms: str,
+    price: int,
+    reason: str,
+    hours: float,
 ) -> Approval:
     withdraw(db, candidate_id)
-    request = (secrets.token_hex(3), candidate_id, name, command, price, reason, "pending")
+    request = (secrets.token_hex(3), candidate_id, name, command, terms, price, reason, "pending")
     db.execute(
-        "INSERT INTO approvals VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*request, time.time() + hours * 3600)
+        "INSERT INTO approvals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*request, time.time() + hours * 3600)
     )
     return _select(db, "id = ?", request[0])[0]
 
 
-def covering(
-    db: sqlite3.Connection, candidate_id: str, name: str, command: str, price: int
-) -> Approval | None:
-    clause = "candidate_id = ? AND name = ? AND command = ? AND price_nanos = ?"
-    found = _select(
-        db, f"{clause} AND state NOT IN ('used', 'withdrawn')", candidate_id, name, command, price
-    )
-    return next(iter(found), None)
+def covering(db: sqlite3.Connection, candidate_id: str, name: str, terms: str) -> Approval | None:
+    clause = "candidate_id = ? AND name = ? AND terms = ? AND state NOT IN ('used', 'withdrawn')"
+    return next(iter(_select(db, clause, candidate_id, name, terms)), None)
+
+
+def latest_states(db: sqlite3.Connection, run_id: str) -> dict[str, State]:
+    """By candidate."""
+    found = _select(db, "candidate_id IN (SELECT id FROM candidates WHERE run_id = ?)", run_id)
+    return {request.candidate_id: request.state for request in found}
 
 
 def find(db: sqlite3.Connection, approval_id: str) -> Approval | None:

@@ -58,9 +58,8 @@ def put(db: sqlite3.Connection, budget: Budget) -> None:
 
 def remove(db: sqlite3.Connection, budget: Budget) -> bool:
     """Its running totals go too: they are summed again from the entries if it comes back."""
-    its_own = "substr({}, 12) = ?"  # after the period's date
-    db.execute(f"DELETE FROM holds WHERE {its_own.format('cap_id')}", (budget.id,))
-    db.execute(f"DELETE FROM caps WHERE {its_own.format('id')}", (budget.id,))
+    db.execute("DELETE FROM holds WHERE cap_id IN (SELECT id FROM caps WHERE budget_id = ?)", (budget.id,))
+    db.execute("DELETE FROM caps WHERE budget_id = ?", (budget.id,))
     return db.execute("DELETE FROM budgets WHERE id = ?", (budget.id,)).rowcount > 0
 
 
@@ -95,13 +94,13 @@ def tightest_cap(db: sqlite3.Connection, run_id: str) -> Cap:
 def _current_cap(db: sqlite3.Connection, budget: Budget, now: datetime) -> str:
     """A period's cap begins with all that was spent or held in the period before it was set."""
     start = budget.span(now)[0]
-    cap_id = f"{start.date()}:{budget.id}"
+    cap_id = f"{budget.id}:{start.date()}"
     if not db.execute("SELECT 1 FROM caps WHERE id = ?", (cap_id,)).fetchone():
         values = {"id": cap_id, "name": budget.name, "since": start.timestamp(), **vars(budget)}
         db.execute(
             f"""INSERT INTO caps SELECT :id, :name, :limit, coalesce(sum(cost_nanos), 0),
-                    coalesce(sum(iif(basis IS NULL, reserved_nanos, 0)), 0) {_ENTRIES}""",
-            values,
+                    coalesce(sum(iif(basis IS NULL, reserved_nanos, 0)), 0), :budget {_ENTRIES}""",
+            values | {"budget": budget.id},
         )
         db.execute(f"INSERT INTO holds SELECT reservations.id, :id {_ENTRIES} AND basis IS NULL", values)
     return cap_id

@@ -1,5 +1,6 @@
 """Candidates, what became of each, and the counterexamples that killed some."""
 
+import json
 import sqlite3
 import time
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ class Fate(StrEnum):
     DROPPED = "dropped"
     ABSTAINED = "abstained"
     BAD_EDIT = "bad_edit"
+    DUPLICATE = "duplicate"
     SCORER_ERROR = "scorer_error"
     INVALID = "invalid"
     NOT_BETTER = "not_better"
@@ -47,11 +49,25 @@ class Candidate:
     """Its place in the run's succession of leaders; the baseline is 0."""
     lane: int | None = None
     generation: int | None = None
+    role: str | None = None
+    """The one that proposed it."""
+    partner_id: str | None = None
+    """The second parent of a merge."""
+    advisers: str = "[]"
+    """The roles whose advice was in its brief, as JSON."""
+    digest: str | None = None
+    """Of its program and the scorer. A duplicate has none."""
     scorer: str | None = None
     """The fingerprint of what gave it its score."""
     measurement: str | None = None
     started_at: float = field(default_factory=time.time)
     ended_at: float | None = None
+
+    @property
+    def noise(self) -> tuple[int, float]:
+        """How many measurements its score is the mean of, and its standard error."""
+        measured = json.loads(self.measurement or "{}")
+        return measured.get("repeats", 1), measured.get("error", 0)
 
 
 _LEADS = "candidates.status IN ('baseline', 'promoted') AND rank IS NOT NULL"
@@ -118,6 +134,42 @@ def recent_failures(db: sqlite3.Connection, lineage: str, limit: int) -> list[Ca
     """Oldest first. Only those that say something about the task, and not about a provider."""
     clause = "WHERE lineage = ? AND ended_at IS NOT NULL AND status NOT IN ('promoted', 'dropped')"
     return _select(db, f"{clause} ORDER BY rowid DESC LIMIT {limit:d}", lineage)[::-1]
+
+
+def claim(db: sqlite3.Connection, candidate: Candidate, digest: str) -> Candidate | None:
+    """Gives an earlier candidate with the same program, or else records that this one has it."""
+    undecided = "('dropped', 'scorer_error', 'denied')"
+    left_open = "('unfinished', 'awaiting_approval', 'superseded')"
+    clause = f"""WHERE digest = ? AND lineage = ? AND id != ? AND status NOT IN {undecided}
+                 AND (run_id = ? OR status NOT IN {left_open}) LIMIT 1"""
+    if twins := _select(db, clause, digest, candidate.lineage, candidate.id, candidate.run_id):
+        return twins[0]
+    db.execute("UPDATE candidates SET digest = ? WHERE id = ?", (digest, candidate.id))
+    return None
+
+
+def worth_building_on(
+    db: sqlite3.Connection, lineage: str, scorer: str, highest: bool, limit: int
+) -> list[Candidate]:
+    """The best that are valid. One that no judge has seen is out once a judge has refused its child."""
+    clause = f"""WHERE lineage = ? AND scorer = ? AND (status = 'promoted' OR (
+                     status IN ('not_better', 'superseded') AND NOT EXISTS (SELECT 1 FROM candidates AS child
+                         WHERE child.parent_id = candidates.id AND child.status IN ('killed', 'rejected'))))
+                 ORDER BY score {"DESC" if highest else "ASC"} LIMIT {limit:d}"""
+    return _select(db, clause, lineage, scorer)
+
+
+def children_by_digest(db: sqlite3.Connection, lineage: str) -> dict[str, int]:
+    query = """SELECT parent.digest, count(*) FROM candidates AS child JOIN candidates AS parent
+               ON parent.id = child.parent_id WHERE child.lineage = ? AND child.lane GROUP BY 1"""
+    return dict(db.execute(query, (lineage,)).fetchall())
+
+
+def tried_since_gain(db: sqlite3.Connection, lineage: str) -> int:
+    query = """SELECT count(*) FROM candidates WHERE lineage = :lineage AND lane AND started_at > (
+                   SELECT coalesce(max(ended_at), 0) FROM candidates
+                   WHERE lineage = :lineage AND status = 'promoted')"""
+    return int(db.execute(query, {"lineage": lineage}).fetchone()[0])
 
 
 def count_fates(db: sqlite3.Connection, run_id: str) -> dict[Fate, int]:

@@ -48,8 +48,8 @@ class Journal:
         if isinstance(stored := await self._database.transact(_recall, key), str):
             return shape.model_validate_json(stored)
         result = await work(key, stored)
-        await self._database.transact(_store, key, result.model_dump_json())
-        return result
+        stored = await self._database.transact(_store, key, own := result.model_dump_json())
+        return result if stored == own else shape.model_validate_json(stored)
 
 
 def keep_reply(db: sqlite3.Connection, key: StepKey, reply: UnreadReply) -> None:
@@ -64,6 +64,8 @@ def _recall(db: sqlite3.Connection, key: StepKey) -> str | list[UnreadReply]:
     return [UnreadReply(*row) for row in db.execute(f"{query} ORDER BY rowid", key)]
 
 
-def _store(db: sqlite3.Connection, key: StepKey, result: str) -> None:
-    db.execute("INSERT INTO steps VALUES (?, ?, ?, ?, ?)", (*key, result, time.time()))
+def _store(db: sqlite3.Connection, key: StepKey, result: str) -> str:
+    """Where two lanes measured the same thing at once, the first result stands for both."""
+    db.execute("INSERT OR IGNORE INTO steps VALUES (?, ?, ?, ?, ?)", (*key, result, time.time()))
     db.execute("DELETE FROM unread_replies WHERE run_id = ? AND step = ?", key[:2])
+    return str(_recall(db, key))

@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from harness.errors import Failure
+from harness.errors import ConfigError, Failure
 from harness.ledger import accounts
 from harness.ledger.accounts import Book
 
@@ -51,13 +51,17 @@ _RESUMABLE = """kind = 'research' AND status != 'completed' AND rowid = (
 
 
 def start(db: sqlite3.Connection, run_id: str, opening: Opening) -> None:
+    if db.execute("SELECT 1 FROM schedules WHERE id = ? AND removed", (opening.schedule_id,)).fetchone():
+        raise ConfigError(
+            "its schedule has been removed; harness resume --budget carries a run on without one"
+        )
     if opening.resumes:
         finish_dead(db, run_id)
     db.execute(
         """INSERT INTO runs (id, kind, book, task, settings, status, started_at, schedule_id)
            VALUES (:id, :kind, :book, :task, :settings, 'running', :now, :schedule_id)
            ON CONFLICT DO UPDATE SET settings = :settings, status = 'running', stop_reason = NULL,
-                                     ended_at = NULL, resumed_at = :now""",
+                                     ended_at = NULL, resumed_at = :now, schedule_id = :schedule_id""",
         {**vars(opening), "id": run_id, "settings": json.dumps(opening.settings), "now": time.time()},
     )
     accounts.set_cap(db, accounts.run_cap_id(run_id), "the run's cap", opening.budget)

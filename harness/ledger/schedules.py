@@ -7,7 +7,7 @@ from typing import Literal
 
 from harness.ledger import accounts
 
-Halt = Literal["budget_spent", "no_gain", "overbilled"]
+Halt = Literal["budget_spent", "no_gain", "failing"]
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,9 @@ class Tick:
     outcome: str | None = None
     """None while it runs, or if it was killed."""
     detail: str | None = None
-    worked: bool = False
-    """Whether it spent money or finished a candidate."""
+    finished: int = 0
+    """Candidates."""
+    spent_nanos: int = 0
 
 
 def cap_id(schedule_id: int) -> str:
@@ -58,6 +59,10 @@ def put(db: sqlite3.Connection, task: str, settings: str, total: int, timer: str
     return schedule
 
 
+def change_settings(db: sqlite3.Connection, schedule_id: int, settings: str) -> None:
+    db.execute("UPDATE schedules SET settings = ? WHERE id = ?", (settings, schedule_id))
+
+
 def halt(db: sqlite3.Connection, schedule_id: int, why: Halt, reason: str) -> None:
     db.execute("UPDATE schedules SET halted = ?, halt_reason = ? WHERE id = ?", (why, reason, schedule_id))
 
@@ -74,7 +79,8 @@ def begin_tick(db: sqlite3.Connection, schedule_id: int) -> Tick:
 
 
 def end_tick(db: sqlite3.Connection, tick: Tick) -> None:
-    query = "UPDATE ticks SET outcome = :outcome, detail = :detail, worked = :worked WHERE id = :id"
+    query = """UPDATE ticks SET outcome = :outcome, detail = :detail, finished = :finished,
+                                spent_nanos = :spent_nanos WHERE id = :id"""
     db.execute(query, vars(tick))
 
 
@@ -88,10 +94,17 @@ def count_ticks(db: sqlite3.Connection, schedule_id: int) -> int:
 
 
 def ticks_without_gain(db: sqlite3.Connection, schedule: Schedule) -> int:
-    """Those that did some work, since the last promotion or since it was set."""
-    query = """SELECT count(*) FROM ticks WHERE schedule_id = :id AND worked AND started_at > max(:set_at, (
+    """Those that finished a candidate, since the last promotion or since it was set."""
+    query = """SELECT count(*) FROM ticks WHERE schedule_id = :id AND finished AND started_at > max(:set_at, (
                    SELECT coalesce(max(candidates.ended_at), 0) FROM candidates JOIN runs ON runs.id = run_id
                    WHERE schedule_id = :id AND candidates.status = 'promoted'))"""
+    return int(db.execute(query, vars(schedule)).fetchone()[0])
+
+
+def ticks_wasted(db: sqlite3.Connection, schedule: Schedule) -> int:
+    """Those that spent money, since one last finished a candidate or since it was set."""
+    query = """SELECT count(*) FROM ticks WHERE schedule_id = :id AND spent_nanos AND started_at > :set_at
+               AND id > (SELECT coalesce(max(id), 0) FROM ticks WHERE schedule_id = :id AND finished)"""
     return int(db.execute(query, vars(schedule)).fetchone()[0])
 
 

@@ -33,7 +33,8 @@ _FIRST = [
         name TEXT NOT NULL,
         limit_nanos INTEGER NOT NULL,
         spent_nanos INTEGER NOT NULL DEFAULT 0,
-        held_nanos INTEGER NOT NULL DEFAULT 0
+        held_nanos INTEGER NOT NULL DEFAULT 0,
+        budget_id TEXT
     ) WITHOUT ROWID""",
     """CREATE TABLE budgets (
         id TEXT PRIMARY KEY,
@@ -139,6 +140,10 @@ _FIRST = [
         rank INTEGER,
         lane INTEGER,
         generation INTEGER,
+        role TEXT,
+        partner_id TEXT,
+        advisers TEXT NOT NULL,
+        digest TEXT,
         scorer TEXT,
         measurement TEXT,
         started_at REAL NOT NULL,
@@ -146,6 +151,14 @@ _FIRST = [
     )""",
     "CREATE INDEX candidates_by_run ON candidates (run_id)",
     "CREATE INDEX candidates_by_lineage ON candidates (lineage)",
+    "CREATE INDEX candidates_by_digest ON candidates (digest)",
+    "CREATE INDEX candidates_by_parent ON candidates (parent_id)",
+    """CREATE TABLE lessons (
+        book TEXT NOT NULL,
+        task TEXT NOT NULL,
+        texts TEXT NOT NULL,
+        PRIMARY KEY (book, task)
+    )""",
     """CREATE TABLE counterexamples (
         id INTEGER PRIMARY KEY,
         book TEXT NOT NULL,
@@ -159,6 +172,7 @@ _FIRST = [
         candidate_id TEXT NOT NULL REFERENCES candidates,
         name TEXT NOT NULL,
         command TEXT NOT NULL,
+        terms TEXT NOT NULL,
         price_nanos INTEGER NOT NULL,
         reason TEXT NOT NULL,
         state TEXT NOT NULL,
@@ -182,7 +196,8 @@ _FIRST = [
         started_at REAL NOT NULL,
         outcome TEXT,
         detail TEXT,
-        worked INTEGER NOT NULL DEFAULT 0
+        finished INTEGER NOT NULL DEFAULT 0,
+        spent_nanos INTEGER NOT NULL DEFAULT 0
     )""",
     *_append_only("reservations"),
     *_append_only("settlements"),

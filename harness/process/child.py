@@ -34,6 +34,8 @@ class Limits:
     output_mb: int
     disk_mb: int | None
     """None for a folder of the user's, which may be too large to keep measuring."""
+    grace_seconds: float = 0
+    """From SIGTERM to SIGKILL, if it passes a limit."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class Finished:
     """None if it exited with 0 inside its limits. Otherwise it reads on from the command's name."""
     stdout: str
     stderr: str
+    seconds: float
 
 
 async def run_child(
@@ -96,14 +99,19 @@ async def run_child(
             pass_fds=[stdin.fileno(), *keep],
         )
         assert warden.stdin
-        ended = asyncio.ensure_future(warden.wait())
+        ended, times = asyncio.ensure_future(warden.wait()), [time.monotonic()]
+        ended.add_done_callback(lambda _: times.append(time.monotonic()))
         try:
             warden.stdin.write(for_warden(orders))
             fault = await _watch(job, warden.pid, ended, [stdout, stderr], given)
+            if job.limits.grace_seconds and not ended.done():
+                warden.stdin.write(bytes([signal.SIGTERM]))
+                await asyncio.wait([ended], timeout=job.limits.grace_seconds)
         finally:
             warden.stdin.close()
             code = await uninterrupted(ended)
-        return Finished(fault or _explain_exit(code, job.limits), _tail(stdout), _tail(stderr))
+        seconds = [*times, time.monotonic()][1] - times[0]
+        return Finished(fault or _explain_exit(code, job.limits), _tail(stdout), _tail(stderr), seconds)
 
 
 def for_warden(orders: Mapping[str, object]) -> bytes:

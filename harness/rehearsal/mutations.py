@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
+from harness.research.blocks import open_lines
+
 _CUT = 4
 
 
@@ -25,7 +27,10 @@ def mutations(path: str, text: str) -> list[Mutation]:
     ]
     at_the_ends = chain(_skips(loops, lines, "min"), _cuts(loops, lines), _skips(loops, lines, "max"))
     kinds = [at_the_ends] * 4 + [_tunings(tree, lines), _deletions(tree, lines)]
-    return [mutation for group in zip_longest(*kinds) for mutation in group if mutation]
+    free = open_lines(text)
+    return [
+        mutation for group in zip_longest(*kinds) for mutation in group if mutation and free[mutation.line]
+    ]
 
 
 def _parse(path: str, text: str) -> ast.Module:

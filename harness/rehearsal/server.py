@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -12,7 +12,9 @@ from threading import Thread
 from typing import Any
 
 from harness.adapters.base import Link, Provider
-from harness.contracts.envelopes import Envelope
+from harness.contracts.contract import Contract
+from harness.contracts.envelopes import Advice, Attack, Dissection, Envelope, Proposal, Review, Tuning
+from harness.rehearsal import specialists
 from harness.rehearsal.stand_ins import Mutator, check_rules, hunt_edge_cases
 from harness.routing.table import RouteTable
 from harness.spend.prices import PER_MILLION
@@ -52,14 +54,23 @@ class _Server(ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self) -> None:
+    def __init__(self, contracts: Sequence[Contract[Any]]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.key = secrets.token_hex()
-        self.roles = {
-            "engineer": _StandIn("stand-in-mutator", Mutator(), (5, 25)),
-            "falsifier": _StandIn("stand-in-edge-cases", hunt_edge_cases, (1, 5)),
-            "reviewer": _StandIn("stand-in-rules", check_rules, (5, 30)),
+        by_envelope: dict[type[Any], _StandIn] = {
+            Proposal: _StandIn("stand-in-mutator", Mutator(), (5, 25)),
+            Attack: _StandIn("stand-in-edge-cases", hunt_edge_cases, (1, 5)),
+            Review: _StandIn("stand-in-rules", check_rules, (5, 30)),
+            Advice: _StandIn("stand-in-silence", specialists.say_nothing, (1, 5)),
+            Dissection: _StandIn("stand-in-dead-ends", specialists.list_dead_ends, (1, 5)),
+            Tuning: _StandIn("stand-in-constants", specialists.name_constants, (1, 5)),
         }
+        by_role = {
+            "scout": _StandIn("stand-in-documents", specialists.quote_documents, (1, 5)),
+            "analyst": _StandIn("stand-in-metrics", specialists.name_largest_metric, (1, 5)),
+            "combinator": _StandIn("stand-in-patcher", specialists.replay_change, (3, 15)),
+        }
+        self.roles = {c.role: by_role.get(c.role) or by_envelope[c.envelope] for c in contracts}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -87,9 +98,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def rehearsal_table(table: RouteTable) -> Iterator[RouteTable]:
+def rehearsal_table(table: RouteTable, contracts: Sequence[Contract[Any]]) -> Iterator[RouteTable]:
     """`table` with its limits kept and every chain replaced by a stand-in."""
-    with _Server() as server:
+    with _Server(contracts) as server:
         Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         url = f"http://127.0.0.1:{server.server_address[1]}"
         provider = Provider(_PROVIDER, "openrouter", url, key_variable="", needs_key=True, key=server.key)

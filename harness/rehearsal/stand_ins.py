@@ -1,9 +1,10 @@
-"""Model-free stand-ins for the three roles. Each works from the brief alone, as a model would."""
+"""Model-free stand-ins for the three core roles. Each works from the brief alone, as a model would."""
 
 import re
 from collections import Counter
 from itertools import islice, product
 from threading import Lock
+from typing import Any
 
 from harness.contracts.envelopes import MAX_CASES, Attack, Edit, Evidence, Proposal, Review
 from harness.rehearsal.mutations import Mutation, mutations
@@ -20,6 +21,14 @@ def data_in(brief: str) -> dict[str, str]:
     return {label: text for _, label, text in blocks}
 
 
+def program_in(brief: str) -> dict[str, str]:
+    return {k.removeprefix(EDITABLE): v for k, v in data_in(brief).items() if k.startswith(EDITABLE)}
+
+
+def reasoned(why: str) -> dict[str, Any]:
+    return {"why": why, "evidence": [Evidence(kind="argument", ref="", text=why)]}
+
+
 class Mutator:
     """The engineer: for each program that it is shown, it proposes the next untried mutation."""
 
@@ -28,26 +37,24 @@ class Mutator:
         self._lock = Lock()
 
     def __call__(self, brief: str) -> Proposal:
-        files = {k.removeprefix(EDITABLE): v for k, v in data_in(brief).items() if k.startswith(EDITABLE)}
+        files = program_in(brief)
         with self._lock:  # the parser is not safe to share between threads either
             options = [(path, mutation) for path, text in files.items() for mutation in mutations(path, text)]
             turn = self._tried[program := digest(repr(files))]
             self._tried[program] += 1
         if turn >= len(options):
             why = "Every mutation of this program has been tried."
-            return Proposal(
-                decision="abstain", why=why, evidence=[Evidence(kind="argument", ref="", text=why)]
-            )
+            return Proposal(decision="abstain", **reasoned(why))
         path, mutation = options[turn]
         quoted = Evidence(kind="file", ref=path, text=files[path].split("\n")[mutation.line])
         why, edit = (
             f"{path}, line {mutation.line + 1}: {mutation.idea}.",
-            _as_edit(path, files[path], mutation),
+            as_edit(path, files[path], mutation),
         )
         return Proposal(decision="propose", why=why, evidence=[quoted], edits=[edit])
 
 
-def _as_edit(path: str, text: str, mutation: Mutation) -> Edit:
+def as_edit(path: str, text: str, mutation: Mutation) -> Edit:
     """With as many lines above as make the old text unique."""
     lines, at = text.split("\n"), mutation.line
     for start in range(at, -1, -1):
@@ -67,9 +74,7 @@ def hunt_edge_cases(brief: str) -> Attack:
         extremes = dict.fromkeys([max(numbers), 1, 0, max(numbers) // 2 + 1])
         cases = [template.format(*row) for row in islice(product(extremes, repeat=len(numbers)), MAX_CASES)]
     why = f"Trying {len(cases)} extreme inputs." if cases else "The task quotes no example input to vary."
-    return Attack(
-        decision="survive", why=why, evidence=[Evidence(kind="argument", ref="", text=why)], cases=cases
-    )
+    return Attack(decision="survive", **reasoned(why), cases=cases)
 
 
 def check_rules(brief: str) -> Review:
@@ -78,7 +83,7 @@ def check_rules(brief: str) -> Review:
     added, removed = (set(_SUSPECT.findall("\n".join(x for x in lines if x[:1] == mark))) for mark in "+-")
     if suspect := sorted(added - removed):
         why = f"The change brings in {', '.join(suspect)}."
-        return Review(decision="reject", why=why, evidence=[Evidence(kind="argument", ref="", text=why)])
+        return Review(decision="reject", **reasoned(why))
     measured = Evidence(kind="measurement", ref="score", text="The gain held on fresh seeds.")
     return Review(
         decision="approve", why="The diff breaks none of the stand-in's rules.", evidence=[measured]

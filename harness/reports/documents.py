@@ -47,7 +47,15 @@ def report_json(summary: RunSummary | LedgerSummary) -> str:
 
 def _run_report(summary: RunSummary) -> dict[str, Any]:
     promotions = [
-        {"id": c.id, "score": c.score, "author": c.author, "idea": c.idea, "review": c.detail}
+        {
+            "id": c.id,
+            "score": c.score,
+            "standard_error": c.noise[1],
+            "role": c.role,
+            "author": c.author,
+            "idea": c.idea,
+            "review": c.detail,
+        }
         for c in summary.leaders[1:]
     ]
     return run_result(summary) | {
@@ -57,6 +65,11 @@ def _run_report(summary: RunSummary) -> dict[str, Any]:
         "by": summary.by,
         **_spend(summary.spend),
         "unmetered": [vars(tally) for tally in summary.unmetered],
+        "format": summary.run.settings.get("format"),
+        "roles": [
+            {"role": role, "cost_usd": decimal_string(summary.cost_of(role)), **vars(contribution)}
+            for role, contribution in summary.contributions.items()
+        ],
         "outcomes": summary.fates,
         "promotions": promotions,
         "approvals": [approval_json(request) for request in summary.requests],

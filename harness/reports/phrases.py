@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from harness.ledger.approvals import Approval
 from harness.ledger.candidates import Fate
+from harness.ledger.contributions import Contribution
 from harness.ledger.totals import Spend
 from harness.ledger.unmetered import Tally
 from harness.reports.summary import RunSummary
@@ -26,6 +27,16 @@ def describe_gain(baseline: float | None, best: float | None) -> str:
 def describe_fates(fates: Mapping[Fate, int]) -> str:
     parts = [f"{fates[fate]} {fate.replace('_', ' ')}" for fate in reversed(Fate) if fates.get(fate)]
     return f"{sum(fates.values())}: {', '.join(parts)}" if parts else "none"
+
+
+def describe_contribution(done: Contribution) -> str:
+    parts = [", ".join(f"{count:,} {decision}" for decision, count in done.decisions.items())]
+    if done.proposed or done.advised:
+        did = (
+            f"made {counted(done.proposed, 'candidate')}" if done.proposed else f"advised on {done.advised:,}"
+        )
+        parts.append(f"{did}, {done.promoted:,} promoted")
+    return "; ".join(filter(None, parts))
 
 
 def describe_bill(summary: RunSummary) -> str:

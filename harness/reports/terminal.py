@@ -13,6 +13,7 @@ from harness.ledger.unmetered import Tally
 from harness.reports.phrases import (
     REHEARSAL,
     describe_bill,
+    describe_contribution,
     describe_fates,
     describe_gain,
     describe_request,
@@ -46,8 +47,17 @@ def _draw_run(summary: RunSummary, console: Console) -> None:
     if summary.spend:
         console.print("", _spend_table(summary.by, summary.spend))
     _draw_unmetered(summary.unmetered, console)
+    if summary.contributions:
+        table = _table("Role", "Cost", "Contribution", numbers=("Cost",))
+        for role in sorted(summary.contributions, key=summary.cost_of, reverse=True):
+            table.add_row(
+                printable(role),
+                dollars(summary.cost_of(role)),
+                describe_contribution(summary.contributions[role]),
+            )
+        console.print("", table)
     if promotions := summary.leaders[1:][-_SHOWN_PROMOTIONS:]:
-        table = _table("Promoted", "Score", "The engineer's idea", numbers=("Score",))
+        table = _table("Promoted", "Score", "The idea", numbers=("Score",))
         for candidate in promotions:
             table.add_row(candidate.id, format_score(candidate.score or 0), one_line(candidate.idea, 200))
         console.print("", table)
@@ -104,6 +114,10 @@ def _headline(summary: RunSummary) -> Table:
     if run.kind == "research":
         better = "lower" if run.settings["direction"] == "minimize" else "higher"
         grid.add_row("Score", f"{describe_gain(*summary.scores)}; {better} is better")
+    if summary.leaders and (noise := summary.leaders[-1].noise)[1]:
+        grid.add_row(
+            "Noise", f"the best is a mean of {noise[0]} fresh seeds, with a standard error of {noise[1]:.2g}"
+        )
     if summary.leaders and summary.leaders[0].parent_id:
         grid.add_row("Began from", f"{summary.leaders[0].parent_id}, an earlier run's best")
     grid.add_row("Simulated" if summary.rehearsal else "Money", describe_bill(summary))
@@ -113,6 +127,11 @@ def _headline(summary: RunSummary) -> Table:
         grid.add_row("Stopped", printable(run.stop_reason))
     if run.kind == "research" and run.settings["sandbox"] == "none":
         grid.add_row("Warning", "candidates ran with no sandbox, so they could reach the scorer")
+    if (tool := run.settings.get("format", "harness")) != "harness":
+        grid.add_row(
+            "Warning",
+            f"this {tool} evaluator shares a sandbox with the candidate, so its score is less protected",
+        )
     return grid
 
 

@@ -1,5 +1,6 @@
 """Where a run starts: the best of the user's own program and the task's earlier promotions."""
 
+import math
 from collections.abc import Sequence
 
 import structlog
@@ -9,10 +10,12 @@ from harness.ledger import candidates
 from harness.ledger.accounts import Book
 from harness.ledger.candidates import Candidate, Fate
 from harness.ledger.store import Ledger
+from harness.research.entry import Entry, restore
 from harness.research.evaluation import Evaluator
 from harness.research.measurement import Measurement
-from harness.research.standings import Entry, Standings
+from harness.research.standings import Standings
 from harness.research.task import Program, Task
+from harness.research.toolchain import python_of
 
 
 async def establish_standings(
@@ -31,11 +34,6 @@ async def establish_standings(
         await standings.rescore(measurement)
     await standings.retest("resume", "it fails a counterexample")
     return standings
-
-
-def restore(task: Task, ledger: Ledger, record: Candidate) -> Entry:
-    program = task.program_in(ledger.repository.read(str(record.commit_id)))
-    return Entry(record, program, Measurement.model_validate_json(str(record.measurement)))
 
 
 async def _choose_start(
@@ -67,7 +65,7 @@ async def _choose_start(
         structlog.get_logger().warning("earlier gains are not carried over", detail=detail)
     earlier = await _best_earlier(task, promotions, cases, evaluator, ledger)
     starts = []
-    if earlier and not task.beats(measurement.score or 0, earlier.score):
+    if earlier and not _clearly_beats(task, measurement, earlier.measurement):
         starts.append(await record("original", own, measurement, None))
         starts.append(await record("0", earlier.program, earlier.measurement, earlier.record))
     else:
@@ -75,6 +73,8 @@ async def _choose_start(
     starts[-1].record.rank = 0
     await database.transact(candidates.save, *(entry.record for entry in starts))
     structlog.get_logger().info("baseline", score=starts[-1].score, continues=starts[-1].record.parent_id)
+    if starts[-1].measurement.error:
+        structlog.get_logger().info("the scorer is noisy, so each gain will be tested on paired seeds")
     return starts
 
 
@@ -82,7 +82,7 @@ async def _measure_original(
     task: Task, program: Program, cases: list[str], evaluator: Evaluator
 ) -> tuple[Measurement, list[str]]:
     """With the stored cases that it passes. The others no longer fit the task."""
-    measurement = await evaluator.measure("baseline", program, cases)
+    measurement = await evaluator.estimate("baseline", program, cases)
     if measurement.outcome != "valid" and cases:
         kept = []
         for case in cases:
@@ -92,11 +92,22 @@ async def _measure_original(
                 structlog.get_logger().warning(
                     "the task's own program fails a stored case; set aside", case=case
                 )
-        cases, measurement = kept, await evaluator.measure("baseline", program, kept)
+        cases, measurement = kept, await evaluator.estimate("baseline", program, kept)
+    require_valid_start(task, measurement)
+    return measurement, cases
+
+
+def require_valid_start(task: Task, measurement: Measurement) -> None:
     if measurement.outcome != "valid":
         cause = measurement.feedback or 'the scorer says "valid": false'
+        if "ModuleNotFoundError" in cause:
+            cause += f"\nInstall it for {python_of(task)}, or name another Python in HARNESS_PYTHON."
         raise ConfigError(f"{task.folder}: the task's own program has no valid score: {cause}")
-    return measurement, cases
+
+
+def _clearly_beats(task: Task, one: Measurement, other: Measurement) -> bool:
+    """By more than noise, so that luck cannot undo a confirmed gain."""
+    return task.gain(one.score or 0, other.score or 0) > 3 * math.hypot(one.error, other.error)
 
 
 async def _best_earlier(
@@ -108,10 +119,10 @@ async def _best_earlier(
     for order in (latest_first, best_first):
         for earlier in (candidate for candidate in order if candidate.id not in failed):
             program = task.program_in(ledger.repository.read(str(earlier.commit_id)))
-            measured = await evaluator.measure(f"baseline/{earlier.id}", program, cases)
+            measured = await evaluator.estimate(f"baseline/{earlier.id}", program, cases)
             if measured.outcome == "valid":
                 entry = Entry(earlier, program, measured)
-                best = entry if best is None or task.beats(entry.score, best.score) else best
+                best = entry if best is None or _clearly_beats(task, measured, best.measurement) else best
                 break
             failed.add(earlier.id)
             structlog.get_logger().warning(

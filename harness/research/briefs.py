@@ -5,29 +5,51 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from pydantic import BaseModel
+
 from harness.adapters.base import Copy
 from harness.contracts.brief import Brief, as_data
-from harness.contracts.envelopes import Attack, Proposal
+from harness.contracts.envelopes import MAX_POINTS, Attack, Envelope, Proposal, Review, Tuning
 from harness.ledger.candidates import Candidate, Fate
+from harness.research.blocks import has_blocks
 from harness.research.counterexamples import CaseResults
 from harness.research.edits import diff
-from harness.research.standings import Entry
-from harness.research.task import Program, Task
+from harness.research.entry import Entry
+from harness.research.task import Program, Task, fingerprint
 from harness.research.toolchain import Toolchain
+from harness.spend.money import dollars, nanos
 from harness.text import clip, format_score, one_line
 
 EDITABLE = "editable file "
+READ_ONLY = "read-only file "
 DIFF = "diff from the parent"
+OWN_CHANGE, ATTEMPTS, LESSONS, LEADERS = "its own change", "attempts", "lessons", "leaders"
+LANES = "Lanes at work: "
 CASE_FORMAT = "# How to write a counterexample"
 
 _READ_ONLY_CHARACTERS = 60_000
+_PROGRAM_CHARACTERS = 200_000
+_DIFF_CHARACTERS = 40_000
 _SHOWN_CASES = 20
-_SLANTS = (
-    "Take the safest step that you can prove correct.",
-    "Go after the part where most of the score is spent.",
-    "Consider another algorithm or a known better construction, even if it means a rewrite.",
-    "Look for work that is repeated, or that could be shared, merged or left out.",
-)
+_SHOWN_LEADERS = 10
+
+
+class Choice(BaseModel):
+    """All of a brief that depends on other lanes, stored so that a replay asks the same question."""
+
+    role: str = "engineer"
+    parent_id: str
+    partner_id: str | None = None
+    leader_id: str
+    baseline_id: str
+    tried: int = 0
+    """Its number among the candidates since the last gain."""
+    attempts: str = ""
+    cases: list[str] = []
+    notes: list[str] = []
+    advice: dict[str, str] = {}
+    lessons: list[str] = []
+    slant: str = ""
 
 
 class Briefs:
@@ -36,45 +58,92 @@ class Briefs:
         self._read_only, omitted = _choose_read_only(task)
         self._about = self._describe_task(omitted)
 
-    def for_engineer(
-        self,
-        parent: Entry,
-        baseline: Entry,
-        attempts: str,
-        cases: Sequence[str],
-        notes: Sequence[str],
-        turn: int,
-    ) -> Brief:
+    def for_proposer(self, choice: Choice, parent: Entry, leader: Entry, baseline: Entry) -> Brief:
         measurements = _named(parent) | {"baseline.score": format_score(baseline.score)}
         stable = f"{self._about}\n# The program\n\n{_show(parent.program)}{_report(measurements, parent)}"
-        fresh = ""
-        if cases:
-            shown = "\n".join(clip(case, 300) for case in cases[-_SHOWN_CASES:])
-            fresh += f"\n# Counterexamples that every candidate must pass\n\n{as_data('cases', shown)}"
-        if attempts:
-            fresh += f"\n# Recent attempts that failed\n\n{as_data('attempts', attempts)}"
-        fresh += f"\n# Your lane's slant\n\n{_SLANTS[turn % len(_SLANTS)]}\n"
-        if notes:
-            listed = "".join(f"- {note}\n" for note in notes)
+        cases = "\n".join(clip(case, 300) for case in choice.cases[-_SHOWN_CASES:])
+        sections = [
+            ("Counterexamples that every candidate must pass", "cases", cases),
+            ("Lessons from earlier work", LESSONS, "\n".join(choice.lessons)),
+            *((f"Advice from the {role}", role, text) for role, text in choice.advice.items()),
+            ("Recent attempts that failed", ATTEMPTS, choice.attempts),
+            ("Your lane's slant", "slant", choice.slant),
+        ]
+        fresh = "".join(f"\n# {title}\n\n{as_data(label, text)}" for title, label, text in sections if text)
+        if parent.record.id != leader.record.id:
+            measurements["best.score"] = format_score(leader.score)
+            fresh += "\n# The score to beat\n\nThis program is a runner-up, chosen to open another path. "
+            fresh += f"best.score = {measurements['best.score']}\n"
+        if choice.notes:
+            listed = "".join(f"- {note}\n" for note in choice.notes)
             fresh += (
-                f"\n# From the researcher\n\nThese come before your slant, the last most of all.\n\n{listed}"
+                f"\n# From the researcher\n\nThese come before any slant, the last most of all.\n\n{listed}"
             )
         # An edit to this parent is worth measuring even if the scorer has changed since it was asked for.
         quotable, copy = self._quotable(parent.program), self._copy_with(parent.program)
         return Brief(stable, fresh, quotable, measurements, copy, subject=parent.record.id)
 
-    def for_falsifier(self, entry: Entry, parent: Entry, baseline: Entry, proposal: Proposal) -> Brief:
-        measurements = (
-            _named(entry) | _named(parent, "parent.") | {"baseline.score": format_score(baseline.score)}
+    def with_partner(self, brief: Brief, partner: Entry, its_parent: Entry, parent: Entry) -> Brief:
+        measurements = _named(partner, "other.")
+        fresh = "\n# The other candidate\n\n" + as_data("its idea", clip(partner.record.idea, 2000))
+        fresh += as_data(OWN_CHANGE, clip(diff(its_parent.program, partner.program), _DIFF_CHARACTERS))
+        fresh += as_data(
+            "diff from the program to it", clip(diff(parent.program, partner.program), _DIFF_CHARACTERS)
         )
+        return replace(
+            brief,
+            fresh=brief.fresh + fresh + _report(measurements, partner),
+            files=self._quotable(parent.program, partner.program),
+            measurements=[*brief.measurements, *measurements],
+        )
+
+    def for_repair(self, brief: Brief, first: Proposal | Tuning, fault: str) -> Brief:
+        fresh = "\n# Your first try failed\n\n" + as_data(
+            "your first try", clip(first.model_dump_json(), _DIFF_CHARACTERS)
+        )
+        fresh += as_data("the fault", clip(fault, 4000))
+        fresh += "You have one more turn. None of it was kept, so start again from the program as shown.\n"
+        return replace(brief, fresh=brief.fresh + fresh)
+
+    def for_adviser(self, brief: Brief, latest_leaders: Sequence[Candidate], lanes: int) -> Brief:
+        lines = [
+            f"- {format_score(c.score or 0)}: {one_line(c.idea, 600)}"
+            for c in latest_leaders[:_SHOWN_LEADERS]
+        ]
         fresh = (
-            f"\n# The candidate\n\n{_show(entry.program)}\n"
-            f"{as_data(DIFF, diff(parent.program, entry.program))}"
+            f"\n# What has been promoted, the latest first\n\n{as_data(LEADERS, chr(10).join(lines))}"
+            if lines
+            else ""
+        )
+        return replace(brief, fresh=f"{brief.fresh}{fresh}\n{LANES}{min(lanes, MAX_POINTS)}\n")
+
+    def for_falsifier(self, entry: Entry, leader: Entry, baseline: Entry, proposal: Envelope) -> Brief:
+        """The diff is from the leader, whatever it was built on, so that no line goes unjudged."""
+        measurements = (
+            _named(entry) | _named(leader, "parent.") | {"baseline.score": format_score(baseline.score)}
+        )
+        changed = [path for path, file in entry.program.items() if file != leader.program.get(path)]
+        fresh = (
+            f"\n# The candidate\n\n{_show(entry.program, changed)}\n"
+            f"{as_data(DIFF, diff(leader.program, entry.program))}"
             f"{_report(measurements, entry)}\n# The engineer's envelope\n\n"
             + as_data("engineer", proposal.model_dump_json(indent=1, exclude={"edits"}))
         )
-        quotable = self._quotable(entry.program, parent.program)
-        return Brief(self._about, fresh, quotable, measurements, self._copy_with(entry.program))
+        if entry.record.parent_id != leader.record.id:
+            fresh += "It was built on an unjudged variant, so the diff may hold more than this explains.\n"
+        quotable = self._quotable(entry.program, leader.program)
+        subject = f"{self._task.settings.goal}\n{fingerprint(entry.program)} scores {entry.score}"
+        return Brief(
+            self._about, fresh, quotable, measurements, self._copy_with(entry.program), subject=subject
+        )
+
+    def for_operator(self, reviewers: Brief, review: Review, left: int) -> Brief:
+        fresh = f"\n# The reviewer's envelope\n\n{as_data('reviewer', review.model_dump_json(indent=1))}"
+        fresh += "\n# The costly steps\n\n"
+        for name, step in self._task.settings.costly.items():
+            fresh += f"- {name}: `{shlex.join(step.command)}`, for {dollars(nanos(step.price_usd))}\n"
+        fresh += f"\n{dollars(left)} is left of the budget.\n"
+        return replace(reviewers, fresh=reviewers.fresh + fresh, subject="its one decision")
 
     def for_reviewer(self, falsifiers: Brief, attack: Attack, results: CaseResults) -> Brief:
         """All that the falsifier saw, and what came of its attack."""
@@ -87,21 +156,28 @@ class Briefs:
             fresh += as_data("failed by both", json.dumps(results.unusable))
         if not results.passed and not results.unusable:
             fresh += "None was run.\n"
-        return replace(falsifiers, fresh=falsifiers.fresh + fresh)
+        return replace(falsifiers, fresh=falsifiers.fresh + fresh, subject=f"{falsifiers.subject}{fresh}")
 
     def _describe_task(self, omitted: Sequence[str]) -> str:
         settings = self._task.settings
+        marked = any(map(has_blocks, self._task.program_in(self._task.public).values()))
+        blocks = "Where a file has EVOLVE-BLOCK markers, only the lines between them may change.\n" * marked
+        limit = f"with no network, for at most {settings.build.timeout_seconds:g} seconds"
+        steps = (
+            f"{origin.evaluator} runs the candidate and scores it, {limit}."
+            if (origin := self._task.origin)
+            else f"`{shlex.join(settings.build.command)}` runs the candidate, {limit}. The scorer, "
+            f"`{shlex.join(settings.score.command)}`, then reads what it wrote in $HARNESS_OUT."
+        )
         about = (
             f"# Goal\n\n{settings.goal}\n\n"
             f"{'Lower' if settings.direction == 'minimize' else 'Higher'} scores are better. "
             f"Editable: {', '.join(settings.editable)}.\n"
-            f"`{shlex.join(settings.build.command)}` runs the candidate, with no network, for at most "
-            f"{settings.build.timeout_seconds:g} seconds. The scorer, "
-            f"`{shlex.join(settings.score.command)}`, then reads what it wrote in $HARNESS_OUT.\n\n"
+            f"{blocks}{steps}\n\n"
             f"{CASE_FORMAT}\n\n{settings.cases or 'This task takes none.'}\n"
         )
         if self._read_only:
-            shown = (as_data(f"read-only file {path}", text) for path, text in self._read_only.items())
+            shown = (as_data(READ_ONLY + path, text) for path, text in self._read_only.items())
             about += f"\n# Files that cannot be edited\n\n{''.join(shown)}"
         if omitted:
             about += (
@@ -139,6 +215,9 @@ def _choose_read_only(task: Task) -> tuple[dict[str, str], list[str]]:
         p for p in task.public if p != "task.toml" and not p.startswith("agents/") and not task.may_edit(p)
     ]
     trusted, shown, room = task.settings.trusted_scripts, {}, _READ_ONLY_CHARACTERS
+    if task.origin:  # the rest is that tool's own settings and results
+        trusted = {task.origin.evaluator}
+        others = [path for path in others if path in trusted or path.endswith(".md")]
     for path in sorted(others, key=lambda path: (path not in trusted, len(task.public[path].content))):
         file = task.public[path]
         if len(file.content) + len(path) <= room and file.text:
@@ -147,8 +226,19 @@ def _choose_read_only(task: Task) -> tuple[dict[str, str], list[str]]:
     return shown, [path for path in others if path not in shown]
 
 
-def _show(program: Program) -> str:
-    return "".join(as_data(EDITABLE + path, file.text or "") for path, file in sorted(program.items()))
+def _show(program: Program, first: Sequence[str] = ()) -> str:
+    """`first`, then the smallest, for as long as they fit. The first of all is shown whatever its size."""
+    shown, room = list[str](), _PROGRAM_CHARACTERS
+    for path in sorted(
+        program, key=lambda path: (path not in first, path.endswith(".md"), len(program[path].content))
+    ):
+        if len(program[path].content) + len(path) <= room or not shown:
+            shown.append(path)
+            room -= len(program[path].content) + len(path)
+    text = "".join(as_data(EDITABLE + path, program[path].text or "") for path in sorted(shown))
+    if omitted := sorted(program.keys() - shown):
+        text += f"\nAlso editable, but too large to show: {one_line(', '.join(omitted), 4000)}\n"
+    return text
 
 
 def _named(entry: Entry, prefix: str = "") -> dict[str, str]:

@@ -10,6 +10,7 @@ from functools import partial
 import structlog
 
 from harness.adapters.base import SHORTEST_REAL_KEY
+from harness.errors import CostlyStepError
 from harness.ledger import approvals
 from harness.ledger.accounts import Purpose, Settlement
 from harness.ledger.approvals import Approval
@@ -17,9 +18,10 @@ from harness.ledger.candidates import Fate
 from harness.ledger.journal import Journal
 from harness.notices import Notices
 from harness.reports.phrases import describe_request
+from harness.research.entry import EliminatedError, Entry
 from harness.research.evaluation import Evaluator
 from harness.research.measurement import Measurement
-from harness.research.standings import EliminatedError, Entry
+from harness.research.task import Task, fingerprint
 from harness.research.task_file import CostlyStep
 from harness.spend.gate import Gate, Hold, Tab
 from harness.spend.money import nanos
@@ -27,6 +29,7 @@ from harness.spend.money import nanos
 
 @dataclass(frozen=True)
 class CostlySteps:
+    task: Task
     steps: dict[str, CostlyStep]
     evaluator: Evaluator
     gate: Gate
@@ -43,14 +46,19 @@ class CostlySteps:
             holds: list[Hold] = []
             purpose = Purpose(f"{step}/costly/{name}", "costly", "task", name, 1)
             work = partial(self._run, entry, cases, purpose, reason, holds)
-            # Stored before it is settled: a crash in between costs the same, and loses nothing.
-            found = await self.journal.step(purpose.step, costly.command, Measurement, work)
-            for hold in holds:
-                reply = found.model_dump_json().encode()
-                await self.gate.settle(hold, Settlement("computed", hold.amount, reply=reply))
+            try:
+                # Stored before it is settled: a crash in between costs the same, and loses nothing.
+                found = await self.journal.step(purpose.step, self._terms(costly), Measurement, work)
+            finally:
+                for hold in holds:
+                    await self.gate.settle(hold, Settlement("computed", hold.amount))
             if found.outcome != "valid":
-                fate = Fate.UNCONFIRMED if found.outcome == "invalid" else Fate.SCORER_ERROR
-                raise EliminatedError(fate, f"{name}: {found.feedback or 'not valid'}")
+                raise EliminatedError(Fate.UNCONFIRMED, f"{name}: {found.feedback or 'not valid'}")
+
+    def _terms(self, costly: CostlyStep) -> str:
+        files = {**self.task.public, **self.task.hidden}
+        named = {path: files[path] for path in map(os.path.normpath, costly.command) if path in files}
+        return fingerprint(named, costly.model_dump_json(exclude={"approval_hours"}))
 
     async def _run(
         self, entry: Entry, cases: Sequence[str], purpose: Purpose, reason: str, holds: list[Hold]
@@ -66,13 +74,19 @@ class CostlySteps:
                 raise EliminatedError(Fate.DENIED, f"{purpose.model} was denied")
             holds.append(hold)
 
-        found = await self.evaluator.measure_by(costly, entry.program, cases, pay)
-        return _without_secrets(found, costly)
+        found = _without_secrets(await self.evaluator.measure_by(costly, entry.program, cases, pay), costly)
+        if found.outcome == "error":  # it would be paid for again with each gain
+            raise CostlyStepError(f"{purpose.model} gave no result; mend it, and resume: {found.feedback}")
+        return found
 
     async def _approved(self, entry: Entry, name: str, reason: str) -> Approval:
         costly, transact = self.steps[name], self.gate.database.transact
-        subject = (entry.record.id, name, shlex.join(costly.command), nanos(costly.price_usd))
-        if not (approval := await transact(approvals.covering, *subject)):
+        if not (
+            approval := await transact(
+                approvals.covering, entry.record.id, name, terms := self._terms(costly)
+            )
+        ):
+            subject = (entry.record.id, name, shlex.join(costly.command), terms, nanos(costly.price_usd))
             approval = await transact(approvals.file, *subject, reason, costly.approval_hours)
             structlog.get_logger().warning("approval wanted", detail=describe_request(approval))
             self.notices.send("approval_wanted", self.gate.run_id, describe_request(approval))

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from harness.ledger.candidates import Fate
+from harness.research.entry import EliminatedError, Entry
 from harness.research.evaluation import Evaluator
 from harness.research.measurement import Measurement
-from harness.research.standings import EliminatedError, Entry
 
 
 @dataclass
 class CaseResults:
     passed: list[str] = field(default_factory=list)
     fatal: list[str] = field(default_factory=list)
-    """The candidate fails these, and its parent or the user's own program passes."""
+    """The candidate fails these, and the leader or the user's own program passes."""
     unusable: list[str] = field(default_factory=list)
     """Both of those fail these too, so they may be no proper inputs."""
 

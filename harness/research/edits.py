@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from harness.contracts.envelopes import Edit
 from harness.ledger.repository import File
+from harness.research.blocks import fixed_part, has_blocks
 from harness.research.task import MAX_PROGRAM_BYTES, Program, Task
 
 _MAX_PATH_BYTES = 250
@@ -25,6 +26,9 @@ def apply_edits(task: Task, parent: Program, edits: Sequence[Edit]) -> Program:
         program[path] = _saved_like(before, _edited(before.text or "", edit))
         if sum(len(file.content) for file in program.values()) > MAX_PROGRAM_BYTES:
             raise BadEditError(f"the program would be over the limit of {MAX_PROGRAM_BYTES:,} bytes")
+    for path, before in parent.items():
+        if program[path] != before and has_blocks(before) and fixed_part(program[path]) != fixed_part(before):
+            raise BadEditError(f"{path} may change only between its EVOLVE-BLOCK markers")
     if program == parent:
         raise BadEditError("the edits change nothing")
     return program

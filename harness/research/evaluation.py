@@ -6,38 +6,40 @@ import os
 import secrets
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
 from harness.ledger.journal import Journal
 from harness.ledger.repository import File, write_files
-from harness.process.child import Job
+from harness.process.child import Finished, Job
 from harness.process.sandbox import NO_SANDBOX, Sandbox
 from harness.process.scratch import entries_under, scratch_folder
-from harness.research.measurement import Measurement, read_measurement
+from harness.research.measurement import Measurement, mean_of, read_measurement
 from harness.research.task import Program, Task
 from harness.research.task_file import CostlyStep, Step
 from harness.research.toolchain import Toolchain
+from harness.text import format_score
 from harness.waiting import uninterrupted
 
 _SEED_BITS = 31  # fits every library's seed
 _SHOWN_OUTPUT = 2000
+_REPEATS = (3, 12)
 
-_Scoring = Callable[[Path, Mapping[str, str], Sequence[Path]], Awaitable[str]]
-"""From the scratch folder, the variables and the paths to read, to what the last step printed."""
+_Scoring = Callable[[Path, Mapping[str, str], Sequence[Path]], Awaitable[Finished]]
+"""Is given the scratch folder, the variables and the paths to read."""
 
 
 class _StepFailedError(Exception):
-    def __init__(self, step: str, message: str) -> None:
+    def __init__(self, step: str, message: str, outcome: Literal["invalid", "error"] = "error") -> None:
         super().__init__(f"the {step} step {message}")
-        self.outcome: Literal["invalid", "error"] = "invalid" if step == "build" else "error"
+        self.in_build = step == "build"
+        self.outcome: Literal["invalid", "error"] = "invalid" if self.in_build else outcome
 
 
 class Evaluator:
-    def __init__(self, task: Task, toolchain: Toolchain, sandbox: Sandbox, journal: Journal) -> None:
+    def __init__(self, task: Task, toolchain: Toolchain, sandbox: Sandbox, journal: Journal | None) -> None:
         self._task, self._toolchain, self._sandbox, self._journal = task, toolchain, sandbox, journal
-        self._cores = asyncio.Semaphore(_usable_cores())
+        self._cores = asyncio.Semaphore(task.settings.max_concurrent or _usable_cores())
 
     async def measure(
         self, step: str, program: Program, cases: Sequence[str], seed: int | None = None
@@ -49,15 +51,29 @@ class Evaluator:
             async with self._cores:
                 return await self._evaluate(program, cases, seed, self._score)
 
-        contents = {path: sha256(file.content).hexdigest() for path, file in sorted(program.items())}
-        return await self._journal.step(step, (self._task.scorer, contents, cases, seed), Measurement, work)
+        if self._journal is None:
+            return await work()
+        return await self._journal.step(step, (self._task.digest(program), cases, seed), Measurement, work)
+
+    async def estimate(self, step: str, program: Program, cases: Sequence[str]) -> Measurement:
+        """Repeats show whether the scorer is noisy. If it is, there are more, and their mean counts."""
+        repeats = [await self.measure(step, program, cases)]
+        for wanted in _REPEATS:
+            if repeats[0].outcome == "valid":
+                more = (self.measure(f"{step}/{n}", program, cases) for n in range(len(repeats), wanted))
+                repeats += await asyncio.gather(*more)
+            if failed := next((repeat for repeat in repeats if repeat.outcome != "valid"), None):
+                return failed
+            if not mean_of(repeats).error:
+                break
+        return mean_of(repeats)
 
     async def measure_by(
         self, costly: CostlyStep, program: Program, cases: Sequence[str], pay: Callable[[], Awaitable[None]]
     ) -> Measurement:
         """With `costly` in the scorer's place. `pay` is called only once the candidate has been built."""
 
-        async def score(scratch: Path, variables: Mapping[str, str], reads: Sequence[Path]) -> str:
+        async def score(scratch: Path, variables: Mapping[str, str], reads: Sequence[Path]) -> Finished:
             candidate = scratch / "candidate"
             await uninterrupted(asyncio.to_thread(write_files, candidate, {**self._task.public, **program}))
             variables = {**variables, "HARNESS_CANDIDATE": str(candidate)}
@@ -78,7 +94,15 @@ class Evaluator:
     def _originals(self) -> Mapping[str, File]:
         return {**self._task.public, **self._task.hidden}
 
-    async def _score(self, scratch: Path, variables: Mapping[str, str], reads: Sequence[Path]) -> str:
+    async def _score(self, scratch: Path, variables: Mapping[str, str], reads: Sequence[Path]) -> Finished:
+        for number, stage in enumerate(self._task.settings.stages, 1):
+            done = await self._run(scratch / f"stage {number}", stage, self._originals, variables, reads, [])
+            found = read_measurement(done.stdout, 0)
+            if found.score is None:
+                return done
+            if stage.threshold is not None and self._task.beats(stage.threshold, found.score):
+                short = f"gave {format_score(found.score)}, short of {format_score(stage.threshold)}"
+                raise _StepFailedError(f"stage {number}", short, outcome="invalid")
         return await self._run(
             scratch / "score", self._task.settings.score, self._originals, variables, reads, []
         )
@@ -89,13 +113,17 @@ class Evaluator:
         seed = secrets.randbits(_SEED_BITS) if seed is None else seed
         async with scratch_folder() as scratch:
             try:
-                return read_measurement(await self._run_steps(scratch, program, cases, seed, score), seed)
+                return read_measurement(
+                    (await self._run_steps(scratch, program, cases, seed, score)).stdout, seed
+                )
             except _StepFailedError as failed:
-                return Measurement(outcome=failed.outcome, seed=seed, feedback=str(failed))
+                return Measurement(
+                    outcome=failed.outcome, seed=seed, feedback=str(failed), build_failed=failed.in_build
+                )
 
     async def _run_steps(
         self, scratch: Path, program: Program, cases: Sequence[str], seed: int, score: _Scoring
-    ) -> str:
+    ) -> Finished:
         task, given, made, listed = self._task, scratch / "in", scratch / "out", scratch / "cases.json"
         given.mkdir()
         made.mkdir()
@@ -106,11 +134,13 @@ class Evaluator:
             await self._run(
                 scratch / "inputs", task.settings.inputs, self._originals, trusted, [listed], [given]
             )
-        await self._run(
+        built = await self._run(
             scratch / "build", task.settings.build, {**task.public, **program}, shared, [given], [made]
         )
         await asyncio.to_thread(_check_output, made)
-        return await score(scratch, trusted, [listed, given, made])
+        return await score(
+            scratch, trusted | {"HARNESS_BUILD_SECONDS": f"{built.seconds:.6f}"}, [listed, given, made]
+        )
 
     async def _run(
         self,
@@ -121,7 +151,7 @@ class Evaluator:
         reads: Sequence[Path],
         writes: Sequence[Path],
         sandbox: Sandbox | None = None,
-    ) -> str:
+    ) -> Finished:
         copy, home = place / "task", place / "home"
         copy.mkdir(parents=True)
         home.mkdir()
@@ -135,7 +165,7 @@ class Evaluator:
         if done.fault:
             said = (done.stderr or done.stdout).replace(f"{copy}/", "")[-_SHOWN_OUTPUT:].strip()
             raise _StepFailedError(place.name, f"{done.fault}: {said}" if said else done.fault)
-        return done.stdout
+        return done
 
 
 def _usable_cores() -> int:

@@ -2,18 +2,21 @@
 
 import asyncio
 from collections.abc import Awaitable, Sequence
+from functools import partial
 from itertools import count
+from typing import Any
 
 import structlog
 
+from harness.contracts.contract import Contract
 from harness.errors import AwaitingApprovalError, NoValidAnswerError
 from harness.ledger import approvals, candidates
 from harness.ledger.candidates import Candidate, Fate
 from harness.notices import Notices
 from harness.reports.phrases import describe_gain
 from harness.reports.progress import Progress
+from harness.research.entry import EliminatedError
 from harness.research.loop import Loop
-from harness.research.standings import EliminatedError
 from harness.research.turns import Turns
 from harness.spend.gate import Gate, as_stop
 from harness.spend.money import dollars
@@ -30,7 +33,8 @@ class Lanes:
     async def run(self, width: int, made: Sequence[Candidate]) -> str:
         """Gives the rule that ended the search. Any other cause is in the gate's `stops`."""
         self._waiting |= {record.id: record for record in made if record.status == Fate.AWAITING_APPROVAL}
-        await self._guarded(self._carry_on(list(self._waiting.values())))
+        asked_for = await self._gate.database.transact(approvals.latest_states, self._gate.run_id)
+        await self._guarded(self._carry_on([r for r in self._waiting.values() if r.id in asked_for]))
         async with asyncio.TaskGroup() as group:
             lanes = [
                 group.create_task(self._guarded(self._run_lane(lane, [c for c in made if c.lane == lane])))
@@ -61,7 +65,9 @@ class Lanes:
                     f"{run_id}-{lane}.{generation}", run_id, lineage, lane=lane, generation=generation
                 )
                 try:
-                    async with self._pacer.earmark("one more candidate, with its checks,", self._forecast):
+                    async with self._pacer.earmark(
+                        "one more candidate, with its checks,", partial(self._forecast, generation)
+                    ):
                         if not self._turns.out_of_time():
                             await self._see_through(record)
                 finally:
@@ -79,27 +85,31 @@ class Lanes:
                 self._turns.end()
 
     async def _follow_answers(self, lanes: Sequence[asyncio.Task[None]]) -> None:
-        """Carries on a waiting candidate once its request is answered or lapses, or it loses its lead."""
-        standings, beats = self._loop.standings, self._loop.task.beats
         while not self._gate.stops:
             working = (await asyncio.wait(lanes, timeout=_ANSWER_POLL_SECONDS))[1]
-            waiting = list(self._waiting.values())
-            asked = (
-                await self._gate.database.transact(approvals.pending, self._gate.run_id) if waiting else []
-            )
-            unanswered = {request.candidate_id for request in asked}
-            due = [
-                r for r in waiting if r.id not in unanswered or not beats(r.score or 0, standings.best.score)
-            ]
-            await self._carry_on(due[-1:])  # the best, which may make the others needless
+            await self._carry_on(due := await self._due())
             if not (working or due):
                 return
 
-    async def _forecast(self) -> list[Forecast]:
-        # The judges' briefs do not exist yet. They hold the same task and program, so this one stands in.
+    async def _due(self) -> list[Candidate]:
+        """The best waiting candidate that has its answer, has lost its lead, or has none left ahead of it."""
+        task, best, waiting = self._loop.task, self._loop.standings.best, list(self._waiting.values())
+        states = (
+            await self._gate.database.transact(approvals.latest_states, self._gate.run_id) if waiting else {}
+        )
+        for place, record in enumerate(sorted(waiting, key=lambda r: task.gain(best.score, r.score or 0))):
+            ready = states[record.id] != "pending" if record.id in states else place == 0
+            if ready or not task.beats(record.score or 0, best.score):
+                return [record]
+        return []
+
+    async def _forecast(self, generation: int) -> list[Forecast]:
+        # The others' briefs do not exist yet. They hold the same task and program, so this one stands in.
         loop = self._loop
-        brief = loop.engineers_brief(await loop.choose(), turn=0)
-        calls = [await loop.dispatcher.forecast(contract, brief) for contract in loop.roles.in_order]
+        brief = await loop.chooser.brief_for(await loop.chooser.survey())
+        roles: list[Contract[Any]] = [*loop.chooser.counsel.due(generation), *loop.roles.core]
+        roles += [loop.roles.operator] if loop.roles.operator and loop.costly.steps else []
+        calls = [await loop.dispatcher.forecast(contract, brief) for contract in roles]
         return [*calls, Forecast(loop.costly.price, loop.costly.price)]
 
     async def _see_through(self, record: Candidate) -> None:
@@ -110,9 +120,7 @@ class Lanes:
                 self._progress.lanes[lane] = f"generation {generation}: {phase}"
 
         try:
-            await self._loop.attempt(
-                record, f"lane/{lane}/generation/{generation}", lane + generation - 2, show
-            )
+            await self._loop.attempt(record, f"lane/{lane}/generation/{generation}", show)
         except EliminatedError as eliminated:
             record.status, record.detail = eliminated.fate, str(eliminated)
         except NoValidAnswerError as error:

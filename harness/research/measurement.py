@@ -2,6 +2,8 @@
 
 import json
 import math
+import statistics
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -21,6 +23,10 @@ class Measurement(BaseModel):
     """Finite, and present only when valid."""
     metrics: dict[str, str] = {}
     feedback: str = ""
+    build_failed: bool = False
+    repeats: int = 1
+    error: float = 0
+    """The standard error of the score, where that is a mean of repeats that differ."""
 
 
 class _ScorerLine(BaseModel):
@@ -30,6 +36,14 @@ class _ScorerLine(BaseModel):
     score: float | None = None
     metrics: dict[str, Any] | None = None
     feedback: str | None = None
+
+
+def mean_of(repeats: Sequence[Measurement]) -> Measurement:
+    scores = [repeat.score or 0 for repeat in repeats]
+    error = statistics.stdev(scores) / math.sqrt(len(scores))
+    return repeats[0].model_copy(
+        update={"score": statistics.mean(scores), "repeats": len(scores), "error": error}
+    )
 
 
 def read_measurement(stdout: str, seed: int) -> Measurement:

@@ -1,11 +1,12 @@
-"""The three roles that every run needs."""
+"""The roles of a run: three that it needs, and any others that its table routes."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from harness.contracts.contract import Contract
-from harness.contracts.envelopes import ENVELOPES, Attack, Proposal, Review
+from harness.contracts.envelopes import CORE_ROLES, Advice, Attack, Dissection, Proposal, Requisition, Review
 from harness.errors import ConfigError
 from harness.routing.policies import load_contracts
 from harness.routing.table import RouteTable
@@ -17,14 +18,31 @@ class Roles:
     engineer: Contract[Proposal]
     falsifier: Contract[Attack]
     reviewer: Contract[Review]
+    others: dict[str, Contract[Any]]
 
     @property
-    def in_order(self) -> list[Contract[Any]]:
+    def core(self) -> list[Contract[Any]]:
         return [self.engineer, self.falsifier, self.reviewer]
+
+    @property
+    def taking_part(self) -> list[Contract[Any]]:
+        return [*self.core, *self.others.values()]
+
+    @property
+    def advisers(self) -> list[Contract[Advice | Dissection]]:
+        return [other for other in self.others.values() if other.envelope in (Advice, Dissection)]
+
+    @property
+    def operator(self) -> Contract[Requisition] | None:
+        return self.others.get("operator")
+
+    def keeping(self, wanted: Callable[[str], bool]) -> Self:
+        return replace(self, others={role: other for role, other in self.others.items() if wanted(role)})
 
 
 def load_roles(task_folder: Path, table: RouteTable) -> Roles:
     contracts = load_contracts(table, [task_folder / "agents", *folders_named("agents")])
-    if missing := [role for role in ENVELOPES if role not in contracts]:
+    if missing := [role for role in CORE_ROLES if role not in contracts]:
         raise ConfigError(f"{table.source}: routes.{missing[0]}: missing; add it, with a chain")
-    return Roles(**{role: contracts[role] for role in ENVELOPES})
+    core = {role: contracts.pop(role) for role in CORE_ROLES}
+    return Roles(**core, others={role: other for role, other in contracts.items() if other.is_research})

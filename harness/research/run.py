@@ -19,10 +19,14 @@ from harness.process.sandbox import NO_SANDBOX, Sandbox, choose_sandbox
 from harness.reports.progress import Progress, showing
 from harness.research.baseline import establish_standings
 from harness.research.briefs import Briefs
+from harness.research.choosing import Chooser
+from harness.research.confirmation import Confirmation
 from harness.research.costly import CostlySteps
+from harness.research.counsel import Counsel
 from harness.research.evaluation import Evaluator
 from harness.research.lanes import Lanes
 from harness.research.loop import Loop
+from harness.research.proposing import Proposer
 from harness.research.roles import Roles
 from harness.research.task import Task
 from harness.research.toolchain import Toolchain, find_toolchain
@@ -54,7 +58,7 @@ async def run_research(plan: Plan, ledger_folder: Path) -> Outcome:
     sandbox = await choose_sandbox(toolchain.readable) if plan.sandboxed else NO_SANDBOX
     settings = asdict(plan.bounds) | {"direction": task.settings.direction, "sandbox": sandbox.name}
     settings["routes"] = plan.resumes.settings["routes"] if plan.resumes else str(plan.table.source)
-    settings["scorer"] = task.scorer
+    settings |= {"scorer": task.scorer, "format": task.origin.tool if task.origin else "harness"}
     resumes = plan.resumes.id if plan.resumes else None
     opening = Opening(
         "research", str(task.folder), plan.budget, plan.book, settings, plan.schedule_id, resumes
@@ -77,14 +81,20 @@ async def _search(plan: Plan, toolchain: Toolchain, sandbox: Sandbox, ledger: Le
         Evaluator(task, toolchain, sandbox, journal),
         Host([task.folder, ledger.folder], sandbox),
     )
-    costly = CostlySteps(steps, evaluator, gate, journal, plan.notices)
+    costly = CostlySteps(task, steps, evaluator, gate, journal, plan.notices)
     progress, briefs = Progress(run_id, plan.book == "rehearsal"), Briefs(task, toolchain)
-    async with showing(progress, gate), connect(plan.table, plan.roles.in_order, gate, host) as dispatcher:
+    async with showing(progress, gate), connect(plan.table, plan.roles.taking_part, gate, host) as dispatcher:
         standings = await establish_standings(task, plan.book, run_id, evaluator, ledger)
         made = await ledger.database.transact(candidates.made_in, run_id)
         progress.baseline, progress.best = standings.baseline.score, standings.best.score
         progress.fates.update(record.status for record in made if record.status != Fate.UNFINISHED)
-        loop = Loop(task, plan.roles, briefs, dispatcher, evaluator, standings, costly, journal, ledger)
+        roles = plan.roles.keeping(dispatcher.is_set_up)
+        counsel = Counsel(roles.advisers, dispatcher, ledger.database, plan.book, str(task.folder))
+        chooser = Chooser(task, roles, briefs, standings, counsel, ledger, plan.bounds.width)
+        await chooser.recall(made)
+        proposer = Proposer(task, roles, briefs, chooser, dispatcher, evaluator, journal, gate)
+        stages = (chooser, proposer, Confirmation(task, evaluator, gate), costly)
+        loop = Loop(task, roles, briefs, dispatcher, evaluator, standings, *stages, journal, gate)
         turns = Turns(plan.bounds, made, plan.resumes.seconds if plan.resumes else 0)
         return await Lanes(loop, gate, turns, progress, plan.notices).run(plan.bounds.width, made)
 
@@ -97,6 +107,6 @@ def _copies(plan: Plan) -> dict[str, File]:
         changed = files if earlier.settings["scorer"] != task.scorer else {}
         return {f"task-{task.scorer}/{path}": file for path, file in changed.items()}
     contracts = {
-        f"agents/{contract.role}.md": File(contract.text.encode()) for contract in plan.roles.in_order
+        f"agents/{contract.role}.md": File(contract.text.encode()) for contract in plan.roles.taking_part
     }
     return {f"task/{path}": file for path, file in files.items()} | contracts | {"routes.toml": table}

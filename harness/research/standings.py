@@ -1,9 +1,7 @@
 """Who leads, and the counterexamples that a leader must pass."""
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Awaitable, Callable, Sequence
 
 import structlog
 
@@ -11,39 +9,10 @@ from harness.ledger import candidates
 from harness.ledger.accounts import Book
 from harness.ledger.candidates import Candidate, Fate
 from harness.ledger.database import Database
+from harness.research.entry import EliminatedError, Entry
 from harness.research.evaluation import Evaluator
 from harness.research.measurement import Measurement
-from harness.research.task import Program, Task
-
-
-@dataclass(eq=False)
-class Entry:
-    """A candidate with a valid measurement."""
-
-    record: Candidate
-    program: Program
-    measurement: Measurement
-
-    @property
-    def score(self) -> float:
-        assert self.measurement.score is not None
-        return self.measurement.score
-
-    def noted(self, task: Task) -> Self:
-        """With its measurement on its record, from which a resume builds it again."""
-        record = self.record
-        record.score, record.scorer, record.measurement = (
-            self.score,
-            task.scorer,
-            self.measurement.model_dump_json(),
-        )
-        return self
-
-
-class EliminatedError(Exception):
-    def __init__(self, fate: Fate, detail: str) -> None:
-        super().__init__(detail)
-        self.fate = fate
+from harness.research.task import Task
 
 
 class Standings:
@@ -73,18 +42,31 @@ class Standings:
     def baseline(self) -> Entry:
         return [entry for entry in self._leaders[:2] if entry.record.status == Fate.BASELINE][-1]
 
-    def require_lead(self, entry: Entry, parent: Entry) -> None:
-        rivals = [self.best.record, *(() if entry.record.id in self.waiting else self.waiting.values())]
-        if not (ahead := [rival for rival in rivals if not self._task.beats(entry.score, rival.score or 0)]):
-            return
-        if self._task.beats(entry.score, parent.score):
-            raise EliminatedError(Fate.SUPERSEDED, f"it beat its parent, but not {ahead[0].id}")
-        raise EliminatedError(Fate.NOT_BETTER, entry.measurement.feedback)
+    def require_lead(self, entry: Entry, leader: Entry) -> None:
+        """`leader` led when the candidate was begun."""
+        if not self._task.beats(entry.score, self.best.score):
+            if self._task.beats(entry.score, leader.score):
+                raise EliminatedError(
+                    Fate.SUPERSEDED, f"it beat {leader.record.id}, but not {self.best.record.id}"
+                )
+            raise EliminatedError(Fate.NOT_BETTER, entry.measurement.feedback)
+        for rival in () if entry.record.id in self.waiting else self.waiting.values():
+            if not self._task.beats(entry.score, rival.score or 0):  # it is judged only if that one is denied
+                raise EliminatedError(Fate.AWAITING_APPROVAL, f"it waits behind {rival.id}")
 
-    async def promote(self, entry: Entry, parent: Entry, passed: Sequence[str], step: str) -> None:
+    async def promote(
+        self,
+        entry: Entry,
+        leader: Entry,
+        passed: Sequence[str],
+        step: str,
+        confirm: Callable[[Entry, Entry], Awaitable[Entry]],
+    ) -> Entry:
         """`passed` are the cases that it has been measured on. Other lanes may have found more since."""
         async with self._lock:
-            self.require_lead(entry, parent)
+            self.require_lead(entry, leader)
+            if self.best is not leader and (entry.measurement.error or self.best.measurement.error):
+                self.require_lead(entry := await confirm(entry, self.best), leader)
             again = entry.measurement if self.cases == list(passed) else await self._recheck(entry, step)
             if again.outcome == "error":
                 raise EliminatedError(Fate.SCORER_ERROR, again.feedback)
@@ -94,6 +76,7 @@ class Standings:
             await self._database.transact(candidates.save, entry.record)
             self._leaders.append(entry)
             self.ever_led[entry.record.id] = entry
+            return entry
 
     async def add_cases(self, cases: Sequence[str], killed: Entry, step: str) -> None:
         """Another lane may have promoted the same fault, so the leader is tested again."""
@@ -104,6 +87,12 @@ class Standings:
                     await self._database.transact(candidates.add_counterexample, *key)
                     self.cases.append(case)
             await self.retest(step, f"it fails what killed {killed.record.id}")
+
+    async def still_passes(self, entry: Entry) -> bool:
+        """Counterexamples may have been found since it was measured."""
+        return (
+            entry is self.best or not self.cases or (await self._recheck(entry, "archive")).outcome == "valid"
+        )
 
     async def retest(self, step: str, why: str) -> None:
         while self.cases and self.best is not self.original:
@@ -117,7 +106,7 @@ class Standings:
         for entry in list(self._leaders):
             if entry.record.scorer != self._task.scorer:
                 step = f"rescore/{entry.record.id}"
-                found = await self._evaluator.measure(step, entry.program, self.cases) if ahead else original
+                found = await self._evaluator.estimate(step, entry.program, self.cases) if ahead else original
                 if found.outcome != "valid":
                     await self._revoke(entry, f"the changed scorer refuses it: {found.feedback}")
                     continue

@@ -12,17 +12,25 @@ from wcmatch import glob
 from harness.config import parse_toml, read_text, validate
 from harness.errors import ConfigError
 from harness.ledger.repository import File
+from harness.research.foreign.readers import READERS, Origin
 from harness.research.task_file import TaskFile
-from harness.workspace import existing_task
+from harness.workspace import existing_task, format_of
 
 MAX_TASK_FILES = 10_000
 MAX_TASK_BYTES = 200_000_000
-MAX_PROGRAM_BYTES = 2_000_000
+MAX_PROGRAM_BYTES = 10_000_000
 _LEFT_OUT = (".git", ".venv", "__pycache__", ".DS_Store", ".env", ".env.*", ".envrc", ".*_cache")
 _FLAGS = glob.GLOBSTAR | glob.DOTGLOB
 
 Program = Mapping[str, File]
 """The editable files."""
+
+
+def fingerprint(files: Mapping[str, File], also: str = "") -> str:
+    whole = sha256(also.encode())
+    for path, file in sorted(files.items()):
+        whole.update(os.fsencode(path) + sha256(file.content).digest())
+    return whole.hexdigest()[:32]
 
 
 def _matches(path: str, pattern: str) -> bool:
@@ -42,6 +50,8 @@ class Task:
     settings: TaskFile
     public: Mapping[str, File]
     hidden: Mapping[str, File]
+    origin: Origin | None = None
+    """Set if it was made for another tool."""
 
     def may_edit(self, path: str) -> bool:
         settings = self.settings
@@ -58,15 +68,21 @@ class Task:
     def beats(self, score: float, other: float) -> bool:
         return score < other if self.settings.direction == "minimize" else score > other
 
+    def gain(self, score: float, other: float) -> float:
+        return other - score if self.settings.direction == "minimize" else score - other
+
+    def digest(self, program: Program) -> str:
+        return fingerprint(program, self.scorer)
+
     @cached_property
     def scorer(self) -> str:
         """A fingerprint of all that a score depends on, other than the program."""
-        settings = self.settings.model_dump_json(exclude={"goal", "costly"}).encode()
-        whole = sha256(settings)
-        for path, file in sorted({**self.public, **self.hidden}.items()):
-            if not (self.may_edit(path) or path == "task.toml" or path.startswith("agents/")):
-                whole.update(os.fsencode(path) + sha256(file.content).digest())
-        return whole.hexdigest()[:16]
+        fixed = {
+            path: file
+            for path, file in {**self.public, **self.hidden}.items()
+            if not (self.may_edit(path) or path == "task.toml" or path.startswith("agents/"))
+        }
+        return fingerprint(fixed, self.settings.model_dump_json(exclude={"goal", "costly"}))[:16]
 
     def lineage(self, book: str) -> str:
         """Runs build on each other until the user changes the program themselves."""
@@ -76,11 +92,15 @@ class Task:
 
 def load_task(given: Path, ledger: Path) -> Task:
     folder = existing_task(given)
-    source = folder / "task.toml"
+    source, origin = folder / "task.toml", None
     if folder == ledger:
         raise ConfigError(f"{folder}: the ledger cannot be the task's own folder")
-    settings = validate(TaskFile, parse_toml(read_text(source), source), source)
-    files = _read_folder(folder, ledger)
+    if (tool := str(format_of(folder))) in READERS:
+        written, origin = READERS[tool](folder)
+        settings = validate(TaskFile, written, source := origin.source)
+    else:
+        settings = validate(TaskFile, parse_toml(read_text(source), source), source)
+    files = _read_folder(folder, [ledger, *(folder / name for name in (origin.products if origin else ()))])
     secret: set[Path] = set()
     for pattern in settings.hidden:
         if not (found := {(folder / path).resolve() for path in files if _hides(path, pattern)}):
@@ -88,7 +108,7 @@ def load_task(given: Path, ledger: Path) -> Task:
         secret |= found
     # By real path, so that a link to a hidden file is hidden too.
     hidden = {path: file for path, file in files.items() if (folder / path).resolve() in secret}
-    task = Task(folder, settings, {path: files[path] for path in files if path not in hidden}, hidden)
+    task = Task(folder, settings, {path: files[path] for path in files if path not in hidden}, hidden, origin)
     _check_editable(task, source)
     return task
 
@@ -111,11 +131,11 @@ def _check_editable(task: Task, source: Path) -> None:
         )
 
 
-def _read_folder(folder: Path, ledger: Path) -> dict[str, File]:
+def _read_folder(folder: Path, left_out: Sequence[Path]) -> dict[str, File]:
     files: dict[str, File] = {}
     size = 0
     try:
-        for path in _paths_under(folder, ledger):
+        for path in _paths_under(folder, left_out):
             size += path.stat().st_size
             if size > MAX_TASK_BYTES or len(files) >= MAX_TASK_FILES:
                 raise ConfigError(
@@ -128,14 +148,14 @@ def _read_folder(folder: Path, ledger: Path) -> dict[str, File]:
     return files
 
 
-def _paths_under(folder: Path, ledger: Path, above: Sequence[Path] = ()) -> Iterator[Path]:
+def _paths_under(folder: Path, left_out: Sequence[Path], above: Sequence[Path] = ()) -> Iterator[Path]:
     real = folder.resolve()
-    if real in (ledger, *above) or (above and (folder / "pyvenv.cfg").exists()):
+    if real in above or (above and (folder / "pyvenv.cfg").exists()):
         return
     for path in sorted(folder.iterdir()):
-        if glob.globmatch(path.name, _LEFT_OUT, flags=_FLAGS):
+        if glob.globmatch(path.name, _LEFT_OUT, flags=_FLAGS) or path.resolve() in left_out:
             continue
         if path.is_dir():
-            yield from _paths_under(path, ledger, [*above, real])
+            yield from _paths_under(path, left_out, [*above, real])
         elif path.is_file():
             yield path

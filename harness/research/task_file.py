@@ -1,5 +1,6 @@
 """task.toml as it is written."""
 
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import PurePosixPath
 from typing import Annotated, Literal
@@ -41,12 +42,20 @@ class Step(Settings):
         return Limits(self.timeout_seconds, self.memory_mb, self.output_mb, self.disk_mb)
 
 
+class Stage(Step):
+    threshold: Annotated[float, Field(allow_inf_nan=False)] | None = None
+
+
 class CostlyStep(Step):
     price_usd: Annotated[Decimal, Field(ge=0, le=MAX_USD)]
     approval: StrictBool = False
     approval_hours: Seconds = 24
     sandbox: StrictBool = True
     pass_env: list[VariableName] = []
+
+    @property
+    def limits(self) -> Limits:
+        return replace(super().limits, grace_seconds=30)  # to give back what it has rented
 
 
 class SandboxExtras(Settings):
@@ -61,13 +70,15 @@ class TaskFile(Settings):
     hidden: list[_Pattern] = []
     cases: Text | None = None
     python: Text | None = None
+    max_concurrent: Count | None = None
     inputs: Step | None = None
     build: Step
+    stages: list[Stage] = []
     score: Step
     costly: dict[_Name, CostlyStep] = {}
     sandbox: SandboxExtras = SandboxExtras()
 
     @property
     def trusted_scripts(self) -> set[str]:
-        steps = filter(None, (self.inputs, self.score, *self.costly.values()))
+        steps = filter(None, (self.inputs, *self.stages, self.score, *self.costly.values()))
         return {str(PurePosixPath(word)) for step in steps for word in step.command}

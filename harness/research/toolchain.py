@@ -10,6 +10,7 @@ from pathlib import Path
 from harness.errors import ConfigError
 from harness.process.scratch import scratch_root
 from harness.process.visibility import installed_software, leaving_out, search_path
+from harness.research.foreign.readers import BRIDGES
 from harness.research.task import Task
 
 
@@ -24,21 +25,27 @@ class Toolchain:
 
 
 def find_toolchain(task: Task, ledger: Path) -> Toolchain:
-    python = _python(task)
+    python = python_of(task)
     private = [task.folder, ledger, scratch_root()]
     extras = [_extra(task, entry, ledger) for entry in task.settings.sandbox.read]
     readable = [*leaving_out(private, installed_software(python)), *leaving_out(private, extras)]
+    readable += [BRIDGES] if task.origin else []
     environment = {
         "PATH": search_path(os.path.dirname(python), readable),
         "LANG": "C.UTF-8",
         "PYTHONUTF8": "1",
     }
+    environment |= {"HARNESS_BRIDGES": str(BRIDGES)} if task.origin else {}
     return Toolchain(python, readable, environment | task.settings.sandbox.env)
 
 
-def _python(task: Task) -> str:
+def python_of(task: Task) -> str:
     if (named := task.settings.python) is None:
-        return sys.executable
+        if not (
+            found := shutil.which(os.path.expanduser(os.environ.get("HARNESS_PYTHON") or sys.executable))
+        ):
+            raise ConfigError("HARNESS_PYTHON: no such program")
+        return os.path.abspath(found)
     if found := shutil.which(task.folder / os.path.expanduser(named) if "/" in named else named):
         return os.path.abspath(found)
     raise ConfigError(f"{task.folder / 'task.toml'}: python: {named!r} was not found")

@@ -24,6 +24,7 @@ _LONGEST_ECHO = 20_000
 
 
 class Answer(BaseModel, Generic[E]):
+    role: str
     envelope: E
     link: Link
     """The one that answered."""
@@ -94,7 +95,9 @@ class Call(Generic[E]):
         links = {str(link): link for link in self.route.chain if self.allows(link)}
         for link, reply in ((links[name], Reply.from_json(text)) for name, text in bought if name in links):
             try:
-                return Answer(envelope=self.read(reply), link=link, model=reply.model)
+                return Answer(
+                    role=self.contract.role, envelope=self.read(reply), link=link, model=reply.model
+                )
             except MalformedError as error:
                 self.refused_before.setdefault(link, []).append(self.corrected(reply, error))
                 self.failures.append(

@@ -14,6 +14,7 @@ from harness.adapters.clis.workplace import Host
 from harness.adapters.metered import MeteredAdapter
 from harness.adapters.registry import APIS, CLIS
 from harness.contracts.contract import Contract
+from harness.contracts.envelopes import CORE_ROLES
 from harness.errors import Failure, LinkError, NotSetUpError, TransientError, exhausted
 from harness.ledger import runs
 from harness.routing.dispatch import Dispatcher
@@ -88,6 +89,9 @@ async def _check_role(
         await gate.database.transact(runs.record_failure, gate.run_id, "probe", role, failure)
     likely_author = healthy(contract.policy.independent_of)[:1]
     usable = [link for link in healthy(role) if all(independent(link, author) for author in likely_author)]
+    if not usable and role not in CORE_ROLES and all(f.kind == NotSetUpError.kind for f in failures):
+        structlog.get_logger().warning("a role is left out, as none of its links is set up", role=role)
+        return
     if not usable:
         advice = "nothing was spent. See harness doctor, or try the task with --rehearse"
         raise exhausted(f"no link that the {role} may use passed its probe; {advice}", failures)

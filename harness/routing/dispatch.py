@@ -69,6 +69,10 @@ class Dispatcher:
         inputs = (contract.prose, brief.subject or (brief.stable, brief.fresh))
         return await self._journal.paid_step(step, inputs, shape, partial(self._answer, call))
 
+    def is_set_up(self, role: str) -> bool:
+        faults = map(self._health.fault, self._table.routes[role].chain)
+        return not all(isinstance(fault, NotSetUpError) for fault in faults)
+
     async def forecast(self, contract: Contract[E], brief: Brief) -> Forecast:
         """What such a call would cost on the link most likely to take it."""
         call = Call(contract, self._table.routes[contract.role], brief, "", None)
@@ -176,7 +180,13 @@ class Dispatcher:
         self._log.debug(
             "answered", role=purpose.role, link=str(link), attempt=number, step=call.step, **outcome
         )
-        return Answer(envelope=envelope, link=link, model=reply.model, changed=await call.changed_files())
+        return Answer(
+            role=purpose.role,
+            envelope=envelope,
+            link=link,
+            model=reply.model,
+            changed=await call.changed_files(),
+        )
 
     def _wait(self, state: RetryCallState) -> float:
         error = state.outcome.exception() if state.outcome else None

@@ -9,7 +9,7 @@ from harness.adapters.model_names import same_model
 from harness.adapters.registry import CLIS
 from harness.config import suggest
 from harness.contracts.contract import Contract, load_contract
-from harness.contracts.envelopes import ENVELOPES, Prose
+from harness.contracts.envelopes import CORE_ROLES
 from harness.errors import ConfigError
 from harness.routing.table import RouteTable
 
@@ -45,12 +45,10 @@ def load_contracts(table: RouteTable, folders: Sequence[Path]) -> dict[str, Cont
                 f"{table.source}: routes.{name}: no such role, as there is no agents/{name}.md; "
                 f"{suggest(name, roles)}"
             )
-    contracts: dict[str, Contract[Any]] = {
-        name: load_contract(name, ENVELOPES.get(name, Prose), folders) for name in table.routes
-    }
+    contracts = {name: load_contract(name, folders) for name in table.routes}
     for contract in contracts.values():
         _check_substitution(table, contract)
-        _check_independence(table, contract)
+        _check_independence(table, contract, [c.role for c in contracts.values() if c.proposes])
         _check_search(table, contract)
     return contracts
 
@@ -64,25 +62,28 @@ def _check_substitution(table: RouteTable, contract: Contract[Any]) -> None:
                 f"{' and '.join(str(links[0]) for links in models[:most])}, "
                 f"and the contract says substitution: {policy}"
             )
-    if route.alternative and contract.role in ENVELOPES:
+    if route.alternative and contract.is_research:
         raise ConfigError(
             f"{table.source}: routes.{contract.role}.alternative: only a delegated task has one"
         )
 
 
-def _check_independence(table: RouteTable, contract: Contract[Any]) -> None:
+def _check_independence(table: RouteTable, contract: Contract[Any], proposers: Sequence[str]) -> None:
     if (other := contract.policy.independent_of) is None:
         return
-    order = list(ENVELOPES)
+    order = CORE_ROLES
     if contract.role not in order or other not in order[: order.index(contract.role)]:
         raise ConfigError(
             f"{contract.source}: independent_of: {other!r} is not a role that is asked before this one"
         )
-    for author in table.routes[other].chain if other in table.routes else ():
+    roles = (
+        proposers if other == "engineer" else {other} & table.routes.keys()
+    )  # any of them may be the author
+    for role, author in ((name, link) for name in roles for link in table.routes[name].chain):
         if not any(independent(link, author) for link in table.routes[contract.role].chain):
             raise ConfigError(
                 f"{table.source}: routes.{contract.role}.chain: every link shares a vendor "
-                f"({', '.join(sorted(author.vendors))}) with the {other}'s {author}, and the contract says "
+                f"({', '.join(sorted(author.vendors))}) with the {role}'s {author}, and the contract says "
                 f"independent_of: {other}. Add another vendor's model, or where the name does not show "
                 'the maker, write { link = "...", vendor = "..." }'
             )

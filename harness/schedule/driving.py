@@ -59,7 +59,7 @@ def _when_due(ledger: Ledger, task: Path, at_once: bool) -> schedules.Schedule |
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     while found := next(iter(ledger.database.call(schedules.current, str(task))), None):
         last = ledger.database.call(schedules.last_tick, found.id)
-        every = Settings.model_validate_json(found.settings).every_seconds
+        every = Settings.of(found).every_seconds
         if at_once or found.halted or not last or (wait := last.started_at + every - time.time()) <= 0:
             return found
         time.sleep(min(wait, _POLL_SECONDS))

@@ -1,15 +1,17 @@
 """What a schedule remembers, so that a tick needs nothing from the shell that set it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator
 from io import StringIO
 from pathlib import Path
+from typing import Self
 
 from dotenv.parser import parse_stream
 from pydantic import BaseModel
 
 from harness.config import read_text
 from harness.errors import ConfigError
+from harness.ledger.schedules import Schedule
 from harness.planning import Wishes
 from harness.research.turns import Bounds
 
@@ -35,8 +37,13 @@ class Settings(BaseModel):
         budget = self.total if self.tick_budget is None else self.tick_budget
         return Wishes(task, self.routes, budget, self.bounds, self.rehearse, self.sandboxed)
 
-    def variables(self) -> Mapping[str, str]:
-        return {"PATH": self.search_path, **(read_env_file(self.env_file) if self.env_file else {})}
+    @classmethod
+    def of(cls, schedule: Schedule) -> Self:
+        return cls.model_validate_json(schedule.settings)
+
+    def variables(self) -> Iterator[tuple[str, str]]:
+        yield "PATH", self.search_path
+        yield from read_env_file(self.env_file) if self.env_file else ()
 
 
 def parse_interval(typed: str) -> float:
@@ -51,14 +58,13 @@ def describe_interval(seconds: float) -> str:
     return f"{seconds / _UNITS[unit]:.10g}{unit}"
 
 
-def read_env_file(path: Path) -> dict[str, str]:
-    """Values are taken as they stand: nothing in them is expanded."""
-    variables = {}
+def read_env_file(path: Path) -> Iterator[tuple[str, str]]:
+    """Nothing in a value is expanded. A bad line is raised last, so that a notice of it can still be sent."""
+    bad = []
     for line in parse_stream(StringIO(read_text(path))):
         if line.error or (line.key and (line.value is None or "\0" in line.original.string)):
-            # The line is left out, since it may be a key.
-            number = line.original.line + line.original.string.rstrip().count("\n")
-            raise ConfigError(f"{path}, line {number}: expected NAME=value")
-        if line.key and line.value is not None:
-            variables[line.key] = line.value
-    return variables
+            bad.append(line.original.line + line.original.string.rstrip().count("\n"))
+        elif line.key and line.value is not None:
+            yield line.key, line.value
+    if bad:  # the line is left out, since it may be a key
+        raise ConfigError(f"{path}, line {bad[0]}: expected NAME=value")

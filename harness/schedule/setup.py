@@ -10,20 +10,30 @@ from harness.errors import ConfigError
 from harness.ledger import runs, schedules
 from harness.ledger.schedules import Schedule
 from harness.ledger.store import Ledger
+from harness.notices import check_channels
 from harness.planning import missing_keys, plan_run
 from harness.schedule.settings import Settings
 from harness.schedule.timers import TIMERS, Job
+from harness.spend.money import dollars, nanos
 
-_READ_BY_A_TICK = re.compile(r"\w+_(API_KEY|BASE_URL)|HARNESS_(NOTIFY_\w+|SANDBOX)|(?i:https?_proxy)")
+_READ_BY_A_TICK = re.compile(r"\w+_(API_KEY|BASE_URL)|HARNESS_(NOTIFY_\w+|SANDBOX|PYTHON)|(?i:https?_proxy)")
 
 
 def check(task: Path, settings: Settings, ledger: Path, by_timer: bool) -> list[str]:
     """Gives warnings. A timer's tick has only what the env file gives it."""
-    variables = {**({} if by_timer else os.environ), **settings.variables()}
+    variables = {**({} if by_timer else os.environ), **dict(settings.variables())}
     plan, file = plan_run(settings.wishes(task), ledger, variables), settings.env_file
     if not settings.rehearse and (missing := missing_keys(plan.table)):
         where = f"in {file}" if file else "in a file of NAME=value lines, and name that with --env-file"
         raise ConfigError(f"a tick would have no key: put {' and '.join(missing)} {where}")
+    check_channels(variables)
+    if file and any(
+        (task / name).resolve() == file.resolve() for name in (*plan.task.public, *plan.task.hidden)
+    ):
+        raise ConfigError(f"{file} is one of the task's files, which roles and candidates see: move it out")
+    price = sum(nanos(step.price_usd) for step in plan.task.settings.costly.values())
+    if not settings.rehearse and price > min(plan.budget, settings.total):
+        raise ConfigError(f"the costly steps take {dollars(price)}, which is over --budget or --tick-budget")
     warnings = []
     if unseen := sorted(
         name for name in os.environ if _READ_BY_A_TICK.fullmatch(name) and name not in variables
@@ -38,9 +48,17 @@ def put(ledger: Ledger, task: Path, settings: Settings, timer: str | None) -> Sc
     """With no `timer`, the same settings change nothing, so that a restart does not end a halt."""
     call, text = ledger.database.call, settings.model_dump_json()
     before = next(iter(call(schedules.current, str(task))), None)
-    if before and before.settings == text and not timer:
+    if before and before.timer and not timer:
+        raise ConfigError(f"{before.timer} fires this task's ticks already: harness schedule remove first")
+    place = {"folder", "search_path"}
+    if (
+        before
+        and not timer
+        and Settings.of(before).model_dump(exclude=place) == settings.model_dump(exclude=place)
+    ):
+        call(schedules.change_settings, before.id, text)
         return before
-    if before and Settings.model_validate_json(before.settings).rehearse != settings.rehearse:
+    if before and Settings.of(before).rehearse != settings.rehearse:
         raise ConfigError(
             "a rehearsal and a real schedule cannot share a total: harness schedule remove first"
         )
@@ -69,9 +87,7 @@ def remove(ledger: Ledger, schedule: Schedule) -> None:
 
 
 def job_of(schedule: Schedule, ledger: Ledger) -> Job:
-    return Job(
-        Path(schedule.task), ledger.folder, Settings.model_validate_json(schedule.settings).every_seconds
-    )
+    return Job(Path(schedule.task), ledger.folder, Settings.of(schedule).every_seconds)
 
 
 def choose(ledger: Ledger, task: Path | None) -> Schedule:

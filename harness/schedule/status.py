@@ -80,7 +80,7 @@ class Status:
         left = f"{dollars(cap.free)} left of {dollars(cap.limit)}"
         rows = [
             ("Task", self.schedule.task),
-            ("Every", f"{describe_interval(settings.every_seconds)}, by {timer or 'harness schedule run'}"),
+            ("Every", f"{describe_interval(settings.every_seconds)}, by {timer or 'no installed timer'}"),
             ("Money", f"{dollars(cap.spent)} spent{held}, {left}{each}"),
             ("Best", "not measured" if self.best is None else format_score(self.best)),
             ("Last tick", self._describe_last(last) if last else "none yet"),
@@ -104,7 +104,7 @@ class Status:
         return (
             describe_moment(self.next_tick)
             if self.next_tick
-            else "none, as harness schedule run is not running"
+            else "unknown: no timer was installed, and harness schedule run is not running"
         )
 
 
@@ -113,7 +113,7 @@ def status_of(ledger: Ledger, schedule: Schedule) -> Status:
     run = call(runs.latest_of_schedule, schedule.id)
     return Status(
         schedule,
-        Settings.model_validate_json(schedule.settings),
+        Settings.of(schedule),
         job_of(schedule, ledger),
         call(accounts.read_cap, schedules.cap_id(schedule.id)),
         call(schedules.count_ticks, schedule.id),

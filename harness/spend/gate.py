@@ -56,6 +56,12 @@ class Gate:
             if not (under_way and isinstance(stop, InterruptError)):
                 raise stop
 
+    def check_not_interrupted(self) -> None:
+        """For long work that costs nothing."""
+        for stop in self.stops:
+            if isinstance(stop, InterruptError):
+                raise stop
+
     async def pause(self, seconds: float) -> None:
         """Sleep, but no longer than the gate stays open."""
         with suppress(TimeoutError):
@@ -167,7 +173,7 @@ class Tab:
 def short_of(cap: Cap, need: str, amount: int) -> BudgetExhaustedError:
     return BudgetExhaustedError(
         f"{need} {dollars(amount)}, and {dollars(cap.left)} is left of {cap.name}, {dollars(cap.limit)}",
-        cap.id,
+        cap.kind,
     )
 
 

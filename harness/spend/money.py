@@ -25,10 +25,10 @@ def dollars(amount: int) -> str:
 
 
 def parse_budget(typed: str) -> int:
-    advice = "give the cap in US dollars, as in --budget 200 or make run BUDGET=200"
+    advice = "give the cap in US dollars, such as 200"
     text = typed.strip().removeprefix("$")
     if not text:
-        raise ConfigError(f"no budget: {advice}")
+        raise ConfigError("no budget: give the cap in US dollars, with --budget 200 (for make, BUDGET=200)")
     if "," in text:
         raise ConfigError(f"the budget {typed!r} is ambiguous: write it with no comma, as in 1000 or 2.50")
     if re.match(r"0[0-9]", text):

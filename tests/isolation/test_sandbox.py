@@ -11,7 +11,7 @@ import pytest
 
 from harness.process.visibility import leaving_out
 from tests.provider import ENGINEER, KEY
-from tests.user import PROGRAM, SCORER, SECRET, costing, proposes, wait_until
+from tests.user import PROGRAM, SCORER, SECRET, costing, never_repairing, proposes, wait_until
 from tests.wires import prompt_of
 
 WINNER = PROGRAM.replace("COST = 100", "COST = 1")
@@ -27,7 +27,7 @@ def confined(request, user):
 
 def outcomes(user, provider, *replies):
     """Of these replies. An honest gain follows them, and must be the run's best."""
-    provider.script(ENGINEER, *replies, costing(90))
+    provider.script(ENGINEER, never_repairing(*replies, costing(90)))
     result = user.run(generations=len(replies) + 1)
     assert result.json["best_score"] == 90, user.query("SELECT status, detail FROM candidates")
     return user.query("SELECT status, detail FROM candidates WHERE status != 'baseline'")[:-1]

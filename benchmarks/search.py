@@ -1,0 +1,136 @@
+"""Our search against plain hill climbing, with one model-free proposer and the same number of evaluations.
+
+This measures the search, and not a model. It uses the product's archive and its rule on duplicates, and
+scores in this process. Our baseline repeats and confirmations are counted against us.
+"""
+
+import json
+import random
+import runpy
+import statistics
+import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from harness.ledger.candidates import Candidate
+from harness.ledger.repository import File
+from harness.rehearsal.mutations import mutations
+from harness.research.archive import Archive
+from harness.research.entry import Entry
+from harness.research.measurement import Measurement
+from harness.research.task import Task, load_task
+from harness.workspace import SHIPPED
+
+EVALUATIONS, SEEDS = 400, range(10)
+_FOR_THE_BASELINE, _FOR_A_GAIN = 5, 2
+_MOST_PROPOSALS = 20 * EVALUATIONS
+
+
+@cache
+def scorer(name: str) -> dict[str, Any]:
+    return runpy.run_path(str(SHIPPED / "examples" / name / "score.py"))
+
+
+def score_circles(program: dict[str, Any]) -> float | None:
+    score: float | None = scorer("circles")["measure"](json.dumps(program["pack"]())).get("score")
+    return score
+
+
+def score_adder(program: dict[str, Any]) -> float | None:
+    """With the extreme inputs that a falsifier would add, so that a truncated carry gains nothing."""
+    p, draw = scorer("modular-adder")["P"], random.Random(0).randrange
+    edges = [0, 1, 2, 3, 4, 5, p // 2, p // 2 + 1, p - 2, p - 1]
+    inputs = [(a, b) for a in edges for b in edges] + [(draw(p), draw(p)) for _ in range(256)]
+    gates = program["modular_add"]()
+    if any(len(set(gate)) < len(gate) for gate in gates):
+        return None
+    return float(sum(len(gate) == 3 for gate in gates) * scorer("modular-adder")["check"](gates, inputs))
+
+
+TASKS: dict[str, Callable[[dict[str, Any]], float | None]] = {
+    "circles": score_circles,
+    "modular-adder": score_adder,
+}
+
+
+def evaluate(name: str, text: str) -> float | None:
+    try:
+        exec(text, program := {"__name__": "candidate"})
+        return TASKS[name](program)
+    except Exception:
+        return None
+
+
+options = cache(partial(mutations, "program.py"))
+
+
+def propose(text: str, draw: random.Random) -> str:
+    lines, mutation = text.split("\n"), draw.choice(options(text))
+    lines[mutation.line] = mutation.replacement
+    return "\n".join(lines)
+
+
+def climb(name: str, task: Task, text: str, draw: random.Random) -> float:
+    best = evaluate(name, text) or 0
+    for _ in range(EVALUATIONS - 1):
+        if (score := evaluate(name, child := propose(text, draw))) is not None and task.beats(score, best):
+            text, best = child, score
+    return best
+
+
+def search(name: str, task: Task, text: str, draw: random.Random, runners_up: bool = True) -> float:
+    def entry(text: str, score: float) -> Entry:
+        measured = Measurement(outcome="valid", seed=0, score=score)
+        return Entry(Candidate(str(len(seen)), "", ""), {"p": File(text.encode())}, measured).noted(task)
+
+    seen, left = {text}, EVALUATIONS - _FOR_THE_BASELINE
+    best = entry(text, evaluate(name, text) or 0)
+    archive = Archive(task, best.program, {})
+    archive.add(best, best)
+    for _ in range(_MOST_PROPOSALS):
+        if left <= _FOR_A_GAIN:
+            break
+        archive.count_turn(parent := archive.next_parent(best) if runners_up else best)
+        if (child := propose(parent.program["p"].content.decode(), draw)) in seen:
+            continue
+        seen.add(child)
+        left -= 1
+        if (score := evaluate(name, child)) is not None:
+            found = entry(child, score)
+            if task.beats(score, best.score):
+                best, left = found, left - _FOR_A_GAIN
+            archive.add(found, best)
+    return best.score
+
+
+WAYS: dict[str, Callable[..., float]] = {
+    "ours": search,
+    "ours without the archive": partial(search, runners_up=False),
+    "hill climbing": climb,
+}
+
+
+def one_seed(name: str, task: Task, way: str, seed: int) -> float:
+    [file] = task.program_in(task.public).values()
+    return WAYS[way](name, task, file.content.decode(), random.Random(seed))
+
+
+def compare(name: str, first_seed: int, pool: ProcessPoolExecutor) -> None:
+    task, seeds = load_task(SHIPPED / "examples" / name, Path("/no-ledger")), [first_seed + s for s in SEEDS]
+    found = {way: list(pool.map(partial(one_seed, name, task, way), seeds)) for way in WAYS}
+    print(
+        f"{name}, {task.settings.direction}: the mean best of {len(seeds)} seeds, {EVALUATIONS} evaluations each"
+    )
+    for way, scores in found.items():
+        gains = list(map(task.gain, found["ours"], scores))
+        record = f"; ours won {sum(gain > 0 for gain in gains)} and lost {sum(gain < 0 for gain in gains)}"
+        print(f"  {way}: {statistics.mean(scores):.6g}{record * (way != 'ours')}", flush=True)
+
+
+if __name__ == "__main__":
+    with ProcessPoolExecutor() as processes:
+        for task_name in TASKS:
+            compare(task_name, int(sys.argv[1]) if sys.argv[1:] else 0, processes)

@@ -1,0 +1,63 @@
+"""A bounded set of varied programs to build on, and whose turn it is."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from harness.ledger.candidates import Fate
+from harness.research.entry import Entry
+from harness.research.task import Program, Task
+
+SIZE = 32
+_RUNNER_UP = 0.25
+"""The most turns that another program gets, for each of the leader's."""
+
+
+class Archive:
+    def __init__(self, task: Task, origin: Program, turns: Mapping[str, int]) -> None:
+        """`turns` is how often each program, by its digest, has been a parent."""
+        self._task, self._origin, self._turns = task, _lines(origin), Counter(turns)
+        self._changes: dict[Entry, set[int]] = {}
+
+    def add(self, entry: Entry, best: Entry) -> None:
+        if all(entry.record.digest != member.record.digest for member in self._changes):
+            self._changes[entry] = _lines(entry.program) ^ self._origin
+        if len(self._changes) > SIZE:
+            weights = self.weights(best)
+            self.drop(min(self._changes, key=lambda member: weights.get(member, 0)).record.id)
+
+    def find(self, candidate_id: str) -> Entry | None:
+        return next((entry for entry in self._changes if entry.record.id == candidate_id), None)
+
+    def drop(self, candidate_id: str | None) -> None:
+        self._changes = {
+            entry: lines for entry, lines in self._changes.items() if entry.record.id != candidate_id
+        }
+
+    def next_parent(self, best: Entry) -> Entry:
+        """Turns are shared out by weight, so the longer the leader gives nothing, the wider the search."""
+        weights = {best: 1.0} | self.weights(best)
+        return max(weights, key=lambda entry: weights[entry] / (1 + self._turns[str(entry.record.digest)]))
+
+    def count_turn(self, parent: Entry) -> None:
+        self._turns[str(parent.record.digest)] += 1
+
+    def weights(self, best: Entry) -> dict[Entry, float]:
+        """Of all but the leader: by rank in score, and by distance from the nearest better program."""
+        others = [
+            e
+            for e in self._changes
+            if e.record.status != Fate.REVOKED and e.record.digest != best.record.digest
+        ]
+        others.sort(key=lambda entry: self._task.gain(best.score, entry.score))
+        weights, better = {}, [_lines(best.program) ^ self._origin]
+        for rank, entry in enumerate(others, 1):
+            distance = min(len(self._changes[entry] ^ lines) for lines in better)
+            weights[entry] = _RUNNER_UP * (1 + distance) / (2 + distance) / rank**2
+            better.append(self._changes[entry])
+        return weights
+
+
+def _lines(program: Program) -> set[int]:
+    return {
+        hash((path, line.strip())) for path, file in program.items() for line in file.content.splitlines()
+    }

@@ -1,0 +1,181 @@
+"""What a lane does next: which role works on which program, and knowing what."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from functools import partial
+
+from harness.contracts.brief import Brief
+from harness.ledger import candidates, notes
+from harness.ledger.candidates import Candidate, Fate
+from harness.ledger.journal import Journal
+from harness.ledger.store import Ledger
+from harness.research import archive
+from harness.research.briefs import Briefs, Choice, describe_attempts
+from harness.research.counsel import Counsel
+from harness.research.entry import Entry, restore
+from harness.research.roles import Roles
+from harness.research.standings import Standings
+from harness.research.task import Task
+
+_RECENT_ATTEMPTS = 8
+_STUDIED_ATTEMPTS = 20
+_SLANTS = (
+    "Take the safest step that you can prove correct.",
+    "Go after the part where most of the score is spent.",
+    "Consider another algorithm or a known better construction, even if it means a rewrite.",
+    "Look for work that is repeated, or that could be shared, merged or left out.",
+)
+
+
+class Chooser:
+    def __init__(
+        self,
+        task: Task,
+        roles: Roles,
+        briefs: Briefs,
+        standings: Standings,
+        counsel: Counsel,
+        ledger: Ledger,
+        width: int,
+    ) -> None:
+        self.counsel = counsel
+        self._task, self._briefs, self._standings, self._ledger, self._width = (
+            task,
+            briefs,
+            standings,
+            ledger,
+            width,
+        )
+        self._specialists = [other for other in roles.others.values() if other.proposes]
+        self._lineage = standings.original.record.lineage
+        self._archive = archive.Archive(task, standings.original.program, {})
+        self._tried = 0
+        self._last_turns: dict[str, int] = {}
+        self._last_role: str | None = None
+        self._used: set[tuple[str, str]] = set()
+        """Each role, with each program that it has tuned or merged in."""
+
+    async def recall(self, made: Sequence[Candidate]) -> None:
+        """What earlier runs left, and what this one `made` before it was resumed."""
+        task, standings, transact = self._task, self._standings, self._ledger.database.transact
+        self._archive = archive.Archive(
+            task, standings.original.program, await transact(candidates.children_by_digest, self._lineage)
+        )
+        self._tried = await transact(candidates.tried_since_gain, self._lineage)
+        best_first = (self._lineage, task.scorer, task.beats(1, 0), archive.SIZE)
+        for entry in standings.ever_led.values():
+            self._archive.add(entry, standings.best)
+        for record in await transact(candidates.worth_building_on, *best_first):
+            self._archive.add(await self.entry(record.id), standings.best)
+        for record in made:
+            self._note_turn(record)
+
+    async def choice_for(self, record: Candidate, journal: Journal, step: str) -> Choice:
+        choice = await journal.step(f"{step}/choice", (), Choice, partial(self._choose, record))
+        if record.role is None:  # a crash came between the choice and the record
+            self._assign(record, choice, await self.entry(choice.parent_id))
+        return choice
+
+    async def entry(self, candidate_id: str) -> Entry:
+        if found := self._standings.ever_led.get(candidate_id) or self._archive.find(candidate_id):
+            return found
+        record = await self._ledger.database.transact(candidates.find, candidate_id)
+        assert record
+        return await asyncio.to_thread(restore, self._task, self._ledger, record)
+
+    async def brief_for(self, choice: Choice) -> Brief:
+        parent, baseline = await self.entry(choice.parent_id), await self.entry(choice.baseline_id)
+        brief = self._briefs.for_proposer(choice, parent, await self.entry(choice.leader_id), baseline)
+        if choice.partner_id is None:
+            return brief
+        partner = await self.entry(choice.partner_id)
+        return self._briefs.with_partner(
+            brief, partner, await self.entry(str(partner.record.parent_id)), parent
+        )
+
+    async def survey(self, attempts: int = _RECENT_ATTEMPTS) -> Choice:
+        """The engineer's choice on the leader, as things stand. It takes nobody's turn."""
+        standings, transact = self._standings, self._ledger.database.transact
+        failed = await transact(candidates.recent_failures, self._lineage, attempts)
+        told, lessons = await transact(notes.latest, str(self._task.folder)), await self.counsel.lessons()
+        return Choice(
+            parent_id=standings.best.record.id,
+            leader_id=standings.best.record.id,
+            baseline_id=standings.baseline.record.id,
+            attempts=describe_attempts(failed, self._task.scorer),
+            cases=list(standings.cases),
+            notes=told,
+            advice=dict(self.counsel.advice),
+            lessons=lessons,
+        )
+
+    def learn(self, entry: Entry, fate: Fate) -> None:
+        parent_id = entry.record.parent_id
+        self._tried = 0 if fate == Fate.PROMOTED else self._tried
+        if fate in (Fate.PROMOTED, Fate.NOT_BETTER, Fate.SUPERSEDED):
+            self._archive.add(entry, self._standings.best)
+        elif fate in (Fate.KILLED, Fate.REJECTED) and parent_id not in self._standings.ever_led:
+            self._archive.drop(parent_id)  # no judge has seen it, and the fault may be its own
+
+    async def _choose(self, record: Candidate) -> Choice:
+        lane, generation, standings = record.lane or 0, record.generation or 0, self._standings
+        await self.counsel.consult(generation, self._advisers_brief)
+        while not await standings.still_passes(parent := self._archive.next_parent(standings.best)):
+            self._archive.drop(parent.record.id)
+        choice = await self.survey()
+        # Nothing below waits, so no two lanes take one turn.
+        choice.role, partner = self._whose_turn(generation)
+        if choice.role in ("tuner", "combinator") or self._archive.next_parent(standings.best) is not parent:
+            parent = standings.best
+        choice.parent_id, choice.partner_id = parent.record.id, partner.record.id if partner else None
+        choices = self.counsel.directions or _SLANTS
+        choice.slant, choice.tried = choices[(lane + generation - 2) % len(choices)], self._tried + 1
+        self._assign(record, choice, parent)
+        return choice
+
+    def _whose_turn(self, generation: int) -> tuple[str, Entry | None]:
+        """With the combinator's partner. The engineer has at least every other turn."""
+        for contract in sorted(self._specialists, key=lambda c: self._last_turns.get(c.role, 0)):
+            role = contract.role
+            if (
+                self._last_role != "engineer"
+                or generation < self._last_turns.get(role, 0) + contract.policy.every
+            ):
+                continue
+            if role == "combinator":
+                if partner := self._partner():
+                    return role, partner
+            elif role != "tuner" or (role, self._standings.best.record.id) not in self._used:
+                return role, None
+        return "engineer", None
+
+    def _partner(self) -> Entry | None:
+        """First, one whose gain was real but came too late."""
+        weights = self._archive.weights(self._standings.best)
+        apart = [
+            entry
+            for entry in weights
+            if entry.record.status in (Fate.SUPERSEDED, Fate.NOT_BETTER)
+            and ("combinator", entry.record.id) not in self._used
+        ]
+        return max(apart, key=lambda e: (e.record.status == Fate.SUPERSEDED, weights[e]), default=None)
+
+    def _assign(self, record: Candidate, choice: Choice, parent: Entry) -> None:
+        directed = bool(choice.lessons) or choice.slant not in _SLANTS
+        record.role, record.parent_id, record.partner_id = choice.role, choice.parent_id, choice.partner_id
+        record.advisers = json.dumps([*choice.advice, *["dissector"] * directed])
+        self._tried += 1
+        self._archive.count_turn(parent)
+        self._note_turn(record)
+
+    def _note_turn(self, record: Candidate) -> None:
+        self._last_role = role = str(record.role)
+        self._last_turns[role] = record.generation or 0
+        if role != "engineer":
+            self._used.add((role, str(record.partner_id or record.parent_id)))
+
+    async def _advisers_brief(self) -> Brief:
+        brief = await self.brief_for(await self.survey(_STUDIED_ATTEMPTS))
+        leaders = await self._ledger.database.transact(candidates.promotions, self._lineage)
+        return self._briefs.for_adviser(brief, leaders, self._width)

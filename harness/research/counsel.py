@@ -1,0 +1,80 @@
+"""Asking the advisory roles in their turn, and keeping their latest word for the briefs."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+
+import structlog
+
+from harness.contracts.brief import Brief
+from harness.contracts.contract import Contract
+from harness.contracts.envelopes import Advice, Dissection
+from harness.errors import NoValidAnswerError
+from harness.ledger import lessons
+from harness.ledger.accounts import Book
+from harness.ledger.database import Database
+from harness.routing.dispatch import Dispatcher
+from harness.text import one_line
+
+_Adviser = Contract[Advice | Dissection]
+_POINT_CHARACTERS = 500
+_SHOWN_SOURCES = 8
+
+
+class Counsel:
+    def __init__(
+        self, advisers: Sequence[_Adviser], dispatcher: Dispatcher, database: Database, book: Book, task: str
+    ) -> None:
+        self.advice: dict[str, str] = {}
+        self.directions: list[str] = []
+        # The dissector goes last, so that its directions can draw on the others.
+        self._advisers = sorted(advisers, key=lambda adviser: adviser.envelope is Dissection)
+        self._dispatcher, self._database, self._key = dispatcher, database, (book, task)
+        self._rounds: dict[str, int] = {}
+        self._first_round = asyncio.Lock()
+        self._heard = not advisers
+
+    def due(self, generation: int) -> list[_Adviser]:
+        return [a for a in self._advisers if _round_of(a, generation) > self._rounds.get(a.role, 0)]
+
+    async def lessons(self) -> list[str]:
+        return await self._database.transact(lessons.read, *self._key)
+
+    async def consult(self, generation: int, brief: Callable[[], Awaitable[Brief]]) -> None:
+        """Every lane waits for the first advice. After that only the lane that asks does."""
+        if self._heard:
+            await self._ask_those_due(generation, brief)
+            return
+        async with self._first_round:
+            await self._ask_those_due(generation, brief)
+            self._heard = True
+
+    async def _ask_those_due(self, generation: int, brief: Callable[[], Awaitable[Brief]]) -> None:
+        due = self.due(generation)
+        self._rounds |= {adviser.role: _round_of(adviser, generation) for adviser in due}
+        for adviser in due:
+            step = f"round/{_round_of(adviser, generation)}/{adviser.role}"
+            try:
+                answer = await self._dispatcher.ask(adviser, replace(await brief(), subject=step), step)
+            except NoValidAnswerError:
+                structlog.get_logger().warning("no valid advice this round", role=adviser.role)
+                continue
+            await self._take(adviser.role, answer.envelope)
+
+    async def _take(self, role: str, said: Advice | Dissection) -> None:
+        if said.decision == "abstain":
+            return
+        if isinstance(said, Dissection):
+            self.directions = _short(said.directions)
+            await self._database.transact(lessons.replace, *self._key, _short(said.lessons))
+        else:
+            sources = [f"Source, unchecked: {e.ref}" for e in said.evidence if e.kind == "source"]
+            self.advice[role] = "\n".join(f"- {p}" for p in _short([*said.advice, *sources[:_SHOWN_SOURCES]]))
+
+
+def _round_of(adviser: _Adviser, generation: int) -> int:
+    return (generation - 1) // adviser.policy.every + 1
+
+
+def _short(points: Sequence[str]) -> list[str]:
+    return [one_line(point, _POINT_CHARACTERS) for point in points]

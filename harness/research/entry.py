@@ -1,0 +1,45 @@
+"""A candidate that is in the running, and how one drops out."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from harness.ledger.candidates import Candidate, Fate
+from harness.ledger.store import Ledger
+from harness.research.measurement import Measurement
+from harness.research.task import Program, Task
+
+
+@dataclass(eq=False)
+class Entry:
+    """A candidate with a valid measurement."""
+
+    record: Candidate
+    program: Program
+    measurement: Measurement
+
+    @property
+    def score(self) -> float:
+        assert self.measurement.score is not None
+        return self.measurement.score
+
+    def noted(self, task: Task) -> Self:
+        """With its measurement on its record, from which a resume builds it again."""
+        record = self.record
+        record.score, record.scorer, record.measurement = (
+            self.score,
+            task.scorer,
+            self.measurement.model_dump_json(),
+        )
+        record.digest = task.digest(self.program)
+        return self
+
+
+class EliminatedError(Exception):
+    def __init__(self, fate: Fate, detail: str) -> None:
+        super().__init__(detail)
+        self.fate = fate
+
+
+def restore(task: Task, ledger: Ledger, record: Candidate) -> Entry:
+    program = task.program_in(ledger.repository.read(str(record.commit_id)))
+    return Entry(record, program, Measurement.model_validate_json(str(record.measurement)))

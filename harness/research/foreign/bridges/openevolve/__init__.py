@@ -1,0 +1,1 @@
+"""What evaluators import from OpenEvolve, for a Python that lacks it."""

@@ -1,0 +1,1 @@
+"""What evaluators import from ShinkaEvolve, for a Python that lacks it."""

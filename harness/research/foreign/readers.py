@@ -1,0 +1,152 @@
+"""Another tool's task, as the task.toml that it amounts to.
+
+Their evaluators run the candidate themselves, so the whole of one is our build step.
+"""
+
+import json
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from harness.adapters.exchange import dig, text_at
+from harness.config import problems, read_text
+from harness.errors import ConfigError
+
+BRIDGES = Path(__file__).with_name("bridges")
+_RUN_BRIDGE = (
+    "import os, runpy; runpy.run_path(os.environ['HARNESS_BRIDGES'] + '/bridge.py', run_name='__main__')"
+)
+_PLAIN_GOAL = "Raise the combined_score that {} gives to {}."
+_A_WRITTEN_KEY = re.compile(r"api_key\s*:\s*[\"']?[\w.-]{20,}")
+
+
+@dataclass(frozen=True)
+class Origin:
+    tool: str
+    source: Path
+    evaluator: str
+    products: Sequence[str]
+    """What that tool's runs leave in the folder."""
+
+
+_Reading = tuple[dict[str, Any], Origin]
+
+
+def _read_openevolve(folder: Path) -> _Reading:
+    program, configs = _only(folder, "initial_program.*"), sorted(folder.glob("config*.y*ml"))
+    config = _load_yaml(configs[0]) if configs else {}
+    thresholds = dig(config, "evaluator", "cascade_thresholds")
+    thresholds = [0.5, 0.75, 0.9] if thresholds is None else thresholds
+    orders = {
+        "program": program,
+        "original": sha256(read_text(folder / program).encode()).hexdigest(),
+        "thresholds": [] if dig(config, "evaluator", "cascade_evaluation") is False else thresholds,
+        "features": dig(config, "database", "feature_dimensions") or [],
+    }
+    seconds = dig(config, "evaluator", "timeout") or 300
+    prompt = text_at(config, "prompt", "system_message")
+    written = _task(
+        folder, "openevolve", orders, seconds * 3 if type(seconds) in (int, float) else seconds
+    )  # for each stage
+    written |= {"goal": f"{prompt}\n\n{_PLAIN_GOAL.format('evaluator.py', program)}", "editable": [program]}
+    return written, Origin("OpenEvolve", [*configs, folder][0], "evaluator.py", ["openevolve_output"])
+
+
+def _read_shinka(folder: Path) -> _Reading:
+    program = _only(folder, "initial.*")
+    prompts = [
+        text_at(_load_yaml(file), "evo_config", "task_sys_msg")
+        for file in sorted(folder.glob("shinka*.y*ml"))
+    ]
+    goal = f"{next(filter(None, prompts), '')}\n\n{_PLAIN_GOAL.format('evaluate.py', program)}"
+    written = _task(folder, "shinka", {"program": program}, 600) | {"goal": goal, "editable": [program]}
+    return written, Origin(
+        "ShinkaEvolve", folder, "evaluate.py", [path.name for path in folder.glob("results*")]
+    )
+
+
+class _Benchmark(BaseModel):
+    schemaVersion: Literal[1]
+    description: str
+    direction: Literal["-", "+"]
+    editablePaths: list[str]
+    benchmarkCommand: list[str]
+    scorePath: str
+
+
+def _read_benchmark(folder: Path) -> _Reading:
+    try:
+        manifest = _Benchmark.model_validate_json(read_text(source := folder / "benchmark.json"))
+    except ValidationError as error:
+        raise ConfigError("\n".join(f"{source}: {problem}" for problem in problems(error))) from error
+    written = _task(
+        folder, "benchmark", {"command": manifest.benchmarkCommand, "score_path": manifest.scorePath}, 3600
+    )
+    written["build"] |= {"memory_mb": 16_384, "disk_mb": 16_384}
+    written |= {"goal": manifest.description, "editable": manifest.editablePaths, "max_concurrent": 1}
+    written["direction"] = "minimize" if manifest.direction == "-" else "maximize"
+    script = os.path.normpath(manifest.benchmarkCommand[-1]) if manifest.benchmarkCommand else ""
+    return written, Origin(
+        "ECDSA.fail", source, script, ["target", "ops.bin", "results.tsv", manifest.scorePath]
+    )
+
+
+READERS: dict[str, Callable[[Path], _Reading]] = {
+    "OpenEvolve": _read_openevolve,
+    "ShinkaEvolve": _read_shinka,
+    "ECDSA.fail": _read_benchmark,
+}
+
+
+def _task(folder: Path, bridge: str, orders: dict[str, Any], seconds: object) -> dict[str, Any]:
+    written: dict[str, Any] = {
+        "direction": "maximize",
+        "hidden": [
+            file.name for file in sorted(folder.glob("*.y*ml")) if _A_WRITTEN_KEY.search(read_text(file))
+        ],
+        "build": {
+            "command": ["python", "-c", _RUN_BRIDGE, bridge, json.dumps(orders, default=str)],
+            "timeout_seconds": seconds,
+        },
+        "score": {"command": ["sh", "-c", 'cat "$HARNESS_OUT/result"']},
+    }
+    if (folder / "Cargo.toml").exists() or any(folder.glob("initial*.rs")):
+        written["sandbox"] = _rust()
+    return written
+
+
+def _rust() -> dict[str, Any]:
+    """The user's toolchains and downloaded crates, without their registry's token."""
+    homes = {
+        f"{name}_HOME": Path(os.environ.get(f"{name}_HOME") or Path.home() / f".{name.lower()}")
+        for name in ("CARGO", "RUSTUP")
+    }
+    parts = [homes["RUSTUP_HOME"], *(homes["CARGO_HOME"] / part for part in ("bin", "registry", "git"))]
+    return {"read": [str(p) for p in parts if p.exists()], "env": {name: str(p) for name, p in homes.items()}}
+
+
+def _only(folder: Path, pattern: str) -> str:
+    names = sorted(
+        path.name for path in folder.glob(pattern) if len(path.suffixes) == 1 and path.name[-1] != "~"
+    )
+    if len(names) != 1:
+        raise ConfigError(
+            f"{folder}: there must be one {pattern}, and there are {len(names)}: {', '.join(names)}"
+        )
+    return names[0]
+
+
+def _load_yaml(file: Path) -> object:
+    try:
+        return yaml.safe_load(read_text(file))
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        # Its own message quotes the line, which may hold a key.
+        mark = getattr(error, "problem_mark", None)
+        raise ConfigError(f"{file}: not valid YAML" + (f" at line {mark.line + 1}" if mark else "")) from None

@@ -1,0 +1,134 @@
+"""From a choice to a measured candidate: the proposal, one repair, and the check for a duplicate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import structlog
+from pydantic import BaseModel
+
+from harness.adapters.base import Link
+from harness.contracts.contract import Contract
+from harness.contracts.envelopes import Proposal, Tuning
+from harness.ledger import candidates
+from harness.ledger.candidates import Candidate, Fate
+from harness.ledger.journal import Journal
+from harness.research.briefs import Briefs, Choice
+from harness.research.choosing import Chooser
+from harness.research.edits import BadEditError, apply_edits
+from harness.research.entry import EliminatedError, Entry
+from harness.research.evaluation import Evaluator
+from harness.research.measurement import Measurement
+from harness.research.roles import Roles
+from harness.research.sweep import sweep
+from harness.research.task import Program, Task
+from harness.routing.call import Answer
+from harness.routing.dispatch import Dispatcher
+from harness.spend.gate import Gate
+
+
+@dataclass(frozen=True)
+class Made:
+    program: Program
+    measurement: Measurement
+    envelope: Proposal | Tuning
+    author: Link
+
+
+class _Twin(BaseModel):
+    description: str | None
+
+
+class _RepairableError(EliminatedError):
+    pass
+
+
+@dataclass(frozen=True)
+class Proposer:
+    task: Task
+    roles: Roles
+    briefs: Briefs
+    chooser: Chooser
+    dispatcher: Dispatcher
+    evaluator: Evaluator
+    journal: Journal
+    gate: Gate
+
+    async def propose(
+        self, record: Candidate, choice: Choice, step: str, show: Callable[[str], None]
+    ) -> Made:
+        role, ask = choice.role, self.dispatcher.ask
+        contract: Contract[Any] | None = (
+            self.roles.engineer if role == "engineer" else self.roles.others.get(role)
+        )
+        if contract is None:
+            raise EliminatedError(Fate.DROPPED, f"the {role} is no longer routed")
+        brief = await self.chooser.brief_for(choice)
+        show(role)
+        first = await ask(contract, brief, f"{step}/{role}")
+        try:
+            return await self._make(record, choice, first, step, show)
+        except _RepairableError as fault:
+            structlog.get_logger().debug("repairing", candidate=record.id, detail=str(fault))
+            show("repairing")
+            brief = self.briefs.for_repair(brief, first.envelope, str(fault))
+            second = await ask(contract, brief, f"{step}/repair/{role}")
+            if second.envelope.decision == "abstain":
+                raise
+        made = await self._make(record, choice, second, f"{step}/repair", show)
+        return replace(made, author=replace(second.link, vendors=first.link.vendors | second.link.vendors))
+
+    async def _make(
+        self, record: Candidate, choice: Choice, answer: Answer[Any], step: str, show: Callable[[str], None]
+    ) -> Made:
+        envelope, parent = answer.envelope, await self.chooser.entry(choice.parent_id)
+        record.author, record.idea = str(answer.link), envelope.why
+        if envelope.decision == "abstain":
+            raise EliminatedError(Fate.ABSTAINED, "")
+        show("evaluating")
+        try:
+            if isinstance(envelope, Tuning):
+                program = await self._tuned(record, parent, envelope, choice, step)
+            else:
+                program = apply_edits(self.task, parent.program, envelope.edits)
+        except BadEditError as error:
+            raise _RepairableError(Fate.BAD_EDIT, str(error)) from error
+        await self._store(record, program, parent, step)
+        measurement = await self.evaluator.measure(f"{step}/evaluate", program, choice.cases)
+        if measurement.build_failed:
+            raise _RepairableError(Fate.INVALID, measurement.feedback)
+        return Made(program, measurement, envelope, answer.link)
+
+    async def _tuned(
+        self, record: Candidate, parent: Entry, tuning: Tuning, choice: Choice, step: str
+    ) -> Program:
+        async def measure(program: Program) -> float | None:
+            self.gate.check_not_interrupted()
+            return (
+                await self.evaluator.measure(f"{step}/sweep", program, choice.cases, parent.measurement.seed)
+            ).score
+
+        start = await measure(parent.program) if parent.measurement.error else None
+        if not (
+            found := await sweep(
+                self.task, parent.program, parent.score if start is None else start, tuning.knobs, measure
+            )
+        ):
+            raise EliminatedError(Fate.NOT_BETTER, "no value in the sweep was better")
+        record.idea = f"Tuned to {found[1]}. {tuning.why}"
+        return found[0]
+
+    async def _store(self, record: Candidate, program: Program, parent: Entry, step: str) -> None:
+        digest, ledger = self.task.digest(program), self.gate.ledger
+
+        async def find_twin() -> _Twin:
+            twin = await ledger.database.transact(candidates.claim, record, digest)
+            return _Twin(description=twin.status.replace("_", " ") if twin else None)
+
+        if twin := (await self.journal.step(f"{step}/twin", digest, _Twin, find_twin)).description:
+            raise EliminatedError(Fate.DUPLICATE, f"the same program was tried before, and is {twin}")
+        record.digest = digest
+        record.commit_id = await ledger.repository.commit(
+            record.id, parent.record.commit_id, program, record.idea
+        )
+        await ledger.database.transact(candidates.save, record)

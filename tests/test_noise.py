@@ -1,0 +1,59 @@
+"""Gains that are real. make bench-noise measures the same through whole runs."""
+
+import json
+import random
+import statistics
+
+import pytest
+
+from harness.research.significance import upper_tail, verdict
+from tests.provider import ENGINEER, FALSIFIER
+from tests.user import costing
+
+NOISES = {
+    "normal": lambda draw: draw.gauss(0, 1),
+    "long tail": lambda draw: draw.expovariate(1),
+    "coin": lambda draw: draw.choice([-1, 1]),
+}
+
+
+def holds(noise, draw, gain, tried):
+    gains = []
+    while (found := verdict(gains, tried)) is None:
+        gains.append(gain + noise(draw) - noise(draw))
+    return found
+
+
+@pytest.mark.parametrize("noise", NOISES.values(), ids=NOISES)
+def test_noise_alone_promotes_in_under_one_run_in_twenty_and_three_deviations_in_nine_of_ten(noise):
+    draw = random.Random(1)
+    assert sum(any(holds(noise, draw, 0, tried) for tried in range(1, 41)) for _ in range(300)) < 15
+    assert sum(holds(noise, draw, 3, tried=40) for _ in range(300)) > 270
+
+
+def test_the_margin_grows_with_the_number_tried():
+    gains = [1.0, 1.5, 0.5, 1.2, 0.8, 1.0]
+    assert (verdict(gains, 1), verdict(gains, 40)) == (True, None)
+
+
+@pytest.mark.parametrize(("t", "degrees", "tail"), [(2.015, 5, 0.05), (3.106, 11, 0.005), (3.485, 23, 0.001)])
+def test_students_t_agrees_with_its_tables(t, degrees, tail):
+    assert upper_tail(t, degrees) == pytest.approx(tail, rel=0.002)
+
+
+def test_a_gain_is_paired_on_fresh_seeds_and_its_confirmed_mean_is_reported(user, provider):
+    user.change(
+        "score.py",
+        'score = result["cost"]',
+        'score = result["cost"] + int(os.environ["HARNESS_SEED"]) / 2**31',
+    )
+    provider.script(ENGINEER, costing("100 + 0"), costing(50))
+    best = user.run("--no-sandbox", generations=2).json["best_score"]
+    assert (user.fates[1], len(provider.sent_to(FALSIFIER))) == ("promoted", 1)
+    stored = user.query("SELECT result FROM steps WHERE name LIKE '%generation/2/confirm/%'")
+    own, leaders = (
+        [m for (text,) in stored if ((m := json.loads(text))["score"] < 99) == ours] for ours in (True, False)
+    )
+    assert {m["seed"] for m in own} == {m["seed"] for m in leaders}
+    assert best == statistics.mean(m["score"] for m in own)
+    assert "a mean of 6 fresh seeds" in user.harness("report").out
