@@ -121,9 +121,7 @@ def one_seed(name: str, task: Task, way: str, seed: int) -> float:
 def compare(name: str, first_seed: int, pool: ProcessPoolExecutor) -> None:
     task, seeds = load_task(SHIPPED / "examples" / name, Path("/no-ledger")), [first_seed + s for s in SEEDS]
     found = {way: list(pool.map(partial(one_seed, name, task, way), seeds)) for way in WAYS}
-    print(
-        f"{name}, {task.settings.direction}: the mean best of {len(seeds)} seeds, {EVALUATIONS} evaluations each"
-    )
+    print(f"{name}, {task.settings.direction}: mean of {len(seeds)} seeds, {EVALUATIONS} evaluations each")
     for way, scores in found.items():
         gains = list(map(task.gain, found["ours"], scores))
         record = f"; ours won {sum(gain > 0 for gain in gains)} and lost {sum(gain < 0 for gain in gains)}"

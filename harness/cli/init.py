@@ -13,9 +13,9 @@ from harness.text import printable
 _NEXT = """Made a workspace in {folder}, with a copy of the {example} example in task/.
 Put your own program and scorer there, and your choice of models in routes/default.toml.
 
-{enter}  harness run task --budget 5 --rehearse   # at no cost
-  harness doctor task                      # the baseline, and what a generation would cost
-  harness run task --budget 5              # needs OPENROUTER_API_KEY"""
+{enter}  harness run task --budget 5 --rehearse --generations 8   # at no cost
+  harness doctor task                                      # its baseline, and a generation's cost
+  harness run task --budget 5                              # needs OPENROUTER_API_KEY"""
 
 
 def init(

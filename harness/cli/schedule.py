@@ -69,9 +69,8 @@ def install(
     texts = TIMERS[name].texts(Job(task, folder, settings.every_seconds))
     with Ledger(folder) as store:
         if not only_print:
-            print(
-                f"{status_of(store, setup.put(store, task, settings, name)).as_text()}\n\n{TIMERS[name].advice}"
-            )
+            print(status_of(store, setup.put(store, task, settings, name)).as_text())
+            print(f"\n{TIMERS[name].advice}")
             return
         if any(schedule.timer for schedule in store.database.call(schedules.current, str(task))):
             print("harness: the installed schedule is unchanged", file=sys.stderr)

@@ -157,6 +157,7 @@ class Chooser:
             entry
             for entry in weights
             if entry.record.status in (Fate.SUPERSEDED, Fate.NOT_BETTER)
+            and entry.record.parent_id != self._standings.best.record.id  # or it would be its own merge
             and ("combinator", entry.record.id) not in self._used
         ]
         return max(apart, key=lambda e: (e.record.status == Fate.SUPERSEDED, weights[e]), default=None)
