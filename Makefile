@@ -5,7 +5,8 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 # One shell word, whatever was typed: $(value) keeps make from expanding the "$2" of "$200".
 quoted = '$(subst ','\'',$(value $(1)))'
 
-.PHONY: install run report test lint test-recorded test-llama test-clis test-isolation test-crashes test-schedulers bench-search bench-noise lock
+.PHONY: install run report test lint test-recorded test-llama test-clis test-isolation test-crashes test-schedulers
+.PHONY: test-browser bench-search bench-noise bench-reports lock
 
 install: .venv/.installed
 
@@ -17,7 +18,7 @@ report: install
 	@$(BIN)/harness report $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n 3 $(ARGS)
+	$(BIN)/pytest -q -n 3 --dist loadgroup $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -38,10 +39,13 @@ test-isolation: .venv/.dev
 test-crashes: .venv/.dev
 	$(BIN)/pytest -q -n 2 -rP tests/crashes $(ARGS)
 
+test-browser: .venv/.dev .venv/.browser
+	$(BIN)/pytest -q tests/browser $(ARGS)
+
 test-schedulers: .venv/.dev
 	$(BIN)/pytest -q tests/schedulers $(ARGS)
 
-bench-search bench-noise: bench-%: .venv/.dev
+bench-search bench-noise bench-reports: bench-%: .venv/.dev
 	$(BIN)/python -m benchmarks.$* $(ARGS)
 
 # With only loopback, since harness meter leaves a CLI free to call its maker.
@@ -55,6 +59,7 @@ lock:
 	$(LOCK) pyproject.toml --group build -o requirements/run.txt
 	$(LOCK) --group dev -c requirements/run.txt -o requirements/dev.txt
 	$(LOCK) --group llama -c requirements/run.txt -c requirements/dev.txt -o requirements/llama.txt
+	$(LOCK) --group browser -c requirements/run.txt -c requirements/dev.txt -o requirements/browser.txt
 	cd tests/clis && npm install --package-lock-only --omit-lockfile-registry-resolved
 
 .venv/.installed: pyproject.toml requirements/run.txt

@@ -13,6 +13,7 @@ HarnessError
 │   └── NoValidAnswerError drop the candidate
 └── LinkError              seen only by dispatch
     ├── TransientError         try this link again
+    │   └── DeadlineError
     ├── MalformedError         ask again, with the error
     ├── UnavailableError       try the next link
     │   ├── AccountError           ... and rest the whole provider
@@ -93,6 +94,8 @@ class NoValidAnswerError(FailClosedError):
 
 class LinkError(HarnessError):
     kind: str
+    loss = "error"
+    """What the report says that its cost was lost to."""
 
 
 class TransientError(LinkError):
@@ -103,8 +106,12 @@ class TransientError(LinkError):
         self.retry_after = retry_after
 
 
+class DeadlineError(TransientError):
+    loss = "timeout"
+
+
 class MalformedError(LinkError):
-    kind = "malformed"
+    kind = loss = "malformed"
 
 
 class UnavailableError(LinkError):

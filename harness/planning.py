@@ -17,7 +17,7 @@ from harness.ledger.store import Ledger
 from harness.notices import URL_VARIABLE, Notices
 from harness.rehearsal.server import rehearsal_table
 from harness.reports.phrases import REHEARSAL
-from harness.research.roles import load_roles
+from harness.research.roles import idle_roles, load_roles
 from harness.research.run import Plan, run_research
 from harness.research.task import Task, load_task
 from harness.research.turns import Bounds
@@ -42,6 +42,8 @@ def plan_run(wishes: Wishes, ledger: Path, environment: Mapping[str, str]) -> Pl
     task = load_task(wishes.task or EXAMPLE_TASK, ledger)
     table = load_table(find_routes(wishes.routes), environment)
     roles = load_roles(task.folder, table)
+    for warning in idle_roles(task.folder, table, roles):
+        print(printable(f"harness: warning: {warning}"), file=sys.stderr)
     _check_secrets(task, table, environment, wishes.rehearse)
     missing = missing_keys(table) if wishes.task is None and wishes.routes is None else []
     if rehearsal := wishes.rehearse or bool(missing):
@@ -59,6 +61,8 @@ def plan_resume(
     """From the run's own copies, but for the scorer, which is taken as it stands now."""
     kept, source = ledger.run_folder(run.id), Path(run.settings["routes"])
     task = _task_to_resume(run, ledger)
+    if run.settings["python"]:
+        os.environ.setdefault("HARNESS_PYTHON", run.settings["python"])
     if routes:
         table = load_table(find_routes(routes), environment)
     else:

@@ -23,7 +23,7 @@ from harness.ledger.repository import File, write_files
 from harness.ledger.runs import Opening
 from harness.ledger.store import Ledger
 from harness.process.scratch import remove_abandoned
-from harness.reports.files import write_report
+from harness.reports.formats import leave_files, leave_missing_files
 from harness.reports.log import logging_to
 from harness.reports.summary import RunSummary, summarise
 from harness.spend.gate import Gate, as_stop
@@ -60,6 +60,7 @@ async def run_session(
     """
     holds = f"{opening.book}:{opening.task}" if opening.kind == "research" else None
     with Ledger(ledger_folder) as ledger, ledger.live_run(holds, opening.resumes) as run_id:
+        leave_missing_files(ledger.folder)
         database, folder, log = ledger.database, ledger.run_folder(run_id), structlog.get_logger()
         remove_abandoned()
         ledger.check_room()
@@ -81,10 +82,10 @@ async def run_session(
             status, reason = _status(stop), str(stop or working.result())
             await database.transact(runs.finish, run_id, status, reason)
             log.debug("ended", status=status, detail=reason)
-            summary = await database.transact(summarise, run_id, folder)
+            summary = await database.transact(summarise, run_id)
             try:
-                write_report(summary)
-            except OSError as error:
+                leave_files(ledger.folder, run_id)
+            except (OSError, HarnessError) as error:
                 log.warning("the report's files were not written; harness report shows it", detail=str(error))
         return Outcome(summary, stop)
 

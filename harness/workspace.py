@@ -65,6 +65,6 @@ def existing_task(given: Path) -> Path:
     if not (os.path.isdir(folder := task_folder(given)) and format_of(folder)):
         raise ConfigError(
             f"{folder / 'task.toml'}: not found; a task is a folder with a task.toml, "
-            "or one made for OpenEvolve, ShinkaEvolve or ECDSA.fail"
+            "or with evaluator.py and initial_program.*, evaluate.py and initial.*, or benchmark.json"
         )
     return folder

@@ -6,6 +6,7 @@ from functools import partial
 import pytest
 from hypothesis import settings
 
+from tests.campaign import run_campaign
 from tests.desk import open_desk
 from tests.provider import ENGINEER, HeldReply, Provider
 from tests.user import User
@@ -44,6 +45,15 @@ def desk(tmp_path, provider):
 @pytest.fixture
 def user(tmp_path, provider):
     return User(tmp_path, provider)
+
+
+@pytest.fixture(scope="session")
+def campaign(tmp_path_factory):
+    """For tests that only read."""
+    with Provider() as server:
+        user = User(tmp_path_factory.mktemp("campaign"), server)
+        user.runs, user.bill = run_campaign(user, server), server.bill
+    return user
 
 
 @pytest.fixture

@@ -37,6 +37,8 @@ def tunes(**changed):
 def test_one_run_uses_all_nine_and_its_report_shows_what_each_cost_and_did(user, provider):
     (user.task / "task.toml").write_text(TASK + BENCH)
     source = [{"kind": "source", "ref": "A paper", "text": "It says so."}]
+    (user.task / "agents").mkdir()
+    (user.task / "agents/tuner.md").write_text("---\nevery: 5\n---\nYou are the tuner.")
     provider.script(ENGINEER, costing(101, "2 * n"), costing(80), ABSTAIN)
     staff(
         user,
@@ -49,7 +51,7 @@ def test_one_run_uses_all_nine_and_its_report_shows_what_each_cost_and_did(user,
         tuner=tunes(),
         operator=envelope("request"),
     )
-    assert user.run("--no-sandbox", generations=4).json["best_score"] == 40
+    assert user.run("--no-sandbox", generations=5).json["best_score"] == 40
     for heard in (
         "Shift left.",
         "Source, unchecked: A paper",
@@ -65,7 +67,7 @@ def test_one_run_uses_all_nine_and_its_report_shows_what_each_cost_and_did(user,
     assert (roles["tuner"]["decisions"], roles["tuner"]["promoted"], roles["scout"]["advised"]) == (
         {"tune": 1},
         1,
-        4,
+        5,
     )
     assert "1 tune; made 1 candidate, 1 promoted" in user.harness("report").out
 
@@ -138,3 +140,21 @@ def test_an_adviser_that_fails_does_so_on_the_record(user, provider, reply, code
 def test_any_proposer_must_leave_the_falsifier_independent(user):
     user.routes.write_text(table_text(extra='[routes.tuner]\nchain = ["openrouter:crux/small"]'))
     assert "with the tuner's openrouter:crux/small" in user.run().json["error"]
+
+
+def test_advice_stays_in_force_through_a_resume(user, provider):
+    provider.script(ENGINEER, ABSTAIN, ABSTAIN, Raw(404), ABSTAIN)
+    staff(user, provider, analyst=ABSTAIN)
+    provider.script("acme/analyst", envelope("advise", advice=["It is all in COST."]), ABSTAIN)
+    assert (user.run("--no-sandbox", generations=4).code, user.resume().code) == (4, 0)
+    assert ("It is all in COST." in prompts(provider)[-1], len(prompts(provider, "acme/analyst"))) == (
+        True,
+        4,
+    )
+
+
+def test_a_role_with_no_route_is_pointed_out(user, provider):
+    staff(user, provider, historian=ABSTAIN)
+    assert "has no decisions" in user.run(budget=0).err
+    user.routes.write_text(table_text())
+    assert "no [routes.historian]" in user.run(budget=0).err

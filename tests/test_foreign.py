@@ -76,12 +76,27 @@ def test_it_runs_unchanged_and_the_report_says_that_it_is_less_protected(user, p
     )
     briefs = "".join(map(prompt_of, provider.requests))
     assert ("Aim high." in briefs, "hint: an artifact" in briefs) == (True, tool == "OpenEvolve")
+    assert 'too big"' not in prompt_of(provider.requests[0])
+    assert not [file for file in user.ledger.rglob("*.yaml") if "sk-unseen" in file.read_text()]
     assert "sk-unseen" not in briefs
     assert "unseen = " not in briefs
     assert "less protected" in " ".join(user.harness("report").out.split())
 
 
-def test_a_missing_package_is_named_with_its_fix(user):
-    lay_out(user, {"initial_program.py": PROGRAM, "evaluator.py": "import no_such_package"})
+def test_a_score_from_an_earlier_stage_does_not_beat_the_leaders(user, provider):
+    evaluator = OPENEVOLVE.replace("10 * ", "0.1 * ")
+    lay_out(user, {"initial_program.py": PROGRAM, "evaluator.py": evaluator})
+    provider.script(
+        ENGINEER, envelope("propose", edits=[{"path": "initial_program.py", "old": "1", "new": "0.4"}])
+    )
+    assert (user.run().json["best_score"], user.fates) == (0.1, ["not_better"])
+
+
+@pytest.mark.parametrize(
+    "evaluator",
+    ["import no_such_package", "evaluate = lambda _: {'error': 'No module named no_such_package'}"],
+)
+def test_a_missing_package_is_named_with_its_fix(user, evaluator):
+    lay_out(user, {"initial_program.py": PROGRAM, "evaluator.py": evaluator})
     result = user.run()
     assert (result.code, "no_such_package" in result.err, "HARNESS_PYTHON" in result.err) == (2, True, True)

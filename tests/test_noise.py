@@ -1,8 +1,6 @@
 """Gains that are real. make bench-noise measures the same through whole runs."""
 
-import json
 import random
-import statistics
 
 import pytest
 
@@ -41,19 +39,13 @@ def test_students_t_agrees_with_its_tables(t, degrees, tail):
     assert upper_tail(t, degrees) == pytest.approx(tail, rel=0.002)
 
 
-def test_a_gain_is_paired_on_fresh_seeds_and_its_confirmed_mean_is_reported(user, provider):
-    user.change(
-        "score.py",
-        'score = result["cost"]',
-        'score = result["cost"] + int(os.environ["HARNESS_SEED"]) / 2**31',
-    )
-    provider.script(ENGINEER, costing("100 + 0"), costing(50))
-    best = user.run("--no-sandbox", generations=2).json["best_score"]
+def test_a_gain_far_smaller_than_the_seeds_luck_is_found_in_pairs_and_reported_at_its_true_size(
+    user, provider
+):
+    luck = 'score = result["cost"] + 50 * int(os.environ["HARNESS_SEED"]) / 2**31'
+    user.change("score.py", 'score = result["cost"]', luck)
+    provider.script(ENGINEER, costing("100 + 0"), costing(99))
+    result = user.run("--no-sandbox", generations=2).json
     assert (user.fates[1], len(provider.sent_to(FALSIFIER))) == ("promoted", 1)
-    stored = user.query("SELECT result FROM steps WHERE name LIKE '%generation/2/confirm/%'")
-    own, leaders = (
-        [m for (text,) in stored if ((m := json.loads(text))["score"] < 99) == ours] for ours in (True, False)
-    )
-    assert {m["seed"] for m in own} == {m["seed"] for m in leaders}
-    assert best == statistics.mean(m["score"] for m in own)
-    assert "a mean of 6 fresh seeds" in user.harness("report").out
+    assert result["baseline_score"] - result["best_score"] == pytest.approx(1)
+    assert "estimated from 6 fresh seeds" in user.harness("report").out

@@ -1,35 +1,11 @@
-"""report, export, and what a terminal shows."""
+"""export, where the ledger is, and what a terminal shows."""
 
 import os
 import pty
 from contextlib import suppress
-from decimal import Decimal
 
-from tests.provider import ENGINEER, FALSIFIER, REVIEWER, Says, envelope
+from tests.provider import ENGINEER, Says, envelope
 from tests.user import PROGRAM, costing
-
-
-def test_every_grouping_adds_up_to_the_bill_with_rehearsals_apart(user, provider):
-    provider.script(ENGINEER, costing(90), costing(80))
-    provider.script(REVIEWER, Says(envelope("approve"), output_tokens=900))
-    first, second = (user.run().json for _ in range(2))
-    rehearsal = user.run("--rehearse").json
-    keys = {}
-    for by in ("role", "model", "provider", "run", "day"):
-        report = user.harness("report", "--all", "--by", by, "--format", "json").json
-        costs = [Decimal(row["cost_usd"]) for row in report["rows"]]
-        assert costs == sorted(costs, reverse=True)
-        assert sum(costs) == Decimal(report["spent_usd"]) == provider.bill
-        assert sum(row["calls"] for row in report["rows"]) == len(provider.requests)
-        assert report["rehearsals"]["spent_usd"] == rehearsal["spent_usd"] != "0"
-        keys[by] = [row["key"] for row in report["rows"]]
-    assert keys["role"][0] == "reviewer"
-    assert set(keys["model"]) == {ENGINEER, FALSIFIER, REVIEWER}
-    assert set(keys["run"]) == {first["run_id"], second["run_id"]}
-    assert user.harness("report", first["run_id"], "--format", "json").json["spent_usd"] == first["spent_usd"]
-    assert "REHEARSAL" in user.harness("report").out
-    assert "REHEARSAL" in user.harness("report", "--all").out
-    assert "REHEARSAL" not in user.harness("report", second["run_id"]).out
 
 
 def test_export_writes_the_best_and_overwrites_nothing(user, provider):

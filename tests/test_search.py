@@ -45,7 +45,7 @@ def test_a_candidate_short_of_a_cheap_stage_never_reaches_the_scorer(user, provi
     provider.script(ENGINEER, costing(500))
     user.run("--no-sandbox")
     assert user.query("SELECT status, detail FROM candidates WHERE lane") == [
-        ("invalid", "the stage 1 step gave 500, short of 120")
+        ("invalid", "the stage 1 step gave 500, short of its threshold")
     ]
 
 
@@ -56,7 +56,7 @@ def test_a_stuck_search_builds_on_a_runner_up_and_the_judges_see_all_that_differ
         return edits("COST = 101", "COST = 60") if "is a runner-up" in prompt_of(request) else ABSTAIN
 
     provider.script(ENGINEER, costing(101, "2 * n"), engineer)
-    assert user.run("--no-sandbox", generations=8).json["best_score"] == 60
+    assert user.run("--no-sandbox", "--patience", 12, generations=12).json["best_score"] == 60
     assert user.fates[:3] == ["not_better", "abstained", "abstained"]
     assert "-    return n + n\n+    return 2 * n" in prompt_of(provider.sent_to(FALSIFIER)[0])
 

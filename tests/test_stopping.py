@@ -117,6 +117,7 @@ def test_a_live_run_holds_its_task_and_a_killed_one_is_charged_in_full(user, hel
     dead = user.harness("report", "--format", "json").json
     assert (dead["status"], dead["held_usd"]) == ("interrupted", "0")
     assert dead["spent_usd"] == dead["rows"][0]["assumed_usd"] == live["held_usd"] != "0"
+    assert "interrupted calls" in (user.ledger / "runs" / dead["run_id"] / "report.html").read_text()
 
 
 @pytest.mark.parametrize(("times", "basis"), [(1, "billed"), (2, "assumed")])

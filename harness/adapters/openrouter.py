@@ -4,10 +4,11 @@ import re
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
+from urllib.parse import urlencode
 
 from harness.adapters import openrouter_images
 from harness.adapters.base import Facts, Link, Provider, Query
-from harness.adapters.exchange import Document, Exchange, dig, objects_at
+from harness.adapters.exchange import Document, Exchange, count_at, dig, objects_at
 from harness.adapters.metered import MeteredAdapter, Offer
 from harness.adapters.openrouter_catalogue import OWN_KEY_FEE, Catalogue, Endpoint, Listing
 from harness.adapters.refusals import refusal
@@ -55,6 +56,19 @@ class OpenRouter(MeteredAdapter):
             raise base.unbounded("a plugin")
         listing, endpoints = await self._find(Link(self.provider.name, bounded.model))
         return self._priced(body, bounded.demand, listing, endpoints)
+
+    async def look_up_cost(self, generation_id: str) -> tuple[Decimal, tuple[int | None, int | None]]:
+        """With its tokens in and out."""
+        exchange = await self.transport.get(f"/generation?{urlencode({'id': generation_id})}")
+        if exchange.status == 404:
+            raise UnavailableError("OpenRouter has no record of it yet, which does not mean that it was free")
+        if exchange.refused:
+            raise refusal(exchange)
+        found = dig(exchange.document, "data")
+        usage = {"cost": dig(found, "total_cost"), "is_byok": dig(found, "is_byok"), "cost_details": found}
+        if dig(found, "id") not in (None, generation_id) or (cost := chat.billed(usage)) is None:
+            raise UnavailableError("OpenRouter's record of it gives no cost")
+        return cost, (count_at(found, "native_tokens_prompt"), count_at(found, "native_tokens_completion"))
 
     async def _offer(self, link: Link, query: Query) -> Offer:
         if query.wants_image:

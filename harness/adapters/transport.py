@@ -11,7 +11,7 @@ import httpx
 
 from harness.adapters.base import Provider
 from harness.adapters.exchange import Exchange
-from harness.errors import ConfigError, NotSetUpError, TransientError
+from harness.errors import ConfigError, DeadlineError, NotSetUpError, TransientError
 
 MAX_REPLY_BYTES = 64_000_000
 _LOOKUP_SECONDS = 20
@@ -52,7 +52,7 @@ class Transport:
             async with asyncio.timeout(seconds):
                 await self._exchange(client, exchange, request, listener)
         except TimeoutError:
-            raise TransientError(f"no whole answer within {seconds:g} seconds") from None
+            raise DeadlineError(f"no whole answer within {seconds:g} seconds") from None
         except httpx.HTTPError as error:
             what = "the connection broke" if exchange.sent else f"cannot reach {self._provider.base_url}"
             cause = self._without_key((str(error) or type(error).__name__).encode()).decode()

@@ -11,11 +11,14 @@ import typer
 from harness.cli import (
     approve,
     budget,
+    dashboard,
     delegate,
     doctor,
     export,
     init,
     meter,
+    prune,
+    reconcile,
     report,
     run,
     schedule,
@@ -33,7 +36,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(init.init, run.run, run.resume, report.report, export.export, doctor.doctor),
+    *(init.init, run.run, run.resume, export.export, doctor.doctor),
+    *(report.report, report.show, dashboard.dashboard, reconcile.reconcile, prune.prune),
     *(stop.stop, steer.steer, approve.approve, approve.deny, delegate.delegate),
 ):
     app.command()(command)

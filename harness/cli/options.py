@@ -17,6 +17,9 @@ RoutesOption = Annotated[
     str | None, typer.Option("--routes", metavar="FILE|NAME", help="The route table. Default: default.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+PublicOption = Annotated[
+    bool, typer.Option("--public", help="Only spend and tokens, which are safe to share.")
+]
 
 MAX_WIDTH = 1000
 WIDTH, PATIENCE = 4, 10

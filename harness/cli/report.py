@@ -1,41 +1,72 @@
-"""harness report"""
+"""harness report and harness show"""
 
+import json
 import sys
+from io import TextIOWrapper
+from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from harness.cli.options import JsonOption, LedgerOption
+from harness.cli.options import JsonOption, LedgerOption, PublicOption
 from harness.errors import ConfigError
 
 
 def report(
     run: Annotated[str | None, Argument(help="A run's id. Default: the latest run.")] = None,
-    everything: Annotated[bool, Option("--all", help="Spend over every run in the ledger.")] = False,
+    everything: Annotated[bool, Option("--all", help="Every run in the ledger.")] = False,
+    task: Annotated[Path | None, Option(metavar="DIR", help="Every run of this task.")] = None,
+    since: Annotated[str | None, Option(metavar="TIME", help="A period: 12h, 7d, 2026-03-01 (UTC).")] = None,
     by: Annotated[Literal["role", "model", "provider", "run", "day"], Option(help="What a row is.")] = "role",
-    form: Annotated[Literal["table", "json"], Option("--format")] = "table",
+    form: Annotated[Literal["table", "json", "csv", "md", "html"], Option("--format")] = "table",
+    public: PublicOption = False,
     as_json: JsonOption = False,
     ledger: LedgerOption = None,
 ) -> None:
-    """Show what a run found and what it cost, dearest first."""
-    from harness.ledger import runs
+    """Show what was found and what it cost, dearest first."""
+    from harness.ledger.reader import reading
+    from harness.moments import parse_moment
+    from harness.reports import formats
+    from harness.reports.report import Report, scope_of
+    from harness.workspace import task_folder
+
+    if run and (everything or task or since):
+        raise ConfigError("give a run, or --all, --task or --since, not both")
+    if public and by == "run":
+        raise ConfigError("the public view does not tell runs apart: choose another --by")
+    start, form = parse_moment(since) if since is not None else None, "json" if as_json else form
+    formats.leave_missing_files(folder := _settled_ledger(ledger))
+    if form != "table" and isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    with reading(folder) as reader:
+        scope = scope_of(reader, run, str(task_folder(task)) if task else None, start, everything)
+        if public:
+            formats.write_public(reader, scope, by, form, sys.stdout)
+        else:
+            formats.write_report(Report(reader, scope, by), form, sys.stdout)
+
+
+def show(
+    wanted: Annotated[
+        str, Argument(metavar="ID", help="Of a call or a candidate, or of a run to list those.")
+    ],
+    as_json: JsonOption = False,
+    ledger: LedgerOption = None,
+) -> None:
+    """Open a call or a candidate: prompt, raw reply, attempts and cost."""
+    from harness.ledger.reader import reading
+    from harness.reports.showing import open_by_id
+    from harness.reports.terminal import print_page
+
+    with reading(_settled_ledger(ledger)) as reader:
+        page, document = open_by_id(reader, wanted)
+    print(json.dumps(document, indent=2)) if as_json else print_page(page, sys.stdout)
+
+
+def _settled_ledger(chosen: Path | None) -> Path:
+    """Opening it closes the books of runs that died."""
     from harness.ledger.store import Ledger
-    from harness.reports import documents, terminal
-    from harness.reports.summary import LedgerSummary, RunSummary, summarise, summarise_all
     from harness.workspace import ledger_folder
 
-    if run and everything:
-        raise ConfigError("give a run or --all, not both")
-    with Ledger.existing(ledger_folder(ledger)) as store:
-        read = store.database.call
-        summary: RunSummary | LedgerSummary
-        if everything:
-            summary = read(summarise_all, by)
-        elif found := read(runs.find, run):
-            summary = read(summarise, found.id, store.run_folder(found.id), by)
-        else:
-            raise ConfigError(f"no such run in {store.folder}; harness report --all --by run lists them")
-    if as_json or form == "json":
-        print(documents.report_json(summary))
-    else:
-        terminal.print_report(summary, sys.stdout)
+    with Ledger.existing(ledger_folder(chosen)) as store:
+        return store.folder

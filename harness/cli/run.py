@@ -42,7 +42,7 @@ def run(
 
     folder, bounds = ledger_folder(ledger), Bounds(width, patience, generations, minutes)
     wishes = Wishes(task, routes, parse_budget(budget), bounds, rehearse, not no_sandbox)
-    _show(asyncio.run(_see_through(plan_run(wishes, folder, os.environ), folder)), as_json)
+    _show(asyncio.run(_see_through(plan_run(wishes, folder, os.environ), folder)), folder, as_json)
 
 
 def resume(
@@ -80,14 +80,14 @@ def resume(
             print(
                 f"harness: run {found.id} has completed; harness run goes on from its best", file=sys.stderr
             )
-            _show(Outcome(call(summarise, found.id, store.run_folder(found.id)), None), as_json)
+            _show(Outcome(call(summarise, found.id), None), store.folder, as_json)
         schedule = next((s for s in call(schedules.current, found.task) if s.id == found.schedule_id), None)
         if schedule:
             os.environ.update({**dict(Settings.of(schedule).variables()), **os.environ})
         plan = plan_resume(found, store, cap, routes, os.environ)
         if cap is not None and not schedule:  # a new budget frees it from a schedule that was removed
             plan = replace(plan, schedule_id=None)
-    _show(asyncio.run(_see_through(plan, store.folder)), as_json)
+    _show(asyncio.run(_see_through(plan, store.folder)), store.folder, as_json)
 
 
 async def _see_through(plan: "Plan", ledger: Path) -> "Outcome":
@@ -104,8 +104,8 @@ async def _see_through(plan: "Plan", ledger: Path) -> "Outcome":
     return outcome
 
 
-def _show(outcome: "Outcome", as_json: bool) -> NoReturn:
-    from harness.reports import documents, terminal
+def _show(outcome: "Outcome", ledger: Path, as_json: bool) -> NoReturn:
+    from harness.reports import documents, formats
 
     if stop := outcome.stop:
         print(f"harness: {printable(str(stop))}", file=sys.stderr)
@@ -113,5 +113,5 @@ def _show(outcome: "Outcome", as_json: bool) -> NoReturn:
         print(json.dumps(documents.run_result(outcome.summary)))
     elif outcome.summary.leaders:
         print(file=sys.stderr)
-        terminal.print_report(outcome.summary, sys.stdout)
+        formats.print_closing(ledger, outcome.summary.run.id, sys.stdout)
     raise typer.Exit(stop.exit_code if stop else 0)

@@ -18,7 +18,7 @@ from harness.research.baseline import require_valid_start
 from harness.research.briefs import Briefs, Choice
 from harness.research.entry import Entry
 from harness.research.evaluation import Evaluator
-from harness.research.roles import Roles, load_roles
+from harness.research.roles import Roles, idle_roles, load_roles
 from harness.research.task import Task
 from harness.research.toolchain import find_toolchain
 from harness.routing.call import Call
@@ -33,6 +33,7 @@ _LIKELY_SHARE_OF_OUTPUT = 4
 async def examine_task(task: Task, table: RouteTable, ledger: Path, width: int) -> list[Check]:
     roles, program = load_roles(task.folder, table), task.program_in(task.public)
     checks = [Check("task", "files", "ok", f"{len(program):,} editable, {len(task.hidden):,} hidden")]
+    checks += [Check("task", "role", "warning", text) for text in idle_roles(task.folder, table, roles)]
     if task.origin:
         checks.append(
             Check("task", "format", "warning", f"{task.origin.tool}'s, so the score is less protected")

@@ -100,9 +100,9 @@ def reserve(
         return Refusal(tightest, final=amount > tightest.left)
     reservation = db.execute(
         """INSERT INTO reservations (run_id, book, step, role, provider, model, attempt, reserved_nanos,
-                                     reserved_at)
+                                     reserved_at, schedule_id)
            VALUES (:run, (SELECT book FROM runs WHERE id = :run), :step, :role, :provider, :model, :attempt,
-                   :amount, :now)""",
+                   :amount, :now, (SELECT schedule_id FROM runs WHERE id = :run))""",
         {**vars(purpose), "run": run_id, "amount": amount, "now": time.time()},
     ).lastrowid
     assert reservation is not None
@@ -139,6 +139,14 @@ def assume_open_holds(db: sqlite3.Connection, run_id: str) -> None:
                WHERE run_id = ?"""
     for reservation, amount in db.execute(query, (run_id,)).fetchall():
         settle(db, reservation, Settlement("assumed", amount))
+        write_off(db, [reservation], "interrupted", "it was in flight when the run ended")
+
+
+def write_off(db: sqlite3.Connection, reservations: Sequence[int], cause: str, detail: str) -> None:
+    """These bought nothing."""
+    db.executemany(
+        "INSERT OR IGNORE INTO losses VALUES (?, ?, ?)", [(r, cause, detail) for r in reservations]
+    )
 
 
 def average_call(db: sqlite3.Connection, run_id: str, role: str, provider: str, model: str) -> int | None:

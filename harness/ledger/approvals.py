@@ -3,7 +3,7 @@
 import secrets
 import sqlite3
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 State = Literal["pending", "approved", "denied", "expired", "used", "withdrawn"]
@@ -57,8 +57,8 @@ def find(db: sqlite3.Connection, approval_id: str) -> Approval | None:
 
 
 def pending(db: sqlite3.Connection, run_id: str | None = None) -> list[Approval]:
-    in_run = "candidate_id IN (SELECT id FROM candidates WHERE run_id = coalesce(?, run_id))"
-    return _select(db, f"state = 'pending' AND {in_run}", run_id)
+    in_run = "EXISTS (SELECT 1 FROM candidates WHERE id = candidate_id AND run_id = coalesce(?, run_id))"
+    return _select(db, f"state = 'pending' AND expires_at >= ? AND {in_run}", time.time(), run_id)
 
 
 def answer(db: sqlite3.Connection, approval_id: str, state: Literal["approved", "denied"]) -> Approval | None:
@@ -81,9 +81,11 @@ def withdraw(db: sqlite3.Connection, candidate_id: str) -> None:
 
 
 def _select(db: sqlite3.Connection, clause: str, *values: object) -> list[Approval]:
-    query = "UPDATE approvals SET state = 'expired' WHERE state = 'pending' AND expires_at < ?"
-    db.execute(query, (time.time(),))
-    return [
+    found = (
         Approval(**row)
         for row in db.execute(f"SELECT * FROM approvals WHERE {clause} ORDER BY rowid", values)
+    )
+    return [
+        replace(a, state="expired") if a.state == "pending" and a.expires_at < time.time() else a
+        for a in found
     ]

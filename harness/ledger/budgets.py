@@ -10,10 +10,9 @@ from harness.ledger.accounts import Cap
 
 Period = Literal["day", "week", "month"]
 
-_ENTRIES = """FROM reservations JOIN runs ON runs.id = run_id
-              LEFT JOIN settlements ON reservation_id = reservations.id
-              WHERE runs.book = 'real' AND reserved_at >= :since
-                    AND (:task IS NULL OR (kind = 'research' AND task = :task))"""
+SPENT_AND_HELD = "coalesce(sum(cost_nanos), 0), coalesce(sum(iif(basis = 'held', reserved_nanos, 0)), 0)"
+_ENTRIES = """FROM attempts JOIN runs ON runs.id = run_id WHERE runs.book = 'real' AND reserved_at >= :since
+              AND (:task IS NULL OR (kind = 'research' AND task = :task))"""
 
 
 @dataclass(frozen=True)
@@ -74,6 +73,23 @@ def standings(db: sqlite3.Connection) -> list[Standing]:
     return found
 
 
+def recount(db: sqlite3.Connection) -> None:
+    for row in db.execute("SELECT task, period, limit_nanos FROM budgets").fetchall():
+        put(db, Budget(*row))
+
+
+def by_the_entries(db: sqlite3.Connection) -> dict[str, tuple[int, int]]:
+    """What is spent and held under each standing cap's current period, by its cap's id."""
+    found, now = {}, datetime.now(UTC)
+    for row in db.execute("SELECT task, period, limit_nanos FROM budgets").fetchall():
+        start = (budget := Budget(*row)).span(now)[0]
+        sums = db.execute(
+            f"SELECT {SPENT_AND_HELD} {_ENTRIES}", {"since": start.timestamp(), "task": budget.task}
+        )
+        found[f"{budget.id}:{start.date()}"] = tuple(sums.fetchone())
+    return found
+
+
 def caps_binding(db: sqlite3.Connection, run_id: str) -> list[str]:
     """The longest lived first."""
     query = "SELECT kind, book, task, schedule_id FROM runs WHERE id = ?"
@@ -98,9 +114,8 @@ def _current_cap(db: sqlite3.Connection, budget: Budget, now: datetime) -> str:
     if not db.execute("SELECT 1 FROM caps WHERE id = ?", (cap_id,)).fetchone():
         values = {"id": cap_id, "name": budget.name, "since": start.timestamp(), **vars(budget)}
         db.execute(
-            f"""INSERT INTO caps SELECT :id, :name, :limit, coalesce(sum(cost_nanos), 0),
-                    coalesce(sum(iif(basis IS NULL, reserved_nanos, 0)), 0), :budget {_ENTRIES}""",
+            f"INSERT INTO caps SELECT :id, :name, :limit, {SPENT_AND_HELD}, :budget {_ENTRIES}",
             values | {"budget": budget.id},
         )
-        db.execute(f"INSERT INTO holds SELECT reservations.id, :id {_ENTRIES} AND basis IS NULL", values)
+        db.execute(f"INSERT INTO holds SELECT attempts.id, :id {_ENTRIES} AND basis = 'held'", values)
     return cap_id

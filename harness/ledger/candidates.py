@@ -4,7 +4,7 @@ import json
 import sqlite3
 import time
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 from harness.ledger import approvals
 from harness.ledger.accounts import Book
@@ -32,6 +32,18 @@ class Fate(StrEnum):
     PROMOTED = "promoted"
 
 
+class Stage(IntEnum):
+    """How far a candidate got."""
+
+    BEGUN = 0
+    PROPOSED = 1
+    VALID = 2
+    BETTER = 3
+    CONFIRMED = 4
+    SURVIVED = 5
+    PROMOTED = 6
+
+
 @dataclass
 class Candidate:
     id: str
@@ -53,6 +65,9 @@ class Candidate:
     """The one that proposed it."""
     partner_id: str | None = None
     """The second parent of a merge."""
+    leader_id: str | None = None
+    """What it was judged against."""
+    reached: int = Stage.BEGUN
     advisers: str = "[]"
     """The roles whose advice was in its brief, as JSON."""
     digest: str | None = None
@@ -62,6 +77,11 @@ class Candidate:
     measurement: str | None = None
     started_at: float = field(default_factory=time.time)
     ended_at: float | None = None
+
+    @property
+    def step(self) -> str:
+        """What the names of its steps begin with."""
+        return f"lane/{self.lane}/generation/{self.generation}"
 
     @property
     def noise(self) -> tuple[int, float]:
@@ -105,6 +125,10 @@ def ever_led(db: sqlite3.Connection, run_id: str) -> list[Candidate]:
     """The user's own program first, and those that were revoked too."""
     clause = "WHERE run_id = ? AND (rank IS NOT NULL OR status = 'baseline')"
     return _select(db, f"{clause} ORDER BY coalesce(rank, 0), rowid", run_id)
+
+
+def latest_in(db: sqlite3.Connection, run_id: str, limit: int) -> list[Candidate]:
+    return _select(db, f"WHERE run_id = ? ORDER BY rowid DESC LIMIT {limit:d}", run_id)[::-1]
 
 
 def made_in(db: sqlite3.Connection, run_id: str) -> list[Candidate]:
@@ -173,9 +197,9 @@ def tried_since_gain(db: sqlite3.Connection, lineage: str) -> int:
 
 
 def count_fates(db: sqlite3.Connection, run_id: str) -> dict[Fate, int]:
-    query = "SELECT status, count(*) FROM candidates WHERE run_id = ? AND status != 'baseline' GROUP BY 1"
+    query = "SELECT status, sum(count) FROM outcomes WHERE run_id = ? AND status != 'baseline' GROUP BY 1"
     counts = dict(db.execute(query, (run_id,)).fetchall())
-    return {fate: counts[fate] for fate in Fate if fate in counts}
+    return {fate: counts[fate] for fate in Fate if counts.get(fate)}
 
 
 def add_counterexample(db: sqlite3.Connection, book: Book, task: str, text: str, candidate_id: str) -> None:

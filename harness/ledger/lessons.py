@@ -12,5 +12,10 @@ def read(db: sqlite3.Connection, book: Book, task: str) -> list[str]:
     return list(json.loads(row[0])) if row else []
 
 
-def replace(db: sqlite3.Connection, book: Book, task: str, texts: Sequence[str]) -> None:
-    db.execute("INSERT OR REPLACE INTO lessons VALUES (?, ?, ?)", (book, task, json.dumps(texts)))
+def replace(db: sqlite3.Connection, book: Book, task: str, texts: Sequence[str], said_at: float) -> None:
+    """Unless later ones are there, as when an old run is resumed."""
+    db.execute(
+        """INSERT INTO lessons VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE
+           SET texts = excluded.texts, said_at = excluded.said_at WHERE excluded.said_at > said_at""",
+        (book, task, json.dumps(texts), said_at),
+    )

@@ -48,10 +48,10 @@ class Repository:
     """Written with plumbing alone, so no ignore file, attribute or hook can change what is stored."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
 
     def create(self) -> None:
-        if not (self._folder / "objects").is_dir():
+        if not (self.folder / "objects").is_dir():
             self._git("init", "--quiet", "--bare", "--template=")
 
     async def commit(
@@ -70,7 +70,7 @@ class Repository:
             stream += [f'M {mode} inline "{quoted}"\n'.encode(), _data(file.content)]
         stream.append(b"\nget-mark :1\n")
         # A branch is moved in one atomic step, so a lock on it is one that a reboot left behind.
-        (self._folder / f"refs/heads/{name}.lock").unlink(missing_ok=True)
+        (self.folder / f"refs/heads/{name}.lock").unlink(missing_ok=True)
         printed = await asyncio.to_thread(
             self._git, "fast-import", "--quiet", "--force", feed=b"".join(stream)
         )
@@ -88,6 +88,9 @@ class Repository:
             files[os.fsdecode(path)] = File(contents.read(size + 1)[:-1], executable=mode == b"100755")
         return files
 
+    def diff(self, before: str, after: str) -> str:
+        return self._git("diff", "--no-ext-diff", "--no-color", before, after).decode(errors="replace")
+
     def _git(self, *arguments: str, feed: bytes = b"") -> bytes:
         git = shutil.which("git")
         if git is None:
@@ -96,7 +99,7 @@ class Repository:
             [git, "-c", "core.fsync=committed", *arguments],
             input=feed,
             capture_output=True,
-            env={"GIT_DIR": str(self._folder), "GIT_CONFIG_NOSYSTEM": "1"},
+            env={"GIT_DIR": str(self.folder), "GIT_CONFIG_NOSYSTEM": "1"},
             start_new_session=True,  # a Ctrl-C at the terminal is for us to handle
         )
         if done.returncode:

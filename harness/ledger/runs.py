@@ -46,6 +46,7 @@ class Run:
     """How long it had worked when it last stopped."""
 
 
+_DIED = "its process died; calls then in flight are charged as assumed"
 _RESUMABLE = """kind = 'research' AND status != 'completed' AND rowid = (
     SELECT max(rowid) FROM runs AS later WHERE later.task = runs.task AND later.book = runs.book)"""
 
@@ -82,12 +83,15 @@ def finish_dead(db: sqlite3.Connection, run_id: str) -> None:
     query = """SELECT max(at) FROM (SELECT coalesce(resumed_at, started_at) AS at FROM runs WHERE id = :id
                    UNION ALL SELECT finished_at FROM steps WHERE run_id = :id
                    UNION ALL SELECT reserved_at FROM reservations WHERE run_id = :id)"""
-    reason = "its process died; calls then in flight are charged as assumed"
-    finish(db, run_id, "interrupted", reason, db.execute(query, {"id": run_id}).fetchone()[0])
+    finish(db, run_id, "interrupted", _DIED, db.execute(query, {"id": run_id}).fetchone()[0])
 
 
 def running(db: sqlite3.Connection) -> list[Run]:
     return _select(db, "status = 'running'", limit=-1)
+
+
+def died(db: sqlite3.Connection) -> list[Run]:
+    return _select(db, "stop_reason = ?", _DIED, limit=-1)
 
 
 def find(db: sqlite3.Connection, run_id: str | None) -> Run | None:
@@ -114,3 +118,10 @@ def record_failure(db: sqlite3.Connection, run_id: str, step: str, role: str, fa
         "INSERT INTO failures VALUES (NULL, :run, :step, :role, :link, :attempt, :kind, :detail, :now)",
         {**vars(failure), "run": run_id, "step": step, "role": role, "now": time.time()},
     )
+
+
+def record_fallback(
+    db: sqlite3.Connection, run_id: str, step: str, role: str, cause: Failure, to: str
+) -> None:
+    values = (run_id, step, role, cause.link, to, cause.kind, cause.detail, time.time())
+    db.execute("INSERT INTO fallbacks VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)

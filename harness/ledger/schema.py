@@ -3,6 +3,7 @@
 import sqlite3
 
 from harness.errors import ConfigError
+from harness.ledger import views
 
 
 def _append_only(table: str) -> list[str]:
@@ -52,10 +53,12 @@ _FIRST = [
         model TEXT NOT NULL,
         attempt INTEGER NOT NULL,
         reserved_nanos INTEGER NOT NULL CHECK (reserved_nanos >= 0),
-        reserved_at REAL NOT NULL
+        reserved_at REAL NOT NULL,
+        schedule_id INTEGER
     )""",
     "CREATE INDEX reservations_by_step ON reservations (run_id, step)",
     "CREATE INDEX reservations_by_role ON reservations (book, role, provider, model)",
+    "CREATE INDEX reservations_by_time ON reservations (reserved_at)",
     """CREATE TABLE holds (
         reservation_id INTEGER NOT NULL REFERENCES reservations,
         cap_id TEXT NOT NULL REFERENCES caps,
@@ -73,6 +76,19 @@ _FIRST = [
         generation_id TEXT,
         http_status INTEGER,
         settled_at REAL NOT NULL
+    )""",
+    "CREATE INDEX settlements_assumed ON settlements (reservation_id) WHERE basis = 'assumed'",
+    """CREATE TABLE corrections (
+        reservation_id INTEGER PRIMARY KEY REFERENCES settlements,
+        cost_nanos INTEGER NOT NULL CHECK (cost_nanos >= 0),
+        input_tokens INTEGER,
+        output_tokens INTEGER,
+        corrected_at REAL NOT NULL
+    )""",
+    """CREATE TABLE losses (
+        reservation_id INTEGER PRIMARY KEY REFERENCES reservations,
+        cause TEXT NOT NULL,
+        detail TEXT NOT NULL
     )""",
     """CREATE TABLE transcripts (
         reservation_id INTEGER PRIMARY KEY REFERENCES reservations,
@@ -94,9 +110,10 @@ _FIRST = [
         input_tokens INTEGER,
         output_tokens INTEGER,
         rest_until REAL,
-        request BLOB NOT NULL,
+        request BLOB,
         reply BLOB
     )""",
+    "CREATE INDEX unmetered_by_run ON unmetered_calls (run_id)",
     "CREATE INDEX unmetered_by_provider ON unmetered_calls (provider, started_at)",
     """CREATE TABLE failures (
         id INTEGER PRIMARY KEY,
@@ -110,6 +127,17 @@ _FIRST = [
         failed_at REAL NOT NULL
     )""",
     "CREATE INDEX failures_by_run ON failures (run_id)",
+    """CREATE TABLE fallbacks (
+        run_id TEXT NOT NULL REFERENCES runs,
+        step TEXT NOT NULL,
+        role TEXT NOT NULL,
+        from_link TEXT NOT NULL,
+        to_link TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        detail TEXT NOT NULL,
+        fell_at REAL NOT NULL
+    )""",
+    "CREATE INDEX fallbacks_by_run ON fallbacks (run_id)",
     """CREATE TABLE steps (
         run_id TEXT NOT NULL REFERENCES runs,
         name TEXT NOT NULL,
@@ -142,6 +170,8 @@ _FIRST = [
         generation INTEGER,
         role TEXT,
         partner_id TEXT,
+        leader_id TEXT,
+        reached INTEGER NOT NULL,
         advisers TEXT NOT NULL,
         digest TEXT,
         scorer TEXT,
@@ -150,6 +180,7 @@ _FIRST = [
         ended_at REAL
     )""",
     "CREATE INDEX candidates_by_run ON candidates (run_id)",
+    "CREATE INDEX candidates_that_led ON candidates (run_id, rank) WHERE rank IS NOT NULL",
     "CREATE INDEX candidates_by_lineage ON candidates (lineage)",
     "CREATE INDEX candidates_by_digest ON candidates (digest)",
     "CREATE INDEX candidates_by_parent ON candidates (parent_id)",
@@ -157,6 +188,7 @@ _FIRST = [
         book TEXT NOT NULL,
         task TEXT NOT NULL,
         texts TEXT NOT NULL,
+        said_at REAL NOT NULL,
         PRIMARY KEY (book, task)
     )""",
     """CREATE TABLE counterexamples (
@@ -201,6 +233,8 @@ _FIRST = [
     )""",
     *_append_only("reservations"),
     *_append_only("settlements"),
+    *_append_only("corrections"),
+    *views.FIRST,
 ]
 
 MIGRATIONS = [_FIRST]

@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Self
 
@@ -16,19 +16,19 @@ from harness.ledger.database import Database
 from harness.ledger.repository import Repository
 from harness.text import digest
 
-_DATABASE = "ledger.db"
+DATABASE, REPOSITORY = "ledger.db", "candidates.git"
 _LEAST_FREE_MB = 32
 
 
 class Ledger:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.repository = Repository(folder / "candidates.git")
+        self.repository = Repository(folder / REPOSITORY)
         try:
             folder.mkdir(parents=True, exist_ok=True, mode=0o700)
             # SQLite does not wait its turn when two processes switch a new file to WAL.
             with _locked(folder / "locks" / "open", wait=True):
-                self.database = Database(folder / _DATABASE)
+                self.database = Database(folder / DATABASE)
                 self.repository.create()
                 self.close_dead_runs()
         except (OSError, sqlite3.Error, LedgerError) as error:
@@ -36,7 +36,7 @@ class Ledger:
 
     @staticmethod
     def is_in(folder: Path) -> bool:
-        return (folder / _DATABASE).is_file()
+        return (folder / DATABASE).is_file()
 
     @classmethod
     def existing(cls, folder: Path) -> Self:
@@ -91,6 +91,15 @@ class Ledger:
             raise LedgerError(
                 f"the ledger's disk has less than {_LEAST_FREE_MB} MB free: make room, and resume"
             )
+
+    def shrink(self) -> bool:
+        """Give the space of deleted rows back to the disk, unless a run would have to wait for that."""
+        if self.database.call(runs.running):
+            return False
+        with suppress(sqlite3.OperationalError), closing(sqlite3.connect(self.folder / DATABASE)) as db:
+            db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+            return True
+        return False
 
     def close_dead_runs(self) -> None:
         for run in self.database.call(runs.running):

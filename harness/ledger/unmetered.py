@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass
 
 from harness.ledger.accounts import Purpose, Usage
+from harness.ledger.scope import Scope
 
 _DAY = 86_400
 
@@ -83,15 +84,12 @@ def end(
     )
 
 
-def tallies(db: sqlite3.Connection, run_id: str | None = None) -> list[Tally]:
-    """Of one run, or of all. Tokens are as the CLIs reported them, and None if none did."""
-    rows = db.execute(
-        """SELECT provider || ':' || model AS link, count(*) AS calls, total(seconds * finished),
-                  sum(input_tokens), sum(output_tokens)
-           FROM unmetered_calls WHERE run_id = coalesce(?, run_id) GROUP BY link ORDER BY calls DESC, link""",
-        (run_id,),
-    )
-    return [Tally(*row) for row in rows]
+def tallies(db: sqlite3.Connection, scope: Scope) -> list[Tally]:
+    """Tokens are as the CLIs reported them, and None if none did."""
+    query = f"""SELECT provider || ':' || model AS link, count(*) AS calls, total(seconds * finished),
+                       sum(input_tokens), sum(output_tokens) FROM unmetered_calls
+                WHERE {scope.within("started_at")} GROUP BY link ORDER BY calls DESC, link"""
+    return [Tally(*row) for row in db.execute(query, vars(scope))]
 
 
 def _used(db: sqlite3.Connection, provider: str) -> tuple[int, float]:

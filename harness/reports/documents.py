@@ -1,6 +1,5 @@
 """Reports as JSON. The keys are a public interface, and dollars are decimal strings."""
 
-import json
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -8,7 +7,9 @@ from typing import Any
 from harness.ledger.approvals import Approval
 from harness.ledger.candidates import Fate
 from harness.ledger.totals import Spend
-from harness.reports.summary import LedgerSummary, RunSummary
+from harness.reports.dossier import Dossier
+from harness.reports.report import Report
+from harness.reports.summary import RunSummary
 from harness.spend.money import decimal_string
 
 
@@ -39,41 +40,61 @@ def error_result(message: str) -> dict[str, Any]:
     ) | {"error": message}
 
 
-def report_json(summary: RunSummary | LedgerSummary) -> str:
-    return json.dumps(
-        _run_report(summary) if isinstance(summary, RunSummary) else _ledger_report(summary), indent=2
-    )
-
-
-def _run_report(summary: RunSummary) -> dict[str, Any]:
-    promotions = [
-        {
-            "id": c.id,
-            "score": c.score,
-            "standard_error": c.noise[1],
-            "role": c.role,
-            "author": c.author,
-            "idea": c.idea,
-            "review": c.detail,
+def report_document(report: Report) -> dict[str, Any]:
+    document = {"by": report.by, "rehearsal": report.rehearsal, **_spend(report.spend)}
+    if summary := report.summary:
+        run = summary.run
+        document = run_result(summary) | document | {"kind": run.kind, "task": run.task}
+        document |= {name: run.settings.get(name) for name in ("sandbox", "format")}
+        document["approvals"] = [approval_json(request) for request in summary.requests]
+    else:
+        document |= {
+            "since": iso_time(report.scope.since),
+            "runs": len(report.runs),
+            "rehearsals": _spend(report.rehearsed),
         }
-        for c in summary.leaders[1:]
-    ]
-    return run_result(summary) | {
-        "kind": summary.run.kind,
-        "task": summary.run.task,
-        "sandbox": summary.run.settings.get("sandbox"),
-        "by": summary.by,
-        **_spend(summary.spend),
-        "unmetered": [vars(tally) for tally in summary.unmetered],
-        "format": summary.run.settings.get("format"),
-        "roles": [
-            {"role": role, "cost_usd": decimal_string(summary.cost_of(role)), **vars(contribution)}
-            for role, contribution in summary.contributions.items()
+        document["budget_usd"] = _usd(report.cap)
+        document["tasks"] = [
+            {
+                "task": task,
+                "baseline_score": led[0].score,
+                "best_score": led[-1].score,
+                "best_candidate": led[-1].id,
+            }
+            for task, led in report.leaders.items()
+        ]
+    return document | {
+        "unmetered": [vars(tally) for tally in report.unmetered],
+        "lost": [{"cause": row.key, "calls": row.calls, "cost_usd": _usd(row.cost)} for row in report.losses],
+        "fallbacks": [vars(fallback) for fallback in report.fallbacks],
+        "failures": [vars(failure) for failure in report.failures],
+        "outcomes": report.fates,
+        "funnel": report.funnel,
+        "models": [
+            {
+                "link": y.link,
+                "proposed": y.proposed,
+                "promoted": y.promoted,
+                "cost_usd": _usd(y.cost),
+                "usd_per_promotion": _usd(y.per_promotion),
+            }
+            for y in report.yields
         ],
-        "outcomes": summary.fates,
-        "promotions": promotions,
-        "approvals": [approval_json(request) for request in summary.requests],
-        "failures": [vars(failure) for failure in summary.failures],
+        "roles": [
+            {"role": role, "cost_usd": _usd(report.cost_of(role)), **vars(did)}
+            for role, did in report.contributions.items()
+        ],
+        "promotions": [dossier_document(dossier) for dossier in report.dossiers()],
+    }
+
+
+def dossier_document(dossier: Dossier) -> dict[str, Any]:
+    names = ("id", "run_id", "parent_id", "status", "score", "role", "author", "idea", "detail")
+    return {name: getattr(dossier.candidate, name) for name in names} | {
+        "standard_error": dossier.candidate.noise[1],
+        "diff": dossier.diff,
+        "measurements": dossier.measurements,
+        "envelopes": [vars(verdict) for verdict in dossier.verdicts],
     }
 
 
@@ -91,26 +112,24 @@ def iso_time(seconds: float | None) -> str | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
-def _ledger_report(summary: LedgerSummary) -> dict[str, Any]:
-    return {
-        "by": summary.by,
-        **_spend(summary.real),
-        "rehearsals": _spend(summary.rehearsed),
-        "unmetered": [vars(tally) for tally in summary.unmetered],
-    }
+def _usd(amount: int | None) -> str | None:
+    return None if amount is None else decimal_string(amount)
 
 
 def _spend(rows: Sequence[Spend]) -> dict[str, Any]:
     return {
         "spent_usd": decimal_string(sum(row.cost for row in rows)),
         "held_usd": decimal_string(sum(row.held for row in rows)),
-        "rows": [_row(row) for row in rows],
+        "rows": [spend_row(row) for row in rows],
     }
 
 
-def _row(row: Spend) -> dict[str, Any]:
+def spend_row(row: Spend) -> dict[str, Any]:
     money = ("cost", "billed", "computed", "assumed", "held")
-    return dict(
-        (f"{name}_usd", decimal_string(value)) if name in money else (name, value)
-        for name, value in vars(row).items()
-    )
+    counts = ("failed", "input_tokens", "output_tokens", "cache_read_tokens", "mean_seconds")
+    return {
+        "key": row.key,
+        "calls": row.calls,
+        **{f"{name}_usd": decimal_string(getattr(row, name)) for name in money},
+        **{name: getattr(row, name) for name in counts},
+    }

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from harness.ledger.approvals import Approval
 from harness.ledger.candidates import Fate
-from harness.ledger.contributions import Contribution
+from harness.ledger.outcomes import Contribution
 from harness.ledger.totals import Spend
 from harness.ledger.unmetered import Tally
 from harness.reports.summary import RunSummary
@@ -13,6 +13,13 @@ from harness.spend.money import dollars
 from harness.text import counted, format_score
 
 REHEARSAL = "REHEARSAL: stand-ins answered in place of models, and every dollar is simulated."
+
+LOSSES = {
+    "error": "errors and their retries",
+    "malformed": "malformed replies",
+    "timeout": "timeouts",
+    "interrupted": "interrupted calls",
+}
 
 
 def describe_gain(baseline: float | None, best: float | None) -> str:

@@ -8,8 +8,9 @@ from harness.research.entry import Entry
 from harness.research.task import Program, Task
 
 SIZE = 32
-_RUNNER_UP = 0.25
+_RUNNER_UP = 0.1
 """The most turns that another program gets, for each of the leader's."""
+_ONE_CHANGED_LINE = 2
 
 
 class Archive:
@@ -42,7 +43,7 @@ class Archive:
         self._turns[str(parent.record.digest)] += 1
 
     def weights(self, best: Entry) -> dict[Entry, float]:
-        """Of all but the leader: by rank in score, and by distance from the nearest better program."""
+        """Of all but the leader: by rank in score, and none for a near copy of a better program."""
         others = [
             e
             for e in self._changes
@@ -50,10 +51,10 @@ class Archive:
         ]
         others.sort(key=lambda entry: self._task.gain(best.score, entry.score))
         weights, better = {}, [_lines(best.program) ^ self._origin]
-        for rank, entry in enumerate(others, 1):
-            distance = min(len(self._changes[entry] ^ lines) for lines in better)
-            weights[entry] = _RUNNER_UP * (1 + distance) / (2 + distance) / rank**2
-            better.append(self._changes[entry])
+        for entry in others:
+            novel = all(len(self._changes[entry] ^ lines) > _ONE_CHANGED_LINE for lines in better)
+            weights[entry] = _RUNNER_UP / len(better) if novel else 0
+            better += [self._changes[entry]] if novel else []
         return weights
 
 

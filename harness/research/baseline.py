@@ -1,6 +1,7 @@
 """Where a run starts: the best of the user's own program and the task's earlier promotions."""
 
 import math
+import time
 from collections.abc import Sequence
 
 import structlog
@@ -28,6 +29,8 @@ async def establish_standings(
     if not (led := await database.transact(candidates.ever_led, run_id)):
         starts = await _choose_start(task, book, run_id, measurement, cases, evaluator, ledger)
         return Standings(task, book, starts, cases, evaluator, database)
+    # The measurements above were replayed, so they say nothing of this machine as it is now.
+    require_valid_start(task, await evaluator.measure(f"resume/{time.time()}", own, cases))
     standings = Standings(task, book, [restore(task, ledger, r) for r in led], cases, evaluator, database)
     if any(record.scorer != task.scorer for record in led if record.status != Fate.REVOKED):
         structlog.get_logger().warning("the scorer has changed, so the leaders are measured again")
@@ -100,9 +103,13 @@ async def _measure_original(
 def require_valid_start(task: Task, measurement: Measurement) -> None:
     if measurement.outcome != "valid":
         cause = measurement.feedback or 'the scorer says "valid": false'
-        if "ModuleNotFoundError" in cause:
+        if "ModuleNotFoundError" in cause or "No module named" in cause:
             cause += f"\nInstall it for {python_of(task)}, or name another Python in HARNESS_PYTHON."
         raise ConfigError(f"{task.folder}: the task's own program has no valid score: {cause}")
+    if task.origin and measurement.feedback.startswith("error:"):
+        structlog.get_logger().warning(
+            "its evaluator faults the task's own program", detail=measurement.feedback
+        )
 
 
 def _clearly_beats(task: Task, one: Measurement, other: Measurement) -> bool:

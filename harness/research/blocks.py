@@ -1,21 +1,30 @@
 """EVOLVE-BLOCK markers: in a file that has them, only what stands between them may change."""
 
+import re
+
 from harness.ledger.repository import File
 
-_START, _END = "EVOLVE-BLOCK-START", "EVOLVE-BLOCK-END"
+_MARKER = re.compile(r"(?m)^[^\w\n]*EVOLVE-BLOCK-(START|END)\b")
 
 
 def has_blocks(file: File) -> bool:
-    return _START.encode() in file.content
+    return b"EVOLVE-BLOCK-" in file.content and bool(_MARKER.search(file.text or ""))
+
+
+def marker_fault(file: File) -> str | None:
+    markers = _MARKER.findall(file.text or "")
+    if markers != ["START", "END"] * (len(markers) // 2):
+        return "each EVOLVE-BLOCK-START needs an EVOLVE-BLOCK-END after it, each on a comment line of its own"
+    return None
 
 
 def open_lines(text: str) -> list[bool]:
     """For each line, whether it may change."""
-    inside, found = _START not in text, []
+    inside, found = not _MARKER.search(text), []
     for line in text.split("\n"):
-        starts, ends = _START in line, _END in line
-        found.append(inside and not (starts or ends))
-        inside = (inside or starts) and not ends
+        marker = _MARKER.match(line)
+        found.append(inside and not marker)
+        inside = marker[1] == "START" if marker else inside
     return found
 
 

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from pydantic import BaseModel
@@ -56,6 +56,9 @@ class Briefs:
     def __init__(self, task: Task, toolchain: Toolchain) -> None:
         self._task, self._toolchain = task, toolchain
         self._read_only, omitted = _choose_read_only(task)
+        # Other tools show no model their evaluator, so it may hold the answers.
+        evaluator = task.origin.evaluator if task.origin else ""
+        self._for_judges = {path: file.text or "" for path, file in task.public.items() if path == evaluator}
         self._about = self._describe_task(omitted)
 
     def for_proposer(self, choice: Choice, parent: Entry, leader: Entry, baseline: Entry) -> Brief:
@@ -80,7 +83,7 @@ class Briefs:
                 f"\n# From the researcher\n\nThese come before any slant, the last most of all.\n\n{listed}"
             )
         # An edit to this parent is worth measuring even if the scorer has changed since it was asked for.
-        quotable, copy = self._quotable(parent.program), self._copy_with(parent.program)
+        quotable, copy = self._quotable(parent.program), self._copy_with(parent.program, self._for_judges)
         return Brief(stable, fresh, quotable, measurements, copy, subject=parent.record.id)
 
     def with_partner(self, brief: Brief, partner: Entry, its_parent: Entry, parent: Entry) -> Brief:
@@ -132,6 +135,10 @@ class Briefs:
         if entry.record.parent_id != leader.record.id:
             fresh += "It was built on an unjudged variant, so the diff may hold more than this explains.\n"
         quotable = self._quotable(entry.program, leader.program)
+        for path, text in self._for_judges.items():
+            fresh += "\n# The evaluator, which the engineer has not seen\n\n"
+            fresh += as_data(READ_ONLY + path, clip(text, _READ_ONLY_CHARACTERS))
+            quotable[path] = [text]
         subject = f"{self._task.settings.goal}\n{fingerprint(entry.program)} scores {entry.score}"
         return Brief(
             self._about, fresh, quotable, measurements, self._copy_with(entry.program), subject=subject
@@ -185,9 +192,10 @@ class Briefs:
             )
         return about
 
-    def _copy_with(self, program: Program) -> Copy:
+    def _copy_with(self, program: Program, without: Collection[str] = ()) -> Copy:
         task, tools = self._task, self._toolchain
-        return Copy({**task.public, **program}, task.may_edit, tools.readable, tools.environment)
+        files = {path: file for path, file in task.public.items() if path not in without}
+        return Copy({**files, **program}, task.may_edit, tools.readable, tools.environment)
 
     def _quotable(self, *programs: Program) -> dict[str, list[str]]:
         files = {path: [text] for path, text in self._read_only.items()}
@@ -215,9 +223,8 @@ def _choose_read_only(task: Task) -> tuple[dict[str, str], list[str]]:
         p for p in task.public if p != "task.toml" and not p.startswith("agents/") and not task.may_edit(p)
     ]
     trusted, shown, room = task.settings.trusted_scripts, {}, _READ_ONLY_CHARACTERS
-    if task.origin:  # the rest is that tool's own settings and results
-        trusted = {task.origin.evaluator}
-        others = [path for path in others if path in trusted or path.endswith(".md")]
+    if task.origin:  # the rest is that tool's settings, results and evaluator
+        others = [path for path in others if path.endswith(".md")]
     for path in sorted(others, key=lambda path: (path not in trusted, len(task.public[path].content))):
         file = task.public[path]
         if len(file.content) + len(path) <= room and file.text:

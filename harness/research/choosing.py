@@ -165,6 +165,7 @@ class Chooser:
     def _assign(self, record: Candidate, choice: Choice, parent: Entry) -> None:
         directed = bool(choice.lessons) or choice.slant not in _SLANTS
         record.role, record.parent_id, record.partner_id = choice.role, choice.parent_id, choice.partner_id
+        record.leader_id = choice.leader_id
         record.advisers = json.dumps([*choice.advice, *["dissector"] * directed])
         self._tried += 1
         self._archive.count_turn(parent)

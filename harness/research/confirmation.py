@@ -1,5 +1,7 @@
 """Measuring a gain again, on seeds that had no part in finding it."""
 
+import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,6 +23,16 @@ class Confirmation:
     task: Task
     evaluator: Evaluator
     gate: Gate
+
+    async def is_promising(self, entry: Entry, leader: Entry, cases: Sequence[str], step: str) -> bool:
+        """By its first measurement. If that loses, the leader is tried on its seed, which may be hard."""
+        ours, theirs = (each.measurement.metrics.get("stages_run", "") for each in (entry, leader))
+        if self.task.origin and ours < theirs:  # an early stage's score is on another scale
+            return False
+        if (ahead := self.task.beats(entry.score, leader.score)) or not leader.measurement.error:
+            return ahead
+        paired = await self._measure(leader, leader, cases, f"{step}/screen/leader", entry.measurement.seed)
+        return self.task.beats(entry.score, paired.score or 0)
 
     async def confirm(
         self, entry: Entry, leader: Entry, cases: Sequence[str], tried: int, step: str
@@ -63,15 +75,24 @@ class Confirmation:
             self.gate.check_not_interrupted()
             name, seed, pair = f"{step}/pair/{len(gains)}", None, {}
             for who in (leader, entry) if len(gains) % 2 else (entry, leader):  # going first may matter
-                pair[who] = await self._measure(who, leader, cases, name, seed)
+                pair[who] = await self._measure(who, leader, cases, name + "/leader" * (who is leader), seed)
                 seed = pair[who].seed
             own.append(pair[entry])
             gains.append(self.task.gain(pair[entry].score or 0, pair[leader].score or 0))
-        confirmed = Entry(entry.record, entry.program, mean_of(own)).noted(self.task)
+        confirmed = Entry(entry.record, entry.program, self._estimate(own, gains, leader)).noted(self.task)
         if not holds:
-            mean = f"on {len(own)} fresh seeds its mean is {format_score(confirmed.score)}"
+            mean = f"on {len(own)} fresh seeds it scores about {format_score(confirmed.score)}"
             raise EliminatedError(Fate.UNCONFIRMED, f"{mean}, and noise could explain any gain")
         return confirmed
+
+    def _estimate(self, own: Sequence[Measurement], gains: Sequence[float], leader: Entry) -> Measurement:
+        """Its own mean, unless the seeds' luck is shared: then the leader's score and the paired gain."""
+        mean, gain = mean_of(own), statistics.mean(gains)
+        error = statistics.stdev(gains) / math.sqrt(len(gains))
+        if error >= mean.error and self.task.beats(mean.score or 0, leader.score) == (gain > 0):
+            return mean
+        score = leader.score + (gain if self.task.beats(1, 0) else -gain)
+        return mean.model_copy(update={"score": score, "error": math.hypot(error, leader.measurement.error)})
 
     async def _measure(
         self, who: Entry, leader: Entry, cases: Sequence[str], step: str, seed: int | None = None

@@ -1,6 +1,8 @@
 """Asking the advisory roles in their turn, and keeping their latest word for the briefs."""
 
 import asyncio
+import json
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
@@ -10,7 +12,7 @@ from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes import Advice, Dissection
 from harness.errors import NoValidAnswerError
-from harness.ledger import lessons
+from harness.ledger import calls, lessons
 from harness.ledger.accounts import Book
 from harness.ledger.database import Database
 from harness.routing.dispatch import Dispatcher
@@ -33,6 +35,15 @@ class Counsel:
         self._rounds: dict[str, int] = {}
         self._first_round = asyncio.Lock()
         self._heard = not advisers
+
+    async def recall(self, run_id: str) -> None:
+        """What was said before the run was resumed."""
+        shapes = {adviser.role: adviser.envelope for adviser in self._advisers}
+        for name, result, said_at in await self._database.transact(calls.results_under, run_id, "round"):
+            number, role = name.split("/", 1)
+            if role in shapes:
+                self._rounds[role] = max(int(number), self._rounds.get(role, 0))
+                await self._take(role, shapes[role].model_validate(json.loads(result)["envelope"]), said_at)
 
     def due(self, generation: int) -> list[_Adviser]:
         return [a for a in self._advisers if _round_of(a, generation) > self._rounds.get(a.role, 0)]
@@ -59,14 +70,14 @@ class Counsel:
             except NoValidAnswerError:
                 structlog.get_logger().warning("no valid advice this round", role=adviser.role)
                 continue
-            await self._take(adviser.role, answer.envelope)
+            await self._take(adviser.role, answer.envelope, time.time())
 
-    async def _take(self, role: str, said: Advice | Dissection) -> None:
+    async def _take(self, role: str, said: Advice | Dissection, said_at: float) -> None:
         if said.decision == "abstain":
             return
         if isinstance(said, Dissection):
             self.directions = _short(said.directions)
-            await self._database.transact(lessons.replace, *self._key, _short(said.lessons))
+            await self._database.transact(lessons.replace, *self._key, _short(said.lessons), said_at)
         else:
             sources = [f"Source, unchecked: {e.ref}" for e in said.evidence if e.kind == "source"]
             self.advice[role] = "\n".join(f"- {p}" for p in _short([*said.advice, *sources[:_SHOWN_SOURCES]]))

@@ -40,7 +40,7 @@ def diff(before: Program, after: Program) -> str:
 
     return "\n".join(
         line
-        for path in sorted(after)
+        for path in sorted({*before, *after})
         for line in difflib.unified_diff(lines(before, path), lines(after, path), path, path, lineterm="")
     )
 

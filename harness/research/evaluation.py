@@ -98,10 +98,12 @@ class Evaluator:
         for number, stage in enumerate(self._task.settings.stages, 1):
             done = await self._run(scratch / f"stage {number}", stage, self._originals, variables, reads, [])
             found = read_measurement(done.stdout, 0)
+            if found.outcome == "error":
+                raise _StepFailedError(f"stage {number}", f"gave no result: {found.feedback}")
             if found.score is None:
                 return done
             if stage.threshold is not None and self._task.beats(stage.threshold, found.score):
-                short = f"gave {format_score(found.score)}, short of {format_score(stage.threshold)}"
+                short = f"gave {format_score(found.score)}, short of its threshold"
                 raise _StepFailedError(f"stage {number}", short, outcome="invalid")
         return await self._run(
             scratch / "score", self._task.settings.score, self._originals, variables, reads, []

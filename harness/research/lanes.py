@@ -120,7 +120,7 @@ class Lanes:
                 self._progress.lanes[lane] = f"generation {generation}: {phase}"
 
         try:
-            await self._loop.attempt(record, f"lane/{lane}/generation/{generation}", show)
+            await self._loop.attempt(record, record.step, show)
         except EliminatedError as eliminated:
             record.status, record.detail = eliminated.fate, str(eliminated)
         except NoValidAnswerError as error:

@@ -10,7 +10,7 @@ from harness.contracts.contract import Contract
 from harness.contracts.envelopes import E
 from harness.errors import FailClosedError, NotSetUpError, NoValidAnswerError, PromptTooLongError
 from harness.ledger import budgets, candidates
-from harness.ledger.candidates import Candidate, Fate
+from harness.ledger.candidates import Candidate, Fate, Stage
 from harness.ledger.journal import Journal
 from harness.reports.phrases import describe_gain
 from harness.research.briefs import Briefs, Choice
@@ -61,6 +61,7 @@ class Loop:
         made = await self.proposer.propose(record, choice, step, show)
         await self.confirmation.require_valid(made.measurement, leader, choice.cases, step, Fate.INVALID)
         entry = Entry(record, made.program, made.measurement).noted(self.task)
+        record.reached = Stage.VALID
         try:
             entry = await self._challenge(entry, leader, made, choice, step, show)
         except EliminatedError as eliminated:
@@ -73,10 +74,16 @@ class Loop:
     ) -> Entry:
         standings, links = self.standings, {"engineer": made.author}
         confirm = partial(self.confirmation.confirm, cases=choice.cases, tried=choice.tried, step=step)
-        standings.require_lead(entry, leader)
+        if not await self.confirmation.is_promising(entry, leader, choice.cases, step):
+            raise EliminatedError(Fate.NOT_BETTER, entry.measurement.feedback)
+        if not leader.measurement.error:
+            standings.require_lead(entry, leader)
 
         show("confirming")
-        standings.require_lead(entry := await confirm(entry, leader), leader)
+        entry.record.reached = Stage.BETTER
+        entry = await confirm(entry, leader)
+        entry.record.reached = Stage.CONFIRMED
+        standings.require_lead(entry, leader)
         await self.gate.database.transact(candidates.save, entry.record)
 
         show("falsifier")
@@ -92,6 +99,7 @@ class Loop:
             raise EliminatedError(Fate.KILLED, f"it fails the case {results.fatal[0]!r}. {attack.why}")
         if attack.decision == "kill" and not results.passed:
             raise EliminatedError(Fate.KILLED, attack.why)
+        entry.record.reached = Stage.SURVIVED
         standings.require_lead(entry, leader)
 
         show("reviewer")

@@ -11,7 +11,7 @@ from harness.adapters.base import Link
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes import Proposal, Tuning
 from harness.ledger import candidates
-from harness.ledger.candidates import Candidate, Fate
+from harness.ledger.candidates import Candidate, Fate, Stage
 from harness.ledger.journal import Journal
 from harness.research.briefs import Briefs, Choice
 from harness.research.choosing import Chooser
@@ -85,6 +85,7 @@ class Proposer:
         record.author, record.idea = str(answer.link), envelope.why
         if envelope.decision == "abstain":
             raise EliminatedError(Fate.ABSTAINED, "")
+        record.reached = Stage.PROPOSED
         show("evaluating")
         try:
             if isinstance(envelope, Tuning):
@@ -108,6 +109,7 @@ class Proposer:
                 await self.evaluator.measure(f"{step}/sweep", program, choice.cases, parent.measurement.seed)
             ).score
 
+        structlog.get_logger().info("sweeping", candidate=record.id, knobs=len(tuning.knobs))
         start = await measure(parent.program) if parent.measurement.error else None
         if not (
             found := await sweep(

@@ -1,6 +1,6 @@
 """The roles of a run: three that it needs, and any others that its table routes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -10,7 +10,7 @@ from harness.contracts.envelopes import CORE_ROLES, Advice, Attack, Dissection, 
 from harness.errors import ConfigError
 from harness.routing.policies import load_contracts
 from harness.routing.table import RouteTable
-from harness.workspace import folders_named
+from harness.workspace import SHIPPED, folders_named
 
 
 @dataclass(frozen=True)
@@ -46,3 +46,16 @@ def load_roles(task_folder: Path, table: RouteTable) -> Roles:
         raise ConfigError(f"{table.source}: routes.{missing[0]}: missing; add it, with a chain")
     core = {role: contracts.pop(role) for role in CORE_ROLES}
     return Roles(**core, others={role: other for role, other in contracts.items() if other.is_research})
+
+
+def idle_roles(task_folder: Path, table: RouteTable, roles: Roles) -> Iterator[str]:
+    """Contracts of the user's own that look meant for a run, and take no part in it."""
+    taking_part = {contract.role for contract in roles.taking_part}
+    for folder in (task_folder / "agents", *folders_named("agents")[:-1]):
+        for file in sorted(folder.glob("*.md")):
+            if file.stem in taking_part or (SHIPPED / "agents" / file.name).exists():
+                continue
+            if file.stem not in table.routes:
+                yield f"{file} takes no part, as the table has no [routes.{file.stem}]"
+            elif folder.parent == task_folder:
+                yield f"{file} takes no part, as its front matter has no decisions"

@@ -1,5 +1,6 @@
 """Setting up a research run, and starting its lanes."""
 
+import os
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -58,6 +59,7 @@ async def run_research(plan: Plan, ledger_folder: Path) -> Outcome:
     sandbox = await choose_sandbox(toolchain.readable) if plan.sandboxed else NO_SANDBOX
     settings = asdict(plan.bounds) | {"direction": task.settings.direction, "sandbox": sandbox.name}
     settings["routes"] = plan.resumes.settings["routes"] if plan.resumes else str(plan.table.source)
+    settings["python"] = os.environ.get("HARNESS_PYTHON") and toolchain.python
     settings |= {"scorer": task.scorer, "format": task.origin.tool if task.origin else "harness"}
     resumes = plan.resumes.id if plan.resumes else None
     opening = Opening(
@@ -89,8 +91,10 @@ async def _search(plan: Plan, toolchain: Toolchain, sandbox: Sandbox, ledger: Le
         progress.baseline, progress.best = standings.baseline.score, standings.best.score
         progress.fates.update(record.status for record in made if record.status != Fate.UNFINISHED)
         roles = plan.roles.keeping(dispatcher.is_set_up)
+        log.debug("roles", taking_part=[contract.role for contract in roles.taking_part])
         counsel = Counsel(roles.advisers, dispatcher, ledger.database, plan.book, str(task.folder))
         chooser = Chooser(task, roles, briefs, standings, counsel, ledger, plan.bounds.width)
+        await counsel.recall(run_id)
         await chooser.recall(made)
         proposer = Proposer(task, roles, briefs, chooser, dispatcher, evaluator, journal, gate)
         stages = (chooser, proposer, Confirmation(task, evaluator, gate), costly)

@@ -7,7 +7,7 @@ import structlog
 
 from harness.ledger import candidates
 from harness.ledger.accounts import Book
-from harness.ledger.candidates import Candidate, Fate
+from harness.ledger.candidates import Candidate, Fate, Stage
 from harness.ledger.database import Database
 from harness.research.entry import EliminatedError, Entry
 from harness.research.evaluation import Evaluator
@@ -73,6 +73,7 @@ class Standings:
             if again.outcome == "invalid":
                 raise EliminatedError(Fate.KILLED, "it fails a counterexample found for another candidate")
             entry.record.status, entry.record.rank = Fate.PROMOTED, len(self.ever_led)
+            entry.record.reached = Stage.PROMOTED
             await self._database.transact(candidates.save, entry.record)
             self._leaders.append(entry)
             self.ever_led[entry.record.id] = entry

@@ -12,7 +12,8 @@ from wcmatch import glob
 from harness.config import parse_toml, read_text, validate
 from harness.errors import ConfigError
 from harness.ledger.repository import File
-from harness.research.foreign.readers import READERS, Origin
+from harness.research.blocks import marker_fault
+from harness.research.foreign.readers import READERS, Origin, without_keys
 from harness.research.task_file import TaskFile
 from harness.workspace import existing_task, format_of
 
@@ -101,6 +102,7 @@ def load_task(given: Path, ledger: Path) -> Task:
     else:
         settings = validate(TaskFile, parse_toml(read_text(source), source), source)
     files = _read_folder(folder, [ledger, *(folder / name for name in (origin.products if origin else ()))])
+    files = {path: without_keys(path, file) if origin else file for path, file in files.items()}
     secret: set[Path] = set()
     for pattern in settings.hidden:
         if not (found := {(folder / path).resolve() for path in files if _hides(path, pattern)}):
@@ -125,6 +127,9 @@ def _check_editable(task: Task, source: Path) -> None:
         else:
             cause = "is not UTF-8 text" if pattern in task.public else "matches no file that can be edited"
         raise ConfigError(f"{source}: editable: {pattern!r} {cause}")
+    for path, file in program.items():
+        if fault := marker_fault(file):
+            raise ConfigError(f"{task.folder / path}: {fault}")
     if sum(len(file.content) for file in program.values()) > MAX_PROGRAM_BYTES:
         raise ConfigError(
             f"{source}: editable: these files are over the limit of {MAX_PROGRAM_BYTES:,} bytes"

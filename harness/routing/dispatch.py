@@ -97,7 +97,12 @@ class Dispatcher:
         call.key, query = key, call.query
         if query.mode == "write" and isinstance(query.workspace, Path):
             call.survey = await asyncio.to_thread(Survey, query.workspace, self._gate.ledger.folder)
-        return call.replay(bought) or await self._walk_chain(call)
+        answer = call.replay(bought) or await self._walk_chain(call)
+        for cause in {f.link: f for f in call.failures if f.link != str(answer.link)}.values():
+            if cause.kind != NotSetUpError.kind:
+                fell = (self._gate.run_id, call.step, call.contract.role, cause, str(answer.link))
+                await self._gate.database.transact(runs.record_fallback, *fell)
+        return answer
 
     async def _walk_chain(self, call: Call[E]) -> Answer[E]:
         shaky = []
@@ -154,8 +159,8 @@ class Dispatcher:
                 with attempt:
                     number, started, reply = attempt.retry_state.attempt_number, time.monotonic(), None
                     purpose = Purpose(call.step, call.contract.role, link.provider, link.model, number)
+                    tab = Tab(self._gate, purpose, call.route.call_cap, call.key)
                     try:
-                        tab = Tab(self._gate, purpose, call.route.call_cap, call.key)
                         reply = await self._adapters[link.provider].complete(link, query, tab)
                         self._health.answered(link)
                         envelope = call.read(reply)
@@ -163,6 +168,7 @@ class Dispatcher:
                         seen[error.kind] += 1
                         self._health.failed(link, error)
                         await self._record(call, link, number, error.kind, str(error))
+                        await tab.write_off(error.loss, str(error))
                         await _stop_if_half_done(call)
                         query = call.corrected(reply, error) if isinstance(error, MalformedError) else query
                         raise

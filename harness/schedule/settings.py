@@ -1,6 +1,5 @@
 """What a schedule remembers, so that a tick needs nothing from the shell that set it."""
 
-import re
 from collections.abc import Iterator
 from io import StringIO
 from pathlib import Path
@@ -12,10 +11,10 @@ from pydantic import BaseModel
 from harness.config import read_text
 from harness.errors import ConfigError
 from harness.ledger.schedules import Schedule
+from harness.moments import UNITS, parse_duration
 from harness.planning import Wishes
 from harness.research.turns import Bounds
 
-_UNITS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 _LONGEST_DAYS = 31
 
 
@@ -47,15 +46,14 @@ class Settings(BaseModel):
 
 
 def parse_interval(typed: str) -> float:
-    found = re.fullmatch(r"(\d{1,7}(?:\.\d+)?) ?(d(?:ays?)?|h(?:ours?)?|m(?:in(?:ute)?s?)?|s)", typed.strip())
-    if not found or not 0 < (seconds := float(found[1]) * _UNITS[found[2][0]]) <= _LONGEST_DAYS * _UNITS["d"]:
+    if not (seconds := parse_duration(typed)) or seconds > _LONGEST_DAYS * UNITS["d"]:
         raise ConfigError(f"--every: give a time of up to {_LONGEST_DAYS} days, such as 30m, 2h or 1d")
     return seconds
 
 
 def describe_interval(seconds: float) -> str:
-    unit = next((unit for unit, size in _UNITS.items() if seconds % size == 0), "s")
-    return f"{seconds / _UNITS[unit]:.10g}{unit}"
+    unit = next((unit for unit, size in UNITS.items() if seconds % size == 0), "s")
+    return f"{seconds / UNITS[unit]:.10g}{unit}"
 
 
 def read_env_file(path: Path) -> Iterator[tuple[str, str]]:

@@ -118,7 +118,7 @@ def status_of(ledger: Ledger, schedule: Schedule) -> Status:
         call(accounts.read_cap, schedules.cap_id(schedule.id)),
         call(schedules.count_ticks, schedule.id),
         call(schedules.last_tick, schedule.id),
-        call(summarise, run.id, ledger.run_folder(run.id)) if run else None,
+        call(summarise, run.id) if run else None,
         call(schedules.best_score, schedule.id),
         ledger.is_held(f"schedule:{schedule.task}"),
     )

@@ -5,7 +5,7 @@ import secrets
 import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import structlog
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fixed
@@ -161,9 +161,16 @@ class Tab:
     step: StepKey | None = None
     """Where its reply is kept for a resume."""
     under_way: bool = False
+    reservations: list[int] = field(default_factory=list)
 
     async def reserve(self, worst_case: int, request: bytes) -> Hold:
-        return await self.gate.reserve(self, worst_case, request)
+        hold = await self.gate.reserve(self, worst_case, request)
+        self.reservations.append(hold.id)
+        return hold
+
+    async def write_off(self, cause: str, detail: str) -> None:
+        if self.reservations:
+            await self.gate.database.transact(accounts.write_off, self.reservations, cause, detail)
 
     def keep(self, db: sqlite3.Connection, reply: str) -> None:
         if self.step:

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from harness.adapters.clis.base import Said
 from harness.adapters.refusals import classify
-from harness.errors import AccountError, LinkError, TransientError, UnavailableError
+from harness.errors import AccountError, DeadlineError, LinkError, TransientError, UnavailableError
 
 _PLAN_SPENT = re.compile(
     r"(?i)hit your .{0,20}limit|(usage|weekly|session|hour) limit|quota (exceeded|will reset)"
@@ -30,7 +30,11 @@ def fault_of(said: Said, message: str) -> LinkError:
         fault = classify(status, message, message)
         # The CLI wrote that request, so another link may well do better.
         return UnavailableError(message) if fault.kind == "bad_request" else fault
-    return TransientError(message)
+    return (
+        DeadlineError(message)
+        if message.startswith(("it ran past", "it stalled"))
+        else TransientError(message)
+    )
 
 
 def rest_until(said: Said, message: str) -> float | None:

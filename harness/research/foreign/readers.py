@@ -18,13 +18,14 @@ from pydantic import BaseModel, ValidationError
 from harness.adapters.exchange import dig, text_at
 from harness.config import problems, read_text
 from harness.errors import ConfigError
+from harness.ledger.repository import File
 
 BRIDGES = Path(__file__).with_name("bridges")
 _RUN_BRIDGE = (
     "import os, runpy; runpy.run_path(os.environ['HARNESS_BRIDGES'] + '/bridge.py', run_name='__main__')"
 )
 _PLAIN_GOAL = "Raise the combined_score that {} gives to {}."
-_A_WRITTEN_KEY = re.compile(r"api_key\s*:\s*[\"']?[\w.-]{20,}")
+_A_WRITTEN_KEY = re.compile(rb"(?i)(api_key[\"']?\s*:\s*[\"']?)[\w.-]{12,}")
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,10 @@ def _read_shinka(folder: Path) -> _Reading:
     goal = f"{next(filter(None, prompts), '')}\n\n{_PLAIN_GOAL.format('evaluate.py', program)}"
     written = _task(folder, "shinka", {"program": program}, 600) | {"goal": goal, "editable": [program]}
     return written, Origin(
-        "ShinkaEvolve", folder, "evaluate.py", [path.name for path in folder.glob("results*")]
+        "ShinkaEvolve",
+        folder,
+        "evaluate.py",
+        [path.name for path in folder.glob("results*") if path.is_dir()],
     )
 
 
@@ -105,12 +109,15 @@ READERS: dict[str, Callable[[Path], _Reading]] = {
 }
 
 
+def without_keys(path: str, file: File) -> File:
+    """Those tools take keys in their configs, which a candidate could read."""
+    is_config = path.endswith((".yaml", ".yml"))
+    return File(_A_WRITTEN_KEY.sub(rb"\1removed", file.content)) if is_config else file
+
+
 def _task(folder: Path, bridge: str, orders: dict[str, Any], seconds: object) -> dict[str, Any]:
     written: dict[str, Any] = {
         "direction": "maximize",
-        "hidden": [
-            file.name for file in sorted(folder.glob("*.y*ml")) if _A_WRITTEN_KEY.search(read_text(file))
-        ],
         "build": {
             "command": ["python", "-c", _RUN_BRIDGE, bridge, json.dumps(orders, default=str)],
             "timeout_seconds": seconds,

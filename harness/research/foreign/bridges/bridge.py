@@ -5,9 +5,11 @@ It runs in the sandbox, on the task's own Python, so it uses the standard librar
 
 from __future__ import annotations
 
+import asyncio
 import importlib
 import json
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -15,6 +17,8 @@ from hashlib import sha256
 from numbers import Real
 from pathlib import Path
 from typing import Any
+
+_LACKS_SOMETHING = "No module named|No such file|not found|not installed"
 
 
 def openevolve(program: str, original: str, thresholds: list[float], features: list[str]) -> dict[str, Any]:
@@ -28,6 +32,7 @@ def openevolve(program: str, original: str, thresholds: list[float], features: l
         if number and not (hasattr(evaluator, name) and _passes(metrics, thresholds[number - 1 : number])):
             break
         result = getattr(evaluator, name)(path)
+        result, stages_run = asyncio.run(result) if asyncio.iscoroutine(result) else result, number + 1
         fresh = getattr(result, "metrics", result)
         fault = (
             fault
@@ -47,13 +52,11 @@ def openevolve(program: str, original: str, thresholds: list[float], features: l
     )
     notes = {**({"error": fault} if fault else {}), **artifacts}
     feedback = "\n".join(f"{name}: {text}" for name, text in notes.items())
-    # It gives a failure a score, often 0. That stands only for the program that the task starts from.
-    return {
-        "valid": is_original or not fault,
-        "score": float(score),
-        "metrics": metrics,
-        "feedback": feedback,
-    }
+    # It gives a failure a score, often 0. That stands for a first program that is wrong, and not for one
+    # that could not run here.
+    excused = is_original and not metrics.get("timeout") and not re.search(_LACKS_SOMETHING, feedback)
+    metrics.update({"stages_run": stages_run} if staged else {})
+    return {"valid": excused or not fault, "score": float(score), "metrics": metrics, "feedback": feedback}
 
 
 def _numbers(metrics: dict[str, Any]) -> dict[str, float]:

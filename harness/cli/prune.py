@@ -1,0 +1,28 @@
+"""harness prune"""
+
+from typing import Annotated
+
+from typer import Option
+
+from harness.cli.options import LedgerOption
+from harness.text import counted
+
+_BATCH = 1000
+
+
+def prune(
+    before: Annotated[str, Option(metavar="TIME", help="30d for 30 days ago, or a date such as 2026-03-01.")],
+    ledger: LedgerOption = None,
+) -> None:
+    """Delete old prompts and raw replies. Money, results and envelopes stay."""
+    from harness.ledger import calls
+    from harness.ledger.store import Ledger
+    from harness.moments import parse_moment
+    from harness.workspace import ledger_folder
+
+    moment, pruned = parse_moment(before), 0
+    with Ledger.existing(ledger_folder(ledger)) as store:
+        while count := store.database.call(calls.prune, moment, _BATCH):
+            pruned += count
+        later = "" if store.shrink() else " The file did not shrink; run this again when nothing is running."
+    print(f"Deleted the prompts and raw replies of {counted(pruned, 'call')}.{later}")

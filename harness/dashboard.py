@@ -1,0 +1,89 @@
+"""The report's pages, served live on loopback. It only reads."""
+
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import urlencode
+
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.routing import Route
+
+from harness.errors import HarnessError
+from harness.ledger import runs
+from harness.ledger.reader import Reader, reading
+from harness.ledger.scope import Scope
+from harness.moments import parse_moment
+from harness.reports.documents import report_document
+from harness.reports.html import Live, as_html
+from harness.reports.layout import lay_out
+from harness.reports.page import Note, Section
+from harness.reports.public import public_document, public_page, public_view
+from harness.reports.report import Report, scope_of
+from harness.reports.showing import open_by_id
+
+_HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff", "x-frame-options": "DENY"}
+_View = Callable[[Reader, Request], Response]
+
+
+def dashboard_app(ledger: Path, public: bool) -> Starlette:
+    def route(path: str, view: _View) -> Route:
+        def answer(request: Request) -> Response:
+            try:
+                with reading(ledger) as reader:
+                    response = view(reader, request)
+            except HarnessError as error:
+                page = Section(
+                    "Nothing to show", [Note("The ledger cannot be read." if public else str(error))]
+                )
+                response = HTMLResponse(as_html(page, Live([("Back", "/")])), 404)
+            response.headers.update(_HEADERS)
+            return response
+
+        return Route(path, answer)
+
+    views: dict[str, _View] = {"/": _report, "/report.json": _report_json, "/show/{id}": _show}
+    views = {"/": _public, "/report.json": _public_json} if public else views
+    # Or a web page could read it, by pointing a name of its own at this machine.
+    only_ours = Middleware(
+        TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"], www_redirect=False
+    )
+    return Starlette(routes=[route(*each) for each in views.items()], middleware=[only_ours])
+
+
+def _asked_for(reader: Reader, request: Request) -> Report:
+    asked = request.query_params
+    since = parse_moment(asked["since"]) if "since" in asked else None
+    return Report(reader, scope_of(reader, asked.get("run"), asked.get("task"), since, "all" in asked))
+
+
+def _report(reader: Reader, request: Request) -> Response:
+    report = _asked_for(reader, request)
+    return HTMLResponse(as_html(lay_out(report, "illustrated"), _menu(reader, report.scope.run)))
+
+
+def _report_json(reader: Reader, request: Request) -> Response:
+    return JSONResponse(report_document(_asked_for(reader, request)))
+
+
+def _show(reader: Reader, request: Request) -> Response:
+    page, document = open_by_id(reader, request.path_params["id"])
+    return HTMLResponse(as_html(page, _menu(reader, document["run_id"])))
+
+
+def _public(reader: Reader, _: Request) -> Response:
+    return HTMLResponse(as_html(public_page(public_view(reader, Scope())), Live([])))
+
+
+def _public_json(reader: Reader, _: Request) -> Response:
+    return JSONResponse(public_document(public_view(reader, Scope()), "model"))
+
+
+def _menu(reader: Reader, run_id: str | None) -> Live:
+    menu = [("Latest run", "/"), ("Last 24 hours", "/?since=24h"), ("All runs", "/?all")]
+    if run_id and (run := runs.find(reader.db, run_id)):
+        menu += [("This task's runs", f"/?{urlencode({'task': run.task})}")] if run.kind == "research" else []
+        menu.append(("This run's candidates and calls", f"/show/{run.id}"))
+    return Live(menu)

@@ -1,0 +1,49 @@
+"""Reading a ledger as it stands at one moment, with no write and no lock that a run could wait on."""
+
+import fcntl
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import ConfigError
+from harness.ledger import schema
+from harness.ledger.repository import Repository
+from harness.ledger.store import DATABASE, REPOSITORY, Ledger
+
+
+@dataclass(frozen=True)
+class Reader:
+    db: sqlite3.Connection
+    folder: Path
+
+    @property
+    def repository(self) -> Repository:
+        return Repository(self.folder / REPOSITORY)
+
+    def run_folder(self, run_id: str) -> Path:
+        return self.folder / "runs" / run_id
+
+    def is_alive(self, run_id: str) -> bool:
+        try:
+            with (self.run_folder(run_id) / "lock").open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[Reader]:
+    """One that is not there yet reads as empty."""
+    there = Ledger.is_in(folder)
+    try:
+        address = f"{(folder / DATABASE).as_uri()}?mode=ro" if there else ":memory:"
+        with closing(sqlite3.connect(address, uri=True, isolation_level=None)) as db:
+            db.row_factory = sqlite3.Row
+            db.execute("BEGIN")
+            schema.migrate(db)  # of one that is up to date, this only checks the version
+            yield Reader(db, folder)
+    except sqlite3.Error as error:
+        raise ConfigError(f"cannot read the ledger in {folder}: {error}") from error

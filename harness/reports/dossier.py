@@ -1,0 +1,55 @@
+"""All that the ledger holds on one candidate."""
+
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from harness.ledger import calls, candidates
+from harness.ledger.candidates import Candidate
+from harness.ledger.reader import Reader
+from harness.ledger.repository import Repository
+from harness.text import clip
+
+_DIFF_CHARACTERS = 50_000
+_CHECKED = ("file", "measurement")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    role: str
+    link: str
+    decision: str
+    why: str
+    evidence: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Dossier:
+    candidate: Candidate
+    diff: str
+    measurements: list[dict[str, Any]]
+    verdicts: list[Verdict]
+
+
+def dossier_of(reader: Reader, candidate: Candidate) -> Dossier:
+    measurements, verdicts = [], {}
+    for name, text, _ in calls.results_under(reader.db, candidate.run_id, candidate.step):
+        if "envelope" in (result := json.loads(text)):
+            said, link = result["envelope"], "{provider}:{model}".format(**result["link"])
+            evidence = [item | {"checked": item["kind"] in _CHECKED} for item in said["evidence"]]
+            verdicts[result["role"]] = Verdict(result["role"], link, said["decision"], said["why"], evidence)
+        elif "outcome" in result:
+            measurements.append(
+                {"step": name} | {k: result[k] for k in ("outcome", "seed", "score", "metrics")}
+            )
+    leader = candidates.find(reader.db, candidate.leader_id or "")
+    commits = (leader.commit_id if leader else None, candidate.commit_id)
+    diff = _diff(reader.repository.folder, *commits) if all(commits) else ""
+    return Dossier(candidate, diff, measurements, list(verdicts.values()))
+
+
+@lru_cache(maxsize=500)
+def _diff(repository: Path, before: str, after: str) -> str:
+    return clip(Repository(repository).diff(before, after), _DIFF_CHARACTERS)

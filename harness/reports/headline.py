@@ -1,0 +1,103 @@
+"""The top of a report: did it improve, can it be trusted, what did it cost, why did it stop, what next."""
+
+from collections.abc import Iterator
+
+from harness.errors import NotSetUpError
+from harness.ledger.candidates import Fate
+from harness.ledger.runs import Run
+from harness.reports.page import Facts
+from harness.reports.phrases import LOSSES, describe_fates, describe_gain, describe_spend
+from harness.reports.report import Report
+from harness.reports.tables import percent
+from harness.spend.money import dollars
+from harness.text import counted
+
+_SHOWN_TASKS = 8
+_BROKEN = (Fate.INVALID, Fate.BAD_EDIT, Fate.DROPPED, Fate.SCORER_ERROR)
+_FOR_A_LOSS = {
+    "timeout": "raise timeout_seconds, or choose a faster model",
+    "malformed": "raise max_output_tokens, or choose a model that keeps to the schema",
+    "error": "put a steadier link first",
+    "interrupted": "stop once and not twice, so that calls can finish",
+}
+
+
+def headline(report: Report) -> Facts:
+    return Facts([*_results(report), *_cost_and_end(report), *(("Next", hint) for hint in _hints(report))])
+
+
+def _results(report: Report) -> Iterator[tuple[str, str]]:
+    latest = {run.task: run for run in report.runs if run.kind == "research" or report.summary}
+    for task, run in list(latest.items())[-_SHOWN_TASKS:]:
+        yield {"research": "Task", "delegate": "Route", "meter": "Program"}[run.kind], task
+        if run.kind != "research":
+            continue
+        leaders = report.leaders.get(task, [])
+        gain = describe_gain(leaders[0].score, leaders[-1].score) if leaders else "not measured"
+        yield "Score", f"{gain}; {'lower' if run.settings['direction'] == 'minimize' else 'higher'} is better"
+        if leaders and leaders[0].status == Fate.BASELINE and leaders[0].parent_id:
+            yield "Began from", f"{leaders[0].parent_id}, an earlier run's best"
+        repeats, error = leaders[-1].noise if leaders else (0, 0)
+        measured = (
+            f"estimated from {repeats} fresh seeds, with a standard error of {error:.2g}"
+            if error
+            else "the same on each fresh seed"
+        )
+        if leaders and (leaders[-1].parent_id or error):
+            yield (
+                "Trust",
+                f"the best is {measured}"
+                + ", and passed the falsifier and the reviewer" * bool(leaders[-1].parent_id),
+            )
+        for warning in dict.fromkeys(w for each in report.runs if each.task == task for w in _warnings(each)):
+            yield "Warning", warning
+    if len(latest) > _SHOWN_TASKS:
+        yield "Not shown", f"{counted(len(latest) - _SHOWN_TASKS, 'earlier task')}; see harness report --task"
+
+
+def _warnings(run: Run) -> Iterator[str]:
+    if run.settings["sandbox"] == "none":
+        yield "candidates ran with no sandbox, so they could reach the scorer"
+    if (tool := run.settings["format"]) != "harness":
+        yield f"this {tool} evaluator shares a sandbox with the candidate, so its score is less protected"
+
+
+def _cost_and_end(report: Report) -> Iterator[tuple[str, str]]:
+    cap = (
+        ""
+        if report.cap is None
+        else f" of a {dollars(report.cap)} cap"
+        if report.summary
+        else f" of {dollars(report.cap)} in caps"
+    )
+    yield "Simulated" if report.rehearsal else "Money", describe_spend(report.spend, report.unmetered, cap)
+    if report.fates:
+        yield "Candidates", describe_fates(report.fates)
+    last = report.runs[-1]
+    if not report.summary:
+        yield "Runs", f"{len(report.runs):,}; the last, {last.id}, is {last.status.replace('_', ' ')}"
+    if last.stop_reason:
+        yield "Stopped", last.stop_reason
+
+
+def _hints(report: Report) -> Iterator[str]:
+    last, total, tried = report.runs[-1], report.total, sum(report.fates.values())
+    if report.promotions and len(report.leaders) == 1:
+        yield f"harness export {next(iter(report.leaders.values()))[-1].id} --to DIR writes the best"
+    if last.kind == "research" and last.status not in ("running", "completed"):
+        first = "mend what stopped it, and then " * (last.status == "failed_closed")
+        more = " --budget USD" * (last.status == "budget_exhausted")
+        yield f"{first}harness resume {last.id}{more} carries on"
+    if report.rehearsal:
+        return
+    if report.losses and (worst := report.losses[0]).cost * 10 > total.cost:
+        share = percent(worst.cost, total.cost)
+        yield f"{share} of the money was lost to {LOSSES[worst.key]}: {_FOR_A_LOSS[worst.key]}"
+    if total.assumed:
+        yield "harness reconcile asks OpenRouter what the assumed calls really cost"
+    if tried >= 10 and (broken := sum(report.fates.get(fate, 0) for fate in _BROKEN)) * 2 > tried:
+        yield f"{percent(broken, tried)} of candidates did not work: try fuller feedback from the scorer"
+    elif tried >= 10 and not report.promotions:
+        yield "nothing was promoted: give the engineer an idea with harness steer"
+    if absent := {failure.link for failure in report.failures if failure.kind == NotSetUpError.kind}:
+        yield f"{counted(len(absent), 'link')} not set up, so not used: see harness doctor"

@@ -1,0 +1,72 @@
+"""The HTML report and the dashboard, in a real Chromium."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.campaign import dashboard
+from tests.provider import ENGINEER, HeldReply
+from tests.user import costing
+
+OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+
+
+@pytest.fixture
+def page(browser):
+    page, faults = browser.new_page(), []
+    page.on("dialog", lambda dialog: faults.append(dialog.message))
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on(
+        "console", lambda message: faults.append(message.text) if "Security Policy" in message.text else None
+    )
+    page.on(
+        "request", lambda r: None if r.url.startswith(("file:", "http://127.0.0.1")) else faults.append(r.url)
+    )
+    yield page
+    page.close()
+    assert faults == []
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_the_file_stands_alone_fits_the_screen_and_shows_markup_as_text(campaign, page, width, scheme):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(color_scheme=scheme)
+    page.goto((campaign.ledger / "runs" / campaign.runs[0] / "report.html").as_uri())
+    expect(page.locator("dd.Score")).to_contain_text("100 -> 90")
+    expect(page.get_by_role("img")).to_have_count(3)
+    expect(page.locator("article").first).to_contain_text("<script>alert(1)</script>")
+    assert page.locator("img, script, a").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert len({article.bounding_box()["y"] for article in page.locator("article").all()}) == (
+        3 if width < 400 else 1
+    )
+    red = page.evaluate("parseInt(getComputedStyle(document.body).backgroundColor.slice(4))")
+    assert (red < 128) == (scheme == "dark")
+
+
+def test_the_dashboard_follows_a_run_from_an_empty_ledger_to_one_calls_prompt(user, provider, page):
+    expect.set_options(timeout=60_000)
+    provider.script(ENGINEER, held := HeldReply(costing(90)))
+    with dashboard(user) as address:
+        page.goto(address)
+        expect(page.locator("main")).to_contain_text("No real runs here yet")
+        assert not user.ledger.exists()
+        process = user.start_run()
+        expect(page.locator("dd.Money")).to_contain_text("held for calls in flight")
+        page.get_by_text("Spend by model, provider").click()
+        held.release.set()
+        run_id = user.finish(process).json["run_id"]
+        expect(page.locator("h1")).to_have_text(f"Run {run_id}: completed")
+        expect(page.get_by_role("table", name="Spend by day")).to_be_visible()
+        page.get_by_role("link", name=f"{run_id}-1.1").click()
+        page.get_by_role("link", name="1", exact=True).click()
+        expect(page.locator("pre").first).to_contain_text("Lower the cost.")
+    expect(page.locator("#state")).to_have_text("not connected")
