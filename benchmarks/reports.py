@@ -78,7 +78,5 @@ if __name__ == "__main__":
         fill(large := Path(scratch, "large"), 1000)
         among_few, among_many = (seconds_for(folder, Scope("run0")) for folder in (small, large))
         whole = seconds_for(large, Scope())
-    print(
-        f"One run: {among_few:.3f} s in the small ledger, {among_many / among_few:.2f} times that in the large"
-    )
+    print(f"One run: {among_few:.3f} s in the small ledger, {among_many / among_few:.2f} times in the large")
     print(f"The whole ledger of a million: {whole:.2f} s, which is {whole / among_few:.0f} times one run")

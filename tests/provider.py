@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
+from urllib.parse import unquote
 
 from tests.wires import Tool, Turn, as_sent, output_limit, prompt_of, wire_at
 
@@ -108,7 +109,7 @@ class Provider(ThreadingTCPServer):
 
     def look_up(self, path):
         self.lookups.append(path)
-        model = path.removeprefix("/models/").removesuffix("/endpoints")
+        model = unquote(path).removeprefix("/models/").removesuffix("/endpoints")
         if path in self.pages:
             return self.pages[path]
         if path == "/models":

@@ -66,7 +66,7 @@ def _lineage(candidates: Sequence[Candidate]) -> Chart:
     # A few very bad scores would flatten the rest, so the scale is the leaders', with a margin.
     led = [c.score or 0 for c in candidates if c.rank is not None] or [0]
     margin = (max(led) - min(led)) / 2 or abs(led[0]) / 10 or 1
-    scored = [c for c in candidates if c.score is not None]
+    scored = [c for c in candidates if c.score is not None and not c.id.endswith("-original")]
     scores = [min(max(c.score or 0, min(led) - margin), max(led) + margin) for c in scored] or [0]
     x, y = _scale(0, len(scored) - 1), _scale(max(scores), min(scores))
     places = {c.id: (x(order), y(scores[order])) for order, c in enumerate(scored)}
@@ -90,7 +90,7 @@ def _lineage(candidates: Sequence[Candidate]) -> Chart:
     ]
     dots = [(styles[c.id], *places[c.id], _label(c)) for c in scored]
     caption = "Lines lead from parents. Blue led, red was refused, and far scores sit on the edge."
-    return Chart("Lineage", ("earlier", "later"), _score_labels(scores, y), lines, dots, caption)
+    return Chart("Lineage", ("earlier", "later"), _score_labels(led, y), lines, dots, caption)
 
 
 def _scale(at_zero: float, at_hundred: float) -> Callable[[float], float]:

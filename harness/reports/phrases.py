@@ -26,9 +26,14 @@ def describe_gain(baseline: float | None, best: float | None) -> str:
     if baseline is None or best is None:
         return "not measured"
     if best == baseline:
-        return f"{format_score(baseline)}, no gain"
+        return f"{_shortened(baseline, 8)}, no gain"
     change = f" ({(best - baseline) / abs(baseline) * 100:+.3g}%)" if baseline else ""
-    return f"{format_score(baseline)} -> {format_score(best)}{change}"
+    digits = next(n for n in range(8, 18) if _shortened(baseline, n) != _shortened(best, n))
+    return f"{_shortened(baseline, digits)} -> {_shortened(best, digits)}{change}"
+
+
+def _shortened(score: float, digits: int) -> str:
+    return format_score(score if score == int(score) else float(f"{score:.{digits}g}"))
 
 
 def describe_fates(fates: Mapping[Fate, int]) -> str:
@@ -43,7 +48,7 @@ def describe_contribution(done: Contribution) -> str:
             f"made {counted(done.proposed, 'candidate')}" if done.proposed else f"advised on {done.advised:,}"
         )
         parts.append(f"{did}, {done.promoted:,} promoted")
-    return "; ".join(filter(None, parts))
+    return "; ".join(filter(None, parts)) or "made no candidate"
 
 
 def describe_bill(summary: RunSummary) -> str:
