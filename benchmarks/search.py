@@ -24,7 +24,7 @@ from harness.research.measurement import Measurement
 from harness.research.task import Task, load_task
 from harness.workspace import SHIPPED
 
-EVALUATIONS, SEEDS = 400, range(10)
+EVALUATIONS = 400
 _FOR_THE_BASELINE, _FOR_A_GAIN = 5, 2
 _MOST_PROPOSALS = 20 * EVALUATIONS
 
@@ -56,6 +56,7 @@ TASKS: dict[str, Callable[[dict[str, Any]], float | None]] = {
 }
 
 
+@cache
 def evaluate(name: str, text: str) -> float | None:
     try:
         exec(text, program := {"__name__": "candidate"})
@@ -67,21 +68,27 @@ def evaluate(name: str, text: str) -> float | None:
 options = cache(partial(mutations, "program.py"))
 
 
-def propose(text: str, draw: random.Random) -> str:
-    lines, mutation = text.split("\n"), draw.choice(options(text))
-    lines[mutation.line] = mutation.replacement
-    return "\n".join(lines)
+class Proposer:
+    """On one seed, every method gets the same mutations of the same program, in the same order."""
+
+    def __init__(self, seed: int) -> None:
+        self._draws = cache(lambda text: random.Random(f"{seed} {text}"))
+
+    def __call__(self, text: str) -> str:
+        lines, mutation = text.split("\n"), self._draws(text).choice(options(text))
+        lines[mutation.line] = mutation.replacement
+        return "\n".join(lines)
 
 
-def climb(name: str, task: Task, text: str, draw: random.Random) -> float:
+def climb(name: str, task: Task, text: str, propose: Proposer) -> float:
     best = evaluate(name, text) or 0
     for _ in range(EVALUATIONS - 1):
-        if (score := evaluate(name, child := propose(text, draw))) is not None and task.beats(score, best):
+        if (score := evaluate(name, child := propose(text))) is not None and task.beats(score, best):
             text, best = child, score
     return best
 
 
-def search(name: str, task: Task, text: str, draw: random.Random, runners_up: bool = True) -> float:
+def search(name: str, task: Task, text: str, propose: Proposer, runners_up: bool = True) -> float:
     def entry(text: str, score: float) -> Entry:
         measured = Measurement(outcome="valid", seed=0, score=score)
         return Entry(Candidate(str(len(seen)), "", ""), {"p": File(text.encode())}, measured).noted(task)
@@ -94,7 +101,7 @@ def search(name: str, task: Task, text: str, draw: random.Random, runners_up: bo
         if left <= _FOR_A_GAIN:
             break
         archive.count_turn(parent := archive.next_parent(best) if runners_up else best)
-        if (child := propose(parent.program["p"].content.decode(), draw)) in seen:
+        if (child := propose(parent.program["p"].content.decode())) in seen:
             continue
         seen.add(child)
         left -= 1
@@ -115,11 +122,11 @@ WAYS: dict[str, Callable[..., float]] = {
 
 def one_seed(name: str, task: Task, way: str, seed: int) -> float:
     [file] = task.program_in(task.public).values()
-    return WAYS[way](name, task, file.content.decode(), random.Random(seed))
+    return WAYS[way](name, task, file.content.decode(), Proposer(seed))
 
 
-def compare(name: str, first_seed: int, pool: ProcessPoolExecutor) -> None:
-    task, seeds = load_task(SHIPPED / "examples" / name, Path("/no-ledger")), [first_seed + s for s in SEEDS]
+def compare(name: str, seeds: range, pool: ProcessPoolExecutor) -> None:
+    task = load_task(SHIPPED / "examples" / name, Path("/no-ledger"))
     found = {way: list(pool.map(partial(one_seed, name, task, way), seeds)) for way in WAYS}
     print(f"{name}, {task.settings.direction}: mean of {len(seeds)} seeds, {EVALUATIONS} evaluations each")
     for way, scores in found.items():
@@ -131,4 +138,4 @@ def compare(name: str, first_seed: int, pool: ProcessPoolExecutor) -> None:
 if __name__ == "__main__":
     with ProcessPoolExecutor() as processes:
         for task_name in TASKS:
-            compare(task_name, int(sys.argv[1]) if sys.argv[1:] else 0, processes)
+            compare(task_name, range(*map(int, sys.argv[1:] or ["10"])), processes)

@@ -35,10 +35,10 @@ def dashboard_app(ledger: Path, public: bool) -> Starlette:
                 with reading(ledger) as reader:
                     response = view(reader, request)
             except HarnessError as error:
-                page = Section(
-                    "Nothing to show", [Note("The ledger cannot be read." if public else str(error))]
-                )
+                message = "The ledger cannot be read." if public else str(error)
+                page = Section("Nothing to show", [Note(message)])
                 response = HTMLResponse(as_html(page, Live([("Back", "/")])), 404)
+                response = JSONResponse({"error": message}, 404) if path.endswith(".json") else response
             response.headers.update(_HEADERS)
             return response
 

@@ -1,6 +1,7 @@
 """What every command that spends has in common: a run in the ledger, its gate, its log and its report."""
 
 import asyncio
+import os
 import signal
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -29,6 +30,8 @@ from harness.reports.summary import RunSummary, summarise
 from harness.spend.gate import Gate, as_stop
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+JOB_VARIABLE = "HARNESS_JOB"
+"""The id that a background job's run is to have."""
 _POLL_SECONDS = 0.25
 _STATUSES: dict[type[HarnessError], runs.Status] = {
     BudgetExhaustedError: "budget_exhausted",
@@ -59,7 +62,8 @@ async def run_session(
     `copies` are in the run's folder before the run is in the ledger, so that any run can be resumed.
     """
     holds = f"{opening.book}:{opening.task}" if opening.kind == "research" else None
-    with Ledger(ledger_folder) as ledger, ledger.live_run(holds, opening.resumes) as run_id:
+    chosen_id = opening.resumes or os.environ.pop(JOB_VARIABLE, None)
+    with Ledger(ledger_folder) as ledger, ledger.live_run(holds, chosen_id) as run_id:
         leave_missing_files(ledger.folder)
         database, folder, log = ledger.database, ledger.run_folder(run_id), structlog.get_logger()
         remove_abandoned()

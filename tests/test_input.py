@@ -5,9 +5,10 @@ import json
 
 import pytest
 
+from harness.contracts.edits import BadEditError
 from harness.contracts.envelopes import Edit
 from harness.errors import ConfigError
-from harness.research.edits import BadEditError, apply_edits
+from harness.research.edits import apply_edits
 from harness.research.roles import load_roles
 from harness.research.task import load_task
 from harness.routing.table import load_table
@@ -144,7 +145,7 @@ def test_the_reviewers_one_model_may_come_through_several_providers(tmp_path):
     assert len(checked_table(tmp_path, text).routes["reviewer"].chain) == 2
 
 
-@pytest.mark.parametrize(("name", "routes"), [("default", 21), ("cli", 14), ("local", 3)])
+@pytest.mark.parametrize(("name", "routes"), [("default", 28), ("cli", 21), ("local", 3)])
 def test_the_shipped_tables_keep_the_contracts(tmp_path, name, routes):
     assert len(checked_table(tmp_path, (SHIPPED / f"routes/{name}.toml").read_text()).routes) == routes
 

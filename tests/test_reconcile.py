@@ -57,6 +57,7 @@ def test_pruning_takes_the_words_and_leaves_the_report(user, provider):
     provider.script(ENGINEER, costing(90))
     user.run("--no-sandbox")
     before = user.harness("report", "--json").json
+    assert [user.harness("prune", "--before", slip).code for slip in ("6m", "2999-01-01")] == [2, 2]
     assert ["of 0 calls" in user.harness("prune", "--before", age).out for age in ("1d", "0s")] == [
         True,
         False,

@@ -2,10 +2,20 @@
 
 import os
 import pty
+import re
 from contextlib import suppress
 
-from tests.provider import ENGINEER, Says, envelope
+from tests.provider import ENGINEER, FALSIFIER, Says, envelope
 from tests.user import PROGRAM, costing
+
+
+def read_to_the_end(screen):
+    shown = b""
+    with suppress(OSError):
+        while chunk := os.read(screen, 65536):
+            shown += chunk
+    os.close(screen)
+    return shown
 
 
 def test_export_writes_the_best_and_overwrites_nothing(user, provider):
@@ -54,11 +64,7 @@ def test_a_terminal_shows_live_progress_and_a_models_words_stay_text(user, provi
     arguments = ("run", user.task, "--routes", user.routes, "--budget", 5, "--generations", 1, "--width", 1)
     process = user.start(*arguments, stdout=terminal, stderr=terminal)
     os.close(terminal)
-    shown = b""
-    with suppress(OSError):
-        while chunk := os.read(screen, 65536):
-            shown += chunk
-    os.close(screen)
+    shown = read_to_the_end(screen)
     assert process.wait() == 0
     for expected in (
         "Lane 1",
@@ -70,3 +76,25 @@ def test_a_terminal_shows_live_progress_and_a_models_words_stay_text(user, provi
     ):
         assert expected in shown.decode()
     assert b"\x1b]0;" not in shown
+
+
+def test_a_narrow_terminal_loses_no_figure_and_breaks_no_id(user, provider):
+    provider.script(ENGINEER, Says(costing(90), reports=()))
+    provider.script(FALSIFIER, Says(envelope("survive"), reports=("tokens",)))
+    run_id = user.run("--no-sandbox").json["run_id"]
+    wide = user.harness("report", "--by", "run").out.partition("Spend by run")[2].partition("Funnel")[0]
+    user.environment |= {"COLUMNS": "60", "TERM": "xterm"}
+    screen, terminal = pty.openpty()
+    with user.start("report", "--by", "run", stdout=terminal):
+        os.close(terminal)
+        narrow = re.sub("\x1b.*?m", "", read_to_the_end(screen).decode())
+    assert set(re.findall(rf"{run_id}|[$\d][\d.,]+", wide)) <= set(narrow.split())
+
+
+def test_a_campaign_compares_no_scores_across_a_change_of_scorer(user, provider):
+    provider.script(ENGINEER, costing(80), costing(70))
+    user.run("--no-sandbox")
+    user.change("score.py", 'result["cost"]', 'result["cost"] * 10')
+    user.run("--no-sandbox")
+    shown = user.harness("report", "--task", user.task).out
+    assert ("800 -> 700" in shown, "the scorer or program changed" in shown) == (True, True)

@@ -98,6 +98,17 @@ class Copy:
     may_create: Callable[[str], bool]
     readable: Sequence[Path]
     environment: Mapping[str, str]
+    links: Mapping[str, Path] = field(default_factory=dict)
+    """Folders of installed packages, to find in place."""
+
+
+@dataclass
+class Conversation:
+    """What lets a CLI go on from its last turn. It lasts for one command."""
+
+    folder: Path
+    link: Link | None = None
+    session: str | None = None
 
 
 @dataclass(frozen=True)
@@ -115,6 +126,14 @@ class Query:
     """Where a link with tools works. A path is the user's own folder."""
     attachments: Sequence[Attachment] = ()
     wants_image: bool = False
+    bundle: str = ""
+    conversation: Conversation | None = None
+    sequel: str | None = None
+
+    def session_on(self, link: Link) -> str | None:
+        """The one to continue, if there is one."""
+        talk = self.conversation
+        return talk.session if talk and self.sequel and talk.link == link else None
 
     @property
     def prompt_bytes(self) -> int:
@@ -137,6 +156,8 @@ class Reply:
     changes: Mapping[str, File | None] | None = None
     """What an agent did to its copy; None for a file that it deleted."""
     effort_ignored: bool = False
+
+    continued: bool = False
 
     def to_json(self) -> str:
         texts = {path: file and file.content.decode("latin-1") for path, file in (self.changes or {}).items()}

@@ -65,7 +65,10 @@ class MeteredAdapter(ABC):
 
     async def complete(self, link: Link, query: Query, tab: Tab) -> Reply:
         self.transport.check_key()
-        offer, exchange = await self._offer(link, query), Exchange()
+        offer, exchange = (
+            await self._offer(link, replace(query, stable=query.bundle + query.stable)),
+            Exchange(),
+        )
         receipt = await self.buy(offer, exchange, tab, query.timeout_seconds)
         return read_reply(offer, exchange, receipt)
 

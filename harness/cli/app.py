@@ -9,14 +9,18 @@ from typing import Annotated, NoReturn
 import typer
 
 from harness.cli import (
+    apply,
     approve,
     budget,
+    config,
     dashboard,
     delegate,
     doctor,
     export,
     init,
+    jobs,
     meter,
+    pair,
     prune,
     reconcile,
     report,
@@ -39,9 +43,11 @@ for command in (
     *(init.init, run.run, run.resume, export.export, doctor.doctor),
     *(report.report, report.show, dashboard.dashboard, reconcile.reconcile, prune.prune),
     *(stop.stop, steer.steer, approve.approve, approve.deny, delegate.delegate),
+    *(pair.plan, pair.implement, pair.quick, pair.review, pair.tournament, apply.apply, config.config),
 ):
     app.command()(command)
 app.command(context_settings={"allow_interspersed_args": False})(meter.meter)
+app.add_typer(jobs.app, name="jobs")
 app.add_typer(budget.app, name="budget")
 app.add_typer(schedule.app, name="schedule")
 

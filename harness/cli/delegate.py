@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from harness.cli.options import JsonOption, LedgerOption, RoutesOption
+from harness.cli.jobs import to_background
+from harness.cli.options import BackgroundOption, JsonOption, LedgerOption, RoutesOption
 from harness.errors import ConfigError
 from harness.text import printable, without_controls
 
@@ -32,6 +33,7 @@ def delegate(
     listing: Annotated[bool, Option("--list", help="Show the routes.")] = False,
     routes: RoutesOption = None,
     no_sandbox: Annotated[bool, Option("--no-sandbox", help="Run an agent CLI unconfined.")] = False,
+    background: BackgroundOption = False,
     as_json: JsonOption = False,
     ledger: LedgerOption = None,
 ) -> None:
@@ -47,6 +49,8 @@ def delegate(
     from harness.spend.money import parse_budget
     from harness.workspace import find_routes, ledger_folder
 
+    if background and not listing:
+        to_background(ledger, as_json)
     table = load_table(find_routes(routes), os.environ)
     if listing:
         listed = list_routes(table)

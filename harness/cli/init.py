@@ -3,13 +3,14 @@
 import shlex
 import shutil
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from harness.errors import ConfigError
 from harness.text import printable
 
+_SKILL_FOLDERS = {"claude": ".claude", "codex": ".agents"}
 _NEXT = """Made a workspace in {folder}, with a copy of the {example} example in task/.
 Put your own program and scorer there, and your choice of models in routes/default.toml.
 
@@ -21,11 +22,18 @@ Put your own program and scorer there, and your choice of models in routes/defau
 def init(
     folder: Annotated[Path, Argument(help="Default: this folder.")] = Path(),
     example: Annotated[str, Option(metavar="NAME", help="circles, faster or modular-adder.")] = "circles",
+    skill: Annotated[
+        Literal["claude", "codex"] | None,
+        Option(help="Instead, write a skill that teaches that agent to use harness."),
+    ] = None,
 ) -> None:
     """Make a workspace, with a task that runs at once."""
     from harness.config import suggest
     from harness.workspace import SHIPPED
 
+    if skill:
+        _write_skill(folder.expanduser() / _SKILL_FOLDERS[skill] / "skills/harness/SKILL.md")
+        return
     examples = {path.parent.name: path.parent for path in SHIPPED.glob("examples/*/task.toml")}
     if example not in examples:
         raise ConfigError(f"--example: {suggest(example, examples)}")
@@ -45,3 +53,13 @@ def init(
         raise ConfigError(f"cannot make a workspace in {folder}: {error}") from error
     enter = "" if folder.resolve() == Path.cwd() else f"  cd {shlex.quote(str(folder))}\n"
     print(printable(_NEXT.format(folder=folder.resolve(), example=example, enter=enter)))
+
+
+def _write_skill(path: Path) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file:
+            file.write(Path(__file__).with_name("skill.md").read_bytes())
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from error
+    print(printable(f"Wrote {path}. The agent needs harness on its PATH."))

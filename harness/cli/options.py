@@ -20,9 +20,11 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as on
 PublicOption = Annotated[
     bool, typer.Option("--public", help="Only spend and tokens, which are safe to share.")
 ]
+BackgroundOption = Annotated[bool, typer.Option("--background", help="Run it as a job: see harness jobs.")]
 
 MAX_WIDTH = 1000
 WIDTH, PATIENCE = 4, 10
+PAIR_BUDGET, ROUNDS = "20", 3
 
 GenerationsOption = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Stop after N for each lane.")

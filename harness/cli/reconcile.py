@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 
 import typer
 
@@ -18,12 +19,16 @@ def reconcile(routes: RoutesOption = None, as_json: JsonOption = False, ledger: 
     from harness.ledger.reader import reading
     from harness.ledger.store import Ledger
     from harness.reconcile import reconcile
+    from harness.reports.formats import leave_files
     from harness.routing.table import load_table
     from harness.spend.money import decimal_string, dollars
     from harness.workspace import find_routes, ledger_folder
 
     with Ledger.existing(ledger_folder(ledger)) as store:
         done = asyncio.run(reconcile(store, load_table(find_routes(routes), os.environ, every_provider=True)))
+    for run_id in {call.run_id for call, _ in done.corrected}:
+        with suppress(OSError):
+            leave_files(store.folder, run_id)
     with reading(store.folder) as reader:
         faults = discrepancies(reader.db)
     if as_json:

@@ -1,11 +1,12 @@
 """What a role is told, and the check of its evidence against that."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from harness.adapters.base import Attachment, Copy
+from harness.adapters.base import Attachment, Conversation, Copy
 from harness.contracts.envelopes import Envelope, Evidence
 from harness.errors import MalformedError
 from harness.ledger.repository import File
@@ -23,6 +24,13 @@ class Brief:
     attachments: Sequence[Attachment] = ()
     subject: str | None = None
     """If set, an answer to an earlier brief on the same subject still stands, whatever else has changed."""
+    bundle: str = ""
+    """What stands in for the workspace, for a link with no tools."""
+    conversation: Conversation | None = None
+    sequel: str | None = None
+    """All that is new since the conversation's last turn."""
+    validate: Callable[[Any, bool], object] | None = None
+    """Is given the envelope, and whether an agent's real changes are in it. It may raise `MalformedError`."""
 
     def check_evidence(self, envelope: Envelope, changes: Mapping[str, File | None] | None = None) -> None:
         """An agent may also quote its workspace, as it found it or as it left it."""

@@ -11,6 +11,7 @@ import yaml
 from harness.adapters.base import Mode
 from harness.config import Count, Settings, Text, read_text, validate
 from harness.contracts.envelopes import ENVELOPES, Advice, E, Envelope, Proposal, Prose, Tuning
+from harness.contracts.pair_envelopes import PAIR_ENVELOPES
 from harness.errors import ConfigError
 from harness.workspace import SHIPPED
 
@@ -35,7 +36,7 @@ class Contract(Generic[E]):
 
     @property
     def is_research(self) -> bool:
-        return issubclass(self.envelope, Envelope)
+        return issubclass(self.envelope, Envelope) and self.role not in PAIR_ENVELOPES
 
     @property
     def proposes(self) -> bool:
@@ -50,7 +51,9 @@ def load_contract(role: str, folders: Sequence[Path]) -> Contract[Any]:
     front, prose = _split(text, source)
     inherited = _split(read_text(shipped), shipped)[0] if shipped.exists() else {}
     policy = validate(Policy, inherited | front, source)
-    shapes: list[type[Any]] = [ENVELOPES[role]] if role in ENVELOPES else [Advice, Proposal, Prose]
+    shapes: list[type[Any]] = (
+        [built_in] if (built_in := (ENVELOPES | PAIR_ENVELOPES).get(role)) else [Advice, Proposal, Prose]
+    )
     if not (envelope := next((s for s in shapes if set(_decisions(s)) == set(policy.decisions)), None)):
         choices = ", or ".join(" and ".join(_decisions(shape)) or "none" for shape in shapes)
         raise ConfigError(f"{source}: decisions: the {role} must have {choices}")

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from functools import cache
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -42,30 +42,37 @@ def _at_most(limit: int) -> AfterValidator:
 
 
 # Validators and not constraints, since strict modes refuse minLength and maxItems.
-_Words = Annotated[str, AfterValidator(_not_blank)]
-_Points = Annotated[list[_Words], _at_most(MAX_POINTS)]
+Words = Annotated[str, AfterValidator(_not_blank)]
+_Points = Annotated[list[Words], _at_most(MAX_POINTS)]
 
 
-class _Strict(BaseModel):
+class Strict(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True, extra="forbid")
 
 
-class Evidence(_Strict):
+class Evidence(Strict):
     kind: Literal["file", "measurement", "source", "argument"]
     ref: str
-    text: _Words
+    text: Words
 
 
-class Envelope(_Strict):
+class Envelope(Strict):
     decision: str
-    why: _Words
+    why: Words
     evidence: Annotated[list[Evidence], Field(min_length=1)]
 
 
-class Edit(_Strict):
+class Edit(Strict):
     path: str
     old: str
     new: str
+
+
+class RealChanges(NamedTuple):
+    """What an agent did to its copy."""
+
+    edits: list[Edit]
+    deleted: list[str]
 
 
 class Proposal(Envelope):
@@ -75,18 +82,20 @@ class Proposal(Envelope):
     @model_validator(mode="after")
     def _edits_match_decision(self, info: ValidationInfo) -> Self:
         if info.context is not None:  # what an agent really changed counts, whatever it says
-            if self.decision == "propose" and not info.context:
+            if deleted := info.context.deleted:
+                raise ValueError(f"{one_line(deleted[0])} was deleted; a proposal can only write text")
+            if self.decision == "propose" and not info.context.edits:
                 raise ValueError("no file was changed: make the change with your tools, or abstain")
-            return self.model_copy(update={"edits": info.context if self.decision == "propose" else []})
+            return self.model_copy(update={"edits": info.context.edits if self.decision == "propose" else []})
         if bool(self.edits) != (self.decision == "propose"):
             raise ValueError("edits: propose needs at least one, and abstain takes none")
         return self
 
 
-class Knob(_Strict):
+class Knob(Strict):
     path: str
-    old: _Words
-    value: _Words
+    old: Words
+    value: Words
     low: FiniteFloat
     high: FiniteFloat
 
@@ -140,7 +149,7 @@ class Review(Envelope):
     decision: Literal["approve", "reject"]
 
 
-class Prose(_Strict):
+class Prose(Strict):
     """The answer to a delegated task, which decides nothing."""
 
     text: str
@@ -186,13 +195,13 @@ def strict_schema(shape: type[Envelope]) -> dict[str, Any]:
     return {"title": schema["title"], **tighten(schema)}
 
 
-def parse(shape: type[_Decided], reply: str, real_edits: list[Edit] | None = None) -> _Decided:
+def parse(shape: type[_Decided], reply: str, real: RealChanges | None = None) -> _Decided:
     """One leading think block and one enclosing fence are removed. Nothing else is repaired."""
     text = re.sub(r"\A\s*<think>.*?</think>", "", reply, flags=re.DOTALL).strip()
     if fenced := re.fullmatch(r"```[A-Za-z]*(.*)```", text, flags=re.DOTALL):
         text = fenced[1]
     try:
-        envelope = shape.model_validate_json(text, context=real_edits)
+        envelope = shape.model_validate_json(text, context=real)
     except ValidationError as error:
         raise MalformedError(one_line("; ".join(problems(error)), 1000)) from error
     json.loads(text, object_pairs_hook=_refuse_repeats)

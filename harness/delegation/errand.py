@@ -30,7 +30,7 @@ class Errand:
 
 def delegable(table: RouteTable) -> dict[str, Contract[Prose]]:
     contracts = load_contracts(table, folders_named("agents"))
-    return {name: contract for name, contract in contracts.items() if not contract.is_research}
+    return {name: contract for name, contract in contracts.items() if contract.envelope is Prose}
 
 
 def plan_errand(table: RouteTable, name: str, drivers: Collection[str], write: bool) -> Errand:

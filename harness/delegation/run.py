@@ -50,6 +50,7 @@ async def run_errand(
 
     async def work(ledger: Ledger, gate: Gate) -> str:
         nonlocal answer, text
+        gate.note_progress(contract.role)
         host = Host([ledger.folder], None if sandboxed else NO_SANDBOX)
         async with open_adapters(errand.table, host) as adapters:
             answer = await Dispatcher(errand.table, adapters, gate, Health()).ask(

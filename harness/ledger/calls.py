@@ -42,6 +42,11 @@ def results_under(db: sqlite3.Connection, run_id: str, step: str) -> list[tuple[
     return [tuple(row) for row in db.execute(query, {"run": run_id, "step": step})]
 
 
+def result_of(db: sqlite3.Connection, run_id: str, step: str) -> str | None:
+    query = "SELECT result FROM steps WHERE run_id = ? AND name = ? ORDER BY finished_at DESC"
+    return row[0] if (row := db.execute(query, (run_id, step)).fetchone()) else None
+
+
 def prune(db: sqlite3.Connection, before: float, limit: int) -> int:
     """Up to `limit` of each kind, so that a run never waits long for the ledger."""
     metered = db.execute(

@@ -160,6 +160,11 @@ def recent_failures(db: sqlite3.Connection, lineage: str, limit: int) -> list[Ca
     return _select(db, f"{clause} ORDER BY rowid DESC LIMIT {limit:d}", lineage)[::-1]
 
 
+def revoke(db: sqlite3.Connection, candidate_id: str | None, why: str) -> None:
+    query = "UPDATE candidates SET status = 'revoked', detail = ? WHERE id = ? AND status = 'promoted'"
+    db.execute(query, (why, candidate_id))
+
+
 def claim(db: sqlite3.Connection, candidate: Candidate, digest: str) -> Candidate | None:
     """Gives an earlier candidate with the same program, or else records that this one has it."""
     undecided = "('dropped', 'scorer_error', 'denied')"
@@ -197,7 +202,7 @@ def tried_since_gain(db: sqlite3.Connection, lineage: str) -> int:
 
 
 def count_fates(db: sqlite3.Connection, run_id: str) -> dict[Fate, int]:
-    query = "SELECT status, sum(count) FROM outcomes WHERE run_id = ? AND status != 'baseline' GROUP BY 1"
+    query = "SELECT status, sum(count) FROM outcomes WHERE run_id = ? GROUP BY 1"
     counts = dict(db.execute(query, (run_id,)).fetchall())
     return {fate: counts[fate] for fate in Fate if counts.get(fate)}
 

@@ -26,12 +26,16 @@ class Reader:
         return self.folder / "runs" / run_id
 
     def is_alive(self, run_id: str) -> bool:
-        try:
-            with (self.run_folder(run_id) / "lock").open() as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
+        return is_locked(self.run_folder(run_id) / "lock")
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with path.open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 @contextmanager

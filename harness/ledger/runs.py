@@ -10,7 +10,7 @@ from harness.errors import ConfigError, Failure
 from harness.ledger import accounts
 from harness.ledger.accounts import Book
 
-Kind = Literal["research", "delegate", "meter"]
+Kind = Literal["research", "delegate", "meter", "pair"]
 Status = Literal[
     "running", "completed", "budget_exhausted", "failed_closed", "awaiting_approval", "interrupted"
 ]
@@ -102,6 +102,10 @@ def find(db: sqlite3.Connection, run_id: str | None) -> Run | None:
 def latest_research(db: sqlite3.Connection, resumable: bool = False) -> Run | None:
     """With `resumable`, one that stopped early and that no later run of its task has followed."""
     return next(iter(_select(db, _RESUMABLE if resumable else "kind = 'research'")), None)
+
+
+def latest_unfinished_pair(db: sqlite3.Connection, repository: str) -> Run | None:
+    return next(iter(_select(db, "kind = 'pair' AND status != 'completed' AND task = ?", repository)), None)
 
 
 def latest_of_schedule(db: sqlite3.Connection, schedule_id: int) -> Run | None:

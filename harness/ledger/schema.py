@@ -211,6 +211,16 @@ _FIRST = [
         expires_at REAL NOT NULL
     )""",
     "CREATE INDEX approvals_by_candidate ON approvals (candidate_id)",
+    "CREATE TABLE defaults (role TEXT PRIMARY KEY, link TEXT NOT NULL, effort TEXT)",
+    """CREATE TABLE plans (
+        repository TEXT NOT NULL,
+        slot TEXT NOT NULL,
+        text TEXT NOT NULL,
+        verdict TEXT NOT NULL,
+        review TEXT NOT NULL,
+        run_id TEXT NOT NULL REFERENCES runs,
+        PRIMARY KEY (repository, slot)
+    )""",
     "CREATE TABLE notes (id INTEGER PRIMARY KEY, task TEXT NOT NULL, text TEXT NOT NULL)",
     """CREATE TABLE schedules (
         id INTEGER PRIMARY KEY,

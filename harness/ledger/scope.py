@@ -34,8 +34,8 @@ class Scope:
 
     @property
     def outcomes(self) -> str:
-        table = "outcomes" if self.since is None else "(SELECT *, 1 AS count FROM candidates)"
-        return f"{table} WHERE count AND status != 'baseline' AND {self.within('started_at')}"
+        table = "outcomes" if self.since is None else "(SELECT *, 1 AS count FROM candidates WHERE lane)"
+        return f"{table} WHERE count AND {self.within('started_at')}"
 
 
 def runs_in(db: sqlite3.Connection, scope: Scope) -> list[Run]:

@@ -81,6 +81,11 @@ class Ledger:
             return (self.run_folder(run_id) / "stop").stat().st_size
         return 0
 
+    def note_progress(self, run_id: str, phase: str | None) -> None:
+        file = self.run_folder(run_id) / "progress"
+        with suppress(OSError):
+            file.write_text(phase) if phase else file.touch()
+
     def check_room(self) -> None:
         """A reservation may still fit on a disk where its reply will not."""
         try:

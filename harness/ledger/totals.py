@@ -84,7 +84,8 @@ def spend_over_time(db: sqlite3.Connection, scope: Scope) -> list[tuple[float, i
         return []
     query = f"SELECT hour * 3600, sum(billed + computed + assumed) FROM {scope.totals} GROUP BY 1 ORDER BY 1"
     if calls <= _MOST_ENTRIES_PLOTTED:
-        query = f"SELECT reserved_at, cost_nanos FROM attempts WHERE {scope.within('reserved_at')} ORDER BY 1"
+        query = f"""SELECT reserved_at, billed + computed + assumed FROM attempt_totals
+                    WHERE {scope.within("reserved_at")} ORDER BY 1"""
     rows = db.execute(query, vars(scope)).fetchall()
     points = list(zip((row[0] for row in rows), accumulate(row[1] for row in rows), strict=True))
     return [(points[0][0], 0), *points[: -1 : len(points) // _POINTS + 1], points[-1]]

@@ -34,7 +34,7 @@ FIRST = [
     """CREATE VIEW attempts AS
        SELECT id, run_id, book, step, role, provider, model, attempt, reserved_at, settled_at, reserved_nanos,
               iif(c.cost_nanos IS NULL, coalesce(basis, 'held'), 'billed') AS basis,
-              coalesce(c.cost_nanos, s.cost_nanos, 0) AS cost_nanos,
+              coalesce(c.cost_nanos, s.cost_nanos) AS cost_nanos,
               coalesce(c.input_tokens, s.input_tokens) AS input_tokens,
               coalesce(c.output_tokens, s.output_tokens) AS output_tokens,
               cache_read_tokens, cache_write_tokens, answered_by, generation_id, http_status, schedule_id,
@@ -65,8 +65,9 @@ FIRST = [
         run_id TEXT, role TEXT, author TEXT, advisers TEXT, status TEXT, reached INTEGER, count INTEGER,
         PRIMARY KEY ({", ".join(OUTCOME_KEYS)})
     ) WITHOUT ROWID""",
-    f"CREATE TRIGGER candidates_in AFTER INSERT ON candidates BEGIN {_add_candidate('new', 1)} END",
-    f"""CREATE TRIGGER candidates_moved AFTER UPDATE ON candidates BEGIN
+    f"""CREATE TRIGGER candidates_in AFTER INSERT ON candidates WHEN new.lane BEGIN
+        {_add_candidate("new", 1)} END""",
+    f"""CREATE TRIGGER candidates_moved AFTER UPDATE ON candidates WHEN new.lane BEGIN
         {_add_candidate("old", -1)} {_add_candidate("new", 1)} END""",
     """CREATE VIEW daily_spend AS
        SELECT date(hour * 3600, 'unixepoch') AS day, run_id, role, provider, model, sum(calls) AS calls,

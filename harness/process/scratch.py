@@ -30,7 +30,7 @@ async def scratch_folder() -> AsyncIterator[Path]:
         try:
             yield folder
         finally:
-            await uninterrupted(asyncio.to_thread(_remove, folder))
+            await uninterrupted(asyncio.to_thread(remove, folder))
 
 
 def remove_abandoned() -> None:
@@ -40,7 +40,7 @@ def remove_abandoned() -> None:
             status = folder.lstat()
             if status.st_uid == os.getuid() and time.time() - status.st_mtime > _UNCLAIMED_SECONDS:
                 with _claimed(folder):
-                    _remove(folder)
+                    remove(folder)
 
 
 @contextmanager
@@ -67,9 +67,11 @@ def entries_under(folders: Iterable[Path]) -> Iterator[os.DirEntry[str]]:
             continue
 
 
-def _remove(folder: Path) -> None:
+def remove(folder: Path) -> None:
     try:
         shutil.rmtree(folder)
+    except FileNotFoundError:
+        return
     except (OSError, RecursionError):
         for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
             subprocess.run([*command, folder], capture_output=True, env={"PATH": os.defpath})

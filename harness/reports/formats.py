@@ -41,6 +41,9 @@ def write_public(reader: Reader, scope: Scope, by: Grouping, form: Format, file:
         print(json.dumps(public.public_document(view, by), indent=2), file=file)
     elif form == "csv":
         rows = [public.public_figures(row) | {"book": scope.book} for row in view.spend_by(by)]
+        rows += [{"key": "unmetered", "calls": view.unmetered_calls, "book": "unmetered"}] * bool(
+            view.unmetered_calls
+        )
         file.write(as_csv([*public.public_figures(Spend("")), "book"], rows))
     else:
         _write_page(public.public_page(view), form, file)

@@ -18,7 +18,7 @@ _FOR_A_LOSS = {
     "timeout": "raise timeout_seconds, or choose a faster model",
     "malformed": "raise max_output_tokens, or choose a model that keeps to the schema",
     "error": "put a steadier link first",
-    "interrupted": "stop once and not twice, so that calls can finish",
+    "interrupted": "they were in flight at a crash or a second stop",
 }
 
 
@@ -29,7 +29,10 @@ def headline(report: Report) -> Facts:
 def _results(report: Report) -> Iterator[tuple[str, str]]:
     latest = {run.task: run for run in report.runs if run.kind == "research" or report.summary}
     for task, run in list(latest.items())[-_SHOWN_TASKS:]:
-        yield {"research": "Task", "delegate": "Route", "meter": "Program"}[run.kind], task
+        yield (
+            {"research": "Task", "delegate": "Route", "meter": "Program", "pair": "Repository"}[run.kind],
+            task,
+        )
         if run.kind != "research":
             continue
         leaders = report.leaders.get(task, [])
@@ -48,6 +51,11 @@ def _results(report: Report) -> Iterator[tuple[str, str]]:
                 "Trust",
                 f"the best is {measured}"
                 + ", and passed the falsifier and the reviewer" * bool(leaders[-1].parent_id),
+            )
+        if leaders and report.starts_afresh(task):
+            yield (
+                "Warning",
+                f"the scorer or program changed before run {leaders[0].run_id}, so scores start there",
             )
         for warning in dict.fromkeys(w for each in report.runs if each.task == task for w in _warnings(each)):
             yield "Warning", warning
@@ -73,17 +81,21 @@ def _cost_and_end(report: Report) -> Iterator[tuple[str, str]]:
     yield "Simulated" if report.rehearsal else "Money", describe_spend(report.spend, report.unmetered, cap)
     if report.fates:
         yield "Candidates", describe_fates(report.fates)
+    if revoked := report.fates.get(Fate.REVOKED):
+        yield "Warning", f"{counted(revoked, 'promotion')} later failed a check, and no longer counts"
+    if report.total.held and all(run.status != "running" for run in report.runs):
+        yield "Warning", "what is held was in flight when its process died, and will be charged as assumed"
     last = report.runs[-1]
     if not report.summary:
-        yield "Runs", f"{len(report.runs):,}; the last, {last.id}, is {last.status.replace('_', ' ')}"
+        yield "Runs", f"{len(report.runs):,}; the last is {last.id} ({last.status.replace('_', ' ')})"
     if last.stop_reason:
-        yield "Stopped", last.stop_reason
+        yield "Stopped" if report.summary else "Last stop", last.stop_reason
 
 
 def _hints(report: Report) -> Iterator[str]:
     last, total, tried = report.runs[-1], report.total, sum(report.fates.values())
-    if report.promotions and len(report.leaders) == 1:
-        yield f"harness export {next(iter(report.leaders.values()))[-1].id} --to DIR writes the best"
+    if len(report.leaders) == 1 and (best := next(iter(report.leaders.values()))[-1]).parent_id:
+        yield f"harness export {best.id} --to DIR writes the best"
     if last.kind == "research" and last.status not in ("running", "completed"):
         first = "mend what stopped it, and then " * (last.status == "failed_closed")
         more = " --budget USD" * (last.status == "budget_exhausted")
@@ -93,7 +105,7 @@ def _hints(report: Report) -> Iterator[str]:
     if report.losses and (worst := report.losses[0]).cost * 10 > total.cost:
         share = percent(worst.cost, total.cost)
         yield f"{share} of the money was lost to {LOSSES[worst.key]}: {_FOR_A_LOSS[worst.key]}"
-    if total.assumed:
+    if total.assumed and report.can_be_reconciled:
         yield "harness reconcile asks OpenRouter what the assumed calls really cost"
     if tried >= 10 and (broken := sum(report.fates.get(fate, 0) for fate in _BROKEN)) * 2 > tried:
         yield f"{percent(broken, tried)} of candidates did not work: try fuller feedback from the scorer"

@@ -43,7 +43,8 @@ def lay_out(report: Report, depth: Depth) -> Section:
             *_promotions(report, depth),
         ]
     else:
-        blocks.append(Note("No real runs here yet. harness run starts one."))
+        nothing = "No real runs here yet. harness run starts one."
+        blocks.append(Note(nothing if report.scope.since is None else "No real runs in this period."))
     if report.rehearsed:
         blocks += [Note(REHEARSAL, warns=True), spend_table(report.by, report.rehearsed, "Simulated spend")]
     if report.summary:
@@ -62,12 +63,13 @@ def _title(report: Report) -> str:
 
 def _money(report: Report, depth: Depth) -> Iterator[Block]:
     if report.spend:
-        yield spend_table(report.by, report.spend)
+        title = "Simulated spend" if report.rehearsal else "Spend"
+        yield spend_table(report.by, report.spend, title)
         if depth == "illustrated":
             others = [by for by in get_args(Grouping) if by != report.by]
             yield Section(
                 f"Spend by {', '.join(others)}",
-                [spend_table(by, report.spend_by(by)) for by in others],
+                [spend_table(by, report.spend_by(by), title) for by in others],
                 folded=True,
             )
     yield from unmetered_blocks(report.unmetered)

@@ -48,7 +48,7 @@ def describe_contribution(done: Contribution) -> str:
             f"made {counted(done.proposed, 'candidate')}" if done.proposed else f"advised on {done.advised:,}"
         )
         parts.append(f"{did}, {done.promoted:,} promoted")
-    return "; ".join(filter(None, parts)) or "made no candidate"
+    return "; ".join(filter(None, parts)) or "-"
 
 
 def describe_bill(summary: RunSummary) -> str:

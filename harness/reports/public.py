@@ -2,7 +2,7 @@
 
 from datetime import UTC, date, datetime
 from itertools import accumulate
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -34,6 +34,7 @@ class PublicRow(_Allowed):
     billed: int
     computed: int
     assumed: int
+    held: int
     input_tokens: int
     output_tokens: int
     cache_read_tokens: int
@@ -43,6 +44,7 @@ class PublicRow(_Allowed):
 
 
 class PublicView(_Allowed):
+    covers: Literal["one run", "one task", "a period", "all runs"]
     rehearsal: bool
     unmetered_calls: int
     rows: list[PublicRow]
@@ -64,16 +66,28 @@ def public_view(reader: Reader, scope: Scope) -> PublicView:
         for key, spend in totals.spend_in_detail(reader.db, scope).items()
     ]
     unmetered = sum(tally.calls for tally in tallies(reader.db, scope))
-    return PublicView(rehearsal=scope.book == "rehearsal", unmetered_calls=unmetered, rows=rows)
+    return PublicView(
+        covers="one run"
+        if scope.run
+        else "one task"
+        if scope.task
+        else "all runs"
+        if scope.since is None
+        else "a period",
+        rehearsal=scope.book == "rehearsal",
+        unmetered_calls=unmetered,
+        rows=rows,
+    )
 
 
 def public_figures(spend: Spend) -> dict[str, Any]:
-    return {k: v for k, v in spend_row(spend).items() if k not in ("held_usd", "failed", "mean_seconds")}
+    return {k: v for k, v in spend_row(spend).items() if k not in ("failed", "mean_seconds")}
 
 
 def public_document(view: PublicView, by: str) -> dict[str, Any]:
     spend = view.spend_by(by)
     return {
+        "covers": view.covers,
         "rehearsal": view.rehearsal,
         "unmetered_calls": view.unmetered_calls,
         "spent_usd": decimal_string(Spend.total(spend).cost),
@@ -97,4 +111,4 @@ def public_page(view: PublicView) -> Section:
         series = [(starts[0], 0), *zip(starts, accumulate(row.cost for row in days), strict=True)]
         blocks.append(Charts([spend_chart([*series, (starts[-1] + 86_399, series[-1][1])], None)]))
         blocks += [spend_table(by, view.spend_by(by), health=False) for by in GROUPINGS]
-    return Section("Spend and tokens", blocks)
+    return Section(f"Spend and tokens, over {view.covers}", blocks)

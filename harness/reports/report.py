@@ -7,6 +7,7 @@ from functools import cached_property
 from harness.errors import ConfigError
 from harness.ledger import candidates, outcomes, runs, totals
 from harness.ledger.candidates import Candidate, Fate, Stage
+from harness.ledger.corrections import still_assumed
 from harness.ledger.reader import Reader
 from harness.ledger.runs import Run
 from harness.ledger.scope import Scope, runs_in
@@ -52,7 +53,9 @@ def scope_of(
     if run := runs.find(reader.db, run_id):
         return Scope(run.id, book=run.book)
     if run_id:
-        raise ConfigError(f"no such run in {reader.folder}; harness report --all --by run lists them")
+        raise ConfigError(
+            f"no such run in {reader.folder}; --all --by run lists them, and a task takes --task"
+        )
     return Scope()
 
 
@@ -82,6 +85,11 @@ class Report:
         apart = not (self.scope.run or self.rehearsal)
         return totals.spend(self.reader.db, replace(self.scope, book="rehearsal"), self.by) if apart else []
 
+    @property
+    def can_be_reconciled(self) -> bool:
+        ids = {run.id for run in self.runs}
+        return any(call.generation_id and call.run_id in ids for call in still_assumed(self.reader.db))
+
     @cached_property
     def losses(self) -> list[Spend]:
         return [row for row in totals.spend(self.reader.db, self.scope, "loss") if row.key]
@@ -96,19 +104,26 @@ class Report:
 
     @cached_property
     def leaders(self) -> dict[str, list[Candidate]]:
-        """For each task: what led when the report's span began, and then each promotion."""
+        """For each task: where it stood at first, and each leader since that it can be compared with."""
         found: dict[str, list[Candidate]] = {}
-        for run in (run for run in self.runs if run.kind == "research"):
-            for leader in candidates.leaders(self.reader.db, run.id):
-                earlier = found.setdefault(run.task, [])
-                if (leader.ended_at or leader.started_at) < (self.scope.since or 0):
-                    earlier.clear()
-                earlier.append(leader)
+        for task, leader in self._ever_leading:
+            earlier = found.setdefault(task, [])
+            if self._is_before(leader) or (earlier and not _comparable(earlier[-1], leader)):
+                earlier.clear()
+            earlier.append(leader)
         return found
+
+    def starts_afresh(self, task: str) -> bool:
+        """Whether the user changed its scorer or program, so that `leaders` leaves earlier runs out."""
+        return any(
+            t == task and not _comparable(c, self.leaders[task][-1])
+            for t, c in self._ever_leading
+            if not self._is_before(c)
+        )
 
     @cached_property
     def promotions(self) -> list[Candidate]:
-        promoted = (c for leaders in self.leaders.values() for c in leaders[1:] if c.status == Fate.PROMOTED)
+        promoted = (c for _, c in self._ever_leading if c.status == Fate.PROMOTED and not self._is_before(c))
         return sorted(promoted, key=lambda candidate: candidate.ended_at or 0)
 
     def dossiers(self, most: int = MOST_DOSSIERS) -> list[Dossier]:
@@ -137,10 +152,11 @@ class Report:
 
     @cached_property
     def contributions(self) -> dict[str, outcomes.Contribution]:
-        return outcomes.by_role(self.reader.db, self.scope, self._counts)
+        spenders = {role: outcomes.Contribution() for *_, role in self._in_detail if self._counts}
+        return spenders | outcomes.by_role(self.reader.db, self.scope, self._counts)
 
     def cost_of(self, role: str) -> int:
-        return sum(row.cost for key, row in self._in_detail.items() if key[3] == role)
+        return sum(row.cost for (*_, whose), row in self._in_detail.items() if whose == role)
 
     @cached_property
     def yields(self) -> list[Yield]:
@@ -168,7 +184,21 @@ class Report:
     def _in_detail(self) -> dict[tuple[str, str, str, str], Spend]:
         return totals.spend_in_detail(self.reader.db, self.scope)
 
+    @cached_property
+    def _ever_leading(self) -> list[tuple[str, Candidate]]:
+        research = (run for run in self.runs if run.kind == "research")
+        return [
+            (run.task, leader) for run in research for leader in candidates.leaders(self.reader.db, run.id)
+        ]
+
+    def _is_before(self, candidate: Candidate) -> bool:
+        return (candidate.ended_at or candidate.started_at) < (self.scope.since or 0)
+
     def _as_it_stands(self, run: Run) -> Run:
         if run.status == "running" and not self.reader.is_alive(run.id):
             return replace(run, status="interrupted", stop_reason="its process died")
         return run
+
+
+def _comparable(one: Candidate, other: Candidate) -> bool:
+    return (one.lineage, one.scorer) == (other.lineage, other.scorer)

@@ -60,7 +60,7 @@ def _candidate(reader: Reader, candidate: Candidate) -> _Opened:
         calls.under(reader.db, candidate.run_id, candidate.step, -1),
     )
     cost = sum(call["cost_nanos"] or 0 for call in paid)
-    unknown = ", and unmetered calls" * any(call["cost_nanos"] is None for call in paid)
+    unknown = ", and calls of unknown cost" * any(call["cost_nanos"] is None for call in paid)
     facts = {
         "Score": _score(candidate),
         "Parent": candidate.parent_id,
@@ -139,7 +139,6 @@ def _calls_table(title: str, paid: Sequence[Call]) -> Table:
 def _call_document(call: Call) -> dict[str, Any]:
     kept = {k: v for k, v in call.items() if k not in ("request", "reply", "cost_nanos", "reserved_nanos")}
     money = {f"{name}_usd": call[f"{name}_nanos"] for name in ("cost", "reserved")}
-    money |= {"cost_usd": None} if call["basis"] == "held" else {}
     return (
         kept
         | {"at": iso_time(call["at"])}

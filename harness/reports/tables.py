@@ -24,6 +24,10 @@ def percent(part: int, whole: int) -> str:
     return "-" if not part else "<1%" if part * 100 < whole else f"{part / whole:.0%}"
 
 
+def _tokens(row: Spend, count: int) -> str:
+    return "unknown" if not count and (row.assumed or row.held) else f"{count:,}"
+
+
 def spend_table(by: str, spend: Sequence[Spend], title: str = "Spend", health: bool = True) -> Table:
     rows = [*spend, total := Spend.total(spend)]
     bases = [basis for basis in _BASES if getattr(total, basis)]
@@ -33,15 +37,15 @@ def spend_table(by: str, spend: Sequence[Spend], title: str = "Spend", health: b
         **{b.capitalize(): exact_dollars([getattr(row, b) for row in rows]) for b in bases if len(bases) > 1},
         "Calls": [f"{row.calls:,}" for row in rows],
         "Failed": [percent(row.failed, row.calls) for row in rows],
-        "Tokens in": [f"{row.input_tokens:,}" for row in rows],
+        "Tokens in": [_tokens(row, row.input_tokens) for row in rows],
         "Cached": [percent(row.cache_read_tokens, row.input_tokens) for row in rows],
-        "Tokens out": [f"{row.output_tokens:,}" for row in rows],
+        "Tokens out": [_tokens(row, row.output_tokens) for row in rows],
         "Mean s": ["-" if row.mean_seconds is None else f"{row.mean_seconds:.1f}" for row in rows],
     }
     if not health:
         del columns["Failed"], columns["Mean s"]
     *cells, last = zip(*columns.values(), strict=True)
-    title = f"{title} by {by}" + (f", all {bases[0]}" if len(bases) == 1 else "")
+    title = f"{title} by {by}" + (f", all {bases[0]}" if len(bases) == 1 and title == "Spend" else "")
     return Table(title, [*columns], cells, [*columns][1:], last)
 
 

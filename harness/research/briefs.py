@@ -9,11 +9,11 @@ from pydantic import BaseModel
 
 from harness.adapters.base import Copy
 from harness.contracts.brief import Brief, as_data
+from harness.contracts.edits import diff
 from harness.contracts.envelopes import MAX_POINTS, Attack, Envelope, Proposal, Review, Tuning
 from harness.ledger.candidates import Candidate, Fate
 from harness.research.blocks import has_blocks
 from harness.research.counterexamples import CaseResults
-from harness.research.edits import diff
 from harness.research.entry import Entry
 from harness.research.task import Program, Task, fingerprint
 from harness.research.toolchain import Toolchain

@@ -9,13 +9,14 @@ from pydantic import BaseModel
 
 from harness.adapters.base import Link
 from harness.contracts.contract import Contract
+from harness.contracts.edits import BadEditError
 from harness.contracts.envelopes import Proposal, Tuning
 from harness.ledger import candidates
 from harness.ledger.candidates import Candidate, Fate, Stage
 from harness.ledger.journal import Journal
 from harness.research.briefs import Briefs, Choice
 from harness.research.choosing import Chooser
-from harness.research.edits import BadEditError, apply_edits
+from harness.research.edits import apply_edits
 from harness.research.entry import EliminatedError, Entry
 from harness.research.evaluation import Evaluator
 from harness.research.measurement import Measurement

@@ -85,7 +85,10 @@ async def _search(plan: Plan, toolchain: Toolchain, sandbox: Sandbox, ledger: Le
     )
     costly = CostlySteps(task, steps, evaluator, gate, journal, plan.notices)
     progress, briefs = Progress(run_id, plan.book == "rehearsal"), Briefs(task, toolchain)
-    async with showing(progress, gate), connect(plan.table, plan.roles.taking_part, gate, host) as dispatcher:
+    async with (
+        showing(progress, gate),
+        connect(plan.table, plan.roles.taking_part, gate, host, plan.roles.others) as dispatcher,
+    ):
         standings = await establish_standings(task, plan.book, run_id, evaluator, ledger)
         made = await ledger.database.transact(candidates.made_in, run_id)
         progress.baseline, progress.best = standings.baseline.score, standings.best.score

@@ -99,6 +99,8 @@ class Standings:
         while self.cases and self.best is not self.original:
             if (await self._recheck(self.best, step)).outcome != "invalid":
                 break
+            if self.best.record.status == Fate.BASELINE:  # a copy of an earlier run's promotion
+                await self._database.transact(candidates.revoke, self.best.record.parent_id, why)
             await self._revoke(self.best, why)
 
     async def rescore(self, original: Measurement) -> None:

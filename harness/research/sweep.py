@@ -3,8 +3,9 @@
 import re
 from collections.abc import Awaitable, Callable, Sequence
 
+from harness.contracts.edits import BadEditError
 from harness.contracts.envelopes import Edit, Knob
-from harness.research.edits import BadEditError, apply_edits
+from harness.research.edits import apply_edits
 from harness.research.task import Program, Task
 
 MAX_EVALUATIONS = 32

@@ -11,7 +11,7 @@ from harness.adapters.base import Link, Mode, Query, Reply
 from harness.contracts import envelopes
 from harness.contracts.brief import Brief, as_data
 from harness.contracts.contract import Contract
-from harness.contracts.envelopes import E, Edit, Envelope, Prose
+from harness.contracts.envelopes import E, Edit, Envelope, Prose, RealChanges
 from harness.errors import Failure, MalformedError
 from harness.ledger.journal import StepKey, UnreadReply
 from harness.ledger.repository import File
@@ -30,6 +30,7 @@ class Answer(BaseModel, Generic[E]):
     """The one that answered."""
     model: str | None
     """Its own name for what answered. None if that is unknown."""
+    continued: bool = False
     changed: list[str] = []
     """The files that changed meanwhile, if it wrote in a folder of the user's."""
 
@@ -68,6 +69,9 @@ class Call(Generic[E]):
             brief.workspace,
             brief.attachments,
             wants_image=self.contract.policy.output == "image",
+            bundle=brief.bundle,
+            conversation=brief.conversation,
+            sequel=brief.sequel,
         )
 
     async def changed_files(self) -> list[str]:
@@ -85,9 +89,11 @@ class Call(Generic[E]):
                 E, Prose(text=reply.text.encode(errors="replace").decode(), media_type=reply.media_type)
             )
         envelope = envelopes.parse(
-            shape, reply.text, None if reply.changes is None else _as_edits(reply.changes)
+            shape, reply.text, None if reply.changes is None else _as_real(reply.changes)
         )
         self.brief.check_evidence(envelope, reply.changes)
+        if self.brief.validate:
+            self.brief.validate(envelope, reply.changes is not None)
         return cast(E, envelope)
 
     def replay(self, bought: Sequence[UnreadReply]) -> Answer[E] | None:
@@ -96,7 +102,11 @@ class Call(Generic[E]):
         for link, reply in ((links[name], Reply.from_json(text)) for name, text in bought if name in links):
             try:
                 return Answer(
-                    role=self.contract.role, envelope=self.read(reply), link=link, model=reply.model
+                    role=self.contract.role,
+                    envelope=self.read(reply),
+                    link=link,
+                    model=reply.model,
+                    continued=reply.continued,
                 )
             except MalformedError as error:
                 self.refused_before.setdefault(link, []).append(self.corrected(reply, error))
@@ -114,15 +124,16 @@ class Call(Generic[E]):
             note += f"Answer again with the whole {'JSON object' if query.schema else 'answer'}, corrected.\n"
         if reply and reply.changes:
             note += "The files are as they were at first, so make your changes again.\n"
-        return replace(query, fresh=query.fresh + note)
+        return replace(query, fresh=query.fresh + note, sequel=None)
 
 
-def _as_edits(changes: Mapping[str, File | None]) -> list[Edit]:
-    edits = []
+def _as_real(changes: Mapping[str, File | None]) -> RealChanges:
+    real = RealChanges([], [])
     for path, file in sorted(changes.items()):
-        if file is None or file.text is None or not path.isprintable():
-            raise MalformedError(
-                f"{one_line(path)} was deleted, or is no longer text; a proposal can only write text"
-            )
-        edits.append(Edit(path=path, old="", new=file.text))
-    return edits
+        if file is None:
+            real.deleted.append(path)
+        elif file.text is None or not path.isprintable():
+            raise MalformedError(f"{one_line(path)} is no longer text, and only text can be taken")
+        else:
+            real.edits.append(Edit(path=path, old="", new=file.text))
+    return real

@@ -1,7 +1,7 @@
 """Opening a table's adapters, and probing every link before the first dollar."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from typing import Any
 
@@ -14,7 +14,6 @@ from harness.adapters.clis.workplace import Host
 from harness.adapters.metered import MeteredAdapter
 from harness.adapters.registry import APIS, CLIS
 from harness.contracts.contract import Contract
-from harness.contracts.envelopes import CORE_ROLES
 from harness.errors import Failure, LinkError, NotSetUpError, TransientError, exhausted
 from harness.ledger import runs
 from harness.routing.dispatch import Dispatcher
@@ -48,7 +47,11 @@ async def open_adapters(table: RouteTable, host: Host) -> AsyncIterator[dict[str
 
 @asynccontextmanager
 async def connect(
-    table: RouteTable, contracts: Sequence[Contract[Any]], gate: Gate, host: Host
+    table: RouteTable,
+    contracts: Sequence[Contract[Any]],
+    gate: Gate,
+    host: Host,
+    optional: Collection[str] = (),
 ) -> AsyncIterator[Dispatcher]:
     """Stops, having spent nothing, if any of the roles could not be served."""
     async with open_adapters(table, host) as adapters:
@@ -61,7 +64,7 @@ async def connect(
         for link, fault in faults.items():
             health.rest(link, fault)
         for contract in contracts:
-            await _check_role(table, contract, faults, gate)
+            await _check_role(table, contract, faults, gate, contract.role in optional)
         yield Dispatcher(table, adapters, gate, health)
 
 
@@ -75,7 +78,7 @@ async def probe(adapter: Adapter, link: Link, image: bool = False) -> Facts | Li
 
 
 async def _check_role(
-    table: RouteTable, contract: Contract[Any], faults: Mapping[Link, LinkError], gate: Gate
+    table: RouteTable, contract: Contract[Any], faults: Mapping[Link, LinkError], gate: Gate, optional: bool
 ) -> None:
     def healthy(role: str | None) -> list[Link]:
         return [link for link in table.routes[role].chain if link not in faults] if role else []
@@ -89,11 +92,14 @@ async def _check_role(
         await gate.database.transact(runs.record_failure, gate.run_id, "probe", role, failure)
     likely_author = healthy(contract.policy.independent_of)[:1]
     usable = [link for link in healthy(role) if all(independent(link, author) for author in likely_author)]
-    if not usable and role not in CORE_ROLES and all(f.kind == NotSetUpError.kind for f in failures):
+    if not usable and optional and all(f.kind == NotSetUpError.kind for f in failures):
         structlog.get_logger().warning("a role is left out, as none of its links is set up", role=role)
         return
     if not usable:
-        advice = "nothing was spent. See harness doctor, or try the task with --rehearse"
+        advice = (
+            "nothing was spent. See harness doctor"
+            + ", or try the task with --rehearse" * contract.is_research
+        )
         raise exhausted(f"no link that the {role} may use passed its probe; {advice}", failures)
     if table.routes[role].chain[0] in faults:
         structlog.get_logger().info("its first link is out", role=role, using=str(usable[0]))

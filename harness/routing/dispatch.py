@@ -191,6 +191,7 @@ class Dispatcher:
             envelope=envelope,
             link=link,
             model=reply.model,
+            continued=reply.continued,
             changed=await call.changed_files(),
         )
 

@@ -9,7 +9,7 @@ from harness.adapters.model_names import same_model
 from harness.adapters.registry import CLIS
 from harness.config import suggest
 from harness.contracts.contract import Contract, load_contract
-from harness.contracts.envelopes import CORE_ROLES
+from harness.contracts.envelopes import CORE_ROLES, Prose
 from harness.errors import ConfigError
 from harness.routing.table import RouteTable
 
@@ -62,7 +62,7 @@ def _check_substitution(table: RouteTable, contract: Contract[Any]) -> None:
                 f"{' and '.join(str(links[0]) for links in models[:most])}, "
                 f"and the contract says substitution: {policy}"
             )
-    if route.alternative and contract.is_research:
+    if route.alternative and contract.envelope is not Prose:
         raise ConfigError(
             f"{table.source}: routes.{contract.role}.alternative: only a delegated task has one"
         )

@@ -36,6 +36,7 @@ class RouteTable:
     routes: Mapping[str, Route]
     providers: Mapping[str, Provider]
     clis: Mapping[str, CliProvider] = field(default_factory=dict)
+    written: Mapping[str, RouteEntry] = field(default_factory=dict)
 
     def billed_by(self, link: Link) -> Provider | None:
         """None if the link is unmetered."""
@@ -50,24 +51,33 @@ class RouteTable:
 
 
 def load_table(
-    source: Path, environment: Mapping[str, str], every_provider: bool = False, copy: Path | None = None
+    source: Path,
+    environment: Mapping[str, str],
+    every_provider: bool = False,
+    copy: Path | None = None,
+    chains: Mapping[str, Sequence[LinkEntry]] | None = None,
 ) -> RouteTable:
     """A built-in provider that no route uses is left out, unless `every_provider` is set.
 
-    A `copy` is read as if it stood at `source`.
+    A `copy` is read as if it stood at `source`. `chains` replace those of their routes, and
+    one named `role/2` is a second route for that role.
     """
     text = read_text(copy or source)
     file = validate(TableFile, parse_toml(text, source), source)
     known = Providers(source, file, environment)
     for link, price in file.prices.items():
         _add_price(known, link, price)
-    routes = {role: _route(known, f"routes.{role}", entry) for role, entry in file.routes.items()}
+    entries = dict(file.routes)
+    for role, chain in (chains or {}).items():
+        written = entries.get(role.partition("/")[0]) or RouteEntry(chain=list(chain))
+        entries[role] = written.model_copy(update={"chain": list(chain)})
+    routes = {role: _route(known, f"routes.{role}", entry) for role, entry in entries.items()}
     used = {link.provider for route in routes.values() for link in (*route.chain, *route.alternative)}
     used |= {*known.apis, *known.clis} if every_provider else {*file.providers}
     billing = {known.billed_by(name) for name in used}
     apis = {name: known.api(name) for name in known.apis if name in billing}
     return RouteTable(
-        source, text, routes, apis, {name: cli for name, cli in known.clis.items() if name in used}
+        source, text, routes, apis, {name: cli for name, cli in known.clis.items() if name in used}, entries
     )
 
 

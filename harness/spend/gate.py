@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import sqlite3
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -40,6 +41,7 @@ class Gate:
         self.ledger = ledger
         # What a crash left assumed would otherwise use up a call's own cap, and block every resume.
         self._sitting = secrets.token_hex(4)
+        self._noted_at = 0.0
         self._queue = asyncio.Lock()
         self._changes = Changes()
 
@@ -55,6 +57,12 @@ class Gate:
         for stop in self.stops:
             if not (under_way and isinstance(stop, InterruptError)):
                 raise stop
+
+    def note_progress(self, phase: str | None = None) -> None:
+        """For `harness jobs status`."""
+        if phase or time.monotonic() > self._noted_at + 1:
+            self._noted_at = time.monotonic()
+            self.ledger.note_progress(self.run_id, phase)
 
     def check_not_interrupted(self) -> None:
         """For long work that costs nothing."""
@@ -90,6 +98,7 @@ class Gate:
     async def settle(self, hold: Hold, settlement: Settlement, also: Write | None = None) -> None:
         """`also` is written in the same transaction."""
         await uninterrupted(self._settle(hold, settlement, also))
+        self.note_progress()
 
     async def _try(self, tab: "Tab", amount: int, request: bytes) -> Hold | None:
         self.check_open(tab.under_way)

@@ -2,30 +2,19 @@
 
 import json
 import os
-import shutil
 from decimal import Decimal
 from itertools import count
 
 import pytest
 
 from tests.clis.agents import AGENTS, CLAUDE, GEMINI
-from tests.desk import priced, table_text, vendors_at
+from tests.desk import priced, table_text
 from tests.provider import BACKUP, ENGINEER, KEY, Raw, Says, envelope
 from tests.user import costing, processes_with, sleeper, wait_until
 from tests.wires import Tool, output_limit, prompt_of
 
 each_agent = pytest.mark.parametrize("agent", AGENTS, ids=lambda agent: agent.name)
 each_sandbox = pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
-
-
-@pytest.fixture
-def user(user, provider):
-    programs = [shutil.which(name) for name in ("node", *(agent.name for agent in AGENTS))]
-    assert all(programs), "run these with make test-clis"
-    path = os.pathsep.join([*dict.fromkeys(map(os.path.dirname, programs)), os.defpath])
-    user.environment |= vendors_at(provider) | {"PATH": path}
-    (user.project / "notes.txt").write_text("the-first-note\n")
-    return user
 
 
 def delegate(user, agent, *extra, sandbox="bubblewrap", limits="", prompt="Do it."):

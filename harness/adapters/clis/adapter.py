@@ -16,7 +16,7 @@ from harness.adapters.metered import MeteredAdapter
 from harness.adapters.model_names import same_model
 from harness.adapters.serving import serving
 from harness.adapters.wires.base import Terms
-from harness.errors import UnavailableError
+from harness.errors import AccountError, BadRequestError, TransientError, UnavailableError
 from harness.ledger import unmetered
 from harness.spend.gate import Tab
 
@@ -53,7 +53,16 @@ class _CliAdapter(ABC):
             raise UnavailableError("it takes and gives only text")
         async with self._slots:
             tab.gate.check_open()
-            reply = await self._attempt(link, query, replace(tab, step=None, under_way=True))
+            continued = bool(query.session_on(link))
+            try:
+                reply = await self._attempt(link, query, replace(tab, step=None, under_way=True))
+            except (UnavailableError, BadRequestError) as error:
+                if not continued or isinstance(error, AccountError):
+                    raise
+                if query.conversation:
+                    query.conversation.session = None
+                raise TransientError(f"it could not continue its conversation: {error}") from error
+        reply = replace(reply, continued=continued)
         await tab.gate.database.transact(tab.keep, reply.to_json())
         return reply
 
@@ -85,7 +94,7 @@ class MeteredCli(_CliAdapter):
         gateway = Gateway({self._upstream.provider.name: self._upstream}, tab, terms, query.timeout_seconds)
         async with serving(gateway) as served:
             ran = await self._runner.run(
-                link, query, Transcript(self._cli, query.stall_seconds, served, None)
+                link, query, Transcript(self._cli, query.stall_seconds, served, None, tab.gate.note_progress)
             )
             await gateway.finish(grace=0 if ran.failure else _SIDE_CALL_SECONDS)
         return _judge(link, ran, gateway)
@@ -129,8 +138,12 @@ class UnmeteredCli(_CliAdapter):
         return 0
 
     async def _attempt(self, link: Link, query: Query, tab: Tab) -> Reply:
-        gate, transcript = tab.gate, Transcript(self._cli, query.stall_seconds, None, borrow_login(self._cli))
-        request = f"{query.system}\n\n{query.stable}{query.fresh}".encode()
+        gate, transcript = (
+            tab.gate,
+            Transcript(self._cli, query.stall_seconds, None, borrow_login(self._cli), tab.gate.note_progress),
+        )
+        prompt = query.sequel if query.session_on(link) else query.stable + query.fresh
+        request = f"{query.system}\n\n{prompt}".encode()
         terms = (allowance_of(self._provider), query.timeout_seconds, request)
         ticket = await gate.database.transact(unmetered.begin, gate.run_id, tab.purpose, *terms)
         if isinstance(ticket, str):

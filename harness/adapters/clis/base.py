@@ -37,6 +37,9 @@ class Order:
     """None if it runs on its own login."""
     contained: bool
     """Whether our sandbox holds it with no network, so that a shell is safe."""
+    keeps_session: bool = False
+    session: str | None = None
+    """The one that it is to continue."""
 
     @property
     def has_shell(self) -> bool:
@@ -112,6 +115,10 @@ class Cli(ABC):
     def redirect(self, endpoint: Endpoint, arguments: Sequence[str], scratch: Path) -> Launch:
         """Point the user's own command line at the gateway, where the usual variables do not."""
         return Launch(arguments)
+
+    def session_in(self, events: Sequence[Document]) -> str | None:
+        """The id by which `launch` can continue it. None for a CLI that is always briefed afresh."""
+        return None
 
     def check_login(self, files: Mapping[str, bytes]) -> str | None:
         """What is wrong with it, if anything."""

@@ -46,11 +46,9 @@ class Claude(Cli):
         shell = ["Bash"] if order.has_shell else []
         arguments = ["-p", "--output-format", "stream-json", "--verbose", f"--model={order.link.model}"]
         arguments += ["--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands"]
-        arguments += [
-            "--no-session-persistence",
-            "--append-system-prompt-file",
-            str(order.home / "system.md"),
-        ]
+        arguments += ["--append-system-prompt-file", str(order.home / "system.md")]
+        arguments += [] if order.keeps_session else ["--no-session-persistence"]
+        arguments += [f"--resume={order.session}"] if order.session else []
         arguments += ["--permission-mode", "acceptEdits" if order.mode == "write" else "dontAsk"]
         arguments += ["--tools", ",".join(_TOOLS[order.mode] + shell)]
         # The other tools ask only outside the folder.
@@ -74,6 +72,9 @@ class Claude(Cli):
         environment = _through(endpoint) | dict.fromkeys(_OTHER_WAYS_OUT, "")
         settings = {"settings.json": json.dumps({"env": environment, "apiKeyHelper": ""})}
         return Launch(["--settings", str(scratch / "settings.json"), *arguments], environment, files=settings)
+
+    def session_in(self, events: Sequence[Document]) -> str | None:
+        return name_at(last_of(events, type="result"), "session_id")
 
     def is_last(self, event: Document) -> bool:
         return event.get("type") == "result"

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harness.adapters.clis.base import Cli, Endpoint, Launch, Login, Order, Said, as_toml, last_of
-from harness.adapters.exchange import Document, count_at, dig, parse_json, text_at
+from harness.adapters.exchange import Document, count_at, dig, name_at, parse_json, text_at
 from harness.adapters.wires.responses import RESPONSES
 from harness.ledger.accounts import Usage
 
@@ -36,12 +36,15 @@ class Codex(Cli):
         settings |= {"model_reasoning_effort": order.link.effort} if order.link.effort else {}
         # It reads files through a shell, so that is always there. Its sandbox cannot start in every other.
         own_sandbox = "workspace-write" if order.mode == "write" else "read-only"
-        arguments = ["exec", "--json", "--skip-git-repo-check", "--ephemeral", "--ignore-user-config"]
+        arguments = ["exec", "--json", "--skip-git-repo-check", "--ignore-user-config"]
+        arguments += [] if order.keeps_session else ["--ephemeral"]
         arguments += ["--ignore-rules", f"--model={order.link.model}", *_as_flags(settings)]
         arguments += ["--sandbox", "danger-full-access" if order.contained else own_sandbox]
         files = {".codex/schema.json": json.dumps(order.schema)}
         arguments += ["--output-schema", str(order.home / ".codex/schema.json")] if order.schema else []
         environment = {_TOKEN_VARIABLE: order.endpoint.token} if order.endpoint else {}
+        if order.session:
+            return Launch([*arguments, "resume", order.session, "-"], environment, order.prompt, files)
         return Launch([*arguments, "-"], environment, f"{order.system}\n\n{order.prompt}", files)
 
     def redirect(self, endpoint: Endpoint, arguments: Sequence[str], scratch: Path) -> Launch:
@@ -57,6 +60,9 @@ class Codex(Cli):
                 "it is logged in with an API key, which would be billed outside the cap; use a metered link"
             )
         return None
+
+    def session_in(self, events: Sequence[Document]) -> str | None:
+        return name_at(last_of(events, type="thread.started"), "thread_id")
 
     def is_last(self, event: Document) -> bool:
         return event.get("type") in ("turn.completed", "turn.failed")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness.adapters.clis.base import Cli
 from harness.adapters.exchange import parse_json
-from harness.errors import AccountError, NotSetUpError
+from harness.errors import AccountError, NotSetUpError, TransientError
 
 _NETWORK_VARIABLES = re.compile(r"(?i)(https?|no)_proxy|GOOGLE_CLOUD_PROJECT")
 _TOKEN = re.compile(rb'"([\w.~+/=-]{32,})"')
@@ -30,6 +30,8 @@ class Loan:
         self._home = home
         for name, content in self.files.items():
             (path := home / self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            if path.resolve() != path:  # an earlier turn had this home
+                raise TransientError(f"it left a link at {name}")
             path.write_bytes(content)
 
     def take_back(self) -> None:

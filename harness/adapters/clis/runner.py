@@ -5,20 +5,21 @@ import os
 import shutil
 import socket
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from harness.adapters.base import CliProvider, Copy, Link, Query
+from harness.adapters.base import CliProvider, Conversation, Copy, Link, Query
 from harness.adapters.clis.base import Cli, Endpoint, Launch, Order, Said
 from harness.adapters.clis.transcript import LINGERED, Transcript
 from harness.adapters.clis.workplace import Host, Workplace, changes_in, prepare
-from harness.errors import NotSetUpError, UnavailableError
+from harness.errors import NotSetUpError, TransientError, UnavailableError
 from harness.ledger.repository import File, write_files
 from harness.process.child import Door, Finished, Job, Limits
 from harness.process.sandbox import NO_SANDBOX
-from harness.process.scratch import scratch_folder
+from harness.process.scratch import remove, scratch_folder
 from harness.process.visibility import files_of_program, network_settings, search_path
 from harness.text import one_line
 from harness.waiting import uninterrupted
@@ -73,8 +74,9 @@ class Runner:
         cli, served, loan = self._cli, transcript.served, transcript.loan
         confined = await self._host.working_sandbox() is not NO_SANDBOX
         copy = query.workspace if isinstance(query.workspace, Copy) and query.mode == "write" else None
-        async with scratch_folder() as scratch:
-            (home := scratch / "home").mkdir()
+        talk, session = query.conversation, query.session_on(link)
+        async with _scratch_for(talk, keep_home=bool(session)) as scratch:
+            (home := scratch / "home").mkdir(exist_ok=True)
             preparing = asyncio.to_thread(prepare, query, scratch, self._host, cli.project_settings)
             place = await uninterrupted(preparing)
             endpoint = (
@@ -85,8 +87,22 @@ class Runner:
             contained = confined and served is not None
             tools = _BY_MODE[query.mode] + (_ON_A_COPY if copy else "")
             tools += _WITH_A_SHELL if contained and query.mode == "write" else ""
-            asked = (f"{query.system}\n\n# Your tools\n\n{tools}", query.stable + query.fresh, query.schema)
-            order = Order(link, *asked, query.mode, query.max_output_tokens, home, endpoint, contained)
+            asked = (
+                f"{query.system}\n\n# Your tools\n\n{tools}",
+                query.sequel if session and query.sequel else query.stable + query.fresh,
+                query.schema,
+            )
+            order = Order(
+                link,
+                *asked,
+                query.mode,
+                query.max_output_tokens,
+                home,
+                endpoint,
+                contained,
+                bool(talk),
+                session,
+            )
             disk = None if isinstance(query.workspace, Path) else _DISK_MB
             limits = Limits(query.timeout_seconds, _MEMORY_MB, _OUTPUT_MB, disk)
             network: Door | Literal["open"] = Door(served.port, served.listen) if served else "open"
@@ -99,6 +115,8 @@ class Runner:
             said = cli.read(transcript.events)
             if failure := _failure(said, done):
                 return Ran(said, loan.scrub(failure.encode()).decode() if loan else failure, None)
+            if talk:
+                talk.link, talk.session = link, cli.session_in(transcript.events)
             reading = copy and asyncio.to_thread(changes_in, place.folder, copy, cli.project_settings)
             return Ran(said, None, await uninterrupted(reading) if reading else None)
 
@@ -112,6 +130,9 @@ class Runner:
         transcript: Transcript | None,
     ) -> Finished:
         program, host = self.find_program(), self._host
+        for name in launch.files:  # the last turn may have left a link there
+            if (home / name).resolve() != home / name:
+                raise TransientError(f"it left a link at {name}")
         write_files(home, {name: File(text.encode(errors="replace")) for name, text in launch.files.items()})
         (temporary := home.with_name("tmp")).mkdir()
         software = [*host.software, *host.without_private([*files_of_program(program), *self._provider.read])]
@@ -144,6 +165,19 @@ class Runner:
             transcript.hear if transcript else None,
         )
         return await (await host.working_sandbox()).run(job)
+
+
+@asynccontextmanager
+async def _scratch_for(talk: Conversation | None, keep_home: bool) -> AsyncIterator[Path]:
+    """A CLI finds its session in its home, and by the path that it works in."""
+    if talk is None:
+        async with scratch_folder() as scratch:
+            yield scratch
+        return
+    talk.session = None  # so that if this turn fails, the next is briefed afresh
+    for name in ("work", "tmp", *(() if keep_home else ("home",))):
+        await uninterrupted(asyncio.to_thread(remove, talk.folder / name))
+    yield talk.folder
 
 
 def _failure(said: Said, done: Finished) -> str | None:

@@ -1,6 +1,7 @@
 """Following a CLI while it runs."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from harness.adapters.clis.base import Cli
@@ -20,6 +21,7 @@ class Transcript:
     stall_seconds: float
     served: Served | None
     loan: Loan | None
+    on_output: Callable[[], None]
     lines: list[bytes] = field(default_factory=list)
     events: list[Document] = field(default_factory=list)
     _partial: bytes = b""
@@ -30,7 +32,9 @@ class Transcript:
         """Gives a reason to end it, if there is one."""
         if self.loan:
             self.loan.take_back()  # now, since we may be killed before it ends
-        self._heard_at = time.monotonic() if output else self._heard_at
+        if output:
+            self._heard_at = time.monotonic()
+            self.on_output()
         *lines, self._partial = (self._partial + output).split(b"\n")
         for line in lines:
             self.lines.append(line := self.loan.scrub(line) if self.loan else line)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -64,13 +65,24 @@ def prepare(query: Query, scratch: Path, host: Host, settings: Sequence[str]) ->
     else:
         folder.mkdir()
     if isinstance(workspace, Copy):
-        write_files(folder, _without(settings, workspace.files))
+        lay_out(folder, _without(settings, workspace.files), workspace.links)
         tools, environment = list(workspace.readable), dict(workspace.environment)
     if query.mode != "write":
         return Workplace(folder, [*tools, folder], [], masked, environment)
     # A hook there would run outside the sandbox.
     history = [path for path in paths_in(folder) if path.name == ".git" and not path.is_symlink()]
     return Workplace(folder, [*tools, *history], [folder], masked, environment)
+
+
+def lay_out(folder: Path, files: Mapping[str, File], links: Mapping[str, Path]) -> None:
+    write_files(folder, files)
+    for name, target in links.items():
+        with suppress(OSError):  # an edit may have put something else there
+            (folder / name).symlink_to(target)
+
+
+def holds_keys(name: str) -> bool:
+    return name in _KEY_FILES or (name.startswith(".env.") and not name.endswith(_TEMPLATES))
 
 
 def changes_in(folder: Path, copy: Copy, settings: Sequence[str]) -> dict[str, File | None]:
@@ -101,9 +113,4 @@ def _private_in(folder: Path, host: Host) -> Iterator[Path]:
     yield from (*host.private, scratch_root())
     if (home := Path.home().resolve()).is_relative_to(folder):
         yield from home.glob(".*")  # logins, and shell profiles with keys in them
-    for path in paths_in(folder):
-        named = path.name in _KEY_FILES or (
-            path.name.startswith(".env.") and not path.name.endswith(_TEMPLATES)
-        )
-        if named and path.is_file():
-            yield path
+    yield from (path for path in paths_in(folder) if holds_keys(path.name) and path.is_file())

@@ -1,0 +1,123 @@
+"""harness jobs, and --background"""
+
+import json
+import sys
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+from typer import Argument, Option
+
+from harness.cli.options import BackgroundOption, JsonOption, LedgerOption
+from harness.errors import ConfigError, InterruptError, TaskBusyError
+from harness.text import one_line
+
+if TYPE_CHECKING:
+    from harness.jobs import Job
+
+app = typer.Typer(help="Commands that were started with --background.")
+
+_Id = Annotated[str | None, Argument(metavar="[ID]", help="Default: the latest job.")]
+_SHOWN = 20
+
+
+def to_background(ledger: Path | None, as_json: bool, run_id: str | None = None) -> NoReturn:
+    """Runs this same command line as a job. One that cannot start fails here, as it would have."""
+    from harness.jobs import start_job
+    from harness.ledger.store import Ledger
+    from harness.workspace import ledger_folder
+
+    arguments = sys.argv[1:]
+    arguments.remove("--background")
+    with Ledger(ledger_folder(ledger)) as store:
+        job = start_job(store, arguments, "resume" if run_id else arguments[0], run_id)
+    if not job.alive and job.exit_code in (ConfigError.exit_code, TaskBusyError.exit_code):
+        _repeat(job)
+    print(json.dumps({"job_id": job.id}) if as_json else job.id)
+    print(f"harness: see harness jobs status {job.id} [--wait], result or cancel", file=sys.stderr)
+    raise typer.Exit
+
+
+@app.command()
+def status(
+    job_id: Annotated[str | None, Argument(metavar="[ID]", help="Default: the latest jobs.")] = None,
+    wait: Annotated[bool, Option("--wait", help="Until it ends, and then exit as it did.")] = False,
+    as_json: JsonOption = False,
+    ledger: LedgerOption = None,
+) -> None:
+    """Show each job's phase, elapsed time and last progress."""
+    from harness.jobs import all_jobs, find_job
+    from harness.ledger.store import Ledger
+    from harness.workspace import ledger_folder
+
+    with Ledger.existing(ledger_folder(ledger)) as store:
+        jobs = [find_job(store, job_id)] if job_id or wait else all_jobs(store)[:_SHOWN]
+        if wait:
+            jobs[0].wait()
+        found = [job.status(store) for job in jobs]
+    lines = [
+        f"{s['id']}  {s['command']}: {s['state'].replace('_', ' ')}, at {s['phase']}; "
+        f"{timedelta(seconds=s['elapsed_seconds'])} elapsed; "
+        f"last progress {timedelta(seconds=s['seconds_since_progress'])} ago"
+        for s in found
+    ]
+    print(json.dumps({"jobs": found}) if as_json else "\n".join(map(one_line, lines)) or "No jobs.")
+    raise typer.Exit(_code_of(jobs[0]) if wait else 0)
+
+
+@app.command()
+def result(job_id: _Id = None, ledger: LedgerOption = None) -> None:
+    """Print what a job printed, and exit as it did."""
+    from harness.jobs import find_job
+    from harness.ledger.store import Ledger
+    from harness.workspace import ledger_folder
+
+    with Ledger.existing(ledger_folder(ledger)) as store:
+        job = find_job(store, job_id)
+    if job.alive:
+        raise TaskBusyError(f"job {job.id} is still running; see harness jobs status {job.id} --wait")
+    _repeat(job)
+
+
+@app.command()
+def cancel(job_id: _Id = None, ledger: LedgerOption = None) -> None:
+    """End a job at once. Calls in flight are charged as assumed."""
+    from harness.jobs import find_job
+    from harness.ledger.store import Ledger
+    from harness.workspace import ledger_folder
+
+    with Ledger.existing(ledger_folder(ledger)) as store:
+        if was_alive := (job := find_job(store, job_id)).alive:
+            store.ask_to_stop(job.id)
+            store.ask_to_stop(job.id)
+            job.wait()
+    print(f"Job {job.id} {'is cancelled' if was_alive else 'had ended already'}.")
+
+
+@app.command()
+def resume(
+    run_id: Annotated[
+        str | None, Argument(metavar="[ID]", help="Default: this repository's latest that stopped.")
+    ] = None,
+    budget: Annotated[str | None, Option(metavar="USD", help="A new cap for the whole run.")] = None,
+    rounds: Annotated[int | None, Option(min=1, max=20, metavar="N", help="A new limit.")] = None,
+    background: BackgroundOption = False,
+    as_json: JsonOption = False,
+    ledger: LedgerOption = None,
+) -> None:
+    """Carry on a plan, implement, quick, review or tournament, paying for nothing twice."""
+    from harness.cli.pairing import carry_on
+
+    carry_on(run_id, budget, rounds, background, as_json, ledger)
+
+
+def _repeat(job: "Job") -> NoReturn:
+    print(job.printed("err"), end="", file=sys.stderr, flush=True)
+    print(job.printed("out"), end="")
+    raise typer.Exit(_code_of(job))
+
+
+def _code_of(job: "Job") -> int:
+    killed = job.exit_code is None or job.exit_code > InterruptError.exit_code
+    return InterruptError.exit_code if killed else job.exit_code or 0

@@ -1,0 +1,19 @@
+"""The link and effort that `harness config` has set for a role."""
+
+import sqlite3
+from typing import NamedTuple
+
+
+class Default(NamedTuple):
+    link: str
+    effort: str | None
+
+
+def put(db: sqlite3.Connection, role: str, default: Default | None) -> None:
+    db.execute("DELETE FROM defaults WHERE role = ?", (role,))
+    if default:
+        db.execute("INSERT INTO defaults VALUES (?, ?, ?)", (role, *default))
+
+
+def by_role(db: sqlite3.Connection) -> dict[str, Default]:
+    return {role: Default(*rest) for role, *rest in db.execute("SELECT * FROM defaults ORDER BY role")}

@@ -1,0 +1,1 @@
+"""Plan, implement, review and tournament, on a git repository."""

@@ -1,0 +1,110 @@
+"""What the workflows share: asking a role about some files, checking them, and keeping them."""
+
+import asyncio
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import structlog
+from pydantic import BaseModel
+
+from harness.adapters.base import Conversation, Copy
+from harness.adapters.clis.workplace import Host
+from harness.contracts.brief import Brief
+from harness.contracts.contract import Contract
+from harness.ledger.journal import Journal
+from harness.ledger.repository import File
+from harness.pair.briefs import bundle_of, choose_bundle
+from harness.pair.checks import Checked, run_check
+from harness.pair.request import Request
+from harness.pair.worktree import Files, Worktree, changed_names
+from harness.process.scratch import scratch_folder
+from harness.routing.dispatch import Dispatcher
+from harness.routing.table import RouteTable
+from harness.spend.gate import Gate
+
+
+class Start(BaseModel):
+    """The repository as the command found it."""
+
+    commit: str
+    dirty: list[str]
+    patch: str
+
+
+@dataclass
+class Bench:
+    request: Request
+    tree: Worktree
+    table: RouteTable
+    contracts: Mapping[str, Contract[Any]]
+    dispatcher: Dispatcher
+    gate: Gate
+    host: Host
+    tools: Copy
+    start: Start
+    files: Files
+    cleanup: AsyncExitStack
+    result: dict[str, Any]
+    """Filled in as the work goes, so that a failure still shows how far it got."""
+    _conversations: dict[str, Conversation] = field(default_factory=dict)
+
+    async def ask(
+        self,
+        role: str,
+        step: str,
+        text: str,
+        files: Files | None = None,
+        sequel: str | None = None,
+        validate: Callable[[Any, Collection[str]], object] | None = None,
+    ) -> Any:
+        """`validate` is given the envelope, and the files that its author could see."""
+        files = self.files if files is None else files
+        self._begin(step)
+        if role not in self._conversations:
+            self._conversations[role] = Conversation(await self.cleanup.enter_async_context(scratch_folder()))
+        changed = changed_names(self.files, files)
+        shown = choose_bundle(files, text, [*changed, *self.start.dirty])
+        brief = Brief(
+            "",
+            text,
+            {name: [self.files[name].text or ""] for name in changed if name in self.files},
+            [f"check {number + 1}" for number in range(len(self.request.checks))],
+            replace(self.tools, files=files),
+            bundle=bundle_of(files, shown),
+            conversation=self._conversations[role],
+            sequel=sequel,
+            validate=(lambda said, has_tools: validate(said, files if has_tools else shown))
+            if validate
+            else None,
+        )
+        answer = await self.dispatcher.ask(self.contracts[role], brief, step)
+        structlog.get_logger().info(f"{role}: {answer.envelope.decision}", detail=answer.envelope.why)
+        return answer.envelope
+
+    async def check(self, step: str, files: Files) -> list[Checked]:
+        journal, results = Journal(self.gate.database, self.gate.run_id), []
+        for number, command in enumerate(self.request.checks, 1):
+            self._begin(name := f"{step}/check/{number}")
+            work = partial(
+                run_check, command, files, self.tools, self.host, self.table, self.gate.note_progress
+            )
+            results.append(found := await journal.step(name, command, Checked, work))
+            structlog.get_logger().info(
+                f"{name}: {found.fault or 'passed'}", detail=(found.fault and found.output) or command
+            )
+        return results
+
+    async def keep(self, name: str, files: Mapping[str, File]) -> str:
+        """As the branch RUN-`name` in the ledger. Gives the diff from the start."""
+        repository = self.gate.ledger.repository
+        commit = await repository.commit(
+            f"{self.gate.run_id}-{name}", self.start.commit, files, name, whole=True
+        )
+        return await asyncio.to_thread(repository.diff, self.start.commit, commit)
+
+    def _begin(self, step: str) -> None:
+        self.gate.check_open()
+        self.gate.note_progress(step)

@@ -1,0 +1,143 @@
+"""Carrying out a plan on a copy: implement, check, review and fix, in bounded rounds."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from harness.contracts.edits import BadEditError, apply_edit, diff
+from harness.contracts.pair_envelopes import Implementation, ImplementationReview
+from harness.errors import FailClosedError, MalformedError
+from harness.ledger.repository import write_files
+from harness.pair.bench import Bench
+from harness.pair.briefs import checks_section, diff_section, said, section
+from harness.pair.checks import Checked
+from harness.pair.worktree import Files, changed_names
+from harness.text import counted, one_line
+from harness.waiting import uninterrupted
+
+RESULT = "result"
+
+
+@dataclass
+class Effort:
+    """One implementer's work so far."""
+
+    bench: Bench
+    role: str
+    name: str
+    plan: str
+    before: Sequence[Checked]
+    files: Files
+    patch: str = ""
+    checks: Sequence[Checked] = ()
+    claim: Implementation | None = None
+    history: list[str] = field(default_factory=list)
+
+    @property
+    def breaks_a_check(self) -> bool:
+        return any(now.fault and not then.fault for now, then in zip(self.checks, self.before, strict=True))
+
+    async def take_turn(self, number: int) -> None:
+        bench, step = self.bench, f"{self.name}/{number}"
+        text = f"# The plan to carry out\n\n{self.plan}\n\n" + checks_section(self.before, self.before)
+        if self.history:
+            text += diff_section("The edits that are already in the files", self.patch) + "".join(
+                self.history
+            )
+        validate = partial(self._edited, self.files)
+        self.claim = await bench.ask(
+            self.role, f"{step}/implementer", text, self.files, "".join(self.history[-1:]), validate
+        )
+        assert self.claim
+        self.files = self._edited(self.files, self.claim, self.files)
+        self.patch = await bench.keep(self.name, self.files)
+        self.checks = self.before if self.claim.decision == "blocked" else await bench.check(step, self.files)
+
+    def send_back(self, number: int, feedback: str) -> None:
+        self.history.append(
+            f"# After round {number}\n\nYour edits are in the files. Mend what follows.\n\n{feedback}"
+        )
+
+    def as_json(self) -> dict[str, object]:
+        checks = [
+            now.model_dump() | {"failed_before": bool(then.fault)}
+            for now, then in zip(self.checks, self.before, strict=False)
+        ]
+        claim = self.claim and self.claim.model_dump(exclude={"edits", "deleted"})
+        return {"changed": changed_names(self.bench.files, self.files), "checks": checks, "claim": claim}
+
+    def _edited(self, files: Files, claim: Implementation, seen: Collection[str]) -> Files:
+        def may_edit(name: str) -> bool:
+            return name in seen if name in files else self.bench.tree.may_create(name)
+
+        edited = {name: file for name, file in files.items() if name not in claim.deleted}
+        try:
+            if unknown := [name for name in claim.deleted if name not in files]:
+                raise BadEditError(f"{unknown[0]!r} cannot be deleted, as there is no such file")
+            for edit in claim.edits:
+                apply_edit(edited, edit, may_edit)
+        except BadEditError as error:
+            raise MalformedError(f"edits: {one_line(str(error), 1000)}") from error
+        return edited
+
+
+async def implement(bench: Bench, plan: str) -> None:
+    effort = Effort(bench, "implementer", RESULT, plan, await bench.check("before", bench.files), bench.files)
+    bench.result |= {"verdict": "unfinished", "review": None, "applied": False}
+    reviews, reviewed = "", bench.files
+    for number in range(1, bench.request.rounds + 1):
+        await effort.take_turn(number)
+        bench.result |= effort.as_json()
+        assert effort.claim
+        if effort.claim.decision == "blocked":
+            raise FailClosedError(f"the implementer is blocked: {effort.claim.why}")
+        checks = checks_section(effort.checks, effort.before)
+        if effort.breaks_a_check:
+            bench.result["verdict"] = "fails_a_check"
+            effort.send_back(number, checks)
+            continue
+        news = said("The implementer's claim", effort.claim) + checks
+        sequel = diff_section("What has changed since your review", diff(reviewed, effort.files)) + news
+        review = await _review(bench, number, plan, effort.patch, reviews + news, effort.files, sequel)
+        if review.decision == "acceptable":
+            return await _deliver(bench, effort.files)
+        effort.send_back(number, feedback := said(f"The review of round {number}", review))
+        reviews, reviewed = reviews + feedback, effort.files
+    raise FailClosedError(
+        f"the change was not accepted in {counted(bench.request.rounds, 'round')}, so it was not applied"
+    )
+
+
+async def review_what_is_there(bench: Bench, plan: str) -> None:
+    results = await bench.check("review", bench.files)
+    bench.result |= {"changed": bench.start.dirty, "checks": [found.model_dump() for found in results]}
+    unknown = [found.model_copy(update={"fault": None}) for found in results]
+    await _review(bench, 1, plan, bench.start.patch, checks_section(results, unknown), bench.files, None)
+    if any(found.fault for found in results):
+        bench.result["verdict"] = "fails_a_check"
+
+
+async def _review(
+    bench: Bench, number: int, plan: str, patch: str, more: str, files: Files, sequel: str | None
+) -> ImplementationReview:
+    text = section("The plan", plan) + diff_section("The change", patch) + more
+    if not bench.request.review_only:
+        text += section(
+            "Files that the user had changed before, which is not in the diff",
+            "\n".join(bench.start.dirty[:200]),
+        )
+    role = "implementation-reviewer"
+    review: ImplementationReview = await bench.ask(role, f"{RESULT}/{number}/{role}", text, files, sequel)
+    bench.result |= {"verdict": review.decision, "review": review.model_dump()}
+    return review
+
+
+async def _deliver(bench: Bench, files: Files) -> None:
+    if bench.request.isolated:
+        folder = bench.gate.ledger.run_folder(bench.gate.run_id) / "tree"
+        await uninterrupted(asyncio.to_thread(write_files, folder, files))
+        bench.result["tree"] = str(folder)
+    else:
+        await uninterrupted(asyncio.to_thread(bench.tree.apply, bench.files, files))
+        bench.result["applied"] = True

@@ -1,0 +1,78 @@
+"""Several implementers on one plan. The checks sort them out, and a reviewer ranks the rest unnamed."""
+
+import asyncio
+from collections.abc import Collection
+from string import ascii_uppercase
+
+from harness.contracts.pair_envelopes import Ranking
+from harness.errors import FailClosedError, MalformedError, NoValidAnswerError
+from harness.pair.bench import Bench
+from harness.pair.briefs import checks_section, diff_section, section
+from harness.pair.implementing import RESULT, Effort
+from harness.text import digest
+
+MOST_ENTRANTS = 8
+
+
+async def hold_tournament(bench: Bench, plan: str) -> None:
+    before = await bench.check("before", bench.files)
+    # In an order that says nothing of who is who, and that a resume finds again.
+    roles = sorted(
+        (r for r in bench.contracts if r.startswith("implementer/")),
+        key=lambda r: digest(bench.gate.run_id + r),
+    )
+    efforts = [
+        Effort(bench, role, label, plan, before, bench.files)
+        for label, role in zip(ascii_uppercase, roles, strict=False)
+    ]
+    outs = await asyncio.gather(
+        *map(_compete, efforts), return_exceptions=True
+    )  # each keeps what it paid for
+    if failure := next((out for out in outs if isinstance(out, BaseException)), None):
+        raise failure
+    entries = {
+        e.name: {
+            "label": e.name,
+            "link": bench.request.chains[e.role][0].link,
+            "place": None,
+            "reason": out,
+            **e.as_json(),
+        }
+        for e, out in zip(efforts, outs, strict=True)
+    }
+    bench.result |= {"verdict": "no_winner", "entries": list(entries.values())}
+    if not (running := {effort.name: effort for effort, out in zip(efforts, outs, strict=True) if not out}):
+        raise FailClosedError("no entry made a change that passes the checks")
+
+    def ranks_each(said: Ranking, _: Collection[str]) -> None:
+        if sorted(place.label for place in said.ranking) != [*running]:
+            raise MalformedError(f"ranking: give each of {', '.join(running)} once")
+
+    text = section("The plan", plan)
+    for label, effort in running.items():
+        text += diff_section(f"Entry {label}", effort.patch) + checks_section(effort.checks, before)
+    ranking: Ranking = await bench.ask("tournament-reviewer", "ranking", text, validate=ranks_each)
+    for number, place in enumerate(ranking.ranking, 1):
+        entries[place.label] |= {"place": number, "reason": place.reason}
+    bench.result["entries"] = [
+        entries[label] for label in dict.fromkeys([*(p.label for p in ranking.ranking), *entries])
+    ]
+    if ranking.decision == "none_acceptable":
+        raise FailClosedError(f"no entry is acceptable: {ranking.why}")
+    await bench.keep(RESULT, running[winner := ranking.ranking[0].label].files)
+    bench.result |= {"verdict": "ranked", "winner": winner}
+
+
+async def _compete(effort: Effort) -> str | None:
+    """Gives the reason that it is out, if it is."""
+    for number in range(1, effort.bench.request.rounds + 1):
+        try:
+            await effort.take_turn(number)
+        except NoValidAnswerError as error:
+            return str(error)
+        if effort.claim and effort.claim.decision == "blocked":
+            return f"it is blocked: {effort.claim.why}"
+        if not effort.breaks_a_check:
+            return None if effort.patch else "it changed nothing"
+        effort.send_back(number, checks_section(effort.checks, effort.before))
+    return "it fails a check"

@@ -1,0 +1,126 @@
+"""Plan and implement with the real Claude Code and Codex, against the scripted server."""
+
+import json
+import re
+import subprocess
+
+import pytest
+
+from tests.clis.agents import CLAUDE, CODEX
+from tests.desk import priced
+from tests.pairing import (
+    CHECK,
+    a_plan,
+    differences,
+    everything_in,
+    implemented,
+    judged,
+    make_repository,
+    plan_review,
+)
+from tests.provider import Raw
+
+each_way = pytest.mark.parametrize(
+    ("author", "judge"), [(CLAUDE, CODEX), (CODEX, CLAUDE)], ids=["claude", "codex"]
+)
+
+
+def pair(user, author, judge, *arguments):
+    roles = {
+        "planner": author,
+        "plan-reviewer": judge,
+        "implementer": author,
+        "implementation-reviewer": judge,
+    }
+    routes = "".join(f'[routes.{role}]\nchain = ["{agent.link}"]\n' for role, agent in roles.items())
+    user.routes.write_text(routes + priced(author.link, judge.link))
+    return user.harness(*arguments, "--routes", user.routes, "--json", cwd=user.project)
+
+
+@each_way
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
+def test_a_plan_is_revised_implemented_and_fixed_in_a_continued_conversation(
+    user, provider, author, judge, sandbox
+):
+    make_repository(user)
+    user.environment["HARNESS_SANDBOX"], before, done = (
+        sandbox,
+        everything_in(user),
+        author.answer(implemented()),
+    )
+    breaks, mends = (
+        author.shell("sed -i s/+/-/ sum.py; rm old.txt"),
+        author.shell("sed -i 's/- b/+ b  # kept/' sum.py"),
+    )
+    provider.script(
+        author.model,
+        author.answer(a_plan()),
+        author.answer(a_plan("Mind the sign.")),
+        breaks,
+        done,
+        mends,
+        done,
+    )
+    provider.script(judge.model, *map(judge.answer, (plan_review("No sign."), plan_review(), judged())))
+    result = pair(user, author, judge, "quick", "Subtract too.", "--check", CHECK)
+    assert (result.code, user.query("SELECT kind, detail FROM failures")) == (0, []), result.err
+    assert [call["continued"] for call in result.json["calls"]] == [
+        False,
+        False,
+        True,
+        True,
+        False,
+        True,
+        False,
+    ]
+    last = json.dumps(provider.sent_to(author.model)[-1])
+    assert ("rm old.txt" in last, "Mend what follows" in last, last.count("# The plan to carry out")) == (
+        True,
+        True,
+        1,
+    )
+    assert differences(before, everything_in(user)) == ["old.txt", "sum.py"]
+    assert b"a + b  # kept" in (user.project / "sum.py").read_bytes()
+    assert user.spent == provider.bill
+
+
+@each_way
+def test_if_it_cannot_continue_a_fresh_agent_gets_the_history_and_the_edits(user, provider, author, judge):
+    make_repository(user)
+    (user.home / "plan.md").write_text("Add sub.")
+    done = author.answer(implemented())
+    replies = iter([author.shell("echo first > new.txt"), done, author.shell("rev new.txt"), done])
+
+    def refuses_to_continue(request):
+        continued = all(text in json.dumps(request) for text in ("echo first", "Too short."))
+        return Raw(400, {"error": {"message": "That session is damaged."}}) if continued else next(replies)
+
+    provider.script(author.model, refuses_to_continue)
+    provider.script(judge.model, judge.answer(judged("Too short.")), judge.answer(judged()))
+    result = pair(user, author, judge, "implement", "--plan", user.home / "plan.md")
+    assert [call["continued"] for call in result.json["calls"]] == [False, False, False, True], result.err
+    last = json.dumps(provider.sent_to(author.model)[-1])
+    assert [text in last for text in ("Add sub.", "+first", "Too short.", "tsrif", "echo first")] == [
+        True
+    ] * 4 + [False]
+
+
+@pytest.mark.parametrize("agent", [CLAUDE, CODEX], ids=lambda agent: agent.name)
+def test_it_finds_the_skill_that_init_writes(user, provider, agent):
+    subprocess.run(["git", "init", "-q", user.project], check=True)
+    user.harness("init", "--skill", agent.name, cwd=user.project)
+    provider.script(agent.model, "Hello.")
+    user.routes.write_text(priced(agent.link))
+    user.harness(
+        "meter",
+        "--budget",
+        5,
+        "--routes",
+        user.routes,
+        "--",
+        agent.name,
+        *agent.headless,
+        "Hi.",
+        cwd=user.project,
+    )
+    assert re.search("harness: Have other models|harness/SKILL.md", json.dumps(provider.requests))
