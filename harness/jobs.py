@@ -44,6 +44,10 @@ class Job:
     def printed(self, stream: str) -> str:
         return (self.folder / f"job.{stream}").read_text(encoding="utf-8", errors="replace")
 
+    def forget(self) -> None:
+        """For one that goes on in the foreground, and so is a job no more."""
+        (self.folder / "job.json").unlink(missing_ok=True)
+
     def wait(self) -> None:
         while self.alive:
             time.sleep(0.1)

@@ -22,7 +22,17 @@ _SIGNS = {
 def nearest_workspace() -> Path | None:
     here = Path.cwd()
     folders = (here, *here.parents)
-    return next((f for f in folders if (f / "routes").is_dir() and (f / "ledger").is_dir()), None)
+    return next(filter(_is_workspace, folders), None)
+
+
+def _is_workspace(folder: Path) -> bool:
+    """A program may have source folders by these names, and those hold no route table."""
+    routes = folder / "routes"
+    return (
+        routes.is_dir()
+        and (folder / "ledger").is_dir()
+        and (any(routes.glob("*.toml")) or not any(routes.glob("*")))
+    )
 
 
 def ledger_folder(chosen: Path | None) -> Path:

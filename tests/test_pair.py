@@ -3,6 +3,7 @@
 import os
 import re
 import time
+import venv
 from decimal import Decimal
 
 import pytest
@@ -124,6 +125,8 @@ def test_a_plan_is_revised_implemented_fails_a_check_is_fixed_and_accepted(user,
         ({"implementer": [implemented(("build.log", "", "x"))]}, [], 4, "is not editable"),
         ({}, ["--budget", "0.001"], 3, "could cost"),
         ({}, ["--implementer", "opsu"], 2, "did you mean 'opus'"),
+        ({}, ["--check", "pytets -q"], 2, "the check cannot start"),
+        ({}, ["--resume", "--isolated"], 2, "keeps its own settings"),
         ({}, ["--effort", "great"], 2, "effort"),
     ],
 )
@@ -208,6 +211,10 @@ def test_a_three_way_tournament_is_sorted_by_its_checks_and_ranked_blind(user, p
     assert (everything_in(user), Decimal(result["spent_usd"])) == (before, provider.bill)
     user.harness("apply", result["run_id"])
     assert differences(before, everything_in(user)) == ["good.py"]
+    user.harness("apply", result["run_id"], result["entries"][1]["label"])
+    assert differences(before, everything_in(user)) == ["new/sub.py"]
+    user.harness("apply", result["run_id"], "--undo")
+    assert everything_in(user) == before
 
 
 def test_a_flag_comes_before_a_stored_default_whose_effort_stays_with_its_model(user, provider):
@@ -276,3 +283,24 @@ def test_a_job_that_is_cancelled_or_killed_is_resumed_without_paying_twice(user,
         1,
     )
     assert user.spent > provider.bill
+
+
+def test_checks_have_the_repositorys_own_environment_and_import_the_change(user, provider):
+    venv.create(user.project / ".venv", symlinks=True)
+    (user.project / ".venv/.gitignore").write_text("*")
+    (user.project / ".gitignore").write_text(".venv\n")
+    (next(user.project.glob(".venv/lib/*/site-packages")) / "installed.py").touch()
+    says(provider, implementer=[BREAKS, MENDS])
+    result = implement(user, "--check", "python -c 'import installed, sum; assert sum.add(1, 2) == 3'").json
+    assert (result["checks"][0]["fault"], result["applied"], len(prompts(provider, "implementer"))) == (
+        None,
+        True,
+        2,
+    )
+
+
+def test_a_review_says_what_it_was_not_shown(user, provider):
+    says(provider, code_reviewer=[envelope("approve", findings=[], next_steps=[])])
+    (user.project / "old.txt").write_text(KEY)
+    assert pair(user, "review").json["not_reviewed"] == ["old.txt", ".env"]
+    assert KEY not in str(provider.requests)

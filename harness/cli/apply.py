@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from harness.cli.options import LedgerOption
-from harness.errors import ConfigError, LedgerError
+from harness.errors import ConfigError, TaskBusyError
 from harness.text import one_line
 
 
@@ -17,27 +17,23 @@ def apply(
     ledger: LedgerOption = None,
 ) -> None:
     """Put a run's change into its repository. No file that you have changed since is overwritten."""
+    import asyncio
+
     from harness.ledger import runs
     from harness.ledger.store import Ledger
-    from harness.pair.implementing import RESULT
-    from harness.pair.run import START
+    from harness.pair.delivery import RESULT, START, kept, put_in_place
     from harness.pair.worktree import Worktree
     from harness.workspace import ledger_folder
 
     with Ledger.existing(ledger_folder(ledger)) as store:
         if not (found := store.database.call(runs.find, run or "?")) or found.kind != "pair":
             raise ConfigError(f"no run {run!r} has worked on a repository")
-        try:
-            before, after = (
-                store.repository.read(f"{run}-{name}") for name in (START, entry.upper() if entry else RESULT)
-            )
-        except LedgerError as error:
-            raise ConfigError(
-                f"run {run} has no {f'entry {entry}' if entry else 'change or winner'}"
-            ) from error
-    changed = Worktree(Path(found.task)).apply(*((after, before) if undo else (before, after)))
-    print(
-        one_line(
-            f"{'Restored' if undo else 'Changed'} in {found.task}: {', '.join(changed) or 'nothing'}", 4000
-        )
+        if found.status == "running":
+            raise TaskBusyError(f"run {run} is still running")
+        if (files := kept(store, run, START if undo else entry.upper() if entry else RESULT)) is None:
+            raise ConfigError(f"run {run} has no {f'entry {entry}' if entry else 'change or winner'}")
+        written = asyncio.run(put_in_place(store, run, Worktree(Path(found.task)), files))
+    verb = (
+        "Restored" if undo else "Changed" if found.status == "completed" else "Changed, though not accepted,"
     )
+    print(one_line(f"{verb} in {found.task}: {', '.join(written) or 'nothing'}", 4000))

@@ -60,6 +60,8 @@ def _write_skill(path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("xb") as file:
             file.write(Path(__file__).with_name("skill.md").read_bytes())
+    except FileExistsError:
+        raise ConfigError(f"{path} exists, and nothing is overwritten: delete it to get a new one") from None
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from error
     print(printable(f"Wrote {path}. The agent needs harness on its PATH."))

@@ -82,7 +82,15 @@ def implement(
     if resume:
         from harness.cli.pairing import carry_on
 
-        carry_on(None, budget, rounds, background, as_json, ledger)
+        honoured = ("resume", "budget", "rounds", "background", "as_json", "ledger")
+        for option in context.command.params:
+            if option.name not in honoured and context.params[str(option.name)] not in (
+                option.default,
+                (),
+                [],
+            ):
+                raise ConfigError(f"a resumed run keeps its own settings, so it cannot take {option.opts[0]}")
+        carry_on(None, budget, rounds, background, as_json, ledger, ("implement", "quick"))
     _begin("implement", context.params, *["implementer"] * (not review_only), "implementation-reviewer")
 
 

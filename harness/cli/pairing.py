@@ -5,9 +5,9 @@ import json
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, get_args
 
 import typer
 
@@ -15,6 +15,7 @@ from harness.cli.jobs import to_background
 from harness.cli.options import PAIR_BUDGET, ROUNDS
 from harness.config import MAX_FILE_BYTES, read_text, suggest
 from harness.errors import ConfigError, TaskBusyError
+from harness.jobs import Job
 from harness.ledger import accounts, defaults, plans, runs
 from harness.ledger.store import Ledger
 from harness.pair.closing import closing_document, closing_page
@@ -76,14 +77,13 @@ def carry_on(
     background: bool,
     as_json: bool,
     ledger: Path | None,
+    workflows: Collection[str] = get_args(Workflow),
 ) -> NoReturn:
     with Ledger.existing(ledger_folder(ledger)) as store:
         call = store.database.call
-        run = (
-            call(runs.find, run_id)
-            if run_id
-            else call(runs.latest_unfinished_pair, str(Worktree.here().root))
-        )
+        stopped = [] if run_id else call(runs.unfinished_pairs, str(Worktree.here().root))
+        fitting = (run for run in stopped if run.settings["request"]["workflow"] in workflows)
+        run = call(runs.find, run_id) if run_id else next(fitting, None)
         if not run or run.kind != "pair" or run.status == "completed":
             raise ConfigError(
                 "there is no such unfinished plan, implement, quick, review or tournament to resume"
@@ -97,6 +97,8 @@ def carry_on(
         )
     if background:
         to_background(ledger, as_json, run.id)
+    if not (job := Job(store.run_folder(run.id))).alive:
+        job.forget()
     request = Request.model_validate(run.settings["request"])
     request.rounds = rounds or request.rounds
     _see_through(request, Worktree(Path(run.task)), cap, store.folder, run.id, as_json)

@@ -104,8 +104,12 @@ def latest_research(db: sqlite3.Connection, resumable: bool = False) -> Run | No
     return next(iter(_select(db, _RESUMABLE if resumable else "kind = 'research'")), None)
 
 
-def latest_unfinished_pair(db: sqlite3.Connection, repository: str) -> Run | None:
-    return next(iter(_select(db, "kind = 'pair' AND status != 'completed' AND task = ?", repository)), None)
+def unfinished_pairs(db: sqlite3.Connection, repository: str) -> list[Run]:
+    """The latest first, of those that got as far as a step."""
+    begun = "EXISTS (SELECT 1 FROM steps WHERE run_id = runs.id)"
+    return _select(
+        db, f"kind = 'pair' AND status != 'completed' AND task = ? AND {begun}", repository, limit=-1
+    )
 
 
 def latest_of_schedule(db: sqlite3.Connection, schedule_id: int) -> Run | None:

@@ -1,6 +1,7 @@
 """What the workflows share: asking a role about some files, checking them, and keeping them."""
 
 import asyncio
+import re
 from collections.abc import Callable, Collection, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,7 @@ from harness.adapters.base import Conversation, Copy
 from harness.adapters.clis.workplace import Host
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
+from harness.errors import ConfigError
 from harness.ledger.journal import Journal
 from harness.ledger.repository import File
 from harness.pair.briefs import bundle_of, choose_bundle
@@ -24,6 +26,7 @@ from harness.process.scratch import scratch_folder
 from harness.routing.dispatch import Dispatcher
 from harness.routing.table import RouteTable
 from harness.spend.gate import Gate
+from harness.text import one_line
 
 
 class Start(BaseModel):
@@ -32,6 +35,8 @@ class Start(BaseModel):
     commit: str
     dirty: list[str]
     patch: str
+    unseen: list[str]
+    """Changed files that the patch does not show."""
 
 
 @dataclass
@@ -95,6 +100,13 @@ class Bench:
             structlog.get_logger().info(
                 f"{name}: {found.fault or 'passed'}", detail=(found.fault and found.output) or command
             )
+        return results
+
+    async def check_before(self) -> list[Checked]:
+        """One that cannot start is refused, unless it is a script, which the plan may yet write."""
+        for found in (results := await self.check("before", self.files)):
+            if found.did_not_start and not re.match(r"\S*/", found.command):
+                raise ConfigError(f"the check cannot start: {one_line(found.output)}; see --no-sandbox")
         return results
 
     async def keep(self, name: str, files: Mapping[str, File]) -> str:

@@ -30,6 +30,10 @@ def diff_section(title: str, patch: str) -> str:
     return section(title, patch or "Nothing has changed.")
 
 
+def unseen_section(names: Sequence[str]) -> str:
+    return section("Also changed, but left out of the diff", "\n".join(names))
+
+
 def checks_section(results: Sequence[Checked], before: Sequence[Checked]) -> str:
     text = ""
     for number, (now, then) in enumerate(zip(results, before, strict=True), 1):

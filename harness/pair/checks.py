@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from harness.adapters.base import Copy
+from harness.adapters.base import SHORTEST_REAL_KEY, Copy
 from harness.adapters.clis.workplace import Host, lay_out
 from harness.pair.worktree import Files, Worktree
 from harness.process.child import Job, Limits
@@ -21,6 +22,8 @@ from harness.waiting import uninterrupted
 
 _LIMITS = Limits(timeout_seconds=1800, memory_mb=16_384, output_mb=64, disk_mb=16_384)
 _KEPT_OUTPUT = 6000
+_PYTHON_PROJECT = ("pyproject.toml", "setup.py")
+_SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 _INTERPRETERS = ("python3", "node")
 
 
@@ -28,6 +31,12 @@ class Checked(BaseModel):
     command: str
     fault: str | None
     output: str
+
+    @property
+    def did_not_start(self) -> bool:
+        return self.fault in ("exited with code 126", "exited with code 127") or self.output.startswith(
+            "bwrap:"
+        )
 
 
 def tools_for(tree: Worktree, checks: Sequence[str], host: Host) -> Copy:
@@ -48,6 +57,7 @@ def tools_for(tree: Worktree, checks: Sequence[str], host: Host) -> Copy:
                     installed_software(str(python)) if python.exists() and python.parent.name == "bin" else []
                 )
     readable = host.without_private([p for p in dict.fromkeys(readable) if not tree.root.is_relative_to(p)])
+    readable = [path for path in readable if not any(other in path.parents for other in readable)]
     path = os.pathsep.join([*folders, search_path("", [*readable, *host.software])])
     return Copy({}, tree.may_create, readable, {"PATH": path, "LANG": "C.UTF-8"}, links)
 
@@ -63,8 +73,14 @@ async def run_check(
         environment = {**tools.environment, "HOME": str(home)}
         if sandbox is NO_SANDBOX:
             environment = {k: v for k, v in os.environ.items() if not table.key_in(os.fsencode(v))}
+        projects = dict.fromkeys(
+            ["", *(os.path.dirname(n) for n in files if os.path.basename(n) in _PYTHON_PROJECT)]
+        )
         # Or a package that is installed for editing would be imported from the user's own tree.
-        environment |= {"TMPDIR": str(home), "PYTHONPATH": f"{copy}/src:{copy}"}
+        environment |= {
+            "TMPDIR": str(home),
+            "PYTHONPATH": os.pathsep.join(str(copy / p / s) for p in projects for s in ("src", "")),
+        }
         done = await sandbox.run(
             Job(
                 ["/bin/sh", "-c", f"exec 2>&1\n{command}"],
@@ -77,8 +93,7 @@ async def run_check(
             )
         )
     output = (done.stdout + done.stderr).replace(f"{copy}/", "")
-    return Checked(
-        command=command,
-        fault=done.fault,
-        output="" if table.key_in(output.encode()) else output[-_KEPT_OUTPUT:],
-    )
+    for name, value in os.environ.items():
+        if len(value) >= SHORTEST_REAL_KEY and (_SECRET.search(name) or table.key_in(os.fsencode(value))):
+            output = output.replace(value, f"[{name}]")
+    return Checked(command=command, fault=done.fault, output=output[-_KEPT_OUTPUT:])

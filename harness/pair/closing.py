@@ -36,6 +36,7 @@ def closing_page(done: Done, document: _Result) -> Section:
         ("Verdict", str(document["verdict"] or "none").replace("_", " ")),
         ("Summary", review.get("summary") or review.get("why")),
         ("Changed", ", ".join(document.get("changed", ()))),
+        ("Not reviewed", ", ".join(document.get("not_reviewed", ()))),
         *(("Check", _describe_check(check)) for check in document.get("checks", ())),
         *(("Deviation", text) for text in (document.get("claim") or {}).get("deviations", ())),
         ("Money", describe_bill(summary)),
@@ -101,9 +102,7 @@ def _call_row(call: _Result) -> list[str]:
 
 
 def _describe_check(check: _Result) -> str:
-    before = ", as it did before; if the sandbox is the cause, pass --no-sandbox" * bool(
-        check.get("failed_before")
-    )
+    before = ", as it did before, so it says nothing of this change" * bool(check.get("failed_before"))
     return f"{check['command']}: {check['fault'] + before if check['fault'] else 'passed'}"
 
 
@@ -127,7 +126,9 @@ def _findings(review: _Result) -> Table:
 
 def _next(document: _Result) -> Iterator[str]:
     run_id = document["run_id"]
-    if document.get("applied"):
+    if document.get("changed") == []:
+        yield "no file was changed"
+    elif document.get("applied"):
         yield f"the change is in your files, uncommitted; harness apply {run_id} --undo takes it out"
     elif "winner" in document:
         yield f"harness apply {run_id} [ENTRY] puts {document['winner']}, or another, into your files"

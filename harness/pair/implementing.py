@@ -10,13 +10,12 @@ from harness.contracts.pair_envelopes import Implementation, ImplementationRevie
 from harness.errors import FailClosedError, MalformedError
 from harness.ledger.repository import write_files
 from harness.pair.bench import Bench
-from harness.pair.briefs import checks_section, diff_section, said, section
+from harness.pair.briefs import checks_section, diff_section, said, section, unseen_section
 from harness.pair.checks import Checked
+from harness.pair.delivery import RESULT, put_in_place
 from harness.pair.worktree import Files, changed_names
 from harness.text import counted, one_line
 from harness.waiting import uninterrupted
-
-RESULT = "result"
 
 
 @dataclass
@@ -36,7 +35,10 @@ class Effort:
 
     @property
     def breaks_a_check(self) -> bool:
-        return any(now.fault and not then.fault for now, then in zip(self.checks, self.before, strict=True))
+        return any(
+            now.did_not_start or (now.fault and not then.fault)
+            for now, then in zip(self.checks, self.before, strict=True)
+        )
 
     async def take_turn(self, number: int) -> None:
         bench, step = self.bench, f"{self.name}/{number}"
@@ -69,7 +71,9 @@ class Effort:
 
     def _edited(self, files: Files, claim: Implementation, seen: Collection[str]) -> Files:
         def may_edit(name: str) -> bool:
-            return name in seen if name in files else self.bench.tree.may_create(name)
+            if name in files and name not in seen:
+                raise BadEditError(f"{name!r} was not shown, so only a link with tools can edit it")
+            return name in files or name in self.bench.files or self.bench.tree.may_create(name)
 
         edited = {name: file for name, file in files.items() if name not in claim.deleted}
         try:
@@ -82,8 +86,8 @@ class Effort:
         return edited
 
 
-async def implement(bench: Bench, plan: str) -> None:
-    effort = Effort(bench, "implementer", RESULT, plan, await bench.check("before", bench.files), bench.files)
+async def implement(bench: Bench, plan: str, before: Sequence[Checked]) -> None:
+    effort = Effort(bench, "implementer", RESULT, plan, before, bench.files)
     bench.result |= {"verdict": "unfinished", "review": None, "applied": False}
     reviews, reviewed = "", bench.files
     for number in range(1, bench.request.rounds + 1):
@@ -113,7 +117,15 @@ async def review_what_is_there(bench: Bench, plan: str) -> None:
     results = await bench.check("review", bench.files)
     bench.result |= {"changed": bench.start.dirty, "checks": [found.model_dump() for found in results]}
     unknown = [found.model_copy(update={"fault": None}) for found in results]
-    await _review(bench, 1, plan, bench.start.patch, checks_section(results, unknown), bench.files, None)
+    await _review(
+        bench,
+        1,
+        plan,
+        bench.start.patch,
+        unseen_section(bench.start.unseen) + checks_section(results, unknown),
+        bench.files,
+        None,
+    )
     if any(found.fault for found in results):
         bench.result["verdict"] = "fails_a_check"
 
@@ -139,5 +151,5 @@ async def _deliver(bench: Bench, files: Files) -> None:
         await uninterrupted(asyncio.to_thread(write_files, folder, files))
         bench.result["tree"] = str(folder)
     else:
-        await uninterrupted(asyncio.to_thread(bench.tree.apply, bench.files, files))
+        await uninterrupted(put_in_place(bench.gate.ledger, bench.gate.run_id, bench.tree, files))
         bench.result["applied"] = True

@@ -14,8 +14,9 @@ from harness.ledger.journal import Journal
 from harness.ledger.runs import Opening
 from harness.ledger.store import Ledger
 from harness.pair.bench import Bench, Start
-from harness.pair.briefs import diff_section
+from harness.pair.briefs import diff_section, unseen_section
 from harness.pair.checks import tools_for
+from harness.pair.delivery import START
 from harness.pair.implementing import implement, review_what_is_there
 from harness.pair.planning import make_plan, review_plan
 from harness.pair.request import Request
@@ -27,9 +28,8 @@ from harness.routing.policies import load_contracts
 from harness.routing.table import RouteTable, load_table
 from harness.session import Outcome, run_session
 from harness.spend.gate import Gate
+from harness.text import one_line
 from harness.workspace import folders_named
-
-START = "start"
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ async def run_pair(
             START, (), Start, lambda: _record_start(request, tree, table, gate)
         )
         files, tools = ledger.repository.read(start.commit), tools_for(tree, request.checks, host)
-        result["dirty_before"] = start.dirty
+        result.update(dirty_before=start.dirty, not_reviewed=start.unseen)
         async with (
             connect(table, list(contracts.values()), gate, host) as dispatcher,
             AsyncExitStack() as cleanup,
@@ -92,14 +92,18 @@ async def run_pair(
 
 async def _record_start(request: Request, tree: Worktree, table: RouteTable, gate: Gate) -> Start:
     files = await asyncio.to_thread(tree.read, table, gate.ledger.folder)
-    dirty, patch = await asyncio.to_thread(tree.changes, files, request.base)
+    dirty, patch, unseen = await asyncio.to_thread(tree.changes, files, request.base)
     if judged := request.workflow == "review" or (request.workflow == "implement" and request.review_only):
         if not dirty:
             raise ConfigError(f"there is nothing to review: no file differs from {request.base or 'HEAD'}")
+        if not set(dirty) - set(unseen):
+            raise ConfigError(
+                f"nothing can be reviewed: {one_line(', '.join(unseen))} is binary, or holds a key"
+            )
         if variable := table.key_in(patch.encode()):
             raise ConfigError(f"the diff holds the value of {variable}, so it was not sent")
     commit = await gate.ledger.repository.commit(f"{gate.run_id}-{START}", None, files, "As it was found")
-    return Start(commit=commit, dirty=dirty, patch=patch if judged else "")
+    return Start(commit=commit, dirty=dirty, patch=patch if judged else "", unseen=unseen if judged else [])
 
 
 async def _follow(bench: Bench) -> None:
@@ -112,11 +116,12 @@ async def _follow(bench: Bench) -> None:
                 bench, request.plan, context=f"# The goal\n\n{request.goal}\n\n" * bool(request.goal)
             )
         case "implement", False:
-            await implement(bench, request.plan)
+            await implement(bench, request.plan, await bench.check_before())
         case "implement", True:
             await review_what_is_there(bench, request.plan)
         case "quick", _:
-            await implement(bench, await make_plan(bench))
+            before = await bench.check_before()
+            await implement(bench, await make_plan(bench), before)
         case "tournament", _:
             await hold_tournament(bench, request.plan)
         case "review", _:
@@ -125,7 +130,9 @@ async def _follow(bench: Bench) -> None:
                 f"# What to look at most\n\n{request.goal}\n\n" * bool(request.goal),
             )
             review: CodeReview = await bench.ask(
-                role, role, focus + diff_section("The change", bench.start.patch)
+                role,
+                role,
+                focus + diff_section("The change", bench.start.patch) + unseen_section(bench.start.unseen),
             )
             bench.result |= {
                 "changed": bench.start.dirty,

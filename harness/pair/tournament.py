@@ -8,14 +8,15 @@ from harness.contracts.pair_envelopes import Ranking
 from harness.errors import FailClosedError, MalformedError, NoValidAnswerError
 from harness.pair.bench import Bench
 from harness.pair.briefs import checks_section, diff_section, section
-from harness.pair.implementing import RESULT, Effort
+from harness.pair.delivery import RESULT
+from harness.pair.implementing import Effort
 from harness.text import digest
 
 MOST_ENTRANTS = 8
 
 
 async def hold_tournament(bench: Bench, plan: str) -> None:
-    before = await bench.check("before", bench.files)
+    before = await bench.check_before()
     # In an order that says nothing of who is who, and that a resume finds again.
     roles = sorted(
         (r for r in bench.contracts if r.startswith("implementer/")),

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -51,8 +51,11 @@ class Worktree:
             raise ConfigError(f"{error.filename}: {error.strerror}") from error
         return files
 
-    def changes(self, files: Files, base: str | None) -> tuple[list[str], str]:
-        """The names and the diff of what differs from HEAD, or from where this branch left `base`."""
+    def changes(self, files: Files, base: str | None) -> tuple[list[str], str, list[str]]:
+        """The names and the diff of what differs from HEAD, or from where this branch left `base`.
+
+        Last come the names that the diff says nothing of.
+        """
         if base:
             start = self._git("merge-base", "--end-of-options", base, "HEAD").decode().strip()
         else:
@@ -66,19 +69,25 @@ class Worktree:
             if holds_keys(PurePosixPath(n).name) or (n not in files and (self.root / n).is_file())
         ]
         patch = self._git(*plain, "--patch", "--", ".", *(f":(exclude,literal){name}" for name in left_out))
-        really = set(self._names(*plain, "--numstat"))  # a file that was only touched has no line here
-        tracked = [
-            name for name in touched if name not in left_out and any(r.endswith(f"\t{name}") for r in really)
-        ]
-        new = {n: files[n] for n in self._names("ls-files", "--others", "--exclude-standard") if n in files}
-        return [*tracked, *new], patch.decode(errors="replace") + diff({}, new)
+        # A file that was only touched has no line here, and one that git takes as binary has no count.
+        added = {
+            name: count
+            for count, _, name in (line.split("\t", 2) for line in self._names(*plain, "--numstat"))
+        }
+        others = self._names("ls-files", "--others", "--exclude-standard")
+        new = {name: files[name] for name in others if name in files}
+        unseen = [name for name, count in added.items() if count == "-" or name in left_out]
+        unseen += [name for name in others if name not in new or new[name].text is None]
+        return [*added, *new], patch.decode(errors="replace") + diff({}, new), unseen
 
     def may_create(self, name: str) -> bool:
-        parts = PurePosixPath(name).parts
+        """Not litter, and not where there is something that the copy lacks, such as a submodule."""
+        path, parts = self.root / name, PurePosixPath(name).parts
         litter = any(part == "__pycache__" or (part.endswith("_cache") and part[0] == ".") for part in parts)
-        return not (
-            litter or holds_keys(parts[-1]) or self._git("check-ignore", "--", f"./{name}", check=False)
-        )
+        nested = any(os.path.lexists(self.root.joinpath(*parts[:n], ".git")) for n in range(1, len(parts)))
+        if litter or nested or holds_keys(path.name) or path.resolve() != path:
+            return False
+        return not self._git("check-ignore", "--", f"./{name}", check=False)
 
     def packages(self) -> dict[str, Path]:
         """Installed dependencies, which git ignores and which a copy needs in order to run."""
@@ -87,12 +96,14 @@ class Worktree:
             name.rstrip("/"): self.root / name for name in ignored if PurePosixPath(name).name in _PACKAGES
         }
 
-    def apply(self, before: Files, after: Files) -> list[str]:
-        """Nothing is written if a file has changed since `before`. Twice is the same as once."""
-        changed = changed_names(before, after)
+    def apply(self, ours: Sequence[Files], after: Files) -> list[str]:
+        """Nothing is written unless each file to replace is as one of `ours` has it."""
+        changed = sorted({name for before in ours for name in changed_names(before, after)})
         try:
             due = [name for name in changed if self._content(name) != _content_of(after, name)]
-            if clashes := [name for name in due if self._content(name) != _content_of(before, name)]:
+            if clashes := [
+                name for name in due if self._content(name) not in [_content_of(b, name) for b in ours]
+            ]:
                 raise FailClosedError(
                     "nothing was written, as these have changed since the work began: "
                     + one_line(", ".join(clashes))
@@ -103,7 +114,7 @@ class Worktree:
             raise FailClosedError(
                 f"{error.filename}: {error.strerror}; mend that, and apply it again"
             ) from error
-        return changed
+        return due
 
     def _content(self, name: str) -> bytes | Path | None:
         """A path stands for something that is no plain file."""
