@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 quoted = '$(subst ','\'',$(value $(1)))'
 
 .PHONY: install run report test lint test-recorded test-llama test-clis test-isolation test-crashes test-schedulers
-.PHONY: test-browser bench-search bench-noise bench-reports lock
+.PHONY: test-workflows test-browser bench-search bench-noise bench-reports lock
 
 install: .venv/.installed
 
@@ -35,6 +35,9 @@ test-llama: .venv/.dev .venv/.llama
 
 test-isolation: .venv/.dev
 	$(BIN)/pytest -q -n 3 tests/isolation $(ARGS)
+
+test-workflows: .venv/.dev
+	$(BIN)/pytest -q -n 3 tests/workflows $(ARGS)
 
 test-crashes: .venv/.dev
 	$(BIN)/pytest -q -n 2 -rP tests/crashes $(ARGS)

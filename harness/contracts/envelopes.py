@@ -47,7 +47,7 @@ _Points = Annotated[list[Words], _at_most(MAX_POINTS)]
 
 
 class Strict(BaseModel):
-    model_config = ConfigDict(strict=True, frozen=True, extra="forbid")
+    model_config = ConfigDict(strict=True, frozen=True, extra="forbid", defer_build=True)
 
 
 class Evidence(Strict):

@@ -63,6 +63,7 @@ def test_one_run_uses_all_nine_and_its_report_shows_what_each_cost_and_did(user,
     assert "+    return 2 * n" in prompts(provider, "acme/combinator")[0]
     assert "+COST = 40" in prompts(provider, FALSIFIER)[-1]
     roles = {row["role"]: row for row in user.harness("report", "--json").json["roles"]}
+    assert roles.pop("costly")["cost_usd"] == "2"
     assert (len(roles), sum(Decimal(row["cost_usd"]) for row in roles.values())) == (9, provider.bill)
     assert (roles["tuner"]["decisions"], roles["tuner"]["promoted"], roles["scout"]["advised"]) == (
         {"tune": 1},
