@@ -34,7 +34,7 @@ def new_user(home, provider):
 
 def start(user, generations=2, width=1, **options):
     """Or resume, once there is a run."""
-    begun = list(user.ledger.glob("runs/*/log.jsonl")) or user.harness("report").code == 0
+    begun = list(user.ledger.glob("runs/*/log.jsonl")) or "run_id" in user.harness("report", "--json").json
     limits = ("--budget", CAP, "--generations", generations, "--width", width, "--no-sandbox")
     return user.start(
         *(["resume"] if begun else ["run", user.task, "--routes", user.routes, *limits]), "--json", **options
