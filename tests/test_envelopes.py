@@ -3,6 +3,7 @@ import json
 import pytest
 from jsonschema import Draft202012Validator
 
+from harness.contracts import pair_envelopes as pair
 from harness.contracts.brief import as_data
 from harness.contracts.envelopes import (
     Advice,
@@ -18,6 +19,7 @@ from harness.contracts.envelopes import (
 from harness.errors import MalformedError
 from harness.rehearsal.stand_ins import data_in
 from tests.desk import BRIEF
+from tests.pairing import a_plan, implemented, judged, plan_review
 from tests.provider import envelope
 from tests.user import proposes
 
@@ -96,6 +98,12 @@ def test_evidence_is_checked_against_the_brief(kind, ref, text, fault):
         (Advice, envelope("advise", advice=["a"])),
         (Dissection, envelope("direct", lessons=[], directions=["a"])),
         (Requisition, envelope("skip")),
+        (pair.Plan, a_plan()),
+        (pair.PlanReview, plan_review("Vague.")),
+        (pair.Implementation, implemented(("a", "", "b"))),
+        (pair.ImplementationReview, judged("Wrong.")),
+        (pair.CodeReview, envelope("approve", findings=[], next_steps=[])),
+        (pair.Ranking, envelope("rank", ranking=[{"label": "A", "reason": "So."}])),
         (Tuning, envelope("tune", knobs=[{"path": "a", "old": "1", "value": "1", "low": 0, "high": 2.5}])),
     ],
 )
