@@ -26,9 +26,8 @@ async def hold_tournament(bench: Bench, plan: str) -> None:
         Effort(bench, role, label, plan, before, bench.files)
         for label, role in zip(ascii_uppercase, roles, strict=False)
     ]
-    outs = await asyncio.gather(
-        *map(_compete, efforts), return_exceptions=True
-    )  # each keeps what it paid for
+    # One failure does not cancel the rest, so that each keeps what it paid for.
+    outs = await asyncio.gather(*map(_compete, efforts), return_exceptions=True)
     if failure := next((out for out in outs if isinstance(out, BaseException)), None):
         raise failure
     entries = {

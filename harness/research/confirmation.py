@@ -10,7 +10,7 @@ from harness.ledger.candidates import Fate
 from harness.research.entry import EliminatedError, Entry
 from harness.research.evaluation import Evaluator
 from harness.research.measurement import Measurement, mean_of
-from harness.research.significance import verdict
+from harness.research.significance import standard_error, verdict
 from harness.research.task import Task
 from harness.spend.gate import Gate
 from harness.text import format_score
@@ -88,7 +88,7 @@ class Confirmation:
     def _estimate(self, own: Sequence[Measurement], gains: Sequence[float], leader: Entry) -> Measurement:
         """Its own mean, unless the seeds' luck is shared: then the leader's score and the paired gain."""
         mean, gain = mean_of(own), statistics.mean(gains)
-        error = statistics.stdev(gains) / math.sqrt(len(gains))
+        error = standard_error(gains)
         if error >= mean.error and self.task.beats(mean.score or 0, leader.score) == (gain > 0):
             return mean
         score = leader.score + (gain if self.task.beats(1, 0) else -gain)

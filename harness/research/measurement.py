@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from harness.config import problems
+from harness.research.significance import standard_error
 from harness.text import clip, one_line
 
 _MAX_METRICS = 50
@@ -40,9 +41,8 @@ class _ScorerLine(BaseModel):
 
 def mean_of(repeats: Sequence[Measurement]) -> Measurement:
     scores = [repeat.score or 0 for repeat in repeats]
-    error = statistics.stdev(scores) / math.sqrt(len(scores))
     return repeats[0].model_copy(
-        update={"score": statistics.mean(scores), "repeats": len(scores), "error": error}
+        update={"score": statistics.mean(scores), "repeats": len(scores), "error": standard_error(scores)}
     )
 
 

@@ -11,13 +11,17 @@ _LOOKS = {6: 1.0, 12: 1.5, 24: 2.0, 48: math.inf}
 _FEWEST_PAIRS = 3
 
 
+def standard_error(values: Sequence[float]) -> float:
+    return statistics.stdev(values) / math.sqrt(len(values))
+
+
 def verdict(gains: Sequence[float], tried: int) -> bool | None:
     """None asks for another pair. This is the `tried`th candidate since the last gain."""
     if len(gains) >= _FEWEST_PAIRS and statistics.mean(gains) <= 0:
         return False
     if len(gains) not in _LOOKS:
         return None
-    error = statistics.stdev(gains) / math.sqrt(len(gains))
+    error = standard_error(gains)
     t = statistics.mean(gains) / error if error else math.inf
     share = 1 / (tried * (tried + 1))  # these add up to 1
     if upper_tail(t, len(gains) - 1) <= _FALSE_GAINS * share / len(_LOOKS):

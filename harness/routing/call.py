@@ -96,18 +96,22 @@ class Call(Generic[E]):
             self.brief.validate(envelope, reply.changes is not None)
         return cast(E, envelope)
 
+    def answer(self, link: Link, reply: Reply, envelope: E, changed: Sequence[str] = ()) -> Answer[E]:
+        return Answer(
+            role=self.contract.role,
+            envelope=envelope,
+            link=link,
+            model=reply.model,
+            continued=reply.continued,
+            changed=list(changed),
+        )
+
     def replay(self, bought: Sequence[UnreadReply]) -> Answer[E] | None:
         """Read what an earlier process paid for, as that process would have."""
         links = {str(link): link for link in self.route.chain if self.allows(link)}
         for link, reply in ((links[name], Reply.from_json(text)) for name, text in bought if name in links):
             try:
-                return Answer(
-                    role=self.contract.role,
-                    envelope=self.read(reply),
-                    link=link,
-                    model=reply.model,
-                    continued=reply.continued,
-                )
+                return self.answer(link, reply, self.read(reply))
             except MalformedError as error:
                 self.refused_before.setdefault(link, []).append(self.corrected(reply, error))
                 self.failures.append(

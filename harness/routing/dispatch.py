@@ -186,14 +186,7 @@ class Dispatcher:
         self._log.debug(
             "answered", role=purpose.role, link=str(link), attempt=number, step=call.step, **outcome
         )
-        return Answer(
-            role=purpose.role,
-            envelope=envelope,
-            link=link,
-            model=reply.model,
-            continued=reply.continued,
-            changed=await call.changed_files(),
-        )
+        return call.answer(link, reply, envelope, await call.changed_files())
 
     def _wait(self, state: RetryCallState) -> float:
         error = state.outcome.exception() if state.outcome else None

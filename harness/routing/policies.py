@@ -76,9 +76,8 @@ def _check_independence(table: RouteTable, contract: Contract[Any], proposers: S
         raise ConfigError(
             f"{contract.source}: independent_of: {other!r} is not a role that is asked before this one"
         )
-    roles = (
-        proposers if other == "engineer" else {other} & table.routes.keys()
-    )  # any of them may be the author
+    # Any role that proposes may be the author.
+    roles = proposers if other == "engineer" else {other} & table.routes.keys()
     for role, author in ((name, link) for name in roles for link in table.routes[name].chain):
         if not any(independent(link, author) for link in table.routes[contract.role].chain):
             raise ConfigError(

@@ -53,9 +53,8 @@ def _read_openevolve(folder: Path) -> _Reading:
     }
     seconds = dig(config, "evaluator", "timeout") or 300
     prompt = text_at(config, "prompt", "system_message")
-    written = _task(
-        folder, "openevolve", orders, seconds * 3 if type(seconds) in (int, float) else seconds
-    )  # for each stage
+    # Its timeout is for each of up to three stages.
+    written = _task(folder, "openevolve", orders, seconds * 3 if type(seconds) in (int, float) else seconds)
     written |= {"goal": f"{prompt}\n\n{_PLAIN_GOAL.format('evaluator.py', program)}", "editable": [program]}
     return written, Origin("OpenEvolve", [*configs, folder][0], "evaluator.py", ["openevolve_output"])
 
