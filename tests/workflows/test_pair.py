@@ -263,6 +263,22 @@ def test_a_job_is_waited_on_and_one_that_cannot_start_says_so_at_once(user, prov
     assert user.delegate("chaep", "Hi.", "--background").code == 2
 
 
+@pytest.mark.parametrize(
+    ("command", "verdict"),
+    [("plan", "approve"), ("quick", "acceptable"), ("review", "approve"), ("tournament", "ranked")],
+)
+def test_the_other_workflows_are_jobs_too(user, provider, command, verdict):
+    ranking = [{"label": label, "reason": "So."} for label in "AB"]
+    says(provider, first=[ADDS], second=[BREAKS], tournament_reviewer=[envelope("rank", ranking=ranking)])
+    says(provider, code_reviewer=[envelope("approve", findings=[], next_steps=[])])
+    entrants = [f"--implementer=openrouter:acme/{name}" for name in ("first", "second")]
+    given = {"review": [], "tournament": ["--plan", user.home / "plan.md", *entrants]}
+    job = pair(user, command, *given.get(command, ["Subtract."]), "--background").json["job_id"]
+    assert job_status(user, job, "--wait")["state"] == "completed"
+    result = user.harness("jobs", "result", job).json
+    assert (result["verdict"], Decimal(result["spent_usd"])) == (verdict, provider.bill)
+
+
 @pytest.mark.parametrize("end", ["cancel", "kill"])
 def test_a_job_that_is_cancelled_or_killed_is_resumed_without_paying_twice(user, provider, end):
     says(provider, implementation_reviewer=[held := HeldReply(judged())])
