@@ -130,6 +130,10 @@ class Query:
     conversation: Conversation | None = None
     sequel: str | None = None
 
+    def prompt_for(self, link: Link) -> str:
+        """For a CLI. One that continues is told only what is new."""
+        return self.sequel if self.sequel and self.session_on(link) else self.stable + self.fresh
+
     def session_on(self, link: Link) -> str | None:
         """The one to continue, if there is one."""
         talk = self.conversation

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import time
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from harness.errors import ConfigError, Failure
 from harness.ledger import accounts
@@ -44,6 +44,10 @@ class Run:
     resumed_at: float | None
     seconds: float
     """How long it had worked when it last stopped."""
+
+    @classmethod
+    def from_row(cls, row: sqlite3.Row) -> Self:
+        return cls(**{**row, "settings": json.loads(row["settings"])})
 
 
 _DIED = "its process died; calls then in flight are charged as assumed"
@@ -118,7 +122,7 @@ def latest_of_schedule(db: sqlite3.Connection, schedule_id: int) -> Run | None:
 
 def _select(db: sqlite3.Connection, clause: str, *values: object, limit: int = 1) -> list[Run]:
     rows = db.execute(f"SELECT * FROM runs WHERE {clause} ORDER BY rowid DESC LIMIT {limit:d}", values)
-    return [Run(**{**row, "settings": json.loads(row["settings"])}) for row in rows]
+    return [Run.from_row(row) for row in rows]
 
 
 def record_failure(db: sqlite3.Connection, run_id: str, step: str, role: str, failure: Failure) -> None:

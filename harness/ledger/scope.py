@@ -1,6 +1,5 @@
 """The part of the ledger that a report covers."""
 
-import json
 import sqlite3
 from dataclasses import dataclass
 
@@ -42,4 +41,4 @@ def runs_in(db: sqlite3.Connection, scope: Scope) -> list[Run]:
     """Oldest first."""
     query = f"""SELECT * FROM runs WHERE {scope.within("coalesce(ended_at, :since)")} ORDER BY rowid"""
     rows = db.execute(query.replace("run_id", "id"), vars(scope))
-    return [Run(**{**row, "settings": json.loads(row["settings"])}) for row in rows]
+    return [Run.from_row(row) for row in rows]

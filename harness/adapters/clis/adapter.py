@@ -142,8 +142,7 @@ class UnmeteredCli(_CliAdapter):
             tab.gate,
             Transcript(self._cli, query.stall_seconds, None, borrow_login(self._cli), tab.gate.note_progress),
         )
-        prompt = query.sequel if query.session_on(link) else query.stable + query.fresh
-        request = f"{query.system}\n\n{prompt}".encode()
+        request = f"{query.system}\n\n{query.prompt_for(link)}".encode()
         terms = (allowance_of(self._provider), query.timeout_seconds, request)
         ticket = await gate.database.transact(unmetered.begin, gate.run_id, tab.purpose, *terms)
         if isinstance(ticket, str):

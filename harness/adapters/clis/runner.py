@@ -74,7 +74,7 @@ class Runner:
         cli, served, loan = self._cli, transcript.served, transcript.loan
         confined = await self._host.working_sandbox() is not NO_SANDBOX
         copy = query.workspace if isinstance(query.workspace, Copy) and query.mode == "write" else None
-        talk, session = query.conversation, query.session_on(link)
+        talk, session, prompt = query.conversation, query.session_on(link), query.prompt_for(link)
         async with _scratch_for(talk, keep_home=bool(session)) as scratch:
             (home := scratch / "home").mkdir(exist_ok=True)
             preparing = asyncio.to_thread(prepare, query, scratch, self._host, cli.project_settings)
@@ -87,11 +87,7 @@ class Runner:
             contained = confined and served is not None
             tools = _BY_MODE[query.mode] + (_ON_A_COPY if copy else "")
             tools += _WITH_A_SHELL if contained and query.mode == "write" else ""
-            asked = (
-                f"{query.system}\n\n# Your tools\n\n{tools}",
-                query.sequel if session and query.sequel else query.stable + query.fresh,
-                query.schema,
-            )
+            asked = (f"{query.system}\n\n# Your tools\n\n{tools}", prompt, query.schema)
             order = Order(
                 link,
                 *asked,
