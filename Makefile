@@ -6,9 +6,12 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 quoted = '$(subst ','\'',$(value $(1)))'
 
 .PHONY: install run report test lint test-recorded test-llama test-clis test-isolation test-crashes test-schedulers
-.PHONY: test-workflows test-browser bench-search bench-noise bench-reports lock
+.PHONY: test-workflows test-browser test-cluster test-install install-cluster
+.PHONY: bench bench-search bench-noise bench-reports lock
 
 install: .venv/.installed
+
+install-cluster: .venv/.cluster
 
 run: install
 	@$(BIN)/harness run $(if $(value TASK),$(call quoted,TASK)) --budget=$(call quoted,BUDGET) \
@@ -20,7 +23,7 @@ report: install
 test: .venv/.dev
 	$(BIN)/pytest -q -n 3 --dist loadgroup $(ARGS)
 
-lint: .venv/.dev
+lint: .venv/.dev .venv/.cluster
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -39,6 +42,12 @@ test-isolation: .venv/.dev
 test-workflows: .venv/.dev
 	$(BIN)/pytest -q -n 3 tests/workflows $(ARGS)
 
+test-cluster: .venv/.dev .venv/.cluster
+	$(BIN)/pytest -q -n 2 tests/cluster $(ARGS)
+
+test-install: .venv/.dev
+	$(BIN)/pytest -q -n 2 tests/install $(ARGS)
+
 test-crashes: .venv/.dev
 	$(BIN)/pytest -q -n 2 -rP tests/crashes $(ARGS)
 
@@ -47,6 +56,9 @@ test-browser: .venv/.dev .venv/.browser
 
 test-schedulers: .venv/.dev
 	$(BIN)/pytest -q tests/schedulers $(ARGS)
+
+bench: .venv/.dev .venv/.cluster .cache/peers/.installed
+	$(BIN)/python -m benchmarks.overhead --peers .cache/peers/bin/python $(ARGS)
 
 bench-search bench-noise bench-reports: bench-%: .venv/.dev
 	$(BIN)/python -m benchmarks.$* $(ARGS)
@@ -60,7 +72,9 @@ test-clis: .venv/.dev .cache/clis/.installed
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 lock:
 	$(LOCK) pyproject.toml --group build -o requirements/run.txt
-	$(LOCK) --group dev -c requirements/run.txt -o requirements/dev.txt
+	$(LOCK) pyproject.toml --extra cluster -c requirements/run.txt -o requirements/cluster.txt
+	$(LOCK) --group dev -c requirements/run.txt -c requirements/cluster.txt -o requirements/dev.txt
+	$(LOCK) --group peers -c requirements/run.txt -o requirements/peers.txt
 	$(LOCK) --group llama -c requirements/run.txt -c requirements/dev.txt -o requirements/llama.txt
 	$(LOCK) --group browser -c requirements/run.txt -c requirements/dev.txt -o requirements/browser.txt
 	cd tests/clis && npm install --package-lock-only --omit-lockfile-registry-resolved
@@ -77,6 +91,11 @@ lock:
 
 .venv/.%: requirements/%.txt .venv/.installed
 	@$(PIP) install --require-hashes -r $< >&2
+	@touch $@
+
+.cache/peers/.installed: requirements/peers.txt
+	@$(PYTHON) -m venv $(@D)
+	@$(@D)/bin/python -m pip --quiet --disable-pip-version-check install --require-hashes -r $< >&2
 	@touch $@
 
 .cache/clis/.installed: tests/clis/package.json tests/clis/package-lock.json

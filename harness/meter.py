@@ -19,7 +19,6 @@ from harness.ledger import runs
 from harness.ledger.accounts import Purpose
 from harness.ledger.repository import File, write_files
 from harness.ledger.runs import Opening
-from harness.ledger.store import Ledger
 from harness.process.attached import Attached
 from harness.process.scratch import scratch_folder
 from harness.routing.connect import open_apis
@@ -77,7 +76,7 @@ class Meter:
                 f"no provider has a key: set one of {', '.join(p.key_variable for p in providers.values())}"
             )
 
-    async def _work(self, _: Ledger, gate: Gate) -> str:
+    async def _work(self, gate: Gate) -> str:
         tab = Tab(gate, Purpose("meter", "meter", provider="", model="", attempt=1), None)
         async with open_apis(self.table) as apis, scratch_folder() as scratch:
             gateway = Gateway(apis, tab, Terms(self.max_output_tokens, may_search=True), _REQUEST_SECONDS)

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Literal
 
 import httpx
-import structlog
 
 from harness.errors import ConfigError
+from harness.log import log
 from harness.process.child import Job, Limits, run_child
 from harness.text import one_line
 
@@ -30,6 +30,17 @@ class Notices:
         self._environment = {k: v for k, v in environment.items() if _FOR_THE_COMMAND.fullmatch(k)}
         self._task, self._rehearsal = task, rehearsal
         self._sending: set[asyncio.Task[None]] = set()
+
+    def check(self) -> None:
+        """For when the user is here. Later on, a channel that breaks must not stop the work."""
+        if not re.fullmatch(r"(https?://[^\s/]\S*)?", self._url):
+            raise ConfigError(f"{URL_VARIABLE}: needs an address that begins with https:// or http://")
+        try:
+            words = shlex.split(self._command)
+        except ValueError as error:
+            raise ConfigError(f"{COMMAND_VARIABLE}: {error}") from error
+        if words and not shutil.which(words[0], path=self._environment.get("PATH")):
+            raise ConfigError(f"{COMMAND_VARIABLE}: {words[0]}: no such program")
 
     def send(self, event: Event, run_id: str | None, message: str) -> None:
         """In the background. A failure is logged, and goes no further."""
@@ -50,7 +61,7 @@ class Notices:
         ):
             # An error's own text may hold the address, which is a secret.
             detail = fault if isinstance(fault, str) else type(fault).__name__
-            structlog.get_logger().warning("a notice was not sent", notice=notice["event"], detail=detail)
+            log.warning("a notice was not sent", notice=notice["event"], detail=detail)
 
     async def _post(self, notice: dict[str, object]) -> str | None:
         for_slack = str(notice["text"]).replace("&", "&amp;").replace("<", "&lt;")
@@ -69,15 +80,3 @@ class Notices:
             Job(shlex.split(self._command), Path.cwd(), environment, [], [], limits, stdin=line)
         )
         return done.fault and f"the command {done.fault}"
-
-
-def check_channels(environment: Mapping[str, str]) -> None:
-    """For when the user is here. Later on, a channel that breaks must not stop the work."""
-    if not re.fullmatch(r"(https?://[^\s/]\S*)?", environment.get(URL_VARIABLE, "").strip()):
-        raise ConfigError(f"{URL_VARIABLE}: needs an address that begins with https:// or http://")
-    try:
-        words = shlex.split(environment.get(COMMAND_VARIABLE, ""))
-    except ValueError as error:
-        raise ConfigError(f"{COMMAND_VARIABLE}: {error}") from error
-    if words and not shutil.which(words[0], path=environment.get("PATH")):
-        raise ConfigError(f"{COMMAND_VARIABLE}: {words[0]}: no such program")

@@ -7,20 +7,20 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from harness.adapters.base import SHORTEST_REAL_KEY
+from harness.bounds import Bounds
 from harness.config import read_text
 from harness.contracts.envelopes import CORE_ROLES
-from harness.errors import ConfigError
+from harness.errors import BudgetExhaustedError, ConfigError, FailClosedError
 from harness.ledger import accounts
 from harness.ledger.accounts import Book
 from harness.ledger.runs import Run
 from harness.ledger.store import Ledger
-from harness.notices import URL_VARIABLE, Notices
+from harness.notices import URL_VARIABLE, Event, Notices
 from harness.rehearsal.server import rehearsal_table
 from harness.reports.phrases import REHEARSAL
 from harness.research.roles import idle_roles, load_roles
 from harness.research.run import Plan, run_research
 from harness.research.task import Task, load_task
-from harness.research.turns import Bounds
 from harness.routing.table import RouteTable, load_table
 from harness.session import Outcome
 from harness.spend.money import dollars
@@ -36,6 +36,7 @@ class Wishes:
     bounds: Bounds
     rehearse: bool
     sandboxed: bool
+    cluster: str | None = None
 
 
 def plan_run(wishes: Wishes, ledger: Path, environment: Mapping[str, str]) -> Plan:
@@ -52,7 +53,9 @@ def plan_run(wishes: Wishes, ledger: Path, environment: Mapping[str, str]) -> Pl
         print(f"For a real run, set {' and '.join(missing)}.", file=sys.stderr)
     book: Book = "rehearsal" if rehearsal else "real"
     notices = Notices(environment, task.folder, rehearsal)
-    return Plan(task, roles, table, book, wishes.budget, wishes.bounds, wishes.sandboxed, notices)
+    return Plan(
+        task, roles, table, book, wishes.budget, wishes.bounds, wishes.sandboxed, wishes.cluster, notices
+    )
 
 
 def plan_resume(
@@ -86,6 +89,7 @@ def plan_resume(
         cap.limit if budget is None else budget,
         Bounds(**{field.name: run.settings[field.name] for field in fields(Bounds)}),
         run.settings["sandbox"] != "none",
+        run.settings.get("cluster"),
         Notices(environment, task.folder, rehearsal),
         run.schedule_id,
         run,
@@ -98,6 +102,17 @@ async def carry_out(plan: Plan, ledger: Path) -> Outcome:
     roles = plan.roles.keeping(lambda role: role != "operator")  # a rehearsal has no costly steps
     with rehearsal_table(plan.table, roles.taking_part) as stand_ins:
         return await run_research(replace(plan, table=stand_ins, roles=roles), ledger)
+
+
+async def carry_out_and_tell(plan: Plan, ledger: Path) -> Outcome:
+    """For a run that a user starts. A schedule has its own rules for notices."""
+    plan.notices.check()
+    outcome = await carry_out(plan, ledger)
+    if isinstance(stop := outcome.stop, BudgetExhaustedError | FailClosedError):
+        event: Event = "failed_closed" if isinstance(stop, FailClosedError) else "budget_reached"
+        plan.notices.send(event, outcome.summary.run.id, f"run {outcome.summary.run.id} has stopped: {stop}")
+        await plan.notices.flush()
+    return outcome
 
 
 def _task_to_resume(run: Run, ledger: Ledger) -> Task:

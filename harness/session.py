@@ -4,12 +4,10 @@ import asyncio
 import os
 import signal
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-
-import structlog
 
 from harness.errors import (
     AwaitingApprovalError,
@@ -23,9 +21,9 @@ from harness.ledger import runs
 from harness.ledger.repository import File, write_files
 from harness.ledger.runs import Opening
 from harness.ledger.store import Ledger
+from harness.log import log, logging_to
 from harness.process.scratch import remove_abandoned
 from harness.reports.formats import leave_files, leave_missing_files
-from harness.reports.log import logging_to
 from harness.reports.summary import RunSummary, summarise
 from harness.spend.gate import Gate, as_stop
 
@@ -39,7 +37,7 @@ _STATUSES: dict[type[HarnessError], runs.Status] = {
     InterruptError: "interrupted",
 }
 
-Work = Callable[[Ledger, Gate], Awaitable[str]]
+Work = Callable[[Gate], Awaitable[str]]
 """Gives the reason that it ended, if there is one to give."""
 
 
@@ -56,16 +54,18 @@ async def run_session(
     work: Work,
     on_signal: Callable[[Gate, int], None] | None = None,
     copies: Mapping[str, File] | None = None,
+    heeds_signals: bool = True,
 ) -> Outcome:
     """However `work` ends, the books are closed and the report is written.
 
     `copies` are in the run's folder before the run is in the ledger, so that any run can be resumed.
+    To be cancelled is to be interrupted: the calls in flight finish first.
     """
     holds = f"{opening.book}:{opening.task}" if opening.kind == "research" else None
     chosen_id = opening.resumes or os.environ.pop(JOB_VARIABLE, None)
     with Ledger(ledger_folder) as ledger, ledger.live_run(holds, chosen_id) as run_id:
         leave_missing_files(ledger.folder)
-        database, folder, log = ledger.database, ledger.run_folder(run_id), structlog.get_logger()
+        database, folder = ledger.database, ledger.run_folder(run_id)
         remove_abandoned()
         ledger.check_room()
         try:
@@ -75,13 +75,10 @@ async def run_session(
         await database.transact(runs.start, run_id, opening)
         gate = Gate(ledger, run_id)
         with logging_to(folder / "log.jsonl", run_id, opening.book == "rehearsal"):
-            working = asyncio.create_task(_guarded(work, ledger, gate))
-            heed, heeded = partial(on_signal or partial(_drain_then_cancel, working), gate), 0
-            with _handling_signals(heed):
-                while not (await asyncio.wait([working], timeout=_POLL_SECONDS))[0]:
-                    if ledger.times_asked_to_stop(run_id) > heeded:
-                        heeded += 1
-                        heed(signal.SIGTERM)
+            working = asyncio.create_task(_guarded(work, gate))
+            heed = partial(on_signal or partial(_drain_then_cancel, working), gate)
+            with _handling_signals(heed) if heeds_signals else nullcontext():
+                cancelled = await _wait_for(working, gate, heed)
             stop = min(gate.stops, key=_gravity, default=None)
             status, reason = _status(stop), str(stop or working.result())
             await database.transact(runs.finish, run_id, status, reason)
@@ -91,12 +88,30 @@ async def run_session(
                 leave_files(ledger.folder, run_id)
             except (OSError, HarnessError) as error:
                 log.warning("the report's files were not written; harness report shows it", detail=str(error))
+        if cancelled:
+            raise cancelled
         return Outcome(summary, stop)
 
 
-async def _guarded(work: Work, ledger: Ledger, gate: Gate) -> str:
+async def _wait_for(
+    working: asyncio.Task[str], gate: Gate, heed: Callable[[int], None]
+) -> asyncio.CancelledError | None:
+    cancelled, heeded = None, 0
+    while not working.done():
+        try:
+            await asyncio.wait([working], timeout=_POLL_SECONDS)
+        except asyncio.CancelledError as error:
+            cancelled = error
+            heed(signal.SIGTERM)
+        if not working.done() and gate.ledger.times_asked_to_stop(gate.run_id) > heeded:
+            heeded += 1
+            heed(signal.SIGTERM)
+    return cancelled
+
+
+async def _guarded(work: Work, gate: Gate) -> str:
     try:
-        return await work(ledger, gate)
+        return await work(gate)
     except Exception as error:
         return str(gate.close(as_stop(error)))
 
@@ -106,9 +121,7 @@ def _drain_then_cancel(working: asyncio.Task[str], gate: Gate, _: int) -> None:
         working.cancel()
     else:
         gate.close(InterruptError("interrupted"))
-        structlog.get_logger().warning(
-            "finishing the calls in flight; interrupt or stop again to end at once"
-        )
+        log.warning("finishing the calls in flight; interrupt or stop again to end at once")
 
 
 @contextmanager

@@ -2,11 +2,16 @@
 
 import hashlib
 import re
+import sys
 
 
 def printable(text: str) -> str:
     """Spell out control characters, so that text cannot drive a terminal. Line breaks stay."""
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def say(message: str) -> None:
+    print(f"harness: {printable(message)}", file=sys.stderr)
 
 
 def one_line(text: str, limit: int = 300) -> str:

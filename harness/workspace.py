@@ -35,7 +35,7 @@ def _is_workspace(folder: Path) -> bool:
     )
 
 
-def ledger_folder(chosen: Path | None) -> Path:
+def ledger_folder(chosen: str | os.PathLike[str] | None) -> Path:
     if named := chosen or os.environ.get("HARNESS_LEDGER"):
         return Path(os.path.expanduser(named)).resolve()
     if workspace := nearest_workspace():

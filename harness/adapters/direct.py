@@ -118,6 +118,9 @@ class Anthropic(_Direct):
     lookups = re.compile("/v1/models")
     _listing = "/v1/models?limit=1000"
 
+    def credentials(self) -> dict[str, str]:
+        return {"x-api-key": self.provider.key, "anthropic-version": "2023-06-01"}
+
     def _request(self, link: Link, query: Query) -> tuple[str, Document]:
         return messages.PATH, messages.request(link, query)
 
@@ -126,6 +129,9 @@ class Google(_Direct):
     wires = (generate.GENERATE,)
     lookups = re.compile("/v1(alpha|beta)?/models")
     _listing = "/v1beta/models?pageSize=1000"
+
+    def credentials(self) -> dict[str, str]:
+        return {"x-goog-api-key": self.provider.key}
 
     def _request(self, link: Link, query: Query) -> tuple[str, Document]:
         return generate.path_for(link.model), generate.request(link, query)

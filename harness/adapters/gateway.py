@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-import structlog
 from starlette.requests import ClientDisconnect
 from starlette.requests import Request as Incoming
 from starlette.responses import JSONResponse, Response
@@ -20,6 +19,7 @@ from harness.adapters.metered import MeteredAdapter, Offer, read_reply
 from harness.adapters.transport import Request
 from harness.adapters.wires.base import Bounded, Terms, Wire
 from harness.errors import HarnessError, LinkError, MalformedError, TransientError, UnavailableError
+from harness.log import log
 from harness.spend.gate import Tab, as_stop
 from harness.text import one_line
 
@@ -118,7 +118,7 @@ class Gateway:
                 k: v for k, v in incoming.headers.items() if k.startswith(_HEADERS_UP) and v.isascii()
             }
             request = Request(f"{path}?{query}" if query else path, None, passed_on)
-            if incoming.method == "GET" and upstream.lookups.fullmatch(path):
+            if incoming.method == "GET" and upstream.lookups and upstream.lookups.fullmatch(path):
                 return await self._look_up(upstream, request, incoming, send)
             for wire in upstream.wires:
                 if incoming.method == "POST" and wire.counting and wire.counting.fullmatch(path):
@@ -219,7 +219,7 @@ class Gateway:
     def _warn(self, event: str, detail: str) -> None:
         if detail not in self._warned:
             self._warned.add(detail)
-            structlog.get_logger().warning(event, role=self._tab.purpose.role, detail=detail)
+            log.warning(event, role=self._tab.purpose.role, detail=detail)
 
 
 def _keys_in(incoming: Incoming) -> list[str]:

@@ -36,22 +36,25 @@ class Offer:
 
 
 class MeteredAdapter(ABC):
-    wires: Sequence[Wire]
+    wires: Sequence[Wire] = ()
     """Those that the gateway may pass on to it."""
-    lookups: re.Pattern[str]
+    lookups: re.Pattern[str] | None = None
     """The paths that the gateway may GET from it, which cost nothing."""
 
     def __init__(self, provider: Provider) -> None:
         self.provider = provider
-        self.transport = Transport(provider)
+        self.transport = Transport(provider, self.credentials())
         self._slots = asyncio.Semaphore(provider.max_concurrent)
+
+    def credentials(self) -> dict[str, str]:
+        return {"authorization": f"Bearer {self.provider.key}"} if self.provider.key else {}
 
     @abstractmethod
     async def probe(self, link: Link, image: bool = False) -> Facts: ...
 
-    @abstractmethod
     async def price(self, wire: Wire, path: str, body: Document, bounded: Bounded) -> Offer:
-        """For a request that somebody else wrote."""
+        """For a request that somebody else wrote, in one of `wires`."""
+        raise UnavailableError("the gateway does not speak its API")
 
     @abstractmethod
     async def _offer(self, link: Link, query: Query) -> Offer: ...

@@ -7,7 +7,6 @@ from decimal import Decimal
 from typing import Annotated, Any
 from urllib.parse import quote
 
-import structlog
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from harness.adapters.exchange import dig
@@ -15,6 +14,7 @@ from harness.adapters.refusals import refusal
 from harness.adapters.transport import Transport
 from harness.config import problems
 from harness.errors import TransientError, UnavailableError
+from harness.log import log
 from harness.spend.prices import CACHE_WRITE_MARKUP, Rates
 
 # With a key of the account's own, the upstream bill comes with OpenRouter's fee on top.
@@ -116,7 +116,7 @@ class Catalogue:
             if not self._listings:
                 raise
             # Old prices are safe to go on with, since each request carries them as its max_price.
-            structlog.get_logger().warning("the catalogue was not refreshed", detail=str(error))
+            log.warning("the catalogue was not refreshed", detail=str(error))
             self._expires = time.monotonic() + _RETRY_SECONDS
 
     async def _list_models(self) -> list[Any]:

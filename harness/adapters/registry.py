@@ -1,5 +1,9 @@
 """The adapter for each `api`, and the providers that a route table need not describe."""
 
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+
+from harness.adapters.base import Provider
 from harness.adapters.clis.agy import Agy
 from harness.adapters.clis.amp import Amp
 from harness.adapters.clis.base import Cli
@@ -10,6 +14,7 @@ from harness.adapters.clis.kimi import Kimi
 from harness.adapters.direct import Anthropic, Google, OpenAI
 from harness.adapters.metered import MeteredAdapter
 from harness.adapters.openrouter import OpenRouter
+from harness.errors import ConfigError
 
 APIS: dict[str, type[MeteredAdapter]] = {
     "openrouter": OpenRouter,
@@ -54,3 +59,22 @@ OTHER_NAMES = {
     "GOOGLE_BASE_URL": ["GOOGLE_GEMINI_BASE_URL"],
     "OPENAI_BASE_URL": ["OPENAI_API_BASE"],
 }
+
+
+@cache
+def plugins() -> dict[str, EntryPoint]:
+    """Other packages' adapters. None is imported until a table names it, and none can replace ours."""
+    return {point.name: point for point in entry_points(group="harness.adapters")}
+
+
+def adapter_for(provider: Provider) -> MeteredAdapter:
+    if provider.api in APIS:
+        return APIS[provider.api](provider)
+    from harness.adapters.plugged_in import PluggedIn
+
+    point = plugins()[provider.api]
+    try:
+        plugin = point.load()()
+    except Exception as error:
+        raise ConfigError(f"the {point.name} adapter, {point.value}, cannot be loaded: {error!r}") from error
+    return PluggedIn(provider, plugin)

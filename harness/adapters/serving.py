@@ -32,6 +32,8 @@ class Served:
 
     def listen(self, listener: socket.socket) -> None:
         """A sandbox with a network of its own hands us a second socket, with the same port."""
+        # Connections inherit this. Without it, each reply's first byte waits 40 ms for an acknowledgement.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         config = uvicorn.Config(
             self.gateway,
             interface="asgi3",

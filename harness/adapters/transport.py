@@ -30,8 +30,8 @@ class Request:
 
 
 class Transport:
-    def __init__(self, provider: Provider) -> None:
-        self._provider = provider
+    def __init__(self, provider: Provider, credentials: Mapping[str, str]) -> None:
+        self._provider, self._credentials = provider, credentials
         # httpx's pool scans every connection on every request, so each client here has only one.
         self._idle: list[httpx.AsyncClient] = []
 
@@ -112,7 +112,7 @@ class Transport:
         headers = {"content-type": "application/json", "user-agent": "falsify-harness"}
         try:
             return httpx.AsyncClient(
-                headers=headers | _credentials(self._provider),
+                headers=headers | dict(self._credentials),
                 timeout=None,
                 verify=_tls(),
                 trust_env=url.host not in _LOOPBACK,
@@ -125,14 +125,6 @@ class Transport:
                 f"HTTPS_PROXY, ALL_PROXY or NO_PROXY cannot be used ({type(error).__name__}): "
                 "a proxy must be http:// or https://, and NO_PROXY a list of hosts"
             ) from None
-
-
-def _credentials(provider: Provider) -> dict[str, str]:
-    if provider.api == "anthropic":
-        return {"x-api-key": provider.key, "anthropic-version": "2023-06-01"}
-    if provider.api == "google":
-        return {"x-goog-api-key": provider.key}
-    return {"authorization": f"Bearer {provider.key}"} if provider.key else {}
 
 
 @cache

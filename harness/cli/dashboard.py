@@ -23,8 +23,7 @@ def dashboard(
     from harness.ledger.store import Ledger
     from harness.workspace import ledger_folder
 
-    if Ledger.is_in(folder := ledger_folder(ledger)):
-        Ledger(folder).database.close()  # brings its format up to date
+    folder = Ledger.settled(ledger_folder(ledger))
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:

@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.options import WIDTH, JsonOption, LedgerOption, RoutesOption, WidthOption
+from harness.bounds import WIDTH
+from harness.cli.options import JsonOption, LedgerOption, RoutesOption, WidthOption
 from harness.errors import ConfigError
 
 
@@ -27,12 +28,10 @@ def doctor(
     from harness.doctor.checks import examine
     from harness.doctor.printing import print_checks
     from harness.doctor.task import examine_task
-    from harness.reports.log import log_to_stderr
     from harness.research.task import load_task
     from harness.routing.table import load_table
     from harness.workspace import find_routes, ledger_folder
 
-    log_to_stderr()
     table, folder = load_table(find_routes(routes), os.environ), ledger_folder(ledger)
     loaded = load_task(task, folder) if task else None
     checks = asyncio.run(examine(table, folder, loaded.folder if loaded else None))

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from harness.bounds import MAX_WIDTH
+
 LedgerOption = Annotated[
     Path | None,
     typer.Option(
@@ -22,8 +24,6 @@ PublicOption = Annotated[
 ]
 BackgroundOption = Annotated[bool, typer.Option("--background", help="Run it as a job: see harness jobs.")]
 
-MAX_WIDTH = 1000
-WIDTH, PATIENCE = 4, 10
 PAIR_BUDGET, ROUNDS = "20", 3
 
 GenerationsOption = Annotated[
@@ -36,3 +36,6 @@ PatienceOption = Annotated[
 MinutesOption = Annotated[float | None, typer.Option(metavar="N", help="Start no candidate after this long.")]
 RehearseOption = Annotated[bool, typer.Option("--rehearse", help="Use stand-ins for the models, at no cost.")]
 NoSandboxOption = Annotated[bool, typer.Option("--no-sandbox", help="Run model-written code unconfined.")]
+ClusterOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Evaluate on a Dask cluster: its scheduler's address.")
+]

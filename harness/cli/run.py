@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 from typer import Argument, Option
 
+from harness.bounds import PATIENCE, WIDTH, Bounds
 from harness.cli import options
-from harness.errors import BudgetExhaustedError, ConfigError, FailClosedError
+from harness.errors import ConfigError
 from harness.text import printable
 
 if TYPE_CHECKING:
-    from harness.research.run import Plan
     from harness.session import Outcome
 
 
@@ -24,10 +24,11 @@ def run(
     budget: Annotated[str, Option(metavar="USD", help="The most that this run may spend. Required.")] = "",
     routes: options.RoutesOption = None,
     generations: options.GenerationsOption = None,
-    width: options.WidthOption = options.WIDTH,
-    patience: options.PatienceOption = options.PATIENCE,
+    width: options.WidthOption = WIDTH,
+    patience: options.PatienceOption = PATIENCE,
     minutes: options.MinutesOption = None,
     rehearse: options.RehearseOption = False,
+    cluster: options.ClusterOption = None,
     no_sandbox: options.NoSandboxOption = False,
     as_json: options.JsonOption = False,
     ledger: options.LedgerOption = None,
@@ -35,14 +36,13 @@ def run(
     """Improve a program, within a budget."""
     import asyncio
 
-    from harness.planning import Wishes, plan_run
-    from harness.research.turns import Bounds
+    from harness.planning import Wishes, carry_out_and_tell, plan_run
     from harness.spend.money import parse_budget
     from harness.workspace import ledger_folder
 
     folder, bounds = ledger_folder(ledger), Bounds(width, patience, generations, minutes)
-    wishes = Wishes(task, routes, parse_budget(budget), bounds, rehearse, not no_sandbox)
-    _show(asyncio.run(_see_through(plan_run(wishes, folder, os.environ), folder)), folder, as_json)
+    wishes = Wishes(task, routes, parse_budget(budget), bounds, rehearse, not no_sandbox, cluster)
+    _show(asyncio.run(carry_out_and_tell(plan_run(wishes, folder, os.environ), folder)), folder, as_json)
 
 
 def resume(
@@ -53,6 +53,9 @@ def resume(
     routes: Annotated[
         str | None, Option(metavar="FILE|NAME", help="A route table, in place of the run's own copy.")
     ] = None,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS|none", help="A Dask scheduler, in place of the run's own.")
+    ] = None,
     as_json: options.JsonOption = False,
     ledger: options.LedgerOption = None,
 ) -> None:
@@ -61,7 +64,7 @@ def resume(
 
     from harness.ledger import runs, schedules
     from harness.ledger.store import Ledger
-    from harness.planning import plan_resume
+    from harness.planning import carry_out_and_tell, plan_resume
     from harness.reports.summary import summarise
     from harness.schedule.settings import Settings
     from harness.session import Outcome
@@ -85,23 +88,11 @@ def resume(
         if schedule:
             os.environ.update({**dict(Settings.of(schedule).variables()), **os.environ})
         plan = plan_resume(found, store, cap, routes, os.environ)
+        if cluster is not None:
+            plan = replace(plan, cluster=None if cluster == "none" else cluster)
         if cap is not None and not schedule:  # a new budget frees it from a schedule that was removed
             plan = replace(plan, schedule_id=None)
-    _show(asyncio.run(_see_through(plan, store.folder)), store.folder, as_json)
-
-
-async def _see_through(plan: "Plan", ledger: Path) -> "Outcome":
-    from harness.notices import check_channels
-    from harness.planning import carry_out
-
-    check_channels(os.environ)
-    outcome = await carry_out(plan, ledger)
-    if isinstance(stop := outcome.stop, BudgetExhaustedError | FailClosedError):
-        run = outcome.summary.run
-        failed, message = isinstance(stop, FailClosedError), f"run {run.id} has stopped: {stop}"
-        plan.notices.send("failed_closed" if failed else "budget_reached", run.id, message)
-        await plan.notices.flush()
-    return outcome
+    _show(asyncio.run(carry_out_and_tell(plan, store.folder)), store.folder, as_json)
 
 
 def _show(outcome: "Outcome", ledger: Path, as_json: bool) -> NoReturn:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
+from harness.bounds import PATIENCE, WIDTH, Bounds
 from harness.cli import options
 from harness.errors import ConfigError
 from harness.text import printable
@@ -49,10 +50,11 @@ def install(
     ] = False,
     routes: options.RoutesOption = None,
     generations: options.GenerationsOption = None,
-    width: options.WidthOption = options.WIDTH,
-    patience: options.PatienceOption = options.PATIENCE,
+    width: options.WidthOption = WIDTH,
+    patience: options.PatienceOption = PATIENCE,
     minutes: options.MinutesOption = None,
     rehearse: options.RehearseOption = False,
+    cluster: options.ClusterOption = None,
     no_sandbox: options.NoSandboxOption = False,
     ledger: options.LedgerOption = None,
 ) -> None:
@@ -96,10 +98,11 @@ def run(
     ticks: Annotated[int | None, Option(min=1, metavar="N", help="Exit after N ticks.")] = None,
     routes: options.RoutesOption = None,
     generations: options.GenerationsOption = None,
-    width: options.WidthOption = options.WIDTH,
-    patience: options.PatienceOption = options.PATIENCE,
+    width: options.WidthOption = WIDTH,
+    patience: options.PatienceOption = PATIENCE,
     minutes: options.MinutesOption = None,
     rehearse: options.RehearseOption = False,
+    cluster: options.ClusterOption = None,
     no_sandbox: options.NoSandboxOption = False,
     ledger: options.LedgerOption = None,
 ) -> None:
@@ -158,7 +161,6 @@ def remove(task: _Which = None, ledger: options.LedgerOption = None) -> None:
 
 def _checked(typed: dict[str, Any], by_timer: bool) -> tuple[Path, Path, "Settings"]:
     """The task, the ledger and the settings, from the options that install and run share."""
-    from harness.research.turns import Bounds
     from harness.schedule import setup
     from harness.schedule.settings import Settings, parse_interval
     from harness.spend.money import parse_budget
@@ -174,6 +176,7 @@ def _checked(typed: dict[str, Any], by_timer: bool) -> tuple[Path, Path, "Settin
         bounds=Bounds(typed["width"], typed["patience"], typed["generations"], typed["minutes"]),
         rehearse=typed["rehearse"],
         sandboxed=not typed["no_sandbox"],
+        cluster=typed["cluster"],
         env_file=Path(os.path.abspath(os.path.expanduser(env_file))) if env_file else None,
         folder=Path.cwd(),
         search_path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())),

@@ -12,7 +12,6 @@ from harness.delegation.images import check_destination, save_image
 from harness.delegation.result import Result
 from harness.errors import ConfigError, NotSetUpError
 from harness.ledger.runs import Opening
-from harness.ledger.store import Ledger
 from harness.process.sandbox import NO_SANDBOX
 from harness.reports.phrases import describe_bill
 from harness.reports.summary import RunSummary
@@ -48,10 +47,10 @@ async def run_errand(
     answer: Answer[Prose] | None = None
     text = ""
 
-    async def work(ledger: Ledger, gate: Gate) -> str:
+    async def work(gate: Gate) -> str:
         nonlocal answer, text
         gate.note_progress(contract.role)
-        host = Host([ledger.folder], None if sandboxed else NO_SANDBOX)
+        host = Host([ledger_folder], None if sandboxed else NO_SANDBOX)
         async with open_adapters(errand.table, host) as adapters:
             answer = await Dispatcher(errand.table, adapters, gate, Health()).ask(
                 contract, brief, contract.role

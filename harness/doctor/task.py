@@ -19,6 +19,7 @@ from harness.research.briefs import Briefs, Choice
 from harness.research.entry import Entry
 from harness.research.evaluation import Evaluator
 from harness.research.roles import Roles, idle_roles, load_roles
+from harness.research.steps import Steps
 from harness.research.task import Task
 from harness.research.toolchain import find_toolchain
 from harness.routing.call import Call
@@ -40,10 +41,8 @@ async def examine_task(task: Task, table: RouteTable, ledger: Path, width: int) 
         )
     try:
         toolchain = find_toolchain(task, ledger)
-        evaluator, started = (
-            Evaluator(task, toolchain, await choose_sandbox(toolchain.readable), None),
-            time.monotonic(),
-        )
+        steps = Steps(task, toolchain, await choose_sandbox(toolchain.readable))
+        evaluator, started = Evaluator(task, steps.measure, None), time.monotonic()
         require_valid_start(task, found := await evaluator.estimate("baseline", program, []))
     except ConfigError as error:
         return [*checks, Check("task", "baseline", "problem", both_ends(str(error), 600))]

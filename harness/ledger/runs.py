@@ -90,6 +90,10 @@ def finish_dead(db: sqlite3.Connection, run_id: str) -> None:
     finish(db, run_id, "interrupted", _DIED, db.execute(query, {"id": run_id}).fetchone()[0])
 
 
+def every(db: sqlite3.Connection) -> list[Run]:
+    return _select(db, "1", limit=-1)
+
+
 def running(db: sqlite3.Connection) -> list[Run]:
     return _select(db, "status = 'running'", limit=-1)
 

@@ -44,6 +44,13 @@ class Ledger:
             raise ConfigError(f"no runs yet in {folder}; start one, or name another ledger with --ledger")
         return cls(folder)
 
+    @classmethod
+    def settled(cls, folder: Path) -> Path:
+        """Ready to read: its format is up to date, and the books of runs that died are closed."""
+        if cls.is_in(folder):
+            cls(folder).database.close()
+        return folder
+
     def __enter__(self) -> Self:
         return self
 

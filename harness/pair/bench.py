@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-import structlog
 from pydantic import BaseModel
 
 from harness.adapters.base import Conversation, Copy
@@ -18,6 +17,7 @@ from harness.contracts.contract import Contract
 from harness.errors import ConfigError
 from harness.ledger.journal import Journal
 from harness.ledger.repository import File
+from harness.log import log
 from harness.pair.briefs import bundle_of, choose_bundle
 from harness.pair.checks import Checked, run_check
 from harness.pair.request import Request
@@ -86,7 +86,7 @@ class Bench:
             else None,
         )
         answer = await self.dispatcher.ask(self.contracts[role], brief, step)
-        structlog.get_logger().info(f"{role}: {answer.envelope.decision}", detail=answer.envelope.why)
+        log.info(f"{role}: {answer.envelope.decision}", detail=answer.envelope.why)
         return answer.envelope
 
     async def check(self, step: str, files: Files) -> list[Checked]:
@@ -97,9 +97,7 @@ class Bench:
                 run_check, command, files, self.tools, self.host, self.table, self.gate.note_progress
             )
             results.append(found := await journal.step(name, command, Checked, work))
-            structlog.get_logger().info(
-                f"{name}: {found.fault or 'passed'}", detail=(found.fault and found.output) or command
-            )
+            log.info(f"{name}: {found.fault or 'passed'}", detail=(found.fault and found.output) or command)
         return results
 
     async def check_before(self) -> list[Checked]:

@@ -12,7 +12,6 @@ from harness.contracts.pair_envelopes import CodeReview
 from harness.errors import ConfigError, UnavailableError
 from harness.ledger.journal import Journal
 from harness.ledger.runs import Opening
-from harness.ledger.store import Ledger
 from harness.pair.bench import Bench, Start
 from harness.pair.briefs import diff_section, unseen_section
 from harness.pair.checks import tools_for
@@ -55,11 +54,11 @@ async def run_pair(
         except UnavailableError as error:
             raise ConfigError(str(error)) from error
 
-    async def work(ledger: Ledger, gate: Gate) -> str:
-        start = await Journal(ledger.database, gate.run_id).step(
+    async def work(gate: Gate) -> str:
+        start = await Journal(gate.database, gate.run_id).step(
             START, (), Start, lambda: _record_start(request, tree, table, gate)
         )
-        files, tools = ledger.repository.read(start.commit), tools_for(tree, request.checks, host)
+        files, tools = gate.ledger.repository.read(start.commit), tools_for(tree, request.checks, host)
         result.update(dirty_before=start.dirty, not_reviewed=start.unseen)
         async with (
             connect(table, list(contracts.values()), gate, host) as dispatcher,

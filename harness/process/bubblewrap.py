@@ -48,6 +48,7 @@ def _wrapped(job: Job) -> Job:
     command += ["--bind", job.environment["TMPDIR"], "/dev/shm", "--bind", job.environment["TMPDIR"], "/tmp"]
     mounts = [(path, ["--ro-bind", str(path)]) for path in job.readable]
     mounts += [(path, ["--bind", str(path)]) for path in job.writable]
+    mounts += [(path, ["--dev-bind", str(path)]) for path in job.devices]
     mounts += [(path, ["--tmpfs"] if path.is_dir() else ["--ro-bind", "/dev/null"]) for path in job.masked]
     for path, options in sorted(mounts, key=lambda mount: len(mount[0].parts)):  # the innermost counts
         command += [*options, str(path)]

@@ -61,6 +61,7 @@ class Job:
     stdin: bytes = b""
     watch: Callable[[bytes], str | None] | None = None
     """Is given new output several times a second, and may give a reason to end the job."""
+    devices: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)

@@ -24,11 +24,12 @@ async def _in_landlock(job: Job) -> Finished:
             f"Landlock cannot hide {exposed[0]} inside a folder that is written: install bubblewrap"
         )
     streams = ["/proc/self/fd/1", "/proc/self/fd/2"]  # for those that open /dev/stdout
-    # Agents' runtimes need /proc. Landlock keeps other processes' memory and environment closed there.
-    readable = [*leaving_out(job.masked, job.readable), *([] if job.network == "none" else ["/proc"])]
+    # Agents and GPU drivers need /proc. Landlock keeps other processes' memory and environment closed there.
+    proc = ["/proc"] if job.network != "none" or job.devices else []
+    readable = [*leaving_out(job.masked, job.readable), *proc]
     rules = {
         "readable": [*map(str, readable)],
-        "writable": [*map(str, job.writable), *_DEVICES, *streams],
+        "writable": [*map(str, job.writable), *map(str, job.devices), *_DEVICES, *streams],
         "listable": [str(job.folder)],
         "network": job.network.port if isinstance(job.network, Door) else job.network,
     }
@@ -44,7 +45,7 @@ async def _in_sandbox_exec(job: Job) -> Finished:
         (allow process-exec process-fork file-read-metadata) (allow signal (target same-sandbox))
         (allow sysctl-read (sysctl-name-prefix "hw." "machdep." "kern.os" "kern.version" "kern.hostname"))
         (allow file-read* (literal "/") {beneath([*job.readable, *system])})
-        (allow file-read* file-write* {beneath([*job.writable, *_DEVICES])})"""
+        (allow file-read* file-write* {beneath([*job.writable, *job.devices, *_DEVICES])})"""
     if job.masked:
         profile += f"(deny file-read* file-write* {beneath(job.masked)})"
     if isinstance(job.network, Door):

@@ -4,13 +4,12 @@ import math
 import time
 from collections.abc import Sequence
 
-import structlog
-
 from harness.errors import ConfigError
 from harness.ledger import candidates
 from harness.ledger.accounts import Book
 from harness.ledger.candidates import Candidate, Fate
 from harness.ledger.store import Ledger
+from harness.log import log
 from harness.research.entry import Entry, restore
 from harness.research.evaluation import Evaluator
 from harness.research.measurement import Measurement
@@ -33,7 +32,7 @@ async def establish_standings(
     require_valid_start(task, await evaluator.measure(f"resume/{time.time()}", own, cases))
     standings = Standings(task, book, [restore(task, ledger, r) for r in led], cases, evaluator, database)
     if any(record.scorer != task.scorer for record in led if record.status != Fate.REVOKED):
-        structlog.get_logger().warning("the scorer has changed, so the leaders are measured again")
+        log.warning("the scorer has changed, so the leaders are measured again")
         await standings.rescore(measurement)
     await standings.retest("resume", "it fails a counterexample")
     return standings
@@ -65,7 +64,7 @@ async def _choose_start(
         detail = (
             f"you changed the program, so this run starts from it; harness export {other.id} has the old best"
         )
-        structlog.get_logger().warning("earlier gains are not carried over", detail=detail)
+        log.warning("earlier gains are not carried over", detail=detail)
     earlier = await _best_earlier(task, promotions, cases, evaluator, ledger)
     starts = []
     if earlier and not _clearly_beats(task, measurement, earlier.measurement):
@@ -75,9 +74,9 @@ async def _choose_start(
         starts.append(await record("0", own, measurement, None))
     starts[-1].record.rank = 0
     await database.transact(candidates.save, *(entry.record for entry in starts))
-    structlog.get_logger().info("baseline", score=starts[-1].score, continues=starts[-1].record.parent_id)
+    log.info("baseline", score=starts[-1].score, continues=starts[-1].record.parent_id)
     if starts[-1].measurement.error:
-        structlog.get_logger().info("the scorer is noisy, so each gain will be tested on paired seeds")
+        log.info("the scorer is noisy, so each gain will be tested on paired seeds")
     return starts
 
 
@@ -92,9 +91,7 @@ async def _measure_original(
             if (await evaluator.measure("baseline/case", program, [case])).outcome == "valid":
                 kept.append(case)
             else:
-                structlog.get_logger().warning(
-                    "the task's own program fails a stored case; set aside", case=case
-                )
+                log.warning("the task's own program fails a stored case; set aside", case=case)
         cases, measurement = kept, await evaluator.estimate("baseline", program, kept)
     require_valid_start(task, measurement)
     return measurement, cases
@@ -107,9 +104,7 @@ def require_valid_start(task: Task, measurement: Measurement) -> None:
             cause += f"\nInstall it for {python_of(task)}, or name another Python in HARNESS_PYTHON."
         raise ConfigError(f"{task.folder}: the task's own program has no valid score: {cause}")
     if task.origin and measurement.feedback.startswith("error:"):
-        structlog.get_logger().warning(
-            "its evaluator faults the task's own program", detail=measurement.feedback
-        )
+        log.warning("its evaluator faults the task's own program", detail=measurement.feedback)
 
 
 def _clearly_beats(task: Task, one: Measurement, other: Measurement) -> bool:
@@ -132,7 +127,5 @@ async def _best_earlier(
                 best = entry if best is None or _clearly_beats(task, measured, best.measurement) else best
                 break
             failed.add(earlier.id)
-            structlog.get_logger().warning(
-                "an earlier best no longer passes", candidate=earlier.id, detail=measured.feedback
-            )
+            log.warning("an earlier best no longer passes", candidate=earlier.id, detail=measured.feedback)
     return best

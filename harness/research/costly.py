@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import structlog
-
 from harness.adapters.base import SHORTEST_REAL_KEY
 from harness.errors import CostlyStepError
 from harness.ledger import approvals
@@ -16,11 +14,12 @@ from harness.ledger.accounts import Purpose, Settlement
 from harness.ledger.approvals import Approval
 from harness.ledger.candidates import Fate
 from harness.ledger.journal import Journal
+from harness.log import log
 from harness.notices import Notices
 from harness.reports.phrases import describe_request
 from harness.research.entry import EliminatedError, Entry
-from harness.research.evaluation import Evaluator
 from harness.research.measurement import Measurement
+from harness.research.steps import Steps
 from harness.research.task import Task, fingerprint
 from harness.research.task_file import CostlyStep
 from harness.spend.gate import Gate, Hold, Tab
@@ -31,7 +30,8 @@ from harness.spend.money import nanos
 class CostlySteps:
     task: Task
     steps: dict[str, CostlyStep]
-    evaluator: Evaluator
+    here: Steps
+    """They may need the user's keys, so they never go to a cluster."""
     gate: Gate
     journal: Journal
     notices: Notices
@@ -58,7 +58,7 @@ class CostlySteps:
     def _terms(self, costly: CostlyStep) -> str:
         files = {**self.task.public, **self.task.hidden}
         named = {path: files[path] for path in map(os.path.normpath, costly.command) if path in files}
-        return fingerprint(named, costly.model_dump_json(exclude={"approval_hours"}))
+        return fingerprint(named, costly.model_dump_json(exclude={"approval_hours"}, exclude_defaults=True))
 
     async def _run(
         self, entry: Entry, cases: Sequence[str], purpose: Purpose, reason: str, holds: list[Hold]
@@ -74,7 +74,7 @@ class CostlySteps:
                 raise EliminatedError(Fate.DENIED, f"{purpose.model} was denied")
             holds.append(hold)
 
-        found = _without_secrets(await self.evaluator.measure_by(costly, entry.program, cases, pay), costly)
+        found = _without_secrets(await self.here.measure_by(costly, entry.program, cases, pay), costly)
         if found.outcome == "error":  # it would be paid for again with each gain
             raise CostlyStepError(f"{purpose.model} gave no result; mend it, and resume: {found.feedback}")
         return found
@@ -88,7 +88,7 @@ class CostlySteps:
         ):
             subject = (entry.record.id, name, shlex.join(costly.command), terms, nanos(costly.price_usd))
             approval = await transact(approvals.file, *subject, reason, costly.approval_hours)
-            structlog.get_logger().warning("approval wanted", detail=describe_request(approval))
+            log.warning("approval wanted", detail=describe_request(approval))
             self.notices.send("approval_wanted", self.gate.run_id, describe_request(approval))
         if approval.state == "pending":
             raise EliminatedError(Fate.AWAITING_APPROVAL, f"harness approve {approval.id}")

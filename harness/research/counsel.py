@@ -6,8 +6,6 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
-import structlog
-
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes import Advice, Dissection
@@ -15,6 +13,7 @@ from harness.errors import NoValidAnswerError
 from harness.ledger import calls, lessons
 from harness.ledger.accounts import Book
 from harness.ledger.database import Database
+from harness.log import log
 from harness.routing.dispatch import Dispatcher
 from harness.text import one_line
 
@@ -68,7 +67,7 @@ class Counsel:
             try:
                 answer = await self._dispatcher.ask(adviser, replace(await brief(), subject=step), step)
             except NoValidAnswerError:
-                structlog.get_logger().warning("no valid advice this round", role=adviser.role)
+                log.warning("no valid advice this round", role=adviser.role)
                 continue
             await self._take(adviser.role, answer.envelope, time.time())
 

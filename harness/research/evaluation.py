@@ -1,45 +1,28 @@
-"""Measuring a program: the inputs, build and score steps, each sandboxed in a fresh copy."""
+"""Asking for measurements: each is journalled, and waits its turn on this machine or on a cluster."""
 
 import asyncio
-import json
 import os
-import secrets
 import sys
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from pathlib import Path
-from typing import Literal
+from collections.abc import Awaitable, Callable, Sequence
 
 from harness.ledger.journal import Journal
-from harness.ledger.repository import File, write_files
-from harness.process.child import Finished, Job
-from harness.process.sandbox import NO_SANDBOX, Sandbox
-from harness.process.scratch import entries_under, scratch_folder
-from harness.research.measurement import Measurement, mean_of, read_measurement
+from harness.research.measurement import Measurement, mean_of
+from harness.research.steps import fresh_seed
 from harness.research.task import Program, Task
-from harness.research.task_file import CostlyStep, Step
-from harness.research.toolchain import Toolchain
-from harness.text import format_score
-from harness.waiting import uninterrupted
 
-_SEED_BITS = 31  # fits every library's seed
-_SHOWN_OUTPUT = 2000
 _REPEATS = (3, 12)
 
-_Scoring = Callable[[Path, Mapping[str, str], Sequence[Path]], Awaitable[Finished]]
-"""Is given the scratch folder, the variables and the paths to read."""
-
-
-class _StepFailedError(Exception):
-    def __init__(self, step: str, message: str, outcome: Literal["invalid", "error"] = "error") -> None:
-        super().__init__(f"the {step} step {message}")
-        self.in_build = step == "build"
-        self.outcome: Literal["invalid", "error"] = "invalid" if self.in_build else outcome
+Measure = Callable[[Program, Sequence[str], int], Awaitable[Measurement]]
+"""Is given the program, the cases and the seed."""
 
 
 class Evaluator:
-    def __init__(self, task: Task, toolchain: Toolchain, sandbox: Sandbox, journal: Journal | None) -> None:
-        self._task, self._toolchain, self._sandbox, self._journal = task, toolchain, sandbox, journal
-        self._cores = asyncio.Semaphore(task.settings.max_concurrent or _usable_cores())
+    def __init__(
+        self, task: Task, measure: Measure, journal: Journal | None, at_once: int | None = None
+    ) -> None:
+        """`at_once` is one for each core by default. The task's `max_concurrent` comes before either."""
+        self._task, self._measure, self._journal = task, measure, journal
+        self._slots = asyncio.Semaphore(task.settings.max_concurrent or at_once or _usable_cores())
 
     async def measure(
         self, step: str, program: Program, cases: Sequence[str], seed: int | None = None
@@ -48,8 +31,8 @@ class Evaluator:
         cases = list(cases)
 
         async def work() -> Measurement:
-            async with self._cores:
-                return await self._evaluate(program, cases, seed, self._score)
+            async with self._slots:
+                return await self._measure(program, cases, fresh_seed() if seed is None else seed)
 
         if self._journal is None:
             return await work()
@@ -68,117 +51,6 @@ class Evaluator:
                 break
         return mean_of(repeats)
 
-    async def measure_by(
-        self, costly: CostlyStep, program: Program, cases: Sequence[str], pay: Callable[[], Awaitable[None]]
-    ) -> Measurement:
-        """With `costly` in the scorer's place. `pay` is called only once the candidate has been built."""
-
-        async def score(scratch: Path, variables: Mapping[str, str], reads: Sequence[Path]) -> Finished:
-            candidate = scratch / "candidate"
-            await uninterrupted(asyncio.to_thread(write_files, candidate, {**self._task.public, **program}))
-            variables = {**variables, "HARNESS_CANDIDATE": str(candidate)}
-            variables |= {name: os.environ[name] for name in costly.pass_env if name in os.environ}
-            if not costly.sandbox:
-                variables = {
-                    name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ
-                } | variables
-            await pay()
-            sandbox = self._sandbox if costly.sandbox else NO_SANDBOX
-            return await self._run(
-                scratch / "costly", costly, self._originals, variables, [*reads, candidate], [], sandbox
-            )
-
-        return await self._evaluate(program, cases, None, score)
-
-    @property
-    def _originals(self) -> Mapping[str, File]:
-        return {**self._task.public, **self._task.hidden}
-
-    async def _score(self, scratch: Path, variables: Mapping[str, str], reads: Sequence[Path]) -> Finished:
-        for number, stage in enumerate(self._task.settings.stages, 1):
-            done = await self._run(scratch / f"stage {number}", stage, self._originals, variables, reads, [])
-            found = read_measurement(done.stdout, 0)
-            if found.outcome == "error":
-                raise _StepFailedError(f"stage {number}", f"gave no result: {found.feedback}")
-            if found.score is None:
-                return done
-            if stage.threshold is not None and self._task.beats(stage.threshold, found.score):
-                short = f"gave {format_score(found.score)}, short of its threshold"
-                raise _StepFailedError(f"stage {number}", short, outcome="invalid")
-        return await self._run(
-            scratch / "score", self._task.settings.score, self._originals, variables, reads, []
-        )
-
-    async def _evaluate(
-        self, program: Program, cases: Sequence[str], seed: int | None, score: _Scoring
-    ) -> Measurement:
-        seed = secrets.randbits(_SEED_BITS) if seed is None else seed
-        async with scratch_folder() as scratch:
-            try:
-                return read_measurement(
-                    (await self._run_steps(scratch, program, cases, seed, score)).stdout, seed
-                )
-            except _StepFailedError as failed:
-                return Measurement(
-                    outcome=failed.outcome, seed=seed, feedback=str(failed), build_failed=failed.in_build
-                )
-
-    async def _run_steps(
-        self, scratch: Path, program: Program, cases: Sequence[str], seed: int, score: _Scoring
-    ) -> Finished:
-        task, given, made, listed = self._task, scratch / "in", scratch / "out", scratch / "cases.json"
-        given.mkdir()
-        made.mkdir()
-        listed.write_text(json.dumps(cases))
-        shared = {"HARNESS_IN": str(given), "HARNESS_OUT": str(made)}
-        trusted = shared | {"HARNESS_SEED": str(seed), "HARNESS_CASES": str(listed)}
-        if task.settings.inputs:
-            await self._run(
-                scratch / "inputs", task.settings.inputs, self._originals, trusted, [listed], [given]
-            )
-        built = await self._run(
-            scratch / "build", task.settings.build, {**task.public, **program}, shared, [given], [made]
-        )
-        await asyncio.to_thread(_check_output, made)
-        return await score(
-            scratch, trusted | {"HARNESS_BUILD_SECONDS": f"{built.seconds:.6f}"}, [listed, given, made]
-        )
-
-    async def _run(
-        self,
-        place: Path,
-        step: Step,
-        files: Mapping[str, File],
-        variables: Mapping[str, str],
-        reads: Sequence[Path],
-        writes: Sequence[Path],
-        sandbox: Sandbox | None = None,
-    ) -> Finished:
-        copy, home = place / "task", place / "home"
-        copy.mkdir(parents=True)
-        home.mkdir()
-        await uninterrupted(asyncio.to_thread(write_files, copy, files))
-        tools = self._toolchain
-        environment = {**tools.environment, "HOME": str(home), **variables, "TMPDIR": str(home)}
-        access = ([*tools.readable, *reads], [copy, home, *writes])
-        done = await (sandbox or self._sandbox).run(
-            Job(tools.resolve(step.command), copy, environment, *access, step.limits)
-        )
-        if done.fault:
-            said = (done.stderr or done.stdout).replace(f"{copy}/", "")[-_SHOWN_OUTPUT:].strip()
-            raise _StepFailedError(place.name, f"{done.fault}: {said}" if said else done.fault)
-        return done
-
 
 def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
-def _check_output(folder: Path) -> None:
-    """Through a link, the scorer would read its own hidden answers as the candidate's."""
-    try:
-        for entry in entries_under([folder]):
-            if not (entry.is_file(follow_symlinks=False) or entry.is_dir(follow_symlinks=False)):
-                raise _StepFailedError("build", "left a link or a special file in $HARNESS_OUT")
-    except OSError as error:
-        raise _StepFailedError("build", f"left $HARNESS_OUT unreadable: {error.strerror}") from error

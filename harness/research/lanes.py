@@ -6,12 +6,11 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-import structlog
-
 from harness.contracts.contract import Contract
 from harness.errors import AwaitingApprovalError, NoValidAnswerError
 from harness.ledger import approvals, candidates
 from harness.ledger.candidates import Candidate, Fate
+from harness.log import log
 from harness.notices import Notices
 from harness.reports.phrases import describe_gain
 from harness.reports.progress import Progress
@@ -142,7 +141,7 @@ class Lanes:
         self._progress.fates[record.status] += 1
         detail = record.idea if record.status in (Fate.PROMOTED, Fate.ABSTAINED) else record.detail
         facts = {"candidate": record.id, "score": record.score, "spent": spent, "detail": detail}
-        structlog.get_logger().info(str(record.status), **facts)
+        log.info(str(record.status), **facts)
         if record.status == Fate.PROMOTED:
             gain = describe_gain(standings.baseline.score, record.score)
             self._notices.send(

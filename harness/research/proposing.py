@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import structlog
 from pydantic import BaseModel
 
 from harness.adapters.base import Link
@@ -14,6 +13,7 @@ from harness.contracts.envelopes import Proposal, Tuning
 from harness.ledger import candidates
 from harness.ledger.candidates import Candidate, Fate, Stage
 from harness.ledger.journal import Journal
+from harness.log import log
 from harness.research.briefs import Briefs, Choice
 from harness.research.choosing import Chooser
 from harness.research.edits import apply_edits
@@ -70,7 +70,7 @@ class Proposer:
         try:
             return await self._make(record, choice, first, step, show)
         except _RepairableError as fault:
-            structlog.get_logger().debug("repairing", candidate=record.id, detail=str(fault))
+            log.debug("repairing", candidate=record.id, detail=str(fault))
             show("repairing")
             brief = self.briefs.for_repair(brief, first.envelope, str(fault))
             second = await ask(contract, brief, f"{step}/repair/{role}")
@@ -110,7 +110,7 @@ class Proposer:
                 await self.evaluator.measure(f"{step}/sweep", program, choice.cases, parent.measurement.seed)
             ).score
 
-        structlog.get_logger().info("sweeping", candidate=record.id, knobs=len(tuning.knobs))
+        log.info("sweeping", candidate=record.id, knobs=len(tuning.knobs))
         start = await measure(parent.program) if parent.measurement.error else None
         if not (
             found := await sweep(

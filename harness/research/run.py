@@ -5,18 +5,16 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
-import structlog
-
 from harness.adapters.clis.workplace import Host
+from harness.bounds import Bounds
 from harness.ledger import candidates
 from harness.ledger.accounts import Book
 from harness.ledger.candidates import Fate
 from harness.ledger.journal import Journal
 from harness.ledger.repository import File
 from harness.ledger.runs import Opening, Run
-from harness.ledger.store import Ledger
+from harness.log import log
 from harness.notices import Notices
-from harness.process.sandbox import NO_SANDBOX, Sandbox, choose_sandbox
 from harness.reports.progress import Progress, showing
 from harness.research.baseline import establish_standings
 from harness.research.briefs import Briefs
@@ -24,14 +22,14 @@ from harness.research.choosing import Chooser
 from harness.research.confirmation import Confirmation
 from harness.research.costly import CostlySteps
 from harness.research.counsel import Counsel
-from harness.research.evaluation import Evaluator
 from harness.research.lanes import Lanes
 from harness.research.loop import Loop
+from harness.research.placing import open_evaluator, steps_here
 from harness.research.proposing import Proposer
 from harness.research.roles import Roles
+from harness.research.steps import Steps
 from harness.research.task import Task
-from harness.research.toolchain import Toolchain, find_toolchain
-from harness.research.turns import Bounds, Turns
+from harness.research.turns import Turns
 from harness.routing.connect import connect
 from harness.routing.table import RouteTable
 from harness.session import Outcome, run_session
@@ -48,46 +46,50 @@ class Plan:
     budget: int
     bounds: Bounds
     sandboxed: bool
+    cluster: str | None
     notices: Notices
     schedule_id: int | None = None
     resumes: Run | None = None
+    heeds_signals: bool = True
 
 
 async def run_research(plan: Plan, ledger_folder: Path) -> Outcome:
     task = plan.task
-    toolchain = find_toolchain(task, ledger_folder)
-    sandbox = await choose_sandbox(toolchain.readable) if plan.sandboxed else NO_SANDBOX
-    settings = asdict(plan.bounds) | {"direction": task.settings.direction, "sandbox": sandbox.name}
+    here = await steps_here(task, ledger_folder, plan.sandboxed, plan.cluster)
+    settings = asdict(plan.bounds) | {"direction": task.settings.direction, "sandbox": here.sandbox.name}
+    settings["cluster"] = plan.cluster
     settings["routes"] = plan.resumes.settings["routes"] if plan.resumes else str(plan.table.source)
-    settings["python"] = os.environ.get("HARNESS_PYTHON") and toolchain.python
+    settings["python"] = os.environ.get("HARNESS_PYTHON") and here.toolchain.python
     settings |= {"scorer": task.scorer, "format": task.origin.tool if task.origin else "harness"}
     resumes = plan.resumes.id if plan.resumes else None
     opening = Opening(
         "research", str(task.folder), plan.budget, plan.book, settings, plan.schedule_id, resumes
     )
-    search = partial(_search, plan, toolchain, sandbox)
-    outcome = await run_session(ledger_folder, opening, search, copies=_copies(plan))
+    outcome = await run_session(
+        ledger_folder,
+        opening,
+        partial(_search, plan, here),
+        copies=_copies(plan),
+        heeds_signals=plan.heeds_signals,
+    )
     await plan.notices.flush()
     return outcome
 
 
-async def _search(plan: Plan, toolchain: Toolchain, sandbox: Sandbox, ledger: Ledger, gate: Gate) -> str:
-    task, run_id, journal = plan.task, gate.run_id, Journal(ledger.database, gate.run_id)
-    facts = {"task": str(task.folder), "cap": dollars(plan.budget), "sandbox": sandbox.name}
-    log = structlog.get_logger()
-    log.info("resumed" if plan.resumes else "started", id=run_id, **facts)
+async def _search(plan: Plan, here: Steps, gate: Gate) -> str:
+    task, run_id, ledger, journal = plan.task, gate.run_id, gate.ledger, Journal(gate.database, gate.run_id)
+    facts = {"task": str(task.folder), "cap": dollars(plan.budget), "sandbox": here.sandbox.name}
+    log.info("resumed" if plan.resumes else "started", id=run_id, **facts, cluster=plan.cluster)
     steps = task.settings.costly if plan.book == "real" else {}
     if task.settings.costly and not steps:
         log.info("costly steps cost real money, so a rehearsal leaves them out")
-    evaluator, host = (
-        Evaluator(task, toolchain, sandbox, journal),
-        Host([task.folder, ledger.folder], sandbox),
-    )
-    costly = CostlySteps(task, steps, evaluator, gate, journal, plan.notices)
-    progress, briefs = Progress(run_id, plan.book == "rehearsal"), Briefs(task, toolchain)
+    host = Host([task.folder, ledger.folder], here.sandbox)
+    costly = CostlySteps(task, steps, here, gate, journal, plan.notices)
+    progress, briefs = Progress(run_id, plan.book == "rehearsal"), Briefs(task, here.toolchain)
     async with (
         showing(progress, gate),
         connect(plan.table, plan.roles.taking_part, gate, host, plan.roles.others) as dispatcher,
+        open_evaluator(here, plan.cluster, journal, gate) as evaluator,
     ):
         standings = await establish_standings(task, plan.book, run_id, evaluator, ledger)
         made = await ledger.database.transact(candidates.made_in, run_id)

@@ -3,12 +3,11 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
-import structlog
-
 from harness.ledger import candidates
 from harness.ledger.accounts import Book
 from harness.ledger.candidates import Candidate, Fate, Stage
 from harness.ledger.database import Database
+from harness.log import log
 from harness.research.entry import EliminatedError, Entry
 from harness.research.evaluation import Evaluator
 from harness.research.measurement import Measurement
@@ -127,7 +126,7 @@ class Standings:
             self.original.record.rank = 0
         entry.record.status, entry.record.detail = Fate.REVOKED, why
         await self._database.transact(candidates.save, self.original.record, entry.record)
-        structlog.get_logger().warning("promotion revoked", candidate=entry.record.id, detail=why)
+        log.warning("promotion revoked", candidate=entry.record.id, detail=why)
 
     async def _recheck(self, entry: Entry, step: str) -> Measurement:
         seed = entry.measurement.seed

@@ -83,7 +83,11 @@ class Task:
             for path, file in {**self.public, **self.hidden}.items()
             if not (self.may_edit(path) or path == "task.toml" or path.startswith("agents/"))
         }
-        return fingerprint(fixed, self.settings.model_dump_json(exclude={"goal", "costly"}))[:16]
+        # Without defaults, so that a new key in a later release changes no fingerprint.
+        settings = self.settings.model_dump_json(
+            exclude={"goal", "costly", "resources"}, exclude_defaults=True
+        )
+        return fingerprint(fixed, settings)[:16]
 
     def lineage(self, book: str) -> str:
         """Runs build on each other until the user changes the program themselves."""

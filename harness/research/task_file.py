@@ -1,5 +1,6 @@
 """task.toml as it is written."""
 
+import re
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import PurePosixPath
@@ -17,6 +18,12 @@ def _inside_the_task(pattern: str) -> str:
     if path.is_absolute() or ".." in path.parts:
         raise ValueError("must be a path inside the task's folder")
     return str(path)
+
+
+def _is_a_device(pattern: str) -> str:
+    if not re.fullmatch(r"/dev/\w[\w/*?-]*", pattern) or "**" in pattern:
+        raise ValueError('must name devices, as in "/dev/nvidia*"')
+    return pattern
 
 
 def _as_words(command: object) -> object:
@@ -61,6 +68,7 @@ class CostlyStep(Step):
 class SandboxExtras(Settings):
     read: list[Text] = []
     env: dict[VariableName, _Word] = {}
+    devices: list[Annotated[str, AfterValidator(_is_a_device)]] = []
 
 
 class TaskFile(Settings):
@@ -71,6 +79,7 @@ class TaskFile(Settings):
     cases: Text | None = None
     python: Text | None = None
     max_concurrent: Count | None = None
+    resources: dict[_Name, Annotated[float, Field(strict=True, gt=0, le=10**15)]] = {}
     inputs: Step | None = None
     build: Step
     stages: list[Stage] = []

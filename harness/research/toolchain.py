@@ -13,12 +13,15 @@ from harness.process.visibility import installed_software, leaving_out, search_p
 from harness.research.foreign.readers import BRIDGES
 from harness.research.task import Task
 
+_CHOOSE_DEVICES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
+
 
 @dataclass(frozen=True)
 class Toolchain:
     python: str
     readable: Sequence[Path]
     environment: Mapping[str, str]
+    devices: Sequence[Path] = ()
 
     def resolve(self, command: Sequence[str]) -> list[str]:
         return [self.python if command[0] == "python" else command[0], *command[1:]]
@@ -36,7 +39,10 @@ def find_toolchain(task: Task, ledger: Path) -> Toolchain:
         "PYTHONUTF8": "1",
     }
     environment |= {"HARNESS_BRIDGES": str(BRIDGES)} if task.origin else {}
-    return Toolchain(python, readable, environment | task.settings.sandbox.env)
+    devices = [path for pattern in task.settings.sandbox.devices for path in _devices(task, pattern)]
+    if devices:  # a scheduler such as Slurm says by these which of them are ours
+        environment |= {name: os.environ[name] for name in _CHOOSE_DEVICES if name in os.environ}
+    return Toolchain(python, readable, environment | task.settings.sandbox.env, devices)
 
 
 def python_of(task: Task) -> str:
@@ -49,6 +55,13 @@ def python_of(task: Task) -> str:
     if found := shutil.which(task.folder / os.path.expanduser(named) if "/" in named else named):
         return os.path.abspath(found)
     raise ConfigError(f"{task.folder / 'task.toml'}: python: {named!r} was not found")
+
+
+def _devices(task: Task, pattern: str) -> list[Path]:
+    """Only character devices, since a disk would give away every hidden file."""
+    if not (found := [path for path in Path("/").glob(pattern[1:]) if path.is_char_device()]):
+        raise ConfigError(f"{task.folder / 'task.toml'}: sandbox.devices: {pattern!r} matches no device")
+    return found
 
 
 def _extra(task: Task, entry: str, ledger: Path) -> Path:

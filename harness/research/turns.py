@@ -2,26 +2,14 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from harness.errors import ConfigError, FailClosedError
+from harness.bounds import Bounds
+from harness.errors import FailClosedError
 from harness.ledger.candidates import Candidate, Fate
 from harness.text import counted
 from harness.waiting import Changes
 
 _DROPS_THAT_STOP = 3
-
-
-@dataclass(frozen=True)
-class Bounds:
-    width: int
-    patience: int
-    generations: int | None = None
-    minutes: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.minutes is not None and not 0 < self.minutes < float("inf"):
-            raise ConfigError("--minutes must be a number above zero")
 
 
 class Turns:

@@ -5,17 +5,17 @@ from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from typing import Any
 
-import structlog
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random
 
 from harness.adapters.base import Adapter, Facts, Link
 from harness.adapters.clis.adapter import MeteredCli, UnmeteredCli
 from harness.adapters.clis.workplace import Host
 from harness.adapters.metered import MeteredAdapter
-from harness.adapters.registry import APIS, CLIS
+from harness.adapters.registry import CLIS, adapter_for
 from harness.contracts.contract import Contract
 from harness.errors import Failure, LinkError, NotSetUpError, TransientError, exhausted
 from harness.ledger import runs
+from harness.log import log
 from harness.routing.dispatch import Dispatcher
 from harness.routing.health import Health
 from harness.routing.policies import independent
@@ -27,7 +27,7 @@ from harness.spend.gate import Gate
 async def open_apis(table: RouteTable) -> AsyncIterator[dict[str, MeteredAdapter]]:
     async with AsyncExitStack() as stack:
         yield {
-            name: await stack.enter_async_context(aclosing(APIS[provider.api](provider)))
+            name: await stack.enter_async_context(aclosing(adapter_for(provider)))
             for name, provider in table.providers.items()
         }
 
@@ -87,13 +87,13 @@ async def _check_role(
     down = [link for link in table.routes[role].chain if link in faults]
     failures = [Failure(str(link), 0, faults[link].kind, str(faults[link])) for link in down]
     for failure in failures:
-        log = structlog.get_logger().bind(run=gate.run_id, role=role, **vars(failure))
-        log.debug("not set up") if failure.kind == NotSetUpError.kind else log.warning("probe failed")
+        told = log.bind(run=gate.run_id, role=role, **vars(failure))
+        told.debug("not set up") if failure.kind == NotSetUpError.kind else told.warning("probe failed")
         await gate.database.transact(runs.record_failure, gate.run_id, "probe", role, failure)
     likely_author = healthy(contract.policy.independent_of)[:1]
     usable = [link for link in healthy(role) if all(independent(link, author) for author in likely_author)]
     if not usable and optional and all(f.kind == NotSetUpError.kind for f in failures):
-        structlog.get_logger().warning("a role is left out, as none of its links is set up", role=role)
+        log.warning("a role is left out, as none of its links is set up", role=role)
         return
     if not usable:
         advice = (
@@ -102,4 +102,4 @@ async def _check_role(
         )
         raise exhausted(f"no link that the {role} may use passed its probe; {advice}", failures)
     if table.routes[role].chain[0] in faults:
-        structlog.get_logger().info("its first link is out", role=role, using=str(usable[0]))
+        log.info("its first link is out", role=role, using=str(usable[0]))

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Mapping
 from functools import partial
 from pathlib import Path
 
-import structlog
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_exponential, wait_random
 
 from harness.adapters.base import Adapter, Link
@@ -29,6 +28,7 @@ from harness.errors import (
 from harness.ledger import accounts, latency, runs
 from harness.ledger.accounts import Purpose
 from harness.ledger.journal import Journal, StepKey, UnreadReply
+from harness.log import log
 from harness.process.survey import Survey
 from harness.routing.call import Answer, Call
 from harness.routing.health import Health
@@ -54,7 +54,7 @@ class Dispatcher:
         self._journal = Journal(gate.database, gate.run_id)
         self._backoff = wait_exponential(backoff) + wait_random(0, backoff)
         self._told_of_effort: set[Link] = set()
-        self._log = structlog.get_logger().bind(run=gate.run_id)
+        self._log = log.bind(run=gate.run_id)
 
     async def ask(
         self, contract: Contract[E], brief: Brief, step: str, earlier: Mapping[str, Link] | None = None
@@ -195,13 +195,13 @@ class Dispatcher:
     async def _record(self, call: Call[E], link: Link, attempt: int, kind: str, detail: str) -> None:
         role, failure = call.contract.role, Failure(str(link), attempt, kind, detail)
         call.failures.append(failure)
-        log = self._log.bind(role=role, step=call.step, **vars(failure))
+        told = self._log.bind(role=role, step=call.step, **vars(failure))
         if kind == NotSetUpError.kind:
-            log.debug("not set up")
+            told.debug("not set up")
         elif attempt:
-            log.warning("effort ignored" if kind == "no_effort" else "attempt failed")
+            told.warning("effort ignored" if kind == "no_effort" else "attempt failed")
         else:
-            log.info("link skipped")
+            told.info("link skipped")
         await self._gate.database.transact(runs.record_failure, self._gate.run_id, call.step, role, failure)
 
 

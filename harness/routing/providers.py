@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx
 
 from harness.adapters.base import CliProvider, Provider
-from harness.adapters.registry import APIS, BUILT_IN, CLIS, OTHER_NAMES
+from harness.adapters.registry import APIS, BUILT_IN, CLIS, OTHER_NAMES, plugins
 from harness.config import suggest, validate
 from harness.errors import ConfigError
 from harness.routing.table_file import CliEntry, ProviderEntry, TableFile
@@ -36,9 +36,9 @@ class Providers:
         for name, settings in written.items():
             if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]*", name):
                 raise self.error(f"providers.{name}", "a name takes letters, digits and . _ -")
-            if (api := str(settings.get("api", ""))) not in (*APIS, *CLIS):
-                raise self.error(f"providers.{name}.api", suggest(api, [*APIS, *CLIS]))
-            if api in APIS:
+            if (api := str(settings.get("api", ""))) not in (*APIS, *CLIS) and api not in plugins():
+                raise self.error(f"providers.{name}.api", suggest(api, [*APIS, *CLIS, *plugins()]))
+            if api not in CLIS:
                 self.apis[name] = validate(ProviderEntry, settings, source, f"providers.{name}")
         for name in (name for name in written if name not in self.apis):
             if "free" in written[name]:
@@ -84,7 +84,9 @@ class Providers:
             )
         if not entry.unmetered and (idle := {"max_calls", "max_minutes"} & entry.model_fields_set):
             raise self.error(f"{field}.{min(idle)}", "it counts only with unmetered = true")
-        fitting = [other for other, api in self.apis.items() if cli.wire in APIS[api.api].wires]
+        fitting = [
+            other for other, api in self.apis.items() if api.api in APIS and cli.wire in APIS[api.api].wires
+        ]
         if entry.upstream and entry.upstream not in fitting:
             problem = f"{entry.api} cannot be metered on {entry.upstream!r}"
             raise self.error(

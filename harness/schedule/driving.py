@@ -10,7 +10,6 @@ from pathlib import Path
 from harness.errors import ConfigError, InterruptError, TaskBusyError
 from harness.ledger import schedules
 from harness.ledger.store import Ledger
-from harness.reports.log import log_to_stderr
 from harness.schedule import setup
 from harness.schedule.settings import Settings
 from harness.schedule.tick import EXIT_CODES, run_tick
@@ -20,7 +19,6 @@ _POLL_SECONDS = 1
 
 
 def tick_once(ledger: Ledger, task: Path | None) -> int:
-    log_to_stderr()
     task = Path(setup.choose(ledger, task).task)
     with _holding(ledger, task):
         return run_tick(ledger, setup.choose(ledger, task))
@@ -28,7 +26,6 @@ def tick_once(ledger: Ledger, task: Path | None) -> int:
 
 def tick_for_ever(ledger: Ledger, task: Path, settings: Settings, most: int | None) -> int:
     """Until it halts, is removed or interrupted, or has made `most` ticks. Gives the last exit code."""
-    log_to_stderr()
     with _holding(ledger, task):
         setup.put(ledger, task, settings, None)
         code = 0

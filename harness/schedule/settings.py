@@ -8,12 +8,12 @@ from typing import Self
 from dotenv.parser import parse_stream
 from pydantic import BaseModel
 
+from harness.bounds import Bounds
 from harness.config import read_text
 from harness.errors import ConfigError
 from harness.ledger.schedules import Schedule
 from harness.moments import UNITS, parse_duration
 from harness.planning import Wishes
-from harness.research.turns import Bounds
 
 _LONGEST_DAYS = 31
 
@@ -31,10 +31,11 @@ class Settings(BaseModel):
     folder: Path
     """Where it was set, which decides the workspace."""
     search_path: str
+    cluster: str | None = None
 
     def wishes(self, task: Path) -> Wishes:
         budget = self.total if self.tick_budget is None else self.tick_budget
-        return Wishes(task, self.routes, budget, self.bounds, self.rehearse, self.sandboxed)
+        return Wishes(task, self.routes, budget, self.bounds, self.rehearse, self.sandboxed, self.cluster)
 
     @classmethod
     def of(cls, schedule: Schedule) -> Self:

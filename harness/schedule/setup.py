@@ -10,13 +10,14 @@ from harness.errors import ConfigError
 from harness.ledger import runs, schedules
 from harness.ledger.schedules import Schedule
 from harness.ledger.store import Ledger
-from harness.notices import check_channels
 from harness.planning import missing_keys, plan_run
 from harness.schedule.settings import Settings
 from harness.schedule.timers import TIMERS, Job
 from harness.spend.money import dollars, nanos
 
-_READ_BY_A_TICK = re.compile(r"\w+_(API_KEY|BASE_URL)|HARNESS_(NOTIFY_\w+|SANDBOX|PYTHON)|(?i:https?_proxy)")
+_READ_BY_A_TICK = re.compile(
+    r"\w+_(API_KEY|BASE_URL)|DASK_\w+|HARNESS_(NOTIFY_\w+|SANDBOX|PYTHON)|(?i:https?_proxy)"
+)
 
 
 def check(task: Path, settings: Settings, ledger: Path, by_timer: bool) -> list[str]:
@@ -26,7 +27,7 @@ def check(task: Path, settings: Settings, ledger: Path, by_timer: bool) -> list[
     if not settings.rehearse and (missing := missing_keys(plan.table)):
         where = f"in {file}" if file else "in a file of NAME=value lines, and name that with --env-file"
         raise ConfigError(f"a tick would have no key: put {' and '.join(missing)} {where}")
-    check_channels(variables)
+    plan.notices.check()
     if file and any(
         (task / name).resolve() == file.resolve() for name in (*plan.task.public, *plan.task.hidden)
     ):

@@ -100,7 +100,7 @@ def _plan(ledger: Ledger, schedule: Schedule, settings: Settings) -> Plan:
     budget = max(settings.total, spent) if settings.tick_budget is None else spent + settings.tick_budget
     plan = plan_resume(last, ledger, budget, settings.routes, os.environ)
     bounds = replace(settings.bounds, width=plan.bounds.width)  # each lane has work to carry on
-    return replace(plan, bounds=bounds, sandboxed=settings.sandboxed)
+    return replace(plan, bounds=bounds, sandboxed=settings.sandboxed, cluster=settings.cluster)
 
 
 def _name(tick: Tick, outcome: Outcome | None, stop: HarnessError | None) -> str:

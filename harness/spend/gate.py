@@ -8,7 +8,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-import structlog
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fixed
 
 from harness.errors import BudgetExhaustedError, HarnessError, InterruptError, LedgerError, OverbilledError
@@ -16,6 +15,7 @@ from harness.ledger import accounts, budgets
 from harness.ledger.accounts import Cap, Purpose, Refusal, Settlement
 from harness.ledger.journal import StepKey, UnreadReply, keep_reply
 from harness.ledger.store import Ledger
+from harness.log import log
 from harness.spend.money import dollars
 from harness.waiting import Changes, uninterrupted
 
@@ -196,5 +196,5 @@ def short_of(cap: Cap, need: str, amount: int) -> BudgetExhaustedError:
 def as_stop(error: Exception) -> HarnessError:
     if isinstance(error, HarnessError):
         return error
-    structlog.get_logger().error("a fault in harness itself", exc_info=error)
+    log.error("a fault in harness itself", exc_info=error)
     return HarnessError(f"a fault in harness itself: {error!r}")

@@ -14,9 +14,13 @@ def nanos(usd: Decimal) -> int:
     return math.ceil(usd * NANOS_PER_USD)
 
 
+def as_usd(amount: int) -> Decimal:
+    return Decimal(amount) / NANOS_PER_USD
+
+
 def decimal_string(amount: int) -> str:
     """Exact dollars, for JSON."""
-    return f"{Decimal(amount) / NANOS_PER_USD:f}"
+    return f"{as_usd(amount):f}"
 
 
 def dollars(amount: int) -> str:

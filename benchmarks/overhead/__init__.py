@@ -1,0 +1,1 @@
+"""What harness costs beside its peers. docs/benchmarks.md has the method."""

@@ -1,0 +1,39 @@
+"""A real Dask scheduler and workers, as separate processes, on evaluations that wait."""
+
+import json
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from benchmarks.overhead.rig import Rig, Row
+from tests.cluster.dask import Dask
+
+_WIDTH, _GENERATIONS, _WAIT_SECONDS = 16, 10, 1
+
+
+def _timed_run(rig: Rig, workers: int) -> tuple[float, float, float]:
+    """Its seconds from start to exit, and the coordinator's and the scheduler's CPU for one candidate."""
+    place, readings = rig.place(), []
+
+    def note(number: int) -> None:
+        if number in (2 * _WIDTH, _WIDTH * _GENERATIONS):
+            readings.append([sum(psutil.Process(p.pid).cpu_times()[:2]) for p in (process, dask.scheduler)])
+
+    place.account.on_request = note
+    with Dask(Path(place.folder), workers) as dask:
+        started, options = time.monotonic(), ("--width", _WIDTH, "--generations", _GENERATIONS)
+        process = place.research(*options, "--cluster", dask.address, build=["sleep", str(_WAIT_SECONDS)])
+        made = json.loads(place.finish(process).printed)["candidates"]
+        seconds = time.monotonic() - started
+    own, scheduler = ((late - early) / (made - 2 * _WIDTH) for early, late in zip(*readings, strict=True))
+    return seconds, own, scheduler
+
+
+def cluster(rig: Rig) -> Iterator[Row]:
+    (one, _, _), (eight, own, scheduler) = _timed_run(rig, 1), _timed_run(rig, 8)
+    result = f"{one / eight:.1f}x: {eight:.0f} against {one:.0f} s"
+    yield Row("Speed of 8 workers against 1, on 160 evaluations of a second", result, "6x", one / eight >= 6)
+    result = f"{own * 1000:.0f} ms without git, and {scheduler * 1000:.0f} ms in the scheduler"
+    yield Row("The coordinator's CPU for one candidate there", result)

@@ -1,0 +1,93 @@
+"""A third party's adapter, held to the same gate as our own."""
+
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter
+
+from harness.adapters.base import Facts, Link, Provider, Query, Reply
+from harness.adapters.exchange import Document, count_at
+from harness.adapters.metered import MeteredAdapter, Offer
+from harness.adapters.plugin import Adapter, Completion, Prompt
+from harness.adapters.transport import Request
+from harness.adapters.wires.base import Reader, Receipt, text_reply
+from harness.adapters.wires.chat import billed
+from harness.adapters.wires.prompt_size import as_json, measure_prompt
+from harness.errors import ConfigError, TransientError, UnavailableError
+from harness.ledger.accounts import Usage
+from harness.spend.prices import Demand, Rates
+from harness.text import one_line
+
+
+class PluggedIn(MeteredAdapter):
+    def __init__(self, provider: Provider, plugin: Adapter) -> None:
+        self._plugin, self._reader = plugin, _PluginReader(plugin)
+        super().__init__(provider)
+
+    def credentials(self) -> dict[str, str]:
+        try:
+            return dict(self._plugin.headers(self.provider.key))
+        except Exception as error:  # its words are left out, since they may hold the key
+            raise ConfigError(
+                f"the {self.provider.api} adapter gave no headers: {type(error).__name__}"
+            ) from None
+
+    async def probe(self, link: Link, image: bool = False) -> Facts:
+        self.transport.check_key()
+        if image:
+            raise UnavailableError("it makes no images")
+        return Facts(self._rates(link), link.context_tokens)
+
+    async def _offer(self, link: Link, query: Query) -> Offer:
+        if query.mode == "web" or query.wants_image or query.attachments:
+            raise UnavailableError("it takes and gives only text, and cannot search the web")
+        prompt = Prompt(
+            model=link.model,
+            system=query.system,
+            text=query.stable + query.fresh,
+            schema=query.schema,
+            max_output_tokens=query.max_output_tokens,
+            effort=link.effort,
+        )
+        try:
+            asked = self._plugin.request(prompt)
+            body, size = as_json(asked.body), measure_prompt(asked.body)
+            if not (asked.path.startswith("/") and asked.path.isprintable()):
+                raise ValueError("its path must begin with a slash")
+        except Exception as error:
+            raise UnavailableError(f"its adapter made no request: {one_line(repr(error))}") from error
+        rates = self._rates(link)
+        worst_case = rates.worst_case(Demand(size, query.max_output_tokens), link.context_tokens)
+        return Offer(self._reader, Request(asked.path, body), worst_case, lambda _: rates, (link.model,))
+
+    def _rates(self, link: Link) -> Rates:
+        if not (rates := self.provider.declared_rates(link.model)):
+            raise UnavailableError(f'{link.model} has no price: add [prices."{link}"] to the route table')
+        return rates
+
+
+@dataclass(frozen=True)
+class _PluginReader(Reader):
+    plugin: Adapter
+
+    def _receipt(self, document: Document) -> Receipt:
+        try:
+            said = self._read(document)
+        except TransientError:
+            return Receipt()
+        read, written = (count_at(vars(said), f"{kind}_tokens") for kind in ("input", "output"))
+        usage = Usage(read, written) if read and written is not None else None
+        cost = billed({"cost": said.cost_usd}) or None  # a zero is not taken over the table's price
+        return Receipt(usage, said.model and one_line(said.model), cost=cost)
+
+    def _reply(self, document: Document) -> Reply:
+        said = self._read(document)
+        return text_reply(said.text, truncated=said.truncated, calls_tools=False)
+
+    def _read(self, document: Document) -> Completion:
+        try:
+            return _COMPLETION.validate_python(vars(self.plugin.read(document)))
+        except Exception as error:
+            raise TransientError(f"its adapter could not read the reply: {one_line(repr(error))}") from error
+
+
+_COMPLETION = TypeAdapter(Completion)

@@ -1,0 +1,104 @@
+"""What the ledger says of runs and calls."""
+
+import os
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
+
+from harness.errors import ConfigError
+from harness.ledger import calls, runs
+from harness.ledger.candidates import Fate
+from harness.ledger.reader import reading
+from harness.ledger.store import Ledger
+from harness.reports.summary import RunSummary, summarise
+from harness.spend.money import as_usd
+from harness.workspace import ledger_folder
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    run_id: str
+    kind: str
+    """research, delegate, meter or pair."""
+    task: str
+    status: str
+    """running, completed, budget_exhausted, failed_closed, awaiting_approval or interrupted."""
+    stop_reason: str | None
+    started_at: datetime
+    rehearsal: bool
+    """If so, its dollars are simulated."""
+    budget_usd: Decimal
+    spent_usd: Decimal
+    unmetered_calls: int
+    baseline_score: float | None
+    best_score: float | None
+    best_candidate: str | None
+    candidates: int
+    promoted: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    """One request. A retry is another."""
+
+    call_id: str
+    step: str
+    role: str
+    link: str
+    started_at: datetime
+    basis: str
+    """billed, computed, assumed, released, held or unmetered."""
+    cost_usd: Decimal | None
+    """None if it is in flight or unmetered."""
+    input_tokens: int | None
+    output_tokens: int | None
+    fault: str | None
+
+
+def read_runs(*, ledger: str | os.PathLike[str] | None = None) -> list[Run]:
+    """Oldest first. A ledger that is not there has none."""
+    with reading(Ledger.settled(ledger_folder(ledger))) as reader:
+        return [as_record(summarise(reader.db, run.id)) for run in reversed(runs.every(reader.db))]
+
+
+def read_calls(run_id: str, *, ledger: str | os.PathLike[str] | None = None) -> list[Call]:
+    """In the order in which they began."""
+    with reading(Ledger.settled(ledger_folder(ledger))) as reader:
+        if not run_id or not runs.find(reader.db, run_id):
+            raise ConfigError(f"no run {run_id!r} in {reader.folder}")
+        return [
+            Call(
+                call_id=row["id"],
+                step=row["step"],
+                role=row["role"],
+                link=f"{row['provider']}:{row['model']}",
+                started_at=datetime.fromtimestamp(row["at"], UTC),
+                basis=row["basis"],
+                cost_usd=None if row["cost_nanos"] is None else as_usd(row["cost_nanos"]),
+                input_tokens=row["input_tokens"],
+                output_tokens=row["output_tokens"],
+                fault=row["fault"],
+            )
+            for row in calls.under(reader.db, run_id, "", limit=-1)
+        ]
+
+
+def as_record(summary: RunSummary) -> Run:
+    run = summary.run
+    return Run(
+        run_id=run.id,
+        kind=run.kind,
+        task=run.task,
+        status=run.status,
+        stop_reason=run.stop_reason or None,
+        started_at=datetime.fromtimestamp(run.started_at, UTC),
+        rehearsal=summary.rehearsal,
+        budget_usd=as_usd(summary.cap.limit),
+        spent_usd=as_usd(summary.cap.spent),
+        unmetered_calls=sum(tally.calls for tally in summary.unmetered),
+        baseline_score=summary.scores[0],
+        best_score=summary.scores[1],
+        best_candidate=summary.leaders[-1].id if summary.leaders else None,
+        candidates=sum(summary.fates.values()),
+        promoted=summary.fates.get(Fate.PROMOTED, 0),
+    )

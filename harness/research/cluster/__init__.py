@@ -1,0 +1,1 @@
+"""Evaluations on a Dask cluster. Model calls, keys and the ledger never go there."""

@@ -1,0 +1,116 @@
+"""Sending evaluations to a scheduler, and noticing when none can come back."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import CancelledError as FutureCancelledError
+from contextlib import asynccontextmanager, suppress
+
+from distributed import Client, KilledWorker
+
+from harness.errors import ConfigError, FailClosedError, HarnessError
+from harness.log import log
+from harness.research.cluster.worker import Order, Snapshot, evaluate
+from harness.research.measurement import Measurement
+from harness.research.task import Program, Task
+from harness.spend.gate import Gate
+from harness.text import one_line
+
+_CONNECT_SECONDS = 10
+_CHECK_SECONDS = 1
+_SILENT_SECONDS = 60
+_NO_WORKER_SECONDS = 3600
+_ADVICE = "harness resume carries on, with --cluster for another address or none"
+
+
+class Cluster:
+    def __init__(self, client: Client, snapshot: str, task: Task, gate: Gate) -> None:
+        self._client, self._snapshot, self._task, self._gate = client, snapshot, task, gate
+        self.lost = asyncio.create_task(self._watch())
+
+    async def measure(self, program: Program, cases: Sequence[str], seed: int) -> Measurement:
+        """Dask gives a dead worker's evaluation to another, on the same seed."""
+        changed = {path: file for path, file in program.items() if file != self._task.public.get(path)}
+        asking = asyncio.ensure_future(self._ask(Order(self._snapshot, changed, cases, seed)))
+        try:
+            await asyncio.wait([asking, self.lost], return_when=asyncio.FIRST_COMPLETED)
+            if asking.done():
+                return asking.result()
+            raise self.lost.result()
+        finally:
+            asking.cancel()
+
+    async def _ask(self, order: Order) -> Measurement:
+        try:
+            resources = self._task.settings.resources or None
+            found: Measurement = await self._client.submit(evaluate, order, pure=False, resources=resources)
+            return found
+        except HarnessError as error:
+            raise FailClosedError(f"{error}. Mend that; {_ADVICE}") from error
+        except KilledWorker as error:
+            raise FailClosedError(f"one evaluation outlived several workers; {_ADVICE}") from error
+        except Exception as error:
+            if self._client.status != "running" or isinstance(error, FutureCancelledError):
+                raise _scheduler_lost() from error
+            raise FailClosedError(f"a worker failed: {one_line(repr(error))}; {_ADVICE}") from error
+
+    async def _watch(self) -> HarnessError:
+        """Gives the reason to wait no longer. The gate closes at once, so that no more is bought."""
+        last_worker, told = time.monotonic(), False
+        while True:
+            try:
+                async with asyncio.timeout(_SILENT_SECONDS):
+                    has_worker = await self._has_a_fitting_worker()
+            except OSError:
+                return self._gate.close(_scheduler_lost())
+            if has_worker:
+                last_worker, told = time.monotonic(), False
+            elif self._gate.stops:
+                return self._gate.stops[0]
+            elif time.monotonic() > last_worker + _NO_WORKER_SECONDS:
+                return self._gate.close(FailClosedError(f"the cluster had no worker for an hour; {_ADVICE}"))
+            elif not told:
+                told = True
+                log.warning("waiting for a worker", resources=self._task.settings.resources or None)
+            await asyncio.sleep(_CHECK_SECONDS)
+
+    async def _has_a_fitting_worker(self) -> bool:
+        if self._client.status != "running" or not self._client.scheduler:
+            raise ConnectionError
+        wanted = self._task.settings.resources
+        workers = (await self._client.scheduler.identity(n_workers=-1 if wanted else 1))["workers"].values()
+        return any(all(w["resources"].get(name, 0) >= n for name, n in wanted.items()) for w in workers)
+
+
+def _scheduler_lost() -> FailClosedError:
+    return FailClosedError(f"the cluster's scheduler was lost; {_ADVICE}")
+
+
+@asynccontextmanager
+async def open_cluster(address: str, task: Task, sandboxed: bool, gate: Gate) -> AsyncIterator[Cluster]:
+    """TLS settings come from Dask's own configuration."""
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # we say what went wrong, with no traceback
+    snapshot = Snapshot(task, gate.ledger.folder, sandboxed, gate.run_id)
+    try:
+        client = await Client(address, asynchronous=True, set_as_default=False, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError, TypeError, RuntimeError, AssertionError) as error:
+        cause = one_line(str(error.__cause__ or error))
+        raise ConfigError(f"cannot reach a Dask scheduler at {address}: {cause}") from error
+    cluster = Cluster(client, snapshot.name, task, gate)
+    try:
+        try:
+            await client.register_plugin(snapshot)
+        except Exception as error:
+            raise ConfigError(
+                f"the cluster cannot take the task: {one_line(repr(error))}. "
+                "Its scheduler and workers need the same Python and harness as this machine"
+            ) from error
+        yield cluster
+    finally:
+        cluster.lost.cancel()
+        with suppress(Exception):  # the scheduler may be gone
+            async with asyncio.timeout(_CONNECT_SECONDS):
+                await client.unregister_worker_plugin(snapshot.name)
+        with suppress(Exception):
+            await client.close(timeout=_CONNECT_SECONDS)
