@@ -9,38 +9,52 @@ from benchmarks.overhead.rig import Rig, Row
 from benchmarks.overhead.server import DEAD, USD_A_CALL, Account
 
 _PEERS = {"litellm": "LiteLLM", "pydantic_ai": "pydantic-ai"}
-_ROUNDS = 3
+_ROUNDS = 5
 _CALLS_A_SECOND = 320
 _CAP = 0.10
 
 
-def _under_load(rig: Rig, name: str, at_once: int, calls: int) -> dict[str, Any]:
+def _under_load(rig: Rig, name: str, at_once: int, calls: int, tuned: bool = False) -> dict[str, Any]:
     """Reply times are scattered, and grow with the number in flight so that the offered load is the same."""
     times = random.Random(0)
     account = Account(delay=lambda: times.uniform(0.5, 1.5) * at_once / _CALLS_A_SECOND)
-    found = rig.client(name, account, calls=calls, at_once=at_once, warm_up=True)
+    found = rig.client(name, account, calls=calls, at_once=at_once, warm_up=True, tuned=tuned)
     if found["failed"] and name != "harness":
         raise RuntimeError(f"{name}: {found['why']}")
     return found | {"reached": account.most_at_once}
 
 
 def dispatch(rig: Rig) -> Iterator[Row]:
-    loads = [("harness", 64, 2000), ("httpx", 64, 2000), ("harness", 1000, 4000)]
-    loads += [(peer, 64, 400) for peer in _PEERS]
-    rounds = [[_under_load(rig, *load) for load in loads] for _ in range(_ROUNDS)]
-    ours, bare, wide, *peers = zip(*rounds, strict=True)
+    loads: dict[str, tuple[str, int, int, bool]] = {
+        "httpx": ("httpx", 64, 1500, False),
+        "ours": ("harness", 64, 1500, False),
+        "wide": ("harness", 1000, 4000, False),
+        "transport": ("httpx", 64, 1500, True),
+        **{peer: (peer, 64, 400, False) for peer in _PEERS},
+        "ours alone": ("harness", 1, 400, False),
+        "httpx alone": ("httpx", 1, 400, False),
+    }
+    rounds = [{name: _under_load(rig, *load) for name, load in loads.items()} for _ in range(_ROUNDS)]
 
-    def compare(name: str, these: Any, those: Any, most: float) -> Row:
-        ratio = median(one["cpu"] / other["cpu"] for one, other in zip(these, those, strict=True))
-        mine, theirs = (median(each["cpu"] for each in found) * 1000 for found in (these, those))
-        return Row(name, f"{ratio:.2f}x: {mine:.2f} against {theirs:.2f} ms", f"{most}x", ratio <= most)
+    def compare(measure: str, one: str, other: str, most: float | None = None) -> Row:
+        ratio = median(found[one]["cpu"] / found[other]["cpu"] for found in rounds)
+        mine, theirs = (median(found[name]["cpu"] for found in rounds) * 1000 for name in (one, other))
+        result = f"{ratio:.2f}x: {mine:.2f} against {theirs:.2f} ms"
+        return Row(measure, result, f"{most}x", ratio <= most) if most else Row(measure, result)
 
-    yield compare("CPU for one dispatch at 64 in flight, against bare httpx", ours, bare, 1.5)
-    for name, theirs in zip(_PEERS.values(), peers, strict=True):
-        yield compare(f"The same, against {name}", ours, theirs, 0.25)
-    yield compare("At 1,000 in flight, against our own at 64", wide, ours, 1.25)
-    peak, failed = max(each["mb"] for each in wide), sum(each["failed"] for each in (*ours, *wide))
-    reached = min(each["reached"] for each in wide)
+    yield compare("CPU for one dispatch at 64 in flight, against bare httpx", "ours", "httpx", 1.5)
+    for name, label in _PEERS.items():
+        yield compare(f"The same, against {label}", "ours", name, 0.25)
+    yield compare("The same, against bare httpx on the aiohttp transport, which we use", "ours", "transport")
+    yield compare(
+        "With one in flight, and so no shared commit, against bare httpx", "ours alone", "httpx alone"
+    )
+    yield compare("At 1,000 in flight, against our own at 64", "wide", "ours", 1.25)
+    peak, reached = (
+        max(found["wide"]["mb"] for found in rounds),
+        min(found["wide"]["reached"] for found in rounds),
+    )
+    failed = sum(found[name]["failed"] for found in rounds for name in ("ours", "wide", "ours alone"))
     result = f"{peak:.0f} MB and {failed} failed, with {reached:,} at the server at once"
     yield Row("Memory and failed calls at 1,000", result, "150 MB and none", peak < 150 and not failed)
 

@@ -80,7 +80,7 @@ class Watched:
 
 def _openevolve(rig: Rig) -> float:
     """Seconds of CPU for one iteration, with its worker processes."""
-    readings = []
+    readings: list[float] = []
 
     def note(number: int) -> None:
         if number in (_WARM_UP, _SMALL):

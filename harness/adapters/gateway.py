@@ -15,7 +15,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from harness.adapters.exchange import Document, Exchange, event_in
-from harness.adapters.metered import MeteredAdapter, Offer, read_reply
+from harness.adapters.metered import MeteredAdapter, Offer
 from harness.adapters.transport import Request
 from harness.adapters.wires.base import Bounded, Terms, Wire
 from harness.errors import HarnessError, LinkError, MalformedError, TransientError, UnavailableError
@@ -166,12 +166,12 @@ class Gateway:
             tab = replace(
                 self._tab, purpose=replace(purpose, provider=purpose.provider or upstream.provider.name)
             )
-            receipt = await upstream.buy(offer, exchange, tab, self._seconds, pass_on)
+            receipt, reply = await upstream.buy(offer, exchange, tab, self._seconds, pass_on)
             passage.answered, passage.answered_by = True, receipt.model
-            try:
-                passage.truncated = read_reply(offer, exchange, receipt).truncated
-            except LinkError as fault:
-                passage.fault = None if isinstance(fault, MalformedError) else fault  # that is a tool call
+            if not isinstance(reply, LinkError):
+                passage.truncated = reply.truncated
+            elif not isinstance(reply, MalformedError):  # that is a tool call
+                passage.fault = reply
 
         try:
             await self._see_through(asyncio.create_task(buy()), exchange, incoming)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
+from typing import NamedTuple
 
 from harness.adapters.base import Facts, Link, Provider, Query, Reply
 from harness.adapters.exchange import Document, Exchange, name_at
@@ -15,7 +16,7 @@ from harness.adapters.transport import Listener, Request, Transport
 from harness.adapters.wires.base import Bounded, Reader, Receipt, Wire
 from harness.errors import LinkError, UnavailableError
 from harness.ledger.accounts import Basis, Settlement
-from harness.spend.gate import Tab, Write
+from harness.spend.gate import Tab
 from harness.spend.money import nanos
 from harness.spend.prices import Rates
 
@@ -33,6 +34,11 @@ class Offer:
 
     def covers(self, model: str | None) -> bool:
         return model is None or any(same_model(model, name) for name in self.model_names)
+
+
+class Purchase(NamedTuple):
+    receipt: Receipt
+    reply: Reply | LinkError
 
 
 class MeteredAdapter(ABC):
@@ -68,42 +74,43 @@ class MeteredAdapter(ABC):
 
     async def complete(self, link: Link, query: Query, tab: Tab) -> Reply:
         self.transport.check_key()
-        offer, exchange = (
-            await self._offer(link, replace(query, stable=query.bundle + query.stable)),
-            Exchange(),
-        )
-        receipt = await self.buy(offer, exchange, tab, query.timeout_seconds)
-        return read_reply(offer, exchange, receipt)
+        if query.bundle:
+            query = replace(query, stable=query.bundle + query.stable)
+        bought = await self.buy(await self._offer(link, query), Exchange(), tab, query.timeout_seconds)
+        if isinstance(bought.reply, LinkError):
+            raise bought.reply
+        return bought.reply
 
     async def buy(
         self, offer: Offer, exchange: Exchange, tab: Tab, seconds: float, listener: Listener | None = None
-    ) -> Receipt:
+    ) -> Purchase:
         async with self._slots:
             hold = await tab.reserve(nanos(offer.worst_case), offer.request.body or b"")
             try:
                 await self.transport.send(exchange, offer.request, seconds, listener)
             finally:
                 receipt = self._receipt(offer, exchange)
-                keep = _keeping(tab, offer, exchange, receipt) if tab.step else None
+                reply = _read(offer, exchange, receipt)
+                # With the settlement, so that no crash can come between paying for a reply and having it.
+                keep = (
+                    partial(tab.keep, reply=reply.to_json())
+                    if tab.step and isinstance(reply, Reply)
+                    else None
+                )
                 await tab.gate.settle(hold, _settlement(offer, exchange, receipt), keep)
-        return receipt
+        return Purchase(receipt, reply)
 
     async def aclose(self) -> None:
         await self.transport.aclose()
 
 
-def read_reply(offer: Offer, exchange: Exchange, receipt: Receipt) -> Reply:
+def _read(offer: Offer, exchange: Exchange, receipt: Receipt) -> Reply | LinkError:
     if not exchange.refused and not offer.covers(receipt.model):
-        raise UnavailableError(f"answered as {receipt.model}, which is not in the chain")
-    return replace(offer.reader.reply(exchange), model=receipt.model)
-
-
-def _keeping(tab: Tab, offer: Offer, exchange: Exchange, receipt: Receipt) -> Write | None:
-    """With the settlement, so that no crash can come between paying for a reply and having it."""
+        return UnavailableError(f"answered as {receipt.model}, which is not in the chain")
     try:
-        return partial(tab.keep, reply=read_reply(offer, exchange, receipt).to_json())
-    except LinkError:
-        return None
+        return replace(offer.reader.reply(exchange), model=receipt.model)
+    except LinkError as fault:
+        return fault
 
 
 def _settlement(offer: Offer, exchange: Exchange, receipt: Receipt) -> Settlement:

@@ -1,6 +1,7 @@
 """Telling from their names whether two models are the same, and who made one."""
 
 import re
+from functools import lru_cache
 
 _SNAPSHOT = re.compile(r"[-@](20\d\d-?\d\d-?\d\d|\d{4}|00\d)$")
 _PACKAGING = re.compile(r"\.gguf$|:(latest|free)$")
@@ -26,6 +27,8 @@ _FAMILIES = {
 
 def same_model(one: str, other: str) -> bool:
     """`anthropic/claude-4.6-sonnet-20260217` is `claude-sonnet-4-6`. Two different snapshots differ."""
+    if one == other:
+        return True
     (name, snapshot), (other_name, other_snapshot) = _identify(one), _identify(other)
     return name == other_name and (snapshot == other_snapshot or not snapshot or not other_snapshot)
 
@@ -41,6 +44,7 @@ def vendors_of(model: str, declared: str | None) -> frozenset[str]:
     return frozenset(families).union([declared.lower()] if declared else folders[-1:])
 
 
+@lru_cache(maxsize=1000)
 def _identify(model: str) -> tuple[object, str]:
     name = _PACKAGING.sub("", model.lower().rpartition("/")[2])
     snapshot = found[1].replace("-", "") if (found := _SNAPSHOT.search(name)) else ""

@@ -4,6 +4,7 @@ import asyncio
 import time
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import Annotated, Any
 from urllib.parse import quote
 
@@ -50,7 +51,16 @@ class Pricing(_Tier):
     def rates(self, prompt_tokens: int, media: bool = False) -> Rates:
         """The dearest that can apply up to that size. An override for some hours counts at all hours."""
         tiers = [self, *(t for t in self.overrides or () if prompt_tokens > (t.min_prompt_tokens or 0))]
+        if (key := (len(tiers), media)) not in self._known:
+            self._known[key] = self._dearest(tiers, media)
+        return self._known[key]
 
+    @cached_property
+    def _known(self) -> dict[tuple[int, bool], Rates]:
+        return {}
+
+    @staticmethod
+    def _dearest(tiers: list[_Tier], media: bool) -> Rates:
         def dearest(*keys: str) -> Decimal:
             return max(getattr(tier, key) or Decimal(0) for tier in tiers for key in keys)
 

@@ -1,21 +1,27 @@
 """Sending one request to a provider, with its key and under one deadline."""
 
 import asyncio
-import ssl
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import aclosing
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any
+from functools import lru_cache
 
 import httpx
 
 from harness.adapters.base import Provider
 from harness.adapters.exchange import Exchange
-from harness.errors import ConfigError, DeadlineError, NotSetUpError, TransientError
+from harness.adapters.pool import NETWORK_ERRORS, open_pool, under_way
+from harness.errors import DeadlineError, NotSetUpError, TransientError
 
 MAX_REPLY_BYTES = 64_000_000
 _LOOKUP_SECONDS = 20
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_HEADERS = {
+    "accept": "*/*",
+    "accept-encoding": "identity",
+    "content-type": "application/json",
+    "user-agent": "falsify-harness",
+}
+_parsed = lru_cache(maxsize=256)(httpx.URL)
 
 Listener = Callable[[bytes], Awaitable[None]]
 """Is given the whole lines of an event stream as they arrive."""
@@ -31,9 +37,8 @@ class Request:
 
 class Transport:
     def __init__(self, provider: Provider, credentials: Mapping[str, str]) -> None:
-        self._provider, self._credentials = provider, credentials
-        # httpx's pool scans every connection on every request, so each client here has only one.
-        self._idle: list[httpx.AsyncClient] = []
+        self._provider, self._headers = provider, httpx.Headers({**_HEADERS, **credentials})
+        self._pool: httpx.AsyncBaseTransport | None = None
 
     async def look_up(self, request: Request) -> Exchange:
         """For requests that cost nothing."""
@@ -47,42 +52,39 @@ class Transport:
         self, exchange: Exchange, request: Request, seconds: float, listener: Listener | None = None
     ) -> None:
         self.check_key()
-        client = self._idle.pop() if self._idle else self._new_client()
+        self._pool = self._pool or open_pool(_parsed(self._provider.base_url))
         try:
             async with asyncio.timeout(seconds):
-                await self._exchange(client, exchange, request, listener)
+                await self._exchange(self._pool, exchange, request, listener)
         except TimeoutError:
             raise DeadlineError(f"no whole answer within {seconds:g} seconds") from None
-        except httpx.HTTPError as error:
+        except NETWORK_ERRORS as error:
             what = "the connection broke" if exchange.sent else f"cannot reach {self._provider.base_url}"
             cause = self._without_key((str(error) or type(error).__name__).encode()).decode()
             raise TransientError(f"{what}: {cause}") from None
-        finally:
-            self._idle.append(client)
 
     def check_key(self) -> None:
         if self._provider.lacks_key:
             raise NotSetUpError(f"{self._provider.key_variable} is not set")
 
     async def aclose(self) -> None:
-        while self._idle:
-            await self._idle.pop().aclose()
+        if self._pool:
+            await self._pool.aclose()
 
     async def _exchange(
-        self, client: httpx.AsyncClient, exchange: Exchange, request: Request, listener: Listener | None
+        self,
+        pool: httpx.AsyncBaseTransport,
+        exchange: Exchange,
+        request: Request,
+        listener: Listener | None,
     ) -> None:
-        async def note_sending(event: str, details: dict[str, Any]) -> None:
-            if event.endswith("send_request_headers.started") and details["request"].method != b"CONNECT":
-                exchange.sent = True
-
+        under_way.set(exchange)
         exchange.url = self._provider.base_url + request.path
-        async with client.stream(
-            "GET" if request.body is None else "POST",
-            exchange.url,
-            content=request.body,
-            headers=request.headers,
-            extensions={"trace": note_sending},
-        ) as response:
+        headers = self._headers.copy()
+        headers.update(request.headers)
+        method = "GET" if request.body is None else "POST"
+        outgoing = httpx.Request(method, _parsed(exchange.url), headers=headers, content=request.body)
+        async with aclosing(await pool.handle_async_request(outgoing)) as response:
             exchange.status, exchange.headers = response.status_code, response.headers
             streams = response.is_success and "event-stream" in response.headers.get("content-type", "")
             await self._receive(response, exchange, listener if streams else None)
@@ -106,27 +108,3 @@ class Transport:
     def _without_key(self, text: bytes) -> bytes:
         secret = self._provider.secret
         return text.replace(secret, b"[key]") if secret else text
-
-    def _new_client(self) -> httpx.AsyncClient:
-        url = httpx.URL(self._provider.base_url)
-        headers = {"content-type": "application/json", "user-agent": "falsify-harness"}
-        try:
-            return httpx.AsyncClient(
-                headers=headers | dict(self._credentials),
-                timeout=None,
-                verify=_tls(),
-                trust_env=url.host not in _LOOPBACK,
-            )
-        except OSError as error:
-            raise ConfigError(f"SSL_CERT_FILE or SSL_CERT_DIR cannot be used: {error}") from None
-        except (ImportError, ValueError, httpx.InvalidURL) as error:
-            # The value is left out, since a proxy's address may hold a password.
-            raise ConfigError(
-                f"HTTPS_PROXY, ALL_PROXY or NO_PROXY cannot be used ({type(error).__name__}): "
-                "a proxy must be http:// or https://, and NO_PROXY a list of hosts"
-            ) from None
-
-
-@cache
-def _tls() -> ssl.SSLContext:
-    return httpx.create_ssl_context()

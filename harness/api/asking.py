@@ -56,10 +56,11 @@ class Session:
     def run_id(self) -> str:
         return self._gate.run_id
 
-    async def spent_usd(self) -> Decimal:
+    @property
+    def spent_usd(self) -> Decimal:
         """So far. Once the session has ended, `read_runs` has it."""
         self._check_open()
-        return as_usd((await self._gate.balance()).spent)
+        return as_usd(self._gate.balance().spent)
 
     async def ask(self, role: str, prompt: str, *, files: Mapping[str, str] | None = None) -> Answer:
         """Go down the role's chain until a link answers validly. `files` are texts to show, by name."""

@@ -34,7 +34,12 @@ class Journal:
 
     async def step(self, name: str, inputs: object, shape: type[M], work: Callable[[], Awaitable[M]]) -> M:
         """The stored result of this name with these inputs, or else the result of `work`, once stored."""
-        return await self.paid_step(name, inputs, shape, lambda *_: work())
+        key = self._key(name, inputs)
+        if (stored := self._database.read(_result, key)) is None:
+            own = (result := await work()).model_dump_json()
+            if (stored := await self._database.transact(_store, key, own)) == own:
+                return result
+        return shape.model_validate_json(stored)
 
     async def paid_step(
         self,
@@ -44,28 +49,37 @@ class Journal:
         work: Callable[[StepKey, list[UnreadReply]], Awaitable[M]],
     ) -> M:
         """`work` is given the replies that it bought before a crash, and the key to keep new ones under."""
-        key = StepKey(self._run_id, name, digest(to_json(inputs).decode()))
-        if isinstance(stored := await self._database.transact(_recall, key), str):
+        key = self._key(name, inputs)
+        # The replies first: the commit that deletes them also stores the result.
+        bought = self._database.read(_unread_replies, key)
+        if (stored := self._database.read(_result, key)) is not None:
             return shape.model_validate_json(stored)
-        result = await work(key, stored)
-        stored = await self._database.transact(_store, key, own := result.model_dump_json())
-        return result if stored == own else shape.model_validate_json(stored)
+        result = await work(key, bought)
+        # The reply is on disk with its cost, and gives this result again if the write is lost.
+        self._database.defer(_store, key, result.model_dump_json())
+        return result
+
+    def _key(self, name: str, inputs: object) -> StepKey:
+        return StepKey(self._run_id, name, digest(to_json(inputs).decode()))
 
 
 def keep_reply(db: sqlite3.Connection, key: StepKey, reply: UnreadReply) -> None:
     db.execute("INSERT INTO unread_replies VALUES (?, ?, ?, ?, ?)", (*key, *reply))
 
 
-def _recall(db: sqlite3.Connection, key: StepKey) -> str | list[UnreadReply]:
+def _result(db: sqlite3.Connection, key: StepKey) -> str | None:
     query = "SELECT result FROM steps WHERE run_id = ? AND name = ? AND input_hash = ?"
-    if row := db.execute(query, key).fetchone():
-        return str(row[0])
-    query = "SELECT link, reply FROM unread_replies WHERE run_id = ? AND step = ? AND input_hash = ?"
-    return [UnreadReply(*row) for row in db.execute(f"{query} ORDER BY rowid", key)]
+    return str(row[0]) if (row := db.execute(query, key).fetchone()) else None
+
+
+def _unread_replies(db: sqlite3.Connection, key: StepKey) -> list[UnreadReply]:
+    query = """SELECT link, reply FROM unread_replies WHERE run_id = ? AND step = ? AND input_hash = ?
+               ORDER BY rowid"""
+    return [UnreadReply(*row) for row in db.execute(query, key)]
 
 
 def _store(db: sqlite3.Connection, key: StepKey, result: str) -> str:
     """Where two lanes measured the same thing at once, the first result stands for both."""
-    db.execute("INSERT OR IGNORE INTO steps VALUES (?, ?, ?, ?, ?)", (*key, result, time.time()))
+    inserted = db.execute("INSERT OR IGNORE INTO steps VALUES (?, ?, ?, ?, ?)", (*key, result, time.time()))
     db.execute("DELETE FROM unread_replies WHERE run_id = ? AND step = ?", key[:2])
-    return str(_recall(db, key))
+    return result if inserted.rowcount else str(_result(db, key))

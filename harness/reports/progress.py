@@ -42,7 +42,7 @@ async def showing(progress: Progress, gate: Gate) -> AsyncIterator[None]:
     async def refresh(live: Live) -> None:
         with suppress(LedgerError, OSError):
             while True:
-                live.update(_panel(progress, await gate.balance()), refresh=True)
+                live.update(_panel(progress, gate.balance()), refresh=True)
                 await asyncio.sleep(_REFRESH_SECONDS)
 
     if not sys.stderr.isatty():

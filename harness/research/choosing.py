@@ -40,17 +40,13 @@ class Chooser:
         width: int,
     ) -> None:
         self.counsel = counsel
-        self._task, self._briefs, self._standings, self._ledger, self._width = (
-            task,
-            briefs,
-            standings,
-            ledger,
-            width,
-        )
+        self._task, self._briefs, self._standings = task, briefs, standings
+        self._ledger, self._width, self._read = ledger, width, ledger.database.read
         self._specialists = [other for other in roles.others.values() if other.proposes]
         self._lineage = standings.original.record.lineage
-        self._archive = archive.Archive(task, standings.original.program, {})
-        self._tried = 0
+        turns = self._read(candidates.children_by_digest, self._lineage)
+        self._archive = archive.Archive(task, standings.original.program, turns)
+        self._tried = self._read(candidates.tried_since_gain, self._lineage)
         self._last_turns: dict[str, int] = {}
         self._last_role: str | None = None
         self._used: set[tuple[str, str]] = set()
@@ -58,15 +54,11 @@ class Chooser:
 
     async def recall(self, made: Sequence[Candidate]) -> None:
         """What earlier runs left, and what this one `made` before it was resumed."""
-        task, standings, transact = self._task, self._standings, self._ledger.database.transact
-        self._archive = archive.Archive(
-            task, standings.original.program, await transact(candidates.children_by_digest, self._lineage)
-        )
-        self._tried = await transact(candidates.tried_since_gain, self._lineage)
+        task, standings = self._task, self._standings
         best_first = (self._lineage, task.scorer, task.beats(1, 0), archive.SIZE)
         for entry in standings.ever_led.values():
             self._archive.add(entry, standings.best)
-        for record in await transact(candidates.worth_building_on, *best_first):
+        for record in self._read(candidates.worth_building_on, *best_first):
             self._archive.add(await self.entry(record.id), standings.best)
         for record in made:
             self._note_turn(record)
@@ -80,7 +72,7 @@ class Chooser:
     async def entry(self, candidate_id: str) -> Entry:
         if found := self._standings.ever_led.get(candidate_id) or self._archive.find(candidate_id):
             return found
-        record = await self._ledger.database.transact(candidates.find, candidate_id)
+        record = self._read(candidates.find, candidate_id)
         assert record
         return await asyncio.to_thread(restore, self._task, self._ledger, record)
 
@@ -94,20 +86,18 @@ class Chooser:
             brief, partner, await self.entry(str(partner.record.parent_id)), parent
         )
 
-    async def survey(self, attempts: int = _RECENT_ATTEMPTS) -> Choice:
+    def survey(self, attempts: int = _RECENT_ATTEMPTS) -> Choice:
         """The engineer's choice on the leader, as things stand. It takes nobody's turn."""
-        standings, transact = self._standings, self._ledger.database.transact
-        failed = await transact(candidates.recent_failures, self._lineage, attempts)
-        told, lessons = await transact(notes.latest, str(self._task.folder)), await self.counsel.lessons()
+        standings, failed = self._standings, self._read(candidates.recent_failures, self._lineage, attempts)
         return Choice(
             parent_id=standings.best.record.id,
             leader_id=standings.best.record.id,
             baseline_id=standings.baseline.record.id,
             attempts=describe_attempts(failed, self._task.scorer),
             cases=list(standings.cases),
-            notes=told,
+            notes=self._read(notes.latest, str(self._task.folder)),
             advice=dict(self.counsel.advice),
-            lessons=lessons,
+            lessons=self.counsel.lessons(),
         )
 
     def learn(self, entry: Entry, fate: Fate) -> None:
@@ -123,8 +113,8 @@ class Chooser:
         await self.counsel.consult(generation, self._advisers_brief)
         while not await standings.still_passes(parent := self._archive.next_parent(standings.best)):
             self._archive.drop(parent.record.id)
-        choice = await self.survey()
         # Nothing below waits, so no two lanes take one turn.
+        choice = self.survey()
         choice.role, partner = self._whose_turn(generation)
         if choice.role in ("tuner", "combinator") or self._archive.next_parent(standings.best) is not parent:
             parent = standings.best
@@ -178,6 +168,6 @@ class Chooser:
             self._used.add((role, str(record.partner_id or record.parent_id)))
 
     async def _advisers_brief(self) -> Brief:
-        brief = await self.brief_for(await self.survey(_STUDIED_ATTEMPTS))
-        leaders = await self._ledger.database.transact(candidates.promotions, self._lineage)
+        brief = await self.brief_for(self.survey(_STUDIED_ATTEMPTS))
+        leaders = self._read(candidates.promotions, self._lineage)
         return self._briefs.for_adviser(brief, leaders, self._width)

@@ -47,8 +47,8 @@ class Counsel:
     def due(self, generation: int) -> list[_Adviser]:
         return [a for a in self._advisers if _round_of(a, generation) > self._rounds.get(a.role, 0)]
 
-    async def lessons(self) -> list[str]:
-        return await self._database.transact(lessons.read, *self._key)
+    def lessons(self) -> list[str]:
+        return self._database.read(lessons.read, *self._key)
 
     async def consult(self, generation: int, brief: Callable[[], Awaitable[Brief]]) -> None:
         """Every lane waits for the first advice. After that only the lane that asks does."""

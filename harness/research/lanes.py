@@ -105,7 +105,7 @@ class Lanes:
     async def _forecast(self, generation: int) -> list[Forecast]:
         # The others' briefs do not exist yet. They hold the same task and program, so this one stands in.
         loop = self._loop
-        brief = await loop.chooser.brief_for(await loop.chooser.survey())
+        brief = await loop.chooser.brief_for(loop.chooser.survey())
         roles: list[Contract[Any]] = [*loop.chooser.counsel.due(generation), *loop.roles.core]
         roles += [loop.roles.operator] if loop.roles.operator and loop.costly.steps else []
         calls = [await loop.dispatcher.forecast(contract, brief) for contract in roles]
@@ -119,7 +119,7 @@ class Lanes:
                 self._progress.lanes[lane] = f"generation {generation}: {phase}"
 
         try:
-            await self._loop.attempt(record, record.step, show)
+            await self._loop.attempt(record, show)
         except EliminatedError as eliminated:
             record.status, record.detail = eliminated.fate, str(eliminated)
         except NoValidAnswerError as error:
@@ -132,11 +132,11 @@ class Lanes:
         self._waiting |= {record.id: record} if record.status == Fate.AWAITING_APPROVAL else {}
         if record.status != before:
             self._progress.fates.subtract([before] if before == Fate.AWAITING_APPROVAL else [])
-            await self._announce(record)
+            self._announce(record)
             self._turns.count(record)
 
-    async def _announce(self, record: Candidate) -> None:
-        standings, spent = self._loop.standings, dollars((await self._gate.balance()).spent)
+    def _announce(self, record: Candidate) -> None:
+        standings, spent = self._loop.standings, dollars(self._gate.balance().spent)
         self._progress.best = standings.best.score
         self._progress.fates[record.status] += 1
         detail = record.idea if record.status in (Fate.PROMOTED, Fate.ABSTAINED) else record.detail

@@ -46,12 +46,13 @@ class Loop:
     journal: Journal
     gate: Gate
 
-    async def attempt(self, record: Candidate, step: str, show: Show) -> None:
+    async def attempt(self, record: Candidate, show: Show) -> None:
         """Returns only if the candidate is promoted. Fills in `record` as it goes.
 
         Every step that costs anything is in the journal, so to carry a candidate on is to call this again.
         """
         show("choosing")
+        step = record.step
         choice = await self.chooser.choice_for(record, self.journal, step)
         leader = self.standings.ever_led[choice.leader_id]
         await self.gate.database.transact(candidates.save, record)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from typing import Any, Generic, cast
 
 from pydantic import BaseModel
@@ -35,6 +36,11 @@ class Answer(BaseModel, Generic[E]):
     """The files that changed meanwhile, if it wrote in a folder of the user's."""
 
 
+@cache
+def _answer_holding(envelope: type) -> type[Answer[Any]]:
+    return Answer[envelope]  # type: ignore[valid-type]
+
+
 def mode_of(contract: Contract[Any], route: Route) -> Mode:
     """The route's is a ceiling on the contract's, and reading is all that two modes share."""
     return contract.policy.mode if route.mode in (None, contract.policy.mode) else "read"
@@ -54,7 +60,7 @@ class Call(Generic[E]):
     refused_before: dict[Link, list[Query]] = field(default_factory=dict)
     """For each malformed reply from before a resume, the query that follows from it."""
 
-    @property
+    @cached_property
     def query(self) -> Query:
         shape, route, brief = self.contract.envelope, self.route, self.brief
         return Query(
@@ -73,6 +79,10 @@ class Call(Generic[E]):
             conversation=brief.conversation,
             sequel=brief.sequel,
         )
+
+    @property
+    def shape(self) -> type[Answer[E]]:
+        return _answer_holding(cast(type, self.contract.envelope))
 
     async def changed_files(self) -> list[str]:
         return await asyncio.to_thread(self.survey.changed) if self.survey else []
@@ -97,7 +107,7 @@ class Call(Generic[E]):
         return cast(E, envelope)
 
     def answer(self, link: Link, reply: Reply, envelope: E, changed: Sequence[str] = ()) -> Answer[E]:
-        return Answer(
+        return self.shape(
             role=self.contract.role,
             envelope=envelope,
             link=link,

@@ -1,15 +1,14 @@
 """Dispatch: the one path of every model call, and the whole retry and fallback policy."""
 
 import asyncio
+import random
 import time
-from collections import Counter
 from collections.abc import AsyncIterator, Mapping
 from functools import partial
+from itertools import count
 from pathlib import Path
 
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_exponential, wait_random
-
-from harness.adapters.base import Adapter, Link
+from harness.adapters.base import Adapter, Link, Query
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes import E
@@ -41,6 +40,11 @@ from harness.text import one_line
 _ATTEMPTS = 2
 
 
+class _RefusedReplyError(Exception):
+    def __init__(self, corrected: Query) -> None:
+        self.corrected = corrected
+
+
 class Dispatcher:
     def __init__(
         self,
@@ -52,7 +56,9 @@ class Dispatcher:
     ) -> None:
         self._table, self._adapters, self._gate, self._health = table, adapters, gate, health
         self._journal = Journal(gate.database, gate.run_id)
-        self._backoff = wait_exponential(backoff) + wait_random(0, backoff)
+        self._backoff = backoff
+        self._quick: set[tuple[str, Link]] = set()
+        """Roles and links that the ledger has shown not to be slow, with no slow attempt since."""
         self._told_of_effort: set[Link] = set()
         self._log = log.bind(run=gate.run_id)
 
@@ -65,9 +71,8 @@ class Dispatcher:
         """
         author = (earlier or {}).get(contract.policy.independent_of or "")
         call = Call(contract, self._table.routes[contract.role], brief, step, author)
-        shape: type[Answer[E]] = Answer[contract.envelope]  # type: ignore[name-defined]
         inputs = (contract.prose, brief.subject or (brief.stable, brief.fresh))
-        return await self._journal.paid_step(step, inputs, shape, partial(self._answer, call))
+        return await self._journal.paid_step(step, inputs, call.shape, partial(self._answer, call))
 
     def is_set_up(self, role: str) -> bool:
         faults = map(self._health.fault, self._table.routes[role].chain)
@@ -89,7 +94,7 @@ class Dispatcher:
                     f"its route's budget_usd, {dollars(cap)}: raise that, or lower max_output_tokens"
                 )
             kind = (self._gate.run_id, contract.role, link.provider, link.model)
-            average = await self._gate.database.transact(accounts.average_call, *kind)
+            average = self._gate.database.read(accounts.average_call, *kind)
             return Forecast(max(worst_case, average or 0), average)  # an agent's call is many requests
         raise FailClosedError(f"no link of the {contract.role}'s chain could take a request", refusals)
 
@@ -107,6 +112,7 @@ class Dispatcher:
     async def _walk_chain(self, call: Call[E]) -> Answer[E]:
         shaky = []
         async for link in self._slow_ones_last(call):
+            await self._health.wait_for_first_word(link)
             fault = self._health.fault(link)
             if isinstance(fault, NotSetUpError):  # that is on the record already
                 call.failures.append(Failure(str(link), 0, fault.kind, str(fault)))
@@ -127,70 +133,75 @@ class Dispatcher:
 
     async def _slow_ones_last(self, call: Call[E]) -> AsyncIterator[Link]:
         *earlier, last = call.route.chain
-        slow, limit = [], call.route.slow_seconds
+        slow, role, limit = [], call.contract.role, call.route.slow_seconds
         for link in earlier:
-            kind = (call.contract.role, link.provider, link.model)
-            if (seconds := await self._gate.database.transact(latency.recent_seconds, *kind) or 0) > limit:
-                slow.append(link)
-                await self._record(
-                    call, link, 0, "slow", f"takes {seconds:.3g} s, over slow_seconds, {limit:g}"
+            if (role, link) not in self._quick:
+                seconds = (
+                    self._gate.database.read(latency.recent_seconds, role, link.provider, link.model) or 0
                 )
-            else:
-                yield link
+                if seconds > limit:
+                    slow.append(link)
+                    await self._record(
+                        call, link, 0, "slow", f"takes {seconds:.3g} s, over slow_seconds, {limit:g}"
+                    )
+                    continue
+                self._quick.add((role, link))
+            yield link
         for link in (last, *slow):
             yield link
 
     async def _try_link(self, call: Call[E], link: Link, attempts: int) -> Answer[E] | None:
         """None means: go on to the next link. Budget and ledger errors pass straight through."""
         refused = call.refused_before.get(link, [])
-        seen = Counter({MalformedError.kind: len(refused)})
-        if len(refused) >= _ATTEMPTS:
-            return None
+        query, malformed, transient = refused[-1] if refused else call.query, len(refused), 0
+        for number in count(1):
+            if malformed >= _ATTEMPTS:
+                break
+            try:
+                return await self._attempt(call, link, query, number)
+            except _RefusedReplyError as error:
+                query, malformed = error.corrected, malformed + 1
+            except TransientError as error:
+                if (transient := transient + 1) >= attempts or error.retry_after > call.route.timeout_seconds:
+                    break
+                await self._gate.pause(error.retry_after + self._backoff * (number + random.random()))
+            except BadRequestError as error:
+                raise FailClosedError(
+                    f"the request for {call.contract.role} was refused", call.failures
+                ) from error
+            except LinkError:
+                break
+        return None
 
-        def worth_repeating(error: BaseException) -> bool:
-            if isinstance(error, TransientError):
-                return seen[error.kind] < attempts and error.retry_after <= call.route.timeout_seconds
-            return isinstance(error, MalformedError) and seen[error.kind] < _ATTEMPTS
-
-        query = refused[-1] if refused else call.query
-        retry = retry_if_exception(worth_repeating)
+    async def _attempt(self, call: Call[E], link: Link, query: Query, number: int) -> Answer[E]:
+        role, started, reply = call.contract.role, time.monotonic(), None
+        tab = Tab(
+            self._gate,
+            Purpose(call.step, role, link.provider, link.model, number),
+            call.route.call_cap,
+            call.key,
+        )
         try:
-            async for attempt in AsyncRetrying(self._gate.pause, wait=self._wait, retry=retry, reraise=True):
-                with attempt:
-                    number, started, reply = attempt.retry_state.attempt_number, time.monotonic(), None
-                    purpose = Purpose(call.step, call.contract.role, link.provider, link.model, number)
-                    tab = Tab(self._gate, purpose, call.route.call_cap, call.key)
-                    try:
-                        reply = await self._adapters[link.provider].complete(link, query, tab)
-                        self._health.answered(link)
-                        envelope = call.read(reply)
-                    except LinkError as error:
-                        seen[error.kind] += 1
-                        self._health.failed(link, error)
-                        await self._record(call, link, number, error.kind, str(error))
-                        await tab.write_off(error.loss, str(error))
-                        await _stop_if_half_done(call)
-                        query = call.corrected(reply, error) if isinstance(error, MalformedError) else query
-                        raise
-        except BadRequestError as error:
-            raise FailClosedError(
-                f"the request for {call.contract.role} was refused", call.failures
-            ) from error
-        except LinkError:
-            return None
-        assert reply
+            reply = await self._adapters[link.provider].complete(link, query, tab)
+            self._health.answered(link)
+            envelope = call.read(reply)
+        except LinkError as error:
+            self._health.failed(link, error)
+            await self._record(call, link, number, error.kind, str(error))
+            await tab.write_off(error.loss, str(error))
+            await _stop_if_half_done(call)
+            if isinstance(error, MalformedError):
+                raise _RefusedReplyError(call.corrected(reply, error)) from error
+            raise
+        finally:
+            if (seconds := time.monotonic() - started) > call.route.slow_seconds:
+                self._quick.discard((role, link))
         if reply.effort_ignored and link not in self._told_of_effort:
             self._told_of_effort.add(link)
             await self._record(call, link, number, "no_effort", f"effort = {link.effort} had no effect")
-        outcome = {"model": reply.model or "unknown", "seconds": round(time.monotonic() - started, 3)}
-        self._log.debug(
-            "answered", role=purpose.role, link=str(link), attempt=number, step=call.step, **outcome
-        )
+        outcome = {"model": reply.model or "unknown", "seconds": round(seconds, 3)}
+        self._log.debug("answered", role=role, link=str(link), attempt=number, step=call.step, **outcome)
         return call.answer(link, reply, envelope, await call.changed_files())
-
-    def _wait(self, state: RetryCallState) -> float:
-        error = state.outcome.exception() if state.outcome else None
-        return error.retry_after + self._backoff(state) if isinstance(error, TransientError) else 0
 
     async def _record(self, call: Call[E], link: Link, attempt: int, kind: str, detail: str) -> None:
         role, failure = call.contract.role, Failure(str(link), attempt, kind, detail)

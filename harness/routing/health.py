@@ -1,14 +1,17 @@
 """Circuit breakers: one for each link, and one for each provider's account."""
 
+import asyncio
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from harness.adapters.base import Link
 from harness.errors import AccountError, LinkError, PromptTooLongError, TransientError, UnavailableError
 
 _FAILURES_TO_OPEN = 3
+_FIRST_CALLS, _FIRST_WORD_SECONDS = 4, 1
 _FIRST_REST_SECONDS = 30
 _LONGEST_REST_SECONDS = 600
 
@@ -26,6 +29,18 @@ class Health:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._breakers: defaultdict[Link | str, _Breaker] = defaultdict(_Breaker)
+        self._callers = Counter[Link]()
+        self._known: defaultdict[Link, asyncio.Event] = defaultdict(asyncio.Event)
+
+    async def wait_for_first_word(self, link: Link) -> None:
+        """A few calls go ahead to an untried link, so that a wide run does not throw all at a dead one."""
+        if (known := self._known[link]).is_set() or self.fault(link):
+            return
+        self._callers[link] += 1
+        if self._callers[link] > _FIRST_CALLS:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(known.wait(), _FIRST_WORD_SECONDS)
+            known.set()
 
     def fault(self, link: Link) -> LinkError | None:
         """Why the link is resting, if it is."""
@@ -42,6 +57,7 @@ class Health:
         return True
 
     def answered(self, link: Link) -> None:
+        self._known[link].set()
         self._breakers.pop(link, None)
         self._breakers.pop(link.provider, None)
 
@@ -54,8 +70,11 @@ class Health:
             self.rest(link, error)
 
     def rest(self, link: Link, cause: LinkError) -> None:
+        self._known[link].set()
         breaker = self._breakers[link.provider if isinstance(cause, AccountError) else link]
         breaker.cause, breaker.until = cause, self._clock() + breaker.rest
 
     def _open(self, link: Link) -> list[_Breaker]:
-        return [breaker for key in (link.provider, link) if (breaker := self._breakers[key]).cause]
+        return [
+            breaker for key in (link.provider, link) if (breaker := self._breakers.get(key)) and breaker.cause
+        ]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fixed
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_fixed
 
 from harness.errors import BudgetExhaustedError, HarnessError, InterruptError, LedgerError, OverbilledError
 from harness.ledger import accounts, budgets
@@ -21,6 +21,8 @@ from harness.waiting import Changes, uninterrupted
 
 # Another process that shares a cap cannot wake us.
 _POLL_SECONDS = 1
+# With so many requests in flight, a write waits this long for others to share its commit.
+_BUSY_HOLDS, _BUSY_PATIENCE = 16, 0.02
 
 Write = Callable[[sqlite3.Connection], None]
 
@@ -42,6 +44,7 @@ class Gate:
         # What a crash left assumed would otherwise use up a call's own cap, and block every resume.
         self._sitting = secrets.token_hex(4)
         self._noted_at = 0.0
+        self._open_holds: set[int] = set()
         self._queue = asyncio.Lock()
         self._changes = Changes()
 
@@ -77,8 +80,8 @@ class Gate:
                 while not self.stops:
                     await self._changes.next.wait()
 
-    async def balance(self) -> Cap:
-        return await self.database.transact(accounts.read_cap, accounts.run_cap_id(self.run_id))
+    def balance(self) -> Cap:
+        return self.database.read(accounts.read_cap, accounts.run_cap_id(self.run_id))
 
     async def reserve(self, tab: "Tab", worst_case: int, request: bytes) -> Hold:
         """Hold `worst_case`, waiting in line if it fits only once other holds have settled."""
@@ -97,14 +100,17 @@ class Gate:
 
     async def settle(self, hold: Hold, settlement: Settlement, also: Write | None = None) -> None:
         """`also` is written in the same transaction."""
+        self._open_holds.discard(hold.id)
+        if len(self._open_holds) < _BUSY_HOLDS:
+            self.database.patience = 0
         await uninterrupted(self._settle(hold, settlement, also))
         self.note_progress()
 
     async def _try(self, tab: "Tab", amount: int, request: bytes) -> Hold | None:
         self.check_open(tab.under_way)
-        pending = self.database.submit(self._write_reservation, tab, amount, request)
+        pending = self.database.transact(self._write_reservation, tab, amount, request)
         try:
-            answer = await uninterrupted(asyncio.wrap_future(pending))
+            answer = await pending
             self.check_open(tab.under_way)
         except (asyncio.CancelledError, HarnessError) as error:
             if isinstance(error, LedgerError):
@@ -113,6 +119,8 @@ class Gate:
                 await self.settle(Hold(unused, amount, tab.purpose), Settlement("released", 0))
             raise
         if not isinstance(answer, Refusal):
+            self._open_holds.add(answer)
+            self.database.patience = _BUSY_PATIENCE if len(self._open_holds) >= _BUSY_HOLDS else 0
             return Hold(answer, amount, tab.purpose)
         if answer.final:
             raise self.close(short_of(answer.cap, f"the next {tab.purpose.role} request could cost", amount))
@@ -137,27 +145,30 @@ class Gate:
                     f"request whose limits allowed {dollars(hold.amount)}; the ledger has the true amount"
                 )
             )
-        try:
-            await self._write_settlement(hold, settlement, also)
-        except LedgerError as error:
-            raise self.close(error) from None
-        self._changes.announce()
-        if settlement.cost > hold.amount:
-            raise overrun
 
-    @retry(
-        retry=retry_if_exception_type(LedgerError),
-        stop=stop_after_attempt(3),
-        wait=wait_fixed(0.2),
-        reraise=True,
-    )
-    async def _write_settlement(self, hold: Hold, settlement: Settlement, also: Write | None) -> None:
         def write(db: sqlite3.Connection) -> None:
             accounts.settle(db, hold.id, settlement)
             if also:
                 also(db)
 
-        await self.database.transact(write)
+        try:
+            await self.database.transact(write)
+        except LedgerError:
+            await self._write_again(write)
+        self._changes.announce()
+        if settlement.cost > hold.amount:
+            raise overrun
+
+    async def _write_again(self, write: Write) -> None:
+        failed = retry_if_exception_type(LedgerError)
+        try:
+            async for attempt in AsyncRetrying(
+                retry=failed, stop=stop_after_attempt(3), wait=wait_fixed(0.2), reraise=True
+            ):
+                with attempt:
+                    await self.database.transact(write)
+        except LedgerError as error:
+            raise self.close(error) from None
 
 
 @dataclass(frozen=True)

@@ -67,5 +67,12 @@ async def drive(call: Callable[[], Awaitable[object]]) -> None:
     cpu = (time.process_time() - started) / ORDERS.calls
     peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]  # noqa: ASYNC240
     print(
-        json.dumps({"cpu": cpu, "failed": len(failures), "why": failures[:1], "mb": int(peak) * 1024 / 1e6})
+        json.dumps(
+            {
+                "cpu": cpu,
+                "failed": len(failures),
+                "why": failures[:1],
+                "mb": int(peak) * 1024 / 1e6,
+            }
+        )
     )

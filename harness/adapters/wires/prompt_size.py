@@ -3,6 +3,8 @@
 import json
 from collections.abc import Iterator
 
+from pydantic_core import PydanticSerializationError, to_json
+
 from harness.adapters.exchange import Document, dig, text_at
 from harness.spend.prices import Prompt
 
@@ -19,21 +21,24 @@ _PLAIN_DATA = ("tools", "args", "response", "schema", "responseJsonSchema", "res
 
 def as_json(body: Document) -> bytes:
     """A lone surrogate goes out as the escape that it came in as."""
-    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+    try:
+        return to_json(body)
+    except PydanticSerializationError:
+        return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
 
 
 def measure_prompt(body: Document) -> Prompt:
     """No token is shorter than a byte. What is only pointed to, or is a PDF or a recording, is opaque."""
     tokens, images = len(as_json(body)) + _HIDDEN_TOKENS, 0
-    opaque, long_cache = any(body.get(name) for name in _OPAQUE_FIELDS), False
+    opaque = any(map(body.get, _OPAQUE_FIELDS)) or bool(dig(body, "thread", "previous_message_id"))
+    long_cache = dig(body, "prompt_cache_options", "ttl") == "12h"
     for part in _parts(body):
         inline = part.get("inlineData") or part.get("inline_data")
-        media_type = text_at(inline, "mimeType") or text_at(inline, "mime_type")
-        payload = _payload(part) or text_at(inline, "data")
+        media_type = text_at(inline, "mimeType") or text_at(inline, "mime_type") if inline else ""
         if part.get("type") in _IMAGES or media_type.startswith("image/"):
-            tokens, images = tokens - len(payload) + _IMAGE_TOKENS, images + 1
+            tokens, images = tokens - len(_payload(part)) + _IMAGE_TOKENS, images + 1
         elif inline or part.get("type") in _OPAQUE_PARTS or "fileData" in part or "file_data" in part:
-            tokens, opaque = tokens - len(payload), True
+            tokens, opaque = tokens - len(_payload(part)), True
         long_cache |= dig(part, "cache_control", "ttl") == "1h"
     long_cache |= any(dig(tool, "cache_control", "ttl") == "1h" for tool in body.get("tools") or ())
     return Prompt(tokens, images, opaque, long_cache)
@@ -41,7 +46,7 @@ def measure_prompt(body: Document) -> Prompt:
 
 def _payload(part: Document) -> str:
     places = [("source", "data"), ("image_url", "url"), ("image_url",), ("video_url", "url")]
-    places += [("input_audio", "data"), ("file_data",)]
+    places += [("input_audio", "data"), ("file_data",), ("inlineData", "data"), ("inline_data", "data")]
     return next(filter(None, (text_at(part, *place) for place in places)), "")
 
 
@@ -53,4 +58,4 @@ def _parts(body: Document) -> Iterator[Document]:
         elif isinstance(node, dict):
             yield node
             if node.get("type") != "tool_use":
-                pending += [value for key, value in node.items() if key not in _PLAIN_DATA]
+                pending += [v for key, v in node.items() if type(v) is not str and key not in _PLAIN_DATA]
