@@ -16,7 +16,6 @@ from harness.ledger.accounts import Book
 from harness.ledger.runs import Run
 from harness.ledger.store import Ledger
 from harness.notices import URL_VARIABLE, Event, Notices
-from harness.rehearsal.server import rehearsal_table
 from harness.reports.phrases import REHEARSAL
 from harness.research.roles import idle_roles, load_roles
 from harness.research.run import Plan, run_research
@@ -99,6 +98,8 @@ def plan_resume(
 async def carry_out(plan: Plan, ledger: Path) -> Outcome:
     if plan.book == "real":
         return await run_research(plan, ledger)
+    from harness.rehearsal.server import rehearsal_table  # late, as a real run need not wait for it
+
     roles = plan.roles.keeping(lambda role: role != "operator")  # a rehearsal has no costly steps
     with rehearsal_table(plan.table, roles.taking_part) as stand_ins:
         return await run_research(replace(plan, table=stand_ins, roles=roles), ledger)

@@ -1,5 +1,6 @@
 """The entry point: commands in, exit codes out. Each command imports what it needs only when it runs."""
 
+import gc
 import json
 import sys
 from io import TextIOWrapper
@@ -68,6 +69,7 @@ def _options(
 
 
 def main() -> NoReturn:
+    gc.set_threshold(20_000)  # at Python's 700, a tenth of the start goes to searching modules for cycles
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

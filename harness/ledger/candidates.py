@@ -137,7 +137,8 @@ def made_in(db: sqlite3.Connection, run_id: str) -> list[Candidate]:
 
 def promotions(db: sqlite3.Connection, lineage: str) -> list[Candidate]:
     """Across runs, the latest first."""
-    clause = "JOIN runs ON runs.id = run_id WHERE lineage = ? AND candidates.status = 'promoted'"
+    clause = """INDEXED BY candidates_that_led JOIN runs ON runs.id = run_id
+                WHERE lineage = ? AND candidates.status = 'promoted' AND rank IS NOT NULL"""
     return _select(db, f"{clause} ORDER BY runs.rowid DESC, rank DESC", lineage)
 
 

@@ -11,7 +11,6 @@ from harness.ledger.reader import Reader, reading
 from harness.ledger.scope import Scope
 from harness.ledger.totals import Grouping, Spend
 from harness.reports import documents, public
-from harness.reports.html import as_html
 from harness.reports.layout import Depth, lay_out
 from harness.reports.markdown import as_markdown
 from harness.reports.page import Section
@@ -78,5 +77,9 @@ def print_closing(ledger: Path, run_id: str, file: IO[str]) -> None:
 def _write_page(page: Section, form: Format, file: IO[str]) -> None:
     if form == "table":
         print_page(page, file)
+    elif form == "md":
+        file.write(as_markdown(page))
     else:
-        file.write(as_html(page) if form == "html" else as_markdown(page))
+        from harness.reports.html import as_html  # late, since a run would import Jinja before its first call
+
+        file.write(as_html(page))

@@ -3,6 +3,7 @@
 import asyncio
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from harness.adapters.base import CliProvider, Facts, Link, Query, Reply
 from harness.adapters.clis.base import Cli
@@ -11,14 +12,15 @@ from harness.adapters.clis.login import borrow_login
 from harness.adapters.clis.runner import Ran, Runner
 from harness.adapters.clis.transcript import Transcript
 from harness.adapters.clis.workplace import Host
-from harness.adapters.gateway import Gateway
 from harness.adapters.metered import MeteredAdapter
 from harness.adapters.model_names import same_model
-from harness.adapters.serving import serving
 from harness.adapters.wires.base import Terms
 from harness.errors import AccountError, BadRequestError, TransientError, UnavailableError
 from harness.ledger import unmetered
 from harness.spend.gate import Tab
+
+if TYPE_CHECKING:
+    from harness.adapters.gateway import Gateway
 
 # What a CLI adds to a prompt: its own instructions, and its tools.
 _PREAMBLE = " " * 50_000
@@ -90,6 +92,9 @@ class MeteredCli(_CliAdapter):
         if query.mode == "web" and not self._cli.searches_through_gateway:
             raise UnavailableError("its web search cannot be metered")
         await self.quote(link, query)  # a missing key or price is found before the CLI starts
+        from harness.adapters.gateway import Gateway  # late, as a web server is slow to import
+        from harness.adapters.serving import serving
+
         terms = Terms(query.max_output_tokens, may_search=query.mode == "web")
         gateway = Gateway({self._upstream.provider.name: self._upstream}, tab, terms, query.timeout_seconds)
         async with serving(gateway) as served:
@@ -100,7 +105,7 @@ class MeteredCli(_CliAdapter):
         return _judge(link, ran, gateway)
 
 
-def _judge(link: Link, ran: Ran, gateway: Gateway) -> Reply:
+def _judge(link: Link, ran: Ran, gateway: "Gateway") -> Reply:
     """By what the gateway saw, since a CLI's own account has gaps."""
     turns = [passage for passage in gateway.passages if passage.has_tools] or gateway.passages
     if gateway.stop and (ran.failure or not turns or not turns[-1].answered):

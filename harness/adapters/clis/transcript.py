@@ -3,11 +3,14 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from harness.adapters.clis.base import Cli
 from harness.adapters.clis.login import Loan
 from harness.adapters.exchange import Document, parse_json
-from harness.adapters.serving import Served
+
+if TYPE_CHECKING:
+    from harness.adapters.serving import Served
 
 LINGERED = "did not exit after its answer"
 _LINGER_SECONDS = 1
@@ -19,7 +22,7 @@ class Transcript:
 
     cli: Cli
     stall_seconds: float
-    served: Served | None
+    served: "Served | None"
     loan: Loan | None
     on_output: Callable[[], None]
     lines: list[bytes] = field(default_factory=list)
