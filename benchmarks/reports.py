@@ -16,7 +16,7 @@ from harness.contracts.envelopes import ENVELOPES
 from harness.errors import Failure
 from harness.ledger import accounts, candidates, runs
 from harness.ledger.accounts import Purpose, Settlement, Usage
-from harness.ledger.candidates import Candidate, Fate, Stage
+from harness.ledger.candidates import Candidate, Fate, Milestone
 from harness.ledger.reader import reading
 from harness.ledger.scope import Scope
 from harness.ledger.store import DATABASE, Ledger
@@ -45,7 +45,7 @@ def add_run(db: sqlite3.Connection, run_id: str) -> None:
             )
         if number % 2 == 0:
             made = Candidate(f"{run_id}-1.{number}", run_id, "", lane=1, generation=number, role="engineer")
-            made.score, made.reached, made.author = number, Stage.VALID, "openrouter:model-0"
+            made.score, made.reached, made.author = number, Milestone.VALID, "openrouter:model-0"
             made.status, made.rank = (Fate.NOT_BETTER, None) if number % 200 else (Fate.PROMOTED, number + 1)
             candidates.save(db, made)
     runs.finish(db, run_id, "completed", "it was done")

@@ -1,6 +1,5 @@
 """A command that runs on by itself. Its id is its run's, whose folder keeps what it prints."""
 
-import fcntl
 import json
 import os
 import secrets
@@ -13,9 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.errors import ConfigError, TaskBusyError
+from harness.errors import ConfigError
 from harness.ledger import runs
-from harness.ledger.reader import is_locked
+from harness.ledger.locks import is_locked, locked
 from harness.ledger.store import Ledger
 from harness.session import JOB_VARIABLE
 
@@ -54,7 +53,6 @@ class Job:
 
     def status(self, ledger: Ledger) -> dict[str, Any]:
         alive, noted = self.alive, self.folder / "progress"
-        ledger.close_dead_runs()
         run, started = ledger.database.call(runs.find, self.id), (self.folder / "job.json").stat().st_mtime
         last = max(started, noted.stat().st_mtime if noted.exists() else 0)
         state: str = run.status if run else "failed_to_start"
@@ -76,32 +74,18 @@ def start_job(ledger: Ledger, arguments: Sequence[str], name: str, run_id: str |
     """Returns once its run has begun, or it has ended without one. `run_id` is for a resume."""
     job, begun = Job(ledger.run_folder(run_id or secrets.token_hex(4))), time.time()
     folder = job.folder
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "job.lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise TaskBusyError(f"job {job.id} is running") from None
+    with locked(folder / "job.lock", busy=f"job {job.id} is running") as lock:
         (folder / "job.json").write_text(json.dumps(name))
         (folder / "job.code").unlink(missing_ok=True)
         with (folder / "job.out").open("w") as out, (folder / "job.err").open("w") as err:
+            command = [sys.executable, "-P", "-m", "harness", *arguments]
             process = subprocess.Popen(
-                [
-                    "/bin/sh",
-                    "-c",
-                    _RUN_AND_KEEP_CODE,
-                    folder / "job.code",
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "harness",
-                    *arguments,
-                ],
+                ["/bin/sh", "-c", _RUN_AND_KEEP_CODE, folder / "job.code", *command],
                 stdin=subprocess.DEVNULL if os.isatty(0) else None,
                 stdout=out,
                 stderr=err,
                 env=os.environ | {JOB_VARIABLE: job.id},
-                pass_fds=[lock.fileno()],
+                pass_fds=[lock],
                 start_new_session=True,
             )
     while process.poll() is None:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.adapters.clis.base import Cli, Endpoint, Launch
+from harness.adapters.clis.base import Cli, GatewayAddress, Launch
 from harness.adapters.gateway import Gateway
 from harness.adapters.registry import CLIS
 from harness.adapters.serving import Served, serving
@@ -83,7 +83,7 @@ class Meter:
             async with serving(gateway) as served:
                 launch = Launch(self.command[1:])
                 if known := self._known_cli:
-                    endpoint = Endpoint(served.url_of(known[1]), gateway.token)
+                    endpoint = GatewayAddress(served.url_of(known[1]), gateway.token)
                     launch = known[0].redirect(endpoint, launch.arguments, scratch)
                 write_files(scratch, {name: File(text.encode()) for name, text in launch.files.items()})
                 gate.check_open()

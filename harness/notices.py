@@ -13,7 +13,7 @@ import httpx
 
 from harness.errors import ConfigError
 from harness.log import log
-from harness.process.child import Job, Limits, run_child
+from harness.process.child import Execution, Limits, run_child
 from harness.text import one_line
 
 Event = Literal["new_best", "budget_reached", "failed_closed", "approval_wanted", "schedule_halted"]
@@ -65,7 +65,7 @@ class Notices:
 
     async def _post(self, notice: dict[str, object]) -> str | None:
         for_slack = str(notice["text"]).replace("&", "&amp;").replace("<", "&lt;")
-        as_text = {"text": for_slack, "mrkdwn": False, "unfurl_links": False}
+        as_text = {"text": for_slack, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
         async with (
             asyncio.timeout(_SECONDS),
             httpx.AsyncClient(timeout=None) as client,
@@ -77,6 +77,6 @@ class Notices:
         environment = self._environment | {"HARNESS_NOTICE": str(notice["text"])}
         limits, line = Limits(_SECONDS, 1024, 1, None), json.dumps(notice).encode() + b"\n"
         done = await run_child(
-            Job(shlex.split(self._command), Path.cwd(), environment, [], [], limits, stdin=line)
+            Execution(shlex.split(self._command), Path.cwd(), environment, [], [], limits, stdin=line)
         )
         return done.fault and f"the command {done.fault}"

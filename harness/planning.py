@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
-from harness.adapters.base import SHORTEST_REAL_KEY
+from harness import keys
 from harness.bounds import Bounds
 from harness.config import read_text
 from harness.contracts.envelopes import CORE_ROLES
@@ -18,12 +18,12 @@ from harness.ledger.store import Ledger
 from harness.notices import URL_VARIABLE, Event, Notices
 from harness.reports.phrases import REHEARSAL
 from harness.research.roles import idle_roles, load_roles
-from harness.research.run import Plan, run_research
+from harness.research.run import RunPlan, run_research
 from harness.research.task import Task, load_task
 from harness.routing.table import RouteTable, load_table
 from harness.session import Outcome
 from harness.spend.money import dollars
-from harness.text import printable
+from harness.text import say
 from harness.workspace import EXAMPLE_TASK, find_routes, format_of
 
 
@@ -38,12 +38,12 @@ class Wishes:
     cluster: str | None = None
 
 
-def plan_run(wishes: Wishes, ledger: Path, environment: Mapping[str, str]) -> Plan:
+def plan_run(wishes: Wishes, ledger: Path, environment: Mapping[str, str]) -> RunPlan:
     task = load_task(wishes.task or EXAMPLE_TASK, ledger)
     table = load_table(find_routes(wishes.routes), environment)
     roles = load_roles(task.folder, table)
     for warning in idle_roles(task.folder, table, roles):
-        print(printable(f"harness: warning: {warning}"), file=sys.stderr)
+        say(f"warning: {warning}")
     _check_secrets(task, table, environment, wishes.rehearse)
     missing = missing_keys(table) if wishes.task is None and wishes.routes is None else []
     if rehearsal := wishes.rehearse or bool(missing):
@@ -52,14 +52,14 @@ def plan_run(wishes: Wishes, ledger: Path, environment: Mapping[str, str]) -> Pl
         print(f"For a real run, set {' and '.join(missing)}.", file=sys.stderr)
     book: Book = "rehearsal" if rehearsal else "real"
     notices = Notices(environment, task.folder, rehearsal)
-    return Plan(
+    return RunPlan(
         task, roles, table, book, wishes.budget, wishes.bounds, wishes.sandboxed, wishes.cluster, notices
     )
 
 
 def plan_resume(
     run: Run, ledger: Ledger, budget: int | None, routes: str | None, environment: Mapping[str, str]
-) -> Plan:
+) -> RunPlan:
     """From the run's own copies, but for the scorer, which is taken as it stands now."""
     kept, source = ledger.run_folder(run.id), Path(run.settings["routes"])
     task = _task_to_resume(run, ledger)
@@ -70,17 +70,14 @@ def plan_resume(
     else:
         table = load_table(source, environment, copy=kept / "routes.toml")
         if source.is_file() and read_text(source) != table.text:
-            print(
-                printable(f"{source} has changed; the run keeps its own copy unless you pass --routes."),
-                file=sys.stderr,
-            )
+            say(f"{source} has changed; the run keeps its own copy unless you pass --routes")
     _check_secrets(task, table, environment, run.book == "rehearsal")
     cap = ledger.database.call(accounts.read_cap, accounts.run_cap_id(run.id))
     if budget is not None and budget < cap.spent:
         raise ConfigError(f"--budget is the run's whole cap, and it has spent {dollars(cap.spent)} already")
     if rehearsal := run.book == "rehearsal":
         print(REHEARSAL, file=sys.stderr)
-    return Plan(
+    return RunPlan(
         task,
         load_roles(kept, table),
         table,
@@ -95,7 +92,7 @@ def plan_resume(
     )
 
 
-async def carry_out(plan: Plan, ledger: Path) -> Outcome:
+async def carry_out(plan: RunPlan, ledger: Path) -> Outcome:
     if plan.book == "real":
         return await run_research(plan, ledger)
     from harness.rehearsal.server import rehearsal_table  # late, as a real run need not wait for it
@@ -105,7 +102,7 @@ async def carry_out(plan: Plan, ledger: Path) -> Outcome:
         return await run_research(replace(plan, table=stand_ins, roles=roles), ledger)
 
 
-async def carry_out_and_tell(plan: Plan, ledger: Path) -> Outcome:
+async def carry_out_and_tell(plan: RunPlan, ledger: Path) -> Outcome:
     """For a run that a user starts. A schedule has its own rules for notices."""
     plan.notices.check()
     outcome = await carry_out(plan, ledger)
@@ -122,7 +119,7 @@ def _task_to_resume(run: Run, ledger: Ledger) -> Task:
     if format_of(folder):
         now = load_task(folder, ledger.folder)
     else:
-        print(printable(f"{folder} is gone, so the run goes on with its own copy."), file=sys.stderr)
+        say(f"{folder} is gone, so the run goes on with its own copy")
         changed = copies / f"task-{run.settings['scorer']}"
         now = load_task(changed, ledger.folder) if changed.is_dir() else first
     trusted = {path: file for path, file in now.public.items() if not now.may_edit(path)}
@@ -136,14 +133,9 @@ def _check_secrets(task: Task, table: RouteTable, environment: Mapping[str, str]
         raise ConfigError(
             f"a costly step takes {unset[0]}, which is not set; a schedule reads it from its env file"
         )
-    secrets = {name: os.fsencode(environment.get(name, "")) for name in (*passed, URL_VARIABLE)}
+    secrets = table.keys | keys.named(environment, [*passed, URL_VARIABLE])
     for path, file in {**task.public, **task.hidden}.items():
-        held = (
-            name
-            for name, value in secrets.items()
-            if len(value) >= SHORTEST_REAL_KEY and value in file.content
-        )
-        if variable := table.key_in(file.content) or next(held, None):
+        if variable := keys.held_in(file.content, secrets):
             raise ConfigError(
                 f"{task.folder / path} holds the value of {variable}: "
                 "move the key out of the task, or into a .env file, which is never read"

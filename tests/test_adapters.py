@@ -59,12 +59,32 @@ async def test_a_pin_sets_the_endpoints_and_the_price(desk, provider):
     assert routing["max_price"]["prompt"] == "2"
 
 
+async def test_an_endpoint_gets_the_name_that_it_knows_for_the_output_limit(desk, provider):
+    provider.endpoints[ENGINEER] = [endpoint("azure", supported_parameters=["max_completion_tokens"])]
+    async with desk() as opened:
+        await opened.ask()
+    assert (provider.requests[0]["max_completion_tokens"], "max_tokens" in provider.requests[0]) == (
+        1000,
+        False,
+    )
+
+
+async def test_reasoning_that_is_mandatory_is_not_asked_to_stop(desk, provider):
+    provider.pages["/models"] = Raw(200, {"data": [{"id": ENGINEER, "reasoning": {"mandatory": True}}]})
+    async with desk(engineer=link('effort = "none"')) as opened:
+        with pytest.raises(FailClosedError, match="cannot be switched off"):
+            await opened.ask()
+    assert provider.requests == []
+
+
 async def test_only_endpoints_that_can_serve_the_request_are_allowed(desk, provider):
     provider.endpoints[ENGINEER] = [
         endpoint("small", context_length=1500),
         endpoint("curt", max_completion_tokens=100),
         endpoint("loose", supported_parameters=["max_tokens"]),
         endpoint("fit/priority"),
+        endpoint("fit/fast"),
+        endpoint("fit/new", service_tier="dearer"),
         endpoint("fit"),
     ]
     async with desk() as opened:

@@ -42,7 +42,7 @@ async def test_64_lanes_on_a_cap_worth_10_calls_never_pass_it(desk, provider):
     async with desk(cap) as opened:
         await spend_it_all(opened, lanes=64)
         assert opened.spent() == provider.bill <= cap
-        assert (await opened.gate.balance()).held == 0
+        assert opened.gate.balance().held == 0
     assert len(provider.requests) == 9
     assert provider.most_at_once > 1
 
@@ -90,7 +90,7 @@ def test_no_mix_of_faults_costs_and_cancellations_passes_the_cap(seed, cents, la
     async def scenario(folder, provider):
         async with open_desk(folder, provider, cap, engineer=(ENGINEER, BACKUP)) as desk:
             await asyncio.gather(*(lane(desk) for _ in range(lanes)))
-            balance = await desk.gate.balance()
+            balance = desk.gate.balance()
             assert (balance.held, Decimal(balance.spent) / 10**9) == (0, desk.spent())
             assert len(desk.bases) == len(desk.reserved) >= len(provider.requests)
             # With nothing assumed, the two sides are one number, and the ledger equals the bill.
@@ -163,7 +163,7 @@ async def test_cancelling_at_any_point_leaves_no_hold_open(desk, provider):
         for microseconds in range(0, 30_000, 250):
             with suppress(TimeoutError):
                 await asyncio.wait_for(opened.ask(), microseconds / 1e6)
-            assert (await opened.gate.balance()).held == 0
+            assert opened.gate.balance().held == 0
         assert "assumed" in opened.bases
         assert sum(basis != "released" for basis in opened.bases) >= len(provider.requests)
 

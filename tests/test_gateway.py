@@ -89,6 +89,14 @@ async def test_a_providers_error_is_passed_on_without_the_key_and_costs_nothing(
     assert (reply.json()["error"]["message"], client.desk.bases) == ("slow down, [key]", ["released"])
 
 
+async def test_a_long_cache_write_is_reserved_and_charged_at_its_own_rate(client, provider):
+    written = {"cache_write_tokens": 1000, "cache_write_tokens_details": {"ttl_12h_tokens": 1000}}
+    usage = {"input_tokens": 1000, "output_tokens": 0, "input_tokens_details": written}
+    provider.script("m", Raw(200, {"usage": usage}))
+    await client.make(RESPONSES.changed(prompt_cache_options={"ttl": "12h"}, max_output_tokens=16))
+    assert client.desk.spent() == Decimal("0.002") < client.desk.reserved[0]
+
+
 def nested(depth):
     return json.loads("[" * depth + "]" * depth)
 
@@ -111,6 +119,12 @@ def nested(depth):
         (RESPONSES.changed(tools=[{"type": "code_interpreter"}]), 400, "cannot be bounded"),
         (RESPONSES.changed(previous_response_id="r"), 402, "is left of the run's cap"),
         (MESSAGES.changed(tools=[{"type": "web_search_20250305"}]), 400, "only in web mode"),
+        (
+            MESSAGES.changed(messages=[{"content": [{"tool": {"definition": {"type": "web_search_1"}}}]}]),
+            400,
+            "web mode",
+        ),
+        (MESSAGES.changed(thread={"previous_message_id": "m"}), 402, "is left of the run's cap"),
         (GENERATE.changed(tools=[{"google_search": {}}]), 400, "cannot be bounded"),
         (ROUTED.changed(models=["dear/model"]), 400, "cannot be bounded"),
     ],

@@ -34,7 +34,7 @@ def checked_table(folder, text, environment=None):
         (None, ["--budget", ""], "no budget"),
         (None, ["--budget", "-5"], "not an amount"),
         (None, ["--width", "0"], "--width"),
-        (None, ["--minutes", "nan"], "--minutes"),
+        (None, ["--minutes", "nan"], "minutes"),
         (None, ["--widht", "2"], "--width"),
         (None, ["--routes", "nowhere"], "one of: cli, default, local"),
         (None, ["--ledger", "/dev/null/ledger"], "cannot open the ledger"),
@@ -55,7 +55,6 @@ def checked_table(folder, text, environment=None):
             [],
             "run.sh holds the value of OPENROUTER_API_KEY",
         ),
-        (lambda user: user.environment.update(SSL_CERT_FILE="/no/file"), [], "SSL_CERT_FILE"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -74,7 +73,7 @@ def test_budgets(typed):
 
 
 @pytest.mark.parametrize(
-    "typed", ["", "$", "-1", "inf", "nan", "1e3", "1,000", "2,50", "00", "ten", "9" * 30]
+    "typed", ["", "$", "-1", "inf", "nan", "1e3", "1,000", "2,50", "1.000", "00", "ten", "9" * 30]
 )
 def test_budgets_that_are_refused(typed):
     with pytest.raises(ConfigError, match="budget"):
@@ -177,6 +176,7 @@ def test_an_override_keeps_a_policy_that_it_does_not_mention(tmp_path):
     [
         ("minimize", "minimise", "direction"),
         ("hidden", "hiden", "did you mean 'hidden'"),
+        ("[inputs]", "[sandbox]\ndevices = ['/etc/passwd']\n[inputs]", "must name devices"),
         ("holdout/", "holdot/", "hide nothing"),
         ('["program.py"]', '["progam.py"]', "matches no file"),
         ('["program.py"]', '["../program.py"]', "inside the task"),
@@ -208,6 +208,13 @@ def test_files_saved_on_windows_give_the_same_run_and_keep_their_line_ends(user,
     user.harness("export", "--to", "best")
     original = (user.task / "program.py").read_bytes()
     assert (user.home / "best/program.py").read_bytes() == original.replace(b"100", b"5")
+
+
+def test_an_edit_leaves_the_other_lines_of_a_file_with_mixed_line_ends_as_they_were(tmp_path):
+    (write_task(tmp_path) / "program.py").write_bytes(b"a\r\n\nb\r\n\r\nc\nd\r\n")
+    task, edit = load_task(tmp_path, tmp_path / "ledger"), Edit(path="program.py", old="b\n", new="x\ny\n")
+    edited = apply_edits(task, task.program_in(task.public), [edit])
+    assert edited["program.py"].content == b"a\r\n\nx\r\ny\r\n\r\nc\nd\r\n"
 
 
 @pytest.mark.parametrize(

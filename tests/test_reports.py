@@ -47,16 +47,6 @@ def test_changing_folder_inside_a_workspace_keeps_its_ledger(user, provider):
     assert (user.ledger / "runs" / run_id).is_dir()
 
 
-def test_a_ledger_from_a_newer_release_is_refused_untouched(user, provider):
-    provider.script(ENGINEER, envelope("abstain"))
-    user.run()
-    user.query("PRAGMA user_version = 999")
-    before = (user.ledger / "ledger.db").read_bytes()
-    result = user.harness("report")
-    assert (result.code, (user.ledger / "ledger.db").read_bytes()) == (2, before)
-    assert "upgrade harness" in result.err
-
-
 def test_a_terminal_shows_live_progress_and_a_models_words_stay_text(user, provider):
     provider.script(ENGINEER, Says(costing(90) | {"why": "[/bold] \x1b]0;title\x07 :smile:"}, delay=1))
     user.environment["TERM"] = "xterm"

@@ -10,7 +10,7 @@ import psutil
 from benchmarks.overhead.rig import Rig, Row
 from tests.cluster.dask import Dask
 
-_WIDTH, _GENERATIONS, _WAIT_SECONDS = 16, 10, 1
+_WIDTH, _GENERATIONS, _WAIT_SECONDS = 16, 15, 1
 
 
 def _timed_run(rig: Rig, workers: int) -> tuple[float, float, float]:
@@ -34,6 +34,6 @@ def _timed_run(rig: Rig, workers: int) -> tuple[float, float, float]:
 def cluster(rig: Rig) -> Iterator[Row]:
     (one, _, _), (eight, own, scheduler) = _timed_run(rig, 1), _timed_run(rig, 8)
     result = f"{one / eight:.1f}x: {eight:.0f} against {one:.0f} s"
-    yield Row("Speed of 8 workers against 1, on 160 evaluations of a second", result, "6x", one / eight >= 6)
+    yield Row("Speed of 8 workers against 1, on 240 evaluations of a second", result, "6x", one / eight >= 6)
     result = f"{own * 1000:.0f} ms without git, and {scheduler * 1000:.0f} ms in the scheduler"
     yield Row("The coordinator's CPU for one candidate there", result)

@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol, Self
 
 from pydantic_core import to_json
 
+from harness.keys import SHORTEST_REAL_KEY
 from harness.ledger.repository import File
 from harness.spend.gate import Tab
 from harness.spend.prices import FREE, Rates
@@ -16,8 +17,6 @@ Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Mode = Literal["read", "write", "web"]
 OutputLimitField = Literal["max_tokens", "max_completion_tokens"]
 JsonMode = Literal["json_schema", "json_object"]
-
-SHORTEST_REAL_KEY = 8
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,6 @@ class Provider:
 
     @property
     def secret(self) -> bytes | None:
-        """The key, unless it is a placeholder such as "none", which ordinary text may hold too."""
         return self.key.encode() if len(self.key) >= SHORTEST_REAL_KEY else None
 
     def declared_rates(self, model: str) -> Rates | None:

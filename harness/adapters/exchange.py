@@ -15,6 +15,8 @@ from harness.text import one_line
 
 Document = dict[str, Any]
 
+MAX_NESTING = 200
+_TOO_DEEP = object()
 _MAX_TOKENS = 10**9
 
 
@@ -29,14 +31,22 @@ class Exchange:
     body: bytes = b""
 
     @cached_property
-    def document(self) -> Document:
-        """The body as a JSON object, or an empty one."""
-        return parsed if isinstance(parsed := parse_json(self.body), dict) else {}
+    def _parsed(self) -> Any:
+        return parse_json(self.body)
 
     @property
+    def document(self) -> Document:
+        """The body as a JSON object, or an empty one."""
+        return self._parsed if isinstance(self._parsed, dict) else {}
+
+    @property
+    def too_deep(self) -> bool:
+        return self._parsed is _TOO_DEEP
+
+    @cached_property
     def events(self) -> list[Document]:
         """The objects of a stream: server-sent events, or one JSON array."""
-        if not isinstance(found := parse_json(self.body), list):
+        if not isinstance(found := self._parsed, list):
             found = [event_in(line) for line in self.body.splitlines()]
         return [event for event in found if isinstance(event, dict)]
 
@@ -53,11 +63,24 @@ class Exchange:
         return 0
 
 
-def parse_json(text: bytes) -> Any:
-    """None if it is not JSON."""
-    with suppress(ValueError, RecursionError, ArithmeticError):
-        return json.loads(text, parse_float=Decimal)
-    return None
+def parse_json(text: bytes, fractions: type[Decimal | float] = Decimal) -> Any:
+    """What is not JSON, or is nested too deep, gives no object and no list."""
+    try:
+        parsed = json.loads(text, parse_float=fractions)
+    except RecursionError:
+        return _TOO_DEEP
+    except (ValueError, ArithmeticError):
+        return None
+    may_be_deep = text.count(b"[") + text.count(b"{") > MAX_NESTING
+    return _TOO_DEEP if may_be_deep and _depth(parsed) > MAX_NESTING else parsed
+
+
+def _depth(value: object) -> int:
+    depth, level = 0, list[Any]([value])
+    while level := [item for item in level if isinstance(item, dict | list)]:
+        depth += 1
+        level = [item for node in level for item in (node.values() if isinstance(node, dict) else node)]
+    return depth
 
 
 def event_in(line: bytes) -> Any:

@@ -1,41 +1,33 @@
 """The gateway: a local endpoint that puts another program's requests through the gate."""
 
 import asyncio
-import json
 import secrets
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlsplit
 
 from starlette.requests import ClientDisconnect
 from starlette.requests import Request as Incoming
-from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from harness.adapters.exchange import Document, Exchange, event_in
+from harness.adapters.gateway_http import (
+    RefusedError,
+    as_response,
+    headers_of,
+    keys_in,
+    onward,
+    parse_body,
+    refusal_for,
+)
 from harness.adapters.metered import MeteredAdapter, Offer
 from harness.adapters.transport import Request
 from harness.adapters.wires.base import Bounded, Terms, Wire
-from harness.errors import HarnessError, LinkError, MalformedError, TransientError, UnavailableError
+from harness.errors import HarnessError, LinkError, MalformedError
 from harness.log import log
 from harness.spend.gate import Tab, as_stop
 from harness.text import one_line
-
-MAX_REQUEST_BYTES = 32_000_000
-MAX_NESTING = 200
-_KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key")
-_HEADERS_UP = ("anthropic-", "openai-beta", "originator", "session-id", "user-agent", "x-codex-", "x-openai-")
-_HEADERS_DOWN = (
-    "content-type",
-    "request-id",
-    "retry-after",
-    "x-ratelimit-",
-    "x-request-id",
-    "x-should-retry",
-)
-_ERROR_TYPES = {401: "authentication_error", 402: "billing_error", 404: "not_found_error", 502: "api_error"}
 
 
 @dataclass
@@ -48,12 +40,6 @@ class Passage:
     answered_by: str | None = None
     truncated: bool = False
     fault: LinkError | None = None
-
-
-class _RefusedError(Exception):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 class Gateway:
@@ -96,15 +82,10 @@ class Gateway:
             await self._serve(incoming, send)
         except ClientDisconnect:
             return
-        except _RefusedError as refused:
-            if refused.status != 401 or any(_keys_in(incoming)):  # some programs knock first
+        except RefusedError as refused:
+            if refused.status != 401 or any(keys_in(incoming)):  # some programs knock first
                 self._warn(f"the gateway answered {refused.status}", str(refused))
-            kind = _ERROR_TYPES.get(refused.status, "invalid_request_error")
-            error = {"type": kind, "code": refused.status, "message": f"harness: {refused}"}
-            headers = {} if refused.status == 502 else {"x-should-retry": "false"}
-            await JSONResponse({"type": "error", "error": error}, refused.status, headers)(
-                scope, receive, send
-            )
+            await refused.response(scope, receive, send)
         except Exception as error:
             self.stop = self._tab.gate.close(as_stop(error))
 
@@ -113,25 +94,19 @@ class Gateway:
         name = incoming.scope["path"].removeprefix("/").partition("/")[0]
         if upstream := self._upstreams.get(name):
             path = incoming.scope["path"].removeprefix(self.path_of(name))
-            query = urlencode([pair for pair in incoming.query_params.multi_items() if pair[0] != "key"])
-            passed_on = {
-                k: v for k, v in incoming.headers.items() if k.startswith(_HEADERS_UP) and v.isascii()
-            }
-            request = Request(f"{path}?{query}" if query else path, None, passed_on)
+            posts = incoming.method == "POST"
             if incoming.method == "GET" and upstream.lookups and upstream.lookups.fullmatch(path):
-                return await self._look_up(upstream, request, incoming, send)
+                return await self._look_up(upstream, await onward(incoming, path), incoming, send)
             for wire in upstream.wires:
-                if incoming.method == "POST" and wire.counting and wire.counting.fullmatch(path):
-                    request = replace(request, body=await _read_body(incoming))
-                    return await self._look_up(upstream, request, incoming, send)
-                if incoming.method == "POST" and wire.paid.fullmatch(path):
-                    request = replace(request, body=await _read_body(incoming))
-                    return await self._meter(upstream, wire, request, incoming, send)
-        raise _RefusedError(404, one_line(f"{incoming.method} {incoming.scope['path']} is not metered"))
+                if posts and wire.counting and wire.counting.fullmatch(path):
+                    return await self._look_up(upstream, await onward(incoming, path), incoming, send)
+                if posts and wire.paid.fullmatch(path):
+                    return await self._meter(upstream, wire, await onward(incoming, path), incoming, send)
+        raise RefusedError(404, one_line(f"{incoming.method} {incoming.scope['path']} is not metered"))
 
     def _check_token(self, incoming: Incoming) -> None:
-        if not any(secrets.compare_digest(key.encode(), self.token.encode()) for key in _keys_in(incoming)):
-            raise _RefusedError(401, "the key is not this gateway's token")
+        if not any(secrets.compare_digest(key.encode(), self.token.encode()) for key in keys_in(incoming)):
+            raise RefusedError(401, "the key is not this gateway's token")
 
     async def _look_up(
         self, upstream: MeteredAdapter, request: Request, incoming: Incoming, send: Send
@@ -139,20 +114,20 @@ class Gateway:
         try:
             exchange = await upstream.transport.look_up(request)
         except LinkError as error:
-            raise _RefusedError(_status_for(error), str(error)) from error
-        await _as_response(exchange)(incoming.scope, incoming.receive, send)
+            raise refusal_for(error) from error
+        await as_response(exchange)(incoming.scope, incoming.receive, send)
 
     async def _meter(
         self, upstream: MeteredAdapter, wire: Wire, request: Request, incoming: Incoming, send: Send
     ) -> None:
-        body = _parse(request.body or b"")
+        body = parse_body(request.body or b"")
         original, exchange, started = dict(body), Exchange(), False
         self.passages.append(passage := Passage(has_tools="tools" in body or "tool_choice" in body))
 
         async def pass_on(lines: bytes) -> None:
             nonlocal started
             if not started:
-                started, headers = True, _headers_of(exchange)
+                started, headers = True, headers_of(exchange)
                 raw = [(name.encode(), value.encode()) for name, value in headers.items()]
                 await send({"type": "http.response.start", "status": exchange.status, "headers": raw})
             if b'"usage"' in lines:
@@ -182,11 +157,11 @@ class Gateway:
                 self.stop = error
             if started:
                 return  # the connection drops, which is how a stream says that it broke
-            raise _RefusedError(_status_for(error), str(error)) from error
+            raise refusal_for(error) from error
         if started:
             await send({"type": "http.response.body"})
         else:
-            await _as_response(exchange)(incoming.scope, incoming.receive, send)
+            await as_response(exchange)(incoming.scope, incoming.receive, send)
 
     async def _price(
         self, upstream: MeteredAdapter, wire: Wire, request: Request, body: Document, passage: Passage
@@ -220,50 +195,3 @@ class Gateway:
         if detail not in self._warned:
             self._warned.add(detail)
             log.warning(event, role=self._tab.purpose.role, detail=detail)
-
-
-def _keys_in(incoming: Incoming) -> list[str]:
-    in_headers = (incoming.headers.get(name, "").removeprefix("Bearer ") for name in _KEY_HEADERS)
-    return [*in_headers, incoming.query_params.get("key", "")]
-
-
-async def _read_body(incoming: Incoming) -> bytes:
-    body = bytearray()
-    async for chunk in incoming.stream():
-        body += chunk
-        if len(body) > MAX_REQUEST_BYTES:
-            raise _RefusedError(413, f"the request is over the limit of {MAX_REQUEST_BYTES:,} bytes")
-    return bytes(body)
-
-
-def _parse(body: bytes) -> Document:
-    try:
-        parsed = json.loads(body)
-    except (ValueError, RecursionError):
-        parsed = None
-    if not isinstance(parsed, dict) or _depth(parsed) > MAX_NESTING:
-        raise _RefusedError(
-            400, f"the request must be a JSON object, uncompressed and at most {MAX_NESTING} deep"
-        )
-    return parsed
-
-
-def _depth(document: Document) -> int:
-    depth, level = 0, list[Any]([document])
-    while level:
-        inside = (item for node in level for item in (node.values() if isinstance(node, dict) else node))
-        depth, level = depth + 1, [item for item in inside if isinstance(item, dict | list)]
-    return depth
-
-
-def _status_for(error: HarnessError) -> int:
-    """402 is the one status that stops every CLI at once."""
-    return 502 if isinstance(error, TransientError) else 400 if isinstance(error, UnavailableError) else 402
-
-
-def _headers_of(exchange: Exchange) -> dict[str, str]:
-    return {k: v for k, v in exchange.headers.items() if k.startswith(_HEADERS_DOWN) and v.isascii()}
-
-
-def _as_response(exchange: Exchange) -> Response:
-    return Response(exchange.body, exchange.status or 502, _headers_of(exchange))

@@ -24,7 +24,6 @@ _PLUGINS_OFF = {name: {"enabled": False} for name in ("web", "context-compressio
 # One search with a listed fee. A vendor's own engine may search any number of times.
 _ONE_SEARCH, _SEARCH_FEE = {"engine": "exa", "max_results": 5}, Decimal("0.007")
 _PDF_WITHOUT_FEES = {"pdf": {"engine": "native"}}
-_OPT_IN_TIERS = ("/priority", "/flex")
 
 
 class OpenRouter(MeteredAdapter):
@@ -93,6 +92,8 @@ class OpenRouter(MeteredAdapter):
             listed = (endpoint.pricing.rates(tokens, demand.prompt.opaque) for endpoint in endpoints)
             return replace(declared or Rates.dearest(listed), search=_SEARCH_FEE)
 
+        if all(e.supports("max_completion_tokens") and not e.supports("max_tokens") for e in endpoints):
+            body["max_completion_tokens"] = body.pop(self.provider.output_limit_field)
         ceiling = rates(demand.input_tokens(context))
         plugins: Document = _PLUGINS_OFF | ({"web": _ONE_SEARCH} if demand.searches else {})
         plugins |= {"file-parser": _PDF_WITHOUT_FEES} if demand.prompt.opaque else {}
@@ -129,14 +130,14 @@ def _context(endpoints: list[Endpoint]) -> int | None:
 def _serves(slug: str, endpoint: Endpoint) -> bool:
     """A bare slug covers a provider's regions and variants, but not its dearer or slower tiers."""
     tag = endpoint.tag
-    return tag is None or tag == slug or (tag.startswith(f"{slug}/") and not tag.endswith(_OPT_IN_TIERS))
+    return tag is None or tag == slug or (tag.startswith(f"{slug}/") and not endpoint.is_opt_in)
 
 
 def _usable(link: Link, listing: Listing, priced: bool) -> list[Endpoint]:
     if link.pin:
         endpoints = [e for e in listing.endpoints if any(_serves(slug, e) for slug in link.pin)]
     else:
-        endpoints = [e for e in listing.endpoints if not (e.tag or "").endswith(_OPT_IN_TIERS)]
+        endpoints = [e for e in listing.endpoints if not e.is_opt_in]
     if not endpoints:
         tags = ", ".join(e.tag for e in listing.endpoints if e.tag)
         raise UnavailableError(f"no endpoint matches its pin; it has {tags}" if tags else "nobody serves it")
@@ -144,6 +145,8 @@ def _usable(link: Link, listing: Listing, priced: bool) -> list[Endpoint]:
         raise UnavailableError("it has no fixed price")
     if not (endpoints := [e for e in endpoints if not link.effort or e.supports("reasoning")]):
         raise UnavailableError("it takes no effort setting")
+    if link.effort == "none" and listing.must_reason:
+        raise UnavailableError("its reasoning cannot be switched off")
     return endpoints
 
 

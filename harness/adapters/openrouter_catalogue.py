@@ -22,6 +22,7 @@ from harness.spend.prices import CACHE_WRITE_MARKUP, Rates
 OWN_KEY_FEE = Decimal("1.05")
 _FRESH_SECONDS = 3600
 _RETRY_SECONDS = 300
+_OPT_IN_TIERS = ("/priority", "/fast", "/ultrafast", "/flex")
 
 _PerToken = Annotated[Decimal, Field(le=1000)]
 
@@ -79,11 +80,17 @@ class Pricing(_Tier):
 
 class Endpoint(BaseModel):
     tag: str | None = None
+    service_tier: str | None = None
     pricing: Pricing = Pricing()
     context_length: int | None = None
     max_prompt_tokens: int | None = None
     max_completion_tokens: int | None = None
     supported_parameters: list[str] | None = None
+
+    @property
+    def is_opt_in(self) -> bool:
+        """A dearer or slower tier, which a request that names it would be given."""
+        return self.service_tier not in (None, "default") or (self.tag or "").endswith(_OPT_IN_TIERS)
 
     def supports(self, parameter: str) -> bool:
         return self.supported_parameters is None or parameter in self.supported_parameters
@@ -96,6 +103,7 @@ _ENDPOINTS = TypeAdapter(list[Endpoint])
 class Listing:
     canonical_name: str
     endpoints: list[Endpoint]
+    must_reason: bool = False
 
 
 class Catalogue:
@@ -141,8 +149,9 @@ class Catalogue:
             # Only the top provider is known then, and max_price holds the others to its rates.
             limit = dig(entry, "top_provider", "max_completion_tokens")
             endpoints = [entry | {"max_completion_tokens": limit}]
+        name, must_reason = str(entry.get("canonical_slug") or model), dig(entry, "reasoning", "mandatory")
         try:
-            return Listing(str(entry.get("canonical_slug") or model), _ENDPOINTS.validate_python(endpoints))
+            return Listing(name, _ENDPOINTS.validate_python(endpoints), must_reason is True)
         except ValidationError as error:
             raise UnavailableError(f"its catalogue entry cannot be read: {problems(error)[0]}") from error
 

@@ -15,15 +15,18 @@ from harness.text import one_line
 
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|maximum context|prompt is too long|request too large for"
-    r"|input token count.*exceeds"
+    r"|input token count.*exceeds|maximum prompt length|exceeded model token limit"
 )
 _BAD_ACCOUNT = re.compile(
     r"insufficient_quota|exceeded_current_quota|credit.balance|(spend|usage|key).limit.(exceeded|reached)"
     r"|(?<!thinking.)(?<!token.)budget(.has.been|.is|.limit)?.(exceeded|exhausted)"
     r"|specified (workspace )?api usage limits|api_key_invalid|incorrect api key"
+    r"|token_limit_exceeded|monthly spending|credits are depleted|location is not supported"
 )
-_MODERATED = re.compile(r"moderat|flagged|content.(policy|filter)")
-_UNKNOWN_MODEL = re.compile(r"not a valid model|model_not_found|model \S+ not found|model not exist")
+_MODERATED = re.compile(r'moderat|flagged|content.(policy|filter)|"error_type":\s*"refusal"')
+_WRONG_MODEL = re.compile(
+    r"not a valid model|model_not_found|model \S+ not found|model not exist|thinking.level.*not supported"
+)
 
 
 def refusal(exchange: Exchange) -> LinkError:
@@ -45,7 +48,7 @@ def classify(status: int, body: str, message: str, retry_after: float = 0) -> Li
         return AccountError(message)
     if status in (408, 429) or status >= 500:
         return TransientError(message, retry_after)
-    if status in (400, 413, 422) and not _UNKNOWN_MODEL.search(said):
+    if status in (400, 413, 422) and not _WRONG_MODEL.search(said):
         return BadRequestError(message)
     return UnavailableError(message)
 

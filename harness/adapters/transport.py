@@ -91,9 +91,10 @@ class Transport:
 
     async def _receive(self, response: httpx.Response, exchange: Exchange, listener: Listener | None) -> None:
         received, told = bytearray(), 0
+        promised = int(length) if (length := response.headers.get("content-length", "")).isdecimal() else 0
         try:
             async for chunk in response.aiter_bytes():
-                if len(received) + len(chunk) > MAX_REPLY_BYTES:
+                if max(len(received) + len(chunk), promised) > MAX_REPLY_BYTES:
                     received.clear()
                     raise TransientError(f"the reply is over the limit of {MAX_REPLY_BYTES:,} bytes")
                 received += chunk

@@ -24,7 +24,7 @@ from harness.routing.policies import load_contracts
 from harness.routing.table import RouteTable
 from harness.session import run_session
 from harness.spend.gate import Gate
-from harness.spend.money import as_usd, parse_budget
+from harness.spend.money import as_usd, budget_from
 from harness.waiting import uninterrupted
 from harness.workspace import folders_named, ledger_folder
 
@@ -110,7 +110,7 @@ class Session:
 
 @asynccontextmanager
 async def open_session(
-    table: Table, *, budget: Decimal | int | float | str, ledger: str | os.PathLike[str] | None = None
+    table: Table, *, budget: Decimal | float | str, ledger: str | os.PathLike[str] | None = None
 ) -> AsyncIterator[Session]:
     """`budget` is in US dollars. On leaving, calls in flight finish, and the run's report is written."""
     routes, folder = table._loaded, ledger_folder(ledger)
@@ -126,7 +126,7 @@ async def open_session(
             await session._see_out()
         return ""
 
-    opening, abandoned = Opening("delegate", "a Python session", parse_budget(str(budget))), False
+    opening, abandoned = Opening("delegate", "a Python session", budget_from(budget)), False
     running = asyncio.create_task(run_session(folder, opening, work, heeds_signals=False))
     try:
         either: list[asyncio.Future[Any]] = [opened, running]

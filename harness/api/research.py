@@ -10,14 +10,14 @@ from harness.api.table import Table, load_table
 from harness.bounds import PATIENCE, WIDTH, Bounds
 from harness.errors import ConfigError
 from harness.planning import Wishes, carry_out_and_tell, plan_run
-from harness.spend.money import parse_budget
+from harness.spend.money import budget_from
 from harness.workspace import ledger_folder
 
 
 async def run(
     task: str | os.PathLike[str],
     *,
-    budget: Decimal | int | float | str,
+    budget: Decimal | float | str,
     table: Table | None = None,
     width: int = WIDTH,
     patience: int = PATIENCE,
@@ -30,7 +30,7 @@ async def run(
     """As `harness run` does. How it ended is in `status`; only bad input, or a busy task, raises."""
     table, folder = table or load_table(), ledger_folder(ledger)
     bounds, routes = Bounds(width, patience, generations, minutes), str(table._loaded.source)
-    wishes = Wishes(Path(task), routes, parse_budget(str(budget)), bounds, rehearse, True, cluster)
+    wishes = Wishes(Path(task), routes, budget_from(budget), bounds, rehearse, True, cluster)
     plan = replace(plan_run(wishes, folder, table._environment), heeds_signals=False)
     outcome = await carry_out_and_tell(plan, folder)
     if isinstance(outcome.stop, ConfigError):

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import os
 import sys
 from io import TextIOWrapper
 from itertools import pairwise
@@ -30,8 +31,10 @@ from harness.cli import (
     steer,
     stop,
 )
-from harness.errors import HarnessError
-from harness.text import printable
+from harness.errors import ConfigError, HarnessError
+from harness.text import say
+
+_OPEN_FILES = 8192
 
 app = typer.Typer(
     help="Unattended multi-agent research under a hard spending cap.",
@@ -69,6 +72,9 @@ def _options(
 
 
 def main() -> NoReturn:
+    if os.name != "posix":
+        _fail("it needs Linux or macOS; on Windows, install it inside WSL 2", ConfigError.exit_code)
+    _allow_many_connections()
     gc.set_threshold(20_000)  # at Python's 700, a tenth of the start goes to searching modules for cycles
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -84,8 +90,18 @@ def main() -> NoReturn:
     sys.exit(code)
 
 
+def _allow_many_connections() -> None:
+    """Each request in flight is an open file, and many systems begin with a limit of 256 or 1,024."""
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
 def _fail(message: str, code: int) -> NoReturn:
-    print(f"harness: {printable(message)}", file=sys.stderr)
+    say(message)
     _print_json_error(message)
     sys.exit(code)
 

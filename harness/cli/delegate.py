@@ -12,7 +12,7 @@ from typer import Argument, Option
 from harness.cli.jobs import to_background
 from harness.cli.options import BackgroundOption, JsonOption, LedgerOption, RoutesOption
 from harness.errors import ConfigError
-from harness.text import printable, without_controls
+from harness.text import say, without_controls
 
 
 def delegate(
@@ -66,5 +66,5 @@ def delegate(
     elif done.result.text:
         print(without_controls(done.result.text).rstrip("\n"), flush=True)
     for line in filter(None, [done.result.error, *done.notes]):
-        print(f"harness: {printable(line)}", file=sys.stderr)
+        say(line)
     raise typer.Exit(done.exit_code)

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from harness.cli.options import BackgroundOption, JsonOption, LedgerOption
 from harness.errors import ConfigError, InterruptError, TaskBusyError
-from harness.text import one_line
+from harness.text import one_line, say
 
 if TYPE_CHECKING:
     from harness.jobs import Job
@@ -35,7 +35,7 @@ def to_background(ledger: Path | None, as_json: bool, run_id: str | None = None)
     if not job.alive and job.exit_code in (ConfigError.exit_code, TaskBusyError.exit_code):
         _repeat(job)
     print(json.dumps({"job_id": job.id}) if as_json else job.id)
-    print(f"harness: see harness jobs status {job.id} [--wait], result or cancel", file=sys.stderr)
+    say(f"see harness jobs status {job.id} [--wait], result or cancel")
     raise typer.Exit
 
 
@@ -55,6 +55,7 @@ def status(
         jobs = [find_job(store, job_id)] if job_id or wait else all_jobs(store)[:_SHOWN]
         if wait:
             jobs[0].wait()
+            store.close_dead_runs()
         found = [job.status(store) for job in jobs]
     lines = [
         f"{s['id']}  {s['command']}: {s['state'].replace('_', ' ')}, at {s['phase']}; "

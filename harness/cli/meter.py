@@ -2,14 +2,13 @@
 
 import os
 import re
-import sys
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from harness.cli.options import LedgerOption, RoutesOption
-from harness.text import counted, printable
+from harness.text import counted, say
 
 
 def meter(
@@ -45,5 +44,5 @@ def meter(
     elif not lines:
         lines.append("no request was metered. Any that it sent with a key of its own was outside the cap")
     for line in lines:
-        print(f"harness: {printable(line)}", file=sys.stderr)
+        say(line)
     raise typer.Exit(stop.exit_code if stop else metered.exit_code)

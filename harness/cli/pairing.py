@@ -26,7 +26,7 @@ from harness.pair.worktree import Worktree
 from harness.reports.terminal import print_page
 from harness.routing.table import load_table
 from harness.spend.money import parse_budget
-from harness.text import printable
+from harness.text import say
 from harness.workspace import find_routes, ledger_folder
 
 Picks = Mapping[str, tuple[str | None, str | None]]
@@ -38,15 +38,11 @@ def begin(workflow: Workflow, picks: Picks, typed: Mapping[str, Any]) -> NoRetur
     if typed["background"]:
         to_background(typed["ledger"], typed["as_json"])
     tree, folder, source = Worktree.here(), ledger_folder(typed["ledger"]), find_routes(typed["routes"])
-    budget, table = (
-        parse_budget(PAIR_BUDGET if typed["budget"] is None else typed["budget"]),
-        load_table(source, os.environ),
-    )
+    budget = parse_budget(PAIR_BUDGET if typed["budget"] is None else typed["budget"])
+    table = load_table(source, os.environ)
     with Ledger(folder) as store:
-        stored, slots = (
-            store.database.call(defaults.by_role),
-            store.database.call(plans.of_repository, str(tree.root)),
-        )
+        stored = store.database.call(defaults.by_role)
+        slots = store.database.call(plans.of_repository, str(tree.root))
     request = Request(
         workflow=workflow,
         routes=source,
@@ -142,7 +138,7 @@ def _see_through(
     done = asyncio.run(run_pair(request, tree, budget, ledger, resumes))
     document, stop = closing_document(done, ledger), done.outcome.stop
     if stop:
-        print(f"harness: {printable(str(stop))}", file=sys.stderr)
+        say(str(stop))
     if as_json:
         print(json.dumps(document))
     elif document["calls"]:

@@ -13,7 +13,7 @@ from typer import Argument, Option
 from harness.bounds import PATIENCE, WIDTH, Bounds
 from harness.cli import options
 from harness.errors import ConfigError
-from harness.text import printable
+from harness.text import say
 
 if TYPE_CHECKING:
     from harness.session import Outcome
@@ -66,7 +66,7 @@ def resume(
     from harness.ledger.store import Ledger
     from harness.planning import carry_out_and_tell, plan_resume
     from harness.reports.summary import summarise
-    from harness.schedule.settings import Settings
+    from harness.schedule.settings import ScheduleSettings
     from harness.session import Outcome
     from harness.spend.money import parse_budget
     from harness.workspace import ledger_folder
@@ -80,13 +80,11 @@ def resume(
         if not found or found.kind != "research":
             raise ConfigError(f"no such research run in {store.folder}")
         if found.status == "completed":
-            print(
-                f"harness: run {found.id} has completed; harness run goes on from its best", file=sys.stderr
-            )
+            say(f"run {found.id} has completed; harness run goes on from its best")
             _show(Outcome(call(summarise, found.id), None), store.folder, as_json)
         schedule = next((s for s in call(schedules.current, found.task) if s.id == found.schedule_id), None)
         if schedule:
-            os.environ.update({**dict(Settings.of(schedule).variables()), **os.environ})
+            os.environ.update({**dict(ScheduleSettings.of(schedule).variables()), **os.environ})
         plan = plan_resume(found, store, cap, routes, os.environ)
         if cluster is not None:
             plan = replace(plan, cluster=None if cluster == "none" else cluster)
@@ -99,7 +97,7 @@ def _show(outcome: "Outcome", ledger: Path, as_json: bool) -> NoReturn:
     from harness.reports import documents, formats
 
     if stop := outcome.stop:
-        print(f"harness: {printable(str(stop))}", file=sys.stderr)
+        say(str(stop))
     if as_json:
         print(json.dumps(documents.run_result(outcome.summary)))
     elif outcome.summary.leaders:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -12,10 +11,10 @@ from typer import Argument, Option
 from harness.bounds import PATIENCE, WIDTH, Bounds
 from harness.cli import options
 from harness.errors import ConfigError
-from harness.text import printable
+from harness.text import printable, say
 
 if TYPE_CHECKING:
-    from harness.schedule.settings import Settings
+    from harness.schedule.settings import ScheduleSettings
 
 app = typer.Typer(help="Run a task again and again, under one total.")
 
@@ -63,25 +62,22 @@ def install(
     from harness.ledger.store import Ledger
     from harness.schedule import setup
     from harness.schedule.status import status_of
-    from harness.schedule.timers import TIMERS, Job, find_timer
+    from harness.schedule.timers import TIMERS, Timing, find_timer
 
     task, folder, settings = _checked(context.params, by_timer=True)
     if not (name := timer or find_timer() or ("cron" if only_print else None)):
         raise ConfigError("there is no systemd, launchd or cron here; harness schedule run needs none")
-    texts = TIMERS[name].texts(Job(task, folder, settings.every_seconds))
+    texts = TIMERS[name].texts(Timing(task, folder, settings.every_seconds))
     with Ledger(folder) as store:
         if not only_print:
             print(status_of(store, setup.put(store, task, settings, name)).as_text())
             print(f"\n{TIMERS[name].advice}")
             return
         if any(schedule.timer for schedule in store.database.call(schedules.current, str(task))):
-            print("harness: the installed schedule is unchanged", file=sys.stderr)
+            say("the installed schedule is unchanged")
         else:
             setup.put(store, task, settings, None)
-            print(
-                "harness: settings kept; nothing fires until you put this in place",
-                file=sys.stderr,
-            )
+            say("settings kept; nothing fires until you put this in place")
     for place, text in texts.items():
         print(printable(f"# {place}\n") * (len(texts) > 1) + text, end="")
 
@@ -159,15 +155,15 @@ def remove(task: _Which = None, ledger: options.LedgerOption = None) -> None:
     print(printable(f"Removed the schedule of {schedule.task}"))
 
 
-def _checked(typed: dict[str, Any], by_timer: bool) -> tuple[Path, Path, "Settings"]:
+def _checked(typed: dict[str, Any], by_timer: bool) -> tuple[Path, Path, "ScheduleSettings"]:
     """The task, the ledger and the settings, from the options that install and run share."""
     from harness.schedule import setup
-    from harness.schedule.settings import Settings, parse_interval
+    from harness.schedule.settings import ScheduleSettings, parse_interval
     from harness.spend.money import parse_budget
     from harness.workspace import existing_task, find_routes, ledger_folder
 
     env_file = typed["env_file"] or (".env" if os.path.isfile(".env") else None)
-    settings = Settings(
+    settings = ScheduleSettings(
         every_seconds=parse_interval(typed["every"]),
         total=parse_budget(typed["budget"]),
         tick_budget=None if typed["tick_budget"] is None else parse_budget(typed["tick_budget"]),
@@ -183,5 +179,5 @@ def _checked(typed: dict[str, Any], by_timer: bool) -> tuple[Path, Path, "Settin
     )
     task, ledger = existing_task(Path(typed["task"])), ledger_folder(typed["ledger"])
     for warning in setup.check(task, settings, ledger, by_timer):
-        print(f"harness: warning: {printable(warning)}", file=sys.stderr)
+        say(f"warning: {warning}")
     return task, ledger, settings

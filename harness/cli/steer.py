@@ -1,8 +1,6 @@
 """harness steer"""
 
 import os
-import re
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +8,7 @@ from typer import Argument, Option
 
 from harness.cli.options import LedgerOption
 from harness.errors import ConfigError
+from harness.keys import held_in, secrets_among
 from harness.text import one_line, printable
 
 if TYPE_CHECKING:
@@ -46,19 +45,15 @@ def steer(
 
 
 def _refuse_secrets(note: str, store: "Ledger", task: str) -> None:
-    from harness.adapters.base import SHORTEST_REAL_KEY
     from harness.ledger import schedules
-    from harness.schedule.settings import Settings
+    from harness.schedule.settings import ScheduleSettings
 
-    scheduled = (
-        Settings.of(schedule).variables() for schedule in store.database.call(schedules.current, task)
-    )
-    for name, value in chain(os.environ.items(), *scheduled):
-        if (
-            re.search("KEY|TOKEN|SECRET|NOTIFY_URL", name)
-            and len(value) >= SHORTEST_REAL_KEY
-            and value in note
-        ):
+    scheduled = store.database.call(schedules.current, task)
+    for variables in (
+        os.environ,
+        *(dict(ScheduleSettings.of(schedule).variables()) for schedule in scheduled),
+    ):
+        if name := held_in(os.fsencode(note), secrets_among(variables)):
             raise ConfigError(f"the note holds the value of {name}, so it was not kept")
 
 

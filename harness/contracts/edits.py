@@ -2,6 +2,8 @@
 
 import codecs
 import difflib
+import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from pathlib import PurePosixPath
 
@@ -55,7 +57,12 @@ def _edited(text: str, edit: Edit) -> str:
 
 
 def _saved_like(original: File, text: str) -> File:
-    """Roles see plain line feeds; the file keeps its own line ends and byte-order mark."""
-    crlf = original.content.count(b"\r\n") * 2 > original.content.count(b"\n")
+    """Roles see plain line feeds. The file keeps its byte-order mark, and each old line its own end."""
+    usual = "\r\n" if original.content.count(b"\r\n") * 2 > original.content.count(b"\n") else "\n"
+    ends = defaultdict[str, list[str]](list)
+    for line, end in re.findall(r"(?m)^(.*?)(\r?\n)", original.content.decode("utf-8-sig", "replace"))[::-1]:
+        ends[line].append(end)
+    *lines, last = text.split("\n")
+    saved = "".join(line + (ends[line].pop() if ends.get(line) else usual) for line in lines) + last
     encoding = "utf-8-sig" if original.content.startswith(codecs.BOM_UTF8) else "utf-8"
-    return File((text.replace("\n", "\r\n") if crlf else text).encode(encoding), original.executable)
+    return File(saved.encode(encoding), original.executable)

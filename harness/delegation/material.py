@@ -15,6 +15,7 @@ from harness.contracts.brief import Brief, as_data
 from harness.errors import ConfigError
 from harness.ledger.repository import File
 from harness.routing.table import RouteTable
+from harness.text import say
 
 MAX_BYTES = 20_000_000
 _STDIN = "-"
@@ -29,7 +30,7 @@ def gather(prompt: str | None, files: Sequence[str], table: RouteTable) -> Brief
     if [prompt, *files].count(_STDIN) > 1:
         raise ConfigError("stdin can be read only once: with --file -, give the prompt as an argument")
     if _STDIN not in (prompt, *files) and _stdin_has_data():
-        print("harness: warning: what is piped in is not sent unless you add --file -", file=sys.stderr)
+        say("warning: what is piped in is not sent unless you add --file -")
     reader = _Reader(table)
     typed = reader.read(prompt) if prompt == _STDIN else reader.checked("the prompt", os.fsencode(prompt))
     if (task := typed.text) is None:

@@ -182,10 +182,8 @@ def _route(
             else "add a link from another vendor"
         )
         return Check("route", role, "problem" if role in CORE_ROLES else "absent", "no link works", fix)
-    detail, kind = (
-        f"{usable[0]}; {len(usable)} of {len(route.chain)} ready",
-        (role, usable[0].provider, usable[0].model),
-    )
+    detail = f"{usable[0]}; {len(usable)} of {len(route.chain)} ready"
+    kind = (role, usable[0].provider, usable[0].model)
     if (seconds := ledger.database.call(latency.recent_seconds, *kind) if ledger else None) is None:
         return Check("route", role, "ok", detail)
     detail += f"; {seconds:.3g} s a call of late"

@@ -49,10 +49,8 @@ async def examine_task(task: Task, table: RouteTable, ledger: Path, width: int) 
     noise = f"noisy, with a standard error of {found.error:.2g}" if found.error else "the same each time"
     took = f"{found.repeats} measurements took {time.monotonic() - started:.1f} s"
     checks.append(Check("task", "baseline", "ok", f"{format_score(found.score or 0)}; {noise}; {took}"))
-    entry, choice = (
-        Entry(Candidate("", "", ""), program, found),
-        Choice(parent_id="", leader_id="", baseline_id=""),
-    )
+    entry = Entry(Candidate("", "", ""), program, found)
+    choice = Choice(parent_id="", leader_id="", baseline_id="")
     brief = Briefs(task, toolchain).for_proposer(choice, entry, entry, entry)
     async with open_adapters(table, Host([ledger])) as adapters:
         costs = {c.role: await _cost_of_call(table, adapters, c, brief) for c in roles.taking_part}

@@ -80,7 +80,7 @@ def set_cap(db: sqlite3.Connection, cap_id: str, name: str, limit: int) -> None:
     """What has been spent under it stays spent."""
     db.execute(
         """INSERT INTO caps (id, name, limit_nanos) VALUES (:id, :name, :limit)
-           ON CONFLICT DO UPDATE SET limit_nanos = :limit WHERE limit_nanos != :limit""",
+           ON CONFLICT (id) DO UPDATE SET limit_nanos = :limit WHERE limit_nanos != :limit""",
         {"id": cap_id, "name": name, "limit": limit},
     )
 

@@ -32,7 +32,7 @@ class Fate(StrEnum):
     PROMOTED = "promoted"
 
 
-class Stage(IntEnum):
+class Milestone(IntEnum):
     """How far a candidate got."""
 
     BEGUN = 0
@@ -67,7 +67,7 @@ class Candidate:
     """The second parent of a merge."""
     leader_id: str | None = None
     """What it was judged against."""
-    reached: int = Stage.BEGUN
+    reached: int = Milestone.BEGUN
     advisers: str = "[]"
     """The roles whose advice was in its brief, as JSON."""
     digest: str | None = None

@@ -15,7 +15,7 @@ def read(db: sqlite3.Connection, book: Book, task: str) -> list[str]:
 def replace(db: sqlite3.Connection, book: Book, task: str, texts: Sequence[str], said_at: float) -> None:
     """Unless later ones are there, as when an old run is resumed."""
     db.execute(
-        """INSERT INTO lessons VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE
+        """INSERT INTO lessons VALUES (?, ?, ?, ?) ON CONFLICT (book, task) DO UPDATE
            SET texts = excluded.texts, said_at = excluded.said_at WHERE excluded.said_at > said_at""",
         (book, task, json.dumps(texts), said_at),
     )

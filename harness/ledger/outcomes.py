@@ -5,7 +5,7 @@ import sqlite3
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from harness.ledger.candidates import Fate, Stage
+from harness.ledger.candidates import Fate, Milestone
 from harness.ledger.scope import Scope
 
 
@@ -30,7 +30,7 @@ class Count:
 
     @property
     def proposed(self) -> int:
-        return self.count * (self.reached >= Stage.PROPOSED)
+        return self.count * (self.reached >= Milestone.PROPOSED)
 
     @property
     def promoted(self) -> int:

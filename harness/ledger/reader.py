@@ -1,6 +1,5 @@
 """Reading a ledger as it stands at one moment, with no write and no lock that a run could wait on."""
 
-import fcntl
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from harness.errors import ConfigError
 from harness.ledger import schema
+from harness.ledger.locks import is_locked
 from harness.ledger.repository import Repository
 from harness.ledger.store import DATABASE, REPOSITORY, Ledger
 
@@ -27,15 +27,6 @@ class Reader:
 
     def is_alive(self, run_id: str) -> bool:
         return is_locked(self.run_folder(run_id) / "lock")
-
-
-def is_locked(path: Path) -> bool:
-    try:
-        with path.open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
 
 
 @contextmanager

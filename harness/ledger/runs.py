@@ -65,8 +65,8 @@ def start(db: sqlite3.Connection, run_id: str, opening: Opening) -> None:
     db.execute(
         """INSERT INTO runs (id, kind, book, task, settings, status, started_at, schedule_id)
            VALUES (:id, :kind, :book, :task, :settings, 'running', :now, :schedule_id)
-           ON CONFLICT DO UPDATE SET settings = :settings, status = 'running', stop_reason = NULL,
-                                     ended_at = NULL, resumed_at = :now, schedule_id = :schedule_id""",
+           ON CONFLICT (id) DO UPDATE SET settings = :settings, status = 'running', stop_reason = NULL,
+                                          ended_at = NULL, resumed_at = :now, schedule_id = :schedule_id""",
         {**vars(opening), "id": run_id, "settings": json.dumps(opening.settings), "now": time.time()},
     )
     accounts.set_cap(db, accounts.run_cap_id(run_id), "the run's cap", opening.budget)

@@ -40,6 +40,11 @@ def cap_id(schedule_id: int) -> str:
     return f"schedule:{schedule_id}"
 
 
+def lock_name(task: object) -> str:
+    """Held by whatever fires the task's ticks."""
+    return f"schedule:{task}"
+
+
 def current(db: sqlite3.Connection, task: str | None = None) -> list[Schedule]:
     query = "SELECT * FROM schedules WHERE NOT removed AND task = coalesce(?, task) ORDER BY id"
     return [Schedule(**row) for row in db.execute(query, (task,))]

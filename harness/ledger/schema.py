@@ -251,6 +251,11 @@ MIGRATIONS = [_FIRST]
 
 
 def readable_version(db: sqlite3.Connection) -> int:
+    if sqlite3.sqlite_version_info < (3, 32):
+        raise ConfigError(
+            f"this Python has SQLite {sqlite3.sqlite_version}, and the ledger needs 3.32: "
+            "use a Python from python.org, uv or conda-forge"
+        )
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
     if version > len(MIGRATIONS):
         raise ConfigError(

@@ -1,10 +1,8 @@
 """The ledger folder: opening it, its locks, and closing the books of runs that died."""
 
-import fcntl
 import secrets
 import shutil
 import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -13,6 +11,7 @@ from typing import Self
 from harness.errors import ConfigError, LedgerError, TaskBusyError
 from harness.ledger import runs
 from harness.ledger.database import Database
+from harness.ledger.locks import is_locked, locked
 from harness.ledger.repository import Repository
 from harness.text import digest
 
@@ -27,7 +26,7 @@ class Ledger:
         try:
             folder.mkdir(parents=True, exist_ok=True, mode=0o700)
             # SQLite does not wait its turn when two processes switch a new file to WAL.
-            with _locked(folder / "locks" / "open", wait=True):
+            with locked(folder / "locks" / "open"):
                 self.database = Database(folder / DATABASE)
                 self.repository.create()
                 self.close_dead_runs()
@@ -60,21 +59,21 @@ class Ledger:
     def run_folder(self, run_id: str) -> Path:
         return self.folder / "runs" / run_id
 
-    def holding(self, name: str) -> AbstractContextManager[None]:
-        """Raises `TaskBusyError` if another holds that name, for longer than `is_held` does."""
-        return _locked(self.folder / "locks" / digest(name)[:16], tries=5)
+    def holding(self, name: str) -> AbstractContextManager[int]:
+        return locked(self._lock_of(name), busy="another run or schedule is working on this task")
 
     def is_held(self, name: str) -> bool:
-        with suppress(TaskBusyError), self.holding(name):
-            return False
-        return True
+        return is_locked(self._lock_of(name))
+
+    def _lock_of(self, name: str) -> Path:
+        return self.folder / "locks" / digest(name)[:16]
 
     @contextmanager
     def live_run(self, task: str | None, run_id: str | None = None) -> Iterator[str]:
         """That run's id, or a fresh one. While the block lasts, the run counts as alive and holds `task`."""
         folder = self.run_folder(run_id := run_id or secrets.token_hex(4))
         # Only one that is closing its books can have the run's lock, once we have its task.
-        with self.holding(task) if task else nullcontext(), _locked(folder / "lock", wait=True):
+        with self.holding(task) if task else nullcontext(), locked(folder / "lock"):
             (folder / "stop").unlink(missing_ok=True)
             yield run_id
 
@@ -115,25 +114,6 @@ class Ledger:
 
     def close_dead_runs(self) -> None:
         for run in self.database.call(runs.running):
-            with suppress(TaskBusyError), _locked(self.run_folder(run.id) / "lock"):
-                self.database.call(runs.finish_dead, run.id)
-
-
-@contextmanager
-def _locked(path: Path, wait: bool = False, tries: int = 1) -> Iterator[None]:
-    """The kernel drops the lock when its holder dies, so there is no stale one to clear."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        file = path.open("w")
-    except OSError as error:
-        raise LedgerError(f"the ledger cannot be written: {error}") from error
-    with file:
-        for tries_left in reversed(range(tries)):
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-                break
-            except BlockingIOError:
-                if not tries_left:
-                    raise TaskBusyError("another run or schedule is working on this task") from None
-                time.sleep(0.02)
-        yield
+            if not is_locked(lock := self.run_folder(run.id) / "lock"):
+                with suppress(TaskBusyError), locked(lock, busy="it has just been resumed"):
+                    self.database.call(runs.finish_dead, run.id)

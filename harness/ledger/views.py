@@ -12,7 +12,8 @@ def _add_attempt(name: str, when: str, attempt: str, sign: int) -> str:
     return f"""CREATE TRIGGER {name} {when} BEGIN
         INSERT INTO totals SELECT {", ".join(TOTAL_KEYS)}, {", ".join(f"{sign} * {c}" for c in TOTAL_SUMS)}
         FROM attempt_totals WHERE id = {attempt}
-        ON CONFLICT DO UPDATE SET {", ".join(f"{c} = {c} + excluded.{c}" for c in TOTAL_SUMS)};
+        ON CONFLICT ({", ".join(TOTAL_KEYS)})
+        DO UPDATE SET {", ".join(f"{c} = {c} + excluded.{c}" for c in TOTAL_SUMS)};
     END"""
 
 
@@ -27,7 +28,8 @@ def _keep_totals(table: str) -> list[str]:
 
 def _add_candidate(row: str, sign: int) -> str:
     keys = ", ".join(f"coalesce({row}.{column}, '')" for column in OUTCOME_KEYS)
-    return f"INSERT INTO outcomes VALUES ({keys}, {sign}) ON CONFLICT DO UPDATE SET count = count + {sign};"
+    return f"""INSERT INTO outcomes VALUES ({keys}, {sign})
+        ON CONFLICT ({", ".join(OUTCOME_KEYS)}) DO UPDATE SET count = count + {sign};"""
 
 
 FIRST = [

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from harness.adapters.base import Conversation, Copy
+from harness.adapters.base import Conversation, Copy, Link
 from harness.adapters.clis.workplace import Host
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
@@ -37,6 +37,8 @@ class Start(BaseModel):
     patch: str
     unseen: list[str]
     """Changed files that the patch does not show."""
+    withheld: list[str] = []
+    """Files that are left out of the copy."""
 
 
 @dataclass
@@ -54,6 +56,8 @@ class Bench:
     cleanup: AsyncExitStack
     result: dict[str, Any]
     """Filled in as the work goes, so that a failure still shows how far it got."""
+    answered_by: dict[str, Link] = field(default_factory=dict)
+    """For each role, the link that last answered."""
     _conversations: dict[str, Conversation] = field(default_factory=dict)
 
     async def ask(
@@ -86,6 +90,7 @@ class Bench:
             else None,
         )
         answer = await self.dispatcher.ask(self.contracts[role], brief, step)
+        self.answered_by[role] = answer.link
         log.info(f"{role}: {answer.envelope.decision}", detail=answer.envelope.why)
         return answer.envelope
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -10,10 +9,11 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from harness.adapters.base import SHORTEST_REAL_KEY, Copy
+from harness.adapters.base import Copy
 from harness.adapters.clis.workplace import Host, lay_out
+from harness.keys import redacted, secrets_among
 from harness.pair.worktree import Files, Worktree
-from harness.process.child import Job, Limits
+from harness.process.child import Execution, Limits
 from harness.process.sandbox import NO_SANDBOX
 from harness.process.scratch import scratch_folder
 from harness.process.visibility import files_of_program, installed_software, search_path
@@ -23,7 +23,6 @@ from harness.waiting import uninterrupted
 _LIMITS = Limits(timeout_seconds=1800, memory_mb=16_384, output_mb=64, disk_mb=16_384)
 _KEPT_OUTPUT = 6000
 _PYTHON_PROJECT = ("pyproject.toml", "setup.py")
-_SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 _INTERPRETERS = ("python3", "node")
 
 
@@ -42,10 +41,10 @@ class Checked(BaseModel):
 def tools_for(tree: Worktree, checks: Sequence[str], host: Host) -> Copy:
     """With no files yet: the repository's installed packages, and the programs that its checks name."""
     links = tree.packages()
-    readable, folders = (
-        [*links.values()],
-        [str(b) for p in links.values() for b in (p / "bin", p / ".bin") if b.is_dir()],
-    )
+    readable = [*links.values()]
+    folders = [
+        str(programs) for path in readable for programs in (path / "bin", path / ".bin") if programs.is_dir()
+    ]
     for word in (*_INTERPRETERS, *(word for check in checks for word in check.split()[:1])):
         if "/" not in word and (
             program := shutil.which(word, path=os.pathsep.join([*folders, *os.get_exec_path()]))
@@ -82,7 +81,7 @@ async def run_check(
             "PYTHONPATH": os.pathsep.join(str(copy / p / s) for p in projects for s in ("src", "")),
         }
         done = await sandbox.run(
-            Job(
+            Execution(
                 ["/bin/sh", "-c", f"exec 2>&1\n{command}"],
                 copy,
                 environment,
@@ -93,7 +92,5 @@ async def run_check(
             )
         )
     output = (done.stdout + done.stderr).replace(f"{copy}/", "")
-    for name, value in os.environ.items():
-        if len(value) >= SHORTEST_REAL_KEY and (_SECRET.search(name) or table.key_in(os.fsencode(value))):
-            output = output.replace(value, f"[{name}]")
+    output = redacted(output, secrets_among(os.environ) | table.keys)
     return Checked(command=command, fault=done.fault, output=output[-_KEPT_OUTPUT:])

@@ -19,7 +19,7 @@ from harness.waiting import uninterrupted
 
 
 @dataclass
-class Effort:
+class Change:
     """One implementer's work so far."""
 
     bench: Bench
@@ -71,6 +71,8 @@ class Effort:
 
     def _edited(self, files: Files, claim: Implementation, seen: Collection[str]) -> Files:
         def may_edit(name: str) -> bool:
+            if name in self.bench.start.withheld:
+                raise BadEditError(f"{name!r} exists, but is withheld, and cannot be changed")
             if name in files and name not in seen:
                 raise BadEditError(f"{name!r} was not shown, so only a link with tools can edit it")
             return name in files or name in self.bench.files or self.bench.tree.may_create(name)
@@ -87,27 +89,27 @@ class Effort:
 
 
 async def implement(bench: Bench, plan: str, before: Sequence[Checked]) -> None:
-    effort = Effort(bench, "implementer", RESULT, plan, before, bench.files)
+    change = Change(bench, "implementer", RESULT, plan, before, bench.files)
     bench.result |= {"verdict": "unfinished", "review": None, "applied": False}
     reviews, reviewed = "", bench.files
     for number in range(1, bench.request.rounds + 1):
-        await effort.take_turn(number)
-        bench.result |= effort.as_json()
-        assert effort.claim
-        if effort.claim.decision == "blocked":
-            raise FailClosedError(f"the implementer is blocked: {effort.claim.why}")
-        checks = checks_section(effort.checks, effort.before)
-        if effort.breaks_a_check:
+        await change.take_turn(number)
+        bench.result |= change.as_json()
+        assert change.claim
+        if change.claim.decision == "blocked":
+            raise FailClosedError(f"the implementer is blocked: {change.claim.why}")
+        checks = checks_section(change.checks, change.before)
+        if change.breaks_a_check:
             bench.result["verdict"] = "fails_a_check"
-            effort.send_back(number, checks)
+            change.send_back(number, checks)
             continue
-        news = said("The implementer's claim", effort.claim) + checks
-        sequel = diff_section("What has changed since your review", diff(reviewed, effort.files)) + news
-        review = await _review(bench, number, plan, effort.patch, reviews + news, effort.files, sequel)
+        news = said("The implementer's claim", change.claim) + checks
+        sequel = diff_section("What has changed since your review", diff(reviewed, change.files)) + news
+        review = await _review(bench, number, plan, change.patch, reviews + news, change.files, sequel)
         if review.decision == "acceptable":
-            return await _deliver(bench, effort.files)
-        effort.send_back(number, feedback := said(f"The review of round {number}", review))
-        reviews, reviewed = reviews + feedback, effort.files
+            return await _deliver(bench, change.files)
+        change.send_back(number, feedback := said(f"The review of round {number}", review))
+        reviews, reviewed = reviews + feedback, change.files
     raise FailClosedError(
         f"the change was not accepted in {counted(bench.request.rounds, 'round')}, so it was not applied"
     )

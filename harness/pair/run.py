@@ -64,22 +64,10 @@ async def run_pair(
             connect(table, list(contracts.values()), gate, host) as dispatcher,
             AsyncExitStack() as cleanup,
         ):
-            await _follow(
-                Bench(
-                    request,
-                    tree,
-                    table,
-                    contracts,
-                    dispatcher,
-                    gate,
-                    host,
-                    tools,
-                    start,
-                    files,
-                    cleanup,
-                    result,
-                )
+            bench = Bench(
+                request, tree, table, contracts, dispatcher, gate, host, tools, start, files, cleanup, result
             )
+            await _follow(bench)
         return str(result["verdict"])
 
     settings = {"request": request.model_dump(mode="json")} | (
@@ -102,7 +90,10 @@ async def _record_start(request: Request, tree: Worktree, table: RouteTable, gat
         if variable := table.key_in(patch.encode()):
             raise ConfigError(f"the diff holds the value of {variable}, so it was not sent")
     commit = await gate.ledger.repository.commit(f"{gate.run_id}-{START}", None, files, "As it was found")
-    return Start(commit=commit, dirty=dirty, patch=patch if judged else "", unseen=unseen if judged else [])
+    withheld = [name for name in tree.listed() if name not in files and (tree.root / name).exists()]
+    if not judged:
+        patch, unseen = "", []
+    return Start(commit=commit, dirty=dirty, patch=patch, unseen=unseen, withheld=withheld)
 
 
 async def _follow(bench: Bench) -> None:
@@ -124,10 +115,8 @@ async def _follow(bench: Bench) -> None:
         case "tournament", _:
             await hold_tournament(bench, request.plan)
         case "review", _:
-            [role], focus = (
-                bench.contracts,
-                f"# What to look at most\n\n{request.goal}\n\n" * bool(request.goal),
-            )
+            [role] = bench.contracts
+            focus = f"# What to look at most\n\n{request.goal}\n\n" if request.goal else ""
             review: CodeReview = await bench.ask(
                 role,
                 role,

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from harness.errors import ConfigError
 from harness.ledger.defaults import Default
 from harness.routing.table import RouteTable, load_table
 from harness.routing.table_file import LinkEntry
-from harness.text import printable
+from harness.text import say
 
 # Each is one model, through whichever of its providers is set up.
 ALIASES = {
@@ -67,8 +66,5 @@ def _stored_chain(role: str, stored: Mapping[str, Default], source: Path) -> lis
     try:
         return chain_for(*stored[role], role, source) if role in stored else []
     except ConfigError as error:
-        print(
-            printable(f"harness: warning: the stored {role}, {stored[role].link}, is ignored: {error}"),
-            file=sys.stderr,
-        )
+        say(f"warning: the stored {role}, {stored[role].link}, is ignored: {error}")
         return []

@@ -9,7 +9,7 @@ from harness.errors import FailClosedError, MalformedError, NoValidAnswerError
 from harness.pair.bench import Bench
 from harness.pair.briefs import checks_section, diff_section, section
 from harness.pair.delivery import RESULT
-from harness.pair.implementing import Effort
+from harness.pair.implementing import Change
 from harness.text import digest
 
 MOST_ENTRANTS = 8
@@ -22,26 +22,26 @@ async def hold_tournament(bench: Bench, plan: str) -> None:
         (r for r in bench.contracts if r.startswith("implementer/")),
         key=lambda r: digest(bench.gate.run_id + r),
     )
-    efforts = [
-        Effort(bench, role, label, plan, before, bench.files)
+    changes = [
+        Change(bench, role, label, plan, before, bench.files)
         for label, role in zip(ascii_uppercase, roles, strict=False)
     ]
     # One failure does not cancel the rest, so that each keeps what it paid for.
-    outs = await asyncio.gather(*map(_compete, efforts), return_exceptions=True)
+    outs = await asyncio.gather(*map(_compete, changes), return_exceptions=True)
     if failure := next((out for out in outs if isinstance(out, BaseException)), None):
         raise failure
     entries = {
         e.name: {
             "label": e.name,
-            "link": bench.request.chains[e.role][0].link,
+            "link": str(bench.answered_by.get(e.role) or bench.request.chains[e.role][0].link),
             "place": None,
             "reason": out,
             **e.as_json(),
         }
-        for e, out in zip(efforts, outs, strict=True)
+        for e, out in zip(changes, outs, strict=True)
     }
     bench.result |= {"verdict": "no_winner", "entries": list(entries.values())}
-    if not (running := {effort.name: effort for effort, out in zip(efforts, outs, strict=True) if not out}):
+    if not (running := {change.name: change for change, out in zip(changes, outs, strict=True) if not out}):
         raise FailClosedError("no entry made a change that passes the checks")
 
     def ranks_each(said: Ranking, _: Collection[str]) -> None:
@@ -49,8 +49,8 @@ async def hold_tournament(bench: Bench, plan: str) -> None:
             raise MalformedError(f"ranking: give each of {', '.join(running)} once")
 
     text = section("The plan", plan)
-    for label, effort in running.items():
-        text += diff_section(f"Entry {label}", effort.patch) + checks_section(effort.checks, before)
+    for label, change in running.items():
+        text += diff_section(f"Entry {label}", change.patch) + checks_section(change.checks, before)
     ranking: Ranking = await bench.ask("tournament-reviewer", "ranking", text, validate=ranks_each)
     for number, place in enumerate(ranking.ranking, 1):
         entries[place.label] |= {"place": number, "reason": place.reason}
@@ -63,16 +63,16 @@ async def hold_tournament(bench: Bench, plan: str) -> None:
     bench.result |= {"verdict": "ranked", "winner": winner}
 
 
-async def _compete(effort: Effort) -> str | None:
+async def _compete(change: Change) -> str | None:
     """Gives the reason that it is out, if it is."""
-    for number in range(1, effort.bench.request.rounds + 1):
+    for number in range(1, change.bench.request.rounds + 1):
         try:
-            await effort.take_turn(number)
+            await change.take_turn(number)
         except NoValidAnswerError as error:
             return str(error)
-        if effort.claim and effort.claim.decision == "blocked":
-            return f"it is blocked: {effort.claim.why}"
-        if not effort.breaks_a_check:
-            return None if effort.patch else "it changed nothing"
-        effort.send_back(number, checks_section(effort.checks, effort.before))
+        if change.claim and change.claim.decision == "blocked":
+            return f"it is blocked: {change.claim.why}"
+        if not change.breaks_a_check:
+            return None if change.patch else "it changed nothing"
+        change.send_back(number, checks_section(change.checks, change.before))
     return "it fails a check"

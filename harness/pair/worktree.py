@@ -35,7 +35,7 @@ class Worktree:
         """Tracked and new files as they stand, without links, very large files, or any that holds a key."""
         files, room = dict[str, File](), MAX_BYTES
         try:
-            for name in self._names("ls-files", "--cached", "--others", "--exclude-standard"):
+            for name in self.listed():
                 path = self.root / name
                 if path.resolve() != path or not path.is_file() or holds_keys(path.name):
                     continue
@@ -50,6 +50,9 @@ class Worktree:
         except OSError as error:
             raise ConfigError(f"{error.filename}: {error.strerror}") from error
         return files
+
+    def listed(self) -> list[str]:
+        return self._names("ls-files", "--cached", "--others", "--exclude-standard")
 
     def changes(self, files: Files, base: str | None) -> tuple[list[str], str, list[str]]:
         """The names and the diff of what differs from HEAD, or from where this branch left `base`.

@@ -7,12 +7,12 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from harness.process.child import Door, Finished, Job, run_child
+from harness.process.child import Door, Execution, Finished, run_child
 
 _DOORMAN = Path(__file__).with_name("doorman.py")
 
 
-async def run_in_bubblewrap(job: Job) -> Finished:
+async def run_in_bubblewrap(job: Execution) -> Finished:
     if not isinstance(door := job.network, Door):
         return await run_child(_wrapped(job))
     ours, theirs = socket.socketpair()
@@ -41,7 +41,7 @@ async def run_in_bubblewrap(job: Job) -> Finished:
             loop.remove_reader(ours)
 
 
-def _wrapped(job: Job) -> Job:
+def _wrapped(job: Execution) -> Execution:
     command = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
     command += ["--share-net"] if job.network == "open" else []
     command += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]

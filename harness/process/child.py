@@ -48,7 +48,7 @@ class Door:
 
 
 @dataclass(frozen=True)
-class Job:
+class Execution:
     command: Sequence[str]
     folder: Path
     environment: Mapping[str, str]
@@ -74,7 +74,7 @@ class Finished:
 
 
 async def run_child(
-    job: Job, landlock: Mapping[str, object] | None = None, keep: Sequence[int] = ()
+    job: Execution, landlock: Mapping[str, object] | None = None, keep: Sequence[int] = ()
 ) -> Finished:
     """`keep` are descriptors that the command inherits."""
     orders: dict[str, object] = {
@@ -121,7 +121,7 @@ def for_warden(orders: Mapping[str, object]) -> bytes:
 
 
 async def _watch(
-    job: Job, warden: int, ended: asyncio.Future[int], streams: list[IO[bytes]], given: int
+    job: Execution, warden: int, ended: asyncio.Future[int], streams: list[IO[bytes]], given: int
 ) -> str | None:
     limits = job.limits
     deadline, seen, reason = time.monotonic() + limits.timeout_seconds, 0, None
@@ -140,7 +140,7 @@ async def _watch(
     return f"ran past its limit of {limits.timeout_seconds:g} seconds"
 
 
-def _overuse(job: Job, warden: int, given: int) -> str | None:
+def _overuse(job: Execution, warden: int, given: int) -> str | None:
     """`given` is the size of the files that the job began with."""
     processes, memory = [], 0
     with suppress(psutil.Error):

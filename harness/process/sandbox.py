@@ -1,24 +1,22 @@
 """The sandboxes, and choosing one by trying it."""
 
-import json
 import os
 import sys
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness.config import suggest
 from harness.errors import ConfigError
 from harness.process.bubblewrap import run_in_bubblewrap
-from harness.process.child import Door, Finished, Job, Limits, run_child
+from harness.process.child import Door, Execution, Finished, Limits, run_child
 from harness.process.scratch import scratch_folder
-from harness.process.visibility import leaving_out
+from harness.process.seatbelt import run_in_seatbelt
+from harness.process.visibility import DEVICES, leaving_out
 from harness.text import one_line
 
-_DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"]
 
-
-async def _in_landlock(job: Job) -> Finished:
+async def _in_landlock(job: Execution) -> Finished:
     if exposed := [path for path in job.masked if any(map(path.is_relative_to, job.writable))]:
         raise ConfigError(
             f"Landlock cannot hide {exposed[0]} inside a folder that is written: install bubblewrap"
@@ -29,41 +27,22 @@ async def _in_landlock(job: Job) -> Finished:
     readable = [*leaving_out(job.masked, job.readable), *proc]
     rules = {
         "readable": [*map(str, readable)],
-        "writable": [*map(str, job.writable), *map(str, job.devices), *_DEVICES, *streams],
+        "writable": [*map(str, job.writable), *map(str, job.devices), *DEVICES, *streams],
         "listable": [str(job.folder)],
         "network": job.network.port if isinstance(job.network, Door) else job.network,
     }
     return await run_child(job, rules)
 
 
-async def _in_sandbox_exec(job: Job) -> Finished:
-    def beneath(paths: Sequence[Path | str]) -> str:
-        return " ".join(f"(subpath {json.dumps(os.path.realpath(p), ensure_ascii=False)})" for p in paths)
-
-    system = ["/System/Library", "/System/Cryptexes", "/Library/Developer", "/private/var/db/dyld"]
-    profile = f"""(version 1) (deny default)
-        (allow process-exec process-fork file-read-metadata) (allow signal (target same-sandbox))
-        (allow sysctl-read (sysctl-name-prefix "hw." "machdep." "kern.os" "kern.version" "kern.hostname"))
-        (allow file-read* (literal "/") {beneath([*job.readable, *system])})
-        (allow file-read* file-write* {beneath([*job.writable, *job.devices, *_DEVICES])})"""
-    if job.masked:
-        profile += f"(deny file-read* file-write* {beneath(job.masked)})"
-    if isinstance(job.network, Door):
-        profile += f'(allow sysctl-read) (allow network-outbound (remote tcp "localhost:{job.network.port}"))'
-    elif job.network == "open":
-        profile += "(allow sysctl-read mach-lookup system-socket network-outbound)"
-    return await run_child(replace(job, command=["/usr/bin/sandbox-exec", "-p", profile, *job.command]))
-
-
 @dataclass(frozen=True)
 class Sandbox:
     name: str
-    run: Callable[[Job], Awaitable[Finished]]
+    run: Callable[[Execution], Awaitable[Finished]]
 
 
 NO_SANDBOX = Sandbox("none", run_child)
 _FOR_THIS_SYSTEM = (
-    [Sandbox("sandbox-exec", _in_sandbox_exec)]
+    [Sandbox("sandbox-exec", run_in_seatbelt)]
     if sys.platform == "darwin"
     else [Sandbox("bubblewrap", run_in_bubblewrap), Sandbox("landlock", _in_landlock)]
 )
@@ -89,5 +68,7 @@ async def _try(sandbox: Sandbox, software: Sequence[Path]) -> str | None:
         (scratch / "canary").write_text("seen\n")
         command = ["/bin/sh", "-c", "echo ran > proof; cat proof ../canary; true"]
         environment = {"PATH": os.defpath, "TMPDIR": str(inside)}
-        done = await sandbox.run(Job(command, inside, environment, software, [inside], Limits(30, 512, 1, 1)))
+        done = await sandbox.run(
+            Execution(command, inside, environment, software, [inside], Limits(30, 512, 1, 1))
+        )
     return None if done.stdout == "ran\n" else one_line(done.stderr or done.fault or "it hides nothing")

@@ -10,9 +10,17 @@ from pathlib import Path
 
 from harness.errors import ConfigError
 
+DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 _PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share", "pyvenv.cfg")
 # Node.js does not start if it can see one of these and not read it.
-_TLS_SETTINGS = ("ssl/openssl.cnf", "etc/ssl/openssl.cnf", "etc/pki/tls/openssl.cnf", "etc/crypto-policies")
+_TLS_SETTINGS = (
+    "ssl/openssl.cnf",
+    "etc/ssl/openssl.cnf",
+    "etc/pki/tls/openssl.cnf",
+    "etc/crypto-policies",
+    "etc/openssl@3/openssl.cnf",
+    "etc/ca-certificates/cert.pem",
+)
 _SYSTEM = ("/", "/usr", "/usr/local", "/opt/homebrew")
 _SETTINGS = ("alternatives", "fonts", "group", "java*", "ld.so.*", "localtime", "passwd", "python3*")
 _NETWORK_SETTINGS = (
@@ -24,7 +32,8 @@ _NETWORK_SETTINGS = (
     "resolv.conf",
     "ssl/cert*",
 )
-_OTHER = ("/nix/store", "/opt/homebrew/Cellar", "/opt/homebrew/opt", "/sys/devices/system/cpu")
+_HOMEBREW = ("/opt/homebrew/Cellar", "/opt/homebrew/opt", "/usr/local/Cellar", "/usr/local/opt")
+_OTHER = ("/nix/store", "/sys/devices/system/cpu", *_HOMEBREW)
 
 _WHERE_IS_PYTHON = """import json, os, sys
 programs = [sys.executable, sys._base_executable, os.path.realpath(sys.executable)]

@@ -47,10 +47,8 @@ class Mutator:
             return Proposal(decision="abstain", **reasoned(why))
         path, mutation = options[turn]
         quoted = Evidence(kind="file", ref=path, text=files[path].split("\n")[mutation.line])
-        why, edit = (
-            f"{path}, line {mutation.line + 1}: {mutation.idea}.",
-            as_edit(path, files[path], mutation),
-        )
+        why = f"{path}, line {mutation.line + 1}: {mutation.idea}."
+        edit = as_edit(path, files[path], mutation)
         return Proposal(decision="propose", why=why, evidence=[quoted], edits=[edit])
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from harness.errors import ConfigError
 from harness.ledger import candidates, outcomes, runs, totals
-from harness.ledger.candidates import Candidate, Fate, Stage
+from harness.ledger.candidates import Candidate, Fate, Milestone
 from harness.ledger.corrections import still_assumed
 from harness.ledger.reader import Reader
 from harness.ledger.runs import Run
@@ -147,7 +147,7 @@ class Report:
     @cached_property
     def funnel(self) -> dict[str, int]:
         return {
-            s.name.lower(): sum(row.count for row in self._counts if row.reached >= s) for s in Stage if s
+            s.name.lower(): sum(row.count for row in self._counts if row.reached >= s) for s in Milestone if s
         }
 
     @cached_property

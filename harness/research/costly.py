@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from harness.adapters.base import SHORTEST_REAL_KEY
+from harness import keys
 from harness.errors import CostlyStepError
 from harness.ledger import approvals
 from harness.ledger.accounts import Purpose, Settlement
@@ -99,8 +99,6 @@ class CostlySteps:
 
 
 def _without_secrets(found: Measurement, costly: CostlyStep) -> Measurement:
-    text = found.model_dump_json()
-    for name in costly.pass_env:
-        if len(value := os.environ.get(name, "")) >= SHORTEST_REAL_KEY:
-            text = text.replace(json.dumps(value, ensure_ascii=False)[1:-1], f"[{name}]")
-    return Measurement.model_validate_json(text)
+    secrets = keys.named(os.environ, costly.pass_env)
+    as_json = {name: json.dumps(value, ensure_ascii=False)[1:-1] for name, value in secrets.items()}
+    return Measurement.model_validate_json(keys.redacted(found.model_dump_json(), as_json))

@@ -24,13 +24,9 @@ class Entry:
 
     def noted(self, task: Task) -> Self:
         """With its measurement on its record, from which a resume builds it again."""
-        record = self.record
-        record.score, record.scorer, record.measurement = (
-            self.score,
-            task.scorer,
-            self.measurement.model_dump_json(),
-        )
-        record.digest = task.digest(self.program)
+        self.record.score, self.record.scorer = self.score, task.scorer
+        self.record.measurement = self.measurement.model_dump_json()
+        self.record.digest = task.digest(self.program)
         return self
 
 

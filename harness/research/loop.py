@@ -10,7 +10,7 @@ from harness.contracts.contract import Contract
 from harness.contracts.envelopes import E
 from harness.errors import FailClosedError, NotSetUpError, NoValidAnswerError, PromptTooLongError
 from harness.ledger import budgets, candidates
-from harness.ledger.candidates import Candidate, Fate, Stage
+from harness.ledger.candidates import Candidate, Fate, Milestone
 from harness.ledger.journal import Journal
 from harness.reports.phrases import describe_gain
 from harness.research.briefs import Briefs, Choice
@@ -62,7 +62,7 @@ class Loop:
         made = await self.proposer.propose(record, choice, step, show)
         await self.confirmation.require_valid(made.measurement, leader, choice.cases, step, Fate.INVALID)
         entry = Entry(record, made.program, made.measurement).noted(self.task)
-        record.reached = Stage.VALID
+        record.reached = Milestone.VALID
         try:
             entry = await self._challenge(entry, leader, made, choice, step, show)
         except EliminatedError as eliminated:
@@ -81,9 +81,9 @@ class Loop:
             standings.require_lead(entry, leader)
 
         show("confirming")
-        entry.record.reached = Stage.BETTER
+        entry.record.reached = Milestone.BETTER
         entry = await confirm(entry, leader)
-        entry.record.reached = Stage.CONFIRMED
+        entry.record.reached = Milestone.CONFIRMED
         standings.require_lead(entry, leader)
         await self.gate.database.transact(candidates.save, entry.record)
 
@@ -100,7 +100,7 @@ class Loop:
             raise EliminatedError(Fate.KILLED, f"it fails the case {results.fatal[0]!r}. {attack.why}")
         if attack.decision == "kill" and not results.passed:
             raise EliminatedError(Fate.KILLED, attack.why)
-        entry.record.reached = Stage.SURVIVED
+        entry.record.reached = Milestone.SURVIVED
         standings.require_lead(entry, leader)
 
         show("reviewer")

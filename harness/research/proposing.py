@@ -11,7 +11,7 @@ from harness.contracts.contract import Contract
 from harness.contracts.edits import BadEditError
 from harness.contracts.envelopes import Proposal, Tuning
 from harness.ledger import candidates
-from harness.ledger.candidates import Candidate, Fate, Stage
+from harness.ledger.candidates import Candidate, Fate, Milestone
 from harness.ledger.journal import Journal
 from harness.log import log
 from harness.research.briefs import Briefs, Choice
@@ -86,7 +86,7 @@ class Proposer:
         record.author, record.idea = str(answer.link), envelope.why
         if envelope.decision == "abstain":
             raise EliminatedError(Fate.ABSTAINED, "")
-        record.reached = Stage.PROPOSED
+        record.reached = Milestone.PROPOSED
         show("evaluating")
         try:
             if isinstance(envelope, Tuning):

@@ -38,7 +38,7 @@ from harness.spend.money import dollars
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunPlan:
     task: Task
     roles: Roles
     table: RouteTable
@@ -53,7 +53,7 @@ class Plan:
     heeds_signals: bool = True
 
 
-async def run_research(plan: Plan, ledger_folder: Path) -> Outcome:
+async def run_research(plan: RunPlan, ledger_folder: Path) -> Outcome:
     task = plan.task
     here = await steps_here(task, ledger_folder, plan.sandboxed, plan.cluster)
     settings = asdict(plan.bounds) | {"direction": task.settings.direction, "sandbox": here.sandbox.name}
@@ -76,7 +76,7 @@ async def run_research(plan: Plan, ledger_folder: Path) -> Outcome:
     return outcome
 
 
-async def _search(plan: Plan, here: Steps, gate: Gate) -> str:
+async def _search(plan: RunPlan, here: Steps, gate: Gate) -> str:
     task, run_id, ledger, journal = plan.task, gate.run_id, gate.ledger, Journal(gate.database, gate.run_id)
     facts = {"task": str(task.folder), "cap": dollars(plan.budget), "sandbox": here.sandbox.name}
     log.info("resumed" if plan.resumes else "started", id=run_id, **facts, cluster=plan.cluster)
@@ -108,7 +108,7 @@ async def _search(plan: Plan, here: Steps, gate: Gate) -> str:
         return await Lanes(loop, gate, turns, progress, plan.notices).run(plan.bounds.width, made)
 
 
-def _copies(plan: Plan) -> dict[str, File]:
+def _copies(plan: RunPlan) -> dict[str, File]:
     """A resume adds only what is new, so that a second crash cannot damage what the first left whole."""
     task, earlier, table = plan.task, plan.resumes, File(plan.table.text.encode())
     files = {**task.public, **task.hidden}

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from harness.ledger import candidates
 from harness.ledger.accounts import Book
-from harness.ledger.candidates import Candidate, Fate, Stage
+from harness.ledger.candidates import Candidate, Fate, Milestone
 from harness.ledger.database import Database
 from harness.log import log
 from harness.research.entry import EliminatedError, Entry
@@ -72,7 +72,7 @@ class Standings:
             if again.outcome == "invalid":
                 raise EliminatedError(Fate.KILLED, "it fails a counterexample found for another candidate")
             entry.record.status, entry.record.rank = Fate.PROMOTED, len(self.ever_led)
-            entry.record.reached = Stage.PROMOTED
+            entry.record.reached = Milestone.PROMOTED
             await self._database.transact(candidates.save, entry.record)
             self._leaders.append(entry)
             self.ever_led[entry.record.id] = entry

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from harness.ledger.repository import File, write_files
-from harness.process.child import Finished, Job
+from harness.process.child import Execution, Finished
 from harness.process.sandbox import NO_SANDBOX, Sandbox
 from harness.process.scratch import entries_under, scratch_folder
 from harness.research.measurement import Measurement, read_measurement
@@ -142,7 +142,9 @@ class Steps:
         environment = {**tools.environment, "HOME": str(home), **variables, "TMPDIR": str(home)}
         access = ([*tools.readable, *reads], [copy, home, *writes])
         done = await (sandbox or self.sandbox).run(
-            Job(tools.resolve(step.command), copy, environment, *access, step.limits, devices=tools.devices)
+            Execution(
+                tools.resolve(step.command), copy, environment, *access, step.limits, devices=tools.devices
+            )
         )
         if done.fault:
             said = (done.stderr or done.stdout).replace(f"{copy}/", "")[-_SHOWN_OUTPUT:].strip()

@@ -25,9 +25,11 @@ async def sweep(
     """A pattern search. Gives the best program and its new values, if any beat the parent's `score`."""
     start = best = tuple(map(_value_of, knobs))
 
+    def edits_for(values: Values) -> list[Edit]:
+        return [_edit(knob, new) for knob, new, old in zip(knobs, values, start, strict=True) if new != old]
+
     def program_for(values: Values) -> Program:
-        moved = zip(knobs, values, start, strict=True)
-        return apply_edits(task, parent, [_edit(knob, value) for knob, value, old in moved if value != old])
+        return apply_edits(task, parent, edits_for(values))
 
     # A knob that does not apply is found before anything is measured.
     program_for(
@@ -49,8 +51,7 @@ async def sweep(
         halvings += best == before
     if best == start:
         return None
-    edits = (_edit(knob, value) for knob, value, old in zip(knobs, best, start, strict=True) if value != old)
-    return program_for(best), "; ".join(edit.new.strip() for edit in edits)
+    return program_for(best), "; ".join(edit.new.strip() for edit in edits_for(best))
 
 
 def _value_of(knob: Knob) -> float:

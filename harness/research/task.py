@@ -19,6 +19,7 @@ from harness.workspace import existing_task, format_of
 
 MAX_TASK_FILES = 10_000
 MAX_TASK_BYTES = 200_000_000
+MAX_TASK_DEPTH = 100
 MAX_PROGRAM_BYTES = 10_000_000
 _LEFT_OUT = (".git", ".venv", "__pycache__", ".DS_Store", ".env", ".env.*", ".envrc", ".*_cache")
 _FLAGS = glob.GLOBSTAR | glob.DOTGLOB
@@ -161,6 +162,8 @@ def _paths_under(folder: Path, left_out: Sequence[Path], above: Sequence[Path] =
     real = folder.resolve()
     if real in above or (above and (folder / "pyvenv.cfg").exists()):
         return
+    if len(above) > MAX_TASK_DEPTH:
+        raise ConfigError(f"{above[0]}: its folders are nested over the limit of {MAX_TASK_DEPTH} deep")
     for path in sorted(folder.iterdir()):
         if glob.globmatch(path.name, _LEFT_OUT, flags=_FLAGS) or path.resolve() in left_out:
             continue

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from harness.adapters.base import CliProvider, Link, Mode, Provider
 from harness.adapters.model_names import is_alias, vendors_of
 from harness.adapters.registry import CLIS
 from harness.config import parse_toml, read_text, suggest, validate
+from harness.keys import held_in
 from harness.routing.providers import Providers
 from harness.routing.table_file import LinkEntry, RouteEntry, TableFile
 from harness.spend.money import cap_nanos
@@ -43,11 +45,16 @@ class RouteTable:
         name = self.clis[link.provider].upstream if link.provider in self.clis else link.provider
         return self.providers[name] if name else None
 
+    @cached_property
+    def keys(self) -> dict[str, str]:
+        """By variable."""
+        return {
+            provider.key_variable: provider.key for provider in self.providers.values() if provider.secret
+        }
+
     def key_in(self, content: bytes) -> str | None:
         """The variable of a key that `content` holds."""
-        return next(
-            (p.key_variable for p in self.providers.values() if p.secret and p.secret in content), None
-        )
+        return held_in(content, self.keys)
 
 
 def load_table(

@@ -3,7 +3,6 @@
 import signal
 import sys
 import time
-from contextlib import AbstractContextManager
 from itertools import count
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from harness.errors import ConfigError, InterruptError, TaskBusyError
 from harness.ledger import schedules
 from harness.ledger.store import Ledger
 from harness.schedule import setup
-from harness.schedule.settings import Settings
+from harness.schedule.settings import ScheduleSettings
 from harness.schedule.tick import EXIT_CODES, run_tick
 from harness.text import one_line
 
@@ -20,13 +19,13 @@ _POLL_SECONDS = 1
 
 def tick_once(ledger: Ledger, task: Path | None) -> int:
     task = Path(setup.choose(ledger, task).task)
-    with _holding(ledger, task):
+    with ledger.holding(schedules.lock_name(task)):
         return run_tick(ledger, setup.choose(ledger, task))
 
 
-def tick_for_ever(ledger: Ledger, task: Path, settings: Settings, most: int | None) -> int:
+def tick_for_ever(ledger: Ledger, task: Path, settings: ScheduleSettings, most: int | None) -> int:
     """Until it halts, is removed or interrupted, or has made `most` ticks. Gives the last exit code."""
-    with _holding(ledger, task):
+    with ledger.holding(schedules.lock_name(task)):
         setup.put(ledger, task, settings, None)
         code = 0
         for number in count(1):
@@ -46,17 +45,13 @@ def tick_for_ever(ledger: Ledger, task: Path, settings: Settings, most: int | No
         return code
 
 
-def _holding(ledger: Ledger, task: Path) -> AbstractContextManager[None]:
-    return ledger.holding(f"schedule:{task}")
-
-
 def _when_due(ledger: Ledger, task: Path, at_once: bool) -> schedules.Schedule | None:
     """None once it has been removed."""
     # As a container's first process, we would otherwise never hear SIGTERM.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     while found := next(iter(ledger.database.call(schedules.current, str(task))), None):
         last = ledger.database.call(schedules.last_tick, found.id)
-        every = Settings.of(found).every_seconds
+        every = ScheduleSettings.of(found).every_seconds
         if at_once or found.halted or not last or (wait := last.started_at + every - time.time()) <= 0:
             return found
         time.sleep(min(wait, _POLL_SECONDS))

@@ -18,7 +18,7 @@ from harness.planning import Wishes
 _LONGEST_DAYS = 31
 
 
-class Settings(BaseModel):
+class ScheduleSettings(BaseModel):
     every_seconds: float
     total: int
     tick_budget: int | None

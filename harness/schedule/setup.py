@@ -11,8 +11,8 @@ from harness.ledger import runs, schedules
 from harness.ledger.schedules import Schedule
 from harness.ledger.store import Ledger
 from harness.planning import missing_keys, plan_run
-from harness.schedule.settings import Settings
-from harness.schedule.timers import TIMERS, Job
+from harness.schedule.settings import ScheduleSettings
+from harness.schedule.timers import TIMERS, Timing
 from harness.spend.money import dollars, nanos
 
 _READ_BY_A_TICK = re.compile(
@@ -20,7 +20,7 @@ _READ_BY_A_TICK = re.compile(
 )
 
 
-def check(task: Path, settings: Settings, ledger: Path, by_timer: bool) -> list[str]:
+def check(task: Path, settings: ScheduleSettings, ledger: Path, by_timer: bool) -> list[str]:
     """Gives warnings. A timer's tick has only what the env file gives it."""
     variables = {**({} if by_timer else os.environ), **dict(settings.variables())}
     plan, file = plan_run(settings.wishes(task), ledger, variables), settings.env_file
@@ -45,7 +45,7 @@ def check(task: Path, settings: Settings, ledger: Path, by_timer: bool) -> list[
     return warnings
 
 
-def put(ledger: Ledger, task: Path, settings: Settings, timer: str | None) -> Schedule:
+def put(ledger: Ledger, task: Path, settings: ScheduleSettings, timer: str | None) -> Schedule:
     """With no `timer`, the same settings change nothing, so that a restart does not end a halt."""
     call, text = ledger.database.call, settings.model_dump_json()
     before = next(iter(call(schedules.current, str(task))), None)
@@ -55,20 +55,20 @@ def put(ledger: Ledger, task: Path, settings: Settings, timer: str | None) -> Sc
     if (
         before
         and not timer
-        and Settings.of(before).model_dump(exclude=place) == settings.model_dump(exclude=place)
+        and ScheduleSettings.of(before).model_dump(exclude=place) == settings.model_dump(exclude=place)
     ):
         call(schedules.change_settings, before.id, text)
         return before
-    if before and Settings.of(before).rehearse != settings.rehearse:
+    if before and ScheduleSettings.of(before).rehearse != settings.rehearse:
         raise ConfigError(
             "a rehearsal and a real schedule cannot share a total: harness schedule remove first"
         )
     if before and timer and before.timer not in (None, timer):
-        TIMERS[str(before.timer)].remove(job_of(before, ledger))
+        TIMERS[str(before.timer)].remove(timing_of(before, ledger))
     schedule = call(schedules.put, str(task), text, settings.total, timer)
     try:
         if timer:
-            TIMERS[timer].install(job_of(schedule, ledger))
+            TIMERS[timer].install(timing_of(schedule, ledger))
     except ConfigError:
         if not before:
             with suppress(ConfigError):
@@ -84,11 +84,11 @@ def remove(ledger: Ledger, schedule: Schedule) -> None:
     if last and last.status == "running":
         ledger.ask_to_stop(last.id)
     if schedule.timer:
-        TIMERS[schedule.timer].remove(job_of(schedule, ledger))
+        TIMERS[schedule.timer].remove(timing_of(schedule, ledger))
 
 
-def job_of(schedule: Schedule, ledger: Ledger) -> Job:
-    return Job(Path(schedule.task), ledger.folder, Settings.of(schedule).every_seconds)
+def timing_of(schedule: Schedule, ledger: Ledger) -> Timing:
+    return Timing(Path(schedule.task), ledger.folder, ScheduleSettings.of(schedule).every_seconds)
 
 
 def choose(ledger: Ledger, task: Path | None) -> Schedule:

@@ -11,9 +11,9 @@ from harness.ledger.store import Ledger
 from harness.reports.documents import approval_json, iso_time
 from harness.reports.phrases import REHEARSAL, describe_moment, describe_request
 from harness.reports.summary import RunSummary, summarise
-from harness.schedule.settings import Settings, describe_interval
-from harness.schedule.setup import job_of
-from harness.schedule.timers import TIMERS, Job
+from harness.schedule.settings import ScheduleSettings, describe_interval
+from harness.schedule.setup import timing_of
+from harness.schedule.timers import TIMERS, Timing
 from harness.spend.money import decimal_string, dollars
 from harness.text import format_score, one_line
 
@@ -21,8 +21,8 @@ from harness.text import format_score, one_line
 @dataclass(frozen=True)
 class Status:
     schedule: Schedule
-    settings: Settings
-    job: Job
+    settings: ScheduleSettings
+    timing: Timing
     cap: Cap
     ticks: int
     last: Tick | None
@@ -40,17 +40,17 @@ class Status:
         schedule, now = self.schedule, time.time()
         if schedule.halted or not (schedule.timer or self.driven):
             return None
-        last = self.last.started_at if self.last else now - self.job.every_seconds
+        last = self.last.started_at if self.last else now - self.timing.every_seconds
         return (
-            TIMERS[schedule.timer].next_firing(self.job, last)
+            TIMERS[schedule.timer].next_firing(self.timing, last)
             if schedule.timer
-            else last + self.job.every_seconds
+            else last + self.timing.every_seconds
         )
 
     @property
     def overdue(self) -> bool:
         since = max(self.last.started_at if self.last else 0, self.schedule.set_at)
-        late = time.time() > since + 2 * self.job.every_seconds
+        late = time.time() > since + 2 * self.timing.every_seconds
         return late and bool(self.schedule.timer) and not (self.driven or self.schedule.halted)
 
     def as_json(self) -> dict[str, Any]:
@@ -59,7 +59,7 @@ class Status:
         return {
             "task": self.schedule.task,
             "timer": self.schedule.timer,
-            "every_seconds": self.job.every_seconds,
+            "every_seconds": self.timing.every_seconds,
             "rehearsal": self.settings.rehearse,
             **{f"{name}_usd": decimal_string(amount) for name, amount in money.items()},
             "ticks": self.ticks,
@@ -86,7 +86,7 @@ class Status:
             ("Last tick", self._describe_last(last) if last else "none yet"),
             ("Next tick", self._describe_next()),
             *(("Waiting", describe_request(request)) for request in (self.run.requests if self.run else ())),
-            *([("Log", str(self.job.log))] if timer else []),
+            *([("Log", str(self.timing.log))] if timer else []),
         ]
         lines = [f"{name:<11}{one_line(text, 1000)}" for name, text in rows]
         return "\n".join([REHEARSAL] * settings.rehearse + lines)
@@ -113,12 +113,12 @@ def status_of(ledger: Ledger, schedule: Schedule) -> Status:
     run = call(runs.latest_of_schedule, schedule.id)
     return Status(
         schedule,
-        Settings.of(schedule),
-        job_of(schedule, ledger),
+        ScheduleSettings.of(schedule),
+        timing_of(schedule, ledger),
         call(accounts.read_cap, schedules.cap_id(schedule.id)),
         call(schedules.count_ticks, schedule.id),
         call(schedules.last_tick, schedule.id),
         call(summarise, run.id) if run else None,
         call(schedules.best_score, schedule.id),
-        ledger.is_held(f"schedule:{schedule.task}"),
+        ledger.is_held(schedules.lock_name(schedule.task)),
     )

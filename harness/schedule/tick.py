@@ -21,8 +21,8 @@ from harness.ledger.store import Ledger
 from harness.notices import Event, Notices
 from harness.planning import carry_out, plan_resume, plan_run
 from harness.reports.phrases import describe_gain, describe_moment
-from harness.research.run import Plan
-from harness.schedule.settings import Settings
+from harness.research.run import RunPlan
+from harness.schedule.settings import ScheduleSettings
 from harness.session import Outcome
 from harness.spend.gate import as_stop
 from harness.spend.money import dollars
@@ -52,7 +52,7 @@ def run_tick(ledger: Ledger, schedule: Schedule) -> int:
 
 
 async def _tick(ledger: Ledger, schedule: Schedule) -> int:
-    call, settings = ledger.database.call, Settings.of(schedule)
+    call, settings = ledger.database.call, ScheduleSettings.of(schedule)
     previous, before = call(schedules.last_tick, schedule.id), call(schedules.work_done, schedule.id)
     tick, outcome = call(schedules.begin_tick, schedule.id), None
     try:
@@ -83,7 +83,7 @@ async def _tick(ledger: Ledger, schedule: Schedule) -> int:
     return stop.exit_code if stop else 0
 
 
-def _take_on_surroundings(settings: Settings) -> None:
+def _take_on_surroundings(settings: ScheduleSettings) -> None:
     os.environ.update(settings.variables())
     try:
         os.chdir(settings.folder)
@@ -91,7 +91,7 @@ def _take_on_surroundings(settings: Settings) -> None:
         raise ConfigError(f"{settings.folder}: {error.strerror}; set the schedule again") from error
 
 
-def _plan(ledger: Ledger, schedule: Schedule, settings: Settings) -> Plan:
+def _plan(ledger: Ledger, schedule: Schedule, settings: ScheduleSettings) -> RunPlan:
     ledger.close_dead_runs()
     call, wishes = ledger.database.call, settings.wishes(Path(schedule.task))
     if not (last := call(runs.latest_of_schedule, schedule.id)) or last.status == "completed":
@@ -118,7 +118,7 @@ def _reason_to_halt(
 ) -> tuple[Halt, str] | None:
     if outcome is None:
         return None
-    call, most = ledger.database.call, Settings.of(schedule).give_up_after
+    call, most = ledger.database.call, ScheduleSettings.of(schedule).give_up_after
     if isinstance(outcome.stop, OverbilledError | CostlyStepError):
         return "failing", str(tick.detail)
     if tick.outcome == "budget_exhausted":

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -18,10 +19,11 @@ from harness.errors import ConfigError
 from harness.text import digest, one_line
 
 _DRAIN_SECONDS = 1200
+_BOOTOUT_SECONDS = 70
 
 
 @dataclass(frozen=True)
-class Job:
+class Timing:
     task: Path
     ledger: Path
     every_seconds: float
@@ -55,120 +57,136 @@ class Timer(ABC):
     advice: str
 
     @abstractmethod
-    def texts(self, job: Job) -> dict[str, str]:
+    def texts(self, timing: Timing) -> dict[str, str]:
         """What it is given, by where that goes."""
 
     @abstractmethod
-    def install(self, job: Job) -> None: ...
+    def install(self, timing: Timing) -> None: ...
 
     @abstractmethod
-    def remove(self, job: Job) -> None: ...
+    def remove(self, timing: Timing) -> None: ...
 
-    def next_firing(self, job: Job, last: float) -> float:
-        return last + job.every_seconds
+    def next_firing(self, timing: Timing, last: float) -> float:
+        return last + timing.every_seconds
 
-    def _write(self, job: Job) -> None:
-        for name, text in self.texts(job).items():
+    def _write(self, timing: Timing) -> None:
+        for name, text in self.texts(timing).items():
             try:
                 Path(name).parent.mkdir(parents=True, exist_ok=True)
                 Path(name).write_text(text, encoding="utf-8")
             except OSError as error:
                 raise ConfigError(f"{name}: {error.strerror}") from error
 
-    def _delete(self, job: Job) -> None:
-        for name in self.texts(job):
+    def _delete(self, timing: Timing) -> None:
+        for name in self.texts(timing):
             Path(name).unlink(missing_ok=True)
 
 
 class Systemd(Timer):
     advice = "To keep it running while you are logged out: loginctl enable-linger"
 
-    def texts(self, job: Job) -> dict[str, str]:
+    def texts(self, timing: Timing) -> dict[str, str]:
         def quoted(word: str) -> str:
             return '"' + word.replace('"', '\\"').replace("%", "%%") + '"'
 
-        unit = f"[Unit]\nDescription={job.name}\n\n"
+        if set("'\"") & set(timing.command[0]):
+            raise ConfigError(
+                f"{timing.command[0]}: systemd runs no program with a quote in its path; use cron"
+            )
+        unit = f"[Unit]\nDescription={timing.name}\n\n"
         # The colon keeps a $ in a path from being expanded. Only harness gets SIGTERM, so that it can drain.
         service = (
-            f"[Service]\nType=oneshot\nExecStart=:{' '.join(map(quoted, job.command))}\n"
-            f"StandardOutput=append:{str(job.log).replace('%', '%%')}\nStandardError=inherit\n"
+            f"[Service]\nType=oneshot\nExecStart=:{' '.join(map(quoted, timing.command))}\n"
+            f"StandardOutput=append:{str(timing.log).replace('%', '%%')}\nStandardError=inherit\n"
             f"KillMode=mixed\nTimeoutStopSec={_DRAIN_SECONDS}\nSuccessExitStatus=3 5 75 130\n"
         )
         timer = (
-            f"[Timer]\nOnActiveSec=1\nOnUnitActiveSec={job.whole_seconds}\nAccuracySec=1\n\n"
+            f"[Timer]\nOnActiveSec=1\nOnUnitActiveSec={timing.whole_seconds}\nAccuracySec=1\n\n"
             "[Install]\nWantedBy=timers.target\n"
         )
         folder = platformdirs.user_config_path() / "systemd/user"
-        return {f"{folder}/{job.name}.service": unit + service, f"{folder}/{job.name}.timer": unit + timer}
+        return {
+            f"{folder}/{timing.name}.service": unit + service,
+            f"{folder}/{timing.name}.timer": unit + timer,
+        }
 
-    def install(self, job: Job) -> None:
-        self._write(job)
-        for words in (["daemon-reload"], ["enable", f"{job.name}.timer"], ["restart", f"{job.name}.timer"]):
+    def install(self, timing: Timing) -> None:
+        self._write(timing)
+        for words in (
+            ["daemon-reload"],
+            ["enable", f"{timing.name}.timer"],
+            ["restart", f"{timing.name}.timer"],
+        ):
             _run("systemctl", "--user", *words)
 
-    def remove(self, job: Job) -> None:
-        _run("systemctl", "--user", "disable", "--now", f"{job.name}.timer", check=False)
-        self._delete(job)
+    def remove(self, timing: Timing) -> None:
+        _run("systemctl", "--user", "disable", "--now", f"{timing.name}.timer", check=False)
+        self._delete(timing)
         _run("systemctl", "--user", "daemon-reload", check=False)
 
 
 class Launchd(Timer):
     advice = "It runs while you are logged in and the Mac is awake."
 
-    def texts(self, job: Job) -> dict[str, str]:
+    def texts(self, timing: Timing) -> dict[str, str]:
         agent = {
-            "Label": job.name,
-            "ProgramArguments": job.command,
-            "StartInterval": job.whole_seconds,
+            "Label": timing.name,
+            "ProgramArguments": timing.command,
+            "StartInterval": timing.whole_seconds,
             "RunAtLoad": True,
+            "ProcessType": "Interactive",  # or it is throttled, and timed scores differ from a run by hand
             "ExitTimeOut": _DRAIN_SECONDS,
-            "StandardOutPath": str(job.log),
-            "StandardErrorPath": str(job.log),
+            "StandardOutPath": str(timing.log),
+            "StandardErrorPath": str(timing.log),
         }
-        return {f"{Path.home()}/Library/LaunchAgents/{job.name}.plist": plistlib.dumps(agent).decode()}
+        return {f"{Path.home()}/Library/LaunchAgents/{timing.name}.plist": plistlib.dumps(agent).decode()}
 
-    def install(self, job: Job) -> None:
-        self.remove(job)
-        self._write(job)
-        _run("launchctl", "bootstrap", f"gui/{os.getuid()}", *self.texts(job))
+    def install(self, timing: Timing) -> None:
+        self.remove(timing)
+        # A running tick outlasts bootout, and bootstrap fails until it has gone.
+        deadline, service = time.monotonic() + _BOOTOUT_SECONDS, f"gui/{os.getuid()}/{timing.name}"
+        while time.monotonic() < deadline and not _run("launchctl", "print", service, check=False).returncode:
+            time.sleep(0.5)
+        self._write(timing)
+        _run("launchctl", "bootstrap", f"gui/{os.getuid()}", *self.texts(timing))
 
-    def remove(self, job: Job) -> None:
-        _run("launchctl", "bootout", f"gui/{os.getuid()}/{job.name}", check=False)
-        self._delete(job)
+    def remove(self, timing: Timing) -> None:
+        _run("launchctl", "bootout", f"gui/{os.getuid()}/{timing.name}", check=False)
+        self._delete(timing)
 
 
 class Cron(Timer):
     advice = "It runs only while a cron daemon does."
 
-    def texts(self, job: Job) -> dict[str, str]:
-        minutes = self._minutes(job)
+    def texts(self, timing: Timing) -> dict[str, str]:
+        minutes = self._minutes(timing)
         when = f"*/{minutes} *" if minutes < 60 else "0 0" if minutes == 1440 else f"0 */{minutes // 60}"
-        command = f"{shlex.join(job.command)} >> {shlex.quote(str(job.log))} 2>&1".replace("%", "\\%")
-        return {"crontab": f"{when} * * * {command} # {job.name}\n"}
+        command = f"{shlex.join(timing.command)} >> {shlex.quote(str(timing.log))} 2>&1".replace("%", "\\%")
+        return {"crontab": f"{when} * * * {command} # {timing.name}\n"}
 
-    def install(self, job: Job) -> None:
-        _run("crontab", "-", feed=self._other_lines(job) + os.fsencode(self.texts(job)["crontab"]))
+    def install(self, timing: Timing) -> None:
+        _run("crontab", "-", feed=self._other_lines(timing) + os.fsencode(self.texts(timing)["crontab"]))
 
-    def remove(self, job: Job) -> None:
-        _run("crontab", "-", feed=self._other_lines(job))
+    def remove(self, timing: Timing) -> None:
+        _run("crontab", "-", feed=self._other_lines(timing))
 
-    def next_firing(self, job: Job, last: float) -> float:
-        now, step = datetime.now(), timedelta(minutes=self._minutes(job))
+    def next_firing(self, timing: Timing, last: float) -> float:
+        now, step = datetime.now(), timedelta(minutes=self._minutes(timing))
         midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
         return (midnight + ((now - midnight) // step + 1) * step).timestamp()
 
-    def _minutes(self, job: Job) -> int:
-        minutes, rest = divmod(job.whole_seconds, 60)
+    def _minutes(self, timing: Timing) -> int:
+        minutes, rest = divmod(timing.whole_seconds, 60)
         if rest or not (60 % minutes == 0 or (minutes % 60 == 0 and 1440 % minutes == 0)):
             raise ConfigError("--every: cron needs minutes that divide an hour, or hours that divide a day")
         return minutes
 
-    def _other_lines(self, job: Job) -> bytes:
+    def _other_lines(self, timing: Timing) -> bytes:
         listed = _run("crontab", "-l", check=False)
         if listed.returncode and not re.search(rb"no crontab|No such file", listed.stderr):
             raise ConfigError(f"your crontab cannot be read, so it was left alone: {_complaint(listed)}")
         lines = listed.stdout.splitlines()
-        return b"".join(line + b"\n" for line in lines if not line.endswith(f"# {job.name}".encode()))
+        return b"".join(line + b"\n" for line in lines if not line.endswith(f"# {timing.name}".encode()))
 
 
 TIMERS: dict[str, Timer] = {"systemd": Systemd(), "launchd": Launchd(), "cron": Cron()}

@@ -39,9 +39,22 @@ def parse_budget(typed: str) -> int:
         raise ConfigError(f"the budget {typed!r} looks like a dollar sign eaten by the shell: {advice}")
     if not re.fullmatch(r"[0-9]+\.?[0-9]*|\.[0-9]+", text):
         raise ConfigError(f"the budget {typed!r} is not an amount: {advice}")
-    if Decimal(text) > MAX_USD:
-        raise ConfigError(f"the budget {typed!r} is over the limit of ${MAX_USD:,}")
-    return cap_nanos(Decimal(text))
+    if re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{3}", text):
+        raise ConfigError(
+            f"the budget {typed!r} is ambiguous: write thousands with no mark, and cents as in 2.50"
+        )
+    return budget_from(Decimal(text))
+
+
+def budget_from(usd: Decimal | float | str) -> int:
+    if isinstance(usd, str):
+        return parse_budget(usd)
+    is_number = isinstance(usd, int | float | Decimal) and not isinstance(usd, bool)
+    if not is_number or not (exact := Decimal(str(usd))).is_finite() or exact < 0:
+        raise ConfigError(f"the budget {usd!r} is not an amount: give the cap in US dollars, such as 200")
+    if exact > MAX_USD:
+        raise ConfigError(f"the budget {usd} is over the limit of ${MAX_USD:,}")
+    return cap_nanos(exact)
 
 
 def cap_nanos(usd: Decimal) -> int:

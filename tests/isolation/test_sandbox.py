@@ -1,5 +1,6 @@
 """A candidate that misbehaves gains nothing, and the next one is unharmed. Each sandbox is tried."""
 
+import os
 import re
 import shutil
 import socket
@@ -177,6 +178,16 @@ def test_a_task_may_read_and_set_what_it_names(confined, provider, tmp_path_fact
         file.write(f'[sandbox]\nread = ["{data.parent}"]\nenv = {{ DATA = "{data}" }}\n')
     provider.script(ENGINEER, costing("int(open(os.environ['DATA']).read())"))
     assert confined.run().json["best_score"] == 80
+
+
+@pytest.mark.skipif(not os.access("/dev/fuse", os.R_OK), reason="there is no device to stand in for a GPU")
+def test_a_device_is_there_only_if_the_task_names_it(confined, provider):
+    confined.environment["CUDA_VISIBLE_DEVICES"] = "3"
+    opens = costing("int(os.environ.get('CUDA_VISIBLE_DEVICES', 1)) + 0 * os.open('/dev/fuse', os.O_RDWR)")
+    provider.script(ENGINEER, opens)
+    assert confined.run().json["best_score"] == 100
+    confined.change("task.toml", "goal", 'sandbox.devices = ["/dev/fus*"]\ngoal')
+    assert confined.run().json["best_score"] == 3
 
 
 def test_a_private_folder_is_carved_out_of_a_readable_one(tmp_path):

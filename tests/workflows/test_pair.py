@@ -320,3 +320,10 @@ def test_a_review_says_what_it_was_not_shown(user, provider):
     (user.project / "old.txt").write_text(KEY)
     assert pair(user, "review").json["not_reviewed"] == ["old.txt", ".env"]
     assert KEY not in str(provider.requests)
+
+
+def test_a_file_that_is_withheld_for_its_key_cannot_be_written(user, provider):
+    (user.project / "settings.py").write_text(KEY)
+    says(provider, implementer=[implemented(("settings.py", "", "gone")), ADDS])
+    assert implement(user).json["changed"] == ["new/sub.py"]
+    assert "is withheld" in prompts(provider, "implementer")[1]

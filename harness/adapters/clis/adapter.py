@@ -143,10 +143,8 @@ class UnmeteredCli(_CliAdapter):
         return 0
 
     async def _attempt(self, link: Link, query: Query, tab: Tab) -> Reply:
-        gate, transcript = (
-            tab.gate,
-            Transcript(self._cli, query.stall_seconds, None, borrow_login(self._cli), tab.gate.note_progress),
-        )
+        gate, loan = tab.gate, borrow_login(self._cli)
+        transcript = Transcript(self._cli, query.stall_seconds, None, loan, gate.note_progress)
         request = f"{query.system}\n\n{query.prompt_for(link)}".encode()
         terms = (allowance_of(self._provider), query.timeout_seconds, request)
         ticket = await gate.database.transact(unmetered.begin, gate.run_id, tab.purpose, *terms)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.adapters.clis.base import Cli, Endpoint, Launch, Login, Order, Said, last_of
+from harness.adapters.clis.base import Cli, GatewayAddress, Launch, Login, Order, Said, last_of
 from harness.adapters.clis.gemini import through
 from harness.adapters.exchange import Document, count_at, dig, parse_json, text_at
 from harness.adapters.wires.generate import GENERATE
@@ -32,6 +32,7 @@ class Agy(Cli):
             f"--model={order.link.model}",
         ]
         arguments += ["--mode", "accept-edits" if order.mode == "write" else "plan"]
+        arguments += ["--add-dir", str(order.folder)]  # or it writes in a scratch folder of its own
         if effort := self.effort_for(order.link):
             arguments += ["--effort", effort]
         if order.schema:
@@ -41,7 +42,7 @@ class Agy(Cli):
         files = {f"{_FOLDER}/settings.json": json.dumps(_ON_A_KEY if order.endpoint else {})}
         return Launch([*arguments, "-p="], environment, json.dumps(message) + "\n", files)
 
-    def redirect(self, endpoint: Endpoint, arguments: Sequence[str], scratch: Path) -> Launch:
+    def redirect(self, endpoint: GatewayAddress, arguments: Sequence[str], scratch: Path) -> Launch:
         settings = Path.home() / _FOLDER / "settings.json"
         if not settings.is_file() or dig(parse_json(settings.read_bytes()), "modelProvider") != "gemini":
             raise ConfigError(f"agy can be metered only with {json.dumps(_ON_A_KEY)} in {settings}")

@@ -8,7 +8,7 @@ from harness.adapters.clis.claude import usage_in
 from harness.adapters.exchange import Document, name_at, text_at
 from harness.ledger.accounts import Usage
 
-_READING = ["Read", "Grep", "glob"]
+_READING = ["Read", "Grep", "glob", "finder"]
 _TOOLS = {
     "read": _READING,
     "write": [*_READING, "create_file", "edit_file", "apply_patch"],

@@ -14,7 +14,7 @@ from harness.ledger.accounts import Usage
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class GatewayAddress:
     """The gateway, as a program sees it."""
 
     url: str
@@ -33,7 +33,9 @@ class Order:
     max_output_tokens: int
     home: Path
     """Fresh, and outside the folder that it works in."""
-    endpoint: Endpoint | None
+    folder: Path
+    temporary: Path
+    endpoint: GatewayAddress | None
     """None if it runs on its own login."""
     contained: bool
     """Whether our sandbox holds it with no network, so that a shell is safe."""
@@ -112,7 +114,7 @@ class Cli(ABC):
     @abstractmethod
     def read(self, events: Sequence[Document]) -> Said: ...
 
-    def redirect(self, endpoint: Endpoint, arguments: Sequence[str], scratch: Path) -> Launch:
+    def redirect(self, endpoint: GatewayAddress, arguments: Sequence[str], scratch: Path) -> Launch:
         """Point the user's own command line at the gateway, where the usual variables do not."""
         return Launch(arguments)
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.adapters.clis.base import Cli, Endpoint, Launch, Login, Order, Said, last_of
+from harness.adapters.clis.base import Cli, GatewayAddress, Launch, Login, Order, Said, last_of
 from harness.adapters.exchange import Document, count_at, dig, name_at, text_at
 from harness.adapters.wires.messages import MESSAGES
 from harness.errors import ConfigError
@@ -59,11 +59,12 @@ class Claude(Cli):
         if order.schema:
             arguments += ["--json-schema", json.dumps(order.schema)]
         environment = _QUIET | {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(order.max_output_tokens)}
+        environment["CLAUDE_CODE_TMPDIR"] = str(order.temporary)  # on macOS it ignores TMPDIR
         environment |= _through(order.endpoint) if order.endpoint else {}
         prompt = f"The request:\n\n{order.prompt}"  # one that began with / would be run as a command
         return Launch(arguments, environment, prompt, {"system.md": order.system})
 
-    def redirect(self, endpoint: Endpoint, arguments: Sequence[str], scratch: Path) -> Launch:
+    def redirect(self, endpoint: GatewayAddress, arguments: Sequence[str], scratch: Path) -> Launch:
         if any(word.partition("=")[0] == "--settings" for word in arguments):
             raise ConfigError(
                 "your --settings would replace those that meter claude: use .claude/settings.json"
@@ -82,14 +83,13 @@ class Claude(Cli):
     def read(self, events: Sequence[Document]) -> Said:
         result = last_of(events, type="result")
         limit = last_of(events, type="rate_limit_event").get("rate_limit_info")
-        resets_at = dig(limit, "resetsAt") if dig(limit, "status") == "rejected" else None
+        blocked = dig(limit, "status") == "rejected" and not dig(limit, "isUsingOverage")
+        resets_at = dig(limit, "resetsAt") if blocked else None
         text = text_at(result, "result")
         if result.get("is_error"):
             error = text or name_at(result, "subtype") or "it failed"
-            status, resets_at = (
-                count_at(result, "api_error_status"),
-                resets_at if type(resets_at) is int else None,
-            )
+            status = count_at(result, "api_error_status")
+            resets_at = resets_at if type(resets_at) is int else None
             return Said(error=error, status=status, usage=usage_in(result), resets_at=resets_at)
         if isinstance(structured := result.get("structured_output"), dict):
             text = json.dumps(structured, default=float)
@@ -107,5 +107,5 @@ def usage_in(event: object) -> Usage | None:
     return Usage(plain + read + written, output, read, written) if plain + read + written else None
 
 
-def _through(endpoint: Endpoint) -> dict[str, str]:
+def _through(endpoint: GatewayAddress) -> dict[str, str]:
     return {"ANTHROPIC_BASE_URL": endpoint.url, "ANTHROPIC_API_KEY": endpoint.token}

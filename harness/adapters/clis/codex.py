@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from harness.adapters.clis.base import Cli, Endpoint, Launch, Login, Order, Said, as_toml, last_of
+from harness.adapters.clis.base import Cli, GatewayAddress, Launch, Login, Order, Said, as_toml, last_of
 from harness.adapters.exchange import Document, count_at, dig, name_at, parse_json, text_at
 from harness.adapters.wires.responses import RESPONSES
 from harness.ledger.accounts import Usage
@@ -47,7 +47,7 @@ class Codex(Cli):
             return Launch([*arguments, "resume", order.session, "-"], environment, order.prompt, files)
         return Launch([*arguments, "-"], environment, f"{order.system}\n\n{order.prompt}", files)
 
-    def redirect(self, endpoint: Endpoint, arguments: Sequence[str], scratch: Path) -> Launch:
+    def redirect(self, endpoint: GatewayAddress, arguments: Sequence[str], scratch: Path) -> Launch:
         flags = _as_flags(_using(_gateway(endpoint)))  # it ignores OPENAI_BASE_URL
         return Launch([*flags, *arguments], {_TOKEN_VARIABLE: endpoint.token})
 
@@ -77,7 +77,7 @@ class Codex(Cli):
         return Said("".join(answers[-1:]), usage=Usage(read, written or 0) if read else None)
 
 
-def _gateway(endpoint: Endpoint) -> dict[str, object]:
+def _gateway(endpoint: GatewayAddress) -> dict[str, object]:
     return {"name": "harness", "base_url": endpoint.url, "env_key": _TOKEN_VARIABLE, **_NO_RETRIES}
 
 

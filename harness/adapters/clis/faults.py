@@ -11,10 +11,13 @@ from harness.adapters.refusals import classify
 from harness.errors import AccountError, DeadlineError, LinkError, TransientError, UnavailableError
 
 _PLAN_SPENT = re.compile(
-    r"(?i)hit your .{0,20}limit|(usage|weekly|session|hour) limit|quota (exceeded|will reset)"
-    r"|exhausted your|out of (credits|extra usage)"
+    r"(?i)(hit|reached) your .{0,20}(limit|spend cap)|(?<!not your )(usage|weekly|session|hour) limit"
+    r"|quota (exceeded|reached|will reset)|exhausted your|out of ((usage )?credits|extra usage)"
+    r"|credits balance is too low"
 )
-_LOGGED_OUT = re.compile(r"(?i)log ?in\b|logged in|authenticat|unauthorized|token .{0,20}(expired|revoked)")
+_LOGGED_OUT = re.compile(
+    r"(?i)log ?in\b|logged in|sign in again|authenticat|unauthorized|token .{0,20}(expired|revoked)"
+)
 _STATUS = re.compile(r"(?i)(?:status|error|code)\W{1,4}([45]\d\d)\b")
 _SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 _REST_IF_UNSAID = 3600

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.adapters.clis.base import Cli, Endpoint, Launch, Login, Order, Said, last_of
+from harness.adapters.clis.base import Cli, GatewayAddress, Launch, Login, Order, Said, last_of
 from harness.adapters.exchange import Document, count_at, dig, parse_json, text_at
 from harness.adapters.wires.generate import GENERATE, thinking
 from harness.ledger.accounts import Usage
@@ -43,7 +43,9 @@ class Gemini(Cli):
     install = "npm install -g @google/gemini-cli"
     wire, upstream = GENERATE, "google"
     login = Login(
-        ".gemini", ["oauth_creds.json", "google_accounts.json"], "run gemini, and log in with Google"
+        ".gemini",
+        ["oauth_creds.json", "google_accounts.json"],
+        "run gemini, and log in with a Code Assist account; personal plans need agy",
     )
     efforts = ("none", "minimal", "low", "medium", "high")
     markers = ("GEMINI_CLI",)
@@ -65,7 +67,7 @@ class Gemini(Cli):
         environment |= through(order.endpoint) if order.endpoint else {}
         return Launch(arguments, environment, order.whole_prompt, files)
 
-    def redirect(self, endpoint: Endpoint, arguments: Sequence[str], scratch: Path) -> Launch:
+    def redirect(self, endpoint: GatewayAddress, arguments: Sequence[str], scratch: Path) -> Launch:
         own = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), _SETTINGS_FILE)
         if (
             own.is_file()
@@ -93,9 +95,9 @@ class Gemini(Cli):
         return Said(text, model=busiest, usage=usage)
 
 
-def through(endpoint: Endpoint) -> dict[str, str]:
+def through(endpoint: GatewayAddress) -> dict[str, str]:
     return {"GOOGLE_GEMINI_BASE_URL": endpoint.url, "GEMINI_API_KEY": endpoint.token}
 
 
-def _signing_in(endpoint: Endpoint | None) -> Document:
+def _signing_in(endpoint: GatewayAddress | None) -> Document:
     return {"security": {"auth": {"selectedType": _ON_A_KEY if endpoint else "oauth-personal"}}}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from harness.adapters.clis.base import Cli, Endpoint, Launch, Login, Order, Said, as_toml, last_of
+from harness.adapters.clis.base import Cli, GatewayAddress, Launch, Login, Order, Said, as_toml, last_of
 from harness.adapters.exchange import Document, text_at
 from harness.adapters.wires.chat import CHAT
 from harness.errors import ConfigError
@@ -29,7 +29,10 @@ class Kimi(Cli):
     install = "npm install -g @moonshot-ai/kimi-code"
     wire, upstream = CHAT, "moonshot"
     login = Login(
-        ".kimi-code", ["credentials/kimi-code.json", "device_id"], "run kimi login", "KIMI_CODE_HOME"
+        ".kimi-code",
+        ["credentials/kimi-code.json", "device_id"],
+        "run kimi login, with a kimi.com account",
+        "KIMI_CODE_HOME",
     )
     efforts = ("low", "medium", "high", "xhigh", "max")
 
@@ -50,7 +53,7 @@ class Kimi(Cli):
             files[".kimi-code/config.toml"] = _plan_settings(order.link.model)
         return Launch(arguments, environment, files=files)
 
-    def redirect(self, endpoint: Endpoint, arguments: Sequence[str], scratch: Path) -> Launch:
+    def redirect(self, endpoint: GatewayAddress, arguments: Sequence[str], scratch: Path) -> Launch:
         words = [
             part for word in arguments for part in (word.split("=", 1) if word[:8] == "--model=" else [word])
         ]
@@ -73,7 +76,7 @@ class Kimi(Cli):
         return Said("" if answer.get("tool_calls") else text_at(answer, "content"))
 
 
-def _through(endpoint: Endpoint, model: str) -> dict[str, str]:
+def _through(endpoint: GatewayAddress, model: str) -> dict[str, str]:
     return {
         "KIMI_MODEL_NAME": model,
         "KIMI_MODEL_BASE_URL": endpoint.url,

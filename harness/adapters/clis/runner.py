@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Literal
 
 from harness.adapters.base import CliProvider, Conversation, Copy, Link, Query
-from harness.adapters.clis.base import Cli, Endpoint, Launch, Order, Said
+from harness.adapters.clis.base import Cli, GatewayAddress, Launch, Order, Said
 from harness.adapters.clis.transcript import LINGERED, Transcript
 from harness.adapters.clis.workplace import Host, Workplace, changes_in, prepare
 from harness.errors import NotSetUpError, TransientError, UnavailableError
 from harness.ledger.repository import File, write_files
-from harness.process.child import Door, Finished, Job, Limits
+from harness.process.child import Door, Execution, Finished, Limits
 from harness.process.sandbox import NO_SANDBOX
 from harness.process.scratch import remove, scratch_folder
 from harness.process.visibility import files_of_program, network_settings, search_path
@@ -80,24 +80,27 @@ class Runner:
             preparing = asyncio.to_thread(prepare, query, scratch, self._host, cli.project_settings)
             place = await uninterrupted(preparing)
             endpoint = (
-                Endpoint(served.url_of(str(self._provider.upstream)), served.gateway.token)
+                GatewayAddress(served.url_of(str(self._provider.upstream)), served.gateway.token)
                 if served
                 else None
             )
             contained = confined and served is not None
             tools = _BY_MODE[query.mode] + (_ON_A_COPY if copy else "")
             tools += _WITH_A_SHELL if contained and query.mode == "write" else ""
-            asked = (f"{query.system}\n\n# Your tools\n\n{tools}", prompt, query.schema)
             order = Order(
-                link,
-                *asked,
-                query.mode,
-                query.max_output_tokens,
-                home,
-                endpoint,
-                contained,
-                bool(talk),
-                session,
+                link=link,
+                system=f"{query.system}\n\n# Your tools\n\n{tools}",
+                prompt=prompt,
+                schema=query.schema,
+                mode=query.mode,
+                max_output_tokens=query.max_output_tokens,
+                home=home,
+                folder=place.folder,
+                temporary=_temporary_beside(home),
+                endpoint=endpoint,
+                contained=contained,
+                keeps_session=bool(talk),
+                session=session,
             )
             disk = None if isinstance(query.workspace, Path) else _DISK_MB
             limits = Limits(query.timeout_seconds, _MEMORY_MB, _OUTPUT_MB, disk)
@@ -130,7 +133,7 @@ class Runner:
             if (home / name).resolve() != home / name:
                 raise TransientError(f"it left a link at {name}")
         write_files(home, {name: File(text.encode(errors="replace")) for name, text in launch.files.items()})
-        (temporary := home.with_name("tmp")).mkdir()
+        (temporary := _temporary_beside(home)).mkdir()
         software = [*host.software, *host.without_private([*files_of_program(program), *self._provider.read])]
         readable: Sequence[Path] = [
             *software,
@@ -148,7 +151,7 @@ class Runner:
             "TMPDIR": str(temporary),
             "TZ": "UTC",
         }
-        job = Job(
+        job = Execution(
             [str(program), *launch.arguments],
             place.folder,
             environment,
@@ -174,6 +177,10 @@ async def _scratch_for(talk: Conversation | None, keep_home: bool) -> AsyncItera
     for name in ("work", "tmp", *(() if keep_home else ("home",))):
         await uninterrupted(asyncio.to_thread(remove, talk.folder / name))
     yield talk.folder
+
+
+def _temporary_beside(home: Path) -> Path:
+    return home.with_name("tmp")
 
 
 def _failure(said: Said, done: Finished) -> str | None:

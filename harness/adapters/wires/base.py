@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from harness.adapters.base import Provider, Reply
-from harness.adapters.exchange import Document, Exchange, dig
+from harness.adapters.exchange import MAX_NESTING, Document, Exchange, dig
 from harness.adapters.refusals import explain, refusal
 from harness.errors import MalformedError, TransientError, UnavailableError
 from harness.ledger.accounts import Usage
@@ -58,6 +58,8 @@ class Reader(ABC):
     def reply(self, exchange: Exchange) -> Reply:
         if exchange.refused:
             raise refusal(exchange)
+        if exchange.too_deep:
+            raise TransientError(f"the reply is nested over the limit of {MAX_NESTING} deep")
         if error := (document := self._whole(exchange)).get("error"):
             raise TransientError(f"an error inside a 200: {explain(error)}")
         return self._reply(document)

@@ -83,7 +83,7 @@ def request(link: Link, query: Query) -> Document:
 
 
 def thinking(model: str, effort: Effort) -> Document:
-    """Gemini 2 takes a budget, and later models a level. None has a level above high."""
+    """Gemini 2 takes a budget, and later models a level. Few have a level above high, so that is the most."""
     level = effort if effort in _BUDGETS else "high"
     if model.startswith("gemini-2") or level == "none":
         return {"thinkingBudget": _BUDGETS[level]}

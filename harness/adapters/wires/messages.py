@@ -32,7 +32,7 @@ class Messages(Wire):
         lowered = base.clamp(body, "max_tokens", terms.output_limit)
         if (count_at(body, "thinking", "budget_tokens") or 0) >= (limit := body["max_tokens"]):
             body["thinking"]["budget_tokens"] = max(limit // 2, _LEAST_THINKING)
-        searches = sum(_bound_tool(tool, terms) for tool in base.tools_in(body))
+        searches = sum(_bound_tool(tool, terms) for tool in _tools(body))
         edits = objects_at(body, "context_management", "edits")
         compacts = any(text_at(edit, "type").startswith("compact") for edit in edits)
         passes = (1 + searches) * (1 + compacts)
@@ -105,6 +105,13 @@ def _attached(file: Attachment) -> Document:
         raise UnavailableError(f"it takes no {file.media_type}")
     source = {"type": "base64", "media_type": file.media_type, "data": file.base64}
     return {"type": "image" if file.media_type.startswith("image/") else "document", "source": source}
+
+
+def _tools(body: Document) -> list[Document]:
+    """A message can define one too."""
+    blocks = (block for message in objects_at(body, "messages") for block in objects_at(message, "content"))
+    added = (dig(block, "tool", "definition") for block in blocks)
+    return [*base.tools_in(body), *(tool for tool in added if isinstance(tool, dict))]
 
 
 def _bound_tool(tool: Document, terms: Terms) -> int:

@@ -53,9 +53,9 @@ class Responses(Wire):
         searches = count_at(document, "tool_usage", "web_search", "num_requests")
         if searches is None:
             searches = sum(item.get("type") == "web_search_call" for item in objects_at(document, "output"))
-        return Receipt(
-            Usage(prompt, output, read or 0, written or 0), *origin, extras=Extras(searches=searches)
-        )
+        kept_long = count_at(usage, "input_tokens_details", "cache_write_tokens_details", "ttl_12h_tokens")
+        extras = Extras(long_cache_tokens=kept_long or 0, searches=searches)
+        return Receipt(Usage(prompt, output, read or 0, written or 0), *origin, extras=extras)
 
     def _reply(self, document: Document) -> Reply:
         items, cut = objects_at(document, "output"), name_at(document, "incomplete_details", "reason")

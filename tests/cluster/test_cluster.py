@@ -1,0 +1,149 @@
+"""Runs whose evaluations go to a real Dask scheduler and real workers."""
+
+import json
+import random
+import re
+import signal
+import subprocess
+
+import psutil
+import pytest
+import trustme
+from distributed import Client
+
+from tests.cluster.dask import Dask
+from tests.provider import ENGINEER
+from tests.user import PROGRAM, costing, never_repairing, processes_with, proposes, wait_until
+
+MARK = "sleep-in-a-build"
+
+
+@pytest.fixture
+def dask(user):
+    with Dask(user.home, workers=2) as cluster:
+        yield cluster
+
+
+def slowly(cost, seconds=3):
+    """A candidate whose build shows among a worker's descendants."""
+    command = ["sh", "-c", f"sleep {seconds}; true", MARK]
+    return proposes(PROGRAM.replace("100", str(cost)) + f"import subprocess; subprocess.run({command})\n")
+
+
+def building(worker):
+    family = {process.pid for process in psutil.Process(worker.pid).children(recursive=True)}
+    return [process for process in processes_with(MARK) if process.pid in family]
+
+
+def outcomes(user, run_id):
+    return user.query(f"SELECT status, score FROM candidates WHERE run_id = '{run_id}' ORDER BY rowid")
+
+
+def test_scores_equal_the_local_ones_and_the_sandbox_holds(user, provider, dask):
+    stolen = f"open({str(user.task / 'holdout/answer')!r})\n" + PROGRAM.replace("100", "1")
+    replies = (costing(90), costing(95), costing(1, "n"), proposes(stolen), costing(80))
+    found = []
+    for ledger, options in (("near", ()), ("far", ("--cluster", dask.address))):
+        user.environment["HARNESS_LEDGER"] = str(user.home / ledger)
+        user.ledger = user.home / ledger
+        provider.script(ENGINEER, never_repairing(*replies))
+        found.append(outcomes(user, user.run(*options, generations=len(replies)).json["run_id"]))
+    expected = [
+        ("baseline", 100),
+        ("promoted", 90),
+        ("not_better", 95),
+        *[("invalid", None)] * 2,
+        ("promoted", 80),
+    ]
+    assert found == [expected, expected]
+    with Client(dask.address, set_as_default=False) as client:
+        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) >= len(replies)
+        plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
+    assert "harness" not in json.dumps(list(plugins.values()))
+
+
+def test_a_worker_gets_the_task_once_needs_no_shared_disk_and_may_join_late(user, provider):
+    (user.task / "data").write_bytes(random.Random(0).randbytes(size := 5_000_000))
+    provider.script(ENGINEER, *map(costing, range(101, 109)))
+    with Dask(user.home, workers=0) as dask:
+        running = user.start_run("--cluster", dask.address, generations=8)
+        wait_until(
+            lambda: any(
+                "waiting for a worker" in log.read_text() for log in user.ledger.glob("runs/*/log.jsonl")
+            )
+        )
+        user.task.rename(user.home / "gone")
+        dask.add_workers(1)
+        assert user.finish(running).json["candidates"] == 8
+        sockets = subprocess.run(["ss", "-tinp"], capture_output=True, text=True, check=True).stdout
+        received = re.findall(rf"pid={dask.workers[0].pid},.*\n.*bytes_received:(\d+)", sockets)
+    assert size < sum(map(int, received)) < 2 * size
+    assert user.fates == ["not_better"] * 8
+
+
+def test_a_worker_killed_in_an_evaluation_loses_nothing_and_repeats_no_call(user, provider, dask):
+    provider.script(ENGINEER, slowly(90))
+    running = user.start_run("--cluster", dask.address)
+    victim = wait_until(lambda: next(filter(building, dask.workers), None))
+    orphans = building(victim)
+    victim.kill()
+    result = user.finish(running)
+    assert (result.code, result.json["best_score"]) == (0, 90)
+    assert (len(provider.requests), user.spent) == (3, provider.bill)
+    assert not any(process.is_running() for process in orphans)
+
+
+@pytest.mark.parametrize("carries_on", ["elsewhere", "here"])
+def test_a_lost_scheduler_stops_the_run_resumably(user, provider, dask, carries_on):
+    provider.script(ENGINEER, slowly(90, seconds=1))
+    running = user.start_run("--cluster", dask.address)
+    wait_until(lambda: any(map(building, dask.workers)))
+    dask.scheduler.kill()
+    result = user.finish(running)
+    assert (result.code, user.fates) == (4, ["unfinished"])
+    assert "scheduler was lost" in result.json["error"]
+    assert "Traceback" not in result.err
+    with Dask(user.home / "second", workers=1) as second:
+        resumed = user.resume("--cluster", second.address if carries_on == "elsewhere" else "none")
+    assert (resumed.json["best_score"], len(provider.requests), user.spent) == (90, 3, provider.bill)
+
+
+def test_a_task_goes_only_to_workers_with_its_resources(user, provider, dask):
+    user.change("task.toml", "goal", "resources = { GPU = 1 }\ngoal")
+    provider.script(ENGINEER, costing(90))
+    waiting = user.start_run("--cluster", dask.address)
+    wait_until(lambda: any("GPU" in log.read_text() for log in user.ledger.glob("runs/*/log.jsonl")))
+    waiting.send_signal(signal.SIGINT)
+    assert (user.finish(waiting).code, provider.requests) == (130, [])
+    dask.add_workers(1, "--resources", "GPU=1", "--name", "big")
+    assert user.resume().json["best_score"] == 90
+    with Client(dask.address, set_as_default=False) as client:
+        done = client.run(lambda dask_worker: (dask_worker.name, dask_worker.state.executed_count))
+    assert [name for name, count in done.values() if count] == ["big"]
+
+
+def test_tls_settings_are_passed_through(user, provider):
+    (authority := trustme.CA()).cert_pem.write_to_path(user.home / "ca.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(user.home / "both.pem")
+    prefix = "DASK_DISTRIBUTED__COMM__TLS__"
+    variables = {
+        f"{prefix}{who}__CERT": str(user.home / "both.pem") for who in ("SCHEDULER", "WORKER", "CLIENT")
+    }
+    variables[f"{prefix}CA_FILE"] = str(user.home / "ca.pem")
+    provider.script(ENGINEER, costing(90))
+    with Dask(user.home, workers=1, variables=variables) as dask:
+        assert dask.address.startswith("tls://")
+        assert (user.run("--cluster", dask.address).code, provider.requests) == (2, [])
+        user.environment |= variables
+        assert user.run("--cluster", dask.address).json["best_score"] == 90
+
+
+def test_what_a_worker_lacks_or_an_address_with_nothing_there_is_named_and_costs_nothing(
+    user, provider, dask, dead_url
+):
+    result = user.run("--cluster", dead_url.replace("http", "tcp").removesuffix("/v1"))
+    assert (result.code, "cannot reach a Dask scheduler" in result.err) == (2, True)
+    user.change("task.toml", "goal", 'python = "/no/python"\ngoal')
+    result = user.run("--cluster", dask.address)
+    assert (result.code, provider.requests) == (4, [])
+    assert re.search("the worker .* was not found", result.err)

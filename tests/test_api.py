@@ -1,0 +1,126 @@
+"""The Python API, through the names that `harness` gives and no others."""
+
+import asyncio
+import signal
+import subprocess
+import sys
+from decimal import Decimal
+
+import pytest
+
+import harness
+from tests.desk import table_text
+from tests.provider import BACKUP, ENGINEER, KEY, REVIEWER, Raw, Says, envelope
+from tests.user import costing
+from tests.wires import prompt_of
+
+PROSE = f'[routes.review]\nchain = ["openrouter:{BACKUP}"]\nmax_output_tokens = 1000\n'
+
+
+@pytest.fixture
+def table(user):
+    user.routes.write_text(table_text(extra=PROSE))
+    return harness.load_table(user.routes, environment=user.environment)
+
+
+@pytest.fixture
+def session(table, user):
+    return lambda budget=1: harness.open_session(table, budget=budget, ledger=user.ledger)
+
+
+def test_every_public_name_is_there_and_none_is_imported_until_it_is_used():
+    assert all(getattr(harness, name).__name__ == name for name in harness.__all__)
+    check = "import harness, sys; sys.exit('pydantic' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check], env={}).returncode == 0
+
+
+async def test_roles_answer_under_one_budget_and_the_ledger_has_the_bill(session, table, user, provider):
+    quoted = [{"kind": "file", "ref": "a.py", "text": "x = 1"}]
+    provider.script(REVIEWER, "Not JSON.", envelope("reject", evidence=quoted))
+    provider.script(BACKUP, "It is safe.")
+    handler = signal.getsignal(signal.SIGINT)
+    async with session("$1") as opened:
+        assert signal.getsignal(signal.SIGINT) is handler
+        prose = await opened.ask("review", "Is it safe?")
+        verdict = await opened.ask("reviewer", "Judge it.", files={"a.py": "x = 1"})
+        assert opened.spent_usd == provider.bill
+    assert (prose.text, prose.envelope, prose.link) == ("It is safe.", None, *table.chains["review"])
+    assert verdict.envelope["decision"] == "reject"
+    assert "x = 1" in prompt_of(provider.requests[-1])
+    [run] = harness.read_runs(ledger=user.ledger)
+    assert (run.run_id, run.status, run.spent_usd) == (opened.run_id, "completed", provider.bill)
+    calls = harness.read_calls(run.run_id, ledger=user.ledger)
+    assert [(call.role, bool(call.fault)) for call in calls] == [
+        ("review", False),
+        ("reviewer", True),
+        ("reviewer", False),
+    ]
+    assert sum(call.cost_usd for call in calls) == provider.bill
+    with pytest.raises(harness.HarnessError, match="ended"):
+        await opened.ask("review", "Again?")
+
+
+async def test_calls_in_flight_finish_when_the_budget_ends_a_gather(session, user, provider):
+    provider.script(BACKUP, Says("Yes.", output_tokens=1000, delay=0.2))
+    with pytest.raises(harness.BudgetExhaustedError):
+        async with session(Decimal("0.1")) as opened:
+            await asyncio.gather(*(opened.ask("review", "Well?") for _ in range(64)))
+    [run] = harness.read_runs(ledger=user.ledger)
+    assert (run.status, run.spent_usd) == ("budget_exhausted", provider.bill)
+    assert Decimal("0.05") < provider.bill <= Decimal("0.1")
+    assert user.query("SELECT DISTINCT basis FROM settlements WHERE cost_nanos") == [("billed",)]
+
+
+async def test_a_failed_chain_leaves_the_session_open_and_bad_input_sends_nothing(session, provider):
+    provider.script(BACKUP, Raw(404))
+    async with session() as opened:
+        for role, prompt, cause in (
+            ("reveiw", "?", "'review'"),
+            ("review", " ", "empty"),
+            ("review", KEY, "_KEY"),
+        ):
+            with pytest.raises(harness.ConfigError, match=cause):
+                await opened.ask(role, prompt)
+        assert provider.requests == []
+        with pytest.raises(harness.FailClosedError):
+            await opened.ask("review", "Well?")
+        assert (await opened.ask("reviewer", "Well?")).envelope["decision"] == "approve"
+
+
+@pytest.mark.parametrize("budget", [-1, float("inf"), float("nan"), Decimal("sNaN"), None, True, "", "1,5"])
+async def test_budgets_that_are_refused(session, user, budget):
+    with pytest.raises(harness.ConfigError, match="budget"):
+        async with session(budget):
+            pass
+    assert harness.read_runs(ledger=user.ledger) == []
+
+
+async def test_two_sessions_at_once_keep_their_own_logs(session, user, provider):
+    provider.script(BACKUP, "Yes.")
+    async with session() as first, session() as second:
+        await first.ask("review", "One?")
+        await second.ask("reviewer", "Two?")
+    logs = [(user.ledger / f"runs/{each.run_id}/log.jsonl").read_text() for each in (first, second)]
+    assert [(BACKUP in log, REVIEWER in log) for log in logs] == [(True, False), (False, True)]
+
+
+async def test_a_run_is_started_from_any_thread(table, user, provider):
+    provider.script(ENGINEER, costing(90))
+    started = harness.run(user.task, budget=5, table=table, width=1, generations=1, ledger=user.ledger)
+    run = await asyncio.to_thread(asyncio.run, started)
+    assert (run.status, run.baseline_score, run.best_score, run.promoted) == ("completed", 100, 90, 1)
+    assert harness.read_runs(ledger=user.ledger) == [run]
+    with pytest.raises(harness.ConfigError, match="width"):
+        await harness.run(user.task, budget=5, table=table, width=0, ledger=user.ledger)
+
+
+async def test_a_cancelled_run_lets_its_call_finish_and_closes_its_books(table, user, provider, held):
+    running = asyncio.create_task(harness.run(user.task, budget=5, table=table, width=1, ledger=user.ledger))
+    assert await asyncio.to_thread(held.arrived.wait, 60)
+    running.cancel()
+    await asyncio.sleep(0.05)
+    held.release.set()
+    with pytest.raises(asyncio.CancelledError):
+        await running
+    [run] = harness.read_runs(ledger=user.ledger)
+    assert (run.status, run.spent_usd, len(provider.requests)) == ("interrupted", provider.bill, 1)
