@@ -83,7 +83,7 @@ async def _search(plan: RunPlan, here: Steps, gate: Gate) -> str:
     steps = task.settings.costly if plan.book == "real" else {}
     if task.settings.costly and not steps:
         log.info("costly steps cost real money, so a rehearsal leaves them out")
-    host = Host([task.folder, ledger.folder], here.sandbox)
+    host = Host([*task.private, ledger.folder], here.sandbox)
     costly = CostlySteps(task, steps, here, gate, journal, plan.notices)
     progress, briefs = Progress(run_id, plan.book == "rehearsal"), Briefs(task, here.toolchain)
     async with (

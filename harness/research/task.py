@@ -15,7 +15,7 @@ from harness.ledger.repository import File
 from harness.research.blocks import marker_fault
 from harness.research.foreign.readers import READERS, Origin, without_keys
 from harness.research.task_file import TaskFile
-from harness.workspace import existing_task, format_of
+from harness.workspace import EXAMPLE_TASK, existing_task, format_of
 
 MAX_TASK_FILES = 10_000
 MAX_TASK_BYTES = 200_000_000
@@ -54,6 +54,14 @@ class Task:
     hidden: Mapping[str, File]
     origin: Origin | None = None
     """Set if it was made for another tool."""
+
+    @property
+    def private(self) -> list[Path]:
+        """What no sandbox may read. The example has no secret, and lies among the installed packages.
+
+        To leave it out of those would take a mount for each of the others, and two seconds for a step.
+        """
+        return [] if self.folder == EXAMPLE_TASK and not self.hidden else [self.folder]
 
     def may_edit(self, path: str) -> bool:
         settings = self.settings

@@ -29,7 +29,7 @@ class Toolchain:
 
 def find_toolchain(task: Task, ledger: Path) -> Toolchain:
     python = python_of(task)
-    private = [task.folder, ledger, scratch_root()]
+    private = [*task.private, ledger, scratch_root()]
     extras = [_extra(task, entry, ledger) for entry in task.settings.sandbox.read]
     readable = [*leaving_out(private, installed_software(python)), *leaving_out(private, extras)]
     readable += [BRIDGES] if task.origin else []

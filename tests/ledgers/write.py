@@ -51,7 +51,7 @@ def fill(user, provider):
         ("config", "code-reviewer", "opus"),
         ("delegate", "review", "Is it safe?", "--routes", user.routes),
         ("quick", "Add a file.", "--routes", user.routes),
-        user.schedule("run", "--ticks", 1),
+        user.schedule("run", "--ticks", 1, "--env-file", user.home / ".env"),
     ):
         assert user.harness(*command, cwd=user.project).code == 0
     user.task = write_task(user.home / "stopped")
