@@ -6,7 +6,14 @@ The names in `__all__` are the Python API. Every module below this one is privat
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from harness.errors import BudgetExhaustedError, ConfigError, FailClosedError, HarnessError
+from harness.errors import (
+    BudgetExhaustedError,
+    ConfigError,
+    FailClosedError,
+    HarnessError,
+    InterruptError,
+    TaskBusyError,
+)
 
 if TYPE_CHECKING:
     from harness.adapters.plugin import Adapter, Completion, HttpRequest, Prompt
@@ -25,10 +32,12 @@ __all__ = [
     "FailClosedError",
     "HarnessError",
     "HttpRequest",
+    "InterruptError",
     "Prompt",
     "Run",
     "Session",
     "Table",
+    "TaskBusyError",
     "load_table",
     "open_session",
     "read_calls",

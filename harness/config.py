@@ -38,7 +38,7 @@ S = TypeVar("S", bound=Settings)
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     known = sorted(choices)
-    close = difflib.get_close_matches(word, known, n=1)
+    close = difflib.get_close_matches(word.lower(), known, n=1)
     return f"did you mean {close[0]!r}?" if close else f"expected one of: {', '.join(known)}"
 
 

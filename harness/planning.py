@@ -17,6 +17,7 @@ from harness.ledger.runs import Run
 from harness.ledger.store import Ledger
 from harness.notices import URL_VARIABLE, Event, Notices
 from harness.reports.phrases import REHEARSAL
+from harness.research.placing import cluster_named
 from harness.research.roles import idle_roles, load_roles
 from harness.research.run import RunPlan, run_research
 from harness.research.task import Task, load_task
@@ -30,7 +31,7 @@ from harness.workspace import EXAMPLE_TASK, find_routes, format_of
 @dataclass(frozen=True)
 class Wishes:
     task: Path | None
-    routes: str | None
+    routes: RouteTable | str | None
     budget: int
     bounds: Bounds
     rehearse: bool
@@ -40,7 +41,8 @@ class Wishes:
 
 def plan_run(wishes: Wishes, ledger: Path, environment: Mapping[str, str]) -> RunPlan:
     task = load_task(wishes.task or EXAMPLE_TASK, ledger)
-    table = load_table(find_routes(wishes.routes), environment)
+    if not isinstance(table := wishes.routes, RouteTable):
+        table = load_table(find_routes(table), environment)
     roles = load_roles(task.folder, table)
     for warning in idle_roles(task.folder, table, roles):
         say(f"warning: {warning}")
@@ -53,12 +55,25 @@ def plan_run(wishes: Wishes, ledger: Path, environment: Mapping[str, str]) -> Ru
     book: Book = "rehearsal" if rehearsal else "real"
     notices = Notices(environment, task.folder, rehearsal)
     return RunPlan(
-        task, roles, table, book, wishes.budget, wishes.bounds, wishes.sandboxed, wishes.cluster, notices
+        task,
+        roles,
+        table,
+        book,
+        wishes.budget,
+        wishes.bounds,
+        wishes.sandboxed,
+        cluster_named(wishes.cluster),
+        notices,
     )
 
 
 def plan_resume(
-    run: Run, ledger: Ledger, budget: int | None, routes: str | None, environment: Mapping[str, str]
+    run: Run,
+    ledger: Ledger,
+    budget: int | None,
+    routes: str | None,
+    cluster: str | None,
+    environment: Mapping[str, str],
 ) -> RunPlan:
     """From the run's own copies, but for the scorer, which is taken as it stands now."""
     kept, source = ledger.run_folder(run.id), Path(run.settings["routes"])
@@ -85,7 +100,7 @@ def plan_resume(
         cap.limit if budget is None else budget,
         Bounds(**{field.name: run.settings[field.name] for field in fields(Bounds)}),
         run.settings["sandbox"] != "none",
-        run.settings.get("cluster"),
+        cluster_named(run.settings.get("cluster") if cluster is None else cluster),
         Notices(environment, task.folder, rehearsal),
         run.schedule_id,
         run,

@@ -59,6 +59,7 @@ class Raw:
     status: int
     body: object = field(default_factory=lambda: {"error": {"message": "scripted"}})
     headers: dict = field(default_factory=dict)
+    reason: str | None = None
 
 
 def endpoint(tag="main", prompt=INPUT, completion=OUTPUT, pricing=None, **fields):
@@ -199,7 +200,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, raw):
         body = raw.body if isinstance(raw.body, bytes) else json.dumps(raw.body).encode()
-        self.send_response(raw.status)
+        self.send_response(raw.status, raw.reason)
         for name, value in {"content-length": len(body), **raw.headers}.items():
             self.send_header(name, str(value))
         self.end_headers()

@@ -11,7 +11,7 @@ import pytest
 import harness
 from tests.desk import table_text
 from tests.provider import BACKUP, ENGINEER, KEY, REVIEWER, Raw, Says, envelope
-from tests.user import costing
+from tests.user import costing, wait_until
 from tests.wires import prompt_of
 
 PROSE = f'[routes.review]\nchain = ["openrouter:{BACKUP}"]\nmax_output_tokens = 1000\n'
@@ -56,7 +56,9 @@ async def test_roles_answer_under_one_budget_and_the_ledger_has_the_bill(session
         ("reviewer", False),
     ]
     assert sum(call.cost_usd for call in calls) == provider.bill
-    with pytest.raises(harness.HarnessError, match="ended"):
+    assert (opened.spent_usd, run.kind, calls[0].step) == (provider.bill, "session", prose.step)
+    assert user.harness("report", "--format", "html").code == 0
+    with pytest.raises(harness.InterruptError, match="ended"):
         await opened.ask("review", "Again?")
 
 
@@ -71,6 +73,24 @@ async def test_calls_in_flight_finish_when_the_budget_ends_a_gather(session, use
     assert user.query("SELECT DISTINCT basis FROM settlements WHERE cost_nanos") == [("billed",)]
 
 
+async def test_calls_that_a_task_group_cancels_are_still_settled_at_their_bill(session, user, provider):
+    provider.script(BACKUP, Says("Yes.", delay=0.3))
+
+    async def fail():
+        await asyncio.to_thread(wait_until, lambda: len(provider.requests) == 3)
+        raise ZeroDivisionError
+
+    async def program():
+        async with session() as opened, asyncio.TaskGroup() as group:
+            for work in (*(opened.ask("review", "Well?") for _ in range(3)), fail()):
+                group.create_task(work)
+
+    with pytest.raises(ExceptionGroup):
+        await program()
+    [run] = harness.read_runs(ledger=user.ledger)
+    assert (run.status, run.spent_usd) == ("interrupted", provider.bill)
+
+
 async def test_a_failed_chain_leaves_the_session_open_and_bad_input_sends_nothing(session, provider):
     provider.script(BACKUP, Raw(404))
     async with session() as opened:
@@ -81,6 +101,8 @@ async def test_a_failed_chain_leaves_the_session_open_and_bad_input_sends_nothin
         ):
             with pytest.raises(harness.ConfigError, match=cause):
                 await opened.ask(role, prompt)
+        with pytest.raises(harness.ConfigError, match="mapping"):
+            await opened.ask("review", "Well?", files=["a.py"])
         assert provider.requests == []
         with pytest.raises(harness.FailClosedError):
             await opened.ask("review", "Well?")
@@ -106,10 +128,13 @@ async def test_two_sessions_at_once_keep_their_own_logs(session, user, provider)
 
 async def test_a_run_is_started_from_any_thread(table, user, provider):
     provider.script(ENGINEER, costing(90))
+    user.routes.unlink()  # the table that was loaded is the one that counts
     started = harness.run(user.task, budget=5, table=table, width=1, generations=1, ledger=user.ledger)
     run = await asyncio.to_thread(asyncio.run, started)
     assert (run.status, run.baseline_score, run.best_score, run.promoted) == ("completed", 100, 90, 1)
     assert harness.read_runs(ledger=user.ledger) == [run]
+    with pytest.raises(harness.ConfigError, match="load_table"):
+        await harness.run(user.task, budget=5, table="default", ledger=user.ledger)
     with pytest.raises(harness.ConfigError, match="width"):
         await harness.run(user.task, budget=5, table=table, width=0, ledger=user.ledger)
 

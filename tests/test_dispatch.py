@@ -39,6 +39,8 @@ def _working_backup(provider):
         (Says(ABSTAIN, finish="content_filter"), "transient", 2, "billed"),
         (Says(ABSTAIN, finish="error"), "transient", 2, "billed"),
         (Says(ABSTAIN, breaks=True), "transient", 2, "assumed"),
+        (Raw(503, reason="r\xe9essayez"), "transient", 2, "released"),
+        (Raw(200, b"x", {"content-encoding": "gzip, gzip"}), "transient", 2, "assumed"),
         (Raw(404), "unavailable", 1, "released"),
         (Raw(307, headers={"location": "/elsewhere"}), "unavailable", 1, "released"),
         (error(400, "x is not a valid model ID"), "unavailable", 1, "released"),

@@ -7,6 +7,7 @@ import tempfile
 from contextlib import closing, suppress
 from decimal import Decimal
 from pathlib import Path
+from threading import Event
 
 import pytest
 from hypothesis import given, settings
@@ -154,6 +155,20 @@ async def test_billing_past_the_limits_is_recorded_and_stops_everything(desk, pr
                 await opened.ask()
         assert opened.spent() == provider.bill > 5
     assert len(provider.requests) == 1
+
+
+async def test_a_call_cancelled_while_it_is_being_reserved_is_released_and_never_sent(desk, provider):
+    provider.script(ENGINEER, ABSTAIN)
+    async with desk() as opened:
+        await opened.ask()
+        go_on = Event()
+        blocked = opened.ledger.database.transact(lambda _: go_on.wait(60))
+        asking = asyncio.create_task(opened.ask())
+        await asyncio.sleep(0.05)
+        asking.cancel()
+        go_on.set()
+        await asyncio.wait([blocked, asking])
+        assert (asking.cancelled(), opened.bases, len(provider.requests)) == (True, ["billed", "released"], 1)
 
 
 async def test_cancelling_at_any_point_leaves_no_hold_open(desk, provider):

@@ -67,6 +67,15 @@ async def test_a_dead_primary_gets_at_most_10_requests_from_64_calls_at_once(des
     assert len(provider.sent_to(ENGINEER)) <= 10
 
 
+async def test_a_retry_that_a_breaker_put_off_is_the_last_resort_and_adds_no_request(desk, provider):
+    provider.script(ENGINEER, *[Raw(503)] * 4, ABSTAIN)
+    provider.script(BACKUP, Raw(404))
+    async with desk(engineer=BOTH) as opened:
+        answers = await asyncio.gather(*(opened.ask() for _ in range(4)), return_exceptions=True)
+    assert len(provider.sent_to(ENGINEER)) <= 8
+    assert sum(not isinstance(answer, Exception) for answer in answers) >= 2
+
+
 async def test_a_reply_that_names_an_unknown_model_is_booked_at_its_cost(desk, provider):
     provider.script(ENGINEER, Says(ABSTAIN, model="nobody/knows"))
     async with desk() as opened:

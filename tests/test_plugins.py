@@ -64,3 +64,19 @@ def test_one_that_is_broken_or_misspelt_is_named(ask, user):
     assert "the acme adapter, acme:Acme, cannot be loaded" in result.err
     user.routes.write_text(user.routes.read_text().replace('api = "acme"', 'api = "acne"'))
     assert "did you mean 'acme'" in ask({}).err
+
+
+def test_it_cannot_put_its_key_in_the_ledger(ask, user, provider):
+    leaking = ADAPTER.replace('"words": prompt.text', f'"key": "{KEY}"')
+    (user.home / "site/acme.py").write_text(leaking)
+    assert "only in a header" in ask({"said": "Fine."}).err
+    assert provider.others == []
+    assert KEY.encode() not in (user.ledger / "ledger.db").read_bytes()
+
+
+def test_it_reads_a_reply_once_and_never_one_that_did_not_come(ask, user, provider, dead_url):
+    flat = ADAPTER.replace('reply["said"]', 'reply.pop("said", ""), cost_usd="0.001"')
+    (user.home / "site/acme.py").write_text(flat)
+    assert ask({"said": "Fine."}).json["text"] == "Fine."
+    user.environment["ACME_BASE_URL"] = dead_url
+    assert (ask({}).code, user.spent) == (4, Decimal("0.001"))

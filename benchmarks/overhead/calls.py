@@ -56,7 +56,12 @@ def dispatch(rig: Rig) -> Iterator[Row]:
     )
     failed = sum(found[name]["failed"] for found in rounds for name in ("ours", "wide", "ours alone"))
     result = f"{peak:.0f} MB and {failed} failed, with {reached:,} at the server at once"
-    yield Row("Memory and failed calls at 1,000", result, "150 MB and none", peak < 150 and not failed)
+    yield Row(
+        "Memory and failed calls at 1,000",
+        result,
+        "150 MB and none",
+        peak < 150 and not failed and reached >= 950,
+    )
 
 
 def guards(rig: Rig) -> Iterator[Row]:
@@ -68,8 +73,9 @@ def guards(rig: Rig) -> Iterator[Row]:
     measure = f"Bill for 64 one-cent calls at once, under a ${_CAP:.2f} cap"
     yield Row(measure, f"${bills['harness']:.2f}; {others}", "never over", 0 < bills["harness"] <= _CAP)
 
-    def wasted(name: str, tuned: bool = False) -> int:
-        found = rig.client(name, account := Account(), calls=200, at_once=64, primary=DEAD, tuned=tuned)
+    def wasted(name: str, tuned: bool = False, seconds: float = 0) -> int:
+        account = Account(seconds_to_fail=seconds)
+        found = rig.client(name, account, calls=200, at_once=64, primary=DEAD, tuned=tuned)
         if found["failed"]:
             raise RuntimeError(f"{name} did not fall back: {found['why']}")
         return account.requests[DEAD]
@@ -77,3 +83,5 @@ def guards(rig: Rig) -> Iterator[Row]:
     ours, others = wasted("harness"), ", ".join(f"{label} {wasted(name)}" for name, label in _PEERS.items())
     result = f"{ours}; {others}, tuned LiteLLM {wasted('litellm', tuned=True)}"
     yield Row("Requests to a dead primary, over 200 calls made 64 at once", result, "10", ours <= 10)
+    slowly = ", and ".join(f"{wasted('harness', seconds=s)} if it takes {s:g} s" for s in (1.5, 6))
+    yield Row("Ours, where that primary is slow to fail", slowly)

@@ -5,7 +5,7 @@ import json
 import socket
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
@@ -14,7 +14,7 @@ from typing import Any
 
 import uvicorn
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 ENGINEER, EVOLVER, DEAD = "acme/builder", "acme/evolver", "dune/dead"
@@ -30,6 +30,7 @@ class Account:
     """All that one contender has sent. Its name is its API key."""
 
     delay: Callable[[], float] = lambda: 0
+    seconds_to_fail: float = 0
     on_request: Callable[[int], None] = lambda _: None
     requests: Counter[str] = field(default_factory=Counter)
     spans: list[tuple[float, float]] = field(default_factory=list)
@@ -53,6 +54,7 @@ class Server:
         asked, arrived = await request.json(), time.monotonic()
         account.requests[model := asked["model"]] += 1
         if model == DEAD:
+            await asyncio.sleep(account.seconds_to_fail)
             return JSONResponse({"error": {"code": 503, "message": "It is down."}}, 503)
         account.on_request(account.requests[model])
         account.at_once += 1
@@ -65,8 +67,14 @@ class Server:
         reply = {"id": f"gen-{number}", "created": 1, "model": model, "provider": "Main", "usage": _USAGE}
         if asked.get("stream"):
             event = json.dumps(reply | {"choices": [choice | {"delta": message}]})
-            return Response(f"data: {event}\n\ndata: [DONE]\n\n", media_type="text/event-stream")
+            return StreamingResponse(_stream(event), media_type="text/event-stream")
         return JSONResponse(reply | {"object": "chat.completion", "choices": [choice | {"message": message}]})
+
+
+async def _stream(event: str) -> AsyncIterator[str]:
+    yield f"data: {event}\n\n"
+    await asyncio.sleep(0.02)  # a gateway that held the first event back would show
+    yield "data: [DONE]\n\n"
 
 
 def _words(model: str, number: int) -> str:

@@ -1,11 +1,12 @@
 """A third party's adapter, held to the same gate as our own."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from copy import deepcopy
 
 from pydantic import TypeAdapter
 
 from harness.adapters.base import Facts, Link, Provider, Query, Reply
-from harness.adapters.exchange import Document, count_at
+from harness.adapters.exchange import Document, Exchange, count_at
 from harness.adapters.metered import MeteredAdapter, Offer
 from harness.adapters.plugin import Adapter, Completion, Prompt
 from harness.adapters.transport import Request
@@ -13,14 +14,18 @@ from harness.adapters.wires.base import Reader, Receipt, text_reply
 from harness.adapters.wires.chat import billed
 from harness.adapters.wires.prompt_size import as_json, measure_prompt
 from harness.errors import ConfigError, TransientError, UnavailableError
+from harness.keys import held_in, redacted
 from harness.ledger.accounts import Usage
 from harness.spend.prices import Demand, Rates
 from harness.text import one_line
 
+_COMPLETION = TypeAdapter(Completion)
+
 
 class PluggedIn(MeteredAdapter):
     def __init__(self, provider: Provider, plugin: Adapter) -> None:
-        self._plugin, self._reader = plugin, _PluginReader(plugin)
+        self._plugin = plugin
+        self._secrets = {provider.key_variable: provider.key} if provider.secret else {}
         super().__init__(provider)
 
     def credentials(self) -> dict[str, str]:
@@ -53,11 +58,16 @@ class PluggedIn(MeteredAdapter):
             body, size = as_json(asked.body), measure_prompt(asked.body)
             if not (asked.path.startswith("/") and asked.path.isprintable()):
                 raise ValueError("its path must begin with a slash")
+            if held_in(asked.path.encode() + body, self._secrets):
+                raise ValueError("the ledger keeps each request, so the key may go only in a header")
         except Exception as error:
-            raise UnavailableError(f"its adapter made no request: {one_line(repr(error))}") from error
+            raise UnavailableError(
+                f"its adapter made no request: {_words_of(error, self._secrets)}"
+            ) from None
         rates = self._rates(link)
         worst_case = rates.worst_case(Demand(size, query.max_output_tokens), link.context_tokens)
-        return Offer(self._reader, Request(asked.path, body), worst_case, lambda _: rates, (link.model,))
+        reader = _PluginReader(self._plugin, self._secrets)
+        return Offer(reader, Request(asked.path, body), worst_case, lambda _: rates, (link.model,))
 
     def _rates(self, link: Link) -> Rates:
         if not (rates := self.provider.declared_rates(link.model)):
@@ -65,14 +75,24 @@ class PluggedIn(MeteredAdapter):
         return rates
 
 
-@dataclass(frozen=True)
 class _PluginReader(Reader):
-    plugin: Adapter
+    """For one request. The plugin is shown a whole reply once, and nothing else."""
+
+    def __init__(self, plugin: Adapter, secrets: Mapping[str, str]) -> None:
+        self._plugin, self._secrets = plugin, secrets
+        self._said: Completion | None = None
+        self._fault = "the reply is no JSON object"
+
+    def receipt(self, exchange: Exchange) -> Receipt:
+        if exchange.document and not exchange.refused:
+            try:
+                self._said = _COMPLETION.validate_python(vars(self._plugin.read(deepcopy(exchange.document))))
+            except Exception as error:
+                self._fault = f"its adapter could not read the reply: {_words_of(error, self._secrets)}"
+        return super().receipt(exchange)
 
     def _receipt(self, document: Document) -> Receipt:
-        try:
-            said = self._read(document)
-        except TransientError:
+        if not (said := self._said):
             return Receipt()
         read, written = (count_at(vars(said), f"{kind}_tokens") for kind in ("input", "output"))
         usage = Usage(read, written) if read and written is not None else None
@@ -80,14 +100,10 @@ class _PluginReader(Reader):
         return Receipt(usage, said.model and one_line(said.model), cost=cost)
 
     def _reply(self, document: Document) -> Reply:
-        said = self._read(document)
+        if not (said := self._said):
+            raise TransientError(self._fault)
         return text_reply(said.text, truncated=said.truncated, calls_tools=False)
 
-    def _read(self, document: Document) -> Completion:
-        try:
-            return _COMPLETION.validate_python(vars(self.plugin.read(document)))
-        except Exception as error:
-            raise TransientError(f"its adapter could not read the reply: {one_line(repr(error))}") from error
 
-
-_COMPLETION = TypeAdapter(Completion)
+def _words_of(error: Exception, secrets: Mapping[str, str]) -> str:
+    return one_line(redacted(repr(error), secrets))

@@ -1,4 +1,4 @@
-"""Connections to one provider: httpx on its aiohttp transport, since its own costs twice the CPU.
+"""Connections to one provider: httpx on httpx-aiohttp, since its own transport costs twice the CPU.
 
 There is no httpx client above it, as we want no cookies, redirects or logins but our own.
 """
@@ -33,6 +33,7 @@ def open_pool(url: httpx.URL) -> httpx.AsyncBaseTransport:
         raise ConfigError(f"SSL_CERT_FILE or SSL_CERT_DIR cannot be used: {error}") from None
     tracing = aiohttp.TraceConfig()
     tracing.on_request_headers_sent.append(_note_sending)
+    tracing.on_request_end.append(_drop_reason)
     session = aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS, ssl=tls),
         cookie_jar=aiohttp.DummyCookieJar(),
@@ -43,6 +44,11 @@ def open_pool(url: httpx.URL) -> httpx.AsyncBaseTransport:
 
 async def _note_sending(*_: object) -> None:
     under_way.get().sent = True
+
+
+async def _drop_reason(_: object, __: object, ended: aiohttp.TraceRequestEndParams) -> None:
+    """The transport raises on a status line that is not UTF-8, and we never read its words."""
+    ended.response.reason = None
 
 
 def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:

@@ -12,9 +12,11 @@ from harness.adapters.base import Provider
 from harness.adapters.exchange import Exchange
 from harness.adapters.pool import NETWORK_ERRORS, open_pool, under_way
 from harness.errors import DeadlineError, NotSetUpError, TransientError
+from harness.text import one_line
 
 MAX_REPLY_BYTES = 64_000_000
 _LOOKUP_SECONDS = 20
+_ENCODINGS = ("", "identity", "gzip", "deflate")
 _HEADERS = {
     "accept": "*/*",
     "accept-encoding": "identity",
@@ -90,6 +92,9 @@ class Transport:
             await self._receive(response, exchange, listener if streams else None)
 
     async def _receive(self, response: httpx.Response, exchange: Exchange, listener: Listener | None) -> None:
+        # We ask for none. One layer of these unpacks a chunk at a time, and the rest may not fit in memory.
+        if (packing := response.headers.get("content-encoding", "").lower()) not in _ENCODINGS:
+            raise TransientError(f"the reply is packed as {one_line(packing, 40)}, which is not taken")
         received, told = bytearray(), 0
         promised = int(length) if (length := response.headers.get("content-length", "")).isdecimal() else 0
         try:

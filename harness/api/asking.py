@@ -10,12 +10,12 @@ from itertools import count
 from typing import Any
 
 from harness.adapters.clis.workplace import Host
-from harness.api.table import Table
+from harness.api.table import Table, contents_of
 from harness.config import suggest
 from harness.contracts.brief import Brief, as_data
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes import Prose
-from harness.errors import ConfigError, InterruptError
+from harness.errors import ConfigError, FailClosedError, InterruptError
 from harness.ledger.runs import Opening
 from harness.routing.connect import open_adapters
 from harness.routing.dispatch import Dispatcher
@@ -39,10 +39,12 @@ class Answer:
     """The `provider:model` that answered."""
     model: str | None
     """The provider's own name for what answered, if it gave one."""
+    step: str
+    """That of its requests in `read_calls`."""
 
 
 class Session:
-    """One run in the ledger, with one cap. `open_session` makes one."""
+    """One run in the ledger, with one cap. Only `open_session` makes one."""
 
     def __init__(
         self, table: RouteTable, contracts: Mapping[str, Contract[Any]], dispatcher: Dispatcher, gate: Gate
@@ -51,6 +53,7 @@ class Session:
         self._numbers = count(1)
         self._in_flight: set[asyncio.Task[Any]] = set()
         self._left = asyncio.Event()
+        self._spent: int | None = None
 
     @property
     def run_id(self) -> str:
@@ -58,26 +61,34 @@ class Session:
 
     @property
     def spent_usd(self) -> Decimal:
-        """So far. Once the session has ended, `read_runs` has it."""
-        self._check_open()
-        return as_usd(self._gate.balance().spent)
+        return as_usd(self._gate.balance().spent if self._spent is None else self._spent)
 
     async def ask(self, role: str, prompt: str, *, files: Mapping[str, str] | None = None) -> Answer:
-        """Go down the role's chain until a link answers validly. `files` are texts to show, by name."""
-        self._check_open()
-        contract, brief = self._contract_of(role), self._brief(prompt, files or {})
-        asking = asyncio.create_task(self._dispatcher.ask(contract, brief, f"call/{next(self._numbers)}"))
-        self._in_flight.add(asking)
-        asking.add_done_callback(self._in_flight.discard)
-        answer = await asking
-        said, link = answer.envelope, str(answer.link)
-        if isinstance(said, Prose):
-            return Answer(text=said.text, envelope=None, link=link, model=answer.model)
-        return Answer(text=said.model_dump_json(), envelope=said.model_dump(), link=link, model=answer.model)
+        """Go down the role's chain until a link answers validly. `files` are texts to show, by name.
 
-    def _check_open(self) -> None:
+        If you cancel it, the call still finishes, so that its cost is known.
+        """
         if self._left.is_set():
             raise InterruptError("the session has ended")
+        contract, brief = self._contract_of(role), self._brief(prompt, files or {})
+        step = f"call/{next(self._numbers)}"
+        asking = asyncio.create_task(self._dispatcher.ask(contract, brief, step))
+        self._in_flight.add(asking)
+        asking.add_done_callback(self._forget)
+        said = (answer := await asyncio.shield(asking)).envelope
+        envelope = None if isinstance(said, Prose) else said.model_dump()
+        text = said.text if envelope is None else said.model_dump_json()
+        return Answer(text=text, envelope=envelope, link=str(answer.link), model=answer.model, step=step)
+
+    def _forget(self, asking: asyncio.Task[Any]) -> None:
+        self._in_flight.discard(asking)
+        if not asking.cancelled():
+            asking.exception()  # its caller may have gone, and the ledger has it
+
+    def _abandon(self, cause: BaseException) -> None:
+        if not self._gate.stops:
+            stopped = InterruptError(f"its program raised {type(cause).__name__}")
+            self._gate.close(cause if isinstance(cause, FailClosedError) else stopped)
 
     def _contract_of(self, role: str) -> Contract[Any]:
         if not (contract := self._contracts.get(role)):
@@ -87,6 +98,10 @@ class Session:
         return contract
 
     def _brief(self, prompt: str, files: Mapping[str, str]) -> Brief:
+        if not isinstance(files, Mapping) or not all(
+            isinstance(x, str) for x in (prompt, *files, *files.values())
+        ):
+            raise ConfigError('the prompt must be text, and files a mapping such as {"a.py": "its text"}')
         if not prompt.strip():
             raise ConfigError("the prompt is empty")
         shown = "".join(as_data(f"file {name}", text) + "\n" for name, text in files.items())
@@ -106,6 +121,7 @@ class Session:
             for asking in self._in_flight:
                 asking.cancel()
             await uninterrupted(asyncio.gather(*self._in_flight, return_exceptions=True))
+            self._spent = self._gate.balance().spent
 
 
 @asynccontextmanager
@@ -113,7 +129,7 @@ async def open_session(
     table: Table, *, budget: Decimal | float | str, ledger: str | os.PathLike[str] | None = None
 ) -> AsyncIterator[Session]:
     """`budget` is in US dollars. On leaving, calls in flight finish, and the run's report is written."""
-    routes, folder = table._loaded, ledger_folder(ledger)
+    routes, folder = contents_of(table), ledger_folder(ledger)
     contracts = load_contracts(routes, folders_named("agents"))
     opened: asyncio.Future[Session] = asyncio.Future()
 
@@ -126,14 +142,18 @@ async def open_session(
             await session._see_out()
         return ""
 
-    opening, abandoned = Opening("delegate", "a Python session", budget_from(budget)), False
+    opening, abandoned = Opening("session", "a Python session", budget_from(budget)), False
     running = asyncio.create_task(run_session(folder, opening, work, heeds_signals=False))
     try:
         either: list[asyncio.Future[Any]] = [opened, running]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not opened.done():
             raise running.result().stop or InterruptError("interrupted")
-        yield opened.result()
+        try:
+            yield opened.result()
+        except BaseException as error:
+            opened.result()._abandon(error)
+            raise
     finally:
         abandoned = True
         if opened.done():

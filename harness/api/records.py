@@ -4,9 +4,11 @@ import os
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
+from typing import Literal
 
 from harness.errors import ConfigError
 from harness.ledger import calls, runs
+from harness.ledger.accounts import Basis
 from harness.ledger.candidates import Fate
 from harness.ledger.reader import reading
 from harness.ledger.store import Ledger
@@ -18,11 +20,9 @@ from harness.workspace import ledger_folder
 @dataclass(frozen=True, kw_only=True)
 class Run:
     run_id: str
-    kind: str
-    """research, delegate, meter or pair."""
+    kind: runs.Kind
     task: str
-    status: str
-    """running, completed, budget_exhausted, failed_closed, awaiting_approval or interrupted."""
+    status: runs.Status
     stop_reason: str | None
     started_at: datetime
     rehearsal: bool
@@ -46,8 +46,7 @@ class Call:
     role: str
     link: str
     started_at: datetime
-    basis: str
-    """billed, computed, assumed, released, held or unmetered."""
+    basis: Basis | Literal["held", "unmetered"]
     cost_usd: Decimal | None
     """None if it is in flight or unmetered."""
     input_tokens: int | None

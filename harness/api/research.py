@@ -6,7 +6,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from harness.api.records import Run, as_record
-from harness.api.table import Table, load_table
+from harness.api.table import Table, contents_of, load_table
 from harness.bounds import PATIENCE, WIDTH, Bounds
 from harness.errors import ConfigError
 from harness.planning import Wishes, carry_out_and_tell, plan_run
@@ -29,9 +29,9 @@ async def run(
 ) -> Run:
     """As `harness run` does. How it ended is in `status`; only bad input, or a busy task, raises."""
     table, folder = table or load_table(), ledger_folder(ledger)
-    bounds, routes = Bounds(width, patience, generations, minutes), str(table._loaded.source)
-    wishes = Wishes(Path(task), routes, budget_from(budget), bounds, rehearse, True, cluster)
-    plan = replace(plan_run(wishes, folder, table._environment), heeds_signals=False)
+    bounds = Bounds(width, patience, generations, minutes)
+    wishes = Wishes(Path(task), contents_of(table), budget_from(budget), bounds, rehearse, True, cluster)
+    plan = replace(plan_run(wishes, folder, os.environ), heeds_signals=False)
     outcome = await carry_out_and_tell(plan, folder)
     if isinstance(outcome.stop, ConfigError):
         raise outcome.stop

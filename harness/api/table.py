@@ -2,18 +2,17 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 
+from harness.errors import ConfigError
 from harness.routing import table as routing
 from harness.workspace import find_routes
 
 
 class Table:
-    """A checked route table. `load_table` makes one."""
+    """A checked route table. Only `load_table` makes one."""
 
-    def __init__(self, source: Path, environment: Mapping[str, str]) -> None:
-        self._environment = dict(environment)
-        self._loaded = routing.load_table(source, environment)
+    def __init__(self, loaded: routing.RouteTable, /) -> None:
+        self._loaded = loaded
 
     @property
     def chains(self) -> dict[str, tuple[str, ...]]:
@@ -21,8 +20,15 @@ class Table:
         return {role: tuple(map(str, route.chain)) for role, route in self._loaded.routes.items()}
 
 
+def contents_of(table: Table) -> routing.RouteTable:
+    if not isinstance(table, Table):
+        raise ConfigError(f"a table is needed, and not {type(table).__name__}: use harness.load_table")
+    return table._loaded
+
+
 def load_table(
     routes: str | os.PathLike[str] = "default", *, environment: Mapping[str, str] | None = None
 ) -> Table:
     """By its path, or its name in `routes/`. Keys and addresses come from `environment`, or `os.environ`."""
-    return Table(find_routes(os.fspath(routes)), os.environ if environment is None else environment)
+    source = find_routes(os.fspath(routes))
+    return Table(routing.load_table(source, os.environ if environment is None else environment))

@@ -85,9 +85,7 @@ def resume(
         schedule = next((s for s in call(schedules.current, found.task) if s.id == found.schedule_id), None)
         if schedule:
             os.environ.update({**dict(ScheduleSettings.of(schedule).variables()), **os.environ})
-        plan = plan_resume(found, store, cap, routes, os.environ)
-        if cluster is not None:
-            plan = replace(plan, cluster=None if cluster == "none" else cluster)
+        plan = plan_resume(found, store, cap, routes, cluster, os.environ)
         if cap is not None and not schedule:  # a new budget frees it from a schedule that was removed
             plan = replace(plan, schedule_id=None)
     _show(asyncio.run(carry_out_and_tell(plan, store.folder)), store.folder, as_json)

@@ -113,7 +113,7 @@ def _notes(errand: Errand, answer: Answer[Prose] | None, summary: RunSummary) ->
         notes.append("its first answer passed max_output_tokens, so it was asked for this shorter one")
     if mode_of(errand.contract, errand.table.routes[role]) == "write":
         notes.append(f"changed: {one_line(', '.join(answer.changed), 2000) or 'nothing'}")
-    model = (
-        "" if answer.model == answer.link.model else f" as {answer.model or 'a model that it did not name'}"
-    )
+    model = "" if answer.model == answer.link.model else f" as {answer.model}"
+    if answer.model is None:
+        model = ", without naming its model"
     return [*notes, f"{answer.link} answered{model}; {describe_bill(summary)} (run {summary.run.id})"]

@@ -58,7 +58,7 @@ class _Promise(asyncio.Future[T]):
 
 class Database:
     def __init__(self, path: Path) -> None:
-        self.patience = 0.0
+        self.linger = 0.0
         """Seconds that a write waits for others to share its commit."""
         self._db = _connect(path)
         self._reader = _open(path)
@@ -71,13 +71,13 @@ class Database:
     def transact(self, work: _Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
         """Queue `work(connection, ...)`. It takes effect whole or not at all."""
         done: _Promise[T] = _Promise()
-        self._jobs.put((lambda db: work(db, *args, **kwargs), done))
+        self._queue((lambda db: work(db, *args, **kwargs), done))
         return done
 
     def call(self, work: _Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """The same, for a caller with no event loop to keep free."""
         done: Future[T] = Future()
-        self._jobs.put((lambda db: work(db, *args, **kwargs), done))
+        self._queue((lambda db: work(db, *args, **kwargs), done))
         return done.result()
 
     def defer(self, work: _Work[P, object], /, *args: P.args, **kwargs: P.kwargs) -> None:
@@ -91,6 +91,11 @@ class Database:
         except sqlite3.Error as error:
             raise LedgerError(f"the ledger cannot be read: {error}") from error
 
+    def _queue(self, job: _Job) -> None:
+        if not self._thread.is_alive():
+            raise LedgerError("the ledger is closed")
+        self._jobs.put(job)
+
     def close(self) -> None:
         self._jobs.put(None)
         self._thread.join()
@@ -100,8 +105,8 @@ class Database:
     def _serve(self) -> None:
         while True:
             batch = [self._jobs.get()]
-            if self.patience:
-                time.sleep(self.patience)
+            if self.linger:
+                time.sleep(self.linger)
             batch += [self._jobs.get() for _ in range(self._jobs.qsize())]
             jobs = [*(self._deferred.popleft() for _ in range(len(self._deferred))), *filter(None, batch)]
             if jobs:
@@ -112,8 +117,11 @@ class Database:
     def _commit(self, jobs: list[_Job]) -> list[object]:
         """Gives each job's result, or its error."""
         try:
+            self._db.execute("BEGIN IMMEDIATE")
+        except sqlite3.Error as error:  # each would wait for the lock again, and as long
+            return [_translate(error) for _ in jobs]
+        try:
             with self._db:
-                self._db.execute("BEGIN IMMEDIATE")
                 return [work(self._db) for work, _ in jobs]
         except Exception as error:
             if len(jobs) == 1:

@@ -10,7 +10,7 @@ from harness.errors import ConfigError, Failure
 from harness.ledger import accounts
 from harness.ledger.accounts import Book
 
-Kind = Literal["research", "delegate", "meter", "pair"]
+Kind = Literal["research", "delegate", "meter", "pair", "session"]
 Status = Literal[
     "running", "completed", "budget_exhausted", "failed_closed", "awaiting_approval", "interrupted"
 ]
@@ -51,8 +51,11 @@ class Run:
 
 
 _DIED = "its process died; calls then in flight are charged as assumed"
-_RESUMABLE = """kind = 'research' AND status != 'completed' AND rowid = (
-    SELECT max(rowid) FROM runs AS later WHERE later.task = runs.task AND later.book = runs.book)"""
+# A run that failed before it had a baseline should not take the place of one with work in it.
+_BEGUN = """kind = 'research'
+    AND (status != 'failed_closed' OR EXISTS (SELECT 1 FROM candidates WHERE run_id = {0}.id))"""
+_RESUMABLE = f"""status != 'completed' AND rowid = (SELECT max(rowid) FROM runs AS later
+    WHERE later.task = runs.task AND later.book = runs.book AND {_BEGUN.format("later")})"""
 
 
 def start(db: sqlite3.Connection, run_id: str, opening: Opening) -> None:
@@ -109,7 +112,9 @@ def find(db: sqlite3.Connection, run_id: str | None) -> Run | None:
 
 def latest_research(db: sqlite3.Connection, resumable: bool = False) -> Run | None:
     """With `resumable`, one that stopped early and that no later run of its task has followed."""
-    return next(iter(_select(db, _RESUMABLE if resumable else "kind = 'research'")), None)
+    if resumable:
+        return next(iter(_select(db, _RESUMABLE)), None)
+    return next(iter(_select(db, _BEGUN.format("runs")) or _select(db, "kind = 'research'")), None)
 
 
 def unfinished_pairs(db: sqlite3.Connection, repository: str) -> list[Run]:

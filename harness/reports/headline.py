@@ -22,6 +22,15 @@ _FOR_A_LOSS = {
 }
 
 
+_SUBJECTS = {
+    "research": "Task",
+    "delegate": "Route",
+    "meter": "Program",
+    "pair": "Repository",
+    "session": "From",
+}
+
+
 def headline(report: Report) -> Facts:
     return Facts([*_results(report), *_cost_and_end(report), *(("Next", hint) for hint in _hints(report))])
 
@@ -30,7 +39,7 @@ def _results(report: Report) -> Iterator[tuple[str, str]]:
     latest = {run.task: run for run in report.runs if run.kind == "research" or report.summary}
     for task, run in list(latest.items())[-_SHOWN_TASKS:]:
         yield (
-            {"research": "Task", "delegate": "Route", "meter": "Program", "pair": "Repository"}[run.kind],
+            _SUBJECTS[run.kind],
             task,
         )
         if run.kind != "research":

@@ -1,5 +1,7 @@
 """Where a run's evaluations go: this machine, or a cluster."""
 
+import re
+import shlex
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -21,11 +23,6 @@ from harness.spend.gate import Gate
 
 async def steps_here(task: Task, ledger: Path, sandboxed: bool, cluster: str | None) -> Steps:
     """With a cluster these serve only costly steps and agents, so what workers alone have is not missed."""
-    if cluster is not None and not find_spec("distributed"):
-        raise ConfigError(
-            f'--cluster needs Dask: {sys.executable} -m pip install "dask[distributed]", '
-            "or in a clone, make install-cluster"
-        )
     try:
         toolchain = find_toolchain(task, ledger)
     except ConfigError:
@@ -43,7 +40,23 @@ async def open_evaluator(
     if cluster is None:
         yield Evaluator(here.task, here.measure, journal)
         return
-    from harness.research.cluster.coordinator import open_cluster  # late, since Dask is an extra
+    from harness.research.cluster.coordinator import dask_quietened, open_cluster  # Dask is an extra
 
-    async with open_cluster(cluster, here.task, here.sandbox is not NO_SANDBOX, gate) as workers:
-        yield Evaluator(here.task, workers.measure, journal, at_once=MAX_WIDTH)
+    with dask_quietened():
+        async with open_cluster(cluster, here.task, here.sandbox is not NO_SANDBOX, gate) as workers:
+            yield Evaluator(here.task, workers.measure, journal, at_once=MAX_WIDTH)
+
+
+def cluster_named(typed: str | None) -> str | None:
+    """Checked now, before there is a run or a schedule that would fail on it."""
+    if typed is None or typed == "none":
+        return None
+    found = re.fullmatch(r"(?:(?:tcp|tls)://)?(?:[\w.-]+|\[[\w:.%]+\]):(\d{1,5})", typed)
+    if not found or int(found[1]) > 65535:
+        raise ConfigError(f"--cluster: {typed!r} is not a scheduler's address, such as tcp://127.0.0.1:8786")
+    if not find_spec("distributed"):
+        raise ConfigError(
+            f'--cluster needs Dask: {shlex.quote(sys.executable)} -m pip install "dask[distributed]", '
+            "or in a clone, make install-cluster"
+        )
+    return typed

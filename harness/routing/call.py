@@ -59,6 +59,8 @@ class Call(Generic[E]):
     survey: Survey | None = None
     refused_before: dict[Link, list[Query]] = field(default_factory=dict)
     """For each malformed reply from before a resume, the query that follows from it."""
+    put_off: dict[Link, int] = field(default_factory=dict)
+    """Resting links, with the attempts that they still have as a last resort."""
 
     @cached_property
     def query(self) -> Query:

@@ -110,7 +110,6 @@ class Dispatcher:
         return answer
 
     async def _walk_chain(self, call: Call[E]) -> Answer[E]:
-        shaky = []
         async for link in self._slow_ones_last(call):
             await self._health.wait_for_first_word(link)
             fault = self._health.fault(link)
@@ -120,14 +119,15 @@ class Dispatcher:
                 await self._record(call, link, 0, "same_vendor", f"shares a vendor with {call.author}")
             elif fault and not self._health.take_probe(link):
                 await self._record(call, link, 0, "resting", str(fault))
-                shaky += [link] if isinstance(fault, TransientError) else []
+                if isinstance(fault, TransientError):
+                    call.put_off[link] = _ATTEMPTS
             elif answer := await self._try_link(call, link, attempts=1 if fault else _ATTEMPTS):
                 return answer
         role = call.contract.role
         if any(failure.kind == MalformedError.kind for failure in call.failures):
             raise NoValidAnswerError(f"no link gave a valid answer for {role}", call.failures)
-        for link in shaky:  # a breaker saves requests; it should not be what ends a run
-            if answer := await self._try_link(call, link, _ATTEMPTS):
+        for link, attempts in call.put_off.items():  # a breaker saves requests, and should not end a run
+            if answer := await self._try_link(call, link, attempts):
                 return answer
         raise exhausted(f"every link of the {role} chain failed", call.failures)
 
@@ -165,6 +165,9 @@ class Dispatcher:
                 if (transient := transient + 1) >= attempts or error.retry_after > call.route.timeout_seconds:
                     break
                 await self._gate.pause(error.retry_after + self._backoff * (number + random.random()))
+                if self._health.fault(link) and link != call.route.chain[-1] and link not in call.put_off:
+                    call.put_off[link] = attempts - transient
+                    break
             except BadRequestError as error:
                 raise FailClosedError(
                     f"the request for {call.contract.role} was refused", call.failures

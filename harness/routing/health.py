@@ -11,7 +11,7 @@ from harness.adapters.base import Link
 from harness.errors import AccountError, LinkError, PromptTooLongError, TransientError, UnavailableError
 
 _FAILURES_TO_OPEN = 3
-_FIRST_CALLS, _FIRST_WORD_SECONDS = 4, 1
+_FIRST_CALLS = 4
 _FIRST_REST_SECONDS = 30
 _LONGEST_REST_SECONDS = 600
 
@@ -33,14 +33,14 @@ class Health:
         self._known: defaultdict[Link, asyncio.Event] = defaultdict(asyncio.Event)
 
     async def wait_for_first_word(self, link: Link) -> None:
-        """A few calls go ahead to an untried link, so that a wide run does not throw all at a dead one."""
+        """Calls reach an untried link in batches that double each second, since it may be dead."""
         if (known := self._known[link]).is_set() or self.fault(link):
             return
+        seconds = (self._callers[link] // _FIRST_CALLS).bit_length()
         self._callers[link] += 1
-        if self._callers[link] > _FIRST_CALLS:
+        if seconds:
             with suppress(TimeoutError):
-                await asyncio.wait_for(known.wait(), _FIRST_WORD_SECONDS)
-            known.set()
+                await asyncio.wait_for(known.wait(), seconds)
 
     def fault(self, link: Link) -> LinkError | None:
         """Why the link is resting, if it is."""

@@ -98,9 +98,9 @@ def _plan(ledger: Ledger, schedule: Schedule, settings: ScheduleSettings) -> Run
         return replace(plan_run(wishes, ledger.folder, os.environ), schedule_id=schedule.id)
     spent = call(accounts.read_cap, accounts.run_cap_id(last.id)).spent
     budget = max(settings.total, spent) if settings.tick_budget is None else spent + settings.tick_budget
-    plan = plan_resume(last, ledger, budget, settings.routes, os.environ)
+    plan = plan_resume(last, ledger, budget, settings.routes, settings.cluster or "none", os.environ)
     bounds = replace(settings.bounds, width=plan.bounds.width)  # each lane has work to carry on
-    return replace(plan, bounds=bounds, sandboxed=settings.sandboxed, cluster=settings.cluster)
+    return replace(plan, bounds=bounds, sandboxed=settings.sandboxed)
 
 
 def _name(tick: Tick, outcome: Outcome | None, stop: HarnessError | None) -> str:

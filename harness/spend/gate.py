@@ -21,8 +21,8 @@ from harness.waiting import Changes, uninterrupted
 
 # Another process that shares a cap cannot wake us.
 _POLL_SECONDS = 1
-# With so many requests in flight, a write waits this long for others to share its commit.
-_BUSY_HOLDS, _BUSY_PATIENCE = 16, 0.02
+# With so many of our own requests in flight, a write waits this long for others to share its commit.
+_BUSY_HOLDS, _BUSY_LINGER = 16, 0.02
 
 Write = Callable[[sqlite3.Connection], None]
 
@@ -44,7 +44,7 @@ class Gate:
         # What a crash left assumed would otherwise use up a call's own cap, and block every resume.
         self._sitting = secrets.token_hex(4)
         self._noted_at = 0.0
-        self._open_holds: set[int] = set()
+        self._own_holds: set[int] = set()
         self._queue = asyncio.Lock()
         self._changes = Changes()
 
@@ -100,11 +100,13 @@ class Gate:
 
     async def settle(self, hold: Hold, settlement: Settlement, also: Write | None = None) -> None:
         """`also` is written in the same transaction."""
-        self._open_holds.discard(hold.id)
-        if len(self._open_holds) < _BUSY_HOLDS:
-            self.database.patience = 0
+        self._own_holds.discard(hold.id)
+        self._set_linger()
         await uninterrupted(self._settle(hold, settlement, also))
         self.note_progress()
+
+    def _set_linger(self) -> None:
+        self.database.linger = _BUSY_LINGER if len(self._own_holds) >= _BUSY_HOLDS else 0
 
     async def _try(self, tab: "Tab", amount: int, request: bytes) -> Hold | None:
         self.check_open(tab.under_way)
@@ -119,8 +121,9 @@ class Gate:
                 await self.settle(Hold(unused, amount, tab.purpose), Settlement("released", 0))
             raise
         if not isinstance(answer, Refusal):
-            self._open_holds.add(answer)
-            self.database.patience = _BUSY_PATIENCE if len(self._open_holds) >= _BUSY_HOLDS else 0
+            if tab.step:  # the gateway's have none, and their first byte should not wait
+                self._own_holds.add(answer)
+                self._set_linger()
             return Hold(answer, amount, tab.purpose)
         if answer.final:
             raise self.close(short_of(answer.cap, f"the next {tab.purpose.role} request could cost", amount))

@@ -36,19 +36,22 @@ class Dask:
             process.kill()
             process.wait()
 
-    def add_workers(self, count, *options):
+    def add_workers(self, count, *options, variables=None):
         place = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
         fresh = [
-            self._start("worker", self.address, *place, "--nthreads", "1", "--no-nanny", *options)
+            self._start(
+                "worker", self.address, *place, "--nthreads", "1", "--no-nanny", *options, variables=variables
+            )
             for _ in range(count)
         ]
         for worker in fresh:
             wait_until(lambda worker=worker: "Registered to" in (worker.home / "log").read_text(), 120)
         self.workers += fresh
 
-    def _start(self, *arguments):
+    def _start(self, *arguments, variables=None):
         (home := self._folder / str(len(self._started))).mkdir(parents=True)
         environment = {"PATH": os.defpath, "HOME": str(home), "TMPDIR": str(home), **self._variables}
+        environment |= variables or {}
         with (home / "log").open("w") as log:
             process = subprocess.Popen(
                 [_DASK, *map(str, arguments)], cwd=home, env=environment, stdout=log, stderr=log

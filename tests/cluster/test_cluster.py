@@ -4,7 +4,9 @@ import json
 import random
 import re
 import signal
+import socket
 import subprocess
+import sys
 
 import psutil
 import pytest
@@ -12,7 +14,7 @@ import trustme
 from distributed import Client
 
 from tests.cluster.dask import Dask
-from tests.provider import ENGINEER
+from tests.provider import ENGINEER, HeldReply, Raw
 from tests.user import PROGRAM, costing, never_repairing, processes_with, proposes, wait_until
 
 MARK = "sleep-in-a-build"
@@ -147,3 +149,41 @@ def test_what_a_worker_lacks_or_an_address_with_nothing_there_is_named_and_costs
     result = user.run("--cluster", dask.address)
     assert (result.code, provider.requests) == (4, [])
     assert re.search("the worker .* was not found", result.err)
+
+
+def test_a_worker_that_cannot_run_the_task_condemns_no_candidate(user, provider):
+    lacking = user.home / "venv/bin/python"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", user.home / "venv"], check=True)
+    user.change("task.toml", '"-S", "score.py"', '"score.py"')
+    user.change("score.py", "import json", "import psutil, json")
+    provider.script(ENGINEER, held := HeldReply(costing(90)))
+    with Dask(user.home, workers=1) as dask:
+        running = user.start_run("--cluster", dask.address)
+        assert held.arrived.wait(60)
+        dask.add_workers(1, "--name", "odd", variables={"HARNESS_PYTHON": str(lacking)})
+        dask.workers[0].kill()
+        held.release.set()
+        result = user.finish(running)
+    assert (result.code, user.fates) == (4, ["unfinished"])
+    assert re.search("(?s)the worker odd: .*psutil", result.err)
+    assert (user.resume("--cluster", "none").json["best_score"], len(provider.requests)) == (90, 3)
+
+
+def test_a_port_that_says_nothing_is_given_up_and_that_run_is_not_the_one_resumed(user, provider):
+    provider.script(ENGINEER, Raw(404), costing(90))
+    stopped = user.run().json["run_id"]
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        result = user.run("--cluster", f"127.0.0.1:{silent.getsockname()[1]}")
+    assert (result.code, "cannot reach" in result.err, "Warning" in result.err) == (2, True, False)
+    assert user.resume().json["run_id"] == stopped
+
+
+@pytest.mark.parametrize("address", ["", "127.0.0.1", "tpc://127.0.0.1:8786", "tcp://127.0.0.1:87860"])
+def test_what_is_no_address_is_refused_before_there_is_a_run_or_a_schedule(user, address):
+    user.write_keys()
+    for result in (
+        user.run("--cluster", address),
+        user.harness(*user.schedule("install", "--print", "--cluster", address)),
+    ):
+        assert (result.code, "is not a scheduler's address" in result.err) == (2, True)
+    assert not user.ledger.exists()

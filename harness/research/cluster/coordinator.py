@@ -3,11 +3,12 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from concurrent.futures import CancelledError as FutureCancelledError
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 
-from distributed import Client, KilledWorker
+from distributed import Client, KilledWorker, Security
+from distributed.comm.core import CommClosedError
 
 from harness.errors import ConfigError, FailClosedError, HarnessError
 from harness.log import log
@@ -51,7 +52,7 @@ class Cluster:
         except KilledWorker as error:
             raise FailClosedError(f"one evaluation outlived several workers; {_ADVICE}") from error
         except Exception as error:
-            if self._client.status != "running" or isinstance(error, FutureCancelledError):
+            if self._client.status != "running" or isinstance(error, FutureCancelledError | CommClosedError):
                 raise _scheduler_lost() from error
             raise FailClosedError(f"a worker failed: {one_line(repr(error))}; {_ADVICE}") from error
 
@@ -87,16 +88,22 @@ def _scheduler_lost() -> FailClosedError:
     return FailClosedError(f"the cluster's scheduler was lost; {_ADVICE}")
 
 
+@contextmanager
+def dask_quietened() -> Iterator[None]:
+    """We say what went wrong, with no traceback."""
+    level = (logger := logging.getLogger("distributed")).level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
 @asynccontextmanager
 async def open_cluster(address: str, task: Task, sandboxed: bool, gate: Gate) -> AsyncIterator[Cluster]:
     """TLS settings come from Dask's own configuration."""
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # we say what went wrong, with no traceback
     snapshot = Snapshot(task, gate.ledger.folder, sandboxed, gate.run_id)
-    try:
-        client = await Client(address, asynchronous=True, set_as_default=False, timeout=_CONNECT_SECONDS)
-    except (OSError, ValueError, TypeError, RuntimeError, AssertionError) as error:
-        cause = one_line(str(error.__cause__ or error))
-        raise ConfigError(f"cannot reach a Dask scheduler at {address}: {cause}") from error
+    client = await _connect(address)
     cluster = Cluster(client, snapshot.name, task, gate)
     try:
         try:
@@ -112,5 +119,29 @@ async def open_cluster(address: str, task: Task, sandboxed: bool, gate: Gate) ->
         with suppress(Exception):  # the scheduler may be gone
             async with asyncio.timeout(_CONNECT_SECONDS):
                 await client.unregister_worker_plugin(snapshot.name)
-        with suppress(Exception):
-            await client.close(timeout=_CONNECT_SECONDS)
+        await _close(client)
+
+
+async def _connect(address: str) -> Client:
+    if address.startswith("tls://") and not Security().get_tls_config_for_role("client")["cert"]:
+        raise ConfigError("a tls:// cluster needs DASK_DISTRIBUTED__COMM__TLS__CA_FILE and ...__CLIENT__CERT")
+    client = Client(address, asynchronous=True, set_as_default=False, timeout=_CONNECT_SECONDS)
+    try:
+        # Its own timeout does not cover a port that accepts and then says nothing.
+        async with asyncio.timeout(2 * _CONNECT_SECONDS):
+            await client
+    except Exception as error:
+        await _close(client)
+        cause = error.__cause__ or error
+        said = one_line(str(cause)) if isinstance(cause, OSError) else ""
+        raise ConfigError(
+            f"cannot reach a Dask scheduler at {address}: "
+            f"{said or 'what answers there is none; it may be a dashboard or a worker'}"
+        ) from error
+    return client
+
+
+async def _close(client: Client) -> None:
+    with suppress(Exception):
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            await client.close()

@@ -30,10 +30,22 @@ class Snapshot(WorkerPlugin):
         self._task, self._ledger, self._sandboxed = task, ledger, sandboxed
         self._release = version("falsify-harness")
         self._steps: Steps | None = None
+        self._has_scored = False
         terms = f"{task.settings.model_dump_json()}{sandboxed}{self._release}"
         self.name = f"harness-{owner}-{fingerprint({**task.public, **task.hidden}, terms)}"
 
-    def prepared(self) -> Steps:
+    def measure(self, program: Program, cases: Sequence[str], seed: int) -> Measurement:
+        """A failure counts against a candidate only once something has passed on this worker."""
+        steps = self._prepared()
+        found = asyncio.run(steps.measure(program, cases, seed))
+        if found.outcome != "valid" and not self._has_scored:
+            control = asyncio.run(steps.measure({}, [], seed)) if program or cases else found
+            if control.outcome != "valid":
+                raise ConfigError(f"the task's own program has no valid score there: {control.feedback}")
+        self._has_scored = True
+        return found
+
+    def _prepared(self) -> Steps:
         """Not in `setup`, where an error would reach nobody if the worker joined late."""
         if (own := version("falsify-harness")) != self._release:
             raise ConfigError(f"it has harness {own}, and this run has {self._release}")
@@ -62,7 +74,6 @@ def evaluate(order: Order) -> Measurement:
     try:
         if not isinstance(found := worker.plugins.get(order.snapshot), Snapshot):
             raise ConfigError("it could not load the task: install the same harness there")
-        steps = found.prepared()
+        return found.measure(order.changed, order.cases, order.seed)
     except ConfigError as error:
         raise ConfigError(f"the worker {worker.name}: {error}") from None
-    return asyncio.run(steps.measure(order.changed, order.cases, order.seed))
