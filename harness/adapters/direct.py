@@ -1,4 +1,4 @@
-"""A vendor's own API, or any server that speaks like one: Ollama, llama.cpp, vLLM and the like."""
+"""A vendor's own API, or any server that speaks like one: llama.cpp, vLLM and the like."""
 
 import re
 from abc import abstractmethod

@@ -26,6 +26,7 @@ _BAD_ACCOUNT = re.compile(
 _MODERATED = re.compile(r'moderat|flagged|content.(policy|filter)|"error_type":\s*"refusal"')
 _WRONG_MODEL = re.compile(
     r"not a valid model|model_not_found|model \S+ not found|model not exist|thinking.level.*not supported"
+    r"|does not support thinking"
 )
 
 

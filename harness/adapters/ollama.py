@@ -1,0 +1,82 @@
+"""A free server that speaks like OpenAI, and may be Ollama.
+
+On OpenAI's route, Ollama cuts a prompt to fit its context, and answers as if it had read it all.
+On its own, it can be told the context to use, and to refuse what does not fit.
+"""
+
+from dataclasses import replace
+
+from harness.adapters.base import Link, Provider, Query, Reply
+from harness.adapters.direct import OpenAI
+from harness.adapters.exchange import Document, Exchange, count_at, dig, name_at, text_at
+from harness.adapters.metered import Offer
+from harness.adapters.transport import Request
+from harness.adapters.wires.base import Reader, Receipt, text_reply
+from harness.adapters.wires.prompt_size import as_json
+from harness.errors import TransientError, UnavailableError
+from harness.ledger.accounts import Usage
+from harness.spend.gate import Tab
+
+# Both are beside the /v1 that the base URL ends in.
+_ROOT, _CHAT = "/../", "/../api/chat"
+_GREETING = b"Ollama is running"
+_FROM_A_PROXY = (502, 503, 504)  # which says nothing of the server behind it
+_THINK = {"none": False, "minimal": "low", "xhigh": "max"}
+
+
+class FreeServer(OpenAI):
+    def __init__(self, provider: Provider) -> None:
+        super().__init__(provider)
+        self._is_ollama: bool | None = None if provider.base_url.endswith("/v1") else False
+
+    async def complete(self, link: Link, query: Query, tab: Tab) -> Reply:
+        if self._is_ollama is None:
+            await self.transport.send(front := Exchange(), Request(_ROOT), query.timeout_seconds)
+            if front.status not in _FROM_A_PROXY:
+                self._is_ollama = front.body == _GREETING
+        return await super().complete(link, query, tab)
+
+    async def _offer(self, link: Link, query: Query) -> Offer:
+        offer = await super()._offer(link, query)
+        if not self._is_ollama:
+            return offer
+        return replace(offer, reader=_OllamaReader(), request=Request(_CHAT, as_json(_request(link, query))))
+
+
+def _request(link: Link, query: Query) -> Document:
+    if other := next((file for file in query.attachments if not file.media_type.startswith("image/")), None):
+        raise UnavailableError(f"Ollama takes text and images, and not {other.media_type}")
+    images = [file.base64 for file in query.attachments]
+    body: Document = {
+        "model": link.model,
+        "messages": [
+            {"role": "system", "content": query.system},
+            {"role": "user", "content": query.stable + query.fresh, "images": images},
+        ],
+        "options": {"num_predict": query.max_output_tokens},
+        "stream": False,
+        "truncate": False,
+        "shift": False,  # or the prompt's start would make room for the reply
+    }
+    if link.context_tokens:
+        body["options"]["num_ctx"] = link.context_tokens
+    if query.schema:
+        body["format"] = query.schema
+    if link.effort:
+        body["think"] = _THINK.get(link.effort, link.effort)
+    return body
+
+
+class _OllamaReader(Reader):
+    def _receipt(self, document: Document) -> Receipt:
+        read, written = count_at(document, "prompt_eval_count"), count_at(document, "eval_count")
+        return Receipt(Usage(read, written or 0) if read else None, name_at(document, "model"))
+
+    def _reply(self, document: Document) -> Reply:
+        if document.get("done") is not True:
+            raise TransientError("the reply ended early, or is not in Ollama's format")
+        return text_reply(
+            text_at(document, "message", "content"),
+            truncated=document.get("done_reason") == "length",
+            calls_tools=bool(dig(document, "message", "tool_calls")),
+        )

@@ -1,0 +1,83 @@
+"""Real servers on loopback, each with a context of 4,096 tokens and the names of routes/local.toml."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+from contextlib import contextmanager, suppress
+
+import httpx
+import pytest
+
+from harness.routing.table import load_table
+from harness.workspace import SHIPPED
+from tests.llama.weights import write_gguf
+from tests.user import wait_until
+
+NAMES = [route.chain[0].model for route in load_table(SHIPPED / "routes/local.toml", {}).routes.values()]
+
+
+@contextmanager
+def llama_cpp(home):
+    presets = f"[*]\nmodel = {_weights()}\nctx-size = 4096\nparallel = 1\ntemp = 0\n"
+    (home / "models.ini").write_text(presets + "".join(f"[{name}]\n" for name in NAMES))
+    place = ["--host", "127.0.0.1", "--port", str(port := _free_port())]
+    command = [_program("llama-server"), "--offline", *place, "--models-preset", "models.ini"]
+    with _serving(command, home, {}, port) as url:
+        yield url
+
+
+@contextmanager
+def ollama(home):
+    (home / "Modelfile").write_text(f"FROM {_weights()}\nPARAMETER temperature 0\n")
+    program, port = _program("ollama"), _free_port()
+    with socket.socket() as closed:  # as its proxy, so that it can reach nothing
+        closed.bind(("127.0.0.1", 0))
+        variables = {"HOME": str(home), "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
+        variables |= {"HTTPS_PROXY": f"127.0.0.1:{closed.getsockname()[1]}", "OLLAMA_CONTEXT_LENGTH": "4096"}
+        with _serving([program, "serve"], home, variables, port) as url:
+            for name in NAMES:
+                subprocess.run(
+                    [program, "create", name], cwd=home, env=variables, check=True, capture_output=True
+                )
+            yield url
+
+
+def _weights():
+    if not (weights := SHIPPED / ".cache" / "smollm2-360m-q8.gguf").exists():
+        weights.parent.mkdir(exist_ok=True)
+        write_gguf(partial := weights.with_suffix(".partial"))
+        partial.rename(weights)
+    return weights
+
+
+def _program(name):
+    return shutil.which(name) or pytest.fail(f"{name} is not on PATH: see docs/development.md")
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+@contextmanager
+def _serving(command, home, variables, port):
+    def is_up():
+        assert process.poll() is None, (home / "log").read_text()
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{url}/models", trust_env=False).is_success
+        return False
+
+    url, environment = f"http://127.0.0.1:{port}/v1", {"HOME": str(home), **variables}
+    with (home / "log").open("w") as log:
+        process = subprocess.Popen(
+            command, cwd=home, env=environment, stdout=log, stderr=log, start_new_session=True
+        )
+    try:
+        wait_until(is_up, 300)
+        yield url
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
