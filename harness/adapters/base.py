@@ -157,8 +157,9 @@ class Reply:
     """Set if `text` is a file in base64."""
     changes: Mapping[str, File | None] | None = None
     """What an agent did to its copy; None for a file that it deleted."""
+    not_taken: Sequence[str] = ()
+    """What else it did there, such as making a link."""
     effort_ignored: bool = False
-
     continued: bool = False
 
     def to_json(self) -> str:

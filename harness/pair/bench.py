@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from harness.adapters.base import Conversation, Copy, Link
+from harness.adapters.base import Conversation, Copy
 from harness.adapters.clis.workplace import Host
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
@@ -23,6 +23,7 @@ from harness.pair.checks import Checked, run_check
 from harness.pair.request import Request
 from harness.pair.worktree import Files, Worktree, changed_names
 from harness.process.scratch import scratch_folder
+from harness.routing.call import Answer
 from harness.routing.dispatch import Dispatcher
 from harness.routing.table import RouteTable
 from harness.spend.gate import Gate
@@ -56,8 +57,8 @@ class Bench:
     cleanup: AsyncExitStack
     result: dict[str, Any]
     """Filled in as the work goes, so that a failure still shows how far it got."""
-    answered_by: dict[str, Link] = field(default_factory=dict)
-    """For each role, the link that last answered."""
+    last_answer: dict[str, Answer[Any]] = field(default_factory=dict)
+    """Of each role."""
     _conversations: dict[str, Conversation] = field(default_factory=dict)
 
     async def ask(
@@ -90,7 +91,7 @@ class Bench:
             else None,
         )
         answer = await self.dispatcher.ask(self.contracts[role], brief, step)
-        self.answered_by[role] = answer.link
+        self.last_answer[role] = answer
         log.info(f"{role}: {answer.envelope.decision}", detail=answer.envelope.why)
         return answer.envelope
 

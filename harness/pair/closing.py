@@ -36,6 +36,7 @@ def closing_page(done: Done, document: _Result) -> Section:
         ("Verdict", str(document["verdict"] or "none").replace("_", " ")),
         ("Summary", review.get("summary") or review.get("why")),
         ("Changed", ", ".join(document.get("changed", ()))),
+        ("Not taken", ", ".join(document.get("not_taken", ()))),
         ("Not reviewed", ", ".join(document.get("not_reviewed", ()))),
         *(("Check", _describe_check(check)) for check in document.get("checks", ())),
         *(("Deviation", text) for text in (document.get("claim") or {}).get("deviations", ())),
@@ -52,7 +53,7 @@ def closing_page(done: Done, document: _Result) -> Section:
         *(Listing(title, "\n".join(f"- {p}" for p in review.get(key, ()))) for key, title in _POINTS.items()),
     ]
     rows = [
-        [str(e["place"] or "out"), e["label"], e["link"], ", ".join(e["changed"]), e["reason"] or ""]
+        [str(e["place"] or "out"), e["label"], e["link"], _describe_change(e), e["reason"] or ""]
         for e in document.get("entries", ())
     ]
     blocks.append(Table("Entries", ["Place", "Entry", "Implementer", "Changed", "Why"], rows))
@@ -99,6 +100,10 @@ def _call_row(call: _Result) -> list[str]:
         "{input_tokens:,}/{output_tokens:,}".format(**call["usage"]) if call["usage"] else "unavailable",
         "unmetered" if call["cost_usd"] is None else f"${call['cost_usd']}",
     ]
+
+
+def _describe_change(entry: _Result) -> str:
+    return ", ".join(entry["changed"]) + "".join(f"\nNot taken: {line}" for line in entry["not_taken"])
 
 
 def _describe_check(check: _Result) -> str:

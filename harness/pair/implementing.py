@@ -31,7 +31,16 @@ class Change:
     patch: str = ""
     checks: Sequence[Checked] = ()
     claim: Implementation | None = None
+    not_taken: list[str] = field(default_factory=list)
     history: list[str] = field(default_factory=list)
+
+    @property
+    def findings(self) -> str:
+        """What the harness itself has to say of the work."""
+        dropped = section(
+            "Done by the implementer, but not in the change: only text is taken", "\n".join(self.not_taken)
+        )
+        return checks_section(self.checks, self.before) + dropped
 
     @property
     def breaks_a_check(self) -> bool:
@@ -53,6 +62,7 @@ class Change:
         )
         assert self.claim
         self.files = self._edited(self.files, self.claim, self.files)
+        self.not_taken = sorted({*self.not_taken, *bench.last_answer[self.role].not_taken})
         self.patch = await bench.keep(self.name, self.files)
         self.checks = self.before if self.claim.decision == "blocked" else await bench.check(step, self.files)
 
@@ -67,7 +77,8 @@ class Change:
             for now, then in zip(self.checks, self.before, strict=False)
         ]
         claim = self.claim and self.claim.model_dump(exclude={"edits", "deleted"})
-        return {"changed": changed_names(self.bench.files, self.files), "checks": checks, "claim": claim}
+        changed = changed_names(self.bench.files, self.files)
+        return {"changed": changed, "not_taken": self.not_taken, "checks": checks, "claim": claim}
 
     def _edited(self, files: Files, claim: Implementation, seen: Collection[str]) -> Files:
         def may_edit(name: str) -> bool:
@@ -98,12 +109,11 @@ async def implement(bench: Bench, plan: str, before: Sequence[Checked]) -> None:
         assert change.claim
         if change.claim.decision == "blocked":
             raise FailClosedError(f"the implementer is blocked: {change.claim.why}")
-        checks = checks_section(change.checks, change.before)
         if change.breaks_a_check:
             bench.result["verdict"] = "fails_a_check"
-            change.send_back(number, checks)
+            change.send_back(number, change.findings)
             continue
-        news = said("The implementer's claim", change.claim) + checks
+        news = said("The implementer's claim", change.claim) + change.findings
         sequel = diff_section("What has changed since your review", diff(reviewed, change.files)) + news
         review = await _review(bench, number, plan, change.patch, reviews + news, change.files, sequel)
         if review.decision == "acceptable":

@@ -7,7 +7,7 @@ from string import ascii_uppercase
 from harness.contracts.pair_envelopes import Ranking
 from harness.errors import FailClosedError, MalformedError, NoValidAnswerError
 from harness.pair.bench import Bench
-from harness.pair.briefs import checks_section, diff_section, section
+from harness.pair.briefs import diff_section, section
 from harness.pair.delivery import RESULT
 from harness.pair.implementing import Change
 from harness.text import digest
@@ -33,7 +33,7 @@ async def hold_tournament(bench: Bench, plan: str) -> None:
     entries = {
         e.name: {
             "label": e.name,
-            "link": str(bench.answered_by.get(e.role) or bench.request.chains[e.role][0].link),
+            "link": str(bench.last_answer.get(e.role, bench.request.chains[e.role][0]).link),
             "place": None,
             "reason": out,
             **e.as_json(),
@@ -50,7 +50,7 @@ async def hold_tournament(bench: Bench, plan: str) -> None:
 
     text = section("The plan", plan)
     for label, change in running.items():
-        text += diff_section(f"Entry {label}", change.patch) + checks_section(change.checks, before)
+        text += diff_section(f"Entry {label}", change.patch) + change.findings
     ranking: Ranking = await bench.ask("tournament-reviewer", "ranking", text, validate=ranks_each)
     for number, place in enumerate(ranking.ranking, 1):
         entries[place.label] |= {"place": number, "reason": place.reason}
@@ -74,5 +74,5 @@ async def _compete(change: Change) -> str | None:
             return f"it is blocked: {change.claim.why}"
         if not change.breaks_a_check:
             return None if change.patch else "it changed nothing"
-        change.send_back(number, checks_section(change.checks, change.before))
+        change.send_back(number, change.findings)
     return "it fails a check"

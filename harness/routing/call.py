@@ -34,6 +34,8 @@ class Answer(BaseModel, Generic[E]):
     continued: bool = False
     changed: list[str] = []
     """The files that changed meanwhile, if it wrote in a folder of the user's."""
+    not_taken: list[str] = []
+    """What it did to its copy that is not among the envelope's edits."""
 
 
 @cache
@@ -116,6 +118,7 @@ class Call(Generic[E]):
             model=reply.model,
             continued=reply.continued,
             changed=list(changed),
+            not_taken=list(reply.not_taken),
         )
 
     def replay(self, bought: Sequence[UnreadReply]) -> Answer[E] | None:

@@ -9,6 +9,8 @@ from decimal import Decimal
 import pytest
 
 from harness.contracts.pair_envelopes import PAIR_ENVELOPES
+from tests.desk import priced, vendors_at
+from tests.fake_cli import LINK, MODEL, install
 from tests.pairing import (
     CHECK,
     a_plan,
@@ -327,3 +329,17 @@ def test_a_file_that_is_withheld_for_its_key_cannot_be_written(user, provider):
     says(provider, implementer=[implemented(("settings.py", "", "gone")), ADDS])
     assert implement(user).json["changed"] == ["new/sub.py"]
     assert "is withheld" in prompts(provider, "implementer")[1]
+
+
+def test_what_an_agent_did_that_cannot_be_taken_is_told_to_the_reviewer_and_the_user(user, provider):
+    work = r"echo x > new.txt; printf '\\0' > logo.png; ln -s sum.py alias.py; chmod +x old.txt; touch a.log"
+    install(user, f'os.system("{work}")\nfinish(ask())')
+    user.environment |= vendors_at(provider)
+    user.routes.write_text(user.routes.read_text() + priced(LINK))
+    provider.script(MODEL, implemented())
+    result = implement(user, "--implementer", LINK, "--isolated").json
+    dropped = ["alias.py (a link or a special file)", "logo.png (not text)", "old.txt (its change of mode)"]
+    assert (result["changed"], result["not_taken"]) == (["new.txt"], dropped)
+    assert all(line in prompts(provider, "implementation-reviewer")[0] for line in dropped)
+    plain = ("implement", "--plan", user.home / "plan.md", "--implementer", LINK, "--routes", user.routes)
+    assert re.search(r"Not taken +alias.py", user.harness(*plain, cwd=user.project).out)

@@ -131,7 +131,7 @@ def _judge(link: Link, ran: Ran, gateway: "Gateway") -> Reply:
     if ran.failure:
         raise fault_of(ran.said, ran.failure)
     ignored = link.effort is not None and (last.asked is None or last.asked.effort != link.effort)
-    return Reply(ran.said.text, model=last.answered_by, changes=ran.changes, effort_ignored=ignored)
+    return ran.as_reply(last.answered_by, ignored)
 
 
 class UnmeteredCli(_CliAdapter):
@@ -161,9 +161,7 @@ class UnmeteredCli(_CliAdapter):
             raise fault_of(said, ran.failure)
         if self._cli.pins_model and said.model and not same_model(said.model, link.model):
             raise UnavailableError(f"answered as {said.model}, which is not in the chain")
-        return Reply(
-            said.text, model=said.model, changes=ran.changes, effort_ignored=self._lacks_effort(link)
-        )
+        return ran.as_reply(said.model, self._lacks_effort(link))
 
 
 def allowance_of(provider: CliProvider) -> unmetered.Allowance:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from harness.adapters.base import CliProvider, Conversation, Copy, Link, Query
+from harness.adapters.base import CliProvider, Conversation, Copy, Link, Query, Reply
 from harness.adapters.clis.base import Cli, GatewayAddress, Launch, Order, Said
 from harness.adapters.clis.transcript import LINGERED, Transcript
 from harness.adapters.clis.workplace import Host, Workplace, changes_in, prepare
@@ -42,7 +42,17 @@ class Ran:
     said: Said
     failure: str | None
     """None if it ended well, with some text."""
-    changes: Mapping[str, File | None] | None
+    changes: Mapping[str, File | None] | None = None
+    not_taken: Sequence[str] = ()
+
+    def as_reply(self, model: str | None, effort_ignored: bool) -> Reply:
+        return Reply(
+            self.said.text,
+            model=model,
+            changes=self.changes,
+            not_taken=self.not_taken,
+            effort_ignored=effort_ignored,
+        )
 
 
 class Runner:
@@ -113,11 +123,13 @@ class Runner:
                 transcript.hear(b"\n")
             said = cli.read(transcript.events)
             if failure := _failure(said, done):
-                return Ran(said, loan.scrub(failure.encode()).decode() if loan else failure, None)
+                return Ran(said, loan.scrub(failure.encode()).decode() if loan else failure)
             if talk:
                 talk.link, talk.session = link, cli.session_in(transcript.events)
-            reading = copy and asyncio.to_thread(changes_in, place.folder, copy, cli.project_settings)
-            return Ran(said, None, await uninterrupted(reading) if reading else None)
+            if not copy:
+                return Ran(said, None)
+            reading = asyncio.to_thread(changes_in, place.folder, copy, cli.project_settings)
+            return Ran(said, None, *await uninterrupted(reading))
 
     async def _start(
         self,

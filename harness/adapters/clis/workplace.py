@@ -1,5 +1,6 @@
 """The folder that an agent works in, what it may see of it, and what it changed."""
 
+import stat
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -14,10 +15,12 @@ from harness.process.sandbox import Sandbox, choose_sandbox
 from harness.process.scratch import entries_under, scratch_root
 from harness.process.survey import paths_in
 from harness.process.visibility import installed_software, leaving_out
+from harness.text import one_line
 
 _KEY_FILES = (".env", ".envrc", ".netrc", ".npmrc", ".pypirc")
 _TEMPLATES = (".example", ".sample", ".template")
 _MAX_CHANGED_BYTES = 20_000_000
+_MOST_NAMED = 100
 
 
 @dataclass
@@ -85,24 +88,33 @@ def holds_keys(name: str) -> bool:
     return name in _KEY_FILES or (name.startswith(".env.") and not name.endswith(_TEMPLATES))
 
 
-def changes_in(folder: Path, copy: Copy, settings: Sequence[str]) -> dict[str, File | None]:
-    """What a build leaves lying about is no change: new files count only as text that may be edited."""
+def changes_in(folder: Path, copy: Copy, settings: Sequence[str]) -> tuple[dict[str, File | None], list[str]]:
+    """New files count only as text that may be edited. The list names what else it did that is not taken."""
     changes: dict[str, File | None] = dict.fromkeys(_without(settings, copy.files))
-    room = _MAX_CHANGED_BYTES + sum(len(file.content) for file in copy.files.values())
+    room, not_taken = _MAX_CHANGED_BYTES + sum(len(file.content) for file in copy.files.values()), []
     try:
         for entry in entries_under([folder]):
             name = Path(entry.path).relative_to(folder).as_posix()
-            if not entry.is_file(follow_symlinks=False) or not (name in copy.files or copy.may_create(name)):
+            if entry.is_dir(follow_symlinks=False) or name in copy.links:
+                continue
+            if (before := copy.files.get(name)) is None and not copy.may_create(name):
+                continue
+            if not entry.is_file(follow_symlinks=False):
+                not_taken.append(f"{name} (a link or a special file)")
                 continue
             if (room := room - entry.stat().st_size) < 0:
                 raise MalformedError(f"it wrote more than the limit of {_MAX_CHANGED_BYTES:,} bytes")
             changes.pop(name, None)
-            file, before = File(Path(entry.path).read_bytes()), copy.files.get(name)
-            if file.content != before.content if before else file.text is not None:
+            file = File(Path(entry.path).read_bytes())
+            if before is None and file.text is None:
+                not_taken.append(f"{name} (not text)")
+            elif before is None or file.content != before.content:
                 changes[name] = file
+            if before and before.executable != bool(entry.stat().st_mode & stat.S_IXUSR):
+                not_taken.append(f"{name} (its change of mode)")
     except OSError as error:
         raise MalformedError(f"it left its folder unreadable: {error.strerror}") from error
-    return changes
+    return changes, [one_line(line) for line in sorted(not_taken)[:_MOST_NAMED]]
 
 
 def _without(settings: Sequence[str], files: Mapping[str, File]) -> dict[str, File]:
