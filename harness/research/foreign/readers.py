@@ -3,6 +3,7 @@
 Their evaluators run the candidate themselves, so the whole of one is our build step.
 """
 
+import ast
 import json
 import os
 import re
@@ -19,6 +20,7 @@ from harness.adapters.exchange import dig, text_at
 from harness.config import problems, read_text
 from harness.errors import ConfigError
 from harness.ledger.repository import File
+from harness.text import say
 
 BRIDGES = Path(__file__).with_name("bridges")
 _RUN_BRIDGE = (
@@ -65,6 +67,7 @@ def _read_shinka(folder: Path) -> _Reading:
         text_at(_load_yaml(file), "evo_config", "task_sys_msg")
         for file in sorted(folder.glob("shinka*.y*ml"))
     ]
+    prompts = [*_prompts_in_script(folder / "run_evo.py"), *prompts]  # the script overrides its config
     goal = f"{next(filter(None, prompts), '')}\n\n{_PLAIN_GOAL.format('evaluate.py', program)}"
     written = _task(folder, "shinka", {"program": program}, 600) | {"goal": goal, "editable": [program]}
     return written, Origin(
@@ -73,6 +76,23 @@ def _read_shinka(folder: Path) -> _Reading:
         "evaluate.py",
         [path.name for path in folder.glob("results*") if path.is_dir()],
     )
+
+
+def _prompts_in_script(script: Path) -> list[str]:
+    """The texts that it assigns to a name like `task_sys_msg`. It is read, and not run."""
+    try:
+        statements = ast.parse(read_text(script)).body if script.is_file() else []
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        say(f"warning: this Python cannot parse {script}, so the goal lacks its task_sys_msg")
+        return []
+    prompts = []
+    for statement in statements:
+        match statement:
+            case ast.Assign([ast.Name(name)], ast.Constant(str(text))) if name.lower().endswith(
+                "task_sys_msg"
+            ):
+                prompts.append(text)
+    return prompts
 
 
 class _Benchmark(BaseModel):
