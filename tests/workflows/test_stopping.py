@@ -86,7 +86,9 @@ def test_a_scorer_that_breaks_stops_the_run(user, provider):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_drains_the_calls_in_flight(user, provider, held, number):
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # these tests may be under nohup themselves
     process = user.start_run(generations=100)
+    signal.signal(signal.SIGHUP, inherited)
     assert held.arrived.wait(60)
     process.send_signal(number)
     next(line for line in process.stderr if "finishing the calls in flight" in line)
