@@ -9,7 +9,6 @@ from typing import Literal
 from harness.errors import ConfigError
 from harness.ledger import calls, runs
 from harness.ledger.accounts import Basis
-from harness.ledger.candidates import Fate
 from harness.ledger.reader import reading
 from harness.ledger.store import Ledger
 from harness.reports.summary import RunSummary, summarise
@@ -94,10 +93,5 @@ def as_record(summary: RunSummary) -> Run:
         rehearsal=summary.rehearsal,
         budget_usd=as_usd(summary.cap.limit),
         spent_usd=as_usd(summary.cap.spent),
-        unmetered_calls=sum(tally.calls for tally in summary.unmetered),
-        baseline_score=summary.scores[0],
-        best_score=summary.scores[1],
-        best_candidate=summary.leaders[-1].id if summary.leaders else None,
-        candidates=sum(summary.fates.values()),
-        promoted=summary.fates.get(Fate.PROMOTED, 0),
+        **summary.results,
     )

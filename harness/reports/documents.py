@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 from harness.ledger.approvals import Approval
-from harness.ledger.candidates import Fate
 from harness.ledger.totals import Spend
 from harness.reports.dossier import Dossier
 from harness.reports.report import Report
@@ -14,19 +13,14 @@ from harness.spend.money import decimal_string
 
 
 def run_result(summary: RunSummary) -> dict[str, Any]:
-    run, (baseline, best) = summary.run, summary.scores
+    run = summary.run
     return {
         "run_id": run.id,
         "status": run.status,
         "rehearsal": summary.rehearsal,
         "budget_usd": decimal_string(summary.cap.limit),
         "spent_usd": decimal_string(summary.cap.spent),
-        "baseline_score": baseline,
-        "best_score": best,
-        "best_candidate": summary.leaders[-1].id if summary.leaders else None,
-        "candidates": sum(summary.fates.values()),
-        "promoted": summary.fates.get(Fate.PROMOTED, 0),
-        "unmetered_calls": sum(tally.calls for tally in summary.unmetered),
+        **summary.results,
         "stop_reason": run.stop_reason,
         "error": None if run.status == "completed" else run.stop_reason,
     }
@@ -45,7 +39,7 @@ def report_document(report: Report) -> dict[str, Any]:
     if summary := report.summary:
         run = summary.run
         document = run_result(summary) | document | {"kind": run.kind, "task": run.task}
-        document |= {name: run.settings.get(name) for name in ("sandbox", "format")}
+        document |= {name: run.settings.get(name) for name in ("sandbox", "cluster", "format")}
         document["approvals"] = [approval_json(request) for request in summary.requests]
     else:
         document |= {

@@ -2,6 +2,7 @@
 
 import sqlite3
 from dataclasses import dataclass
+from typing import Any
 
 from harness.ledger import accounts, approvals, candidates, runs, totals
 from harness.ledger.accounts import Cap
@@ -33,6 +34,19 @@ class RunSummary:
     def scores(self) -> tuple[float | None, float | None]:
         """The baseline's and the best."""
         return (self.leaders[0].score, self.leaders[-1].score) if self.leaders else (None, None)
+
+    @property
+    def results(self) -> dict[str, Any]:
+        """By the names that the JSON and the Python API share."""
+        baseline, best = self.scores
+        return {
+            "baseline_score": baseline,
+            "best_score": best,
+            "best_candidate": self.leaders[-1].id if self.leaders else None,
+            "candidates": sum(self.fates.values()),
+            "promoted": self.fates.get(Fate.PROMOTED, 0),
+            "unmetered_calls": sum(tally.calls for tally in self.unmetered),
+        }
 
 
 def summarise(db: sqlite3.Connection, run_id: str) -> RunSummary:
