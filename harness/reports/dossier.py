@@ -41,9 +41,8 @@ def dossier_of(reader: Reader, candidate: Candidate) -> Dossier:
             evidence = [item | {"checked": item["kind"] in _CHECKED} for item in said["evidence"]]
             verdicts[result["role"]] = Verdict(result["role"], link, said["decision"], said["why"], evidence)
         elif "outcome" in result:
-            measurements.append(
-                {"step": name} | {k: result[k] for k in ("outcome", "seed", "score", "metrics")}
-            )
+            shown = ("outcome", "seed", "score", "metrics", "worker")
+            measurements.append({"step": name} | {key: result.get(key) for key in shown})
     leader = candidates.find(reader.db, candidate.leader_id or "")
     commits = (leader.commit_id if leader else None, candidate.commit_id)
     diff = _diff(reader.repository.folder, *commits) if all(commits) else ""

@@ -70,12 +70,14 @@ def dossier_blocks(dossier: Dossier, every_measurement: bool = False) -> list[Bl
         if every_measurement
         else [m for m in dossier.measurements if not m["step"].endswith("sweep")][:_SHOWN_MEASUREMENTS]
     )
+    on_a_cluster = any(m["worker"] for m in shown)
     rows = [
         [
             " ".join(part for part in m["step"].split("/") if part != dossier.candidate.leader_id),
             m["outcome"] if m["score"] is None else format_score(m["score"]),
             str(m["seed"]),
             one_line(", ".join(f"{name} = {value}" for name, value in m["metrics"].items()), 200),
+            *["{name}, in {sandbox}".format(**m["worker"]) if m["worker"] else ""] * on_a_cluster,
         ]
         for m in shown
     ]
@@ -85,5 +87,7 @@ def dossier_blocks(dossier: Dossier, every_measurement: bool = False) -> list[Bl
     return [
         Verdicts(dossier.verdicts),
         Listing("Diff from the leader before it", dossier.diff, is_diff=True),
-        Table(title, ["Step", "Score", "Seed", "Metrics"], rows, ["Score", "Seed"]),
+        Table(
+            title, ["Step", "Score", "Seed", "Metrics", *["Worker"] * on_a_cluster], rows, ["Score", "Seed"]
+        ),
     ]

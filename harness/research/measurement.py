@@ -16,6 +16,11 @@ _MAX_METRICS = 50
 _MAX_FEEDBACK = 4000
 
 
+class Worker(BaseModel):
+    name: str
+    sandbox: str
+
+
 class Measurement(BaseModel):
     outcome: Literal["valid", "invalid", "error"]
     """An error is the fault of a trusted step, and says nothing about the candidate."""
@@ -28,6 +33,8 @@ class Measurement(BaseModel):
     repeats: int = 1
     error: float = 0
     """The standard error of the score, where that is a mean of repeats that differ."""
+    worker: Worker | None = None
+    """Where on a cluster it was taken."""
 
 
 class _ScorerLine(BaseModel):

@@ -93,6 +93,7 @@ def test_a_worker_killed_in_an_evaluation_loses_nothing_and_repeats_no_call(user
     assert (result.code, result.json["best_score"]) == (0, 90)
     assert (len(provider.requests), user.spent) == (3, provider.bill)
     assert not any(process.is_running() for process in orphans)
+    assert "lost a worker workers=1" in result.err
 
 
 @pytest.mark.parametrize("carries_on", ["elsewhere", "here"])
@@ -145,10 +146,52 @@ def test_what_a_worker_lacks_or_an_address_with_nothing_there_is_named_and_costs
 ):
     result = user.run("--cluster", dead_url.replace("http", "tcp").removesuffix("/v1"))
     assert (result.code, "cannot reach a Dask scheduler" in result.err) == (2, True)
+    assert "object at" not in result.err
     user.change("task.toml", "goal", 'python = "/no/python"\ngoal')
     result = user.run("--cluster", dask.address)
-    assert (result.code, provider.requests) == (4, [])
+    assert (result.code, provider.requests) == (2, [])
     assert re.search("the worker .* was not found", result.err)
+
+
+def test_a_task_whose_own_program_fails_is_bad_input_as_it_is_here(user, provider, dask):
+    user.change("program.py", "n + n", "n")
+    for result in (user.run(), user.run("--cluster", dask.address)):
+        assert (result.code, "own program has no valid score" in result.err, provider.requests) == (
+            2,
+            True,
+            [],
+        )
+
+
+def test_each_measurement_names_its_worker_and_that_workers_sandbox(user, provider):
+    provider.script(ENGINEER, costing(90))
+    with Dask(user.home, workers=0) as dask:
+        dask.add_workers(1, "--name", "far", variables={"HARNESS_SANDBOX": "landlock"})
+        best = user.run("--cluster", dask.address).json["best_candidate"]
+    report = user.harness("report", "--json").json
+    places = [measurement["worker"] for measurement in report["promotions"][0]["measurements"]]
+    assert (report["cluster"], places) == (dask.address, [{"name": "far", "sandbox": "landlock"}] * 3)
+    assert "far, in landlock" in user.harness("show", best).out
+    assert dask.address not in user.harness("report", "--json", "--public").out
+
+
+def test_a_worker_that_breaks_after_it_has_worked_stops_the_run(user, provider, dask):
+    (data := user.home / "data").mkdir()
+    (data / "needed").touch()
+    user.change("task.toml", "[inputs]", f'[sandbox]\nread = ["{data}"]\n[inputs]')
+    user.change("score.py", "valid = ", f"valid = os.path.exists('{data}/needed') and ")
+    costs = iter(range(1, 100))
+
+    def breaking(_):
+        (data / "needed").unlink(missing_ok=True)
+        return costing(next(costs))
+
+    provider.script(ENGINEER, breaking)
+    dask.workers[1].terminate()
+    dask.workers[1].wait()
+    result = user.run("--cluster", dask.address, "--patience", 50, generations=50)
+    assert (result.code, user.fates) == (4, ["invalid"] * 8 + ["unfinished"])
+    assert "own program has no valid score there" in result.err
 
 
 def test_a_worker_that_cannot_run_the_task_condemns_no_candidate(user, provider):

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from concurrent.futures import CancelledError as FutureCancelledError
@@ -28,6 +29,7 @@ _ADVICE = "harness resume carries on, with --cluster for another address or none
 class Cluster:
     def __init__(self, client: Client, snapshot: str, task: Task, gate: Gate) -> None:
         self._client, self._snapshot, self._task, self._gate = client, snapshot, task, gate
+        self._has_measured, self._workers = False, 0
         self.lost = asyncio.create_task(self._watch())
 
     async def measure(self, program: Program, cases: Sequence[str], seed: int) -> Measurement:
@@ -46,8 +48,11 @@ class Cluster:
         try:
             resources = self._task.settings.resources or None
             found: Measurement = await self._client.submit(evaluate, order, pure=False, resources=resources)
+            self._has_measured = True
             return found
         except HarnessError as error:
+            if not self._has_measured:  # the baseline comes first, and fails the same way with no cluster
+                raise ConfigError(str(error)) from error
             raise FailClosedError(f"{error}. Mend that; {_ADVICE}") from error
         except KilledWorker as error:
             raise FailClosedError(f"one evaluation outlived several workers; {_ADVICE}") from error
@@ -80,7 +85,13 @@ class Cluster:
         if self._client.status != "running" or not self._client.scheduler:
             raise ConnectionError
         wanted = self._task.settings.resources
-        workers = (await self._client.scheduler.identity(n_workers=-1 if wanted else 1))["workers"].values()
+        state = await self._client.scheduler.identity(n_workers=-1 if wanted else 1)
+        size = {"workers": state["n_workers"], "threads": state["total_threads"]}
+        if state["n_workers"] < self._workers:
+            log.warning("the cluster has lost a worker", **size)
+        elif state["n_workers"] > self._workers:
+            log.info("cluster", **size)
+        self._workers, workers = state["n_workers"], state["workers"].values()
         return any(all(w["resources"].get(name, 0) >= n for name, n in wanted.items()) for w in workers)
 
 
@@ -133,7 +144,7 @@ async def _connect(address: str) -> Client:
     except Exception as error:
         await _close(client)
         cause = error.__cause__ or error
-        said = one_line(str(cause)) if isinstance(cause, OSError) else ""
+        said = one_line(re.sub(r"^in <.*?>: ", "", str(cause))) if isinstance(cause, OSError) else ""
         raise ConfigError(
             f"cannot reach a Dask scheduler at {address}: "
             f"{said or 'what answers there is none; it may be a dashboard or a worker'}"

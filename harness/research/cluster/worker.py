@@ -12,11 +12,12 @@ from distributed import WorkerPlugin, get_worker
 from harness.errors import ConfigError
 from harness.process.sandbox import NO_SANDBOX, choose_sandbox
 from harness.process.scratch import remove_abandoned
-from harness.research.measurement import Measurement
-from harness.research.steps import Steps
+from harness.research.measurement import Measurement, Worker
+from harness.research.steps import Steps, fresh_seed
 from harness.research.task import Program, Task, fingerprint
 from harness.research.toolchain import find_toolchain
 
+_TRUSTED_FAILURES = 8  # in a row. A broken worker fails fast, and so would be given most candidates
 _preparing = Lock()
 
 
@@ -30,20 +31,21 @@ class Snapshot(WorkerPlugin):
         self._task, self._ledger, self._sandboxed = task, ledger, sandboxed
         self._release = version("falsify-harness")
         self._steps: Steps | None = None
-        self._has_scored = False
+        self._failures_to_trust = 0
         terms = f"{task.settings.model_dump_json()}{sandboxed}{self._release}"
         self.name = f"harness-{owner}-{fingerprint({**task.public, **task.hidden}, terms)}"
 
-    def measure(self, program: Program, cases: Sequence[str], seed: int) -> Measurement:
-        """A failure counts against a candidate only once something has passed on this worker."""
+    def measure(self, order: "Order", worker: str) -> Measurement:
+        """A failure counts against a candidate only if something has lately passed on this worker."""
         steps = self._prepared()
-        found = asyncio.run(steps.measure(program, cases, seed))
-        if found.outcome != "valid" and not self._has_scored:
-            control = asyncio.run(steps.measure({}, [], seed)) if program or cases else found
-            if control.outcome != "valid":
-                raise ConfigError(f"the task's own program has no valid score there: {control.feedback}")
-        self._has_scored = True
-        return found
+        found = asyncio.run(steps.measure(order.changed, order.cases, order.seed))
+        if found.outcome != "valid" and self._failures_to_trust > 0:
+            self._failures_to_trust -= 1
+        else:
+            if found.outcome != "valid":
+                _require_own_program_to_pass(steps)
+            self._failures_to_trust = _TRUSTED_FAILURES
+        return found.model_copy(update={"worker": Worker(name=worker, sandbox=steps.sandbox.name)})
 
     def _prepared(self) -> Steps:
         """Not in `setup`, where an error would reach nobody if the worker joined late."""
@@ -56,6 +58,14 @@ class Snapshot(WorkerPlugin):
                 sandbox = asyncio.run(choose_sandbox(toolchain.readable)) if self._sandboxed else NO_SANDBOX
                 self._steps = Steps(self._task, toolchain, sandbox)
             return self._steps
+
+
+def _require_own_program_to_pass(steps: Steps) -> None:
+    """On a second seed too, so that a program that fails now and then does not stop the run."""
+    for _ in range(2):
+        if (control := asyncio.run(steps.measure({}, [], fresh_seed()))).outcome == "valid":
+            return
+    raise ConfigError(f"the task's own program has no valid score there: {control.feedback}")
 
 
 @dataclass(frozen=True)
@@ -74,6 +84,6 @@ def evaluate(order: Order) -> Measurement:
     try:
         if not isinstance(found := worker.plugins.get(order.snapshot), Snapshot):
             raise ConfigError("it could not load the task: install the same harness there")
-        return found.measure(order.changed, order.cases, order.seed)
+        return found.measure(order, str(worker.name))
     except ConfigError as error:
         raise ConfigError(f"the worker {worker.name}: {error}") from None
