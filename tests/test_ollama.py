@@ -56,10 +56,22 @@ async def test_faults(local, provider, reply, kind):
         assert opened.failures[0] == kind
 
 
-@pytest.mark.parametrize(("front", "asked"), [(Raw(200, b"<html>"), 1), (Raw(404), 1), (Raw(503), 2)])
-async def test_any_other_server_keeps_openais_route(local, provider, front, asked):
+@pytest.mark.parametrize("front", [Raw(200, b"<html>"), Raw(401), Raw(404), Raw(501)])
+async def test_any_other_server_keeps_openais_route(local, provider, front, capsys):
     provider.pages["/"] = front
     async with local as opened:
         await opened.ask()
         await opened.ask()
-    assert (len(provider.requests), provider.others, provider.lookups.count("/")) == (2, [], asked)
+    assert (len(provider.requests), provider.others, provider.lookups.count("/")) == (2, [], 1)
+    assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize("front", [Raw(429), Raw(500), Raw(503), Raw(200, b"", {"content-encoding": "br"})])
+async def test_a_front_page_that_fails_is_warned_of_and_asked_for_again(local, provider, front, capsys):
+    greeting, provider.pages["/"] = provider.pages["/"], front
+    async with local as opened:
+        await opened.ask()
+        provider.pages["/"] = greeting
+        await opened.ask()
+    assert (len(provider.requests), len(provider.others)) == (1, 1)
+    assert capsys.readouterr().err.count("may have cut the prompt") == 1

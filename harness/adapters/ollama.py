@@ -4,23 +4,26 @@ On OpenAI's route, Ollama cuts a prompt to fit its context, and answers as if it
 On its own, it can be told the context to use, and to refuse what does not fit.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 
 from harness.adapters.base import Link, Provider, Query, Reply
 from harness.adapters.direct import OpenAI
 from harness.adapters.exchange import Document, Exchange, count_at, dig, name_at, text_at
 from harness.adapters.metered import Offer
+from harness.adapters.refusals import refusal
 from harness.adapters.transport import Request
 from harness.adapters.wires.base import Reader, Receipt, text_reply
 from harness.adapters.wires.prompt_size import as_json
 from harness.errors import TransientError, UnavailableError
 from harness.ledger.accounts import Usage
+from harness.log import log
 from harness.spend.gate import Tab
 
 # Both are beside the /v1 that the base URL ends in.
 _ROOT, _CHAT = "/../", "/../api/chat"
 _GREETING = b"Ollama is running"
-_FROM_A_PROXY = (502, 503, 504)  # which says nothing of the server behind it
+_FRONT_PAGE_SECONDS, _NO_PAGES = 5, 501
 _THINK = {"none": False, "minimal": "low", "xhigh": "max"}
 
 
@@ -31,10 +34,21 @@ class FreeServer(OpenAI):
 
     async def complete(self, link: Link, query: Query, tab: Tab) -> Reply:
         if self._is_ollama is None:
-            await self.transport.send(front := Exchange(), Request(_ROOT), query.timeout_seconds)
-            if front.status not in _FROM_A_PROXY:
+            await self._read_front_page(min(query.timeout_seconds, _FRONT_PAGE_SECONDS))
+        unsure, reply = self._is_ollama is None, await super().complete(link, query, tab)
+        if unsure:
+            log.warning(
+                "the server's front page failed; if it is Ollama, it may have cut the prompt", link=str(link)
+            )
+        return reply
+
+    async def _read_front_page(self, seconds: float) -> None:
+        with suppress(TransientError):
+            await self.transport.send(front := Exchange(), Request(_ROOT), seconds)
+            if front.status == _NO_PAGES or not (
+                front.refused and isinstance(refusal(front), TransientError)
+            ):
                 self._is_ollama = front.body == _GREETING
-        return await super().complete(link, query, tab)
 
     async def _offer(self, link: Link, query: Query) -> Offer:
         offer = await super()._offer(link, query)
