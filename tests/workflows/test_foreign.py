@@ -106,12 +106,15 @@ def test_a_missing_package_is_named_with_its_fix(user, evaluator):
     ("script", "goal", "warns"),
     [
         ('raise SystemExit\nsearch_task_sys_msg = """Aim higher."""\n', "Aim higher.", False),
-        ("def (", "Aim high.", True),
+        ('task_sys_msg = "Old."\nrun(task_sys_msg="Aim higher.")', "Aim higher.", False),
+        ("run()", "Aim high.", False),
+        ('task_sys_msg = f"Aim at {target}."', "Aim high.", True),
+        ("task_sys_msg = (", "Aim high.", True),
     ],
 )
 def test_a_prompt_in_shinkas_script_comes_before_its_configs(user, provider, script, goal, warns):
     lay_out(user, TASKS["ShinkaEvolve"][0] | {"run_evo.py": script})
     provider.script(ENGINEER, envelope("abstain"))
     result = user.run()
-    assert (result.code, "cannot parse" in result.err) == (0, warns)
+    assert (result.code, "the goal lacks" in result.err) == (0, warns)
     assert f"{goal}\\n\\nRaise the combined_score" in json.dumps(provider.requests[0])

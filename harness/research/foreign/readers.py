@@ -8,6 +8,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -27,6 +28,7 @@ _RUN_BRIDGE = (
     "import os, runpy; runpy.run_path(os.environ['HARNESS_BRIDGES'] + '/bridge.py', run_name='__main__')"
 )
 _PLAIN_GOAL = "Raise the combined_score that {} gives to {}."
+_SHINKAS_PROMPT = "task_sys_msg"
 _A_WRITTEN_KEY = re.compile(rb"(?i)(api_key[\"']?\s*:\s*[\"']?)[\w.-]{12,}")
 
 
@@ -64,10 +66,10 @@ def _read_openevolve(folder: Path) -> _Reading:
 def _read_shinka(folder: Path) -> _Reading:
     program = _only(folder, "initial.*")
     prompts = [
-        text_at(_load_yaml(file), "evo_config", "task_sys_msg")
+        text_at(_load_yaml(file), "evo_config", _SHINKAS_PROMPT)
         for file in sorted(folder.glob("shinka*.y*ml"))
     ]
-    prompts = [*_prompts_in_script(folder / "run_evo.py"), *prompts]  # the script overrides its config
+    prompts = [_prompt_in_script(folder / "run_evo.py"), *prompts]  # the script overrides its config
     goal = f"{next(filter(None, prompts), '')}\n\n{_PLAIN_GOAL.format('evaluate.py', program)}"
     written = _task(folder, "shinka", {"program": program}, 600) | {"goal": goal, "editable": [program]}
     return written, Origin(
@@ -78,21 +80,21 @@ def _read_shinka(folder: Path) -> _Reading:
     )
 
 
-def _prompts_in_script(script: Path) -> list[str]:
-    """The texts that it assigns to a name like `task_sys_msg`. It is read, and not run."""
-    try:
-        statements = ast.parse(read_text(script)).body if script.is_file() else []
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        say(f"warning: this Python cannot parse {script}, so the goal lacks its task_sys_msg")
-        return []
-    prompts = []
-    for statement in statements:
-        match statement:
-            case ast.Assign([ast.Name(name)], ast.Constant(str(text))) if name.lower().endswith(
-                "task_sys_msg"
-            ):
-                prompts.append(text)
-    return prompts
+def _prompt_in_script(script: Path) -> str:
+    """The last plain text that it gives a name like `task_sys_msg`. It is read, and not run."""
+    if not script.is_file():
+        return ""
+    prompt, source = "", None
+    with suppress(ConfigError, SyntaxError, ValueError, RecursionError, MemoryError):
+        for node in ast.walk(ast.parse(source := read_text(script))):
+            match node:
+                case ast.Assign([ast.Name(name)], ast.Constant(str(text))) | ast.keyword(
+                    str(name), ast.Constant(str(text))
+                ) if name.lower().endswith(_SHINKAS_PROMPT):
+                    prompt = text
+    if not prompt and (source is None or _SHINKAS_PROMPT in source.lower()):
+        say(f"warning: the goal lacks any {_SHINKAS_PROMPT} of {script}; give it with harness steer")
+    return prompt
 
 
 class _Benchmark(BaseModel):
