@@ -17,6 +17,8 @@ Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Mode = Literal["read", "write", "web"]
 OutputLimitField = Literal["max_tokens", "max_completion_tokens"]
 JsonMode = Literal["json_schema", "json_object"]
+NotTaken = dict[str, Literal["binary", "link", "mode"]]
+"""By path, what an agent did to its copy that is no edit of text."""
 
 
 @dataclass(frozen=True)
@@ -157,8 +159,7 @@ class Reply:
     """Set if `text` is a file in base64."""
     changes: Mapping[str, File | None] | None = None
     """What an agent did to its copy; None for a file that it deleted."""
-    not_taken: Sequence[str] = ()
-    """What else it did there, such as making a link."""
+    not_taken: NotTaken = field(default_factory=dict)
     effort_ignored: bool = False
     continued: bool = False
 

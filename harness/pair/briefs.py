@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
+from harness.adapters.base import NotTaken
 from harness.contracts.brief import as_data
 from harness.contracts.envelopes import Envelope
 from harness.contracts.pair_envelopes import Plan
@@ -12,7 +13,7 @@ from harness.pair.worktree import Files
 from harness.text import clip, one_line
 
 BUNDLE_BYTES, MAX_DIFF_CHARACTERS = 200_000, 400_000
-_LISTING_CHARACTERS = 20_000
+_LISTING_CHARACTERS, _MOST_NAMED = 20_000, 100
 
 
 def section(title: str, text: str) -> str:
@@ -32,6 +33,13 @@ def diff_section(title: str, patch: str) -> str:
 
 def unseen_section(names: Sequence[str]) -> str:
     return section("Also changed, but left out of the diff", "\n".join(names))
+
+
+def describe_not_taken(not_taken: NotTaken) -> str:
+    words = {"binary": "not text", "link": "a link", "mode": "its change of mode"}
+    named = [f"{path} ({words[why]})" for path, why in not_taken.items()]
+    more = len(named) - _MOST_NAMED
+    return ", ".join(named[:_MOST_NAMED]) + f", and {more:,} more" * (more > 0)
 
 
 def checks_section(results: Sequence[Checked], before: Sequence[Checked]) -> str:

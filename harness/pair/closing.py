@@ -7,6 +7,7 @@ from typing import Any
 
 from harness.ledger import calls
 from harness.ledger.reader import reading
+from harness.pair.briefs import describe_not_taken
 from harness.pair.run import Done
 from harness.reports.page import Block, Facts, Listing, Section, Table
 from harness.reports.phrases import describe_bill
@@ -36,7 +37,7 @@ def closing_page(done: Done, document: _Result) -> Section:
         ("Verdict", str(document["verdict"] or "none").replace("_", " ")),
         ("Summary", review.get("summary") or review.get("why")),
         ("Changed", ", ".join(document.get("changed", ()))),
-        ("Not taken", ", ".join(document.get("not_taken", ()))),
+        ("Not taken", describe_not_taken(document.get("not_taken", {}))),
         ("Not reviewed", ", ".join(document.get("not_reviewed", ()))),
         *(("Check", _describe_check(check)) for check in document.get("checks", ())),
         *(("Deviation", text) for text in (document.get("claim") or {}).get("deviations", ())),
@@ -103,7 +104,8 @@ def _call_row(call: _Result) -> list[str]:
 
 
 def _describe_change(entry: _Result) -> str:
-    return ", ".join(entry["changed"]) + "".join(f"\nNot taken: {line}" for line in entry["not_taken"])
+    dropped = describe_not_taken(entry["not_taken"])
+    return ", ".join(entry["changed"]) + f"\nNot taken: {dropped}" * bool(dropped)
 
 
 def _describe_check(check: _Result) -> str:

@@ -5,12 +5,20 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from harness.adapters.base import NotTaken
 from harness.contracts.edits import BadEditError, apply_edit, diff
 from harness.contracts.pair_envelopes import Implementation, ImplementationReview
 from harness.errors import FailClosedError, MalformedError
 from harness.ledger.repository import write_files
 from harness.pair.bench import Bench
-from harness.pair.briefs import checks_section, diff_section, said, section, unseen_section
+from harness.pair.briefs import (
+    checks_section,
+    describe_not_taken,
+    diff_section,
+    said,
+    section,
+    unseen_section,
+)
 from harness.pair.checks import Checked
 from harness.pair.delivery import RESULT, put_in_place
 from harness.pair.worktree import Files, changed_names
@@ -31,14 +39,15 @@ class Change:
     patch: str = ""
     checks: Sequence[Checked] = ()
     claim: Implementation | None = None
-    not_taken: list[str] = field(default_factory=list)
+    not_taken: NotTaken = field(default_factory=dict)
     history: list[str] = field(default_factory=list)
 
     @property
     def findings(self) -> str:
         """What the harness itself has to say of the work."""
         dropped = section(
-            "Done by the implementer, but not in the change: only text is taken", "\n".join(self.not_taken)
+            "Done by the implementer, but not in the change: only text is taken",
+            describe_not_taken(self.not_taken),
         )
         return checks_section(self.checks, self.before) + dropped
 
@@ -62,7 +71,7 @@ class Change:
         )
         assert self.claim
         self.files = self._edited(self.files, self.claim, self.files)
-        self.not_taken = sorted({*self.not_taken, *bench.last_answer[self.role].not_taken})
+        self._note_what_is_not_taken(self.claim)
         self.patch = await bench.keep(self.name, self.files)
         self.checks = self.before if self.claim.decision == "blocked" else await bench.check(step, self.files)
 
@@ -79,6 +88,17 @@ class Change:
         claim = self.claim and self.claim.model_dump(exclude={"edits", "deleted"})
         changed = changed_names(self.bench.files, self.files)
         return {"changed": changed, "not_taken": self.not_taken, "checks": checks, "claim": claim}
+
+    def _note_what_is_not_taken(self, claim: Implementation) -> None:
+        edited = {edit.path for edit in claim.edits}
+        standing = {path: why for path, why in self.not_taken.items() if why == "mode" or path not in edited}
+        standing |= self.bench.last_answer[self.role].not_taken
+        new_scripts = {
+            path
+            for path in self.files.keys() - self.bench.files
+            if self.files[path].content.startswith(b"#!")
+        }
+        self.not_taken = {path: standing[path] for path in sorted(standing.keys() - new_scripts)}
 
     def _edited(self, files: Files, claim: Implementation, seen: Collection[str]) -> Files:
         def may_edit(name: str) -> bool:

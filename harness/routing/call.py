@@ -8,7 +8,7 @@ from typing import Any, Generic, cast
 
 from pydantic import BaseModel
 
-from harness.adapters.base import Link, Mode, Query, Reply
+from harness.adapters.base import Link, Mode, NotTaken, Query, Reply
 from harness.contracts import envelopes
 from harness.contracts.brief import Brief, as_data
 from harness.contracts.contract import Contract
@@ -34,8 +34,7 @@ class Answer(BaseModel, Generic[E]):
     continued: bool = False
     changed: list[str] = []
     """The files that changed meanwhile, if it wrote in a folder of the user's."""
-    not_taken: list[str] = []
-    """What it did to its copy that is not among the envelope's edits."""
+    not_taken: NotTaken = {}
 
 
 @cache
@@ -118,7 +117,7 @@ class Call(Generic[E]):
             model=reply.model,
             continued=reply.continued,
             changed=list(changed),
-            not_taken=list(reply.not_taken),
+            not_taken=reply.not_taken,
         )
 
     def replay(self, bought: Sequence[UnreadReply]) -> Answer[E] | None:

@@ -331,15 +331,35 @@ def test_a_file_that_is_withheld_for_its_key_cannot_be_written(user, provider):
     assert "is withheld" in prompts(provider, "implementer")[1]
 
 
-def test_what_an_agent_did_that_cannot_be_taken_is_told_to_the_reviewer_and_the_user(user, provider):
-    work = r"echo x > new.txt; printf '\\0' > logo.png; ln -s sum.py alias.py; chmod +x old.txt; touch a.log"
-    install(user, f'os.system("{work}")\nfinish(ask())')
+def by_an_agent(user, provider, script):
+    install(user, f"os.system({script!r})\nfinish(ask())")
     user.environment |= vendors_at(provider)
     user.routes.write_text(user.routes.read_text() + priced(LINK))
     provider.script(MODEL, implemented())
-    result = implement(user, "--implementer", LINK, "--isolated").json
-    dropped = ["alias.py (a link or a special file)", "logo.png (not text)", "old.txt (its change of mode)"]
+    return ("--implementer", LINK)
+
+
+def test_what_an_agent_did_that_cannot_be_taken_is_told_to_the_reviewer_and_the_user(user, provider):
+    script = (
+        r"echo x > new.txt; printf '\0' > logo.png; ln -sf sum.py draft.txt; chmod +x old.txt; touch a.log"
+    )
+    agent = by_an_agent(user, provider, script)
+    result = implement(user, *agent, "--isolated").json
+    dropped = {"draft.txt": "link", "logo.png": "binary", "old.txt": "mode"}
     assert (result["changed"], result["not_taken"]) == (["new.txt"], dropped)
-    assert all(line in prompts(provider, "implementation-reviewer")[0] for line in dropped)
-    plain = ("implement", "--plan", user.home / "plan.md", "--implementer", LINK, "--routes", user.routes)
-    assert re.search(r"Not taken +alias.py", user.harness(*plain, cwd=user.project).out)
+    assert "logo.png (not text)" in prompts(provider, "implementation-reviewer")[0]
+    plain = ("implement", "--plan", user.home / "plan.md", *agent, "--routes", user.routes)
+    assert re.search(r"Not taken +draft.txt", user.harness(*plain, cwd=user.project).out)
+    assert (user.project / "draft.txt").read_text() == "unfinished draft.txt"
+
+
+def test_what_a_later_round_makes_good_is_no_longer_listed(user, provider):
+    first, second = (
+        r"echo '#!/bin/sh' > go; printf '\0' | tee data > logo.png",
+        "chmod +x go; echo text > data",
+    )
+    agent = by_an_agent(user, provider, f"if [ -e go ]; then {second}; else {first}; fi")
+    says(provider, implementation_reviewer=[judged("Not yet."), judged()])
+    result = implement(user, *agent).json
+    assert (result["changed"], result["not_taken"]) == (["data", "go"], {"logo.png": "binary"})
+    assert os.access(user.project / "go", os.X_OK)

@@ -7,11 +7,11 @@ import socket
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from harness.adapters.base import CliProvider, Conversation, Copy, Link, Query, Reply
+from harness.adapters.base import CliProvider, Conversation, Copy, Link, NotTaken, Query, Reply
 from harness.adapters.clis.base import Cli, GatewayAddress, Launch, Order, Said
 from harness.adapters.clis.transcript import LINGERED, Transcript
 from harness.adapters.clis.workplace import Host, Workplace, changes_in, prepare
@@ -43,7 +43,7 @@ class Ran:
     failure: str | None
     """None if it ended well, with some text."""
     changes: Mapping[str, File | None] | None = None
-    not_taken: Sequence[str] = ()
+    not_taken: NotTaken = field(default_factory=dict)
 
     def as_reply(self, model: str | None, effort_ignored: bool) -> Reply:
         return Reply(

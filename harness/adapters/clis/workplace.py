@@ -8,19 +8,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from harness.adapters.base import Copy, Query
+from harness.adapters.base import Copy, NotTaken, Query
 from harness.errors import ConfigError, MalformedError, UnavailableError
 from harness.ledger.repository import File, write_files
 from harness.process.sandbox import Sandbox, choose_sandbox
 from harness.process.scratch import entries_under, scratch_root
 from harness.process.survey import paths_in
 from harness.process.visibility import installed_software, leaving_out
-from harness.text import one_line
+from harness.text import printable
 
 _KEY_FILES = (".env", ".envrc", ".netrc", ".npmrc", ".pypirc")
 _TEMPLATES = (".example", ".sample", ".template")
 _MAX_CHANGED_BYTES = 20_000_000
-_MOST_NAMED = 100
 
 
 @dataclass
@@ -88,10 +87,11 @@ def holds_keys(name: str) -> bool:
     return name in _KEY_FILES or (name.startswith(".env.") and not name.endswith(_TEMPLATES))
 
 
-def changes_in(folder: Path, copy: Copy, settings: Sequence[str]) -> tuple[dict[str, File | None], list[str]]:
-    """New files count only as text that may be edited. The list names what else it did that is not taken."""
+def changes_in(folder: Path, copy: Copy, settings: Sequence[str]) -> tuple[dict[str, File | None], NotTaken]:
+    """New files count only as text that may be edited."""
     changes: dict[str, File | None] = dict.fromkeys(_without(settings, copy.files))
-    room, not_taken = _MAX_CHANGED_BYTES + sum(len(file.content) for file in copy.files.values()), []
+    not_taken: NotTaken = {}
+    room = _MAX_CHANGED_BYTES + sum(len(file.content) for file in copy.files.values())
     try:
         for entry in entries_under([folder]):
             name = Path(entry.path).relative_to(folder).as_posix()
@@ -99,22 +99,22 @@ def changes_in(folder: Path, copy: Copy, settings: Sequence[str]) -> tuple[dict[
                 continue
             if (before := copy.files.get(name)) is None and not copy.may_create(name):
                 continue
+            changes.pop(name, None)
             if not entry.is_file(follow_symlinks=False):
-                not_taken.append(f"{name} (a link or a special file)")
+                not_taken[printable(name)] = "link" if entry.is_symlink() else "binary"
                 continue
             if (room := room - entry.stat().st_size) < 0:
                 raise MalformedError(f"it wrote more than the limit of {_MAX_CHANGED_BYTES:,} bytes")
-            changes.pop(name, None)
             file = File(Path(entry.path).read_bytes())
             if before is None and file.text is None:
-                not_taken.append(f"{name} (not text)")
+                not_taken[printable(name)] = "binary"
             elif before is None or file.content != before.content:
                 changes[name] = file
             if before and before.executable != bool(entry.stat().st_mode & stat.S_IXUSR):
-                not_taken.append(f"{name} (its change of mode)")
+                not_taken[printable(name)] = "mode"
     except OSError as error:
         raise MalformedError(f"it left its folder unreadable: {error.strerror}") from error
-    return changes, [one_line(line) for line in sorted(not_taken)[:_MOST_NAMED]]
+    return changes, not_taken
 
 
 def _without(settings: Sequence[str], files: Mapping[str, File]) -> dict[str, File]:
