@@ -8,6 +8,7 @@ HarnessError
 ├── InterruptError         stop the run
 ├── FailClosedError        stop the run
 │   ├── LedgerError
+│   ├── UnfitWorkerError
 │   ├── OverbilledError    ... and the schedule
 │   ├── CostlyStepError    ... and the schedule
 │   └── NoValidAnswerError drop the candidate
@@ -77,6 +78,10 @@ class FailClosedError(HarnessError):
 
 
 class LedgerError(FailClosedError):
+    pass
+
+
+class UnfitWorkerError(FailClosedError):
     pass
 
 

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 
-from harness.errors import ConfigError
+from harness.errors import ConfigError, UnfitWorkerError
 from harness.ledger import candidates
 from harness.ledger.accounts import Book
 from harness.ledger.candidates import Candidate, Fate
@@ -24,7 +24,10 @@ async def establish_standings(
     """A resumed run takes up its own. A new one measures everything again."""
     database, own = ledger.database, task.program_in(task.public)
     stored = await database.transact(candidates.counterexamples, book, str(task.folder))
-    measurement, cases = await _measure_original(task, own, stored, evaluator)
+    try:
+        measurement, cases = await _measure_original(task, own, stored, evaluator)
+    except UnfitWorkerError as error:  # bad input, as it is with no cluster. A resume replays these
+        raise ConfigError(str(error.__cause__)) from error
     if not (led := await database.transact(candidates.ever_led, run_id)):
         starts = await _choose_start(task, book, run_id, measurement, cases, evaluator, ledger)
         return Standings(task, book, starts, cases, evaluator, database)

@@ -18,21 +18,27 @@ Measure = Callable[[Program, Sequence[str], int], Awaitable[Measurement]]
 
 class Evaluator:
     def __init__(
-        self, task: Task, measure: Measure, journal: Journal | None, at_once: int | None = None
+        self,
+        task: Task,
+        measure: Measure,
+        journal: Journal | None,
+        at_once: int | None = None,
+        measure_new: Measure | None = None,
     ) -> None:
         """`at_once` is one for each core by default. The task's `max_concurrent` comes before either."""
-        self._task, self._measure, self._journal = task, measure, journal
+        self._task, self._journal = task, journal
+        self._measure, self._measure_new = measure, measure_new or measure
         self._slots = asyncio.Semaphore(task.settings.max_concurrent or at_once or _usable_cores())
 
     async def measure(
-        self, step: str, program: Program, cases: Sequence[str], seed: int | None = None
+        self, step: str, program: Program, cases: Sequence[str], seed: int | None = None, is_new: bool = False
     ) -> Measurement:
-        """On a fresh seed, unless one is given."""
-        cases = list(cases)
+        """On a fresh seed, unless one is given. `is_new` is for a program that has never been measured."""
+        cases, measure = list(cases), self._measure_new if is_new else self._measure
 
         async def work() -> Measurement:
             async with self._slots:
-                return await self._measure(program, cases, fresh_seed() if seed is None else seed)
+                return await measure(program, cases, fresh_seed() if seed is None else seed)
 
         if self._journal is None:
             return await work()

@@ -48,9 +48,8 @@ class _ScorerLine(BaseModel):
 
 def mean_of(repeats: Sequence[Measurement]) -> Measurement:
     scores = [repeat.score or 0 for repeat in repeats]
-    return repeats[0].model_copy(
-        update={"score": statistics.mean(scores), "repeats": len(scores), "error": standard_error(scores)}
-    )
+    mean = {"score": statistics.mean(scores), "repeats": len(scores), "error": standard_error(scores)}
+    return repeats[0].model_copy(update=mean | {"worker": None})
 
 
 def read_measurement(stdout: str, seed: int) -> Measurement:

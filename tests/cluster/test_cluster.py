@@ -14,7 +14,7 @@ import trustme
 from distributed import Client
 
 from tests.cluster.dask import Dask
-from tests.provider import ENGINEER, HeldReply, Raw
+from tests.provider import ENGINEER, FALSIFIER, HeldReply, Raw, envelope
 from tests.user import PROGRAM, costing, never_repairing, processes_with, proposes, wait_until
 
 MARK = "sleep-in-a-build"
@@ -175,23 +175,27 @@ def test_each_measurement_names_its_worker_and_that_workers_sandbox(user, provid
     assert dask.address not in user.harness("report", "--json", "--public").out
 
 
-def test_a_worker_that_breaks_after_it_has_worked_stops_the_run(user, provider, dask):
+@pytest.mark.parametrize(
+    ("role", "fates"), [(ENGINEER, ["invalid"] * 8 + ["unfinished"]), (FALSIFIER, ["unfinished"])]
+)
+def test_a_worker_that_breaks_after_it_has_worked_stops_the_run(user, provider, role, fates):
     (data := user.home / "data").mkdir()
     (data / "needed").touch()
     user.change("task.toml", "[inputs]", f'[sandbox]\nread = ["{data}"]\n[inputs]')
     user.change("score.py", "valid = ", f"valid = os.path.exists('{data}/needed') and ")
-    costs = iter(range(1, 100))
+    replies = map(costing, range(1, 100)) if role == ENGINEER else iter([envelope("kill", cases=["7"])])
 
     def breaking(_):
         (data / "needed").unlink(missing_ok=True)
-        return costing(next(costs))
+        return next(replies)
 
-    provider.script(ENGINEER, breaking)
-    dask.workers[1].terminate()
-    dask.workers[1].wait()
-    result = user.run("--cluster", dask.address, "--patience", 50, generations=50)
-    assert (result.code, user.fates) == (4, ["invalid"] * 8 + ["unfinished"])
+    provider.script(ENGINEER, costing(90))
+    provider.script(role, breaking)
+    with Dask(user.home, workers=1) as dask:
+        result = user.run("--cluster", dask.address, "--patience", 50, generations=50)
+        assert (result.code, user.fates, user.resume().code) == (4, fates, 4)
     assert "own program has no valid score there" in result.err
+    assert user.query("SELECT * FROM counterexamples") == []
 
 
 def test_a_worker_that_cannot_run_the_task_condemns_no_candidate(user, provider):

@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from distributed import Client, KilledWorker, Security
 from distributed.comm.core import CommClosedError
 
-from harness.errors import ConfigError, FailClosedError, HarnessError
+from harness.errors import ConfigError, FailClosedError, HarnessError, UnfitWorkerError
 from harness.log import log
 from harness.research.cluster.worker import Order, Snapshot, evaluate
 from harness.research.measurement import Measurement
@@ -29,13 +29,15 @@ _ADVICE = "harness resume carries on, with --cluster for another address or none
 class Cluster:
     def __init__(self, client: Client, snapshot: str, task: Task, gate: Gate) -> None:
         self._client, self._snapshot, self._task, self._gate = client, snapshot, task, gate
-        self._has_measured, self._workers = False, 0
+        self._workers = 0
         self.lost = asyncio.create_task(self._watch())
 
-    async def measure(self, program: Program, cases: Sequence[str], seed: int) -> Measurement:
+    async def measure(
+        self, program: Program, cases: Sequence[str], seed: int, is_new: bool = False
+    ) -> Measurement:
         """Dask gives a dead worker's evaluation to another, on the same seed."""
         changed = {path: file for path, file in program.items() if file != self._task.public.get(path)}
-        asking = asyncio.ensure_future(self._ask(Order(self._snapshot, changed, cases, seed)))
+        asking = asyncio.ensure_future(self._ask(Order(self._snapshot, changed, cases, seed, is_new)))
         try:
             await asyncio.wait([asking, self.lost], return_when=asyncio.FIRST_COMPLETED)
             if asking.done():
@@ -48,12 +50,9 @@ class Cluster:
         try:
             resources = self._task.settings.resources or None
             found: Measurement = await self._client.submit(evaluate, order, pure=False, resources=resources)
-            self._has_measured = True
             return found
         except HarnessError as error:
-            if not self._has_measured:  # the baseline comes first, and fails the same way with no cluster
-                raise ConfigError(str(error)) from error
-            raise FailClosedError(f"{error}. Mend that; {_ADVICE}") from error
+            raise UnfitWorkerError(f"{error}. Mend that; {_ADVICE}") from error
         except KilledWorker as error:
             raise FailClosedError(f"one evaluation outlived several workers; {_ADVICE}") from error
         except Exception as error:

@@ -36,14 +36,18 @@ class Snapshot(WorkerPlugin):
         self.name = f"harness-{owner}-{fingerprint({**task.public, **task.hidden}, terms)}"
 
     def measure(self, order: "Order", worker: str) -> Measurement:
-        """A failure counts against a candidate only if something has lately passed on this worker."""
+        """A failure counts only if the task's own program passes here.
+
+        That costs an evaluation, so for a new candidate, where little hangs on it, a recent pass will do.
+        """
         steps = self._prepared()
         found = asyncio.run(steps.measure(order.changed, order.cases, order.seed))
-        if found.outcome != "valid" and self._failures_to_trust > 0:
+        if found.outcome == "valid":
+            self._failures_to_trust = _TRUSTED_FAILURES
+        elif order.is_new and self._failures_to_trust > 0:
             self._failures_to_trust -= 1
         else:
-            if found.outcome != "valid":
-                _require_own_program_to_pass(steps)
+            _require_own_program_to_pass(steps)
             self._failures_to_trust = _TRUSTED_FAILURES
         return found.model_copy(update={"worker": Worker(name=worker, sandbox=steps.sandbox.name)})
 
@@ -77,6 +81,8 @@ class Order:
     """The files that differ from the snapshot's."""
     cases: Sequence[str]
     seed: int
+    is_new: bool
+    """Whether the program has never been measured."""
 
 
 def evaluate(order: Order) -> Measurement:
