@@ -1,4 +1,4 @@
-"""A free server that turns out to be Ollama. tests/llama has the real one."""
+"""A server that turns out to be Ollama. tests/llama has the real one."""
 
 import json
 from dataclasses import replace
@@ -7,7 +7,7 @@ import pytest
 
 from harness.adapters.base import Attachment
 from harness.errors import FailClosedError
-from tests.desk import BRIEF
+from tests.desk import BRIEF, priced
 from tests.provider import ABSTAIN, Raw
 
 LINK = '{ link = "local:m", context_tokens = 16384, effort = "none" }'
@@ -75,3 +75,14 @@ async def test_a_front_page_that_fails_is_warned_of_and_asked_for_again(local, p
         await opened.ask()
     assert (len(provider.requests), len(provider.others)) == (1, 1)
     assert capsys.readouterr().err.count("may have cut the prompt") == 1
+
+
+@pytest.mark.parametrize(
+    ("path", "terms", "cost"), [("", "free = true", 0), ("/v1/", priced("local:m"), 100)]
+)
+@pytest.mark.usefixtures("local")
+async def test_it_is_known_with_no_v1_and_with_a_price(desk, provider, path, terms, cost):
+    entry = f'[providers.local]\napi = "openai"\nbase_url = "{provider.origin}{path}"\n{terms}'
+    async with desk(engineer=(LINK,), extra=entry) as opened:
+        await opened.ask()
+        assert (len(provider.others), opened.spent() * 10**6) == (1, cost)

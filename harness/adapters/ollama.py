@@ -1,4 +1,4 @@
-"""A free server that speaks like OpenAI, and may be Ollama.
+"""A server of the user's own that speaks like OpenAI, and may be Ollama.
 
 On OpenAI's route, Ollama cuts a prompt to fit its context, and answers as if it had read it all.
 On its own, it can be told the context to use, and to refuse what does not fit.
@@ -20,17 +20,16 @@ from harness.ledger.accounts import Usage
 from harness.log import log
 from harness.spend.gate import Tab
 
-# Both are beside the /v1 that the base URL ends in.
-_ROOT, _CHAT = "/../", "/../api/chat"
 _GREETING = b"Ollama is running"
 _FRONT_PAGE_SECONDS, _NO_PAGES = 5, 501
 _THINK = {"none": False, "minimal": "low", "xhigh": "max"}
 
 
-class FreeServer(OpenAI):
+class OwnServer(OpenAI):
     def __init__(self, provider: Provider) -> None:
         super().__init__(provider)
-        self._is_ollama: bool | None = None if provider.base_url.endswith("/v1") else False
+        self._is_ollama: bool | None = None
+        self._root = "/../" if provider.base_url.endswith("/v1") else "/"
 
     async def complete(self, link: Link, query: Query, tab: Tab) -> Reply:
         if self._is_ollama is None:
@@ -44,7 +43,7 @@ class FreeServer(OpenAI):
 
     async def _read_front_page(self, seconds: float) -> None:
         with suppress(TransientError):
-            await self.transport.send(front := Exchange(), Request(_ROOT), seconds)
+            await self.transport.send(front := Exchange(), Request(self._root), seconds)
             if front.status == _NO_PAGES or not (
                 front.refused and isinstance(refusal(front), TransientError)
             ):
@@ -54,7 +53,8 @@ class FreeServer(OpenAI):
         offer = await super()._offer(link, query)
         if not self._is_ollama:
             return offer
-        return replace(offer, reader=_OllamaReader(), request=Request(_CHAT, as_json(_request(link, query))))
+        request = Request(f"{self._root}api/chat", as_json(_request(link, query)))
+        return replace(offer, reader=_OllamaReader(), request=request)
 
 
 def _request(link: Link, query: Query) -> Document:

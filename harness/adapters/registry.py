@@ -13,7 +13,7 @@ from harness.adapters.clis.gemini import Gemini
 from harness.adapters.clis.kimi import Kimi
 from harness.adapters.direct import Anthropic, Google, OpenAI
 from harness.adapters.metered import MeteredAdapter
-from harness.adapters.ollama import FreeServer
+from harness.adapters.ollama import OwnServer
 from harness.adapters.openrouter import OpenRouter
 from harness.errors import ConfigError
 
@@ -69,8 +69,8 @@ def plugins() -> dict[str, EntryPoint]:
 
 
 def adapter_for(provider: Provider) -> MeteredAdapter:
-    if provider.api == "openai" and provider.free:
-        return FreeServer(provider)
+    if provider.api == "openai" and (provider.free or not (provider.key or provider.needs_key)):
+        return OwnServer(provider)
     if provider.api in APIS:
         return APIS[provider.api](provider)
     from harness.adapters.plugged_in import PluggedIn

@@ -22,7 +22,7 @@ from harness.routing.connect import open_adapters, probe
 from harness.routing.policies import independent, load_contracts
 from harness.routing.table import RouteTable
 from harness.spend.prices import FREE, PER_MILLION
-from harness.workspace import folders_named
+from harness.workspace import SHIPPED, folders_named
 
 Status = Literal["ok", "absent", "warning", "problem"]
 
@@ -159,7 +159,12 @@ def _fix_for(table: RouteTable, link: Link, fault: LinkError) -> str:
         )
     if isinstance(fault, TransientError) and api:
         return f"check that {api.base_url} is right and can be reached"
-    return f"correct or remove the link in {table.source}"
+    fix = f"correct or remove the link in {'a copy of ' * table.source.is_relative_to(SHIPPED)}{table.source}"
+    return (
+        f"give the server that model (for Ollama: ollama pull {link.model}), or {fix}"
+        if api and api.free
+        else fix
+    )
 
 
 def _route(
