@@ -24,8 +24,8 @@ _Opened = tuple[Section, dict[str, Any]]
 
 def open_by_id(reader: Reader, wanted: str) -> _Opened:
     """As a page, and as JSON."""
-    if runs.find(reader.db, wanted or "?"):
-        page, document = _run(reader, wanted)
+    if run := runs.find(reader.db, wanted or "?"):
+        page, document = _run(reader, run)
     elif candidate := candidates.find(reader.db, wanted):
         page, document = _candidate(reader, candidate)
     elif call := calls.find(reader.db, wanted):
@@ -39,19 +39,21 @@ def open_by_id(reader: Reader, wanted: str) -> _Opened:
     }
 
 
-def _run(reader: Reader, run_id: str) -> _Opened:
+def _run(reader: Reader, run: runs.Run) -> _Opened:
+    run_id = run.id
     made, paid = (
         candidates.latest_in(reader.db, run_id, _MOST_LISTED),
         calls.under(reader.db, run_id, "", _MOST_LISTED),
     )
     rows = [[Id(c.id), c.status.replace("_", " "), _score(c), one_line(c.idea, 120)] for c in made]
     blocks: list[Block] = [
+        Facts([("Stopped", run.stop_reason)] if run.stop_reason else []),
         Note(f"At most the latest {_MOST_LISTED} of each are listed."),
         Table("Candidates", ["Candidate", "Outcome", "Score", "Idea"], rows, ["Score"]),
         _calls_table("Calls", paid),
     ]
     document = {"run_id": run_id, "candidates": [c.id for c in made], "calls": [*map(_call_document, paid)]}
-    return Section(f"Run {run_id}", blocks), document
+    return Section(f"Run {run_id}: {run.status.replace('_', ' ')}", blocks), document
 
 
 def _candidate(reader: Reader, candidate: Candidate) -> _Opened:

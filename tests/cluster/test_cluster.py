@@ -104,7 +104,7 @@ def test_a_lost_scheduler_stops_the_run_resumably(user, provider, dask, carries_
     dask.scheduler.kill()
     result = user.finish(running)
     assert (result.code, user.fates) == (4, ["unfinished"])
-    assert "scheduler was lost" in result.json["error"]
+    assert f"scheduler was lost; harness resume {result.json['run_id']}" in result.json["error"]
     assert "Traceback" not in result.err
     with Dask(user.home / "second", workers=1) as second:
         resumed = user.resume("--cluster", second.address if carries_on == "elsewhere" else "none")
@@ -137,6 +137,7 @@ def test_tls_settings_are_passed_through(user, provider):
     with Dask(user.home, workers=1, variables=variables) as dask:
         assert dask.address.startswith("tls://")
         assert (user.run("--cluster", dask.address).code, provider.requests) == (2, [])
+        assert "write tls://" in user.run("--cluster", dask.address.removeprefix("tls://")).err
         user.environment |= variables
         assert user.run("--cluster", dask.address).json["best_score"] == 90
 
@@ -151,6 +152,7 @@ def test_what_a_worker_lacks_or_an_address_with_nothing_there_is_named_and_costs
     result = user.run("--cluster", dask.address)
     assert (result.code, provider.requests) == (2, [])
     assert re.search("the worker .* was not found", result.err)
+    assert "failed closed\nStopped" in user.harness("show", result.json["run_id"]).out
 
 
 def test_a_task_whose_own_program_fails_is_bad_input_as_it_is_here(user, provider, dask):

@@ -23,7 +23,8 @@ _CONNECT_SECONDS = 10
 _CHECK_SECONDS = 1
 _SILENT_SECONDS = 60
 _NO_WORKER_SECONDS = 3600
-_ADVICE = "harness resume carries on, with --cluster for another address or none"
+_TLS = "DASK_DISTRIBUTED__COMM__TLS__"
+_SCHEDULER_LOST = "the cluster's scheduler was lost"
 
 
 class Cluster:
@@ -52,13 +53,17 @@ class Cluster:
             found: Measurement = await self._client.submit(evaluate, order, pure=False, resources=resources)
             return found
         except HarnessError as error:
-            raise UnfitWorkerError(f"{error}. Mend that; {_ADVICE}") from error
+            raise self._stop(f"{error}. Mend that", UnfitWorkerError) from error
         except KilledWorker as error:
-            raise FailClosedError(f"one evaluation outlived several workers; {_ADVICE}") from error
+            raise self._stop("one evaluation outlived several workers") from error
         except Exception as error:
             if self._client.status != "running" or isinstance(error, FutureCancelledError | CommClosedError):
-                raise _scheduler_lost() from error
-            raise FailClosedError(f"a worker failed: {one_line(repr(error))}; {_ADVICE}") from error
+                raise self._stop(_SCHEDULER_LOST) from error
+            raise self._stop(f"a worker failed: {one_line(repr(error))}") from error
+
+    def _stop(self, reason: str, kind: type[FailClosedError] = FailClosedError) -> FailClosedError:
+        resume = f"harness resume {self._gate.run_id}"
+        return kind(f"{reason}; {resume} carries on, with --cluster for another address or none")
 
     async def _watch(self) -> HarnessError:
         """Gives the reason to wait no longer. The gate closes at once, so that no more is bought."""
@@ -68,13 +73,13 @@ class Cluster:
                 async with asyncio.timeout(_SILENT_SECONDS):
                     has_worker = await self._has_a_fitting_worker()
             except OSError:
-                return self._gate.close(_scheduler_lost())
+                return self._gate.close(self._stop(_SCHEDULER_LOST))
             if has_worker:
                 last_worker, told = time.monotonic(), False
             elif self._gate.stops:
                 return self._gate.stops[0]
             elif time.monotonic() > last_worker + _NO_WORKER_SECONDS:
-                return self._gate.close(FailClosedError(f"the cluster had no worker for an hour; {_ADVICE}"))
+                return self._gate.close(self._stop("the cluster had no worker for an hour"))
             elif not told:
                 told = True
                 log.warning("waiting for a worker", resources=self._task.settings.resources or None)
@@ -92,10 +97,6 @@ class Cluster:
             log.info("cluster", **size)
         self._workers, workers = state["n_workers"], state["workers"].values()
         return any(all(w["resources"].get(name, 0) >= n for name, n in wanted.items()) for w in workers)
-
-
-def _scheduler_lost() -> FailClosedError:
-    return FailClosedError(f"the cluster's scheduler was lost; {_ADVICE}")
 
 
 @contextmanager
@@ -134,7 +135,7 @@ async def open_cluster(address: str, task: Task, sandboxed: bool, gate: Gate) ->
 
 async def _connect(address: str) -> Client:
     if address.startswith("tls://") and not Security().get_tls_config_for_role("client")["cert"]:
-        raise ConfigError("a tls:// cluster needs DASK_DISTRIBUTED__COMM__TLS__CA_FILE and ...__CLIENT__CERT")
+        raise ConfigError(f"a tls:// cluster needs {_TLS}CA_FILE, {_TLS}CLIENT__CERT and {_TLS}CLIENT__KEY")
     client = Client(address, asynchronous=True, set_as_default=False, timeout=_CONNECT_SECONDS)
     try:
         # Its own timeout does not cover a port that accepts and then says nothing.
@@ -144,6 +145,8 @@ async def _connect(address: str) -> Client:
         await _close(client)
         cause = error.__cause__ or error
         said = one_line(re.sub(r"^in <.*?>: ", "", str(cause))) if isinstance(cause, OSError) else ""
+        if re.search("reset|closed", said) and not address.startswith("tls://"):
+            said += "; if it uses TLS, write tls://"
         raise ConfigError(
             f"cannot reach a Dask scheduler at {address}: "
             f"{said or 'what answers there is none; it may be a dashboard or a worker'}"
