@@ -24,7 +24,7 @@ _MAX_TOKENS = 10**9
 class Exchange:
     """Filled in as it happens, so that it still tells how far a broken exchange got."""
 
-    url: str = ""
+    url: httpx.URL | None = None
     sent: bool = False
     status: int | None = None
     headers: httpx.Headers = field(default_factory=httpx.Headers)

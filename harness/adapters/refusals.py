@@ -2,8 +2,6 @@
 
 import re
 
-import httpx
-
 from harness.adapters.exchange import Exchange, dig
 from harness.errors import (
     AccountError,
@@ -34,7 +32,7 @@ _WRONG_MODEL = re.compile(
 
 def refusal(exchange: Exchange) -> LinkError:
     status, body = exchange.status or 0, exchange.body[:20_000].decode(errors="replace")
-    where = f" from {httpx.URL(exchange.url)}" if status in (404, 405) else ""
+    where = f" from {exchange.url}" if status in (404, 405) else ""
     message = f"HTTP {status}{where}: {explain(exchange.document.get('error') or body)}"
     if status == 429 and exchange.headers.get("x-should-retry") == "false":
         return AccountError(message) if _BAD_ACCOUNT.search(body.lower()) else PromptTooLongError(message)

@@ -81,11 +81,11 @@ class Transport:
         listener: Listener | None,
     ) -> None:
         under_way.set(exchange)
-        exchange.url = self._provider.base_url + request.path
+        exchange.url = _parsed(self._provider.base_url + request.path)
         headers = self._headers.copy()
         headers.update(request.headers)
         method = "GET" if request.body is None else "POST"
-        outgoing = httpx.Request(method, _parsed(exchange.url), headers=headers, content=request.body)
+        outgoing = httpx.Request(method, exchange.url, headers=headers, content=request.body)
         async with aclosing(await pool.handle_async_request(outgoing)) as response:
             exchange.status, exchange.headers = response.status_code, response.headers
             streams = response.is_success and "event-stream" in response.headers.get("content-type", "")
