@@ -26,7 +26,7 @@ async def establish_standings(
     stored = await database.transact(candidates.counterexamples, book, str(task.folder))
     try:
         measurement, cases = await _measure_original(task, own, stored, evaluator)
-    except UnfitWorkerError as error:  # bad input, as it is with no cluster. A resume replays these
+    except UnfitWorkerError as error:  # with no baseline yet, that is bad input, as on one machine
         raise ConfigError(str(error.__cause__)) from error
     if not (led := await database.transact(candidates.ever_led, run_id)):
         starts = await _choose_start(task, book, run_id, measurement, cases, evaluator, ledger)

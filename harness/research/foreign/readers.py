@@ -81,7 +81,7 @@ def _read_shinka(folder: Path) -> _Reading:
 
 
 def _prompt_in_script(script: Path) -> str:
-    """The last plain text that it gives a name like `task_sys_msg`. It is read, and not run."""
+    """Plain text under a name like `task_sys_msg`: the last of the deepest. It is read, and not run."""
     if not script.is_file():
         return ""
     prompt, source = "", None
