@@ -15,14 +15,14 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from harness.files import File
 from harness.ledger.candidates import Candidate
-from harness.ledger.repository import File
+from harness.paths import SHIPPED
 from harness.rehearsal.mutations import mutations
 from harness.research.archive import Archive
 from harness.research.entry import Entry
 from harness.research.measurement import Measurement
 from harness.research.task import Task, load_task
-from harness.workspace import SHIPPED
 
 EVALUATIONS = 400
 _FOR_THE_BASELINE, _FOR_A_GAIN = 5, 2

@@ -15,9 +15,9 @@ from harness.adapters.registry import CLIS
 from harness.adapters.serving import Served, serving
 from harness.adapters.wires.base import Terms
 from harness.errors import ConfigError, Failure, InterruptError
+from harness.files import File, write_files
 from harness.ledger import runs
 from harness.ledger.accounts import Purpose
-from harness.ledger.repository import File, write_files
 from harness.ledger.runs import Opening
 from harness.process.attached import Attached
 from harness.process.scratch import scratch_folder

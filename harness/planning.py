@@ -16,6 +16,7 @@ from harness.ledger.accounts import Book
 from harness.ledger.runs import Run
 from harness.ledger.store import Ledger
 from harness.notices import URL_VARIABLE, Event, Notices
+from harness.paths import EXAMPLE_TASK, find_routes, format_of
 from harness.reports.phrases import REHEARSAL
 from harness.research.placing import cluster_named
 from harness.research.roles import idle_roles, load_roles
@@ -25,7 +26,6 @@ from harness.routing.table import RouteTable, load_table
 from harness.session import Outcome
 from harness.spend.money import dollars
 from harness.text import say
-from harness.workspace import EXAMPLE_TASK, find_routes, format_of
 
 
 @dataclass(frozen=True)

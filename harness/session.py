@@ -17,8 +17,8 @@ from harness.errors import (
     LedgerError,
     OverbilledError,
 )
+from harness.files import File, write_files
 from harness.ledger import runs
-from harness.ledger.repository import File, write_files
 from harness.ledger.runs import Opening
 from harness.ledger.store import Ledger
 from harness.log import log, logging_to

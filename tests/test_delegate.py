@@ -7,8 +7,8 @@ from decimal import Decimal
 
 import pytest
 
+from harness.paths import SHIPPED
 from harness.routing.table import load_table
-from harness.workspace import SHIPPED
 from tests.desk import priced, vendors_at
 from tests.fake_cli import LINK, MODEL, install
 from tests.provider import BACKUP, ENGINEER, FALSIFIER, KEY, Raw

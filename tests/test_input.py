@@ -8,12 +8,12 @@ import pytest
 from harness.contracts.edits import BadEditError
 from harness.contracts.envelopes import Edit
 from harness.errors import ConfigError
+from harness.paths import SHIPPED
 from harness.research.edits import apply_edits
 from harness.research.roles import load_roles
 from harness.research.task import load_task
 from harness.routing.table import load_table
 from harness.spend.money import dollars, parse_budget
-from harness.workspace import SHIPPED
 from tests.desk import table_text
 from tests.provider import ENGINEER, FALSIFIER, KEY, REVIEWER
 from tests.user import PROGRAM, TASK, write_task

@@ -3,8 +3,8 @@
 import runpy
 from itertools import product
 
+from harness.paths import EXAMPLE_TASK, SHIPPED
 from harness.routing.table import load_table
-from harness.workspace import EXAMPLE_TASK, SHIPPED
 from tests.provider import KEY, envelope
 
 

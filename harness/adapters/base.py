@@ -8,8 +8,8 @@ from typing import Any, Literal, Protocol, Self
 
 from pydantic_core import to_json
 
+from harness.files import File
 from harness.keys import SHORTEST_REAL_KEY
-from harness.ledger.repository import File
 from harness.spend.gate import Tab
 from harness.spend.prices import FREE, Rates
 

@@ -17,6 +17,7 @@ from harness.contracts.contract import Contract
 from harness.contracts.envelopes import Prose
 from harness.errors import ConfigError, FailClosedError, InterruptError
 from harness.ledger.runs import Opening
+from harness.paths import folders_named, ledger_folder
 from harness.routing.connect import open_adapters
 from harness.routing.dispatch import Dispatcher
 from harness.routing.health import Health
@@ -26,7 +27,6 @@ from harness.session import run_session
 from harness.spend.gate import Gate
 from harness.spend.money import as_usd, budget_from
 from harness.waiting import uninterrupted
-from harness.workspace import folders_named, ledger_folder
 
 
 @dataclass(frozen=True, kw_only=True)

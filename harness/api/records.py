@@ -11,9 +11,9 @@ from harness.ledger import calls, runs
 from harness.ledger.accounts import Basis
 from harness.ledger.reader import reading
 from harness.ledger.store import Ledger
+from harness.paths import ledger_folder
 from harness.reports.summary import RunSummary, summarise
 from harness.spend.money import as_usd
-from harness.workspace import ledger_folder
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,9 +9,9 @@ from harness.api.records import Run, as_record
 from harness.api.table import Table, contents_of, load_table
 from harness.bounds import PATIENCE, WIDTH, Bounds
 from harness.errors import ConfigError
+from harness.paths import ledger_folder
 from harness.planning import Wishes, carry_out_and_tell, plan_run
 from harness.spend.money import budget_from
-from harness.workspace import ledger_folder
 
 
 async def run(

@@ -23,7 +23,7 @@ def apply(
     from harness.ledger.store import Ledger
     from harness.pair.delivery import RESULT, START, kept, put_in_place
     from harness.pair.worktree import Worktree
-    from harness.workspace import ledger_folder
+    from harness.paths import ledger_folder
 
     with Ledger.existing(ledger_folder(ledger)) as store:
         if not (found := store.database.call(runs.find, run or "?")) or found.kind != "pair":

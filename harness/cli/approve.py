@@ -28,10 +28,10 @@ def _answer(
 ) -> None:
     from harness.ledger import approvals, runs
     from harness.ledger.store import Ledger
+    from harness.paths import ledger_folder
     from harness.reports.documents import approval_json
     from harness.reports.phrases import describe_moment, describe_request
     from harness.spend.money import dollars
-    from harness.workspace import ledger_folder
 
     with Ledger.existing(ledger_folder(ledger)) as store:
         call = store.database.call

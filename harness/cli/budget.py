@@ -32,8 +32,8 @@ def put(
     """Set a standing cap, or change one."""
     from harness.ledger import budgets
     from harness.ledger.store import Ledger
+    from harness.paths import existing_task, ledger_folder
     from harness.spend.money import parse_budget
-    from harness.workspace import existing_task, ledger_folder
 
     budget = budgets.Budget(str(existing_task(task)) if task else None, per, parse_budget(usd))
     with Ledger(ledger_folder(ledger)) as store:
@@ -45,7 +45,7 @@ def put(
 def show(as_json: JsonOption = False, ledger: LedgerOption = None) -> None:
     """Show what is spent, held, assumed and left under each."""
     from harness.ledger.store import Ledger
-    from harness.workspace import ledger_folder
+    from harness.paths import ledger_folder
 
     with Ledger(ledger_folder(ledger)) as store:
         _show(store, as_json)
@@ -58,7 +58,7 @@ def remove(
     """Take away the cap that has this period and task."""
     from harness.ledger import budgets
     from harness.ledger.store import Ledger
-    from harness.workspace import ledger_folder, task_folder
+    from harness.paths import ledger_folder, task_folder
 
     with Ledger.existing(ledger_folder(ledger)) as store:
         unwanted = budgets.Budget(str(task_folder(task)) if task else None, per, 0)

@@ -25,7 +25,7 @@ def config(
     from harness.ledger import defaults
     from harness.ledger.store import Ledger
     from harness.pair.selection import chain_for
-    from harness.workspace import find_routes, ledger_folder
+    from harness.paths import find_routes, ledger_folder
 
     if role and role not in PAIR_ENVELOPES:
         raise ConfigError(f"no role {role!r}; {suggest(role, PAIR_ENVELOPES)}")

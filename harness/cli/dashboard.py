@@ -21,7 +21,7 @@ def dashboard(
 
     from harness.dashboard import dashboard_app
     from harness.ledger.store import Ledger
-    from harness.workspace import ledger_folder
+    from harness.paths import ledger_folder
 
     folder = Ledger.settled(ledger_folder(ledger))
     try:

@@ -45,9 +45,9 @@ def delegate(
     from harness.delegation.listing import list_routes, print_routes
     from harness.delegation.material import gather
     from harness.delegation.run import run_errand
+    from harness.paths import find_routes, ledger_folder
     from harness.routing.table import load_table
     from harness.spend.money import parse_budget
-    from harness.workspace import find_routes, ledger_folder
 
     if background and not listing:
         to_background(ledger, as_json)

@@ -28,9 +28,9 @@ def doctor(
     from harness.doctor.checks import examine
     from harness.doctor.printing import print_checks
     from harness.doctor.task import examine_task
+    from harness.paths import find_routes, ledger_folder
     from harness.research.task import load_task
     from harness.routing.table import load_table
-    from harness.workspace import find_routes, ledger_folder
 
     table, folder = load_table(find_routes(routes), os.environ), ledger_folder(ledger)
     loaded = load_task(task, folder) if task else None

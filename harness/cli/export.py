@@ -19,10 +19,10 @@ def export(
     ledger: LedgerOption = None,
 ) -> None:
     """Write a candidate's files into a folder."""
+    from harness.files import write_files
     from harness.ledger import candidates, runs
-    from harness.ledger.repository import write_files
     from harness.ledger.store import Ledger
-    from harness.workspace import ledger_folder
+    from harness.paths import ledger_folder
 
     with Ledger.existing(ledger_folder(ledger)) as store:
         read = store.database.call

@@ -29,7 +29,7 @@ def init(
 ) -> None:
     """Make a workspace, with a task that runs at once."""
     from harness.config import suggest
-    from harness.workspace import SHIPPED
+    from harness.paths import SHIPPED
 
     if skill:
         _write_skill(folder.expanduser() / _SKILL_FOLDERS[skill] / "skills/harness/SKILL.md")

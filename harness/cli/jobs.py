@@ -26,7 +26,7 @@ def to_background(ledger: Path | None, as_json: bool, run_id: str | None = None)
     """Runs this same command line as a job. One that cannot start fails here, as it would have."""
     from harness.jobs import start_job
     from harness.ledger.store import Ledger
-    from harness.workspace import ledger_folder
+    from harness.paths import ledger_folder
 
     arguments = sys.argv[1:]
     arguments.remove("--background")
@@ -49,7 +49,7 @@ def status(
     """Show each job's phase, elapsed time and last progress."""
     from harness.jobs import all_jobs, find_job
     from harness.ledger.store import Ledger
-    from harness.workspace import ledger_folder
+    from harness.paths import ledger_folder
 
     with Ledger.existing(ledger_folder(ledger)) as store:
         jobs = [find_job(store, job_id)] if job_id or wait else all_jobs(store)[:_SHOWN]
@@ -72,7 +72,7 @@ def result(job_id: _Id = None, ledger: LedgerOption = None) -> None:
     """Print what a job printed, and exit as it did."""
     from harness.jobs import find_job
     from harness.ledger.store import Ledger
-    from harness.workspace import ledger_folder
+    from harness.paths import ledger_folder
 
     with Ledger.existing(ledger_folder(ledger)) as store:
         job = find_job(store, job_id)
@@ -86,7 +86,7 @@ def cancel(job_id: _Id = None, ledger: LedgerOption = None) -> None:
     """End a job at once. Calls in flight are charged as assumed."""
     from harness.jobs import find_job
     from harness.ledger.store import Ledger
-    from harness.workspace import ledger_folder
+    from harness.paths import ledger_folder
 
     with Ledger.existing(ledger_folder(ledger)) as store:
         if was_alive := (job := find_job(store, job_id)).alive:

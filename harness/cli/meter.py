@@ -24,10 +24,10 @@ def meter(
     import asyncio
 
     from harness.meter import Meter
+    from harness.paths import find_routes, ledger_folder
     from harness.reports.phrases import describe_bill
     from harness.routing.table import load_table
     from harness.spend.money import parse_budget
-    from harness.workspace import find_routes, ledger_folder
 
     cap, table = parse_budget(budget), load_table(find_routes(routes), os.environ, every_provider=True)
     metered = Meter(command, table, max_output_tokens)

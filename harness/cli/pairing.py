@@ -23,11 +23,11 @@ from harness.pair.request import Request, Workflow
 from harness.pair.run import run_pair
 from harness.pair.selection import choose
 from harness.pair.worktree import Worktree
+from harness.paths import find_routes, ledger_folder
 from harness.reports.terminal import print_page
 from harness.routing.table import load_table
 from harness.spend.money import parse_budget
 from harness.text import say
-from harness.workspace import find_routes, ledger_folder
 
 Picks = Mapping[str, tuple[str | None, str | None]]
 """For each role that takes part, the link and the effort that its flags give."""

@@ -21,8 +21,8 @@ def prune(
     from harness.ledger import calls
     from harness.ledger.store import Ledger
     from harness.moments import parse_moment
+    from harness.paths import ledger_folder
     from harness.reports.phrases import describe_moment
-    from harness.workspace import ledger_folder
 
     moment, pruned = parse_moment(before), 0
     if re.search(r"\d ?m$", before.strip()):

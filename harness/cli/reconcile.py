@@ -18,11 +18,11 @@ def reconcile(routes: RoutesOption = None, as_json: JsonOption = False, ledger: 
     from harness.ledger.corrections import discrepancies
     from harness.ledger.reader import reading
     from harness.ledger.store import Ledger
+    from harness.paths import find_routes, ledger_folder
     from harness.reconcile import reconcile
     from harness.reports.formats import leave_files
     from harness.routing.table import load_table
     from harness.spend.money import decimal_string, dollars
-    from harness.workspace import find_routes, ledger_folder
 
     with Ledger.existing(ledger_folder(ledger)) as store:
         done = asyncio.run(reconcile(store, load_table(find_routes(routes), os.environ, every_provider=True)))

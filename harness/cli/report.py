@@ -26,9 +26,9 @@ def report(
     """Show what was found and what it cost, dearest first."""
     from harness.ledger.reader import reading
     from harness.moments import parse_moment
+    from harness.paths import task_folder
     from harness.reports import formats
     from harness.reports.report import Report, scope_of
-    from harness.workspace import task_folder
 
     if run and (everything or task or since):
         raise ConfigError("give a run, or --all, --task or --since, not both")
@@ -66,7 +66,7 @@ def show(
 def _settled_ledger(chosen: Path | None) -> Path:
     """Opening it closes the books of runs that died."""
     from harness.ledger.store import Ledger
-    from harness.workspace import ledger_folder
+    from harness.paths import ledger_folder
 
     with Ledger.existing(ledger_folder(chosen)) as store:
         return store.folder

@@ -36,9 +36,9 @@ def run(
     """Improve a program, within a budget."""
     import asyncio
 
+    from harness.paths import ledger_folder
     from harness.planning import Wishes, carry_out_and_tell, plan_run
     from harness.spend.money import parse_budget
-    from harness.workspace import ledger_folder
 
     folder, bounds = ledger_folder(ledger), Bounds(width, patience, generations, minutes)
     wishes = Wishes(task, routes, parse_budget(budget), bounds, rehearse, not no_sandbox, cluster)
@@ -64,12 +64,12 @@ def resume(
 
     from harness.ledger import runs, schedules
     from harness.ledger.store import Ledger
+    from harness.paths import ledger_folder
     from harness.planning import carry_out_and_tell, plan_resume
     from harness.reports.summary import summarise
     from harness.schedule.settings import ScheduleSettings
     from harness.session import Outcome
     from harness.spend.money import parse_budget
-    from harness.workspace import ledger_folder
 
     cap = None if budget is None else parse_budget(budget)
     with Ledger.existing(ledger_folder(ledger)) as store:

@@ -115,8 +115,8 @@ def run(
 def tick(task: _Which = None, ledger: options.LedgerOption = None) -> None:
     """Fire one tick now. This is what a timer runs."""
     from harness.ledger.store import Ledger
+    from harness.paths import ledger_folder, task_folder
     from harness.schedule.driving import tick_once
-    from harness.workspace import ledger_folder, task_folder
 
     with Ledger.existing(ledger_folder(ledger)) as store:
         raise typer.Exit(tick_once(store, task and task_folder(task)))
@@ -129,8 +129,8 @@ def status(
     """Show the last and next tick, and the money left."""
     from harness.ledger import schedules
     from harness.ledger.store import Ledger
+    from harness.paths import ledger_folder, task_folder
     from harness.schedule.status import status_of
-    from harness.workspace import ledger_folder, task_folder
 
     with Ledger(ledger_folder(ledger)) as store:
         found = [
@@ -147,8 +147,8 @@ def status(
 def remove(task: _Which = None, ledger: options.LedgerOption = None) -> None:
     """End a schedule, and stop a tick that is running. Its results stay in the ledger."""
     from harness.ledger.store import Ledger
+    from harness.paths import ledger_folder, task_folder
     from harness.schedule import setup
-    from harness.workspace import ledger_folder, task_folder
 
     with Ledger.existing(ledger_folder(ledger)) as store:
         setup.remove(store, schedule := setup.choose(store, task and task_folder(task)))
@@ -157,10 +157,10 @@ def remove(task: _Which = None, ledger: options.LedgerOption = None) -> None:
 
 def _checked(typed: dict[str, Any], by_timer: bool) -> tuple[Path, Path, "ScheduleSettings"]:
     """The task, the ledger and the settings, from the options that install and run share."""
+    from harness.paths import existing_task, find_routes, ledger_folder
     from harness.schedule import setup
     from harness.schedule.settings import ScheduleSettings, parse_interval
     from harness.spend.money import parse_budget
-    from harness.workspace import existing_task, find_routes, ledger_folder
 
     env_file = typed["env_file"] or (".env" if os.path.isfile(".env") else None)
     settings = ScheduleSettings(

@@ -16,7 +16,7 @@ def stop(
     """Let the calls in flight finish, and stop. A second time, stop at once."""
     from harness.ledger import runs, schedules
     from harness.ledger.store import Ledger
-    from harness.workspace import ledger_folder
+    from harness.paths import ledger_folder
 
     with Ledger.existing(ledger_folder(ledger)) as store:
         live = [found for found in store.database.call(runs.running) if run in (None, found.id)]

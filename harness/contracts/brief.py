@@ -9,7 +9,7 @@ from typing import Any
 from harness.adapters.base import Attachment, Conversation, Copy
 from harness.contracts.envelopes import Envelope, Evidence
 from harness.errors import MalformedError
-from harness.ledger.repository import File
+from harness.files import File
 from harness.text import digest, one_line
 
 

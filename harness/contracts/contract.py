@@ -13,7 +13,7 @@ from harness.config import Count, Settings, Text, read_text, validate
 from harness.contracts.envelopes import ENVELOPES, Advice, E, Envelope, Proposal, Prose, Tuning
 from harness.contracts.pair_envelopes import PAIR_ENVELOPES
 from harness.errors import ConfigError
-from harness.workspace import SHIPPED
+from harness.paths import SHIPPED
 
 
 class Policy(Settings):

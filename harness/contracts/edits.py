@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import PurePosixPath
 
 from harness.contracts.envelopes import Edit
-from harness.ledger.repository import File
+from harness.files import File
 
 _MAX_PATH_BYTES = 250
 

@@ -9,10 +9,10 @@ from harness.config import suggest
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes import Prose
 from harness.errors import ConfigError
+from harness.paths import folders_named
 from harness.routing.call import mode_of
 from harness.routing.policies import MOST_MODELS, by_model, load_contracts
 from harness.routing.table import RouteTable
-from harness.workspace import folders_named
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from pathlib import Path
 from harness.adapters.base import Attachment
 from harness.contracts.brief import Brief, as_data
 from harness.errors import ConfigError
-from harness.ledger.repository import File
+from harness.files import File
 from harness.routing.table import RouteTable
 from harness.text import say
 

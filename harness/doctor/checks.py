@@ -18,11 +18,11 @@ from harness.contracts.envelopes import CORE_ROLES
 from harness.errors import AccountError, ConfigError, LinkError, NotSetUpError, TransientError
 from harness.ledger import latency, unmetered
 from harness.ledger.store import Ledger
+from harness.paths import SHIPPED, folders_named
 from harness.routing.connect import open_adapters, probe
 from harness.routing.policies import independent, load_contracts
 from harness.routing.table import RouteTable
 from harness.spend.prices import FREE, PER_MILLION
-from harness.workspace import SHIPPED, folders_named
 
 Status = Literal["ok", "absent", "warning", "problem"]
 

@@ -6,42 +6,11 @@ import shutil
 import subprocess
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 
 from harness.errors import ConfigError, LedgerError
-
-
-@dataclass(frozen=True)
-class File:
-    content: bytes
-    executable: bool = False
-
-    @property
-    def text(self) -> str | None:
-        """None for a binary file."""
-        try:
-            return None if b"\0" in self.content else self.content.decode("utf-8-sig").replace("\r\n", "\n")
-        except UnicodeDecodeError:
-            return None
-
-
-def write_files(folder: Path, files: Mapping[str, File], durably: bool = False) -> None:
-    for name, file in files.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(file.content)
-        path.chmod(0o755 if file.executable else 0o644)
-    written = (
-        {folder / part for name in files for part in (Path(name), *Path(name).parents)} if durably else ()
-    )
-    for path in written:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+from harness.files import File
 
 
 class Repository:
@@ -65,7 +34,7 @@ class Repository:
             b"deleteall\n" if whole else b"",
         ]
         for path, file in files.items():
-            mode = "100755" if file.executable else "100644"
+            mode = "120000" if file.is_link else "100755" if file.executable else "100644"
             quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
             stream += [f'M {mode} inline "{quoted}"\n'.encode(), _data(file.content)]
         stream.append(b"\nget-mark :1\n")
@@ -85,7 +54,9 @@ class Repository:
         files = {}
         for mode, _, path in blobs:
             size = int(contents.readline().split()[2])
-            files[os.fsdecode(path)] = File(contents.read(size + 1)[:-1], executable=mode == b"100755")
+            files[os.fsdecode(path)] = File(
+                contents.read(size + 1)[:-1], mode == b"100755", mode == b"120000"
+            )
         return files
 
     def diff(self, before: str, after: str) -> str:

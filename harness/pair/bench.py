@@ -15,8 +15,8 @@ from harness.adapters.clis.workplace import Host
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.errors import ConfigError
+from harness.files import File
 from harness.ledger.journal import Journal
-from harness.ledger.repository import File
 from harness.log import log
 from harness.pair.briefs import bundle_of, choose_bundle
 from harness.pair.checks import Checked, run_check

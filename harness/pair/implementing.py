@@ -9,7 +9,7 @@ from harness.adapters.base import NotTaken
 from harness.contracts.edits import BadEditError, apply_edit, diff
 from harness.contracts.pair_envelopes import Implementation, ImplementationReview
 from harness.errors import FailClosedError, MalformedError
-from harness.ledger.repository import write_files
+from harness.files import write_files
 from harness.pair.bench import Bench
 from harness.pair.briefs import (
     checks_section,

@@ -21,6 +21,7 @@ from harness.pair.planning import make_plan, review_plan
 from harness.pair.request import Request
 from harness.pair.tournament import hold_tournament
 from harness.pair.worktree import Worktree
+from harness.paths import folders_named
 from harness.process.sandbox import NO_SANDBOX
 from harness.routing.connect import connect
 from harness.routing.policies import load_contracts
@@ -28,7 +29,6 @@ from harness.routing.table import RouteTable, load_table
 from harness.session import Outcome, run_session
 from harness.spend.gate import Gate
 from harness.text import one_line
-from harness.workspace import folders_named
 
 
 @dataclass(frozen=True)

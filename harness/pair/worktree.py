@@ -11,7 +11,7 @@ from typing import Self
 from harness.adapters.clis.workplace import holds_keys
 from harness.contracts.edits import diff
 from harness.errors import ConfigError, FailClosedError
-from harness.ledger.repository import File
+from harness.files import File
 from harness.routing.table import RouteTable
 from harness.text import one_line
 

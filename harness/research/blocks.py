@@ -2,7 +2,7 @@
 
 import re
 
-from harness.ledger.repository import File
+from harness.files import File
 
 _MARKER = re.compile(r"(?m)^[^\w\n]*EVOLVE-BLOCK-(START|END)\b")
 

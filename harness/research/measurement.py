@@ -12,7 +12,7 @@ from harness.config import problems
 from harness.research.significance import standard_error
 from harness.text import clip, one_line
 
-_MAX_METRICS = 50
+_MAX_METRICS = 200
 _MAX_FEEDBACK = 4000
 
 
@@ -35,6 +35,8 @@ class Measurement(BaseModel):
     """The standard error of the score, where that is a mean of repeats that differ."""
     worker: Worker | None = None
     """Where on a cluster it was taken."""
+    mean_of: list[str] = []
+    """The metrics that the score is the mean of, where another tool's evaluator gives no score of its own."""
 
 
 class _ScorerLine(BaseModel):
@@ -44,6 +46,7 @@ class _ScorerLine(BaseModel):
     score: float | None = None
     metrics: dict[str, Any] | None = None
     feedback: str | None = None
+    mean_of: list[str] = []
 
 
 def mean_of(repeats: Sequence[Measurement]) -> Measurement:
@@ -72,4 +75,7 @@ def read_measurement(stdout: str, seed: int) -> Measurement:
         return error("it has no score")
     if not math.isfinite(line.score):
         return Measurement(outcome="invalid", seed=seed, feedback=f"the score is {line.score}")
-    return Measurement(outcome="valid", seed=seed, score=line.score, metrics=metrics, feedback=feedback)
+    averaged = [one_line(name, 80) for name in line.mean_of[:_MAX_METRICS]]
+    return Measurement(
+        outcome="valid", seed=seed, score=line.score, metrics=metrics, feedback=feedback, mean_of=averaged
+    )

@@ -8,9 +8,9 @@ from typing import Any, Self
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes import CORE_ROLES, Advice, Attack, Dissection, Proposal, Requisition, Review
 from harness.errors import ConfigError
+from harness.paths import SHIPPED, folders_named
 from harness.routing.policies import load_contracts
 from harness.routing.table import RouteTable
-from harness.workspace import SHIPPED, folders_named
 
 
 @dataclass(frozen=True)

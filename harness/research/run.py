@@ -7,11 +7,11 @@ from pathlib import Path
 
 from harness.adapters.clis.workplace import Host
 from harness.bounds import Bounds
+from harness.files import File
 from harness.ledger import candidates
 from harness.ledger.accounts import Book
 from harness.ledger.candidates import Fate
 from harness.ledger.journal import Journal
-from harness.ledger.repository import File
 from harness.ledger.runs import Opening, Run
 from harness.log import log
 from harness.notices import Notices

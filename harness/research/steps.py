@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from harness.ledger.repository import File, write_files
+from harness.files import File, write_files
 from harness.process.child import Execution, Finished
 from harness.process.sandbox import NO_SANDBOX, Sandbox
 from harness.process.scratch import entries_under, scratch_folder
@@ -116,9 +116,15 @@ class Steps:
             await self._run(
                 scratch / "inputs", task.settings.inputs, self._originals, trusted, [listed], [given]
             )
-        built = await self._run(
-            scratch / "build", task.settings.build, {**task.public, **program}, shared, [given], [made]
-        )
+        files, writes = {**task.public, **program}, [made]
+        if task.origin and task.origin.candidate_apart:
+            files, apart = dict(task.public), scratch / "program"
+            await uninterrupted(asyncio.to_thread(write_files, apart, {**task.program_in(files), **program}))
+            writes.append(apart)
+            shared["HARNESS_CANDIDATE"] = str(apart)
+            if all(file == files.get(path) for path, file in program.items()):
+                shared["HARNESS_IS_ORIGINAL"] = "1"
+        built = await self._run(scratch / "build", task.settings.build, files, shared, [given], writes)
         await asyncio.to_thread(_check_output, made)
         return await score(
             scratch, trusted | {"HARNESS_BUILD_SECONDS": f"{built.seconds:.6f}"}, [listed, given, made]

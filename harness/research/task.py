@@ -11,11 +11,11 @@ from wcmatch import glob
 
 from harness.config import parse_toml, read_text, validate
 from harness.errors import ConfigError
-from harness.ledger.repository import File
+from harness.files import File
+from harness.paths import EXAMPLE_TASK, existing_task, format_of
 from harness.research.blocks import marker_fault
 from harness.research.foreign.readers import READERS, Origin, without_keys
 from harness.research.task_file import TaskFile
-from harness.workspace import EXAMPLE_TASK, existing_task, format_of
 
 MAX_TASK_FILES = 10_000
 MAX_TASK_BYTES = 200_000_000

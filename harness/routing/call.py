@@ -14,8 +14,8 @@ from harness.contracts.brief import Brief, as_data
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes import E, Edit, Envelope, Prose, RealChanges
 from harness.errors import Failure, MalformedError
+from harness.files import File
 from harness.ledger.journal import StepKey, UnreadReply
-from harness.ledger.repository import File
 from harness.process.survey import Survey
 from harness.routing.policies import independent
 from harness.routing.table import Route

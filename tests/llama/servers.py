@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 import httpx
 import pytest
 
+from harness.paths import SHIPPED
 from harness.routing.table import load_table
-from harness.workspace import SHIPPED
 from tests.llama.weights import write_gguf
 from tests.user import wait_until
 

@@ -11,10 +11,10 @@ from harness.adapters.base import Link, Query
 from harness.adapters.openrouter_catalogue import Endpoint
 from harness.errors import FailClosedError, LinkError
 from harness.ledger.accounts import Purpose
+from harness.paths import SHIPPED
 from harness.routing.connect import open_apis
 from harness.routing.table import load_table
 from harness.spend.gate import Tab
-from harness.workspace import SHIPPED
 from tests.desk import environment_for, query, vendors_at
 from tests.gateway import Call, gateway_client
 from tests.provider import Raw, envelope

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness.workspace import EXAMPLE_TASK
+from harness.paths import EXAMPLE_TASK
 from tests.provider import ABSTAIN, ENGINEER, FALSIFIER, REVIEWER, envelope
 from tests.user import PROGRAM, TASK, costing, proposes
 from tests.wires import prompt_of

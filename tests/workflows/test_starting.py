@@ -6,7 +6,7 @@ import runpy
 
 import pytest
 
-from harness.workspace import SHIPPED
+from harness.paths import SHIPPED
 from tests.provider import ENGINEER
 from tests.user import proposes
 

@@ -16,7 +16,7 @@ from harness.adapters.clis.base import Cli, GatewayAddress, Launch, Order, Said
 from harness.adapters.clis.transcript import LINGERED, Transcript
 from harness.adapters.clis.workplace import Host, Workplace, changes_in, prepare
 from harness.errors import NotSetUpError, TransientError, UnavailableError
-from harness.ledger.repository import File, write_files
+from harness.files import File, write_files
 from harness.process.child import Door, Execution, Finished, Limits
 from harness.process.sandbox import NO_SANDBOX
 from harness.process.scratch import remove, scratch_folder

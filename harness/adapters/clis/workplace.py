@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness.adapters.base import Copy, NotTaken, Query
 from harness.errors import ConfigError, MalformedError, UnavailableError
-from harness.ledger.repository import File, write_files
+from harness.files import File, write_files
 from harness.process.sandbox import Sandbox, choose_sandbox
 from harness.process.scratch import entries_under, scratch_root
 from harness.process.survey import paths_in

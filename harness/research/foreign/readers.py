@@ -20,7 +20,7 @@ from pydantic import BaseModel, ValidationError
 from harness.adapters.exchange import dig, text_at
 from harness.config import problems, read_text
 from harness.errors import ConfigError
-from harness.ledger.repository import File
+from harness.files import File
 from harness.text import say
 
 BRIDGES = Path(__file__).with_name("bridges")
@@ -38,7 +38,9 @@ class Origin:
     source: Path
     evaluator: str
     products: Sequence[str]
-    """What that tool's runs leave in the folder."""
+    """The files and folders that that tool's runs have left, by their path in the task."""
+    candidate_apart: bool = False
+    """Whether the build runs on the original files, and finds the candidate's in $HARNESS_CANDIDATE."""
 
 
 _Reading = tuple[dict[str, Any], Origin]
