@@ -19,9 +19,10 @@ _SIGNS = {
 }
 
 
-def nearest_workspace() -> Path | None:
-    here = Path.cwd()
-    folders = (here, *here.parents)
+def nearest_workspace(task: Path | None = None) -> Path | None:
+    """The workspace that holds the current folder, or else the one that holds `task`."""
+    starts = [Path.cwd(), *([task_folder(task)] if task else [])]
+    folders = (folder for start in starts for folder in (start, *start.parents))
     return next(filter(_is_workspace, folders), None)
 
 
@@ -35,23 +36,24 @@ def _is_workspace(folder: Path) -> bool:
     )
 
 
-def ledger_folder(chosen: str | os.PathLike[str] | None) -> Path:
+def ledger_folder(chosen: str | os.PathLike[str] | None, task: Path | None = None) -> Path:
+    """The ledger for a command, which may name a `task`."""
     if named := chosen or os.environ.get("HARNESS_LEDGER"):
         return Path(os.path.expanduser(named)).resolve()
-    if workspace := nearest_workspace():
+    if workspace := nearest_workspace(task):
         return (workspace / "ledger").resolve()
     return (platformdirs.user_data_path("falsify-harness") / "ledger").resolve()
 
 
-def folders_named(name: str) -> list[Path]:
+def folders_named(name: str, task: Path | None = None) -> list[Path]:
     """The workspace's folder of that name, then the shipped one."""
-    return [root / name for root in (nearest_workspace(), SHIPPED) if root]
+    return [root / name for root in (nearest_workspace(task), SHIPPED) if root]
 
 
-def find_routes(chosen: str | None) -> Path:
+def find_routes(chosen: str | None, task: Path | None = None) -> Path:
     file_or_name = "default" if chosen is None else chosen
     file = Path(os.path.expanduser(file_or_name))
-    tables = [table for folder in folders_named("routes") for table in sorted(folder.glob("*.toml"))]
+    tables = [table for folder in folders_named("routes", task) for table in sorted(folder.glob("*.toml"))]
     if file.is_file():
         return file.absolute()
     if named := next((table for table in tables if table.stem == file_or_name), None):
@@ -69,6 +71,12 @@ def task_folder(given: Path) -> Path:
 def format_of(folder: Path) -> str | None:
     """Whose kind of task it is, if any."""
     return next((tool for tool, signs in _SIGNS.items() if all(any(folder.glob(s)) for s in signs)), None)
+
+
+def defining_file(folder: Path) -> str | None:
+    """The name of the file that says most about which task this is. None if the folder is no task."""
+    tool = format_of(folder)
+    return _SIGNS[tool][0] if tool else None
 
 
 def existing_task(given: Path) -> Path:

@@ -21,7 +21,8 @@ from harness.reports.phrases import REHEARSAL
 from harness.research.placing import cluster_named
 from harness.research.roles import idle_roles, load_roles
 from harness.research.run import RunPlan, run_research
-from harness.research.task import Task, load_task
+from harness.research.task import Task, load_copy, load_task
+from harness.research.task_file import TaskOptions
 from harness.routing.table import RouteTable, load_table
 from harness.session import Outcome
 from harness.spend.money import dollars
@@ -37,12 +38,13 @@ class Wishes:
     rehearse: bool
     sandboxed: bool
     cluster: str | None = None
+    options: TaskOptions | None = None
 
 
 def plan_run(wishes: Wishes, ledger: Path, environment: Mapping[str, str]) -> RunPlan:
-    task = load_task(wishes.task or EXAMPLE_TASK, ledger)
+    task = load_task(wishes.task or EXAMPLE_TASK, ledger, wishes.options)
     if not isinstance(table := wishes.routes, RouteTable):
-        table = load_table(find_routes(table), environment)
+        table = load_table(find_routes(table, wishes.task), environment)
     roles = load_roles(task.folder, table)
     for warning in idle_roles(task.folder, table, roles):
         say(f"warning: {warning}")
@@ -81,7 +83,7 @@ def plan_resume(
     if run.settings["python"]:
         os.environ.setdefault("HARNESS_PYTHON", run.settings["python"])
     if routes:
-        table = load_table(find_routes(routes), environment)
+        table = load_table(find_routes(routes, task.folder), environment)
     else:
         table = load_table(source, environment, copy=kept / "routes.toml")
         if source.is_file() and read_text(source) != table.text:
@@ -130,13 +132,14 @@ async def carry_out_and_tell(plan: RunPlan, ledger: Path) -> Outcome:
 
 def _task_to_resume(run: Run, ledger: Ledger) -> Task:
     folder, copies = Path(run.task), ledger.run_folder(run.id)
-    first = load_task(copies / "task", ledger.folder)
+    options = TaskOptions.model_validate(run.settings.get("options", {}))
+    first = load_copy(copies / "task", ledger.folder, options)
     if format_of(folder):
-        now = load_task(folder, ledger.folder)
+        now = load_task(folder, ledger.folder, options)
     else:
         say(f"{folder} is gone, so the run goes on with its own copy")
         changed = copies / f"task-{run.settings['scorer']}"
-        now = load_task(changed, ledger.folder) if changed.is_dir() else first
+        now = load_copy(changed, ledger.folder, options) if changed.is_dir() else first
     trusted = {path: file for path, file in now.public.items() if not now.may_edit(path)}
     return replace(now, folder=folder, public=trusted | {**now.program_in(first.public)})
 
@@ -149,7 +152,7 @@ def _check_secrets(task: Task, table: RouteTable, environment: Mapping[str, str]
             f"a costly step takes {unset[0]}, which is not set; a schedule reads it from its env file"
         )
     secrets = table.keys | keys.named(environment, [*passed, URL_VARIABLE])
-    for path, file in {**task.public, **task.hidden}.items():
+    for path, file in task.files.items():
         if variable := keys.held_in(file.content, secrets):
             raise ConfigError(
                 f"{task.folder / path} holds the value of {variable}: "

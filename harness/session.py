@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,11 +18,13 @@ from harness.errors import (
     OverbilledError,
 )
 from harness.files import File, write_files
-from harness.ledger import runs
+from harness.ledger import budgets, runs
 from harness.ledger.runs import Opening
 from harness.ledger.store import Ledger
 from harness.log import log, logging_to
+from harness.moves import follow_move
 from harness.process.scratch import remove_abandoned
+from harness.reports.caps import describe_caps
 from harness.reports.formats import leave_files, leave_missing_files
 from harness.reports.summary import RunSummary, summarise
 from harness.spend.gate import Gate, as_stop
@@ -63,7 +65,10 @@ async def run_session(
     """
     holds = f"{opening.book}:{opening.task}" if opening.kind == "research" else None
     chosen_id = opening.resumes or os.environ.pop(JOB_VARIABLE, None)
-    with Ledger(ledger_folder) as ledger, ledger.live_run(holds, chosen_id) as run_id:
+    with Ledger(ledger_folder) as ledger, ExitStack() as stack:
+        if holds:
+            follow_move(ledger, Path(opening.task))
+        run_id = stack.enter_context(ledger.live_run(holds, chosen_id))
         leave_missing_files(ledger.folder)
         database, folder = ledger.database, ledger.run_folder(run_id)
         remove_abandoned()
@@ -75,6 +80,8 @@ async def run_session(
         await database.transact(runs.start, run_id, opening)
         gate = Gate(ledger, run_id)
         with logging_to(folder / "log.jsonl", run_id, opening.book == "rehearsal"):
+            caps = await database.transact(budgets.binding, run_id)
+            log.info("ledger", folder=str(ledger.folder), caps=describe_caps(caps))
             working = asyncio.create_task(_guarded(work, gate))
             heed = partial(on_signal or partial(_drain_then_cancel, working), gate)
             with _handling_signals(heed) if heeds_signals else nullcontext():

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from decimal import Decimal
 from itertools import count
 
-from harness.adapters.clis.workplace import Host
 from harness.contracts.brief import Brief
 from harness.ledger import runs
 from harness.ledger.store import Ledger
@@ -18,9 +17,10 @@ from harness.routing.health import Health
 from harness.routing.table import load_table
 from harness.spend.gate import Gate
 from harness.spend.money import cap_nanos
+from harness.workspace.host import Host
 from tests.provider import ENGINEER, FALSIFIER, KEY, REVIEWER
 
-BRIEF = Brief("The goal.\n", "The news.\n", {"a.py": ["x = 1\ny = 2\n"]}, ["score"])
+BRIEF = Brief("The goal.\n", "The news.\n", {"a.py": ["x = 1\ny = 2\n"]}, {"score": "1"})
 _steps = count()
 
 

@@ -1,10 +1,11 @@
 """Gains that are real. make bench-noise measures the same through whole runs."""
 
 import random
+import statistics
 
 import pytest
 
-from harness.research.significance import upper_tail, verdict
+from harness.research.significance import change_interval, collapses, upper_tail, verdict
 from tests.provider import ENGINEER, FALSIFIER
 from tests.user import costing
 
@@ -34,7 +35,38 @@ def test_the_margin_grows_with_the_number_tried():
     assert (verdict(gains, 1), verdict(gains, 40)) == (True, None)
 
 
-@pytest.mark.parametrize(("t", "degrees", "tail"), [(2.015, 5, 0.05), (3.106, 11, 0.005), (3.485, 23, 0.001)])
+@pytest.mark.parametrize("noise", NOISES.values(), ids=NOISES)
+def test_the_interval_of_a_change_holds_the_true_one_about_19_times_in_20(noise):
+    draw = random.Random(1)
+    intervals = [
+        change_interval(
+            [5 + noise(draw) - mean for _ in range(24)], [10 + noise(draw) - mean for _ in range(24)]
+        )
+        for mean in [statistics.mean(noise(draw) for _ in range(20_000))] * 400
+    ]
+    assert 365 <= sum(low < -0.5 < high for low, high in intervals) <= 395
+
+
+@pytest.mark.parametrize(
+    ("scores", "others", "maximize", "found"),
+    [
+        ([50, 5000], [100, 101], False, [5000]),
+        ([50, 300], [100, 101], False, []),
+        ([500, 5, 0], [100, 101], True, [5, 0]),
+        ([-0.5, -50], [-1, -1.1], True, [-50]),
+        ([3, -0.5], [-0.01, 2], True, []),
+    ],
+)
+def test_a_score_has_collapsed_if_it_is_ten_times_worse_than_the_others_worst(
+    scores, others, maximize, found
+):
+    assert collapses(scores, others, maximize) == found
+
+
+@pytest.mark.parametrize(
+    ("t", "degrees", "tail"),
+    [(4.303, 2, 0.025), (2.015, 5, 0.05), (2.228, 10, 0.025), (3.106, 11, 0.005), (3.485, 23, 0.001)],
+)
 def test_students_t_agrees_with_its_tables(t, degrees, tail):
     assert upper_tail(t, degrees) == pytest.approx(tail, rel=0.002)
 
@@ -48,4 +80,4 @@ def test_a_gain_far_smaller_than_the_seeds_luck_is_found_in_pairs_and_reported_a
     result = user.run("--no-sandbox", generations=2).json
     assert (user.fates[1], len(provider.sent_to(FALSIFIER))) == ("promoted", 1)
     assert result["baseline_score"] - result["best_score"] == pytest.approx(1)
-    assert "estimated from 6 fresh seeds" in user.harness("report").out
+    assert "its score is the mean of 6," in " ".join(user.harness("report").out.split())

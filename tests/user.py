@@ -45,6 +45,7 @@ direction = "minimize"
 editable = ["program.py"]
 hidden = ["holdout/"]
 cases = 'An integer, such as "99".'
+confirm_seconds = 0.001
 [inputs]
 command = ["python", "-S", "inputs.py"]
 [build]

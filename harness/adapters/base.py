@@ -1,7 +1,7 @@
 """What dispatch needs of any way to reach a model."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol, Self
@@ -12,13 +12,12 @@ from harness.files import File
 from harness.keys import SHORTEST_REAL_KEY
 from harness.spend.gate import Tab
 from harness.spend.prices import FREE, Rates
+from harness.workspace.copy import Copy, NotTaken
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Mode = Literal["read", "write", "web"]
 OutputLimitField = Literal["max_tokens", "max_completion_tokens"]
 JsonMode = Literal["json_schema", "json_object"]
-NotTaken = dict[str, Literal["binary", "link", "mode"]]
-"""By path, what an agent did to its copy that is no edit of text."""
 
 
 @dataclass(frozen=True)
@@ -88,18 +87,6 @@ class Attachment:
     name: str
     media_type: str
     base64: str
-
-
-@dataclass(frozen=True)
-class Copy:
-    """Files that an agent gets a fresh copy of, with the tools to run them."""
-
-    files: Mapping[str, File]
-    may_create: Callable[[str], bool]
-    readable: Sequence[Path]
-    environment: Mapping[str, str]
-    links: Mapping[str, Path] = field(default_factory=dict)
-    """Folders of installed packages, to find in place."""
 
 
 @dataclass

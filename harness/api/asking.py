@@ -9,7 +9,6 @@ from decimal import Decimal
 from itertools import count
 from typing import Any
 
-from harness.adapters.clis.workplace import Host
 from harness.api.table import Table, contents_of
 from harness.config import suggest
 from harness.contracts.brief import Brief, as_data
@@ -27,6 +26,8 @@ from harness.session import run_session
 from harness.spend.gate import Gate
 from harness.spend.money import as_usd, budget_from
 from harness.waiting import uninterrupted
+from harness.workspace.host import Host
+from harness.workspace.secret_files import why_secret
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,6 +109,9 @@ class Session:
         raw = (shown + prompt).encode(errors="replace")
         if variable := self._table.key_in(raw):
             raise ConfigError(f"the prompt or a file holds the value of {variable}, so it was not sent")
+        for name, text in files.items():
+            if reason := why_secret(name, text.encode(errors="replace")):
+                raise ConfigError(f"{name} {reason}, so it was not sent")
         return Brief("", raw.decode(), {name: [text] for name, text in files.items()})
 
     async def _see_out(self) -> None:

@@ -32,6 +32,18 @@ class Run:
     baseline_score: float | None
     best_score: float | None
     best_candidate: str | None
+    gain: float | None
+    """As a share of the baseline, and positive if better."""
+    gain_interval: tuple[float, float] | None
+    """With 95% confidence, where the score is noisy."""
+    seeds: int | None
+    """How many fresh ones the best has passed."""
+    self_reported: bool | None
+    """Whether the score came from a process that the candidate ran in."""
+    overruled: tuple[str, ...] | None
+    """The promotions behind the best that the falsifier objected to."""
+    mean_of: tuple[str, ...] | None
+    """The metrics that the score is the mean of, if it is one."""
     candidates: int
     promoted: int
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from harness.api.records import Run, as_record
-from harness.api.table import Table, contents_of, load_table
+from harness.api.table import Table, contents_of
 from harness.bounds import PATIENCE, WIDTH, Bounds
 from harness.errors import ConfigError
 from harness.paths import ledger_folder
@@ -28,9 +28,9 @@ async def run(
     ledger: str | os.PathLike[str] | None = None,
 ) -> Run:
     """As `harness run` does. How it ended is in `status`; only bad input, or a busy task, raises."""
-    table, folder = table or load_table(), ledger_folder(ledger)
+    routes, folder = contents_of(table) if table else None, ledger_folder(ledger, Path(task))
     bounds = Bounds(width, patience, generations, minutes)
-    wishes = Wishes(Path(task), contents_of(table), budget_from(budget), bounds, rehearse, True, cluster)
+    wishes = Wishes(Path(task), routes, budget_from(budget), bounds, rehearse, True, cluster)
     plan = replace(plan_run(wishes, folder, os.environ), heeds_signals=False)
     outcome = await carry_out_and_tell(plan, folder)
     if isinstance(outcome.stop, ConfigError):

@@ -32,11 +32,14 @@ def put(
     """Set a standing cap, or change one."""
     from harness.ledger import budgets
     from harness.ledger.store import Ledger
+    from harness.moves import follow_move
     from harness.paths import existing_task, ledger_folder
     from harness.spend.money import parse_budget
 
     budget = budgets.Budget(str(existing_task(task)) if task else None, per, parse_budget(usd))
-    with Ledger(ledger_folder(ledger)) as store:
+    with Ledger(ledger_folder(ledger, task)) as store:
+        if task:
+            follow_move(store, task)
         store.database.call(budgets.put, budget)
         _show(store, as_json)
 
@@ -58,10 +61,11 @@ def remove(
     """Take away the cap that has this period and task."""
     from harness.ledger import budgets
     from harness.ledger.store import Ledger
-    from harness.paths import ledger_folder, task_folder
+    from harness.moves import follow_move
+    from harness.paths import ledger_folder
 
-    with Ledger.existing(ledger_folder(ledger)) as store:
-        unwanted = budgets.Budget(str(task_folder(task)) if task else None, per, 0)
+    with Ledger.existing(ledger_folder(ledger, task)) as store:
+        unwanted = budgets.Budget(str(follow_move(store, task)) if task else None, per, 0)
         if not store.database.call(budgets.remove, unwanted):
             raise ConfigError("no cap has that --per and --task; harness budget show lists them")
         _show(store, as_json)

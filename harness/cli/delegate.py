@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from harness.cli.jobs import to_background
-from harness.cli.options import BackgroundOption, JsonOption, LedgerOption, RoutesOption
+from harness.cli.options import BackgroundOption, IncludeOption, JsonOption, LedgerOption, RoutesOption
 from harness.errors import ConfigError
 from harness.text import say, without_controls
 
@@ -32,6 +32,7 @@ def delegate(
     to: Annotated[Path | None, Option(metavar="FILE", help="Where an image is saved.")] = None,
     listing: Annotated[bool, Option("--list", help="Show the routes.")] = False,
     routes: RoutesOption = None,
+    include: IncludeOption = None,
     no_sandbox: Annotated[bool, Option("--no-sandbox", help="Run an agent CLI unconfined.")] = False,
     background: BackgroundOption = False,
     as_json: JsonOption = False,
@@ -48,6 +49,7 @@ def delegate(
     from harness.paths import find_routes, ledger_folder
     from harness.routing.table import load_table
     from harness.spend.money import parse_budget
+    from harness.workspace.snapshot import SecretFilter
 
     if background and not listing:
         to_background(ledger, as_json)
@@ -59,8 +61,11 @@ def delegate(
     if route is None:
         raise ConfigError("name a route; harness delegate --list shows them")
     errand, cap = plan_errand(table, route, find_drivers(driver), write), parse_budget(budget)
-    brief, image_file = gather(prompt, files or [], table), to and Path(os.path.expanduser(to))
-    done = asyncio.run(run_errand(errand, brief, cap, ledger_folder(ledger), not no_sandbox, image_file))
+    secrets = SecretFilter(table.keys, include or ())
+    brief, image_file = gather(prompt, files or [], secrets), to and Path(os.path.expanduser(to))
+    done = asyncio.run(
+        run_errand(errand, brief, cap, ledger_folder(ledger), not no_sandbox, image_file, secrets)
+    )
     if as_json:
         print(json.dumps(vars(done.result)), flush=True)
     elif done.result.text:

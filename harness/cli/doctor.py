@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from harness.bounds import WIDTH
-from harness.cli.options import JsonOption, LedgerOption, RoutesOption, WidthOption
+from harness.cli.options import IncludeOption, JsonOption, LedgerOption, ReadOption, RoutesOption, WidthOption
 from harness.errors import ConfigError
 
 
@@ -19,6 +19,8 @@ def doctor(
     ] = None,
     routes: RoutesOption = None,
     width: WidthOption = WIDTH,
+    read: ReadOption = None,
+    include: IncludeOption = None,
     as_json: JsonOption = False,
     ledger: LedgerOption = None,
 ) -> None:
@@ -30,10 +32,11 @@ def doctor(
     from harness.doctor.task import examine_task
     from harness.paths import find_routes, ledger_folder
     from harness.research.task import load_task
+    from harness.research.task_file import task_options
     from harness.routing.table import load_table
 
-    table, folder = load_table(find_routes(routes), os.environ), ledger_folder(ledger)
-    loaded = load_task(task, folder) if task else None
+    table, folder = load_table(find_routes(routes, task), os.environ), ledger_folder(ledger, task)
+    loaded = load_task(task, folder, task_options(read, include)) if task else None
     checks = asyncio.run(examine(table, folder, loaded.folder if loaded else None))
     checks += asyncio.run(examine_task(loaded, table, folder, width)) if loaded else []
     healthy = all(check.status != "problem" for check in checks)

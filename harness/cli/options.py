@@ -23,6 +23,14 @@ PublicOption = Annotated[
     bool, typer.Option("--public", help="Only spend and tokens, which are safe to share.")
 ]
 BackgroundOption = Annotated[bool, typer.Option("--background", help="Run it as a job: see harness jobs.")]
+IncludeOption = Annotated[
+    list[str] | None,
+    typer.Option("--include", metavar="GLOB", help="A file that looks secret, and is not. Repeatable."),
+]
+ReadOption = Annotated[
+    list[str] | None,
+    typer.Option("--read", metavar="PATH", help="More for the task's steps to read. Repeatable."),
+]
 
 PAIR_BUDGET, ROUNDS = "20", 3
 

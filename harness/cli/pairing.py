@@ -27,10 +27,11 @@ from harness.paths import find_routes, ledger_folder
 from harness.reports.terminal import print_page
 from harness.routing.table import load_table
 from harness.spend.money import parse_budget
-from harness.text import say
+from harness.text import one_line, say
 
 Picks = Mapping[str, tuple[str | None, str | None]]
 """For each role that takes part, the link and the effort that its flags give."""
+_Slots = Mapping[str, plans.StoredPlan]
 
 
 def begin(workflow: Workflow, picks: Picks, typed: Mapping[str, Any]) -> NoReturn:
@@ -43,6 +44,7 @@ def begin(workflow: Workflow, picks: Picks, typed: Mapping[str, Any]) -> NoRetur
     with Ledger(folder) as store:
         stored = store.database.call(defaults.by_role)
         slots = store.database.call(plans.of_repository, str(tree.root))
+        approved = store.database.call(plans.of_repository, str(tree.root), True)
     request = Request(
         workflow=workflow,
         routes=source,
@@ -54,6 +56,7 @@ def begin(workflow: Workflow, picks: Picks, typed: Mapping[str, Any]) -> NoRetur
         slot=typed.get("slot", "default"),
         rounds=typed.get("rounds") or ROUNDS,
         checks=typed.get("checks") or [],
+        include=typed["include"] or [],
         base=typed.get("base"),
         review_only=typed.get("review_only", False),
         isolated=typed.get("isolated", False),
@@ -62,7 +65,7 @@ def begin(workflow: Workflow, picks: Picks, typed: Mapping[str, Any]) -> NoRetur
     if not re.fullmatch(r"[\w.-]{1,64}", request.slot):
         raise ConfigError("--slot takes letters, digits and . _ -")
     if workflow != "review" and "planner" not in picks:
-        request.plan = _plan(request, typed["plan_file"], slots)
+        request.plan = _plan(request, typed["plan_file"], slots, approved)
     _see_through(request, tree, budget, folder, None, typed["as_json"])
 
 
@@ -113,7 +116,7 @@ def _goal(typed: str | None, needed: bool) -> str:
     return goal
 
 
-def _plan(request: Request, file: str | None, slots: Mapping[str, plans.StoredPlan]) -> str:
+def _plan(request: Request, file: str | None, slots: _Slots, approved: _Slots) -> str:
     if file:
         if not (text := read_text(Path(file).expanduser())).strip():
             raise ConfigError(f"{file} is empty")
@@ -125,11 +128,19 @@ def _plan(request: Request, file: str | None, slots: Mapping[str, plans.StoredPl
             else ": make one with harness plan, or give --plan FILE"
         )
         raise ConfigError(f"this repository has no plan in the slot {request.slot!r}{others}")
-    if stored.verdict != "approve" and not request.review_only:
-        raise ConfigError(
-            f"the plan in {request.slot!r} was not approved: plan again, or give your own with --plan"
+    if stored.verdict == "approve" or request.workflow == "plan":
+        return stored.text
+    if earlier := approved.get(request.slot):
+        say(
+            f"the latest plan in {request.slot!r} was not approved, so this is the one approved in run "
+            f"{earlier.run_id}: {one_line(earlier.text.removeprefix('## Goal'), 120)}"
         )
-    return stored.text
+        return earlier.text
+    if request.review_only:
+        return stored.text
+    raise ConfigError(
+        f"the plan in {request.slot!r} was not approved: plan again, or give your own with --plan"
+    )
 
 
 def _see_through(

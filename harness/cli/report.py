@@ -35,7 +35,7 @@ def report(
     if public and by == "run":
         raise ConfigError("the public view does not tell runs apart: choose another --by")
     start, form = parse_moment(since) if since is not None else None, "json" if as_json else form
-    formats.leave_missing_files(folder := _settled_ledger(ledger))
+    formats.leave_missing_files(folder := _settled_ledger(ledger, task))
     if form != "table" and isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     with reading(folder) as reader:
@@ -63,10 +63,13 @@ def show(
     print(json.dumps(document, indent=2)) if as_json else print_page(page, sys.stdout)
 
 
-def _settled_ledger(chosen: Path | None) -> Path:
+def _settled_ledger(chosen: Path | None, task: Path | None = None) -> Path:
     """Opening it closes the books of runs that died."""
     from harness.ledger.store import Ledger
+    from harness.moves import follow_move
     from harness.paths import ledger_folder
 
-    with Ledger.existing(ledger_folder(chosen)) as store:
+    with Ledger.existing(ledger_folder(chosen, task)) as store:
+        if task:
+            follow_move(store, task)
         return store.folder

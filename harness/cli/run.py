@@ -29,6 +29,8 @@ def run(
     minutes: options.MinutesOption = None,
     rehearse: options.RehearseOption = False,
     cluster: options.ClusterOption = None,
+    read: options.ReadOption = None,
+    include: options.IncludeOption = None,
     no_sandbox: options.NoSandboxOption = False,
     as_json: options.JsonOption = False,
     ledger: options.LedgerOption = None,
@@ -38,10 +40,20 @@ def run(
 
     from harness.paths import ledger_folder
     from harness.planning import Wishes, carry_out_and_tell, plan_run
+    from harness.research.task_file import task_options
     from harness.spend.money import parse_budget
 
-    folder, bounds = ledger_folder(ledger), Bounds(width, patience, generations, minutes)
-    wishes = Wishes(task, routes, parse_budget(budget), bounds, rehearse, not no_sandbox, cluster)
+    folder, bounds = ledger_folder(ledger, task), Bounds(width, patience, generations, minutes)
+    wishes = Wishes(
+        task,
+        routes,
+        parse_budget(budget),
+        bounds,
+        rehearse,
+        not no_sandbox,
+        cluster,
+        task_options(read, include),
+    )
     _show(asyncio.run(carry_out_and_tell(plan_run(wishes, folder, os.environ), folder)), folder, as_json)
 
 

@@ -54,12 +54,15 @@ def install(
     minutes: options.MinutesOption = None,
     rehearse: options.RehearseOption = False,
     cluster: options.ClusterOption = None,
+    read: options.ReadOption = None,
+    include: options.IncludeOption = None,
     no_sandbox: options.NoSandboxOption = False,
     ledger: options.LedgerOption = None,
 ) -> None:
     """Have the system's timer fire the ticks. Installing again changes the settings, and refills nothing."""
     from harness.ledger import schedules
     from harness.ledger.store import Ledger
+    from harness.moves import follow_move
     from harness.schedule import setup
     from harness.schedule.status import status_of
     from harness.schedule.timers import TIMERS, Timing, find_timer
@@ -69,6 +72,7 @@ def install(
         raise ConfigError("there is no systemd, launchd or cron here; harness schedule run needs none")
     texts = TIMERS[name].texts(Timing(task, folder, settings.every_seconds))
     with Ledger(folder) as store:
+        follow_move(store, task)
         if not only_print:
             print(status_of(store, setup.put(store, task, settings, name)).as_text())
             print(f"\n{TIMERS[name].advice}")
@@ -99,15 +103,19 @@ def run(
     minutes: options.MinutesOption = None,
     rehearse: options.RehearseOption = False,
     cluster: options.ClusterOption = None,
+    read: options.ReadOption = None,
+    include: options.IncludeOption = None,
     no_sandbox: options.NoSandboxOption = False,
     ledger: options.LedgerOption = None,
 ) -> None:
     """Fire the ticks in the foreground. Starting it again refills nothing."""
     from harness.ledger.store import Ledger
+    from harness.moves import follow_move
     from harness.schedule.driving import tick_for_ever
 
     task, folder, settings = _checked(context.params, by_timer=False)
     with Ledger(folder) as store:
+        follow_move(store, task)
         raise typer.Exit(tick_for_ever(store, task, settings, ticks))
 
 
@@ -115,11 +123,12 @@ def run(
 def tick(task: _Which = None, ledger: options.LedgerOption = None) -> None:
     """Fire one tick now. This is what a timer runs."""
     from harness.ledger.store import Ledger
-    from harness.paths import ledger_folder, task_folder
+    from harness.moves import follow_move
+    from harness.paths import ledger_folder
     from harness.schedule.driving import tick_once
 
-    with Ledger.existing(ledger_folder(ledger)) as store:
-        raise typer.Exit(tick_once(store, task and task_folder(task)))
+    with Ledger.existing(ledger_folder(ledger, task)) as store:
+        raise typer.Exit(tick_once(store, task and follow_move(store, task)))
 
 
 @app.command()
@@ -129,14 +138,13 @@ def status(
     """Show the last and next tick, and the money left."""
     from harness.ledger import schedules
     from harness.ledger.store import Ledger
-    from harness.paths import ledger_folder, task_folder
+    from harness.moves import follow_move
+    from harness.paths import ledger_folder
     from harness.schedule.status import status_of
 
-    with Ledger(ledger_folder(ledger)) as store:
-        found = [
-            status_of(store, s)
-            for s in store.database.call(schedules.current, str(task_folder(task)) if task else None)
-        ]
+    with Ledger(ledger_folder(ledger, task)) as store:
+        folder = str(follow_move(store, task)) if task else None
+        found = [status_of(store, schedule) for schedule in store.database.call(schedules.current, folder)]
     if as_json:
         print(json.dumps({"schedules": [each.as_json() for each in found]}))
     else:
@@ -147,17 +155,19 @@ def status(
 def remove(task: _Which = None, ledger: options.LedgerOption = None) -> None:
     """End a schedule, and stop a tick that is running. Its results stay in the ledger."""
     from harness.ledger.store import Ledger
-    from harness.paths import ledger_folder, task_folder
+    from harness.moves import follow_move
+    from harness.paths import ledger_folder
     from harness.schedule import setup
 
-    with Ledger.existing(ledger_folder(ledger)) as store:
-        setup.remove(store, schedule := setup.choose(store, task and task_folder(task)))
+    with Ledger.existing(ledger_folder(ledger, task)) as store:
+        setup.remove(store, schedule := setup.choose(store, task and follow_move(store, task)))
     print(printable(f"Removed the schedule of {schedule.task}"))
 
 
 def _checked(typed: dict[str, Any], by_timer: bool) -> tuple[Path, Path, "ScheduleSettings"]:
     """The task, the ledger and the settings, from the options that install and run share."""
     from harness.paths import existing_task, find_routes, ledger_folder
+    from harness.research.task_file import task_options
     from harness.schedule import setup
     from harness.schedule.settings import ScheduleSettings, parse_interval
     from harness.spend.money import parse_budget
@@ -168,16 +178,18 @@ def _checked(typed: dict[str, Any], by_timer: bool) -> tuple[Path, Path, "Schedu
         total=parse_budget(typed["budget"]),
         tick_budget=None if typed["tick_budget"] is None else parse_budget(typed["tick_budget"]),
         give_up_after=typed["give_up_after"],
-        routes=str(find_routes(typed["routes"])),
+        routes=str(find_routes(typed["routes"], Path(typed["task"]))),
         bounds=Bounds(typed["width"], typed["patience"], typed["generations"], typed["minutes"]),
         rehearse=typed["rehearse"],
         sandboxed=not typed["no_sandbox"],
         cluster=typed["cluster"],
+        options=task_options(typed["read"], typed["include"]),
         env_file=Path(os.path.abspath(os.path.expanduser(env_file))) if env_file else None,
         folder=Path.cwd(),
         search_path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())),
     )
-    task, ledger = existing_task(Path(typed["task"])), ledger_folder(typed["ledger"])
+    task = existing_task(Path(typed["task"]))
+    ledger = ledger_folder(typed["ledger"], task)
     for warning in setup.check(task, settings, ledger, by_timer):
         say(f"warning: {warning}")
     return task, ledger, settings

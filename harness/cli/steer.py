@@ -24,12 +24,14 @@ def steer(
     """Put a note into the engineer's next briefs."""
     from harness.ledger import notes
     from harness.ledger.store import Ledger
+    from harness.moves import follow_move
     from harness.paths import existing_task, ledger_folder
 
     if note is not None and not 0 < len(note := printable(note.strip().expandtabs())) <= notes.MAX_CHARACTERS:
         raise ConfigError(f"a note takes 1 to {notes.MAX_CHARACTERS:,} characters")
-    with Ledger(ledger_folder(ledger)) as store:
-        call, folder = store.database.call, str(existing_task(task)) if task else _task_at_hand(store)
+    with Ledger(ledger_folder(ledger, task)) as store:
+        call = store.database.call
+        folder = str(follow_move(store, existing_task(task))) if task else _task_at_hand(store)
         if note:
             _refuse_secrets(note, store, folder)
         if clear:

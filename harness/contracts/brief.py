@@ -1,16 +1,17 @@
 """What a role is told, and the check of its evidence against that."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness.adapters.base import Attachment, Conversation, Copy
+from harness.adapters.base import Attachment, Conversation
 from harness.contracts.envelopes import Envelope, Evidence
 from harness.errors import MalformedError
 from harness.files import File
 from harness.text import digest, one_line
+from harness.workspace.copy import Copy
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,8 @@ class Brief:
     fresh: str
     files: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Each file that it shows, in every version that it shows."""
-    measurements: Collection[str] = ()
+    measurements: Mapping[str, str] = field(default_factory=dict)
+    """Each measurement that it shows, with its value."""
     workspace: Copy | Path | None = None
     attachments: Sequence[Attachment] = ()
     subject: str | None = None
@@ -31,6 +33,12 @@ class Brief:
     """All that is new since the conversation's last turn."""
     validate: Callable[[Any, bool], object] | None = None
     """Is given the envelope, and whether an agent's real changes are in it. It may raise `MalformedError`."""
+
+    def cited_by(self, envelope: Envelope) -> dict[str, str]:
+        """The true value of each measurement that its evidence names."""
+        return {
+            item.ref: self.measurements[item.ref] for item in envelope.evidence if item.kind == "measurement"
+        }
 
     def check_evidence(self, envelope: Envelope, changes: Mapping[str, File | None] | None = None) -> None:
         """An agent may also quote its workspace, as it found it or as it left it."""

@@ -3,6 +3,7 @@
 import fcntl
 import mimetypes
 import os
+import shlex
 import sys
 import termios
 from base64 import b64encode
@@ -14,8 +15,9 @@ from harness.adapters.base import Attachment
 from harness.contracts.brief import Brief, as_data
 from harness.errors import ConfigError
 from harness.files import File
-from harness.routing.table import RouteTable
+from harness.keys import held_in
 from harness.text import say
+from harness.workspace.snapshot import SecretFilter
 
 MAX_BYTES = 20_000_000
 _STDIN = "-"
@@ -23,7 +25,7 @@ _MEDIA = ("image/", "audio/", "video/", "application/pdf")
 mimetypes.add_type("image/webp", ".webp")
 
 
-def gather(prompt: str | None, files: Sequence[str], table: RouteTable) -> Brief:
+def gather(prompt: str | None, files: Sequence[str], secrets: SecretFilter) -> Brief:
     if prompt is None and (sys.stdin is None or sys.stdin.isatty()):
         raise ConfigError("no prompt: give it as an argument, or pipe it in")
     prompt = _STDIN if prompt is None else prompt
@@ -31,7 +33,7 @@ def gather(prompt: str | None, files: Sequence[str], table: RouteTable) -> Brief
         raise ConfigError("stdin can be read only once: with --file -, give the prompt as an argument")
     if _STDIN not in (prompt, *files) and _stdin_has_data():
         say("warning: what is piped in is not sent unless you add --file -")
-    reader = _Reader(table)
+    reader = _Reader(secrets)
     typed = reader.read(prompt) if prompt == _STDIN else reader.checked("the prompt", os.fsencode(prompt))
     if (task := typed.text) is None:
         raise ConfigError("the prompt is not UTF-8 text; attach other material with --file")
@@ -59,8 +61,8 @@ def _stdin_has_data() -> bool:
 
 
 class _Reader:
-    def __init__(self, table: RouteTable) -> None:
-        self._table, self._room = table, MAX_BYTES
+    def __init__(self, secrets: SecretFilter) -> None:
+        self._secrets, self._room = secrets, MAX_BYTES
 
     def read(self, name: str) -> File:
         label = "stdin" if name == _STDIN else name
@@ -68,14 +70,18 @@ class _Reader:
             with open(
                 0 if name == _STDIN else os.path.expanduser(name), "rb", closefd=name != _STDIN
             ) as file:
-                return self.checked(label, file.read(self._room + 1))
+                read = self.checked(label, file.read(self._room + 1))
         except OSError as error:
             raise ConfigError(f"{label}: {error.strerror}") from error
+        if reason := self._secrets.reason(os.path.normpath(label), read.content):
+            advice = f"if it is no secret, add --include {shlex.quote(os.path.normpath(label))}"
+            raise ConfigError(f"{label} {reason}, so it was not sent; {advice}")
+        return read
 
     def checked(self, label: str, content: bytes) -> File:
         self._room -= len(content)
         if self._room < 0:
             raise ConfigError(f"{label}: the prompt and its files are over the limit of {MAX_BYTES:,} bytes")
-        if variable := self._table.key_in(content):
+        if variable := held_in(content, self._secrets.keys):
             raise ConfigError(f"{label} holds the value of {variable}, so it was not sent")
         return File(content)

@@ -4,7 +4,6 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.adapters.clis.workplace import Host
 from harness.contracts.brief import Brief
 from harness.contracts.envelopes import Prose
 from harness.delegation.errand import Errand
@@ -23,6 +22,9 @@ from harness.session import run_session
 from harness.spend.gate import Gate
 from harness.spend.money import decimal_string
 from harness.text import one_line
+from harness.workspace.copy import describe_not_taken
+from harness.workspace.host import Host
+from harness.workspace.snapshot import SecretFilter
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,13 @@ class Delegated:
 
 
 async def run_errand(
-    errand: Errand, brief: Brief, budget: int, ledger_folder: Path, sandboxed: bool, image_file: Path | None
+    errand: Errand,
+    brief: Brief,
+    budget: int,
+    ledger_folder: Path,
+    sandboxed: bool,
+    image_file: Path | None,
+    secrets: SecretFilter,
 ) -> Delegated:
     contract, started = errand.contract, time.monotonic()
     if makes_image := contract.policy.output == "image":
@@ -50,7 +58,7 @@ async def run_errand(
     async def work(gate: Gate) -> str:
         nonlocal answer, text
         gate.note_progress(contract.role)
-        host = Host([ledger_folder], None if sandboxed else NO_SANDBOX)
+        host = Host([ledger_folder], None if sandboxed else NO_SANDBOX, secrets)
         async with open_adapters(errand.table, host) as adapters:
             answer = await Dispatcher(errand.table, adapters, gate, Health()).ask(
                 contract, brief, contract.role
@@ -113,6 +121,8 @@ def _notes(errand: Errand, answer: Answer[Prose] | None, summary: RunSummary) ->
         notes.append("its first answer passed max_output_tokens, so it was asked for this shorter one")
     if mode_of(errand.contract, errand.table.routes[role]) == "write":
         notes.append(f"changed: {one_line(', '.join(answer.changed), 2000) or 'nothing'}")
+    if answer.not_taken:
+        notes.append(f"not taken from its copy: {describe_not_taken(answer.not_taken)}")
     model = "" if answer.model == answer.link.model else f" as {answer.model}"
     if answer.model is None:
         model = ", without naming its model"

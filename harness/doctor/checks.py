@@ -11,7 +11,6 @@ from typing import Any, Literal
 
 from harness.adapters.base import Facts, Link
 from harness.adapters.clis.adapter import allowance_of
-from harness.adapters.clis.workplace import Host
 from harness.adapters.registry import CLIS
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes import CORE_ROLES
@@ -23,6 +22,7 @@ from harness.routing.connect import open_adapters, probe
 from harness.routing.policies import independent, load_contracts
 from harness.routing.table import RouteTable
 from harness.spend.prices import FREE, PER_MILLION
+from harness.workspace.host import Host
 
 Status = Literal["ok", "absent", "warning", "problem"]
 
@@ -37,7 +37,7 @@ class Check:
 
 
 async def examine(table: RouteTable, ledger_folder: Path, task_folder: Path | None = None) -> list[Check]:
-    folders = [*([task_folder / "agents"] if task_folder else []), *folders_named("agents")]
+    folders = [*([task_folder / "agents"] if task_folder else []), *folders_named("agents", task_folder)]
     contracts, host = load_contracts(table, folders), Host([ledger_folder])
     checks = [_git(), await _sandbox(host)]
     routes = table.routes.items()

@@ -7,17 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from harness.adapters.base import Adapter, Facts
-from harness.adapters.clis.workplace import Host
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.doctor.checks import Check
 from harness.errors import ConfigError, LinkError
 from harness.ledger.candidates import Candidate
 from harness.process.sandbox import choose_sandbox
-from harness.research.baseline import require_valid_start
 from harness.research.briefs import Briefs, Choice
 from harness.research.entry import Entry
 from harness.research.evaluation import Evaluator
+from harness.research.own_program import check_reach, require_valid_start
 from harness.research.roles import Roles, idle_roles, load_roles
 from harness.research.steps import Steps
 from harness.research.task import Task
@@ -27,14 +26,19 @@ from harness.routing.connect import open_adapters, probe
 from harness.routing.table import RouteTable
 from harness.spend.money import dollars, nanos
 from harness.text import both_ends, counted, format_score
+from harness.workspace.host import Host
+from harness.workspace.snapshot import describe_left_out
 
 _LIKELY_SHARE_OF_OUTPUT = 4
 
 
 async def examine_task(task: Task, table: RouteTable, ledger: Path, width: int) -> list[Check]:
-    roles, program = load_roles(task.folder, table), task.program_in(task.public)
+    roles, program = load_roles(task.folder, table), task.program
     checks = [Check("task", "files", "ok", f"{len(program):,} editable, {len(task.hidden):,} hidden")]
     checks += [Check("task", "role", "warning", text) for text in idle_roles(task.folder, table, roles)]
+    if task.left_out:
+        fix = "if one is no secret, name it with --include"
+        checks.append(Check("task", "left out", "warning", describe_left_out(task.left_out), fix))
     if task.origin:
         checks.append(
             Check("task", "format", "warning", f"{task.origin.tool}'s, so the score is less protected")
@@ -43,12 +47,19 @@ async def examine_task(task: Task, table: RouteTable, ledger: Path, width: int) 
         toolchain = find_toolchain(task, ledger)
         steps = Steps(task, toolchain, await choose_sandbox(toolchain.readable))
         evaluator, started = Evaluator(task, steps.measure, None), time.monotonic()
-        require_valid_start(task, found := await evaluator.estimate("baseline", program, []))
+        found = await evaluator.estimate("baseline", program, [])
+        seconds = time.monotonic() - started
+        require_valid_start(task, found, steps.sandbox.name)
+        doubt = await check_reach(task, found, [], evaluator)
     except ConfigError as error:
-        return [*checks, Check("task", "baseline", "problem", both_ends(str(error), 600))]
+        return [*checks, Check("task", "baseline", "problem", both_ends(str(error), 1000))]
     noise = f"noisy, with a standard error of {found.error:.2g}" if found.error else "the same each time"
-    took = f"{found.repeats} measurements took {time.monotonic() - started:.1f} s"
+    took = f"{found.repeats} measurements took {seconds:.1f} s"
     checks.append(Check("task", "baseline", "ok", f"{format_score(found.score or 0)}; {noise}; {took}"))
+    if doubt:
+        checks.append(Check("task", "edits", "warning", doubt))
+    if found.mean_of:
+        checks.append(Check("task", "score", "warning", f"it is the mean of {', '.join(found.mean_of)}"))
     entry = Entry(Candidate("", "", ""), program, found)
     choice = Choice(parent_id="", leader_id="", baseline_id="")
     brief = Briefs(task, toolchain).for_proposer(choice, entry, entry, entry)

@@ -64,7 +64,7 @@ def remove(db: sqlite3.Connection, budget: Budget) -> bool:
 
 def standings(db: sqlite3.Connection) -> list[Standing]:
     found, now = [], datetime.now(UTC)
-    for budget in _every(db):
+    for budget in every(db):
         start, end = budget.span(now)
         query = f"SELECT coalesce(sum(cost_nanos), 0) {_ENTRIES} AND basis = 'assumed'"
         [assumed] = db.execute(query, {"since": start.timestamp(), "task": budget.task}).fetchone()
@@ -73,14 +73,14 @@ def standings(db: sqlite3.Connection) -> list[Standing]:
 
 
 def recount(db: sqlite3.Connection) -> None:
-    for budget in _every(db):
+    for budget in every(db):
         put(db, budget)
 
 
 def by_the_entries(db: sqlite3.Connection) -> dict[str, tuple[int, int]]:
     """What is spent and held under each standing cap's current period, by its cap's id."""
     found, now = {}, datetime.now(UTC)
-    for budget in _every(db):
+    for budget in every(db):
         start = budget.span(now)[0]
         sums = db.execute(
             f"SELECT {SPENT_AND_HELD} {_ENTRIES}", {"since": start.timestamp(), "task": budget.task}
@@ -102,11 +102,15 @@ def caps_binding(db: sqlite3.Connection, run_id: str) -> list[str]:
     ]
 
 
+def binding(db: sqlite3.Connection, run_id: str) -> list[Cap]:
+    return [accounts.read_cap(db, cap) for cap in caps_binding(db, run_id)]
+
+
 def tightest_cap(db: sqlite3.Connection, run_id: str) -> Cap:
-    return min((accounts.read_cap(db, cap) for cap in caps_binding(db, run_id)), key=lambda cap: cap.left)
+    return min(binding(db, run_id), key=lambda cap: cap.left)
 
 
-def _every(db: sqlite3.Connection) -> list[Budget]:
+def every(db: sqlite3.Connection) -> list[Budget]:
     query = "SELECT task, period, limit_nanos FROM budgets ORDER BY task, period"
     return [Budget(*row) for row in db.execute(query)]
 

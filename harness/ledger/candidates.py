@@ -5,6 +5,7 @@ import sqlite3
 import time
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
+from typing import Any
 
 from harness.ledger import approvals
 from harness.ledger.accounts import Book
@@ -84,10 +85,30 @@ class Candidate:
         return f"lane/{self.lane}/generation/{self.generation}"
 
     @property
+    def led_from(self) -> float:
+        """When it became a run's leader."""
+        return self.ended_at or self.started_at
+
+    @property
     def noise(self) -> tuple[int, float]:
         """How many measurements its score is the mean of, and its standard error."""
         measured = json.loads(self.measurement or "{}")
         return measured.get("repeats", 1), measured.get("error", 0)
+
+    @property
+    def seeds(self) -> int:
+        """How many fresh seeds it has passed."""
+        return int(max(json.loads(self.measurement or "{}").get("seeds", 1), self.noise[0]))
+
+    @property
+    def compared_with(self) -> dict[str, dict[str, Any]]:
+        """The candidates that were measured in turn with it, by id, with its gain over each."""
+        return dict(json.loads(self.measurement or "{}").get("beside", {}))
+
+    @property
+    def mean_of(self) -> list[str]:
+        """The metrics that its score is the mean of, if it is one."""
+        return list(json.loads(self.measurement or "{}").get("mean_of", []))
 
 
 _LEADS = "candidates.status IN ('baseline', 'promoted') AND rank IS NOT NULL"
@@ -137,22 +158,21 @@ def made_in(db: sqlite3.Connection, run_id: str) -> list[Candidate]:
 
 def promotions(db: sqlite3.Connection, lineage: str) -> list[Candidate]:
     """Across runs, the latest first."""
-    clause = """INDEXED BY candidates_that_led JOIN runs ON runs.id = run_id
-                WHERE lineage = ? AND candidates.status = 'promoted' AND rank IS NOT NULL"""
-    return _select(db, f"{clause} ORDER BY runs.rowid DESC, rank DESC", lineage)
+    clause = "INDEXED BY candidates_that_led WHERE lineage = ? AND status = 'promoted' AND rank IS NOT NULL"
+    return _select(db, f"{clause} ORDER BY ended_at DESC", lineage)
 
 
-def latest_best(db: sqlite3.Connection, run_id: str | None) -> Candidate | None:
-    """The best of that run, or of the latest that has one. A rehearsal counts only if no real run does."""
-    clause = f"JOIN runs ON runs.id = run_id WHERE {_LEADS} AND run_id = coalesce(?, run_id)"
-    order = "ORDER BY book = 'real' DESC, runs.rowid DESC, rank DESC LIMIT 1"
-    return next(iter(_select(db, f"{clause} {order}", run_id)), None)
+def first_of_each_lineage(db: sqlite3.Connection, book: Book, task: str) -> list[Candidate]:
+    """The user's own program, as each of the task's lineages began from it. The latest comes first."""
+    clause = """WHERE rowid IN (SELECT min(candidates.rowid) FROM runs JOIN candidates ON runs.id = run_id
+                    WHERE book = ? AND task = ? AND lane IS NULL GROUP BY lineage) ORDER BY rowid DESC"""
+    return _select(db, clause, book, task)
 
 
 def promoted_before(db: sqlite3.Connection, book: Book, task: str) -> Candidate | None:
     """The task's latest promotion, whatever program it began from."""
     clause = "JOIN runs ON runs.id = run_id WHERE book = ? AND task = ? AND candidates.status = 'promoted'"
-    return next(iter(_select(db, f"{clause} ORDER BY runs.rowid DESC, rank DESC LIMIT 1", book, task)), None)
+    return next(iter(_select(db, f"{clause} ORDER BY candidates.ended_at DESC LIMIT 1", book, task)), None)
 
 
 def recent_failures(db: sqlite3.Connection, lineage: str, limit: int) -> list[Candidate]:

@@ -32,14 +32,26 @@ class Journal:
         self._database = database
         self._run_id = run_id
 
-    async def step(self, name: str, inputs: object, shape: type[M], work: Callable[[], Awaitable[M]]) -> M:
-        """The stored result of this name with these inputs, or else the result of `work`, once stored."""
+    async def step(
+        self,
+        name: str,
+        inputs: object,
+        shape: type[M],
+        work: Callable[[], Awaitable[M]],
+        is_final: Callable[[M], bool] = lambda _: True,
+    ) -> M:
+        """The stored result of this name with these inputs, or else the result of `work`, once stored.
+
+        A stored result that is not final, such as a crash, is worked out again.
+        """
         key = self._key(name, inputs)
-        if (stored := self._database.read(_result, key)) is None:
-            own = (result := await work()).model_dump_json()
-            if (stored := await self._database.transact(_store, key, own)) == own:
+        if (stored := self._database.read(_result, key)) is not None:
+            if is_final(result := shape.model_validate_json(stored)):
                 return result
-        return shape.model_validate_json(stored)
+            await self._database.transact(_forget, key)
+        own = (result := await work()).model_dump_json()
+        stored = await self._database.transact(_store, key, own)
+        return result if stored == own else shape.model_validate_json(stored)
 
     async def paid_step(
         self,
@@ -70,6 +82,10 @@ def keep_reply(db: sqlite3.Connection, key: StepKey, reply: UnreadReply) -> None
 def _result(db: sqlite3.Connection, key: StepKey) -> str | None:
     query = "SELECT result FROM steps WHERE run_id = ? AND name = ? AND input_hash = ?"
     return str(row[0]) if (row := db.execute(query, key).fetchone()) else None
+
+
+def _forget(db: sqlite3.Connection, key: StepKey) -> None:
+    db.execute("DELETE FROM steps WHERE run_id = ? AND name = ? AND input_hash = ?", key)
 
 
 def _unread_replies(db: sqlite3.Connection, key: StepKey) -> list[UnreadReply]:

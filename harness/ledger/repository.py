@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from io import BytesIO
 from pathlib import Path
 
@@ -45,11 +45,12 @@ class Repository:
         )
         return printed.decode().strip()
 
-    def read(self, commit: str) -> dict[str, File]:
+    def read(self, commit: str, wanted: Callable[[str], bool] = lambda _: True) -> dict[str, File]:
         entries = [
             line.split(maxsplit=2) for line in self._git("ls-tree", "-rz", commit).split(b"\0") if line
         ]
         blobs = [(mode, *rest.split(b"\t", 1)) for mode, _, rest in entries]
+        blobs = [blob for blob in blobs if wanted(os.fsdecode(blob[2]))]
         contents = BytesIO(self._git("cat-file", "--batch", feed=b"".join(b[1] + b"\n" for b in blobs)))
         files = {}
         for mode, _, path in blobs:
@@ -58,6 +59,11 @@ class Repository:
                 contents.read(size + 1)[:-1], mode == b"100755", mode == b"120000"
             )
         return files
+
+    def changed(self, before: str, after: str) -> list[str]:
+        """The names of the files that differ between two commits."""
+        names = self._git("diff-tree", "-r", "-z", "--name-only", before, after)
+        return [os.fsdecode(name) for name in names.split(b"\0") if name]
 
     def diff(self, before: str, after: str) -> str:
         return self._git("diff", "--no-ext-diff", "--no-color", before, after).decode(errors="replace")

@@ -21,6 +21,8 @@ class Schedule:
     halted: Halt | None
     halt_reason: str | None
     removed: bool
+    timer_task: str | None
+    """The path that its timer names, if the task has been moved since."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def put(db: sqlite3.Connection, task: str, settings: str, total: int, timer: str
         db.execute("INSERT INTO schedules (task, settings, set_at) VALUES (?, '', 0)", (task,))
     db.execute(
         """UPDATE schedules SET settings = ?, timer = coalesce(?, timer), set_at = ?, halted = NULL,
-                                halt_reason = NULL WHERE task = ? AND NOT removed""",
+                                halt_reason = NULL, timer_task = NULL WHERE task = ? AND NOT removed""",
         (settings, timer, time.time(), task),
     )
     [schedule] = current(db, task)

@@ -247,7 +247,22 @@ _FIRST = [
     *views.FIRST,
 ]
 
-MIGRATIONS = [_FIRST]
+_SECOND = [
+    "CREATE TABLE tasks (folder TEXT PRIMARY KEY, signature TEXT NOT NULL)",
+    "ALTER TABLE schedules ADD COLUMN timer_task TEXT",
+    """CREATE TABLE approved_plans (
+        repository TEXT NOT NULL,
+        slot TEXT NOT NULL,
+        text TEXT NOT NULL,
+        verdict TEXT NOT NULL,
+        review TEXT NOT NULL,
+        run_id TEXT NOT NULL REFERENCES runs,
+        PRIMARY KEY (repository, slot)
+    )""",
+    "INSERT INTO approved_plans SELECT * FROM plans WHERE verdict = 'approve'",
+]
+
+MIGRATIONS = [_FIRST, _SECOND]
 
 
 def readable_version(db: sqlite3.Connection) -> int:

@@ -3,6 +3,7 @@
 import secrets
 import shutil
 import sqlite3
+import stat
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -29,6 +30,7 @@ class Ledger:
             with locked(folder / "locks" / "open"):
                 self.database = Database(folder / DATABASE)
                 self.repository.create()
+                _make_private(folder)
                 self.close_dead_runs()
         except (OSError, sqlite3.Error, LedgerError) as error:
             raise ConfigError(f"cannot open the ledger in {folder}: {error}") from error
@@ -117,3 +119,17 @@ class Ledger:
             if not is_locked(lock := self.run_folder(run.id) / "lock"):
                 with suppress(TaskBusyError), locked(lock, busy="it has just been resumed"):
                     self.database.call(runs.finish_dead, run.id)
+
+
+def _make_private(folder: Path) -> None:
+    """Close prompts and code to other users, since a clone's `ledger/` is open to all.
+
+    The folder itself may hold more than a ledger. A group that may write there is meant to share it.
+    """
+    (folder / "runs").mkdir(exist_ok=True)
+    for path in (*folder.glob(f"{DATABASE}*"), folder / REPOSITORY, folder / "runs"):
+        with suppress(OSError):
+            mode = stat.S_IMODE(path.stat().st_mode)
+            closed = stat.S_IRWXO | (0 if mode & stat.S_IWGRP else stat.S_IRWXG)
+            if mode & closed:
+                path.chmod(mode & ~closed)

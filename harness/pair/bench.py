@@ -10,24 +10,27 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from harness.adapters.base import Conversation, Copy
-from harness.adapters.clis.workplace import Host
+from harness.adapters.base import Conversation
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.errors import ConfigError
-from harness.files import File
+from harness.files import File, Files, changed_names
 from harness.ledger.journal import Journal
 from harness.log import log
 from harness.pair.briefs import bundle_of, choose_bundle
 from harness.pair.checks import Checked, run_check
 from harness.pair.request import Request
-from harness.pair.worktree import Files, Worktree, changed_names
+from harness.pair.worktree import Worktree
 from harness.process.scratch import scratch_folder
 from harness.routing.call import Answer
 from harness.routing.dispatch import Dispatcher
 from harness.routing.table import RouteTable
 from harness.spend.gate import Gate
 from harness.text import one_line
+from harness.workspace.copy import Copy
+from harness.workspace.host import Host
+from harness.workspace.snapshot import Snapshot
+from harness.workspace.toolchain import Toolchain
 
 
 class Start(BaseModel):
@@ -51,7 +54,9 @@ class Bench:
     dispatcher: Dispatcher
     gate: Gate
     host: Host
-    tools: Copy
+    toolchain: Toolchain
+    snapshot: Snapshot
+    """The repository as it is now, which after a resume may differ from `files`."""
     start: Start
     files: Files
     cleanup: AsyncExitStack
@@ -60,6 +65,11 @@ class Bench:
     last_answer: dict[str, Answer[Any]] = field(default_factory=dict)
     """Of each role."""
     _conversations: dict[str, Conversation] = field(default_factory=dict)
+
+    @property
+    def withheld(self) -> set[str]:
+        """The files that no role may see or change."""
+        return {*self.start.withheld, *self.snapshot.left_out}
 
     async def ask(
         self,
@@ -71,18 +81,18 @@ class Bench:
         validate: Callable[[Any, Collection[str]], object] | None = None,
     ) -> Any:
         """`validate` is given the envelope, and the files that its author could see."""
-        files = self.files if files is None else files
+        files = self._without_secrets(self.files if files is None else files)
         self._begin(step)
         if role not in self._conversations:
             self._conversations[role] = Conversation(await self.cleanup.enter_async_context(scratch_folder()))
-        changed = changed_names(self.files, files)
+        changed = changed_names(self._without_secrets(self.files), files)
         shown = choose_bundle(files, text, [*changed, *self.start.dirty])
         brief = Brief(
             "",
             text,
             {name: [self.files[name].text or ""] for name in changed if name in self.files},
-            [f"check {number + 1}" for number in range(len(self.request.checks))],
-            replace(self.tools, files=files),
+            {f"check {number}": command for number, command in enumerate(self.request.checks, 1)},
+            Copy(files, self.toolchain, self.tree.may_create),
             bundle=bundle_of(files, shown),
             conversation=self._conversations[role],
             sequel=sequel,
@@ -97,11 +107,15 @@ class Bench:
 
     async def check(self, step: str, files: Files) -> list[Checked]:
         journal, results = Journal(self.gate.database, self.gate.run_id), []
+        in_place = {name: self.tree.root / name for name in self.snapshot.in_place}
+        tools = self.toolchain
+        tools = replace(
+            tools, readable=[*tools.readable, *in_place.values()], links={**tools.links, **in_place}
+        )
+        copy = Copy(self._without_secrets(files), tools, older=self.snapshot.ignored)
         for number, command in enumerate(self.request.checks, 1):
             self._begin(name := f"{step}/check/{number}")
-            work = partial(
-                run_check, command, files, self.tools, self.host, self.table, self.gate.note_progress
-            )
+            work = partial(run_check, command, copy, self.host, self.table, self.gate.note_progress)
             results.append(found := await journal.step(name, command, Checked, work))
             log.info(f"{name}: {found.fault or 'passed'}", detail=(found.fault and found.output) or command)
         return results
@@ -111,6 +125,11 @@ class Bench:
         for found in (results := await self.check("before", self.files)):
             if found.did_not_start and not re.match(r"\S*/", found.command):
                 raise ConfigError(f"the check cannot start: {one_line(found.output)}; see --no-sandbox")
+            if found.fault and not found.tests:
+                detail = (
+                    f"{found.command} names no failing tests, so the change is held back unless it passes"
+                )
+                log.warning("a check fails already", detail=detail)
         return results
 
     async def keep(self, name: str, files: Mapping[str, File]) -> str:
@@ -120,6 +139,10 @@ class Bench:
             f"{self.gate.run_id}-{name}", self.start.commit, files, name, whole=True
         )
         return await asyncio.to_thread(repository.diff, self.start.commit, commit)
+
+    def _without_secrets(self, files: Files) -> Files:
+        """A resumed run's stored files may hold one that the rule of its day let through."""
+        return {name: file for name, file in files.items() if name not in self.snapshot.left_out}
 
     def _begin(self, step: str) -> None:
         self.gate.check_open()

@@ -3,17 +3,16 @@
 import re
 from collections.abc import Collection, Sequence
 
-from harness.adapters.base import NotTaken
 from harness.contracts.brief import as_data
 from harness.contracts.envelopes import Envelope
 from harness.contracts.pair_envelopes import Plan
 from harness.errors import FailClosedError
+from harness.files import Files
 from harness.pair.checks import Checked
-from harness.pair.worktree import Files
 from harness.text import clip, one_line
 
 BUNDLE_BYTES, MAX_DIFF_CHARACTERS = 200_000, 400_000
-_LISTING_CHARACTERS, _MOST_NAMED = 20_000, 100
+_LISTING_CHARACTERS = 20_000
 
 
 def section(title: str, text: str) -> str:
@@ -35,13 +34,6 @@ def unseen_section(names: Sequence[str]) -> str:
     return section("Also changed, but left out of the diff", "\n".join(names))
 
 
-def describe_not_taken(not_taken: NotTaken) -> str:
-    words = {"binary": "not text", "link": "a link", "mode": "its change of mode"}
-    named = [f"{path} ({words[why]})" for path, why in not_taken.items()]
-    more = len(named) - _MOST_NAMED
-    return ", ".join(named[:_MOST_NAMED]) + f", and {more:,} more" * (more > 0)
-
-
 def checks_section(results: Sequence[Checked], before: Sequence[Checked]) -> str:
     text = ""
     for number, (now, then) in enumerate(zip(results, before, strict=True), 1):
@@ -51,6 +43,23 @@ def checks_section(results: Sequence[Checked], before: Sequence[Checked]) -> str
         text += f"check {number}, `{now.command}`: {outcome}\n"
         text += as_data("its output", now.output) if now.fault and now.output else ""
     return f"# The checks, which the harness ran\n\n{text}\n" if text else ""
+
+
+def unexcused_section(results: Sequence[Checked], before: Sequence[Checked]) -> str:
+    """Why a check that failed before the change is held against it all the same."""
+    text = ""
+    for number, (now, then) in enumerate(zip(results, before, strict=True), 1):
+        if now.fault and then.fault and not now.is_excused_by(then):
+            text += f"check {number} must pass all the same: {why_unexcused(now, then)}\n"
+    return as_data("what holds the change back", text) if text else ""
+
+
+def why_unexcused(now: Checked, before: Checked) -> str:
+    if not (now.tests and before.tests):
+        return "no list of named tests shows that nothing new fails"
+    if new := sorted(set(now.tests.failed) - set(before.tests.failed)):
+        return f"these tests now fail too: {one_line(', '.join(new), 2000)}"
+    return f"{now.tests.passed:,} tests pass, where {before.tests.passed:,} did"
 
 
 def choose_bundle(files: Files, about: str, first: Collection[str]) -> list[str]:

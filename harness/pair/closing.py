@@ -7,11 +7,13 @@ from typing import Any
 
 from harness.ledger import calls
 from harness.ledger.reader import reading
-from harness.pair.briefs import describe_not_taken
 from harness.pair.run import Done
 from harness.reports.page import Block, Facts, Listing, Section, Table
 from harness.reports.phrases import describe_bill
 from harness.spend.money import decimal_string
+from harness.text import one_line
+from harness.workspace.copy import describe_not_taken
+from harness.workspace.snapshot import describe_left_out
 
 _Result = dict[str, Any]
 _POINTS = {"open_questions": "Open questions", "residual_risks": "Residual risks", "next_steps": "Next steps"}
@@ -39,6 +41,7 @@ def closing_page(done: Done, document: _Result) -> Section:
         ("Changed", ", ".join(document.get("changed", ()))),
         ("Not taken", describe_not_taken(document.get("not_taken", {}))),
         ("Not reviewed", ", ".join(document.get("not_reviewed", ()))),
+        ("Left out", describe_left_out(document.get("left_out", {}))),
         *(("Check", _describe_check(check)) for check in document.get("checks", ())),
         *(("Deviation", text) for text in (document.get("claim") or {}).get("deviations", ())),
         ("Money", describe_bill(summary)),
@@ -109,8 +112,12 @@ def _describe_change(entry: _Result) -> str:
 
 
 def _describe_check(check: _Result) -> str:
-    before = ", as it did before, so it says nothing of this change" * bool(check.get("failed_before"))
-    return f"{check['command']}: {check['fault'] + before if check['fault'] else 'passed'}"
+    outcome = check["fault"] or "passed"
+    if check.get("excused"):
+        outcome += f", but only in tests that failed before: {one_line(', '.join(check['tests']['failed']))}"
+    elif check.get("why_not_excused"):
+        outcome += f"; it failed before too, but {check['why_not_excused']}"
+    return f"{check['command']}: {outcome}"
 
 
 def _findings(review: _Result) -> Table:

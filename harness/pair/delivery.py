@@ -3,8 +3,10 @@
 import asyncio
 
 from harness.errors import LedgerError
+from harness.files import Files
 from harness.ledger.store import Ledger
-from harness.pair.worktree import Files, Worktree
+from harness.pair.worktree import Worktree
+from harness.workspace.write_back import write_back
 
 START, RESULT, _APPLIED = "start", "result", "applied"
 
@@ -19,6 +21,6 @@ def kept(ledger: Ledger, run_id: str, name: str) -> Files | None:
 async def put_in_place(ledger: Ledger, run_id: str, tree: Worktree, files: Files) -> list[str]:
     """In place of whatever the run found or has put there. Gives the names that it wrote."""
     ours = [found for name in (START, _APPLIED) if (found := kept(ledger, run_id, name)) is not None]
-    written = await asyncio.to_thread(tree.apply, ours, files)
+    written = await asyncio.to_thread(write_back, tree.root, ours, files)
     await ledger.repository.commit(f"{run_id}-{_APPLIED}", None, files, _APPLIED, whole=True)
     return written

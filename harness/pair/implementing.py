@@ -5,25 +5,25 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from harness.adapters.base import NotTaken
 from harness.contracts.edits import BadEditError, apply_edit, diff
 from harness.contracts.pair_envelopes import Implementation, ImplementationReview
 from harness.errors import FailClosedError, MalformedError
-from harness.files import write_files
+from harness.files import Files, changed_names, write_files
 from harness.pair.bench import Bench
 from harness.pair.briefs import (
     checks_section,
-    describe_not_taken,
     diff_section,
     said,
     section,
+    unexcused_section,
     unseen_section,
+    why_unexcused,
 )
 from harness.pair.checks import Checked
 from harness.pair.delivery import RESULT, put_in_place
-from harness.pair.worktree import Files, changed_names
 from harness.text import counted, one_line
 from harness.waiting import uninterrupted
+from harness.workspace.copy import NotTaken, describe_not_taken
 
 
 @dataclass
@@ -49,14 +49,14 @@ class Change:
             "Done by the implementer, but not in the change: only text is taken",
             describe_not_taken(self.not_taken),
         )
-        return checks_section(self.checks, self.before) + dropped
+        return (
+            checks_section(self.checks, self.before) + unexcused_section(self.checks, self.before) + dropped
+        )
 
     @property
-    def breaks_a_check(self) -> bool:
-        return any(
-            now.did_not_start or (now.fault and not then.fault)
-            for now, then in zip(self.checks, self.before, strict=True)
-        )
+    def fails_a_check(self) -> bool:
+        pairs = zip(self.checks, self.before, strict=True)
+        return any(now.fault and not now.is_excused_by(then) for now, then in pairs)
 
     async def take_turn(self, number: int) -> None:
         bench, step = self.bench, f"{self.name}/{number}"
@@ -81,10 +81,7 @@ class Change:
         )
 
     def as_json(self) -> dict[str, object]:
-        checks = [
-            now.model_dump() | {"failed_before": bool(then.fault)}
-            for now, then in zip(self.checks, self.before, strict=False)
-        ]
+        checks = [_check_as_json(now, then) for now, then in zip(self.checks, self.before, strict=False)]
         claim = self.claim and self.claim.model_dump(exclude={"edits", "deleted"})
         changed = changed_names(self.bench.files, self.files)
         return {"changed": changed, "not_taken": self.not_taken, "checks": checks, "claim": claim}
@@ -102,8 +99,10 @@ class Change:
 
     def _edited(self, files: Files, claim: Implementation, seen: Collection[str]) -> Files:
         def may_edit(name: str) -> bool:
-            if name in self.bench.start.withheld:
+            if name in self.bench.withheld:
                 raise BadEditError(f"{name!r} exists, but is withheld, and cannot be changed")
+            if name in files and files[name].is_link:
+                raise BadEditError(f"{name!r} is a link: edit the file that it leads to")
             if name in files and name not in seen:
                 raise BadEditError(f"{name!r} was not shown, so only a link with tools can edit it")
             return name in files or name in self.bench.files or self.bench.tree.may_create(name)
@@ -119,6 +118,16 @@ class Change:
         return edited
 
 
+def _check_as_json(now: Checked, before: Checked) -> dict[str, object]:
+    excused = now.is_excused_by(before)
+    why = why_unexcused(now, before) if now.fault and before.fault and not excused else None
+    return now.model_dump() | {
+        "failed_before": bool(before.fault),
+        "excused": excused,
+        "why_not_excused": why,
+    }
+
+
 async def implement(bench: Bench, plan: str, before: Sequence[Checked]) -> None:
     change = Change(bench, "implementer", RESULT, plan, before, bench.files)
     bench.result |= {"verdict": "unfinished", "review": None, "applied": False}
@@ -129,7 +138,7 @@ async def implement(bench: Bench, plan: str, before: Sequence[Checked]) -> None:
         assert change.claim
         if change.claim.decision == "blocked":
             raise FailClosedError(f"the implementer is blocked: {change.claim.why}")
-        if change.breaks_a_check:
+        if change.fails_a_check:
             bench.result["verdict"] = "fails_a_check"
             change.send_back(number, change.findings)
             continue

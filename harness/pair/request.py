@@ -19,6 +19,7 @@ class Request(BaseModel):
     slot: str = "default"
     rounds: int = 1
     checks: list[str] = []
+    include: list[str] = []
     base: str | None = None
     review_only: bool = False
     isolated: bool = False

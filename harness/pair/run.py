@@ -7,28 +7,37 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from harness.adapters.clis.workplace import Host
 from harness.contracts.pair_envelopes import CodeReview
 from harness.errors import ConfigError, UnavailableError
 from harness.ledger.journal import Journal
 from harness.ledger.runs import Opening
+from harness.log import log
 from harness.pair.bench import Bench, Start
 from harness.pair.briefs import diff_section, unseen_section
-from harness.pair.checks import tools_for
 from harness.pair.delivery import START
 from harness.pair.implementing import implement, review_what_is_there
 from harness.pair.planning import make_plan, review_plan
 from harness.pair.request import Request
 from harness.pair.tournament import hold_tournament
-from harness.pair.worktree import Worktree
+from harness.pair.worktree import Worktree, local_changes
 from harness.paths import folders_named
 from harness.process.sandbox import NO_SANDBOX
 from harness.routing.connect import connect
 from harness.routing.policies import load_contracts
-from harness.routing.table import RouteTable, load_table
+from harness.routing.table import load_table
 from harness.session import Outcome, run_session
 from harness.spend.gate import Gate
 from harness.text import one_line
+from harness.workspace.host import Host
+from harness.workspace.listing import Listing, list_folder
+from harness.workspace.snapshot import (
+    REPOSITORY_LIMIT,
+    SecretFilter,
+    Snapshot,
+    describe_left_out,
+    read_repository,
+)
+from harness.workspace.toolchain import repository_toolchain
 
 
 @dataclass(frozen=True)
@@ -47,7 +56,9 @@ async def run_pair(
     for name in request.chains:
         alone = replace(table, routes={(role := name.partition("/")[0]): table.routes[name]})
         contracts[name] = replace(load_contracts(alone, folders_named("agents"))[role], role=name)
-    host, result = Host([ledger_folder], None if request.sandboxed else NO_SANDBOX), dict[str, Any]()
+    secrets = SecretFilter(table.keys, request.include)
+    host = Host([ledger_folder], None if request.sandboxed else NO_SANDBOX, secrets)
+    result: dict[str, Any] = {}
     if request.checks:
         try:
             await host.working_sandbox()
@@ -55,17 +66,32 @@ async def run_pair(
             raise ConfigError(str(error)) from error
 
     async def work(gate: Gate) -> str:
+        listing = await asyncio.to_thread(list_folder, tree.root, REPOSITORY_LIMIT, [ledger_folder])
+        snapshot = await asyncio.to_thread(read_repository, listing, secrets, bool(request.checks))
+        if snapshot.left_out:
+            log.warning("left out", detail=describe_left_out(snapshot.left_out))
         start = await Journal(gate.database, gate.run_id).step(
-            START, (), Start, lambda: _record_start(request, tree, table, gate)
+            START, (), Start, lambda: _record_start(request, listing, snapshot, secrets, gate)
         )
-        files, tools = gate.ledger.repository.read(start.commit), tools_for(tree, request.checks, host)
-        result.update(dirty_before=start.dirty, not_reviewed=start.unseen)
+        result.update(dirty_before=start.dirty, not_reviewed=start.unseen, left_out=snapshot.left_out)
         async with (
             connect(table, list(contracts.values()), gate, host) as dispatcher,
             AsyncExitStack() as cleanup,
         ):
             bench = Bench(
-                request, tree, table, contracts, dispatcher, gate, host, tools, start, files, cleanup, result
+                request=request,
+                tree=tree,
+                table=table,
+                contracts=contracts,
+                dispatcher=dispatcher,
+                gate=gate,
+                host=host,
+                toolchain=repository_toolchain(listing, request.checks, host),
+                snapshot=snapshot,
+                start=start,
+                files=gate.ledger.repository.read(start.commit),
+                cleanup=cleanup,
+                result=result,
             )
             await _follow(bench)
         return str(result["verdict"])
@@ -77,23 +103,24 @@ async def run_pair(
     return Done(await run_session(ledger_folder, opening, work), result)
 
 
-async def _record_start(request: Request, tree: Worktree, table: RouteTable, gate: Gate) -> Start:
-    files = await asyncio.to_thread(tree.read, table, gate.ledger.folder)
-    dirty, patch, unseen = await asyncio.to_thread(tree.changes, files, request.base)
-    if judged := request.workflow == "review" or (request.workflow == "implement" and request.review_only):
-        if not dirty:
-            raise ConfigError(f"there is nothing to review: no file differs from {request.base or 'HEAD'}")
-        if not set(dirty) - set(unseen):
-            raise ConfigError(
-                f"nothing can be reviewed: {one_line(', '.join(unseen))} is binary, or holds a key"
-            )
-        if variable := table.key_in(patch.encode()):
-            raise ConfigError(f"the diff holds the value of {variable}, so it was not sent")
-    commit = await gate.ledger.repository.commit(f"{gate.run_id}-{START}", None, files, "As it was found")
-    withheld = [name for name in tree.listed() if name not in files and (tree.root / name).exists()]
-    if not judged:
-        patch, unseen = "", []
-    return Start(commit=commit, dirty=dirty, patch=patch, unseen=unseen, withheld=withheld)
+async def _record_start(
+    request: Request, listing: Listing, snapshot: Snapshot, secrets: SecretFilter, gate: Gate
+) -> Start:
+    changes = await asyncio.to_thread(local_changes, listing, snapshot, secrets, request.base)
+    judged = request.workflow == "review" or (request.workflow == "implement" and request.review_only)
+    if judged and not (changes.names or changes.unseen):
+        raise ConfigError(f"there is nothing to review: no file differs from {request.base or 'HEAD'}")
+    if judged and not set(changes.names) - set(changes.unseen):
+        unseen = one_line(", ".join(changes.unseen))
+        raise ConfigError(f"there is nothing to review but {unseen}, which is secret or is not text")
+    name = f"{gate.run_id}-{START}"
+    return Start(
+        commit=await gate.ledger.repository.commit(name, None, snapshot.files, "As it was found"),
+        dirty=changes.names,
+        patch=changes.patch if judged else "",
+        unseen=changes.unseen if judged else [],
+        withheld=sorted(listing.files.keys() - snapshot.files),
+    )
 
 
 async def _follow(bench: Bench) -> None:

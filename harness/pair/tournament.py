@@ -72,7 +72,7 @@ async def _compete(change: Change) -> str | None:
             return str(error)
         if change.claim and change.claim.decision == "blocked":
             return f"it is blocked: {change.claim.why}"
-        if not change.breaks_a_check:
+        if not change.fails_a_check:
             return None if change.patch else "it changed nothing"
         change.send_back(number, change.findings)
     return "it fails a check"

@@ -4,9 +4,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from harness.ledger.accounts import Cap
 from harness.ledger.budgets import Standing
 from harness.spend.money import decimal_string, dollars
 from harness.text import printable
+
+
+def describe_caps(caps: Sequence[Cap]) -> str:
+    """The caps that bind a run, on one line. The run's own is the last of them."""
+    *others, own = caps
+    parts = [
+        f"{cap.name}, {dollars(cap.limit)}" + (f" with {dollars(max(cap.left, 0))} left" if cap.spent else "")
+        for cap in (own, *others)
+    ]
+    return "; ".join(parts if others else [*parts, "no standing cap"])
 
 
 def caps_as_json(standings: Sequence[Standing]) -> dict[str, Any]:

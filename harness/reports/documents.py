@@ -8,6 +8,7 @@ from harness.ledger.approvals import Approval
 from harness.ledger.totals import Spend
 from harness.reports.dossier import Dossier
 from harness.reports.report import Report
+from harness.reports.result import NO_RESULT
 from harness.reports.summary import RunSummary
 from harness.spend.money import decimal_string
 
@@ -28,10 +29,9 @@ def run_result(summary: RunSummary) -> dict[str, Any]:
 
 def error_result(message: str) -> dict[str, Any]:
     """For a command that ended with no run to report on."""
-    unknown = ("run_id", "status", "rehearsal", "budget_usd", "spent_usd", "baseline_score", "best_score")
-    return dict.fromkeys(
-        [*unknown, "best_candidate", "candidates", "promoted", "unmetered_calls", "stop_reason"]
-    ) | {"error": message}
+    before = ("run_id", "status", "rehearsal", "budget_usd", "spent_usd")
+    after = ("candidates", "promoted", "unmetered_calls", "stop_reason")
+    return dict.fromkeys([*before, *NO_RESULT, *after]) | {"error": message}
 
 
 def report_document(report: Report) -> dict[str, Any]:
@@ -48,15 +48,7 @@ def report_document(report: Report) -> dict[str, Any]:
             "rehearsals": _spend(report.rehearsed),
         }
         document["budget_usd"] = _usd(report.cap)
-        document["tasks"] = [
-            {
-                "task": task,
-                "baseline_score": led[0].score,
-                "best_score": led[-1].score,
-                "best_candidate": led[-1].id,
-            }
-            for task, led in report.leaders.items()
-        ]
+        document["tasks"] = [{"task": task, **result.as_json()} for task, result in report.results.items()]
     return document | {
         "unmetered": [vars(tally) for tally in report.unmetered],
         "lost": [{"cause": row.key, "calls": row.calls, "cost_usd": _usd(row.cost)} for row in report.losses],

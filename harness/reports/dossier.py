@@ -13,7 +13,6 @@ from harness.ledger.repository import Repository
 from harness.text import clip
 
 _DIFF_CHARACTERS = 50_000
-_CHECKED = ("file", "measurement")
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ def dossier_of(reader: Reader, candidate: Candidate) -> Dossier:
     for name, text, _ in calls.results_under(reader.db, candidate.run_id, candidate.step):
         if "envelope" in (result := json.loads(text)):
             said, link = result["envelope"], "{provider}:{model}".format(**result["link"])
-            evidence = [item | {"checked": item["kind"] in _CHECKED} for item in said["evidence"]]
+            evidence = [_as_checked(item, result.get("measured", {})) for item in said["evidence"]]
             verdicts[result["role"]] = Verdict(result["role"], link, said["decision"], said["why"], evidence)
         elif "outcome" in result:
             shown = ("outcome", "seed", "score", "metrics", "worker")
@@ -47,6 +46,12 @@ def dossier_of(reader: Reader, candidate: Candidate) -> Dossier:
     commits = (leader.commit_id if leader else None, candidate.commit_id)
     diff = _diff(reader.repository.folder, *commits) if all(commits) else ""
     return Dossier(candidate, diff, measurements, list(verdicts.values()))
+
+
+def _as_checked(item: dict[str, Any], measured: dict[str, str]) -> dict[str, Any]:
+    """Only a quotation is checked. What a role says of a measurement stands beside the true figure."""
+    figure = {"measured": measured.get(item["ref"])} if item["kind"] == "measurement" else {}
+    return item | {"checked": item["kind"] == "file"} | figure
 
 
 @lru_cache(maxsize=500)

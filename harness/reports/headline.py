@@ -1,13 +1,16 @@
 """The top of a report: did it improve, can it be trusted, what did it cost, why did it stop, what next."""
 
+import shlex
 from collections.abc import Iterator
 
 from harness.errors import NotSetUpError
 from harness.ledger.candidates import Fate
 from harness.ledger.runs import Run
+from harness.paths import ledger_folder
 from harness.reports.page import Facts
 from harness.reports.phrases import LOSSES, describe_fates, describe_gain, describe_spend
 from harness.reports.report import Report
+from harness.reports.result import Result
 from harness.reports.tables import percent
 from harness.spend.money import dollars
 from harness.text import counted
@@ -44,32 +47,54 @@ def _results(report: Report) -> Iterator[tuple[str, str]]:
         )
         if run.kind != "research":
             continue
-        leaders = report.leaders.get(task, [])
-        gain = describe_gain(leaders[0].score, leaders[-1].score) if leaders else "not measured"
-        yield "Score", f"{gain}; {'lower' if run.settings['direction'] == 'minimize' else 'higher'} is better"
-        if leaders and leaders[0].status == Fate.BASELINE and leaders[0].parent_id:
-            yield "Began from", f"{leaders[0].parent_id}, an earlier run's best"
-        repeats, error = leaders[-1].noise if leaders else (0, 0)
-        measured = (
-            f"estimated from {repeats} fresh seeds, with a standard error of {error:.2g}"
-            if error
-            else "the same on each fresh seed"
-        )
-        if leaders and (leaders[-1].parent_id or error):
-            yield (
-                "Trust",
-                f"the best is {measured}"
-                + ", and passed the falsifier and the reviewer" * bool(leaders[-1].parent_id),
-            )
-        if leaders and report.starts_afresh(task):
-            yield (
-                "Warning",
-                f"the scorer or program changed before run {leaders[0].run_id}, so scores start there",
-            )
+        result = report.results.get(task)
+        better = "lower" if run.settings["direction"] == "minimize" else "higher"
+        yield "Score", f"{_describe_score(result)}; {better} is better"
+        if result:
+            yield from _trust(result)
+        if result and report.starts_afresh(task):
+            first = report.leaders[task][0].run_id
+            yield "Warning", f"the scorer or program changed before run {first}, so scores start there"
         for warning in dict.fromkeys(w for each in report.runs if each.task == task for w in _warnings(each)):
             yield "Warning", warning
     if len(latest) > _SHOWN_TASKS:
         yield "Not shown", f"{counted(len(latest) - _SHOWN_TASKS, 'earlier task')}; see harness report --task"
+
+
+def _describe_score(result: Result | None) -> str:
+    if not result:
+        return "not measured"
+    gain = describe_gain(result.baseline.score, result.best.score)
+    if not (interval := result.gain_interval):
+        return gain
+    low, high = sorted(100 * end if result.maximize else -100 * end for end in interval)
+    return f"{gain}, with a 95% interval of {low:+.3g}% to {high:+.3g}%"
+
+
+def _trust(result: Result) -> Iterator[tuple[str, str]]:
+    baseline, best = result.baseline, result.best
+    if baseline.status == Fate.BASELINE and baseline.parent_id:
+        yield "Began from", f"{baseline.parent_id}, an earlier run's best"
+    repeats, error = best.noise
+    if error or best.compared_with:
+        measured = f"passed {counted(best.seeds, 'fresh seed')}, and its score is the mean of {repeats}"
+        measured += f", with a standard error of {error:.2g}"
+    else:
+        measured = f"is the same on {counted(best.seeds, 'fresh seed')}"
+    if result.overruled:
+        objection = (
+            f"the falsifier objected to {', '.join(result.overruled)}, and was overruled by the reviewer"
+        )
+        yield "Trust", f"the best {measured}; {objection}"
+    elif best.parent_id:
+        yield "Trust", f"the best {measured}; it passed the falsifier and the reviewer"
+    elif error:
+        yield "Trust", f"the best {measured}"
+    if best.mean_of:
+        yield (
+            "Warning",
+            f"the evaluator gives no score of its own, so this is the mean of {', '.join(best.mean_of)}",
+        )
 
 
 def _warnings(run: Run) -> Iterator[str]:
@@ -103,12 +128,18 @@ def _cost_and_end(report: Report) -> Iterator[tuple[str, str]]:
 
 def _hints(report: Report) -> Iterator[str]:
     last, total, tried = report.runs[-1], report.total, sum(report.fates.values())
+    # From another folder, the next command would look in another ledger.
+    ledger = (
+        ""
+        if ledger_folder(None) == report.reader.folder
+        else f" --ledger {shlex.quote(str(report.reader.folder))}"
+    )
     if len(report.leaders) == 1 and (best := next(iter(report.leaders.values()))[-1]).parent_id:
-        yield f"harness export {best.id} --to DIR writes the best"
+        yield f"harness export {best.id} --to DIR{ledger} writes the best"
     if last.kind == "research" and last.status not in ("running", "completed"):
         first = "mend what stopped it, and then " * (last.status == "failed_closed")
         more = " --budget USD" * (last.status == "budget_exhausted")
-        yield f"{first}harness resume {last.id}{more} carries on"
+        yield f"{first}harness resume {last.id}{more}{ledger} carries on"
     if report.rehearsal:
         return
     if report.losses and (worst := report.losses[0]).cost * 10 > total.cost:

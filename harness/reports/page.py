@@ -80,7 +80,8 @@ def verdict_table(verdicts: Verdicts) -> Table:
 
     def line(item: dict[str, object]) -> str:
         mark = "checked" if item["checked"] else "unchecked"
-        return f"({mark}) {item['kind']} {item['ref']}".rstrip() + f": {item['text']}"
+        figure = f" = {item['measured']}" if item.get("measured") else ""
+        return f"({mark}) {item['kind']} {item['ref']}{figure}".rstrip() + f": {item['text']}"
 
     columns = verdicts.columns
     rows = [

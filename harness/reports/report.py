@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from harness.errors import ConfigError
-from harness.ledger import candidates, outcomes, runs, totals
+from harness.ledger import campaign, candidates, outcomes, runs, totals
 from harness.ledger.candidates import Candidate, Fate, Milestone
 from harness.ledger.corrections import still_assumed
 from harness.ledger.reader import Reader
@@ -14,6 +14,7 @@ from harness.ledger.scope import Scope, runs_in
 from harness.ledger.totals import Grouping, Spend
 from harness.ledger.unmetered import tallies
 from harness.reports.dossier import Dossier, dossier_of
+from harness.reports.result import Result, result_of
 from harness.reports.summary import summarise
 
 MOST_DOSSIERS, DOSSIERS_OVER_TASKS = 200, 10
@@ -105,18 +106,25 @@ class Report:
     @cached_property
     def leaders(self) -> dict[str, list[Candidate]]:
         """For each task: where it stood at first, and each leader since that it can be compared with."""
-        found: dict[str, list[Candidate]] = {}
-        for task, leader in self._ever_leading:
-            earlier = found.setdefault(task, [])
-            if self._is_before(leader) or (earlier and not _comparable(earlier[-1], leader)):
-                earlier.clear()
-            earlier.append(leader)
+        by_task: dict[str, list[Run]] = {}
+        for run in self.runs:
+            if run.kind == "research":
+                by_task.setdefault(run.task, []).append(run)
+        found = {}
+        for task, of_task in by_task.items():
+            if leaders := campaign.succession(self.reader.db, of_task):
+                found[task] = leaders[max(sum(map(self._is_before, leaders)) - 1, 0) :]
         return found
+
+    @cached_property
+    def results(self) -> dict[str, Result]:
+        """For each task that has a score."""
+        return {task: result_of(self.reader.db, leaders) for task, leaders in self.leaders.items()}
 
     def starts_afresh(self, task: str) -> bool:
         """Whether the user changed its scorer or program, so that `leaders` leaves earlier runs out."""
         return any(
-            t == task and not _comparable(c, self.leaders[task][-1])
+            t == task and not campaign.are_comparable(c, self.leaders[task][-1])
             for t, c in self._ever_leading
             if not self._is_before(c)
         )
@@ -192,13 +200,9 @@ class Report:
         ]
 
     def _is_before(self, candidate: Candidate) -> bool:
-        return (candidate.ended_at or candidate.started_at) < (self.scope.since or 0)
+        return candidate.led_from < (self.scope.since or 0)
 
     def _as_it_stands(self, run: Run) -> Run:
         if run.status == "running" and not self.reader.is_alive(run.id):
             return replace(run, status="interrupted", stop_reason="its process died")
         return run
-
-
-def _comparable(one: Candidate, other: Candidate) -> bool:
-    return (one.lineage, one.scorer) == (other.lineage, other.scorer)

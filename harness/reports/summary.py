@@ -12,6 +12,7 @@ from harness.ledger.runs import Run
 from harness.ledger.scope import Scope
 from harness.ledger.totals import FailureCount, Spend
 from harness.ledger.unmetered import Tally, tallies
+from harness.reports.result import NO_RESULT, Result, result_of
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class RunSummary:
     unmetered: list[Tally]
     requests: list[Approval]
     """Those that wait for an answer."""
+    result: Result | None
+    """None until it has a baseline."""
 
     @property
     def rehearsal(self) -> bool:
@@ -38,11 +41,8 @@ class RunSummary:
     @property
     def results(self) -> dict[str, Any]:
         """By the names that the JSON and the Python API share."""
-        baseline, best = self.scores
         return {
-            "baseline_score": baseline,
-            "best_score": best,
-            "best_candidate": self.leaders[-1].id if self.leaders else None,
+            **(self.result.as_json() if self.result else NO_RESULT),
             "candidates": sum(self.fates.values()),
             "promoted": self.fates.get(Fate.PROMOTED, 0),
             "unmetered_calls": sum(tally.calls for tally in self.unmetered),
@@ -52,13 +52,15 @@ class RunSummary:
 def summarise(db: sqlite3.Connection, run_id: str) -> RunSummary:
     run, scope = runs.find(db, run_id), Scope(run_id)
     assert run
+    leaders = candidates.leaders(db, run_id)
     return RunSummary(
         run,
         accounts.read_cap(db, accounts.run_cap_id(run_id)),
         totals.spend(db, scope, "role"),
-        candidates.leaders(db, run_id),
+        leaders,
         candidates.count_fates(db, run_id),
         totals.failures(db, scope),
         tallies(db, scope),
         approvals.pending(db, run_id),
+        result_of(db, leaders) if leaders else None,
     )

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
-from harness.adapters.base import Copy
 from harness.contracts.brief import Brief, as_data
 from harness.contracts.edits import diff
 from harness.contracts.envelopes import MAX_POINTS, Attack, Envelope, Proposal, Review, Tuning
@@ -15,10 +14,12 @@ from harness.ledger.candidates import Candidate, Fate
 from harness.research.blocks import has_blocks
 from harness.research.counterexamples import CaseResults
 from harness.research.entry import Entry
+from harness.research.hidden_inputs import for_roles
 from harness.research.task import Program, Task, fingerprint
-from harness.research.toolchain import Toolchain
 from harness.spend.money import dollars, nanos
 from harness.text import clip, format_score, one_line
+from harness.workspace.copy import Copy
+from harness.workspace.toolchain import Toolchain
 
 EDITABLE = "editable file "
 READ_ONLY = "read-only file "
@@ -63,7 +64,8 @@ class Briefs:
 
     def for_proposer(self, choice: Choice, parent: Entry, leader: Entry, baseline: Entry) -> Brief:
         measurements = _named(parent) | {"baseline.score": format_score(baseline.score)}
-        stable = f"{self._about}\n# The program\n\n{_show(parent.program)}{_report(measurements, parent)}"
+        stable = self._about + _describe_average(baseline)
+        stable += f"\n# The program\n\n{_show(parent.program)}{_report(measurements, parent)}"
         cases = "\n".join(clip(case, 300) for case in choice.cases[-_SHOWN_CASES:])
         sections = [
             ("Counterexamples that every candidate must pass", "cases", cases),
@@ -97,14 +99,14 @@ class Briefs:
             brief,
             fresh=brief.fresh + fresh + _report(measurements, partner),
             files=self._quotable(parent.program, partner.program),
-            measurements=[*brief.measurements, *measurements],
+            measurements={**brief.measurements, **measurements},
         )
 
     def for_repair(self, brief: Brief, first: Proposal | Tuning, fault: str) -> Brief:
         fresh = "\n# Your first try failed\n\n" + as_data(
             "your first try", clip(first.model_dump_json(), _DIFF_CHARACTERS)
         )
-        fresh += as_data("the fault", clip(fault, 4000))
+        fresh += as_data("the fault", clip(for_roles(self._task, fault), 4000))
         fresh += "You have one more turn. None of it was kept, so start again from the program as shown.\n"
         return replace(brief, fresh=brief.fresh + fresh)
 
@@ -120,11 +122,23 @@ class Briefs:
         )
         return replace(brief, fresh=f"{brief.fresh}{fresh}\n{LANES}{min(lanes, MAX_POINTS)}\n")
 
-    def for_falsifier(self, entry: Entry, leader: Entry, baseline: Entry, proposal: Envelope) -> Brief:
-        """The diff is from the leader, whatever it was built on, so that no line goes unjudged."""
-        measurements = (
-            _named(entry) | _named(leader, "parent.") | {"baseline.score": format_score(baseline.score)}
+    def for_search(self, leader: Entry, lanes: int) -> Brief:
+        """For an adviser that can search the web. It holds no file, nor any text that could quote one."""
+        settings, measurements = self._task.settings, {"score": format_score(leader.score)}
+        text = (
+            f"# Goal\n\n{settings.goal}\n\n{_direction(self._task)}\n"
+            "The task's files are not shown to you, since you can search the web.\n"
+            f"\n# Measurements\n\n{_table(measurements)}\n{LANES}{min(lanes, MAX_POINTS)}\n"
         )
+        return Brief(text, "", measurements=measurements)
+
+    def for_falsifier(
+        self, entry: Entry, leader: Entry, baseline: Entry, proposal: Envelope, first_score: float
+    ) -> Brief:
+        """The diff is from the leader, whatever it was built on, so that no line goes unjudged."""
+        measurements = _named(entry) | _named(leader, "parent.")
+        measurements["parent.score"] = format_score(entry.score_beside(leader))
+        measurements["baseline.score"] = format_score(entry.score_beside(baseline))
         changed = [path for path, file in entry.program.items() if file != leader.program.get(path)]
         fresh = (
             f"\n# The candidate\n\n{_show(entry.program, changed)}\n"
@@ -139,10 +153,9 @@ class Briefs:
             fresh += "\n# The evaluator, which the engineer has not seen\n\n"
             fresh += as_data(READ_ONLY + path, clip(text, _READ_ONLY_CHARACTERS))
             quotable[path] = [text]
-        subject = f"{self._task.settings.goal}\n{fingerprint(entry.program)} scores {entry.score}"
-        return Brief(
-            self._about, fresh, quotable, measurements, self._copy_with(entry.program), subject=subject
-        )
+        subject = f"{self._task.settings.goal}\n{fingerprint(entry.program)} scores {first_score}"
+        stable, copy = self._about + _describe_average(entry), self._copy_with(entry.program)
+        return Brief(stable, fresh, quotable, measurements, copy, subject=subject)
 
     def for_operator(self, reviewers: Brief, review: Review, left: int) -> Brief:
         fresh = f"\n# The reviewer's envelope\n\n{as_data('reviewer', review.model_dump_json(indent=1))}"
@@ -167,7 +180,7 @@ class Briefs:
 
     def _describe_task(self, omitted: Sequence[str]) -> str:
         settings = self._task.settings
-        marked = any(map(has_blocks, self._task.program_in(self._task.public).values()))
+        marked = any(map(has_blocks, self._task.program.values()))
         blocks = "Where a file has EVOLVE-BLOCK markers, only the lines between them may change.\n" * marked
         limit = f"with no network, for at most {settings.build.timeout_seconds:g} seconds"
         steps = (
@@ -178,7 +191,7 @@ class Briefs:
         )
         about = (
             f"# Goal\n\n{settings.goal}\n\n"
-            f"{'Lower' if settings.direction == 'minimize' else 'Higher'} scores are better. "
+            f"{_direction(self._task)} "
             f"Editable: {', '.join(settings.editable)}.\n"
             f"{blocks}{steps}\n\n"
             f"{CASE_FORMAT}\n\n{settings.cases or 'This task takes none.'}\n"
@@ -193,9 +206,8 @@ class Briefs:
         return about
 
     def _copy_with(self, program: Program, without: Collection[str] = ()) -> Copy:
-        task, tools = self._task, self._toolchain
-        files = {path: file for path, file in task.public.items() if path not in without}
-        return Copy({**files, **program}, task.may_edit, tools.readable, tools.environment)
+        files = {path: file for path, file in self._task.public.items() if path not in without}
+        return Copy({**files, **program}, self._toolchain, self._task.may_edit)
 
     def _quotable(self, *programs: Program) -> dict[str, list[str]]:
         files = {path: [text] for path, text in self._read_only.items()}
@@ -205,12 +217,14 @@ class Briefs:
         return files
 
 
-def describe_attempts(failed: Sequence[Candidate], scorer: str) -> str:
+def describe_attempts(task: Task, failed: Sequence[Candidate]) -> str:
     def describe(candidate: Candidate) -> str:
-        score = f", score {format_score(candidate.score or 0)}" if candidate.scorer == scorer else ""
+        score = f", score {format_score(candidate.score or 0)}" if candidate.scorer == task.scorer else ""
         # A trusted step's traceback can quote hidden files.
         detail = (
-            "The scorer failed on its output." if candidate.status == Fate.SCORER_ERROR else candidate.detail
+            "The scorer failed on its output."
+            if candidate.status == Fate.SCORER_ERROR
+            else for_roles(task, candidate.detail)
         )
         return f"- {one_line(candidate.idea, 400)}\n  Outcome: {candidate.status}{score}. {detail}".rstrip()
 
@@ -253,7 +267,24 @@ def _named(entry: Entry, prefix: str = "") -> dict[str, str]:
     return {prefix + name: value for name, value in values.items()}
 
 
+def _direction(task: Task) -> str:
+    return f"{'Lower' if task.settings.direction == 'minimize' else 'Higher'} scores are better."
+
+
+def _describe_average(entry: Entry) -> str:
+    if not (names := entry.measurement.mean_of):
+        return ""
+    return (
+        "\n# What the score is\n\nThe score is the mean of these metrics, so it can rise while the program "
+        f"gets worse at the goal. Read each of them.\n\n{as_data('averaged', ', '.join(names))}"
+    )
+
+
+def _table(measurements: Mapping[str, str]) -> str:
+    return as_data("measurements", "\n".join(f"{name} = {value}" for name, value in measurements.items()))
+
+
 def _report(measurements: Mapping[str, str], entry: Entry) -> str:
-    table = as_data("measurements", "\n".join(f"{name} = {value}" for name, value in measurements.items()))
+    table = _table(measurements)
     feedback = entry.measurement.feedback
     return f"\n# Measurements\n\n{table}{as_data('scorer feedback', feedback) if feedback else ''}"

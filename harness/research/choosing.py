@@ -93,7 +93,7 @@ class Chooser:
             parent_id=standings.best.record.id,
             leader_id=standings.best.record.id,
             baseline_id=standings.baseline.record.id,
-            attempts=describe_attempts(failed, self._task.scorer),
+            attempts=describe_attempts(self._task, failed),
             cases=list(standings.cases),
             notes=self._read(notes.latest, str(self._task.folder)),
             advice=dict(self.counsel.advice),
@@ -167,7 +167,9 @@ class Chooser:
         if role != "engineer":
             self._used.add((role, str(record.partner_id or record.parent_id)))
 
-    async def _advisers_brief(self) -> Brief:
+    async def _advisers_brief(self, searches: bool) -> Brief:
+        if searches:
+            return self._briefs.for_search(self._standings.best, self._width)
         brief = await self.brief_for(self.survey(_STUDIED_ATTEMPTS))
         leaders = self._read(candidates.promotions, self._lineage)
         return self._briefs.for_adviser(brief, leaders, self._width)

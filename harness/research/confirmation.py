@@ -1,104 +1,146 @@
 """Measuring a gain again, on seeds that had no part in finding it."""
 
-import math
 import statistics
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.errors import FailClosedError
 from harness.ledger.candidates import Fate
 from harness.research.entry import EliminatedError, Entry
 from harness.research.evaluation import Evaluator
-from harness.research.measurement import Measurement, mean_of
-from harness.research.significance import standard_error, verdict
+from harness.research.measurement import Measurement
+from harness.research.rounds import Rounds, has_enough_seeds
+from harness.research.significance import FRESH_SEEDS, verdict
+from harness.research.standings import Standings
 from harness.research.task import Task
 from harness.spend.gate import Gate
 from harness.text import format_score
 
-_REPEATS = 2
+_FEWEST_REPEATS = 2
+# A leader whose score seems exact is measured again for its first few challengers, and after that
+# as often as it can be for a twentieth of the time.
+_CHALLENGERS_THAT_CHECK, _EVALUATIONS_BETWEEN_CHECKS = 4, 20
 
 
-@dataclass(frozen=True)
+@dataclass
 class Confirmation:
     task: Task
     evaluator: Evaluator
+    standings: Standings
     gate: Gate
+    _leader_checked_at: float = 0
 
-    async def is_promising(self, entry: Entry, leader: Entry, cases: Sequence[str], step: str) -> bool:
-        """By its first measurement. If that loses, the leader is tried on its seed, which may be hard."""
+    async def is_promising(
+        self, entry: Entry, leader: Entry, cases: Sequence[str], tried: int, step: str
+    ) -> bool:
+        """Whether it is worth confirming. Before it loses, the leader may be measured on the same seed."""
         ours, theirs = (each.measurement.metrics.get("stages_run", "") for each in (entry, leader))
         if self.task.origin and ours < theirs:  # an early stage's score is on another scale
             return False
-        if (ahead := self.task.beats(entry.score, leader.score)) or not leader.measurement.error:
-            return ahead
-        paired = await self._measure(leader, leader, cases, f"{step}/screen/leader", entry.measurement.seed)
-        return self.task.beats(entry.score, paired.score or 0)
+        if self.task.beats(entry.score, leader.score):
+            return True
+        if leader.measurement.is_exact and (
+            entry.score == leader.score or not self._is_check_due(leader, tried)
+        ):
+            return False
+        found = await self._measure_leader(leader, cases, f"{step}/screen/leader", entry.measurement.seed)
+        if found.score is None or self.task.beats(entry.score, found.score):
+            return True
+        await self.standings.notice_drift(leader, [found], step)
+        is_quick = leader.measurement.seconds * FRESH_SEEDS <= self.task.settings.confirm_seconds
+        if leader.measurement.is_exact or not is_quick:
+            return False
+        rounds = self._pairs(entry, leader, cases, f"{step}/screen/pair")  # one noisy pair is often wrong
+        await rounds.add()
+        return all(gain > 0 for gain in rounds.gains(entry, leader))
 
     async def confirm(
         self, entry: Entry, leader: Entry, cases: Sequence[str], tried: int, step: str
     ) -> Entry:
-        """Gives it with the score that it has from now on."""
-        step = f"{step}/confirm/{leader.record.id}"
-        if not (entry.measurement.error or leader.measurement.error):
-            again = [await self._measure(entry, leader, cases, f"{step}/{n}") for n in range(_REPEATS)]
-            if all(repeat.score == entry.score for repeat in again) and await self._steady(leader, cases):
-                return entry
-        return await self._in_pairs(entry, leader, cases, tried, step)
+        """Gives it with the score that it has from now on, or eliminates it."""
+        step, seen = f"{step}/confirm/{leader.record.id}", [entry.measurement]
+        if entry.measurement.is_exact and leader.measurement.is_exact:
+            seen += await self._repeat(entry, leader, cases, step)
+            if seen[-1].score == entry.score and await self._is_steady(leader, cases, step):
+                confirmed = entry.measurement.model_copy(update={"seeds": len(seen)})
+                return Entry(entry.record, entry.program, confirmed).noted(self.task)
+        return await self._in_pairs(entry, leader, cases, tried, step, seen)
 
-    async def require_valid(
-        self, found: Measurement, leader: Entry, cases: Sequence[str], step: str, fate: Fate
-    ) -> None:
-        if found.outcome == "invalid":
-            raise EliminatedError(fate, found.feedback)
-        if found.outcome == "error":
-            # Odd output can trip a scorer. One that fails on the leader too is broken.
-            control = await self.evaluator.measure(f"{step}/control", leader.program, cases)
-            if control.outcome == "error":
-                raise FailClosedError(f"the scorer no longer works: {control.feedback}")
-            raise EliminatedError(Fate.SCORER_ERROR, found.feedback)
+    def _is_check_due(self, leader: Entry, tried: int) -> bool:
+        waited = time.monotonic() - self._leader_checked_at
+        if (
+            tried > _CHALLENGERS_THAT_CHECK
+            and waited < _EVALUATIONS_BETWEEN_CHECKS * leader.measurement.seconds
+        ):
+            return False
+        self._leader_checked_at = time.monotonic()
+        return True
 
-    async def _steady(self, leader: Entry, cases: Sequence[str]) -> bool:
-        """A score with few values can repeat by chance, so the baseline is tried again before it falls."""
-        for number in range(_REPEATS if leader.record.status == Fate.BASELINE else 0):
-            if (
-                await self.evaluator.measure(f"steady/{number}", leader.program, cases)
-            ).score != leader.score:
+    async def _repeat(
+        self, entry: Entry, leader: Entry, cases: Sequence[str], step: str
+    ) -> list[Measurement]:
+        """Measure it on fresh seeds, until there are enough or one gives another score."""
+        repeats: list[Measurement] = []
+        while not has_enough_seeds(self.task, repeats, _FEWEST_REPEATS):
+            self.gate.check_not_interrupted()
+            if self.standings.best is not leader:
+                self.standings.require_better_score(entry, leader)
+            name = f"{step}/{len(repeats)}"
+            repeats.append(found := await self.evaluator.measure(name, entry.program, cases))
+            await self.evaluator.require_valid(name, found, leader.program, cases, Fate.UNCONFIRMED)
+            if found.score != entry.score:
+                break
+        return repeats
+
+    async def _is_steady(self, leader: Entry, cases: Sequence[str], step: str) -> bool:
+        """Whether the leader still gives its score. If not, the machine may have made the gain."""
+        for number in range(_FEWEST_REPEATS if leader.record.status == Fate.BASELINE else 1):
+            found = await self._measure_leader(leader, cases, f"{step}/steady/{number}/leader")
+            if found.score not in (None, leader.score):
                 return False
         return True
 
     async def _in_pairs(
-        self, entry: Entry, leader: Entry, cases: Sequence[str], tried: int, step: str
+        self,
+        entry: Entry,
+        leader: Entry,
+        cases: Sequence[str],
+        tried: int,
+        step: str,
+        seen: list[Measurement],
     ) -> Entry:
-        own: list[Measurement] = []
-        gains: list[float] = []
-        while (holds := verdict(gains, tried)) is None:
+        rounds, holds = self._pairs(entry, leader, cases, f"{step}/pair"), None
+        while holds is None or (holds and not rounds.are_enough):
             self.gate.check_not_interrupted()
-            name, seed, pair = f"{step}/pair/{len(gains)}", None, {}
-            for who in (leader, entry) if len(gains) % 2 else (entry, leader):  # going first may matter
-                pair[who] = await self._measure(who, leader, cases, name + "/leader" * (who is leader), seed)
-                seed = pair[who].seed
-            own.append(pair[entry])
-            gains.append(self.task.gain(pair[entry].score or 0, pair[leader].score or 0))
-        confirmed = Entry(entry.record, entry.program, self._estimate(own, gains, leader)).noted(self.task)
-        if not holds:
-            mean = f"on {len(own)} fresh seeds it scores about {format_score(confirmed.score)}"
-            raise EliminatedError(Fate.UNCONFIRMED, f"{mean}, and noise could explain any gain")
-        return confirmed
+            await rounds.add()
+            gains = rounds.gains(entry, leader)
+            if (decided := verdict(gains, tried)) is not None:
+                holds = decided
+        confirmed = Entry(entry.record, entry.program, rounds.mean(entry, [leader])).noted(self.task)
+        if worst := rounds.collapses(entry, leader, seen):
+            usual = format_score(statistics.median(rounds.scores(leader)))
+            why = f"on some seeds it is far worse than the leader: {format_score(worst[0])} against {usual}"
+        elif not holds:
+            ours, theirs = (f"{statistics.mean(rounds.scores(each)):.6g}" for each in (entry, leader))
+            why = f"on {len(gains)} fresh seeds it scores {ours} to the leader's {theirs}"
+            why += ", and noise could explain any gain"
+        else:
+            return confirmed
+        await self.standings.notice_drift(leader, rounds.measured[leader], step)
+        raise EliminatedError(Fate.UNCONFIRMED, why)
 
-    def _estimate(self, own: Sequence[Measurement], gains: Sequence[float], leader: Entry) -> Measurement:
-        """Its own mean, unless the seeds' luck is shared: then the leader's score and the paired gain."""
-        mean, gain = mean_of(own), statistics.mean(gains)
-        error = standard_error(gains)
-        if error >= mean.error and self.task.beats(mean.score or 0, leader.score) == (gain > 0):
-            return mean
-        score = leader.score + (gain if self.task.beats(1, 0) else -gain)
-        return mean.model_copy(update={"score": score, "error": math.hypot(error, leader.measurement.error)})
+    def _pairs(self, entry: Entry, leader: Entry, cases: Sequence[str], step: str) -> Rounds:
+        async def on_failure(who: Entry, found: Measurement, name: str) -> None:
+            if who is entry:
+                await self.evaluator.require_valid(name, found, leader.program, cases, Fate.UNCONFIRMED)
+            await self.standings.notice_failure(leader, found, cases, name)
 
-    async def _measure(
-        self, who: Entry, leader: Entry, cases: Sequence[str], step: str, seed: int | None = None
+        return Rounds(self.task, self.evaluator, {entry: "", leader: "/leader"}, cases, step, on_failure)
+
+    async def _measure_leader(
+        self, leader: Entry, cases: Sequence[str], step: str, seed: int | None = None
     ) -> Measurement:
-        found = await self.evaluator.measure(step, who.program, cases, seed)
-        if who is leader and found.outcome == "invalid":
-            raise EliminatedError(Fate.UNCONFIRMED, f"the leader failed a fresh seed: {found.feedback}")
-        await self.require_valid(found, leader, cases, step, Fate.UNCONFIRMED)
+        found = await self.evaluator.measure(step, leader.program, cases, seed)
+        if found.outcome != "valid":
+            await self.standings.notice_failure(leader, found, cases, step)
         return found

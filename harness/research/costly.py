@@ -56,7 +56,7 @@ class CostlySteps:
                 raise EliminatedError(Fate.UNCONFIRMED, f"{name}: {found.feedback or 'not valid'}")
 
     def _terms(self, costly: CostlyStep) -> str:
-        files = {**self.task.public, **self.task.hidden}
+        files = self.task.files
         named = {path: files[path] for path in map(os.path.normpath, costly.command) if path in files}
         return fingerprint(named, costly.model_dump_json(exclude={"approval_hours"}, exclude_defaults=True))
 

@@ -18,6 +18,8 @@ from harness.routing.dispatch import Dispatcher
 from harness.text import one_line
 
 _Adviser = Contract[Advice | Dissection]
+_BriefFor = Callable[[bool], Awaitable[Brief]]
+"""Is given whether the adviser can search the web."""
 _POINT_CHARACTERS = 500
 _SHOWN_SOURCES = 8
 
@@ -50,7 +52,7 @@ class Counsel:
     def lessons(self) -> list[str]:
         return self._database.read(lessons.read, *self._key)
 
-    async def consult(self, generation: int, brief: Callable[[], Awaitable[Brief]]) -> None:
+    async def consult(self, generation: int, brief: _BriefFor) -> None:
         """Every lane waits for the first advice. After that only the lane that asks does."""
         if self._heard:
             await self._ask_those_due(generation, brief)
@@ -59,13 +61,14 @@ class Counsel:
             await self._ask_those_due(generation, brief)
             self._heard = True
 
-    async def _ask_those_due(self, generation: int, brief: Callable[[], Awaitable[Brief]]) -> None:
+    async def _ask_those_due(self, generation: int, brief: _BriefFor) -> None:
         due = self.due(generation)
         self._rounds |= {adviser.role: _round_of(adviser, generation) for adviser in due}
         for adviser in due:
             step = f"round/{_round_of(adviser, generation)}/{adviser.role}"
+            told = await brief(self._dispatcher.can_search(adviser))
             try:
-                answer = await self._dispatcher.ask(adviser, replace(await brief(), subject=step), step)
+                answer = await self._dispatcher.ask(adviser, replace(told, subject=step), step)
             except NoValidAnswerError:
                 log.warning("no valid advice this round", role=adviser.role)
                 continue

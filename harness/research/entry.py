@@ -22,6 +22,11 @@ class Entry:
         assert self.measurement.score is not None
         return self.measurement.score
 
+    def score_beside(self, other: "Entry") -> float:
+        """The score of `other` to compare this one's with: from the same rounds, if there were any."""
+        paired = self.measurement.beside.get(other.record.id)
+        return paired.score if paired else other.score
+
     def noted(self, task: Task) -> Self:
         """With its measurement on its record, from which a resume builds it again."""
         self.record.score, self.record.scorer = self.score, task.scorer
@@ -37,5 +42,5 @@ class EliminatedError(Exception):
 
 
 def restore(task: Task, ledger: Ledger, record: Candidate) -> Entry:
-    program = task.program_in(ledger.repository.read(str(record.commit_id)))
+    program = ledger.repository.read(str(record.commit_id), task.may_edit)
     return Entry(record, program, Measurement.model_validate_json(str(record.measurement)))

@@ -5,12 +5,16 @@ import os
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 
+from harness.errors import FailClosedError
+from harness.ledger.candidates import Fate
 from harness.ledger.journal import Journal
+from harness.research.entry import EliminatedError
 from harness.research.measurement import Measurement, mean_of
 from harness.research.steps import fresh_seed
 from harness.research.task import Program, Task
 
 _REPEATS = (3, 12)
+_TRIES_AFTER_A_CRASH = 2
 
 Measure = Callable[[Program, Sequence[str], int], Awaitable[Measurement]]
 """Is given the program, the cases and the seed."""
@@ -18,31 +22,67 @@ Measure = Callable[[Program, Sequence[str], int], Awaitable[Measurement]]
 
 class Evaluator:
     def __init__(
-        self,
-        task: Task,
-        measure: Measure,
-        journal: Journal | None,
-        at_once: int | None = None,
-        measure_new: Measure | None = None,
+        self, task: Task, measure: Measure, journal: Journal | None, at_once: int | None = None
     ) -> None:
         """`at_once` is one for each core by default. The task's `max_concurrent` comes before either."""
-        self._task, self._journal = task, journal
-        self._measure, self._measure_new = measure, measure_new or measure
+        self._task, self._measure, self._journal = task, measure, journal
         self._slots = asyncio.Semaphore(task.settings.max_concurrent or at_once or _usable_cores())
 
     async def measure(
-        self, step: str, program: Program, cases: Sequence[str], seed: int | None = None, is_new: bool = False
+        self, step: str, program: Program, cases: Sequence[str], seed: int | None = None
     ) -> Measurement:
-        """On a fresh seed, unless one is given. `is_new` is for a program that has never been measured."""
-        cases, measure = list(cases), self._measure_new if is_new else self._measure
+        """On a fresh seed, unless one is given. A scorer's crash is no verdict, so it is not replayed."""
+        cases = list(cases)
 
         async def work() -> Measurement:
             async with self._slots:
-                return await measure(program, cases, fresh_seed() if seed is None else seed)
+                return await self._measure(program, cases, fresh_seed() if seed is None else seed)
 
         if self._journal is None:
             return await work()
-        return await self._journal.step(step, (self._task.digest(program), cases, seed), Measurement, work)
+        inputs = (self._task.digest(program), cases, seed)
+        return await self._journal.step(
+            step, inputs, Measurement, work, lambda found: found.outcome != "error"
+        )
+
+    async def really_fails(
+        self, step: str, program: Program, cases: Sequence[str], found: Measurement
+    ) -> bool:
+        """Whether `found` counts against a program that has passed before.
+
+        The scorer's verdict does. A crash or a timeout may be the machine's, so it must happen again.
+        """
+        if found.outcome != "invalid" or not found.build_failed:
+            return found.outcome == "invalid"
+        for number in range(_TRIES_AFTER_A_CRASH):
+            if (
+                await self.measure(f"{step}/again/{number}", program, cases, found.seed)
+            ).outcome == "invalid":
+                return True
+        return False
+
+    async def is_at_fault(
+        self, step: str, program: Program, cases: Sequence[str], found: Measurement
+    ) -> bool:
+        """Whether it really fails, on a seed that the user's own program passes."""
+        if not await self.really_fails(step, program, cases, found):
+            return False
+        return (
+            await self.measure(f"{step}/control", self._task.program, cases, found.seed)
+        ).outcome == "valid"
+
+    async def require_valid(
+        self, step: str, found: Measurement, leader: Program, cases: Sequence[str], fate: Fate
+    ) -> None:
+        """Eliminate a candidate whose measurement is not valid, unless the scorer itself is broken."""
+        if found.outcome == "invalid":
+            raise EliminatedError(fate, found.feedback)
+        if found.outcome == "error":
+            # Odd output can trip a scorer. One that fails on the leader too is broken.
+            control = await self.measure(f"{step}/control", leader, cases)
+            if control.outcome == "error":
+                raise FailClosedError(f"the scorer no longer works: {control.feedback}")
+            raise EliminatedError(Fate.SCORER_ERROR, found.feedback)
 
     async def estimate(self, step: str, program: Program, cases: Sequence[str]) -> Measurement:
         """Repeats show whether the scorer is noisy. If it is, there are more, and their mean counts."""

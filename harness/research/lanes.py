@@ -98,7 +98,8 @@ class Lanes:
         )
         for place, record in enumerate(sorted(waiting, key=lambda r: task.gain(best.score, r.score or 0))):
             ready = states[record.id] != "pending" if record.id in states else place == 0
-            if ready or not task.beats(record.score or 0, best.score):
+            is_ahead = best.record.id in record.compared_with or task.beats(record.score or 0, best.score)
+            if ready or not is_ahead:
                 return [record]
         return []
 
@@ -137,7 +138,7 @@ class Lanes:
 
     def _announce(self, record: Candidate) -> None:
         standings, spent = self._loop.standings, dollars(self._gate.balance().spent)
-        self._progress.best = standings.best.score
+        self._progress.baseline, self._progress.best = standings.baseline.score, standings.best.score
         self._progress.fates[record.status] += 1
         detail = record.idea if record.status in (Fate.PROMOTED, Fate.ABSTAINED) else record.detail
         facts = {"candidate": record.id, "score": record.score, "spent": spent, "detail": detail}

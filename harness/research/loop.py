@@ -1,8 +1,10 @@
 """The research loop: what happens to one candidate, from brief to promotion."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+
+from pydantic import BaseModel
 
 from harness.adapters.base import Link
 from harness.contracts.brief import Brief
@@ -29,6 +31,10 @@ from harness.routing.dispatch import Dispatcher
 from harness.spend.gate import Gate
 
 Show = Callable[[str], None]
+
+
+class _JudgedScore(BaseModel):
+    value: float
 
 
 @dataclass(frozen=True)
@@ -59,38 +65,43 @@ class Loop:
         if leader.record.scorer != self.task.scorer:
             raise EliminatedError(Fate.SUPERSEDED, "its parent has no score by the changed scorer")
 
+        earlier = replace(record)  # as it stood when the run stopped, if this is a resume
         made = await self.proposer.propose(record, choice, step, show)
-        await self.confirmation.require_valid(made.measurement, leader, choice.cases, step, Fate.INVALID)
+        await self.evaluator.require_valid(step, made.measurement, leader.program, choice.cases, Fate.INVALID)
         entry = Entry(record, made.program, made.measurement).noted(self.task)
         record.reached = Milestone.VALID
         try:
-            entry = await self._challenge(entry, leader, made, choice, step, show)
+            entry = await self._challenge(entry, leader, made, choice, earlier, show)
         except EliminatedError as eliminated:
             self.chooser.learn(entry, eliminated.fate)
             raise
         self.chooser.learn(entry, Fate.PROMOTED)
 
     async def _challenge(
-        self, entry: Entry, leader: Entry, made: Made, choice: Choice, step: str, show: Show
+        self, entry: Entry, leader: Entry, made: Made, choice: Choice, earlier: Candidate, show: Show
     ) -> Entry:
-        standings, links = self.standings, {"engineer": made.author}
+        standings, step, links = self.standings, entry.record.step, {"engineer": made.author}
+        was_confirmed = earlier.reached >= Milestone.CONFIRMED and earlier.scorer == self.task.scorer
         confirm = partial(self.confirmation.confirm, cases=choice.cases, tried=choice.tried, step=step)
-        if not await self.confirmation.is_promising(entry, leader, choice.cases, step):
+        if not (
+            was_confirmed
+            or await self.confirmation.is_promising(entry, leader, choice.cases, choice.tried, step)
+        ):
             raise EliminatedError(Fate.NOT_BETTER, entry.measurement.feedback)
-        if not leader.measurement.error:
-            standings.require_lead(entry, leader)
+        if standings.best is not leader:
+            standings.require_better_score(entry, leader)
 
         show("confirming")
         entry.record.reached = Milestone.BETTER
         entry = await confirm(entry, leader)
         entry.record.reached = Milestone.CONFIRMED
-        standings.require_lead(entry, leader)
+        entry = await standings.require_lead(entry, leader, confirm)
+        judged = await self._score_when_judged(step, earlier.score if was_confirmed else entry.score)
         await self.gate.database.transact(candidates.save, entry.record)
 
         show("falsifier")
-        brief = self.briefs.for_falsifier(
-            entry, leader, standings.ever_led[choice.baseline_id], made.envelope
-        )
+        baseline = standings.ever_led[choice.baseline_id]
+        brief = self.briefs.for_falsifier(entry, leader, baseline, made.envelope, judged)
         challenge = await self._judge(self.roles.falsifier, brief, step, links)
         attack, links["falsifier"] = challenge.envelope, challenge.link
         runnable = attack.cases if self.task.settings.cases else []
@@ -101,14 +112,14 @@ class Loop:
         if attack.decision == "kill" and not results.passed:
             raise EliminatedError(Fate.KILLED, attack.why)
         entry.record.reached = Milestone.SURVIVED
-        standings.require_lead(entry, leader)
+        entry = await standings.require_lead(entry, leader, confirm)
 
         show("reviewer")
         brief = self.briefs.for_reviewer(brief, attack, results)
         review = (await self._judge(self.roles.reviewer, brief, step, links)).envelope
         if review.decision == "reject":
             raise EliminatedError(Fate.REJECTED, review.why)
-        standings.require_lead(entry, leader)
+        entry = await standings.require_lead(entry, leader, confirm)
 
         reason = entry.record.idea
         if self.costly.steps and self.roles.operator:
@@ -122,11 +133,22 @@ class Loop:
                 )
             reason = requisition.why
         show("costly steps")
-        gain = describe_gain(standings.best.score, entry.score)
-        await self.costly.clear(entry, choice.cases, step, f"{gain}, and both judges passed it. {reason}")
+        gain = describe_gain(entry.score_beside(standings.best), entry.score)
+        verdicts = (
+            "the reviewer overruled the falsifier" if attack.decision == "kill" else "both judges passed it"
+        )
+        await self.costly.clear(entry, choice.cases, step, f"{gain}, and {verdicts}. {reason}")
 
         entry.record.detail = review.why
         return await standings.promote(entry, leader, choice.cases, step, confirm)
+
+    async def _score_when_judged(self, step: str, score: float | None) -> float:
+        """The score that names the judges' question. Noise may move it, and their answers still stand."""
+
+        async def first() -> _JudgedScore:
+            return _JudgedScore(value=score or 0)
+
+        return (await self.journal.step(f"{step}/judged", self.task.scorer, _JudgedScore, first)).value
 
     async def _judge(self, judge: Contract[E], brief: Brief, step: str, links: dict[str, Link]) -> Answer[E]:
         try:

@@ -21,6 +21,16 @@ class Worker(BaseModel):
     sandbox: str
 
 
+class Comparison(BaseModel):
+    """What another program scored on the same seeds, measured in turn with this one."""
+
+    score: float
+    error: float
+    pairs: int
+    interval: tuple[float, float] | None
+    """Where this one's relative gain over it lies, with 95% confidence. None if the other scores 0."""
+
+
 class Measurement(BaseModel):
     outcome: Literal["valid", "invalid", "error"]
     """An error is the fault of a trusted step, and says nothing about the candidate."""
@@ -37,6 +47,19 @@ class Measurement(BaseModel):
     """Where on a cluster it was taken."""
     mean_of: list[str] = []
     """The metrics that the score is the mean of, where another tool's evaluator gives no score of its own."""
+    seconds: float = 0
+    """How long one evaluation took."""
+    seeds: int = 1
+    """How many fresh seeds the program has passed."""
+    beside: dict[str, Comparison] = {}
+    """By the other candidate's id."""
+    program_was_read: bool = True
+    """False only if the build step is known to have opened no editable file."""
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the score has never been seen to vary, so that it can be compared as it stands."""
+        return not (self.error or self.beside)
 
 
 class _ScorerLine(BaseModel):
@@ -52,7 +75,7 @@ class _ScorerLine(BaseModel):
 def mean_of(repeats: Sequence[Measurement]) -> Measurement:
     scores = [repeat.score or 0 for repeat in repeats]
     mean = {"score": statistics.mean(scores), "repeats": len(scores), "error": standard_error(scores)}
-    return repeats[0].model_copy(update=mean | {"worker": None})
+    return repeats[0].model_copy(update=mean | {"seeds": len(scores), "worker": None})
 
 
 def read_measurement(stdout: str, seed: int) -> Measurement:

@@ -6,7 +6,6 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -45,9 +44,7 @@ async def open_evaluator(
 
     with dask_quietened():
         async with open_cluster(cluster, here.task, here.sandbox is not NO_SANDBOX, gate) as workers:
-            yield Evaluator(
-                here.task, workers.measure, journal, MAX_WIDTH, partial(workers.measure, is_new=True)
-            )
+            yield Evaluator(here.task, workers.measure, journal, MAX_WIDTH)
 
 
 def cluster_named(typed: str | None) -> str | None:

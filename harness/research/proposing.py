@@ -96,7 +96,7 @@ class Proposer:
         except BadEditError as error:
             raise _RepairableError(Fate.BAD_EDIT, str(error)) from error
         await self._store(record, program, parent, step)
-        measurement = await self.evaluator.measure(f"{step}/evaluate", program, choice.cases, is_new=True)
+        measurement = await self.evaluator.measure(f"{step}/evaluate", program, choice.cases)
         if measurement.build_failed:
             raise _RepairableError(Fate.INVALID, measurement.feedback)
         return Made(program, measurement, envelope, answer.link)
@@ -106,11 +106,11 @@ class Proposer:
     ) -> Program:
         async def measure(program: Program) -> float | None:
             self.gate.check_not_interrupted()
-            seed, is_new = parent.measurement.seed, program != parent.program
-            return (await self.evaluator.measure(f"{step}/sweep", program, choice.cases, seed, is_new)).score
+            seed = parent.measurement.seed
+            return (await self.evaluator.measure(f"{step}/sweep", program, choice.cases, seed)).score
 
         log.info("sweeping", candidate=record.id, knobs=len(tuning.knobs))
-        start = await measure(parent.program) if parent.measurement.error else None
+        start = await measure(parent.program) if not parent.measurement.is_exact else None
         if not (
             found := await sweep(
                 self.task, parent.program, parent.score if start is None else start, tuning.knobs, measure

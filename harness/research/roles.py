@@ -41,7 +41,7 @@ class Roles:
 
 
 def load_roles(task_folder: Path, table: RouteTable) -> Roles:
-    contracts = load_contracts(table, [task_folder / "agents", *folders_named("agents")])
+    contracts = load_contracts(table, [task_folder / "agents", *folders_named("agents", task_folder)])
     if missing := [role for role in CORE_ROLES if role not in contracts]:
         raise ConfigError(f"{table.source}: routes.{missing[0]}: missing; add it, with a chain")
     core = {role: contracts.pop(role) for role in CORE_ROLES}
@@ -51,7 +51,7 @@ def load_roles(task_folder: Path, table: RouteTable) -> Roles:
 def idle_roles(task_folder: Path, table: RouteTable, roles: Roles) -> Iterator[str]:
     """Contracts of the user's own that look meant for a run, and take no part in it."""
     taking_part = {contract.role for contract in roles.taking_part}
-    for folder in (task_folder / "agents", *folders_named("agents")[:-1]):
+    for folder in (task_folder / "agents", *folders_named("agents", task_folder)[:-1]):
         for file in sorted(folder.glob("*.md")):
             if file.stem in taking_part or (SHIPPED / "agents" / file.name).exists():
                 continue

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
-from harness.adapters.clis.workplace import Host
 from harness.bounds import Bounds
 from harness.files import File
 from harness.ledger import candidates
@@ -16,7 +15,7 @@ from harness.ledger.runs import Opening, Run
 from harness.log import log
 from harness.notices import Notices
 from harness.reports.progress import Progress, showing
-from harness.research.baseline import establish_standings
+from harness.research.baseline import Baseline
 from harness.research.briefs import Briefs
 from harness.research.choosing import Chooser
 from harness.research.confirmation import Confirmation
@@ -34,7 +33,8 @@ from harness.routing.connect import connect
 from harness.routing.table import RouteTable
 from harness.session import Outcome, run_session
 from harness.spend.gate import Gate
-from harness.spend.money import dollars
+from harness.workspace.host import Host
+from harness.workspace.snapshot import describe_left_out
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,10 @@ async def run_research(plan: RunPlan, ledger_folder: Path) -> Outcome:
     settings["routes"] = plan.resumes.settings["routes"] if plan.resumes else str(plan.table.source)
     settings["python"] = os.environ.get("HARNESS_PYTHON") and here.toolchain.python
     settings |= {"scorer": task.scorer, "format": task.origin.tool if task.origin else "harness"}
+    settings["options"] = task.options.model_dump()
+    settings["secrets_left_out"] = (
+        plan.resumes.settings.get("secrets_left_out", False) if plan.resumes else True
+    )
     resumes = plan.resumes.id if plan.resumes else None
     opening = Opening(
         "research", str(task.folder), plan.budget, plan.book, settings, plan.schedule_id, resumes
@@ -78,8 +82,12 @@ async def run_research(plan: RunPlan, ledger_folder: Path) -> Outcome:
 
 async def _search(plan: RunPlan, here: Steps, gate: Gate) -> str:
     task, run_id, ledger, journal = plan.task, gate.run_id, gate.ledger, Journal(gate.database, gate.run_id)
-    facts = {"task": str(task.folder), "cap": dollars(plan.budget), "sandbox": here.sandbox.name}
+    facts = {"task": str(task.folder), "sandbox": here.sandbox.name}
     log.info("resumed" if plan.resumes else "started", id=run_id, **facts, cluster=plan.cluster)
+    if task.left_out:
+        log.warning("left out", detail=describe_left_out(task.left_out))
+    if task.ignored:
+        log.info("ignored by git, so for the steps alone", detail=", ".join(task.ignored))
     steps = task.settings.costly if plan.book == "real" else {}
     if task.settings.costly and not steps:
         log.info("costly steps cost real money, so a rehearsal leaves them out")
@@ -91,7 +99,7 @@ async def _search(plan: RunPlan, here: Steps, gate: Gate) -> str:
         connect(plan.table, plan.roles.taking_part, gate, host, plan.roles.others) as dispatcher,
         open_evaluator(here, plan.cluster, journal, gate) as evaluator,
     ):
-        standings = await establish_standings(task, plan.book, run_id, evaluator, ledger)
+        standings = await Baseline(task, plan.book, run_id, evaluator, ledger, here.sandbox.name).establish()
         made = await ledger.database.transact(candidates.made_in, run_id)
         progress.baseline, progress.best = standings.baseline.score, standings.best.score
         progress.fates.update(record.status for record in made if record.status != Fate.UNFINISHED)
@@ -102,7 +110,7 @@ async def _search(plan: RunPlan, here: Steps, gate: Gate) -> str:
         await counsel.recall(run_id)
         await chooser.recall(made)
         proposer = Proposer(task, roles, briefs, chooser, dispatcher, evaluator, journal, gate)
-        stages = (chooser, proposer, Confirmation(task, evaluator, gate), costly)
+        stages = (chooser, proposer, Confirmation(task, evaluator, standings, gate), costly)
         loop = Loop(task, roles, briefs, dispatcher, evaluator, standings, *stages, journal, gate)
         turns = Turns(plan.bounds, made, plan.resumes.seconds if plan.resumes else 0)
         return await Lanes(loop, gate, turns, progress, plan.notices).run(plan.bounds.width, made)
@@ -111,11 +119,9 @@ async def _search(plan: RunPlan, here: Steps, gate: Gate) -> str:
 def _copies(plan: RunPlan) -> dict[str, File]:
     """A resume adds only what is new, so that a second crash cannot damage what the first left whole."""
     task, earlier, table = plan.task, plan.resumes, File(plan.table.text.encode())
-    files = {**task.public, **task.hidden}
     if earlier:
-        changed = files if earlier.settings["scorer"] != task.scorer else {}
-        return {f"task-{task.scorer}/{path}": file for path, file in changed.items()}
+        return task.as_copy(f"task-{task.scorer}") if earlier.settings["scorer"] != task.scorer else {}
     contracts = {
         f"agents/{contract.role}.md": File(contract.text.encode()) for contract in plan.roles.taking_part
     }
-    return {f"task/{path}": file for path, file in files.items()} | contracts | {"routes.toml": table}
+    return task.as_copy("task") | contracts | {"routes.toml": table}

@@ -1,6 +1,8 @@
 """Who leads, and the counterexamples that a leader must pass."""
 
 import asyncio
+import math
+import statistics
 from collections.abc import Awaitable, Callable, Sequence
 
 from harness.ledger import candidates
@@ -11,7 +13,14 @@ from harness.log import log
 from harness.research.entry import EliminatedError, Entry
 from harness.research.evaluation import Evaluator
 from harness.research.measurement import Measurement
+from harness.research.rounds import OnFailure, Rounds
+from harness.research.significance import is_clear
 from harness.research.task import Task
+
+_DRIFT_IN_STANDARD_ERRORS = 4
+
+Confirm = Callable[[Entry, Entry], Awaitable[Entry]]
+"""Is given a candidate and a leader. It gives the candidate with its confirmed score, or eliminates it."""
 
 
 class Standings:
@@ -32,6 +41,7 @@ class Standings:
         self._task, self._book, self._evaluator, self._database = task, book, evaluator, database
         self._leaders = [entry for entry in ever_led if entry.record.status != Fate.REVOKED]
         self._lock = asyncio.Lock()
+        self._being_measured: set[Entry] = set()
 
     @property
     def best(self) -> Entry:
@@ -41,42 +51,79 @@ class Standings:
     def baseline(self) -> Entry:
         return [entry for entry in self._leaders[:2] if entry.record.status == Fate.BASELINE][-1]
 
-    def require_lead(self, entry: Entry, leader: Entry) -> None:
-        """`leader` led when the candidate was begun."""
-        if not self._task.beats(entry.score, self.best.score):
+    def require_better_score(self, entry: Entry, leader: Entry) -> None:
+        """Eliminate it if its score and the best's are both exact, and it is behind.
+
+        `leader` led when the candidate was begun.
+        """
+        best = self.best
+        if (
+            entry.measurement.is_exact
+            and best.measurement.is_exact
+            and not self._task.beats(entry.score, best.score)
+        ):
             if self._task.beats(entry.score, leader.score):
                 raise EliminatedError(
-                    Fate.SUPERSEDED, f"it beat {leader.record.id}, but not {self.best.record.id}"
+                    Fate.SUPERSEDED, f"it beat {leader.record.id}, but not {best.record.id}"
                 )
             raise EliminatedError(Fate.NOT_BETTER, entry.measurement.feedback)
+
+    async def require_lead(self, entry: Entry, leader: Entry, confirm: Confirm) -> Entry:
+        """Give a confirmed candidate back if it still beats the best, which other lanes may have changed.
+
+        Scores that vary are compared only when measured side by side, which `confirm` does.
+        """
+        while not (entry.measurement.is_exact and self.best.measurement.is_exact):
+            if (best := self.best).record.id in entry.measurement.beside:
+                break
+            try:
+                entry = await confirm(entry, best)
+            except EliminatedError as lost:
+                if lost.fate != Fate.UNCONFIRMED or best is leader:
+                    raise
+                why = f"it beat {leader.record.id}, but not {best.record.id}: {lost}"
+                raise EliminatedError(Fate.SUPERSEDED, why) from lost
+        self.require_better_score(entry, leader)
         for rival in () if entry.record.id in self.waiting else self.waiting.values():
             if not self._task.beats(entry.score, rival.score or 0):  # it is judged only if that one is denied
                 raise EliminatedError(Fate.AWAITING_APPROVAL, f"it waits behind {rival.id}")
+        return entry
 
     async def promote(
-        self,
-        entry: Entry,
-        leader: Entry,
-        passed: Sequence[str],
-        step: str,
-        confirm: Callable[[Entry, Entry], Awaitable[Entry]],
+        self, entry: Entry, leader: Entry, passed: Sequence[str], step: str, confirm: Confirm
     ) -> Entry:
         """`passed` are the cases that it has been measured on. Other lanes may have found more since."""
         async with self._lock:
-            self.require_lead(entry, leader)
-            if self.best is not leader and (entry.measurement.error or self.best.measurement.error):
-                self.require_lead(entry := await confirm(entry, self.best), leader)
+            entry = await self.require_lead(entry, leader, confirm)
             again = entry.measurement if self.cases == list(passed) else await self._recheck(entry, step)
-            if again.outcome == "error":
-                raise EliminatedError(Fate.SCORER_ERROR, again.feedback)
             if again.outcome == "invalid":
                 raise EliminatedError(Fate.KILLED, "it fails a counterexample found for another candidate")
+            await self._evaluator.require_valid(step, again, self.best.program, self.cases, Fate.KILLED)
+            if not entry.measurement.is_exact:
+                await self._set_beside_baseline(entry, step)
             entry.record.status, entry.record.rank = Fate.PROMOTED, len(self.ever_led)
             entry.record.reached = Milestone.PROMOTED
-            await self._database.transact(candidates.save, entry.record)
+            await self._save_with_baseline(entry)
             self._leaders.append(entry)
             self.ever_led[entry.record.id] = entry
             return entry
+
+    async def notice_failure(
+        self, leader: Entry, found: Measurement, cases: Sequence[str], step: str
+    ) -> None:
+        """Revoke a leader that has failed a fresh seed, unless the fault is the machine's or the seed's."""
+        if leader is not self.original and await self._evaluator.is_at_fault(
+            step, leader.program, cases, found
+        ):
+            await self._revoke_promotion(leader, f"it failed a fresh seed: {found.feedback}", step)
+
+    async def notice_drift(self, leader: Entry, found: Sequence[Measurement], step: str) -> None:
+        """Measure the best again, with the baseline, if its score has moved by more than its noise."""
+        known = leader.measurement
+        noise = known.error * math.sqrt(1 + known.repeats / len(found))
+        moved = abs(statistics.mean(each.score or 0 for each in found) - leader.score)
+        if moved > _DRIFT_IN_STANDARD_ERRORS * noise and leader is self.best:
+            await self._measure_best_again(f"{step}/drift")
 
     async def add_cases(self, cases: Sequence[str], killed: Entry, step: str) -> None:
         """Another lane may have promoted the same fault, so the leader is tested again."""
@@ -96,11 +143,10 @@ class Standings:
 
     async def retest(self, step: str, why: str) -> None:
         while self.cases and self.best is not self.original:
-            if (await self._recheck(self.best, step)).outcome != "invalid":
+            found = await self._recheck(best := self.best, step)
+            if not await self._evaluator.really_fails(f"{step}/recheck", best.program, self.cases, found):
                 break
-            if self.best.record.status == Fate.BASELINE:  # a copy of an earlier run's promotion
-                await self._database.transact(candidates.revoke, self.best.record.parent_id, why)
-            await self._revoke(self.best, why)
+            await self._revoke_promotion(best, why, step)
 
     async def rescore(self, original: Measurement) -> None:
         """After a change of scorer, a leader stays only if it still beats the one before it."""
@@ -119,8 +165,81 @@ class Standings:
                 continue
             await self._database.transact(candidates.save, entry.record)
             ahead = entry
+        if not self.best.measurement.is_exact and self.best is not self.original:
+            await self._measure_best_again("rescore")
+
+    async def _set_beside_baseline(self, entry: Entry, step: str) -> None:
+        """Give a noisy candidate and the baseline their scores from the same rounds, as reports show them."""
+        if (
+            paired := entry.measurement.beside.get(self.original.record.id)
+        ) and self.baseline is self.original:
+            update = {"score": paired.score, "error": paired.error, "repeats": paired.pairs}
+            self.original.measurement = self.original.measurement.model_copy(update=update)
+            self.original.noted(self._task)
+            return
+
+        async def on_failure(who: Entry, found: Measurement, name: str) -> None:
+            if who is entry:
+                await self._evaluator.require_valid(
+                    name, found, self.best.program, self.cases, Fate.UNCONFIRMED
+                )
+
+        rounds = self._rounds_with_baseline(entry, f"{step}/gain", on_failure)
+        await rounds.fill()
+        self._take_scores(rounds)
+
+    async def _measure_best_again(self, step: str) -> None:
+        if (best := self.best) in self._being_measured:
+            return
+
+        async def on_failure(who: Entry, found: Measurement, name: str) -> None:
+            if who is best:
+                await self.notice_failure(best, found, self.cases, name)
+
+        rounds = self._rounds_with_baseline(best, f"{step}/{best.record.id}", on_failure)
+        self._being_measured.add(best)
+        try:
+            while self.best is best and not rounds.are_enough:
+                await rounds.add()
+        finally:
+            self._being_measured.remove(best)
+        if self.best is not best:
+            return
+        before = best.score
+        self._take_scores(rounds)
+        await self._save_with_baseline(best)
+        log.info("the leader's score has moved, so it was measured again", was=before, score=best.score)
+        original = self.original
+        if len(rounds.collapses(best, original)) > 1 or is_clear(rounds.gains(original, best)):
+            await self._revoke_promotion(
+                best, "measured again, it is worse than the task's own program", step
+            )
+
+    def _rounds_with_baseline(self, entry: Entry, step: str, on_failure: OnFailure) -> Rounds:
+        entries = {self.original: "/original", self.baseline: "/baseline"} | {entry: ""}
+        return Rounds(self._task, self._evaluator, entries, self.cases, step, on_failure)
+
+    def _take_scores(self, rounds: Rounds) -> None:
+        earlier: list[Entry] = []
+        for each in rounds.measured:
+            each.measurement = rounds.mean(each, earlier)
+            earlier.append(each.noted(self._task))
+
+    async def _save_with_baseline(self, entry: Entry) -> None:
+        records = (each.record for each in dict.fromkeys([self.original, self.baseline, entry]))
+        await self._database.transact(candidates.save, *records)
+
+    async def _revoke_promotion(self, entry: Entry, why: str, step: str) -> None:
+        if entry.record.status == Fate.BASELINE:  # a copy of an earlier run's promotion
+            await self._database.transact(candidates.revoke, entry.record.parent_id, why)
+        was_best = entry is self.best
+        await self._revoke(entry, why)
+        if was_best and self.best is not self.original and not self.best.measurement.is_exact:
+            await self._measure_best_again(f"{step}/revoked")  # the baseline's score is from later rounds
 
     async def _revoke(self, entry: Entry, why: str) -> None:
+        if entry not in self._leaders:  # another lane was first
+            return
         self._leaders.remove(entry)
         if entry.record.status == Fate.BASELINE:
             self.original.record.rank = 0

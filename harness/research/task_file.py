@@ -1,14 +1,16 @@
 """task.toml as it is written."""
 
+import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StringConstraints
 
-from harness.config import Count, Seconds, Settings, Text, VariableName
+from harness.config import Count, Seconds, Settings, Text, VariableName, validate
 from harness.process.child import Limits
 from harness.spend.money import MAX_USD
 
@@ -71,11 +73,29 @@ class SandboxExtras(Settings):
     devices: list[Annotated[str, AfterValidator(_is_a_device)]] = []
 
 
+class TaskOptions(Settings):
+    """What the command line adds to a task, which matters most for one with no task.toml."""
+
+    read: list[Text] = []
+    include: list[_Pattern] = []
+
+
+def task_options(read: Sequence[str] | None, include: Sequence[str] | None) -> TaskOptions:
+    """From the flags. A path to read is taken from the current folder, and a pattern from the task's."""
+    typed = {
+        "read": [os.path.abspath(os.path.expanduser(path)) for path in read or ()],
+        "include": include or [],
+    }
+    return validate(TaskOptions, typed, Path("the options"))
+
+
 class TaskFile(Settings):
     goal: Text
     direction: Literal["minimize", "maximize"]
     editable: Annotated[list[_Pattern], Field(min_length=1)]
     hidden: list[_Pattern] = []
+    include: list[_Pattern] = []
+    confirm_seconds: Seconds = 180
     cases: Text | None = None
     python: Text | None = None
     max_concurrent: Count | None = None

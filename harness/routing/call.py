@@ -8,7 +8,7 @@ from typing import Any, Generic, cast
 
 from pydantic import BaseModel
 
-from harness.adapters.base import Link, Mode, NotTaken, Query, Reply
+from harness.adapters.base import Link, Mode, Query, Reply
 from harness.contracts import envelopes
 from harness.contracts.brief import Brief, as_data
 from harness.contracts.contract import Contract
@@ -20,6 +20,7 @@ from harness.process.survey import Survey
 from harness.routing.policies import independent
 from harness.routing.table import Route
 from harness.text import clip, one_line
+from harness.workspace.copy import NotTaken
 
 _LONGEST_ECHO = 20_000
 
@@ -35,6 +36,8 @@ class Answer(BaseModel, Generic[E]):
     changed: list[str] = []
     """The files that changed meanwhile, if it wrote in a folder of the user's."""
     not_taken: NotTaken = {}
+    measured: dict[str, str] = {}
+    """The true value of each measurement that its evidence names."""
 
 
 @cache
@@ -118,6 +121,7 @@ class Call(Generic[E]):
             continued=reply.continued,
             changed=list(changed),
             not_taken=reply.not_taken,
+            measured=self.brief.cited_by(envelope) if isinstance(envelope, Envelope) else {},
         )
 
     def replay(self, bought: Sequence[UnreadReply]) -> Answer[E] | None:

@@ -9,7 +9,6 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_ra
 
 from harness.adapters.base import Adapter, Facts, Link
 from harness.adapters.clis.adapter import MeteredCli, UnmeteredCli
-from harness.adapters.clis.workplace import Host
 from harness.adapters.metered import MeteredAdapter
 from harness.adapters.registry import CLIS, adapter_for
 from harness.contracts.contract import Contract
@@ -21,6 +20,7 @@ from harness.routing.health import Health
 from harness.routing.policies import independent
 from harness.routing.table import RouteTable
 from harness.spend.gate import Gate
+from harness.workspace.host import Host
 
 
 @asynccontextmanager

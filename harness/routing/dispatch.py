@@ -29,7 +29,7 @@ from harness.ledger.accounts import Purpose
 from harness.ledger.journal import Journal, StepKey, UnreadReply
 from harness.log import log
 from harness.process.survey import Survey
-from harness.routing.call import Answer, Call
+from harness.routing.call import Answer, Call, mode_of
 from harness.routing.health import Health
 from harness.routing.table import RouteTable
 from harness.spend.gate import Gate, Tab
@@ -73,6 +73,10 @@ class Dispatcher:
         call = Call(contract, self._table.routes[contract.role], brief, step, author)
         inputs = (contract.prose, brief.subject or (brief.stable, brief.fresh))
         return await self._journal.paid_step(step, inputs, call.shape, partial(self._answer, call))
+
+    def can_search(self, contract: Contract[E]) -> bool:
+        """Whether this role's requests may search the web."""
+        return mode_of(contract, self._table.routes[contract.role]) == "web"
 
     def is_set_up(self, role: str) -> bool:
         faults = map(self._health.fault, self._table.routes[role].chain)

@@ -9,7 +9,7 @@ from harness.adapters.model_names import same_model
 from harness.adapters.registry import CLIS
 from harness.config import suggest
 from harness.contracts.contract import Contract, load_contract
-from harness.contracts.envelopes import CORE_ROLES, Prose
+from harness.contracts.envelopes import CORE_ROLES, Advice, Dissection, Prose
 from harness.errors import ConfigError
 from harness.routing.table import RouteTable
 
@@ -95,8 +95,15 @@ def _check_search(table: RouteTable, contract: Contract[Any]) -> None:
         return table.providers[link.provider].api == "openrouter"
 
     route = table.routes[contract.role]
+    if contract.policy.mode != "web" or route.mode not in (None, "web"):
+        return
+    if contract.envelope not in (Advice, Dissection, Prose):
+        raise ConfigError(
+            f"{contract.source}: mode: the {contract.role} must be shown your files, and a request that can "
+            "search the web holds none. Use mode: read, and leave searching to an adviser such as the scout"
+        )
     for link in (*route.chain, *route.alternative):
-        if contract.policy.mode == "web" and route.mode in (None, "web") and not searches(link):
+        if not searches(link):
             raise ConfigError(
                 f"{table.source}: routes.{contract.role}: {link} cannot search the web under a cap; "
                 'use OpenRouter or Claude Code, or do without the web by mode = "read"'

@@ -14,6 +14,7 @@ from harness.errors import ConfigError
 from harness.ledger.schedules import Schedule
 from harness.moments import UNITS, parse_duration
 from harness.planning import Wishes
+from harness.research.task_file import TaskOptions
 
 _LONGEST_DAYS = 31
 
@@ -32,10 +33,13 @@ class ScheduleSettings(BaseModel):
     """Where it was set, which decides the workspace."""
     search_path: str
     cluster: str | None = None
+    options: TaskOptions = TaskOptions()
 
     def wishes(self, task: Path) -> Wishes:
         budget = self.total if self.tick_budget is None else self.tick_budget
-        return Wishes(task, self.routes, budget, self.bounds, self.rehearse, self.sandboxed, self.cluster)
+        return Wishes(
+            task, self.routes, budget, self.bounds, self.rehearse, self.sandboxed, self.cluster, self.options
+        )
 
     @classmethod
     def of(cls, schedule: Schedule) -> Self:

@@ -28,9 +28,7 @@ def check(task: Path, settings: ScheduleSettings, ledger: Path, by_timer: bool) 
         where = f"in {file}" if file else "in a file of NAME=value lines, and name that with --env-file"
         raise ConfigError(f"a tick would have no key: put {' and '.join(missing)} {where}")
     plan.notices.check()
-    if file and any(
-        (task / name).resolve() == file.resolve() for name in (*plan.task.public, *plan.task.hidden)
-    ):
+    if file and any((task / name).resolve() == file.resolve() for name in plan.task.files):
         raise ConfigError(f"{file} is one of the task's files, which roles and candidates see: move it out")
     price = sum(nanos(step.price_usd) for step in plan.task.settings.costly.values())
     if not settings.rehearse and price > min(plan.budget, settings.total):
@@ -63,8 +61,12 @@ def put(ledger: Ledger, task: Path, settings: ScheduleSettings, timer: str | Non
         raise ConfigError(
             "a rehearsal and a real schedule cannot share a total: harness schedule remove first"
         )
-    if before and timer and before.timer not in (None, timer):
-        TIMERS[str(before.timer)].remove(timing_of(before, ledger))
+    if moved := _moved_from(ledger, task):
+        raise ConfigError(
+            f"the timer of {moved[0].task} still names {task}: install that schedule again first"
+        )
+    if before and timer and before.timer and (before.timer != timer or before.timer_task):
+        TIMERS[before.timer].remove(timing_of(before, ledger))
     schedule = call(schedules.put, str(task), text, settings.total, timer)
     try:
         if timer:
@@ -88,13 +90,21 @@ def remove(ledger: Ledger, schedule: Schedule) -> None:
 
 
 def timing_of(schedule: Schedule, ledger: Ledger) -> Timing:
-    return Timing(Path(schedule.task), ledger.folder, ScheduleSettings.of(schedule).every_seconds)
+    return Timing(
+        Path(schedule.timer_task or schedule.task), ledger.folder, ScheduleSettings.of(schedule).every_seconds
+    )
 
 
 def choose(ledger: Ledger, task: Path | None) -> Schedule:
-    found = ledger.database.call(schedules.current, str(task) if task else None)
+    found = ledger.database.call(schedules.current, str(task) if task else None) or _moved_from(ledger, task)
     if len(found) > 1:
         raise ConfigError(f"name a task: {', '.join(schedule.task for schedule in found)}")
     if not found:
         raise ConfigError(f"no schedule{f' for {task}' if task else ''} in {ledger.folder}")
     return found[0]
+
+
+def _moved_from(ledger: Ledger, task: Path | None) -> list[Schedule]:
+    """The schedules whose task has moved, and whose timer still has this path."""
+    others = (found for found in ledger.database.call(schedules.current) if found.task != str(task))
+    return [found for found in others if found.timer_task == str(task)]

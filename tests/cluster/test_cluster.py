@@ -177,10 +177,8 @@ def test_each_measurement_names_its_worker_and_that_workers_sandbox(user, provid
     assert dask.address not in user.harness("report", "--json", "--public").out
 
 
-@pytest.mark.parametrize(
-    ("role", "fates"), [(ENGINEER, ["invalid"] * 8 + ["unfinished"]), (FALSIFIER, ["unfinished"])]
-)
-def test_a_worker_that_breaks_after_it_has_worked_stops_the_run(user, provider, role, fates):
+@pytest.mark.parametrize("role", [ENGINEER, FALSIFIER])
+def test_a_worker_that_breaks_after_it_has_worked_stops_the_run_and_condemns_nobody(user, provider, role):
     (data := user.home / "data").mkdir()
     (data / "needed").touch()
     user.change("task.toml", "[inputs]", f'[sandbox]\nread = ["{data}"]\n[inputs]')
@@ -195,7 +193,9 @@ def test_a_worker_that_breaks_after_it_has_worked_stops_the_run(user, provider, 
     provider.script(role, breaking)
     with Dask(user.home, workers=1) as dask:
         result = user.run("--cluster", dask.address, "--patience", 50, generations=50)
-        assert (result.code, user.fates, user.resume().code) == (4, fates, 4)
+        assert result.code == 4
+        assert user.fates == ["unfinished"]
+        assert user.resume().code == 4
     assert "own program has no valid score there" in result.err
     assert user.query("SELECT * FROM counterexamples") == []
 

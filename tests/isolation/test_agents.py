@@ -9,7 +9,9 @@ import pytest
 
 from tests.desk import priced, table_text, vendors_at
 from tests.fake_cli import LINK, MODEL, install, log_in
+from tests.pairing import differences, everything_in, git, make_repository
 from tests.provider import BACKUP, KEY, Says, envelope
+from tests.test_secret_files import PRIVATE_KEY
 from tests.user import costing, processes_with, sleeper, wait_until
 
 SUBSCRIPTION = "[providers.claude]\nunmetered = true\n"
@@ -148,6 +150,41 @@ def test_key_files_in_the_folder_are_hidden_from_it(user):
     assert text.endswith(".")
     assert "the-projects-key" not in text
     assert "ledger.db" not in text
+
+
+@pytest.fixture(params=["bubblewrap", "landlock"])
+def repository(request, user):
+    user.environment["HARNESS_SANDBOX"] = request.param
+    make_repository(user)
+
+
+@pytest.mark.usefixtures("repository")
+def test_it_edits_the_folder_and_cannot_write_git(user):
+    script = (
+        "echo new > old.txt; rm draft.txt; printf '\\0' > logo.png; echo x > .git/hooks/pre-commit; "
+        "rm -rf .git/refs/heads/main; mv .git gone; mkdir -p sub/.git; echo x > sub/.git/config"
+    )
+    route(user, f"os.system({script!r}); finish(ask())")
+    before = everything_in(user)
+    assert delegate(user, "--write").code == 0
+    changed = [name for name in differences(before, everything_in(user)) if "made-by-agent" not in name]
+    assert changed == ["draft.txt", "logo.png", "old.txt"]
+
+
+@pytest.mark.usefixtures("repository")
+@pytest.mark.parametrize("mode", [[], ["--write"]])
+def test_secret_and_ignored_files_are_hidden_from_it_and_so_is_a_history_that_holds_one(user, mode):
+    for name in ("id_rsa", "credentials.json", "run.log"):
+        (user.project / name).write_text("MARK")
+    (user.project / "notes.md").write_text(PRIVATE_KEY.format("") + "MARK")
+    git(user, "add", "id_rsa")
+    looks = "cat id_rsa credentials.json run.log notes.md draft.txt; git show :id_rsa"
+    route(user, f"ask(); finish(subprocess.getoutput({looks!r}))")
+    result = delegate(user, *mode)
+    assert "unfinished draft.txt" in result.json["text"]
+    assert "MARK" not in result.json["text"]
+    assert "notes.md holds a private key" in result.err
+    assert (user.project / "id_rsa").read_text() == "MARK"
 
 
 def test_one_that_fails_in_the_middle_of_an_edit_is_not_run_again(user):

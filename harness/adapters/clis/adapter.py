@@ -11,13 +11,13 @@ from harness.adapters.clis.faults import fault_of, rest_until
 from harness.adapters.clis.login import borrow_login
 from harness.adapters.clis.runner import Ran, Runner
 from harness.adapters.clis.transcript import Transcript
-from harness.adapters.clis.workplace import Host
 from harness.adapters.metered import MeteredAdapter
 from harness.adapters.model_names import same_model
 from harness.adapters.wires.base import Terms
 from harness.errors import AccountError, BadRequestError, TransientError, UnavailableError
 from harness.ledger import unmetered
 from harness.spend.gate import Tab
+from harness.workspace.host import Host
 
 if TYPE_CHECKING:
     from harness.adapters.gateway import Gateway

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from harness.adapters.base import CliProvider, Conversation, Copy, Link, NotTaken, Query, Reply
+from harness.adapters.base import CliProvider, Conversation, Link, Query, Reply
 from harness.adapters.clis.base import Cli, GatewayAddress, Launch, Order, Said
 from harness.adapters.clis.transcript import LINGERED, Transcript
-from harness.adapters.clis.workplace import Host, Workplace, changes_in, prepare
+from harness.adapters.clis.workplace import Workplace, prepare
 from harness.errors import NotSetUpError, TransientError, UnavailableError
 from harness.files import File, write_files
 from harness.process.child import Door, Execution, Finished, Limits
@@ -23,6 +23,8 @@ from harness.process.scratch import remove, scratch_folder
 from harness.process.visibility import files_of_program, network_settings, search_path
 from harness.text import one_line
 from harness.waiting import uninterrupted
+from harness.workspace.copy import Copy, NotTaken
+from harness.workspace.host import Host
 
 _MEMORY_MB, _OUTPUT_MB, _DISK_MB = 8192, 64, 4096
 _START_SECONDS = 120
@@ -82,20 +84,20 @@ class Runner:
 
     async def run(self, link: Link, query: Query, transcript: Transcript) -> Ran:
         cli, served, loan = self._cli, transcript.served, transcript.loan
-        confined = await self._host.working_sandbox() is not NO_SANDBOX
-        copy = query.workspace if isinstance(query.workspace, Copy) and query.mode == "write" else None
+        sandbox = await self._host.working_sandbox()
+        proposes = isinstance(query.workspace, Copy) and query.mode == "write"
         talk, session, prompt = query.conversation, query.session_on(link), query.prompt_for(link)
         async with _scratch_for(talk, keep_home=bool(session)) as scratch:
             (home := scratch / "home").mkdir(exist_ok=True)
-            preparing = asyncio.to_thread(prepare, query, scratch, self._host, cli.project_settings)
+            preparing = asyncio.to_thread(prepare, query, scratch, self._host, sandbox, cli.project_settings)
             place = await uninterrupted(preparing)
             endpoint = (
                 GatewayAddress(served.url_of(str(self._provider.upstream)), served.gateway.token)
                 if served
                 else None
             )
-            contained = confined and served is not None
-            tools = _BY_MODE[query.mode] + (_ON_A_COPY if copy else "")
+            contained = sandbox is not NO_SANDBOX and served is not None
+            tools = _BY_MODE[query.mode] + (_ON_A_COPY if proposes else "")
             tools += _WITH_A_SHELL if contained and query.mode == "write" else ""
             order = Order(
                 link=link,
@@ -112,7 +114,7 @@ class Runner:
                 keeps_session=bool(talk),
                 session=session,
             )
-            disk = None if isinstance(query.workspace, Path) else _DISK_MB
+            disk = None if place.folder == query.workspace else _DISK_MB
             limits = Limits(query.timeout_seconds, _MEMORY_MB, _OUTPUT_MB, disk)
             network: Door | Literal["open"] = Door(served.port, served.listen) if served else "open"
             try:
@@ -121,14 +123,15 @@ class Runner:
                 done = await self._start(cli.launch(order), home, place, limits, network, transcript)
             finally:
                 transcript.hear(b"\n")
+                not_taken = await uninterrupted(asyncio.to_thread(place.finish))
             said = cli.read(transcript.events)
             if failure := _failure(said, done):
                 return Ran(said, loan.scrub(failure.encode()).decode() if loan else failure)
             if talk:
                 talk.link, talk.session = link, cli.session_in(transcript.events)
-            if not copy:
-                return Ran(said, None)
-            reading = asyncio.to_thread(changes_in, place.folder, copy, cli.project_settings)
+            if not (proposes and place.copy):
+                return Ran(said, None, not_taken=not_taken)
+            reading = asyncio.to_thread(place.copy.changes_in, place.folder)
             return Ran(said, None, *await uninterrupted(reading))
 
     async def _start(

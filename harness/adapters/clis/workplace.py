@@ -1,49 +1,20 @@
-"""The folder that an agent works in, what it may see of it, and what it changed."""
+"""The folder that an agent works in, what it may see of it, and taking its changes from there."""
 
-import stat
-import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness.adapters.base import Copy, NotTaken, Query
-from harness.errors import ConfigError, MalformedError, UnavailableError
-from harness.files import File, write_files
-from harness.process.sandbox import Sandbox, choose_sandbox
-from harness.process.scratch import entries_under, scratch_root
-from harness.process.survey import paths_in
-from harness.process.visibility import installed_software, leaving_out
-from harness.text import printable
+from harness.adapters.base import Query
+from harness.files import File
+from harness.log import log
+from harness.process.sandbox import NO_SANDBOX, Sandbox
+from harness.workspace.copy import Copy, NotTaken
+from harness.workspace.host import Host
+from harness.workspace.in_place import UserFolder, disarm_new_git_entries, git_entries
+from harness.workspace.snapshot import describe_left_out
+from harness.workspace.write_back import write_back
 
-_KEY_FILES = (".env", ".envrc", ".netrc", ".npmrc", ".pypirc")
-_TEMPLATES = (".example", ".sample", ".template")
-_MAX_CHANGED_BYTES = 20_000_000
-
-
-@dataclass
-class Host:
-    """This machine, as agents may use it."""
-
-    private: Sequence[Path]
-    """The ledger, and the task's own folder."""
-    sandbox: Sandbox | None = None
-    """None until one is needed."""
-
-    @cached_property
-    def software(self) -> list[Path]:
-        return self.without_private(installed_software(sys.executable))
-
-    def without_private(self, paths: Sequence[Path]) -> list[Path]:
-        return list(leaving_out([*self.private, scratch_root()], paths))
-
-    async def working_sandbox(self) -> Sandbox:
-        try:
-            self.sandbox = self.sandbox or await choose_sandbox(self.software)
-        except ConfigError as error:  # links with no tools can still answer
-            raise UnavailableError(str(error)) from error
-        return self.sandbox
+_MOST_MASKS = 500  # each is a mount
 
 
 @dataclass(frozen=True)
@@ -52,77 +23,66 @@ class Workplace:
     readable: Sequence[Path] = ()
     writable: Sequence[Path] = ()
     masked: Sequence[Path] = ()
-    environment: dict[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str] = field(default_factory=dict)
+    copy: Copy | None = None
+    """What was laid out in `folder`, unless that is the user's own."""
+    stands_in_for: Path | None = None
+    """The user's folder, where the agent works on a copy because the sandbox could not guard it."""
+    git_entries: dict[int, Path] | None = None
+    """Those of a folder of the user's that is written in place, before the agent began."""
+
+    def finish(self) -> NotTaken:
+        """Leave the user's folder with what the agent did, and no more than it was allowed to do."""
+        if self.git_entries is not None:
+            disarm_new_git_entries(self.folder, self.git_entries)
+        if not (self.copy and self.stands_in_for and self.writable):
+            return {}
+        changes, not_taken = self.copy.changes_in(self.folder, only_text=False)
+        after: dict[str, File | None] = {**self.copy.files, **changes}
+        write_back(
+            self.stands_in_for, [self.copy.files], {name: file for name, file in after.items() if file}
+        )
+        return not_taken
 
 
-def prepare(query: Query, scratch: Path, host: Host, settings: Sequence[str]) -> Workplace:
+def prepare(query: Query, scratch: Path, host: Host, sandbox: Sandbox, settings: Sequence[str]) -> Workplace:
     """`settings` are names in the folder that the CLI must not find."""
     workspace = None if query.mode == "web" else query.workspace
-    folder = workspace if isinstance(workspace, Path) else scratch / "work"
-    tools, masked, environment = [], [], {}
+    writes = query.mode == "write"
     if isinstance(workspace, Path):
-        masked = [*_private_in(folder, host), *(folder / name for name in settings)]
-        masked = [real for real in {p.resolve() for p in masked} if folder in real.parents and real.exists()]
-        masked = [path for path in masked if not any(other in path.parents for other in masked)]
-    else:
-        folder.mkdir()
+        return _in_users_folder(workspace, scratch, host, sandbox, settings, writes)
     if isinstance(workspace, Copy):
-        lay_out(folder, _without(settings, workspace.files), workspace.links)
-        tools, environment = list(workspace.readable), dict(workspace.environment)
-    if query.mode != "write":
-        return Workplace(folder, [*tools, folder], [], masked, environment)
-    # A hook there would run outside the sandbox.
-    history = [path for path in paths_in(folder) if path.name == ".git" and not path.is_symlink()]
-    return Workplace(folder, [*tools, *history], [folder], masked, environment)
+        return _in_copy(workspace, scratch, settings, writes)
+    (folder := scratch / "work").mkdir()
+    return Workplace(folder, [] if writes else [folder], [folder] if writes else [])
 
 
-def lay_out(folder: Path, files: Mapping[str, File], links: Mapping[str, Path]) -> None:
-    write_files(folder, files)
-    for name, target in links.items():
-        with suppress(OSError):  # an edit may have put something else there
-            (folder / name).symlink_to(target)
+def _in_copy(copy: Copy, scratch: Path, settings: Sequence[str], writes: bool) -> Workplace:
+    files = {name: file for name, file in copy.files.items() if set(name.split("/")).isdisjoint(settings)}
+    tools = copy.toolchain
+    own_links = {name: path for name, path in tools.links.items() if not name.startswith("../")}
+    copy = replace(copy, files=files, toolchain=replace(tools, links=own_links))
+    copy.lay_out(folder := scratch / "work")
+    readable = tools.readable if writes else [*tools.readable, folder]
+    return Workplace(
+        folder, readable, [folder] if writes else [], tools.masked, copy.environment(folder), copy
+    )
 
 
-def holds_keys(name: str) -> bool:
-    return name in _KEY_FILES or (name.startswith(".env.") and not name.endswith(_TEMPLATES))
-
-
-def changes_in(folder: Path, copy: Copy, settings: Sequence[str]) -> tuple[dict[str, File | None], NotTaken]:
-    """New files count only as text that may be edited."""
-    changes: dict[str, File | None] = dict.fromkeys(_without(settings, copy.files))
-    not_taken: NotTaken = {}
-    room = _MAX_CHANGED_BYTES + sum(len(file.content) for file in copy.files.values())
-    try:
-        for entry in entries_under([folder]):
-            name = Path(entry.path).relative_to(folder).as_posix()
-            if entry.is_dir(follow_symlinks=False) or name in copy.links:
-                continue
-            if (before := copy.files.get(name)) is None and not copy.may_create(name):
-                continue
-            changes.pop(name, None)
-            if not entry.is_file(follow_symlinks=False):
-                not_taken[printable(name)] = "link" if entry.is_symlink() else "binary"
-                continue
-            if (room := room - entry.stat().st_size) < 0:
-                raise MalformedError(f"it wrote more than the limit of {_MAX_CHANGED_BYTES:,} bytes")
-            file = File(Path(entry.path).read_bytes())
-            if before is None and file.text is None:
-                not_taken[printable(name)] = "binary"
-            elif before is None or file.content != before.content:
-                changes[name] = file
-            if before and before.executable != bool(entry.stat().st_mode & stat.S_IXUSR):
-                not_taken[printable(name)] = "mode"
-    except OSError as error:
-        raise MalformedError(f"it left its folder unreadable: {error.strerror}") from error
-    return changes, not_taken
-
-
-def _without(settings: Sequence[str], files: Mapping[str, File]) -> dict[str, File]:
-    return {path: file for path, file in files.items() if set(path.split("/")).isdisjoint(settings)}
-
-
-def _private_in(folder: Path, host: Host) -> Iterator[Path]:
-    yield from (*host.private, scratch_root())
-    if (home := Path.home().resolve()).is_relative_to(folder):
-        yield from home.glob(".*")  # logins, and shell profiles with keys in them
-    yield from (path for path in paths_in(folder) if holds_keys(path.name) and path.is_file())
+def _in_users_folder(
+    folder: Path, scratch: Path, host: Host, sandbox: Sandbox, settings: Sequence[str], writes: bool
+) -> Workplace:
+    if sandbox is NO_SANDBOX:
+        return Workplace(folder)
+    found = UserFolder.examine(folder, host, [folder / name for name in settings])
+    if found.left_out:
+        log.warning("left out", detail=describe_left_out(found.left_out))
+    # Landlock gives a right to a whole folder, and cannot take it back from a part.
+    is_unguarded = writes and sandbox.name == "landlock" and bool(found.masked or found.histories)
+    if is_unguarded or len(found.masked) > _MOST_MASKS:
+        copy = found.as_copy(host)
+        masks = [path for path in found.masked if any(map(path.is_relative_to, copy.toolchain.readable))]
+        return replace(_in_copy(copy, scratch, settings, writes), masked=masks, stands_in_for=folder)
+    if not writes:
+        return Workplace(folder, [folder], masked=found.masked)
+    return Workplace(folder, found.histories, [folder], found.masked, git_entries=git_entries(folder))

@@ -33,12 +33,10 @@ class Cluster:
         self._workers = 0
         self.lost = asyncio.create_task(self._watch())
 
-    async def measure(
-        self, program: Program, cases: Sequence[str], seed: int, is_new: bool = False
-    ) -> Measurement:
+    async def measure(self, program: Program, cases: Sequence[str], seed: int) -> Measurement:
         """Dask gives a dead worker's evaluation to another, on the same seed."""
         changed = {path: file for path, file in program.items() if file != self._task.public.get(path)}
-        asking = asyncio.ensure_future(self._ask(Order(self._snapshot, changed, cases, seed, is_new)))
+        asking = asyncio.ensure_future(self._ask(Order(self._snapshot, changed, cases, seed)))
         try:
             await asyncio.wait([asking, self.lost], return_when=asyncio.FIRST_COMPLETED)
             if asking.done():

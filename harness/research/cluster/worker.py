@@ -17,7 +17,6 @@ from harness.research.steps import Steps, fresh_seed
 from harness.research.task import Program, Task, fingerprint
 from harness.research.toolchain import find_toolchain
 
-_TRUSTED_FAILURES = 8  # in a row. A broken worker fails fast, and so would be given most candidates
 _preparing = Lock()
 
 
@@ -31,24 +30,15 @@ class Snapshot(WorkerPlugin):
         self._task, self._ledger, self._sandboxed = task, ledger, sandboxed
         self._release = version("falsify-harness")
         self._steps: Steps | None = None
-        self._failures_to_trust = 0
         terms = f"{task.settings.model_dump_json()}{sandboxed}{self._release}"
-        self.name = f"harness-{owner}-{fingerprint({**task.public, **task.hidden}, terms)}"
+        self.name = f"harness-{owner}-{fingerprint(task.files, terms)}"
 
     def measure(self, order: "Order", worker: str) -> Measurement:
-        """A failure counts only if the task's own program passes here.
-
-        That costs an evaluation, so for a new candidate, where little hangs on it, a recent pass will do.
-        """
+        """A failure counts only if the task's own program passes here, since it may be the worker's."""
         steps = self._prepared()
         found = asyncio.run(steps.measure(order.changed, order.cases, order.seed))
-        if found.outcome == "valid":
-            self._failures_to_trust = _TRUSTED_FAILURES
-        elif order.is_new and self._failures_to_trust > 0:
-            self._failures_to_trust -= 1
-        else:
+        if found.outcome != "valid":
             _require_own_program_to_pass(steps)
-            self._failures_to_trust = _TRUSTED_FAILURES
         return found.model_copy(update={"worker": Worker(name=worker, sandbox=steps.sandbox.name)})
 
     def _prepared(self) -> Steps:
@@ -81,8 +71,6 @@ class Order:
     """The files that differ from the snapshot's."""
     cases: Sequence[str]
     seed: int
-    is_new: bool
-    """Whether the program has never been measured."""
 
 
 def evaluate(order: Order) -> Measurement:

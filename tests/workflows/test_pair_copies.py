@@ -1,0 +1,189 @@
+"""What the copy of a repository holds, and when a check holds a change back."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.pairing import a_plan, git, implemented, plan_review
+from tests.provider import envelope
+from tests.test_secret_files import PRIVATE_KEY
+from tests.workflows.test_pair import ADDS, BREAKS, _repository, implement, pair, prompts, says  # noqa: F401
+from tests.workflows.test_private_files import SECRETS, write
+
+SUITE = """\
+import unittest
+from sum import add
+class Sums(unittest.TestCase):
+    def test_a_known_fault(self):
+        self.assertEqual(add("1", "1"), 2)
+    def test_small(self):
+        self.assertEqual(add(1, 2), 3)
+"""
+APPROVES = envelope("approve", findings=[], next_steps=[])
+
+
+@pytest.fixture
+def suite(user):
+    write(user.project, {"test_sum.py": SUITE})
+    user.environment["PATH"] = f"{Path(sys.executable).parent}:{user.environment['PATH']}"
+
+
+def checked(user, check):
+    return implement(user, "--check", check, "--rounds", 1)
+
+
+@pytest.mark.usefixtures("suite")
+@pytest.mark.parametrize("check", ["pytest -q", "cd . && python -m pytest 2>&1", "python -m unittest"])
+def test_a_suite_with_one_old_failure_lets_through_only_a_change_that_adds_none(user, provider, check):
+    says(provider, implementer=[BREAKS, ADDS])
+    held_back = checked(user, check)
+    assert held_back.code == 4
+    assert "test_small" in held_back.json["checks"][0]["why_not_excused"]
+    assert b"a + b" in (user.project / "sum.py").read_bytes()
+    applied = checked(user, check).json
+    assert applied["applied"]
+    assert applied["checks"][0]["excused"]
+
+
+@pytest.mark.usefixtures("suite")
+@pytest.mark.parametrize(
+    "check",
+    ["false", "pytest -q -x", "python -m unittest -f", "pytest -q -k fault && pytest -q -k small; exit 1"],
+)
+def test_a_failure_that_may_hide_another_is_not_excused(user, provider, check):
+    says(provider, implementer=[BREAKS])
+    result = checked(user, check)
+    assert result.json["verdict"] == "fails_a_check"
+    assert "a check fails already" in result.err
+
+
+@pytest.mark.usefixtures("suite")
+def test_a_test_that_is_taken_out_is_no_excuse(user, provider):
+    says(provider, implementer=[implemented(("test_sum.py", "def test_small", "def small"))])
+    assert "0 tests pass, where 1 did" in checked(user, "pytest -q").json["checks"][0]["why_not_excused"]
+
+
+def test_a_check_that_failed_before_may_be_mended(user):
+    assert checked(user, "test -f new/sub.py").json["applied"]
+
+
+def add_submodule(user):
+    write(library := user.home / "library", {"rule.txt": "a + b"})
+    for words in (["init"], ["add", "."], ["commit", "-m", "First"]):
+        git(user, "-C", library, *words)
+    git(user, "-c", "protocol.file.allow=always", "submodule", "add", library, "lib")
+    git(user, "add", ".gitmodules", "sum.py")
+    git(user, "commit", "-m", "Second")
+    return "lib/rule.txt"
+
+
+def add_clone(user):
+    write(user.project / "clone", {"rule.txt": "a + b"})
+    git(user, "-C", "clone", "init")
+    return "clone/rule.txt"
+
+
+def add_link(user):
+    write(user.project, {"rules/rule.txt": "a + b"})
+    (user.project / "current").symlink_to(user.project / "rules")
+    git(user, "add", "current")
+    return "current/rule.txt"
+
+
+def add_ignored_file(user):
+    write(user.project, {"made/rule.log": "a + b"})
+    return "made/rule.log"
+
+
+def add_large_file(user):
+    write(user.project, {"large.txt": "a + b\n" + "x" * 21_000_000})
+    return "large.txt"
+
+
+@pytest.mark.parametrize("add", [add_submodule, add_clone, add_link, add_ignored_file, add_large_file])
+def test_a_check_has_what_the_users_tree_has(user, provider, add):
+    check = f'grep -qF "$(head -n 1 {add(user)} || echo absent)" sum.py'
+    says(provider, implementer=[BREAKS, ADDS])
+    [broken] = checked(user, check).json["checks"]
+    assert broken["fault"]
+    assert not broken["failed_before"]
+    assert checked(user, check).json["applied"]
+
+
+def test_an_edit_inside_a_submodule_can_be_made_and_undone(user, provider):
+    rule = user.project / add_submodule(user)
+    says(provider, implementer=[implemented(("lib/rule.txt", "+", "-"), ("lib/new.txt", "", "new"))])
+    result = implement(user).json
+    assert rule.read_text() == "a - b"
+    user.harness("apply", result["run_id"], "--undo")
+    assert rule.read_text() == "a + b"
+
+
+@pytest.mark.parametrize("committed", [False, True])
+def test_a_reviewer_sees_what_changed_inside_a_submodule(user, provider, committed):
+    add_submodule(user)
+    write(user.project, {"lib/rule.txt": "MARK-edited\n", "lib/new.txt": "MARK-new\n"})
+    if committed:
+        git(user, "-C", "lib", "add", ".")
+        git(user, "-C", "lib", "commit", "-m", "Inside")
+    says(provider, code_reviewer=[APPROVES])
+    result = pair(user, "review").json
+    assert {"lib/rule.txt", "lib/new.txt"} <= set(result["changed"])
+    [prompt] = prompts(provider, "code-reviewer")
+    assert "+MARK-edited" in prompt
+    assert "+MARK-new" in prompt
+
+
+def test_what_a_reviewer_cannot_be_shown_is_listed(user, provider):
+    add_submodule(user)
+    shutil.rmtree(user.project / "lib")
+    (user.project / "lib").mkdir()
+    git(user, "update-index", "--cacheinfo", f"160000,{'1' * 40},lib")
+    (user.project / "link").symlink_to("sum.py")
+    says(provider, code_reviewer=[APPROVES])
+    assert {"lib", "link"} <= set(pair(user, "review").json["not_reviewed"])
+
+
+def test_no_role_or_check_gets_a_secret_and_no_role_an_ignored_file(user, provider):
+    write(user.project, SECRETS | {"deleted.txt": PRIVATE_KEY.format("") + "MARK-secret"})
+    git(user, "add", "notes.md", "id_rsa", "deleted.txt")
+    git(user, "commit", "-m", "Careless")
+    write(
+        user.project, {"id_rsa": "MARK-secret, changed", "keys.log": PRIVATE_KEY.format("") + "MARK-secret"}
+    )
+    (user.project / "deleted.txt").unlink()
+    says(provider, code_reviewer=[APPROVES])
+    assert {"id_rsa", "deleted.txt", ".netrc"} <= set(pair(user, "review").json["not_reviewed"])
+    result = checked(user, "test -f build.log && ! grep -r MARK- .")
+    assert result.json["checks"][0]["fault"] is None
+    assert result.json["left_out"].keys() == {*SECRETS, ".env", "keys.log"}
+    assert "id_rsa is named like a secret" in result.err
+    assert "MARK-secret" not in json.dumps(provider.requests)
+    assert "unfinished build.log" not in json.dumps(provider.requests)
+    assert (user.project / "id_rsa").exists()
+
+
+def test_a_key_made_for_tests_can_be_included(user):
+    write(user.project, {"test.pem": PRIVATE_KEY.format("")})
+    assert implement(user, "--check", "test -f test.pem", "--include", "*.pem").json["applied"]
+
+
+def test_a_plan_that_is_not_approved_leaves_the_approved_one_to_implement(user, provider):
+    says(provider, planner=[a_plan("The first way."), a_plan("The second way.")])
+    says(provider, plan_reviewer=[plan_review(), plan_review("No.")])
+    approved = pair(user, "plan", "Subtract.").json["run_id"]
+    assert pair(user, "plan", "Divide.", "--rounds", 1).code == 4
+    result = pair(user, "implement")
+    assert "The first way." in prompts(provider, "implementer")[0]
+    assert f"the one approved in run {approved}" in result.err
+    assert "The second way." in pair(user, "plan", "--review-only").json["plan"]
+
+
+def test_a_later_verdict_on_the_approved_plan_itself_stands(user, provider):
+    says(provider, plan_reviewer=[plan_review(), plan_review("On second thoughts, no.")])
+    pair(user, "plan", "Subtract.")
+    pair(user, "plan", "--review-only")
+    assert "was not approved" in pair(user, "implement").json["error"]

@@ -1,0 +1,256 @@
+"""What is shown as a score and kept as the best, when machines drift and programs or scorers fail."""
+
+import json
+import re
+
+import pytest
+
+from tests.provider import ABSTAIN, ENGINEER, FALSIFIER, REVIEWER, Raw, envelope
+from tests.user import proposes
+from tests.wires import prompt_of
+
+TASK = """\
+goal = "Improve the value."
+direction = "{direction}"
+editable = ["value"]
+{more}
+[build]
+command = ["sh", "-c", "{build} cp value $HARNESS_OUT"]
+[score]
+command = ["python", "-S", "score.py"]
+"""
+# Its noise is a function of how often it has run, so that every test sees the same.
+SCORER = """\
+import os, random
+value = open(os.environ["HARNESS_OUT"] + "/value").read()
+def has(name):
+    return os.path.exists({home!r} + "/" + name)
+def count(name):
+    with open({home!r} + "/count-" + name, "a") as file:
+        file.write(".")
+        return file.tell()
+score, valid = float(value.split()[0]) if value[0].isdigit() else 0, value[0].isdigit()
+{rule}
+print('{{"valid": %s, "score": %r}}' % (str(valid).lower(), score))
+"""
+
+
+def scored_by(user, rule="", start=100, direction="minimize", more="", build=""):
+    (user.task / "task.toml").write_text(TASK.format(direction=direction, more=more, build=build))
+    (user.task / "score.py").write_text(SCORER.format(home=str(user.home), rule=rule))
+    (user.task / "value").write_text(str(start))
+
+
+def gives(*values):
+    return [proposes(str(value), "value") for value in values]
+
+
+def once_there_is(user, name, reply):
+    return lambda _: (user.home / name).touch() or reply
+
+
+def run(user, **limits):
+    return user.run("--no-sandbox", **limits)
+
+
+def top(user, *which):
+    return " ".join(user.harness("report", *which).out.partition("\n\n")[0].split())
+
+
+def exported(user):
+    assert user.harness("export", "--to", "best").code == 0
+    return (user.home / "best/value").read_text()
+
+
+RISING_LOAD = """
+draw = random.Random(count("runs"))
+score *= draw.uniform(1, 4) if has("load") else draw.uniform(0.98, 1.02)
+"""
+
+
+def test_half_the_work_on_a_machine_that_slows_down_is_about_half_the_score(user, provider):
+    scored_by(user, RISING_LOAD, start=1)
+    provider.script(ENGINEER, once_there_is(user, "load", *gives(0.5)))
+    result = run(user).json
+    assert result["gain"] == pytest.approx(0.5, abs=0.15)
+    assert result["gain_interval"][0] < 0.5 < result["gain_interval"][1]
+    assert 1 < result["baseline_score"] < 4
+    assert 0.5 < result["best_score"] < 2
+    assert re.search(r"\(-[\d.]+%\), with a 95% interval of -[\d.]+% to -[\d.]+%", top(user))
+    [shown] = re.findall(r"parent.score = (.*)", prompt_of(provider.sent_to(FALSIFIER)[0]))
+    assert float(shown) == result["baseline_score"]
+
+
+def test_gains_made_under_different_loads_add_up_in_the_run_and_in_the_campaign(user, provider):
+    scored_by(user, 'score *= (3 if has("high") else 2 if has("raised") else 1) + count("runs") % 7 / 1000')
+    first, second, third = gives(50, 25, 10)
+    provider.script(
+        ENGINEER, first, once_there_is(user, "raised", second), once_there_is(user, "high", third)
+    )
+    assert run(user, generations=2).json["gain"] == pytest.approx(0.75, abs=0.01)
+    assert run(user).json["gain"] == pytest.approx(0.6, abs=0.01)
+    [campaign] = user.harness("report", "--task", user.task, "--json").json["tasks"]
+    assert campaign["gain"] == pytest.approx(0.9, abs=0.01)
+    assert campaign["best_score"] == pytest.approx(30, abs=0.1)
+
+
+@pytest.mark.parametrize(("load", "value", "best"), [(3, 50, 150), (0.5, 150, 50)], ids=["slower", "faster"])
+def test_a_leader_that_seemed_exact_is_measured_again_when_the_machine_changes(
+    user, provider, load, value, best
+):
+    scored_by(user, f'score *= {load} if has("load") else 1')
+    provider.script(ENGINEER, once_there_is(user, "load", *gives(value)))
+    result = run(user).json
+    assert result["baseline_score"] == 100 * load
+    assert result["best_score"] == best
+
+
+@pytest.mark.parametrize("noise", ["", "score += count('runs') % 3 / 10"], ids=["exact", "noisy"])
+@pytest.mark.parametrize(
+    ("direction", "value", "fault"),
+    [
+        ("minimize", 50, "valid = False"),
+        ("minimize", 50, "score *= 100"),
+        ("maximize", 500, "score /= 100"),
+    ],
+)
+def test_a_candidate_that_fails_only_its_last_fresh_seed_is_not_promoted(
+    user, provider, noise, direction, value, fault
+):
+    scored_by(user, f"if score == {value} and count('own') == 25: {fault}\n{noise}", direction=direction)
+    provider.script(ENGINEER, *gives(value))
+    run(user)
+    assert user.fates == ["unconfirmed"]
+    assert provider.sent_to(FALSIFIER) == []
+
+
+@pytest.mark.parametrize(("more", "seeds"), [("", 25), ("confirm_seconds = 0.001", 3)])
+def test_the_report_counts_the_seeds_and_a_slow_task_gets_fewer(user, provider, more, seeds):
+    scored_by(user, more=more)
+    provider.script(ENGINEER, *gives(50))
+    result = run(user).json
+    assert result["seeds"] == seeds
+    assert result["self_reported"] is False
+    assert f"the best is the same on {seeds} fresh seeds" in top(user)
+
+
+QUICK = "confirm_seconds = 0.001"
+
+
+@pytest.mark.parametrize("runs", [[2], [1, 1]], ids=["in its own run", "at the next start"])
+def test_a_leader_that_fails_later_is_revoked(user, provider, runs):
+    scored_by(user, "valid = valid and not (score == 50 and has('late'))", more=QUICK)
+    provider.script(ENGINEER, *gives(50), once_there_is(user, "late", *gives(150)))
+    for generations in runs:
+        result = run(user, generations=generations).json
+        (user.home / "late").touch()
+    assert result["best_score"] == 100
+    assert user.fates[0] == "revoked"
+    assert exported(user) == "100"
+
+
+@pytest.mark.parametrize(
+    ("rule", "build"),
+    [
+        ("assert not (score == 50 and has('late') and count('crashes') == 1)", ""),
+        ("assert not (score == 50 and has('late') and count('crashes') <= 4)", ""),
+        ("", "grep -q 50 value && [ -e {home}/late ] && mkdir {home}/crashed && exit 1;"),
+    ],
+    ids=["the scorer, once", "the scorer, four times", "the build, once"],
+)
+def test_a_crash_on_the_earlier_best_does_not_lose_it(user, provider, rule, build):
+    scored_by(user, rule, more=QUICK, build=build.format(home=user.home))
+    provider.script(ENGINEER, *gives(50, 90))
+    run(user)
+    (user.home / "late").touch()
+    assert run(user).json["baseline_score"] == 50
+    assert exported(user) == "50"
+
+
+def test_a_scorer_that_keeps_crashing_on_the_earlier_best_stops_the_run_before_it_spends(user, provider):
+    scored_by(user, "assert not (score == 50 and has('late'))", more=QUICK)
+    provider.script(ENGINEER, *gives(50, 90))
+    run(user)
+    (user.home / "late").touch()
+    result = run(user)
+    assert result.code == 4
+    assert result.json["spent_usd"] == "0"
+    assert exported(user) == "50"
+
+
+@pytest.mark.parametrize("turn", [1, 2, 3])
+def test_a_crash_on_a_gain_that_was_paid_for_does_not_lose_it(user, provider, turn):
+    scored_by(user, f"assert not (score == 50 and count('own') == {turn})", more=QUICK)
+    provider.script(ENGINEER, *gives(50))
+    assert run(user).json["best_score"] == 50
+
+
+@pytest.mark.parametrize("step", ["inputs", "build", "stages"])
+def test_nor_does_a_crash_at_another_step(user, provider, step):
+    dies_once = f"[ -e {user.home}/late ] && mkdir {user.home}/crashed && kill -9 $$;"
+    table = {"inputs": "[inputs]", "stages": "[[stages]]"}.get(step)
+    more = f'{table}\ncommand = ["sh", "-c", "{dies_once} python -S score.py; true"]' if table else ""
+    scored_by(user, more=f"{QUICK}\n{more}", build="" if table else dies_once)
+    provider.script(ENGINEER, once_there_is(user, "late", *gives(50)))
+    assert run(user).json["best_score"] == 50
+    assert (user.home / "crashed").exists()
+    assert len(provider.sent_to(ENGINEER)) == 1
+
+
+def test_a_scorer_that_was_down_is_tried_again_on_resume(user, provider):
+    scored_by(user, "assert not has('down')", more=QUICK)
+    provider.script(ENGINEER, once_there_is(user, "down", *gives(50)))
+    assert run(user).code == 4
+    (user.home / "down").unlink()
+    assert user.resume().json["best_score"] == 50
+    assert len(provider.sent_to(ENGINEER)) == 1
+
+
+def test_a_noisy_gain_is_judged_once_however_the_machine_changes_before_a_resume(user, provider):
+    scored_by(user, 'score *= (2 if has("load") else 1) + count("runs") % 7 / 1000', more=QUICK)
+    provider.script(ENGINEER, *gives(50))
+    provider.script(REVIEWER, Raw(404), envelope("approve"))
+    assert run(user).code == 4
+    (user.home / "load").touch()
+    assert user.resume().json["gain"] == pytest.approx(0.5, abs=0.01)
+    assert len(provider.sent_to(FALSIFIER)) == 1
+
+
+@pytest.mark.parametrize(("resumed", "best"), [(70, 70), (90, 85)])
+def test_the_campaigns_best_may_come_from_a_run_that_was_resumed_later(user, provider, resumed, best):
+    scored_by(user, more=QUICK)
+    provider.script(ENGINEER, *gives(95), Raw(404), *gives(85, resumed), ABSTAIN)
+    stopped = run(user, generations=2).json["run_id"]
+    assert run(user).json["best_score"] == 85
+    assert user.resume(stopped).json["best_score"] == resumed
+    for which in (["--all"], ["--task", user.task]):
+        assert f"100 -> {best} " in top(user, *which)
+        assert user.harness("report", *which, "--json").json["tasks"][0]["best_score"] == best
+    assert exported(user) == str(best)
+    assert run(user).json["baseline_score"] == best
+
+
+def test_the_top_says_that_the_falsifier_was_overruled_in_later_runs_too(user, provider):
+    scored_by(user, more=f"{QUICK}\ncases = 'Anything.'")
+    provider.script(ENGINEER, *gives(50, 40))
+    provider.script(FALSIFIER, envelope("kill", cases=["1"]), envelope("survive"))
+    disputed = run(user).json["best_candidate"]
+    assert f"the falsifier objected to {disputed}, and was overruled" in top(user)
+    assert run(user).json["overruled"] == [disputed]
+    assert "passed the falsifier" not in top(user)
+
+
+def test_the_true_figure_stands_beside_a_claim_about_a_measurement(user, provider):
+    scored_by(user, start=1000, more=QUICK)
+    claim = {"kind": "measurement", "ref": "score", "text": "fell to 3"}
+    provider.script(ENGINEER, *gives(850))
+    provider.script(REVIEWER, envelope("approve", evidence=[claim]))
+    run(user)
+    report = json.loads(user.harness("report", "--json").out)
+    assert report["promotions"][0]["envelopes"][-1]["evidence"] == [
+        claim | {"checked": False, "measured": "850"}
+    ]
+    assert "(unchecked) measurement score = 850: fell to 3" in user.harness(
+        "report", "--format", "md"
+    ).out.replace("\\", "")
+    assert "score = 850</small> fell to 3" in user.harness("report", "--format", "html").out
