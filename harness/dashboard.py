@@ -1,5 +1,6 @@
 """The report's pages, served live on loopback. It only reads."""
 
+import secrets
 from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlencode
@@ -8,8 +9,10 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Send
+from starlette.types import Scope as Connection
 
 from harness.errors import HarnessError
 from harness.ledger import runs
@@ -24,11 +27,40 @@ from harness.reports.public import public_document, public_page, public_view
 from harness.reports.report import Report, scope_of
 from harness.reports.showing import open_by_id
 
-_HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff", "x-frame-options": "DENY"}
+_HEADERS = {
+    "cache-control": "no-store",
+    "referrer-policy": "no-referrer",  # the address holds the token
+    "x-content-type-options": "nosniff",
+    "x-frame-options": "DENY",
+}
+_REFUSAL = (
+    "This dashboard is private. Open the whole address that `harness dashboard` printed, "
+    "with its ?token=. Each start prints a new one.\n"
+)
 _View = Callable[[Reader, Request], Response]
 
 
-def dashboard_app(ledger: Path, public: bool) -> Starlette:
+class _RequireToken:
+    """Refuses every request whose address lacks the token.
+
+    It is never put in a cookie: a browser sends those to every port, and so to other users' servers.
+    """
+
+    def __init__(self, app: ASGIApp, token: str) -> None:
+        self._app, self._token = app, token.encode()
+
+    async def __call__(self, connection: Connection, receive: Receive, send: Send) -> None:
+        given = Request(connection).query_params.get("token", "")
+        if secrets.compare_digest(given.encode(), self._token):
+            await self._app(connection, receive, send)
+        else:
+            await PlainTextResponse(_REFUSAL, 403, _HEADERS)(connection, receive, send)
+
+
+def dashboard_app(ledger: Path, token: str | None) -> Starlette:
+    """The private view, for those who have `token`. With None, the public view."""
+    public = token is None
+
     def route(path: str, view: _View) -> Route:
         def answer(request: Request) -> Response:
             try:
@@ -37,7 +69,7 @@ def dashboard_app(ledger: Path, public: bool) -> Starlette:
             except HarnessError as error:
                 message = "The ledger cannot be read." if public else str(error)
                 page = Section("Nothing to show", [Note(message)])
-                response = HTMLResponse(as_html(page, Live([("Back", "/")])), 404)
+                response = HTMLResponse(as_html(page, Live([("Back", "/")], token)), 404)
                 response = JSONResponse({"error": message}, 404) if path.endswith(".json") else response
             response.headers.update(_HEADERS)
             return response
@@ -50,7 +82,8 @@ def dashboard_app(ledger: Path, public: bool) -> Starlette:
     only_ours = Middleware(
         TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"], www_redirect=False
     )
-    return Starlette(routes=[route(*each) for each in views.items()], middleware=[only_ours])
+    guards = [only_ours] if token is None else [only_ours, Middleware(_RequireToken, token)]
+    return Starlette(routes=[route(*each) for each in views.items()], middleware=guards)
 
 
 def _asked_for(reader: Reader, request: Request) -> Report:
@@ -61,7 +94,7 @@ def _asked_for(reader: Reader, request: Request) -> Report:
 
 def _report(reader: Reader, request: Request) -> Response:
     report = _asked_for(reader, request)
-    return HTMLResponse(as_html(lay_out(report, "illustrated"), _menu(reader, report.scope.run)))
+    return HTMLResponse(as_html(lay_out(report, "illustrated"), _menu(reader, request, report.scope.run)))
 
 
 def _report_json(reader: Reader, request: Request) -> Response:
@@ -70,7 +103,7 @@ def _report_json(reader: Reader, request: Request) -> Response:
 
 def _show(reader: Reader, request: Request) -> Response:
     page, document = open_by_id(reader, request.path_params["id"])
-    return HTMLResponse(as_html(page, _menu(reader, document["run_id"])))
+    return HTMLResponse(as_html(page, _menu(reader, request, document["run_id"])))
 
 
 def _public(reader: Reader, _: Request) -> Response:
@@ -81,9 +114,9 @@ def _public_json(reader: Reader, _: Request) -> Response:
     return JSONResponse(public_document(public_view(reader, Scope()), "model"))
 
 
-def _menu(reader: Reader, run_id: str | None) -> Live:
+def _menu(reader: Reader, request: Request, run_id: str | None) -> Live:
     menu = [("Latest run", "/"), ("Last 24 hours", "/?since=24h"), ("All runs", "/?all")]
     if run_id and (run := runs.find(reader.db, run_id)):
         menu += [("This task's runs", f"/?{urlencode({'task': run.task})}")] if run.kind == "research" else []
         menu.append(("This run's candidates and calls", f"/show/{run.id}"))
-    return Live(menu)
+    return Live(menu, request.query_params["token"])

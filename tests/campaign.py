@@ -35,8 +35,8 @@ def run_campaign(user, provider):
 
 
 @contextmanager
-def dashboard(user, *extra):
-    with user.start("dashboard", "--port", 0, *extra) as process:
+def dashboard(user, *extra, port=0):
+    with user.start("dashboard", "--port", port, *extra) as process:
         try:
             yield process.stdout.readline().strip()
         finally:

@@ -142,9 +142,10 @@ def test_show_opens_a_candidate_and_its_calls(campaign):
 def test_the_dashboard_checks_the_host_and_reads_past_a_writer(campaign):
     with dashboard(campaign) as address, closing(sqlite3.connect(campaign.ledger / "ledger.db")) as writer:
         writer.execute("BEGIN IMMEDIATE")
-        assert Decimal(httpx.get(f"{address}report.json?all").json()["spent_usd"]) == campaign.bill
+        everything = httpx.get(address.replace("?", "report.json?all&"))
+        assert Decimal(everything.json()["spent_usd"]) == campaign.bill
         assert httpx.get(address, headers={"host": "rebound.test"}).status_code == 400
-        assert [httpx.post(address).status_code, httpx.get(f"{address}?run=none").status_code] == [405, 404]
+        assert [httpx.post(address).status_code, httpx.get(f"{address}&run=none").status_code] == [405, 404]
 
 
 def test_the_documented_views_agree_with_the_bill(campaign):

@@ -1,6 +1,7 @@
 """harness dashboard"""
 
 import os
+import secrets
 import socket
 from contextlib import suppress
 from typing import Annotated
@@ -31,7 +32,11 @@ def dashboard(
             f"port {port}: {os.strerror(error.errno or 0)}; choose another with --port"
         ) from error
     os.nice(10)  # a run's evaluations come first
-    print(f"http://127.0.0.1:{listener.getsockname()[1]}/", flush=True)
-    config = uvicorn.Config(dashboard_app(folder, public), lifespan="off", ws="none", log_level="error")
+    token = None if public else secrets.token_hex(24)
+    query = f"?token={token}" if token else ""
+    print(f"http://127.0.0.1:{listener.getsockname()[1]}/{query}", flush=True)
+    app = dashboard_app(folder, token)
+    # An access log would hold the token.
+    config = uvicorn.Config(app, lifespan="off", ws="none", log_level="error", access_log=False)
     with listener, suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])

@@ -21,6 +21,13 @@ class Live:
     """What the dashboard adds."""
 
     menu: Sequence[tuple[str, str]]
+    token: str | None = None
+
+    def link(self, address: str) -> str:
+        """The address of one of the dashboard's own pages, with the token that opens it."""
+        if self.token is None:
+            return address
+        return f"{address}{'&' if '?' in address else '?'}token={self.token}"
 
 
 def as_html(page: Section, live: Live | None = None) -> str:

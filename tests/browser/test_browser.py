@@ -1,6 +1,7 @@
 """The HTML report and the dashboard, in a real Chromium."""
 
 import shutil
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -70,3 +71,26 @@ def test_the_dashboard_follows_a_run_from_an_empty_ledger_to_one_calls_prompt(us
         page.get_by_role("link", name="1", exact=True).click()
         expect(page.locator("pre").first).to_contain_text("Lower the cost.")
     expect(page.locator("#state")).to_have_text("not connected")
+
+
+def test_the_menu_keeps_the_token_and_no_cookie_or_referer_carries_it(campaign, page):
+    requests = []
+    page.on("request", lambda request: requests.append(request))
+    with dashboard(campaign) as address:
+        page.goto(address)
+        for name in ("This task's runs", "All runs", "Last 24 hours", "Latest run", "This run's candidates"):
+            with page.expect_navigation() as navigation:
+                page.get_by_role("link", name=name).click()
+            assert navigation.value.status == 200
+        with page.expect_response(lambda reply: reply.request.resource_type == "fetch") as refresh:
+            pass
+        assert refresh.value.status == 200
+        assert {request.all_headers().get("referer") or None for request in requests} == {None}
+        assert page.context.cookies() == []
+
+
+def test_a_page_from_an_earlier_start_says_to_open_the_new_address(user, page):
+    with dashboard(user) as address:
+        page.goto(address)
+    with dashboard(user, port=urlsplit(address).port):
+        expect(page.locator("#state")).to_contain_text("open the new address", timeout=60_000)

@@ -5,7 +5,13 @@ async function refresh() {
   const state = document.getElementById("state");
   try {
     if (!document.hidden && getSelection().isCollapsed) {
-      const text = await (await fetch(location.href)).text();
+      const reply = await fetch(location.href);
+      if (reply.status === 403) {
+        // It was started again, so this token will never work.
+        state.textContent = "not connected: open the new address that harness dashboard printed";
+        return;
+      }
+      const text = await reply.text();
       if (text !== shown) {
         const fresh = new DOMParser().parseFromString(text, "text/html");
         const title = (details) => details.firstElementChild.textContent;
