@@ -24,7 +24,7 @@ from harness.text import one_line
 _LONGEST_REQUEST = timedelta(hours=1)
 
 
-class _Direct(MeteredAdapter):
+class Direct(MeteredAdapter):
     _listing: str
 
     @abstractmethod
@@ -103,7 +103,7 @@ def _names(model: str, listed: price_list.Listed | None) -> tuple[str, ...]:
     return (model, listed.info.id) if listed else (model,)
 
 
-class OpenAI(_Direct):
+class OpenAI(Direct):
     wires = (chat.CHAT, RESPONSES)
     lookups = re.compile("/models")
     _listing = "/models"
@@ -113,7 +113,7 @@ class OpenAI(_Direct):
         return chat.PATH, chat.request(link, query, self.provider.json_mode) | effort
 
 
-class Anthropic(_Direct):
+class Anthropic(Direct):
     wires = (messages.MESSAGES,)
     lookups = re.compile("/v1/models")
     _listing = "/v1/models?limit=1000"
@@ -125,7 +125,7 @@ class Anthropic(_Direct):
         return messages.PATH, messages.request(link, query)
 
 
-class Google(_Direct):
+class Google(Direct):
     wires = (generate.GENERATE,)
     lookups = re.compile("/v1(alpha|beta)?/models")
     _listing = "/v1beta/models?pageSize=1000"

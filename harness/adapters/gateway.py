@@ -24,6 +24,7 @@ from harness.adapters.gateway_http import (
 from harness.adapters.metered import MeteredAdapter, Offer
 from harness.adapters.transport import Request
 from harness.adapters.wires.base import Bounded, Terms, Wire
+from harness.adapters.wires.ollama_chat import too_long
 from harness.errors import HarnessError, LinkError, MalformedError
 from harness.log import log
 from harness.spend.gate import Tab, as_stop
@@ -136,17 +137,20 @@ class Gateway:
             await send({"type": "http.response.body", "body": lines, "more_body": True})
 
         async def buy() -> None:
-            offer = await self._price(upstream, wire, request, body, passage)
+            asked, offer = await self._price(upstream, wire, request, body, passage)
             purpose = replace(self._tab.purpose, model=offer.model_names[0])
             tab = replace(
                 self._tab, purpose=replace(purpose, provider=purpose.provider or upstream.provider.name)
             )
+            offer = await upstream.fit(wire, body, asked, offer, tab, self._seconds)
             receipt, reply = await upstream.buy(offer, exchange, tab, self._seconds, pass_on)
             passage.answered, passage.answered_by = True, receipt.model
             if not isinstance(reply, LinkError):
                 passage.truncated = reply.truncated
             elif not isinstance(reply, MalformedError):  # that is a tool call
                 passage.fault = reply
+            if offer.room and receipt.usage and receipt.usage.output_tokens >= offer.room:
+                passage.fault = too_long(f"the reply was stopped at the {offer.room:,} tokens that were left")
 
         try:
             await self._see_through(asyncio.create_task(buy()), exchange, incoming)
@@ -165,14 +169,14 @@ class Gateway:
 
     async def _price(
         self, upstream: MeteredAdapter, wire: Wire, request: Request, body: Document, passage: Passage
-    ) -> Offer:
+    ) -> tuple[Bounded, Offer]:
         upstream.transport.check_key()
         passage.asked = asked = wire.bound(request.path, body, self._terms, upstream.provider)
         if asked.lowered_from:
             limits = f"from {asked.lowered_from:,} to {self._terms.output_limit:,} tokens"
             self._warn("output limit lowered", f"for {asked.model}, {limits}")
         offer = await upstream.price(wire, request.path, body, asked)
-        return replace(offer, request=replace(request, body=offer.request.body))
+        return asked, replace(offer, request=replace(request, body=offer.request.body))
 
     async def _see_through(
         self, purchase: asyncio.Task[None], exchange: Exchange, incoming: Incoming

@@ -8,7 +8,7 @@ from starlette.responses import JSONResponse, Response
 
 from harness.adapters.exchange import MAX_NESTING, Document, Exchange, parse_json
 from harness.adapters.transport import Request
-from harness.errors import HarnessError, TransientError, UnavailableError
+from harness.errors import BadRequestError, HarnessError, TransientError, UnavailableError
 
 MAX_REQUEST_BYTES = 32_000_000
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key")
@@ -41,7 +41,7 @@ def refusal_for(error: HarnessError) -> RefusedError:
     if isinstance(error, TransientError):
         return RefusedError(502, str(error))
     # 402 is the one status that stops every CLI at once.
-    return RefusedError(400 if isinstance(error, UnavailableError) else 402, str(error))
+    return RefusedError(400 if isinstance(error, UnavailableError | BadRequestError) else 402, str(error))
 
 
 def keys_in(incoming: Incoming) -> list[str]:

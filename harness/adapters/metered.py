@@ -31,6 +31,8 @@ class Offer:
     rates: Callable[[int], Rates]
     """For a prompt of so many tokens."""
     model_names: tuple[str, ...]
+    room: int | None = None
+    """The output limit, if it had to be lowered to what the prompt leaves of the context."""
 
     def covers(self, model: str | None) -> bool:
         return model is None or any(same_model(model, name) for name in self.model_names)
@@ -61,6 +63,12 @@ class MeteredAdapter(ABC):
     async def price(self, wire: Wire, path: str, body: Document, bounded: Bounded) -> Offer:
         """For a request that somebody else wrote, in one of `wires`."""
         raise UnavailableError("the gateway does not speak its API")
+
+    async def fit(
+        self, wire: Wire, body: Document, asked: Bounded, offer: Offer, tab: Tab, seconds: float
+    ) -> Offer:
+        """Somebody else's request, made safe for a server that cuts prompts. Most refuse by themselves."""
+        return offer
 
     @abstractmethod
     async def _offer(self, link: Link, query: Query) -> Offer: ...
@@ -99,6 +107,11 @@ class MeteredAdapter(ABC):
                 )
                 await tab.gate.settle(hold, _settlement(offer, exchange, receipt), keep)
         return Purchase(receipt, reply)
+
+    async def _note_unsent(self, offer: Offer, tab: Tab) -> None:
+        """Put in the ledger an attempt that failed before its request could leave."""
+        hold = await tab.reserve(nanos(offer.worst_case), offer.request.body or b"")
+        await tab.gate.settle(hold, _settlement(offer, Exchange(), Receipt()))
 
     async def aclose(self) -> None:
         await self.transport.aclose()

@@ -1,96 +1,100 @@
-"""A server of the user's own that speaks like OpenAI, and may be Ollama.
+"""A server that is at no vendor's address, and so may be Ollama.
 
-On OpenAI's route, Ollama cuts a prompt to fit its context, and answers as if it had read it all.
-On its own, it can be told the context to use, and to refuse what does not fit.
+On OpenAI's and Anthropic's routes, Ollama cuts a prompt to fit its context, and answers as if it had read it
+all. So our requests go by its own route, and other programs' prompts are measured there before they are sent.
 """
 
-from contextlib import suppress
+import asyncio
 from dataclasses import replace
+from functools import partial
 
 from harness.adapters.base import Link, Provider, Query, Reply
-from harness.adapters.direct import OpenAI
-from harness.adapters.exchange import Document, Exchange, count_at, dig, name_at, text_at
+from harness.adapters.direct import Anthropic, Direct, OpenAI
+from harness.adapters.exchange import Document, Exchange
 from harness.adapters.metered import Offer
-from harness.adapters.refusals import refusal
+from harness.adapters.ollama_lookups import Lookups, Ollama
+from harness.adapters.ollama_room import room_for_reply
 from harness.adapters.transport import Request
-from harness.adapters.wires.base import Reader, Receipt, text_reply
+from harness.adapters.wires import ollama_chat
+from harness.adapters.wires.base import Bounded, Terms, Wire
+from harness.adapters.wires.ollama_prompts import prompt_in
 from harness.adapters.wires.prompt_size import as_json
-from harness.errors import TransientError, UnavailableError
+from harness.errors import TransientError
 from harness.ledger.accounts import Usage
-from harness.log import log
 from harness.spend.gate import Tab
+from harness.spend.prices import Extras
 
-_GREETING = b"Ollama is running"
-_FRONT_PAGE_SECONDS, _NO_PAGES = 5, 501
-_THINK = {"none": False, "minimal": "low", "xhigh": "max"}
+_RECOGNITION_SECONDS = 5
 
 
-class OwnServer(OpenAI):
+class _MayBeOllama(Direct):
     def __init__(self, provider: Provider) -> None:
         super().__init__(provider)
-        self._is_ollama: bool | None = None
-        self._root = "/../" if provider.base_url.endswith("/v1") else "/"
+        self._lookups = Lookups(self.transport, provider.base_url)
+        self._ollama: Ollama | None = None
+        self._recognised, self._recognising = False, asyncio.Lock()
 
     async def complete(self, link: Link, query: Query, tab: Tab) -> Reply:
-        if self._is_ollama is None:
-            await self._read_front_page(min(query.timeout_seconds, _FRONT_PAGE_SECONDS))
-        unsure, reply = self._is_ollama is None, await super().complete(link, query, tab)
-        if unsure:
-            log.warning(
-                "the server's front page failed; if it is Ollama, it may have cut the prompt", link=str(link)
-            )
-        return reply
+        self.transport.check_key()
+        if query.bundle:
+            query = replace(query, stable=query.bundle + query.stable, bundle="")
+        if not self._recognised:
+            offer = await self._offer(link, query)
+            try:
+                await self._recognise(query.timeout_seconds)
+            except TransientError:
+                await self._note_unsent(offer, tab)
+                raise
+        if self._ollama and not self._ollama.can_refuse:
+            buy = partial(self._buy_trial, await self._offer(link, query), tab, query.timeout_seconds)
+            prompt = ollama_chat.request(link, query)
+            room = await room_for_reply(self._ollama, self._lookups, buy, prompt, query.max_output_tokens)
+            query = replace(query, max_output_tokens=room)
+        return await super().complete(link, query, tab)
 
-    async def _read_front_page(self, seconds: float) -> None:
-        with suppress(TransientError):
-            await self.transport.send(front := Exchange(), Request(self._root), seconds)
-            if front.status == _NO_PAGES or not (
-                front.refused and isinstance(refusal(front), TransientError)
-            ):
-                self._is_ollama = front.body == _GREETING
+    async def fit(
+        self, wire: Wire, body: Document, asked: Bounded, offer: Offer, tab: Tab, seconds: float
+    ) -> Offer:
+        if not (ollama := await self._recognise(seconds)):
+            return offer
+        buy, wanted = partial(self._buy_trial, offer, tab, seconds), asked.demand.output_tokens
+        room = await room_for_reply(ollama, self._lookups, buy, prompt_in(wire, body), wanted)
+        # Ollama ignores max_completion_tokens. The search has been allowed or refused already.
+        provider = replace(self.provider, output_limit_field="max_tokens")
+        wire.bound(offer.request.path, body, Terms(room, may_search=True), provider)
+        request = replace(offer.request, body=as_json(body))
+        return replace(offer, request=request, room=room if room < wanted else None)
 
     async def _offer(self, link: Link, query: Query) -> Offer:
         offer = await super()._offer(link, query)
-        if not self._is_ollama:
-            return offer
-        request = Request(f"{self._root}api/chat", as_json(_request(link, query)))
-        return replace(offer, reader=_OllamaReader(), request=request)
+        return self._on_own_route(offer, ollama_chat.request(link, query)) if self._ollama else offer
+
+    async def _recognise(self, seconds: float) -> Ollama | None:
+        if not self._recognised:
+            async with self._recognising:
+                if not self._recognised:
+                    patience = min(seconds, _RECOGNITION_SECONDS)
+                    self._ollama = await self._lookups.recognise(self._listing, patience)
+                    self._recognised = True
+        return self._ollama
+
+    async def _buy_trial(
+        self, offer: Offer, tab: Tab, seconds: float, body: Document, padding: int
+    ) -> Exchange:
+        """It is reserved as the real request is, with its padding on top. Its reply is not the step's."""
+        more = offer.rates(padding).cost(Usage(padding, 0), Extras())
+        trial = replace(self._on_own_route(offer, body), worst_case=offer.worst_case + more)
+        await self.buy(trial, exchange := Exchange(), replace(tab, step=None), seconds)
+        return exchange
+
+    def _on_own_route(self, offer: Offer, body: Document) -> Offer:
+        request = Request(f"{self._lookups.root}api/chat", as_json(body))
+        return replace(offer, reader=ollama_chat.READER, request=request)
 
 
-def _request(link: Link, query: Query) -> Document:
-    if other := next((file for file in query.attachments if not file.media_type.startswith("image/")), None):
-        raise UnavailableError(f"Ollama takes text and images, and not {other.media_type}")
-    images = [file.base64 for file in query.attachments]
-    body: Document = {
-        "model": link.model,
-        "messages": [
-            {"role": "system", "content": query.system},
-            {"role": "user", "content": query.stable + query.fresh, "images": images},
-        ],
-        "options": {"num_predict": query.max_output_tokens},
-        "stream": False,
-        "truncate": False,
-        "shift": False,  # or the prompt's start would make room for the reply
-    }
-    if link.context_tokens:
-        body["options"]["num_ctx"] = link.context_tokens
-    if query.schema:
-        body["format"] = query.schema
-    if link.effort:
-        body["think"] = _THINK.get(link.effort, link.effort)
-    return body
+class LikeOpenAI(_MayBeOllama, OpenAI):
+    """Any server that speaks OpenAI's API."""
 
 
-class _OllamaReader(Reader):
-    def _receipt(self, document: Document) -> Receipt:
-        read, written = count_at(document, "prompt_eval_count"), count_at(document, "eval_count")
-        return Receipt(Usage(read, written or 0) if read else None, name_at(document, "model"))
-
-    def _reply(self, document: Document) -> Reply:
-        if document.get("done") is not True:
-            raise TransientError("the reply ended early, or is not in Ollama's format")
-        return text_reply(
-            text_at(document, "message", "content"),
-            truncated=document.get("done_reason") == "length",
-            calls_tools=bool(dig(document, "message", "tool_calls")),
-        )
+class LikeAnthropic(_MayBeOllama, Anthropic):
+    """Any server that speaks Anthropic's API."""

@@ -11,6 +11,7 @@ from urllib.parse import quote
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from harness.adapters.exchange import dig
+from harness.adapters.ollama_lookups import from_ollamas_library
 from harness.adapters.refusals import refusal
 from harness.adapters.transport import Transport
 from harness.config import problems
@@ -138,9 +139,13 @@ class Catalogue:
             self._expires = time.monotonic() + _RETRY_SECONDS
 
     async def _list_models(self) -> list[Any]:
-        if isinstance(listed := await self._fetch("/models"), list):
-            return listed
-        raise TransientError("the catalogue is not a list of models")
+        if not isinstance(listed := await self._fetch("/models"), list):
+            raise TransientError("the catalogue is not a list of models")
+        if from_ollamas_library(listed):
+            raise UnavailableError(
+                'the server is Ollama, which would cut long prompts: give it a provider with api = "openai"'
+            )
+        return listed
 
     async def _describe(self, model: str) -> Listing:
         entry = self._models[model]

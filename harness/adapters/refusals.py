@@ -39,6 +39,10 @@ def refusal(exchange: Exchange) -> LinkError:
     return classify(status, body, message, exchange.retry_after)
 
 
+def says_too_long(exchange: Exchange) -> bool:
+    return bool(_TOO_LONG.search(exchange.body[:20_000].decode(errors="replace").lower()))
+
+
 def classify(status: int, body: str, message: str, retry_after: float = 0) -> LinkError:
     said = body.lower()
     if status in (400, 413, 422, 429) and _TOO_LONG.search(said):

@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from urllib.parse import urlsplit
 
 from harness.adapters.base import Provider
 from harness.adapters.clis.agy import Agy
@@ -13,7 +14,7 @@ from harness.adapters.clis.gemini import Gemini
 from harness.adapters.clis.kimi import Kimi
 from harness.adapters.direct import Anthropic, Google, OpenAI
 from harness.adapters.metered import MeteredAdapter
-from harness.adapters.ollama import OwnServer
+from harness.adapters.ollama import LikeAnthropic, LikeOpenAI
 from harness.adapters.openrouter import OpenRouter
 from harness.errors import ConfigError
 
@@ -54,6 +55,9 @@ BUILT_IN = {
     **{name: {"api": name} for name in CLIS},
 }
 
+_VENDORS_HOSTS = {urlsplit(entry["base_url"]).hostname for entry in BUILT_IN.values() if "base_url" in entry}
+_ELSEWHERE: dict[str, type[MeteredAdapter]] = {"openai": LikeOpenAI, "anthropic": LikeAnthropic}
+
 # Other programs' names for our <NAME>_API_KEY and <NAME>_BASE_URL.
 OTHER_NAMES = {
     "GOOGLE_API_KEY": ["GEMINI_API_KEY"],
@@ -69,8 +73,8 @@ def plugins() -> dict[str, EntryPoint]:
 
 
 def adapter_for(provider: Provider) -> MeteredAdapter:
-    if provider.api == "openai" and (provider.free or not (provider.key or provider.needs_key)):
-        return OwnServer(provider)
+    if provider.api in _ELSEWHERE and urlsplit(provider.base_url).hostname not in _VENDORS_HOSTS:
+        return _ELSEWHERE[provider.api](provider)
     if provider.api in APIS:
         return APIS[provider.api](provider)
     from harness.adapters.plugged_in import PluggedIn

@@ -1,4 +1,4 @@
-"""Real servers on loopback, each with a context of 4,096 tokens and the names of routes/local.toml."""
+"""Real servers on loopback, with a context of 4,096 tokens by default and the names of routes/local.toml."""
 
 import os
 import shutil
@@ -29,13 +29,16 @@ def llama_cpp(home):
 
 
 @contextmanager
-def ollama(home):
+def ollama(home, program="ollama", context=4096):
     (home / "Modelfile").write_text(f"FROM {_weights()}\nPARAMETER temperature 0\n")
-    program, port = _program("ollama"), _free_port()
+    program, port = _program(program), _free_port()
     with socket.socket() as closed:  # as its proxy, so that it can reach nothing
         closed.bind(("127.0.0.1", 0))
         variables = {"HOME": str(home), "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
-        variables |= {"HTTPS_PROXY": f"127.0.0.1:{closed.getsockname()[1]}", "OLLAMA_CONTEXT_LENGTH": "4096"}
+        variables |= {
+            "HTTPS_PROXY": f"127.0.0.1:{closed.getsockname()[1]}",
+            "OLLAMA_CONTEXT_LENGTH": str(context),
+        }
         with _serving([program, "serve"], home, variables, port) as url:
             for name in NAMES:
                 subprocess.run(

@@ -1,0 +1,139 @@
+"""A real Ollama cuts no prompt: with a key set, through the gateway, and through harness meter.
+
+OLD_OLLAMA may name a program from before 0.12.6, which is then tried too.
+"""
+
+import json
+import os
+import sys
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+import httpx
+import pytest
+
+from harness.adapters.base import Query
+from harness.errors import FailClosedError
+from harness.ledger.accounts import Purpose
+from harness.spend.gate import Tab
+from tests.desk import BRIEF, priced, table_text
+from tests.gateway import gateway_client
+from tests.llama.servers import NAMES, ollama
+from tests.ollama import calls, calls_with_tools, vendors_at_ollama
+from tests.provider import KEY
+
+CONTEXT, MODEL, WITH_TOOLS = 512, NAMES[0], "with-tools"
+LONG = "1 2 3 4 5 6 7 8 9\n" * 40  # 720 tokens
+LINKS = (f"openai:{MODEL}", f"anthropic:{MODEL}", f"keyed:{MODEL}")
+TEMPLATE = """{{ range .Tools }}{{ . }}{{ end }}{{ range .Messages }}<|im_start|>{{ .Role }}
+{{ .Content }}{{ range .ToolCalls }}<tool_call>{"name": "{{ .Function.Name }}", \
+"arguments": {{ .Function.Arguments }}}</tool_call>{{ end }}<|im_end|>
+{{ end }}<|im_start|>assistant
+"""
+CLIENT = """
+import json, os, sys, httpx
+name, path, body = json.loads(sys.argv[1])
+key = {"x-api-key": os.environ[name + "_API_KEY"]}
+print(httpx.post(os.environ[name + "_BASE_URL"] + path, json=body, headers=key, timeout=600).status_code)
+"""
+
+
+@pytest.fixture(scope="module", params=["ollama", *filter(None, [os.environ.get("OLD_OLLAMA")])])
+def url(request, tmp_path_factory):
+    with ollama(tmp_path_factory.mktemp("server"), request.param, CONTEXT) as url:
+        model = {"model": WITH_TOOLS, "from": MODEL, "template": TEMPLATE, "stream": False}
+        httpx.post(url.removesuffix("v1") + "api/create", json=model, trust_env=False).raise_for_status()
+        yield url
+
+
+@pytest.fixture(params=["chat", "responses", "messages"])
+def form(request, url):
+    path = {"chat": "chat/completions"}.get(request.param, request.param)
+    if httpx.post(f"{url}/{path}", json={}, trust_env=False).status_code == 404:
+        pytest.skip("this Ollama has no such route")
+    return request.param
+
+
+def providers(url):
+    entry = f'[providers.keyed]\napi = "openai"\nbase_url = "{url}"\napi_key_env = "OPENAI_API_KEY"\n'
+    return entry + priced(*LINKS, f"openai:{WITH_TOOLS}", f"anthropic:{WITH_TOOLS}")
+
+
+@pytest.fixture
+def gateway(desk, url):
+    @asynccontextmanager
+    async def opened(output_limit=4):
+        table = desk(engineer=LINKS, environment=vendors_at_ollama(url, KEY), extra=providers(url))
+        async with table as at_desk, gateway_client(at_desk, output_limit) as client:
+            client.timeout = 600
+            yield client
+
+    return opened
+
+
+@pytest.mark.parametrize("link", LINKS)
+async def test_with_a_key_a_long_prompt_is_refused(desk, url, link):
+    async with desk(
+        engineer=(link,), environment=vendors_at_ollama(url, KEY), extra=providers(url)
+    ) as opened:
+        with pytest.raises(FailClosedError, match="OLLAMA_CONTEXT_LENGTH"):
+            await opened.ask(brief=replace(BRIEF, stable=LONG))
+        assert opened.failures == ["too_long"]
+
+
+@pytest.mark.parametrize("link", LINKS)
+async def test_with_a_key_a_prompt_that_fits_is_answered(desk, url, link):
+    async with desk(
+        engineer=(link,), environment=vendors_at_ollama(url, KEY), extra=providers(url)
+    ) as opened:
+        [chosen] = opened.table.routes["engineer"].chain
+        tab = Tab(opened.gate, Purpose("step", "role", chosen.provider, chosen.model, 1), None)
+        query = Query("Be brief.", "", "Say hello.", None, max_output_tokens=8, timeout_seconds=600)
+        reply = await opened.adapters[chosen.provider].complete(chosen, query, tab)
+    assert "hello" in reply.text.lower()
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("turns", [[LONG], [LONG, "Yes.", "And?"]], ids=["last turn", "early turn"])
+async def test_the_gateway_refuses_a_long_prompt(gateway, form, turns, stream):
+    async with gateway() as client:
+        reply = await client.make(calls(MODEL, *turns)[form].changed(stream=stream))
+    assert reply.status_code == 400
+    assert "OLLAMA_CONTEXT_LENGTH" in reply.json()["error"]["message"]
+
+
+async def test_the_gateway_refuses_a_long_result_of_a_tool(gateway, form):
+    async with gateway() as client:
+        await client.make(calls_with_tools(WITH_TOOLS, LONG)[form])
+    assert client.gateway.passages[0].fault.kind == "too_long"
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_a_prompt_that_fits_is_answered_and_was_counted_in_full(gateway, form, stream, request):
+    async with gateway() as client:
+        reply = await client.make(calls_with_tools(WITH_TOOLS, "Hello.")[form].changed(stream=stream))
+        counted, read = client.desk.column("SELECT input_tokens FROM settlements ORDER BY reservation_id")
+    assert reply.status_code == 200
+    is_old = request.node.callspec.params["url"] != "ollama"
+    assert counted >= read if is_old else counted == read
+
+
+async def test_a_long_reply_pushes_none_of_the_prompt_out(gateway, form):
+    counting = "Go on counting to 500: " + ", ".join(map(str, range(1, 95)))
+    async with gateway(output_limit=2000) as client:
+        reply = await client.make(calls(MODEL, counting)[form].changed(temperature=0))
+        used = client.desk.column("SELECT max(input_tokens + output_tokens) FROM settlements")
+    assert reply.status_code == 200
+    assert CONTEXT - 100 < used[0] <= CONTEXT
+
+
+@pytest.mark.parametrize(("prompt", "status"), [("Hello.", "200"), (LONG, "400")], ids=["short", "long"])
+def test_meter(user, url, form, prompt, status):
+    user.environment |= vendors_at_ollama(url, KEY)
+    user.routes.write_text(table_text(extra=providers(url)))
+    call = calls(MODEL, prompt)[form]
+    program = (sys.executable, "-c", CLIENT, json.dumps([call.upstream.upper(), call.path, call.body]))
+    limits = ("--budget", 1, "--max-output-tokens", 4, "--routes", user.routes)
+    result = user.harness("meter", *limits, "--", *program)
+    assert result.out.splitlines()[0] == status
+    assert ("too long for Ollama's context" in result.out + result.err) == (status == "400")
