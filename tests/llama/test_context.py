@@ -119,7 +119,7 @@ async def test_a_prompt_that_fits_is_answered_and_was_counted_in_full(gateway, f
 
 
 async def test_a_long_reply_pushes_none_of_the_prompt_out(gateway, form):
-    counting = "Go on counting to 500: " + ", ".join(map(str, range(1, 95)))
+    counting = "Go on counting to 500: " + ", ".join(map(str, range(1, 103)))
     async with gateway(output_limit=2000) as client:
         reply = await client.make(calls(MODEL, counting)[form].changed(temperature=0))
         used = client.desk.column("SELECT max(input_tokens + output_tokens) FROM settlements")
