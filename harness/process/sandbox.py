@@ -9,29 +9,11 @@ from pathlib import Path
 from harness.config import suggest
 from harness.errors import ConfigError
 from harness.process.bubblewrap import run_in_bubblewrap
-from harness.process.child import Door, Execution, Finished, Limits, run_child
+from harness.process.child import Execution, Finished, Limits, run_child
+from harness.process.landlock import run_in_landlock
 from harness.process.scratch import scratch_folder
 from harness.process.seatbelt import run_in_seatbelt
-from harness.process.visibility import DEVICES, leaving_out
 from harness.text import one_line
-
-
-async def _in_landlock(job: Execution) -> Finished:
-    if exposed := [path for path in job.masked if any(map(path.is_relative_to, job.writable))]:
-        raise ConfigError(
-            f"Landlock cannot hide {exposed[0]} inside a folder that is written: install bubblewrap"
-        )
-    streams = ["/proc/self/fd/1", "/proc/self/fd/2"]  # for those that open /dev/stdout
-    # Agents and GPU drivers need /proc. Landlock keeps other processes' memory and environment closed there.
-    proc = ["/proc"] if job.network != "none" or job.devices else []
-    readable = [*leaving_out(job.masked, job.readable), *proc]
-    rules = {
-        "readable": [*map(str, readable)],
-        "writable": [*map(str, job.writable), *map(str, job.devices), *DEVICES, *streams],
-        "listable": [str(job.folder)],
-        "network": job.network.port if isinstance(job.network, Door) else job.network,
-    }
-    return await run_child(job, rules)
 
 
 @dataclass(frozen=True)
@@ -44,7 +26,7 @@ NO_SANDBOX = Sandbox("none", run_child)
 _FOR_THIS_SYSTEM = (
     [Sandbox("sandbox-exec", run_in_seatbelt)]
     if sys.platform == "darwin"
-    else [Sandbox("bubblewrap", run_in_bubblewrap), Sandbox("landlock", _in_landlock)]
+    else [Sandbox("bubblewrap", run_in_bubblewrap), Sandbox("landlock", run_in_landlock)]
 )
 
 

@@ -18,6 +18,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal
     from typing import Any, NoReturn
+
+    from harness.process.confinement.supervisor import Supervisor
 else:
     import _signal as signal
 
@@ -25,32 +27,44 @@ _SET_CHILD_SUBREAPER = 36
 _FROM_A_TERMINAL = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM)
 
 
-def _confine(orders: dict[str, Any]) -> None:
+def _confine(orders: dict[str, Any], supervisor: Supervisor | None) -> None:
     os.setpgid(0, 0)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     ceiling = resource.getrlimit(resource.RLIMIT_FSIZE)[1]
     if orders["file_bytes"] and (ceiling == resource.RLIM_INFINITY or orders["file_bytes"] < ceiling):
         resource.setrlimit(resource.RLIMIT_FSIZE, (orders["file_bytes"],) * 2)
-    if orders["landlock"]:
-        if orders["file_bytes"]:  # a scratch folder, and not the user's own
-            os.umask(0o077)  # so that marking a file as executable asks for the one mode that is allowed
-        sys.path.append(os.path.dirname(__file__))
-        landlock, seccomp = __import__("landlock"), __import__("seccomp")  # while they can be read
-        seccomp.restrict(landlock.restrict(**orders["landlock"]), orders["landlock"]["network"])
+    if supervisor:
+        supervisor.confine()
 
 
-def _become(orders: dict[str, Any]) -> NoReturn:
+def _supervisor_for(orders: dict[str, Any]) -> Supervisor | None:
+    if not orders.get("landlock"):
+        return None
+    sys.path.append(os.path.dirname(__file__))
+    module = __import__("confinement.supervisor").supervisor
+    try:
+        supervisor: Supervisor = module.Supervisor(**orders["landlock"])
+    except OSError as error:
+        _give_up(orders, error)
+    return supervisor
+
+
+def _give_up(orders: dict[str, Any], error: BaseException) -> NoReturn:
+    os.write(2, f"cannot start {orders['command'][0]}: {error}\n".encode(errors="replace"))
+    os._exit(127)
+
+
+def _become(orders: dict[str, Any], supervisor: Supervisor | None) -> NoReturn:
     try:
         os.dup2(orders["stdin"], 0)
         os.close(orders["stdin"])
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored_by_python, signal.SIG_DFL)
         if not orders.get("attached"):
-            _confine(orders)
+            _confine(orders, supervisor)
         os.execvpe(orders["command"][0], orders["command"], orders["environment"])
     except BaseException as error:
-        os.write(2, f"cannot start {orders['command'][0]}: {error}\n".encode(errors="replace"))
-    os._exit(127)
+        _give_up(orders, error)
 
 
 def _kill(target: int, number: int = signal.SIGKILL) -> None:
@@ -66,14 +80,23 @@ def _obey(child: int) -> None:
     _kill(child)
 
 
-def _clear_away(group: int) -> None:
-    """Those that left the group come to us as orphans."""
+def _wait_for(child: int) -> int:
+    """Reaps orphans meanwhile, or a job that waits for one to be gone would find it there for ever."""
+    while (ended := os.wait())[0] != child:
+        pass
+    return ended[1]
+
+
+def _clear_away(group: int, whole_groups: bool) -> None:
+    """Those that left the group come to us as orphans. `whole_groups` is for where theirs hold no others."""
     orphans = f"/proc/self/task/{os.getpid()}/children"
     while True:
         _kill(-group)
         if os.path.exists(orphans):
             with open(orphans) as listing:
                 for orphan in listing.read().split():
+                    if whole_groups and (theirs := os.getpgid(int(orphan))) != os.getpgrp():
+                        _kill(-theirs)
                     _kill(int(orphan))
         try:
             os.wait()
@@ -93,13 +116,18 @@ def main() -> None:
     orders = _read_orders()
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    supervisor = _supervisor_for(orders)
     if not (child := os.fork()):
-        _become(orders)
+        _become(orders, supervisor)
     for number in _FROM_A_TERMINAL:  # those are for the command and the harness to answer
         signal.signal(number, signal.SIG_IGN)
+    if supervisor:
+        supervisor.start()
     start_new_thread(_obey, (child,))
-    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    _clear_away(child)
+    code = os.waitstatus_to_exitcode(_wait_for(child))
+    if supervisor:
+        supervisor.freeze_groups()
+    _clear_away(child, whole_groups=bool(supervisor))
     os._exit(code if code >= 0 else 128 - code)
 
 

@@ -1,0 +1,5 @@
+"""The warden's side of the Landlock sandbox.
+
+The warden loads this package by path, so its imports are relative. Every step waits for them, so they are
+few, and of the standard library alone.
+"""
