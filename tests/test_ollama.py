@@ -12,6 +12,7 @@ from harness.adapters.registry import adapter_for
 from harness.errors import FailClosedError
 from harness.routing.table import load_table
 from tests.desk import BRIEF, priced, table_text
+from tests.fake_cli import install
 from tests.gateway import gateway_client
 from tests.ollama import CONTEXT, Ollama, calls, calls_with_tools, vendors_at_ollama
 from tests.provider import ABSTAIN, KEY, Raw, Says
@@ -257,6 +258,24 @@ async def test_a_reply_may_not_push_the_prompt_out(gateway, provider, form):
         await client.make(calls("m", "a " * (CONTEXT - 100))[form])
     assert output_limit(provider.requests[0]) == 68
     assert client.gateway.passages[0].fault.kind == "too_long"
+
+
+async def test_a_reply_at_its_limit_is_truncated_though_ollama_calls_it_complete(gateway, provider):
+    provider.script("m", Says("On and on.", output_tokens=1000))
+    async with gateway() as client:
+        await client.make(calls("m", "Hello.")["responses"])
+    assert client.gateway.passages[0].truncated
+    assert client.gateway.passages[0].fault is None
+
+
+@pytest.mark.parametrize(("words", "code", "failures"), [(1, 0, []), (CONTEXT + 1, 4, [("too_long",)])])
+def test_an_agent_clis_prompt_is_refused_only_if_it_is_too_long(user, provider, words, code, failures):
+    install(user, f"finish(ask('m', system='a ' * {words}))")
+    user.environment |= vendors_at_ollama(f"{provider.origin}/v1", KEY)
+    user.routes.write_text(f'[routes.cheap]\nchain = ["claude:m"]\n{priced("claude:m")}')
+    result = user.delegate("cheap", "Hi.", "--driver", "none", cwd=user.project)
+    assert result.code == code, result.err
+    assert user.query("SELECT kind FROM failures") == failures
 
 
 async def test_the_room_is_found_for_a_model_that_was_unloaded(gateway, provider):

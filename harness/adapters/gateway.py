@@ -150,7 +150,9 @@ class Gateway:
             elif not isinstance(reply, MalformedError):  # that is a tool call
                 passage.fault = reply
             if offer.room and receipt.usage and receipt.usage.output_tokens >= offer.room:
-                passage.fault = too_long(f"the reply was stopped at the {offer.room:,} tokens that were left")
+                passage.truncated = True  # Ollama's Responses route does not say so
+                if offer.room < asked.demand.output_tokens:
+                    passage.fault = too_long(f"the reply was stopped at the {offer.room:,} tokens left")
 
         try:
             await self._see_through(asyncio.create_task(buy()), exchange, incoming)

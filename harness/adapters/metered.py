@@ -32,7 +32,7 @@ class Offer:
     """For a prompt of so many tokens."""
     model_names: tuple[str, ...]
     room: int | None = None
-    """The output limit, if it had to be lowered to what the prompt leaves of the context."""
+    """The output limit, where it was held to what the prompt leaves of the context."""
 
     def covers(self, model: str | None) -> bool:
         return model is None or any(same_model(model, name) for name in self.model_names)

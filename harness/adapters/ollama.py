@@ -63,7 +63,7 @@ class _MayBeOllama(Direct):
         provider = replace(self.provider, output_limit_field="max_tokens")
         wire.bound(offer.request.path, body, Terms(room, may_search=True), provider)
         request = replace(offer.request, body=as_json(body))
-        return replace(offer, request=request, room=room if room < wanted else None)
+        return replace(offer, request=request, room=room)
 
     async def _offer(self, link: Link, query: Query) -> Offer:
         offer = await super()._offer(link, query)
