@@ -3,6 +3,7 @@
 Each case runs as root and as another user, with user namespaces allowed and blocked.
 """
 
+import asyncio
 import json
 import os
 import secrets
@@ -382,10 +383,11 @@ async def test_on_an_old_kernel_it_can_end_its_own_children(tmp_path):
 
 
 @pytest.mark.usefixtures("old_kernel")
-async def test_on_an_old_kernel_it_can_signal_no_other_process(tmp_path):
+def test_on_an_old_kernel_it_can_signal_no_other_process(tmp_path):
     with subprocess.Popen(["sleep", "60"], start_new_session=True) as other:
         targets = f"({other.pid}, -{other.pid}, os.getppid(), -os.getppid())"
-        done = await run_python(tmp_path, f"print(*(error_of(lambda: os.kill(t, 15)) for t in {targets}))")
+        code = f"print(*(error_of(lambda: os.kill(target, 15)) for target in {targets}))"
+        done = asyncio.run(run_python(tmp_path, code))
         other.kill()
     assert done.stdout.split() == ["EPERM"] * 4
 

@@ -126,7 +126,8 @@ class Request:
         """Copies a descriptor into the caller, and gives its number there. `flags` are open's."""
         where = 0 if number is None else _AT_THIS_NUMBER
         order = struct.pack("QIIII", self._id, where, descriptor, number or 0, flags & os.O_CLOEXEC)
-        return ioctl(self._listener, _ADD_DESCRIPTOR, bytearray(order))
+        given: int = ioctl(self._listener, _ADD_DESCRIPTOR, bytearray(order))
+        return given
 
     def answer(self, result: int | None, error: int = 0) -> None:
         """With no result, the call is let through."""
