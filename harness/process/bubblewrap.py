@@ -1,6 +1,7 @@
 """Running a job under bubblewrap."""
 
 import asyncio
+import os
 import shutil
 import socket
 import sys
@@ -13,8 +14,9 @@ _DOORMAN = Path(__file__).with_name("doorman.py")
 
 
 async def run_in_bubblewrap(job: Execution) -> Finished:
+    as_root = os.geteuid() == 0  # bubblewrap cannot itself mount a device read-only
     if not isinstance(door := job.network, Door):
-        return await run_child(_wrapped(job))
+        return await run_child(_wrapped(job), guard_devices=as_root)
     ours, theirs = socket.socketpair()
     loop = asyncio.get_running_loop()
 
@@ -36,7 +38,7 @@ async def run_in_bubblewrap(job: Execution) -> Finished:
         loop.add_reader(ours, take_listener)
         try:
             inside = replace(job, command=[*doorman, *job.command])
-            return await run_child(_wrapped(inside), keep=[theirs.fileno()])
+            return await run_child(_wrapped(inside), keep=[theirs.fileno()], guard_devices=as_root)
         finally:
             loop.remove_reader(ours)
 

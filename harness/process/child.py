@@ -74,7 +74,10 @@ class Finished:
 
 
 async def run_child(
-    job: Execution, landlock: Mapping[str, object] | None = None, keep: Sequence[int] = ()
+    job: Execution,
+    landlock: Mapping[str, object] | None = None,
+    keep: Sequence[int] = (),
+    guard_devices: bool = False,
 ) -> Finished:
     """`keep` are descriptors that the command inherits."""
     orders: dict[str, object] = {
@@ -82,6 +85,7 @@ async def run_child(
         "environment": dict(job.environment),
         "file_bytes": job.limits.disk_mb and job.limits.disk_mb * _MB,
         "landlock": landlock,
+        "guard_devices": guard_devices,
     }
     given = await asyncio.to_thread(_size_of, job.writable if job.limits.disk_mb else ())
     # Files and not pipes, so that nothing waits on a reader or on a stray writer.

@@ -33,17 +33,22 @@ def _confine(orders: dict[str, Any], supervisor: Supervisor | None) -> None:
     ceiling = resource.getrlimit(resource.RLIMIT_FSIZE)[1]
     if orders["file_bytes"] and (ceiling == resource.RLIM_INFINITY or orders["file_bytes"] < ceiling):
         resource.setrlimit(resource.RLIMIT_FSIZE, (orders["file_bytes"],) * 2)
+    if orders["guard_devices"]:
+        _load("mounts").guard_devices()
     if supervisor:
         supervisor.confine()
+
+
+def _load(name: str) -> Any:
+    sys.path.append(os.path.dirname(__file__))
+    return getattr(__import__(f"confinement.{name}"), name)
 
 
 def _supervisor_for(orders: dict[str, Any]) -> Supervisor | None:
     if not orders.get("landlock"):
         return None
-    sys.path.append(os.path.dirname(__file__))
-    module = __import__("confinement.supervisor").supervisor
     try:
-        supervisor: Supervisor = module.Supervisor(**orders["landlock"])
+        supervisor: Supervisor = _load("supervisor").Supervisor(**orders["landlock"])
     except OSError as error:
         _give_up(orders, error)
     return supervisor

@@ -183,6 +183,19 @@ def test_an_agent_changes_its_own_files_and_none_of_the_users(machine, provider,
     assert stamp(precious) == before
 
 
+@pytest.mark.parametrize("sandbox", ["landlock", "bubblewrap"])
+def test_not_even_root_changes_the_mode_of_a_device(user, provider, sandbox):
+    if sandbox == "bubblewrap" and not shutil.which("bwrap", path=os.defpath):
+        pytest.skip("bubblewrap is not installed")
+    machine = Machine(user, provider, "root" if os.getuid() == 0 else "user", "allowed")
+    user.environment["HARNESS_SANDBOX"] = sandbox
+    changed, written = machine.shown("""
+same = os.stat("/dev/null").st_mode
+show([error_of(lambda: os.chmod("/dev/null", same)), error_of(lambda: open("/dev/null", "w"))])""")
+    assert changed in ("EPERM", "EROFS")
+    assert written is None
+
+
 def test_modes_and_times_work_in_its_own_folders(machine):
     found = machine.shown("""
 sh("echo true > tool; chmod 644 tool; chmod a+x tool; echo > a; chmod 640 a; touch -d @1000 a; cp -p a b")

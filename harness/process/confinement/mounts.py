@@ -1,4 +1,4 @@
-"""A private /tmp and /dev/shm, where this machine lets a user have a mount namespace."""
+"""Mounts of a job's own, where this machine allows a mount namespace."""
 
 import ctypes
 import os
@@ -15,7 +15,7 @@ _RECURSIVELY, _READ_ONLY = 0x8000, 1
 
 
 def make_private(own: str, readable: list[str], writable: list[str]) -> None:
-    """Puts the folder `own` at both. What the job was given inside them stays at its path."""
+    """Puts the folder `own` at /tmp and /dev/shm. What the job was given there stays at its path."""
     if any(os.path.realpath(folder) != folder for folder in TEMPORARY):
         raise OSError("/tmp or /dev/shm is a link, so there is no telling what a mount would cover")
     here = os.getcwd()
@@ -32,10 +32,19 @@ def make_private(own: str, readable: list[str], writable: list[str]) -> None:
             _bind(kept[path], path)
             mounted.append(path)
             if path not in written:  # or Landlock would let it be written, as part of /tmp
-                _make_read_only(path)
+                _make_read_only(path, _RECURSIVELY)
     for descriptor in (source, *kept.values()):
         os.close(descriptor)
     os.chdir(here)
+
+
+def guard_devices() -> None:
+    """Root owns /dev/null and the like, and could change their modes. They can still be written."""
+    try:
+        checked(libc.unshare(_NEW_MOUNTS), "unshare")
+        _make_read_only("/dev", 0)
+    except OSError:  # this root may not mount, or the kernel is older than Linux 5.12
+        return
 
 
 def _enter_namespace() -> None:
@@ -64,8 +73,8 @@ def _bind(source: int, path: str) -> None:
     checked(libc.mount(link_to(source).encode(), os.fsencode(path), None, flags, None), f"mount {path}")
 
 
-def _make_read_only(path: str) -> None:
+def _make_read_only(path: str, flags: int) -> None:
     number, change = system_calls()[1]["mount_setattr"], struct.pack("4Q", _READ_ONLY, 0, 0, 0)
     size = ctypes.c_size_t(len(change))
-    result = libc.syscall(number, CURRENT_FOLDER, os.fsencode(path), _RECURSIVELY, change, size)
+    result = libc.syscall(number, CURRENT_FOLDER, os.fsencode(path), flags, change, size)
     checked(result, f"mount {path}")

@@ -4,18 +4,20 @@ Its caller can change a path or a descriptor after we have looked. So a call is 
 numbers make it safe, or Landlock will judge it. Otherwise the warden does the work, on what it looked at.
 """
 
+import ctypes
 import errno
 import os
 import struct
 from fcntl import ioctl
 
-from .kernel import refusal
+from .kernel import libc, refusal
 
 CURRENT_FOLDER = -100
 _RECEIVE, _SEND, _IS_WAITING = 0xC0502100, 0xC0182101, 0x40082102
 _ADD_DESCRIPTOR, _SET_FLAGS = 0x40182103, 0x40082104
 _LET_THROUGH = _AT_THIS_NUMBER = _STAY_ON_THIS_CPU = 1
 _QUESTION, _ANSWER = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
+_HUNG_UP = 0x10
 _LONGEST_PATH = 4096
 
 
@@ -29,6 +31,14 @@ def hurry(listener: int) -> None:
         ioctl(listener, _SET_FLAGS, _STAY_ON_THIS_CPU)
     except OSError:  # before Linux 6.6
         return
+
+
+def all_have_ended(listener: int) -> bool:
+    """Whether no process is left that could ask."""
+    watched = ctypes.create_string_buffer(struct.pack("ihh", listener, 0, 0))
+    return bool(
+        libc.poll(watched, ctypes.c_ulong(1), 0) > 0 and struct.unpack_from("ihh", watched)[2] & _HUNG_UP
+    )
 
 
 def as_int(argument: int) -> int:

@@ -11,7 +11,7 @@ from . import attributes, landlock, mounts, processes, seccomp, temporary
 from .folders import Folders
 from .kernel import drop_capabilities, refusal, system_calls
 from .notes import Notes
-from .request import CURRENT_FOLDER, Request, UnreadableError, as_int, hurry
+from .request import CURRENT_FOLDER, Request, UnreadableError, all_have_ended, as_int, hurry
 from .sockets import SOCKET_CALLS, Sockets
 
 TYPE_CHECKING = False
@@ -108,6 +108,8 @@ class Supervisor:
             try:
                 request = Request(listener, names)
             except (FileNotFoundError, InterruptedError):  # its caller was killed or interrupted
+                if all_have_ended(listener):
+                    return
                 continue
             if request.call in SOCKET_CALLS:
                 self._answer_apart(request)
