@@ -29,8 +29,9 @@ def llama_cpp(home):
 
 
 @contextmanager
-def ollama(home, program="ollama", context=4096):
-    (home / "Modelfile").write_text(f"FROM {_weights()}\nPARAMETER temperature 0\n")
+def ollama(home, program="ollama", context=4096, threads=0):
+    parameters = f"PARAMETER temperature 0\nPARAMETER num_thread {threads}\n"  # with 0, Ollama chooses
+    (home / "Modelfile").write_text(f"FROM {_weights()}\n{parameters}")
     program, port = _program(program), _free_port()
     with socket.socket() as closed:  # as its proxy, so that it can reach nothing
         closed.bind(("127.0.0.1", 0))

@@ -40,7 +40,8 @@ print(httpx.post(os.environ[name + "_BASE_URL"] + path, json=body, headers=key, 
 
 @pytest.fixture(scope="module", params=["ollama", *filter(None, [os.environ.get("OLD_OLLAMA")])])
 def url(request, tmp_path_factory):
-    with ollama(tmp_path_factory.mktemp("server"), request.param, CONTEXT) as url:
+    # On a busy machine, several threads spend minutes waiting for each other.
+    with ollama(tmp_path_factory.mktemp("server"), request.param, CONTEXT, threads=1) as url:
         model = {"model": WITH_TOOLS, "from": MODEL, "template": TEMPLATE, "stream": False}
         httpx.post(url.removesuffix("v1") + "api/create", json=model, trust_env=False).raise_for_status()
         yield url
