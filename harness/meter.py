@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness.adapters.clis.base import Cli, GatewayAddress, Launch
 from harness.adapters.gateway import Gateway
-from harness.adapters.registry import CLIS
+from harness.adapters.registry import BUILT_IN, CLIS
 from harness.adapters.serving import Served, serving
 from harness.adapters.wires.base import Terms
 from harness.errors import ConfigError, Failure, InterruptError
@@ -118,7 +118,11 @@ class Meter:
         }
         for name, provider in providers.items():
             # OpenRouter speaks OpenAI's API, and few programs know its own variables.
-            upstream = providers["openrouter"] if name == "openai" and provider.lacks_key else provider
+            # But what was meant for a server of the user's own must not leave for another.
+            is_unused = (
+                name == "openai" and provider.lacks_key and provider.base_url == BUILT_IN[name]["base_url"]
+            )
+            upstream = providers["openrouter"] if is_unused else provider
             kept |= dict.fromkeys(variables_of(name, "BASE_URL"), served.url_of(upstream.name))
             for variable in {provider.key_variable, *variables_of(name, "API_KEY")}:
                 kept.pop(variable, None)

@@ -183,6 +183,14 @@ def test_the_program_has_no_real_key_and_an_openai_client_reaches_openrouter(use
     assert (report["kind"], report["rows"][0]["key"]) == ("meter", ENGINEER)
 
 
+def test_what_was_meant_for_a_server_of_the_users_own_does_not_go_to_openrouter(user, provider, dead_url):
+    user.environment["OPENAI_BASE_URL"] = dead_url
+    with metering(user, 1) as seen:
+        key = {"authorization": f"Bearer {seen['OPENROUTER_API_KEY']}"}
+        assert httpx.post(seen["OPENAI_BASE_URL"] + ROUTED.path, json=ROUTED.body, headers=key).is_error
+    assert provider.requests == []
+
+
 @pytest.mark.parametrize(
     ("arguments", "code", "message"),
     [

@@ -58,6 +58,7 @@ async def run_in_landlock(job: Execution) -> Finished:
     # Agents and GPU drivers need /proc. Landlock keeps other processes' memory and environment closed there.
     proc = ["/proc"] if job.network != "none" or job.devices else []
     readable, own = [*leaving_out(job.masked, job.readable)], job.environment["TMPDIR"]
+    in_parts = [path for path in job.readable if any(path in hidden.parents for hidden in job.masked)]
     mount = _fits_under_mounts(job.folder, [*readable, *job.writable]) and await asyncio.to_thread(_can_mount)
     settings = {"GIT_CONFIG_NOSYSTEM": "1"}  # git too gives up on a file that it sees and cannot read
     if not mount:
@@ -68,7 +69,7 @@ async def run_in_landlock(job: Execution) -> Finished:
             "readable": [*map(str, readable), *proc, *filter(os.path.exists, _EXPECTED_FILES)],
             "writable": [*map(str, job.writable)],
             "devices": [*map(str, job.devices), *DEVICES, *streams],
-            "listable": [str(job.folder), "/proc"],
+            "listable": [str(job.folder), "/proc", *map(str, in_parts)],
             "network": job.network.port if isinstance(job.network, Door) else job.network,
             "own": own,
             "mount": mount,

@@ -156,7 +156,10 @@ def test_a_role_that_needs_the_files_cannot_search(user, provider):
     ("fault", "told"),
     [
         ("int(secret)", "exited with code 1 with ValueError at program.py, line 3."),
-        ("print(secret, file=sys.stderr); json.loads(secret)", "with json.decoder.JSONDecodeError at program.py, line 3."),
+        (
+            "print(secret, file=sys.stderr); json.loads(secret)",
+            "with json.decoder.JSONDecodeError at program.py, line 3.",
+        ),
         ("print(secret); sys.exit(3)", "exited with code 3."),
         ("raise type(secret.replace('-', '_') + 'Error', (Exception,), {})", "code 1 at program.py, line 3."),
     ],
