@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.provider import ENGINEER, envelope
+from tests.provider import ABSTAIN, ENGINEER, envelope
 from tests.user import never_repairing
 from tests.wires import prompt_of
 
@@ -59,6 +59,58 @@ def lay_out(user, files):
         )
 
 
+def program(body):
+    return f"# EVOLVE-BLOCK-START\n{body}\n# EVOLVE-BLOCK-END\n"
+
+
+def returning(value):
+    return f"def run(seed=0):\n    return {value}"
+
+
+def openevolve(gives="{'combined_score': value}", config="", before="", parameters=""):
+    """A task whose evaluator gives that expression of the program's `value`."""
+    evaluator = f"""\
+import os, runpy, time
+{before}
+def evaluate(path, {parameters}):
+    value = runpy.run_path(path)["run"]()
+    return {gives}
+"""
+    return {"initial_program.py": PROGRAM, "evaluator.py": evaluator, "config.yaml": config}
+
+
+def shinka(gives="{'combined_score': values[0]}", options="", before="", runs=1):
+    """A task whose evaluator gives that expression of the program's `values`."""
+    evaluator = f"""\
+import os, runpy, sys, time
+from shinka.core import run_shinka_eval
+{before}
+def aggregate(values):
+    return {gives}
+if __name__ == "__main__":
+    run_shinka_eval(sys.argv[2], sys.argv[4], "run", {runs}, aggregate_metrics_fn=aggregate, {options})
+"""
+    return {"initial.py": PROGRAM, "evaluate.py": evaluator}
+
+
+def attempt(user, provider, files, body=None, *flags):
+    """Runs the task, whose first file is the program, with `body` as the one candidate."""
+    lay_out(user, files)
+    edit = {"path": next(iter(files)), "old": returning(1), "new": body}
+    provider.script(ENGINEER, never_repairing(envelope("propose", edits=[edit])) if body else ABSTAIN)
+    return user.run(*flags)
+
+
+def baseline_of(user, provider, files):
+    result = attempt(user, provider, files)
+    assert result.code == 0, result.err
+    return result.json["baseline_score"]
+
+
+def briefs_of(provider):
+    return "".join(map(prompt_of, provider.requests))
+
+
 @pytest.mark.parametrize("tool", TASKS)
 def test_it_runs_unchanged_and_the_report_says_that_it_is_less_protected(user, provider, tool):
     files, baseline, best = TASKS[tool]
@@ -102,19 +154,134 @@ def test_a_missing_package_is_named_with_its_fix(user, evaluator):
     assert (result.code, "no_such_package" in result.err, "HARNESS_PYTHON" in result.err) == (2, True, True)
 
 
+BY_REFERENCE = "{{'combined_score': ({0} == runpy.run_path({1})['run']()) * 100 / os.path.getsize({2})}}"
+WITH_ANSWERS = {
+    "OpenEvolve": openevolve(BY_REFERENCE.format("value", "'initial_program.py'", "path")),
+    "ShinkaEvolve": shinka(BY_REFERENCE.format("values[0]", "'initial.py'", "sys.argv[2]")),
+    "by import": openevolve(
+        "sys.path.insert(0, os.path.dirname(path)) or "
+        "{'combined_score': (value == __import__('initial_program').run()) * 100 / os.path.getsize(path)}",
+        before="import sys",
+    ),
+}
+
+
+@pytest.mark.parametrize("task", WITH_ANSWERS)
+def test_a_wrong_candidate_is_compared_with_the_first_program(user, provider, task):
+    attempt(user, provider, WITH_ANSWERS[task], "run = lambda seed=0: 0")
+    assert user.query("SELECT score FROM candidates WHERE status != 'baseline'") == [(0,)]
+
+
+@pytest.mark.parametrize("error", ["1 - value", "str(1 - value)", "[1 - value]"])
+def test_a_numeric_error_is_a_metric(user, provider, error):
+    files = openevolve(f"{{'combined_score': value, 'error': {error}, 'timeout': 30}}")
+    files["initial_program.py"] = program(returning(1) + " * 0.876")
+    result = attempt(user, provider, files, returning("0.998 / 0.876"))
+    assert result.json["best_score"] == pytest.approx(0.998)
+
+
 @pytest.mark.parametrize(
-    ("script", "goal", "warns"),
-    [
-        ('raise SystemExit\nsearch_task_sys_msg = """Aim higher."""\n', "Aim higher.", False),
-        ('task_sys_msg = "Old."\nrun(task_sys_msg="Aim higher.")', "Aim higher.", False),
-        ("run()", "Aim high.", False),
-        ('task_sys_msg = f"Aim at {target}."', "Aim high.", True),
-        ("task_sys_msg = (", "Aim high.", True),
-    ],
+    "verdict",
+    ["'correct': value < 9", "'is_valid': int(value < 9)", "'status': 'ok' if value < 9 else 'wrong'"],
 )
-def test_a_prompt_in_shinkas_script_comes_before_its_configs(user, provider, script, goal, warns):
-    lay_out(user, TASKS["ShinkaEvolve"][0] | {"run_evo.py": script})
-    provider.script(ENGINEER, envelope("abstain"))
-    result = user.run()
-    assert (result.code, "the goal lacks" in result.err) == (0, warns)
-    assert f"{goal}\\n\\nRaise the combined_score" in json.dumps(provider.requests[0])
+def test_without_a_combined_score_a_wrong_answer_is_invalid(user, provider, verdict):
+    attempt(user, provider, openevolve(f"{{'count': value, {verdict}}}"), returning(99))
+    assert user.fates == ["invalid"]
+
+
+def test_a_wrong_first_program_keeps_its_score(user, provider):
+    assert baseline_of(user, provider, openevolve("{'count': 4, 'passed': 0}")) == 2
+
+
+def test_the_metrics_that_are_averaged_are_named(user, provider):
+    gives = "{'count': 4, 'seconds': 2, 'size': 50, 'correct': True, 'lost': float('nan')}"
+    baseline = baseline_of(user, provider, openevolve(gives, "database: {feature_dimensions: [size]}"))
+    assert baseline == 3
+    [(measurement,)] = user.query("SELECT measurement FROM candidates WHERE status = 'baseline'")
+    assert json.loads(measurement)["mean_of"] == ["count", "seconds"]
+    assert "combined_score" not in briefs_of(provider)
+
+
+def test_a_later_stage_that_raises_makes_a_candidate_invalid(user, provider):
+    evaluator = OPENEVOLVE.replace("10 * ", "1 / (3 - runpy.run_path(path)['run']()) * ")
+    attempt(user, provider, {"initial_program.py": PROGRAM, "evaluator.py": evaluator}, returning(3))
+    assert user.fates == ["invalid"]
+
+
+FAILS_ONCE = """\
+def once(error):
+    if not os.path.exists("failed"):
+        open("failed", "w").close()
+        raise error
+"""
+
+
+@pytest.mark.parametrize(("task", "value"), [(openevolve, "value"), (shinka, "values[0]")])
+@pytest.mark.parametrize(
+    ("error", "fate"),
+    [("ConnectionError", "promoted"), ("ValueError", "invalid"), ("TimeoutError", "invalid")],
+)
+def test_only_the_evaluators_own_failure_is_tried_again(user, provider, task, value, error, fate):
+    gives = f"{value} > 1 and once({error}) or {{'combined_score': {value}}}"
+    attempt(user, provider, task(gives, before=FAILS_ONCE), returning(2))
+    assert user.fates == [fate]
+
+
+@pytest.mark.parametrize("task", [openevolve, shinka])
+def test_a_candidates_failure_is_not_tried_again(user, provider, task):
+    attempt(user, provider, task(), f"import os\n{FAILS_ONCE}{returning('once(ConnectionError) or 2')}")
+    assert user.fates == ["invalid"]
+
+
+def test_a_candidates_failure_in_another_process_is_not_tried_again(user, provider):
+    files = openevolve()
+    files["evaluator.py"] = """\
+import os, runpy, subprocess, sys
+def evaluate(path):
+    if subprocess.run([sys.executable, path]).returncode:
+        raise RuntimeError("it failed")
+    return {"combined_score": runpy.run_path(path)["run"]()}
+"""
+    attempt(user, provider, files, f"import os\n{FAILS_ONCE}once(OSError)\n{returning(2)}")
+    assert user.fates == ["invalid"]
+
+
+@pytest.mark.parametrize("task", [openevolve, shinka])
+def test_an_import_from_outside_the_task_is_named(user, provider, task):
+    assert "No module named 'common'" in attempt(user, provider, task(before="import common")).err
+
+
+OUTPUTS = [
+    "first try/checkpoints/checkpoint_5/programs/a.json",
+    "first try/best/best_program_info.json",
+    "first try/logs/openevolve_20250101_120000.log",
+    "first try/evolution_trace.jsonl",
+    "openevolve_output_old/anything",
+    "monday/gen_3/main.py",
+    "tuesday/programs.sqlite",
+    "tuesday/meta/notes.txt",
+    "results/metrics.json",
+    "results/correct.json",
+    "store/metadata.json",
+    "store/programs/a.json",
+]
+DATA = ["checkpoints/checkpoint_5/model.pt", "results_expected/answers.txt", "logs/input.log"]
+
+
+@pytest.mark.parametrize("task", [openevolve, shinka])
+def test_the_tools_output_is_left_out_and_the_evaluators_data_is_not(user, provider, task):
+    gives = (
+        f"{{'combined_score': sum(map(os.path.exists, {DATA})) - 10 * sum(map(os.path.exists, {OUTPUTS}))}}"
+    )
+    files = task("eval(open('gives').read())") | {"gives": gives} | dict.fromkeys(OUTPUTS + DATA, "{}")
+    assert baseline_of(user, provider, files) == len(DATA)
+
+
+def test_old_checkpoints_do_not_count_towards_the_limit_on_files(user, provider):
+    old = {f"old/checkpoints/checkpoint_{n % 101}/programs/{n}.json": "{}" for n in range(10_100)}
+    assert baseline_of(user, provider, openevolve() | old) == 1
+
+
+def test_output_that_a_config_names_is_left_out(user, provider):
+    files = openevolve("{'combined_score': len(os.listdir())}", "log_dir: theirs/diary") | {"diary/a": ""}
+    assert baseline_of(user, provider, files) == 3
