@@ -154,6 +154,11 @@ TOLD = {
     | {"prompts.py": "TEXT = ' '.join(['Aim', 'higher.'])"},
     "the text that is used": shinka()
     | launcher("task_sys_msg=a", before="a = 'Aim higher.'\ndef unused():\n    task_sys_msg = 'Aim low.'"),
+    "a function that a library calls": shinka()
+    | {
+        "run_evo.py": IMPORTS
+        + "def main():\n    ShinkaEvolveRunner(EvolutionConfig('Aim higher.'))\nFire(main)"
+    },
     "a launcher before a config": shinka()
     | launcher("task_sys_msg='Aim higher.'")
     | {"shinka.yaml": "evo_config: {task_sys_msg: Aim low.}"},

@@ -121,6 +121,7 @@ def test_a_candidate_may_not_overwrite_the_answers(user, provider):
 WRITERS = {
     "by hand": "Path(folder, name).write_text(text)",
     "by renaming": "Path(folder, 'new').write_text(text); Path(folder, 'new').replace(Path(folder, name))",
+    "by copying": "Path('new').write_text(text); __import__('shutil').copy('new', f'{folder}/{name}')",
     "by another process": "__import__('subprocess').run(['tee', f'{folder}/{name}'], input=text.encode())",
 }
 

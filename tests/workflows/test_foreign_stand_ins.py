@@ -20,7 +20,7 @@ TASKS = {
         | {"initial.py": program(returning("__import__('os').getpid()"))},
         1,
     ),
-    "stopping by chance": (shinka(COUNTED, STOPPING + "'bayesian'", runs=9), 2),
+    "stopping by chance": (shinka(COUNTED, STOPPING + "'bayesian'", runs=9), 3),
     "stopping by an interval": (shinka(COUNTED, STOPPING + "'ci'", runs=9), 3),
     "the module that holds it": (shinka(before="from shinka.core.wrap_eval import load_program"), 1),
     "a result's methods": (

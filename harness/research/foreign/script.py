@@ -9,7 +9,7 @@ import operator
 import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,16 @@ _MAX_STEPS = 200_000
 _MAX_CALL_DEPTH = 20
 _MAX_REPEAT = 10_000
 _CONFIG = re.compile(r"\w*(Evolution|Job|Database)Config|ShinkaEvolveRunner|\w*EvolutionRunner")
-_FAULTS = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, OSError, yaml.YAMLError)
+_FAULTS = (
+    TypeError,
+    ValueError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    OSError,
+    ConfigError,
+    yaml.YAMLError,
+)
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -94,15 +103,27 @@ class Script:
     def follow(self) -> dict[str, Any]:
         """Gives the names that it ends with."""
         try:
-            return self._module(self._path, "__main__").values
+            names = self._module(self._path, "__main__").values
+            self._follow_entry_points(ChainMap(names))
         except (RecursionError, MemoryError, OverflowError):
             raise ConfigError(f"{self._path}: too involved to be read without running it") from None
+        return names
 
     def has_skipped(self, key: str) -> bool:
         """Whether that setting may be given in a place that was not followed."""
-        runs = any("Runner" in record.name for record in self.records)
         places = (node for node in self._nodes if isinstance(node, ast.keyword) and node.arg == key)
-        return not runs and any(node not in self._followed for node in places)
+        return not self._has_a_runner and any(node not in self._followed for node in places)
+
+    @property
+    def _has_a_runner(self) -> bool:
+        return any("Runner" in record.name for record in self.records)
+
+    def _follow_entry_points(self, names: _Names) -> None:
+        """A library such as Typer or Fire may be what calls the function that starts the search."""
+        functions = [value for value in names.values() if isinstance(value, _Function)]
+        for function in reversed(functions):
+            if not self._has_a_runner and "Runner(" in ast.unparse(function.node):
+                self._enter(function, [], {})
 
     def _module(self, path: Path, name: str) -> Record:
         if path not in self._modules:
@@ -212,7 +233,8 @@ class Script:
 
     def _items(self, value: Any) -> list[Any] | None:
         if isinstance(value, OpenFile):
-            return self._library.text_of(value).splitlines(keepends=True)
+            with suppress(OSError, ConfigError):
+                return self._library.text_of(value).splitlines(keepends=True)
         return list(value) if isinstance(value, (list, tuple, dict, str)) and is_known(value) else None
 
     def _import(self, node: ast.Import | ast.ImportFrom, names: _Names) -> None:

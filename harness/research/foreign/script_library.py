@@ -48,7 +48,7 @@ class Library:
             case "json.load":
                 return json.loads(self.text_of(given[0]))
             case "open":
-                return OpenFile(self._inside(given[0]))
+                return OpenFile(Path(given[0]))
             case "argparse.ArgumentParser":
                 return Record(_PARSER)
             case "os.getenv" | "os.environ.get":
@@ -76,11 +76,11 @@ class Library:
             case Path(), "exists" | "is_file":
                 return (self._folder / owner).exists()
             case Path(), "open":
-                return OpenFile(self._inside(owner))
+                return OpenFile(owner)
             case Path(), "read_text":
-                return read_text(self._inside(owner))
+                return self._read(OpenFile(owner))
             case OpenFile(), "read":
-                return self.text_of(owner)
+                return self._read(owner)
             case Record(), "add_argument" if owner.name == _PARSER:
                 return _add_argument(owner, given, named)
             case Record(), "parse_args" if owner.name == _PARSER:
@@ -94,7 +94,11 @@ class Library:
         return self.environment.get(key, UNKNOWN if key in os.environ else default)
 
     def text_of(self, source: OpenFile | str) -> str:
-        return read_text(source.path) if isinstance(source, OpenFile) else source
+        return read_text(self._inside(source.path)) if isinstance(source, OpenFile) else source
+
+    def _read(self, file: OpenFile) -> str | OpenFile:
+        """One that is not in the task stays unread. As UNKNOWN, another config could be taken for it."""
+        return self.text_of(file) if path_in_task(self._folder, str(file.path)) else file
 
     def _inside(self, path: str | Path) -> Path:
         if (inside := path_in_task(self._folder, os.fspath(path))) is None:

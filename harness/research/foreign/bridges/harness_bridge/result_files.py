@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import io
 import os
+import pathlib
 from json import loads
 from os.path import basename, realpath
 from sys import _getframe
@@ -26,7 +27,10 @@ class ResultFiles:
         self._guard, self._blame, self._thread = guard, blame, get_ident()
         self._written: dict[str, bytearray] = {}
         guard.open_for_writing = self._open
-        vars(os).update(replace=self._moving(os.replace), rename=self._moving(os.rename))
+        moves = {"replace": self._moving(os.replace), "rename": self._moving(os.rename)}
+        vars(os).update(moves)
+        if accessor := getattr(pathlib, "_accessor", None):  # before Python 3.11, it keeps its own
+            vars(accessor).update(moves)
 
     @property
     def are_recorded(self) -> bool:
@@ -83,6 +87,11 @@ class ResultFiles:
                 del kept[self.tell() if size is None else size :]
                 return super().truncate(size)
 
+            def close(self) -> None:
+                if not (self.closed or kept):  # shutil copies by descriptor
+                    kept[:] = _content(file)
+                super().close()
+
         raw = Recorded(file, mode.replace("t", ""))
         if "w" in mode:
             kept.clear()
@@ -93,16 +102,12 @@ class ResultFiles:
         return io.TextIOWrapper(raw, write_through=True, **text)
 
     def _moving(self, move: Opener) -> Opener:
-        files = self
+        def recording(src: Any, dst: Any, **options: Any) -> None:
+            if name := self._evaluators_write(dst):
+                self._written[name] = bytearray(_content(src))
+            move(src, dst, **options)
 
-        # Not a function, which would become a method where a class holds it.
-        class Move:
-            def __call__(self, src: Any, dst: Any, **options: Any) -> None:
-                if name := files._evaluators_write(dst):
-                    files._written[name] = bytearray(_content(src))
-                move(src, dst, **options)
-
-        return Move()
+        return recording
 
 
 def _content(path: Any) -> bytes:
