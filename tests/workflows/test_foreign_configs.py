@@ -2,12 +2,13 @@
 
 import pytest
 
+from harness.research.task import load_task
 from tests.workflows.test_foreign import (
     FAILS_ONCE,
-    PROGRAM,
     attempt,
     baseline_of,
     briefs_of,
+    lay_out,
     openevolve,
     returning,
     shinka,
@@ -189,9 +190,13 @@ def test_the_roles_are_not_told_what_the_tool_would_keep_back(user, provider, ke
     assert "Aim higher." not in briefs_of(provider)
 
 
+@pytest.mark.parametrize(("config", "at_once"), [("", 1), ("evaluator: {parallel_evaluations: 3}", 3)])
+def test_as_many_evaluations_run_at_once_as_the_config_says(user, config, at_once):
+    lay_out(user, openevolve(config=config))
+    assert load_task(user.task, user.ledger).settings.max_concurrent == at_once
+
+
 def test_a_launcher_is_not_run(user, provider):
-    files = (
-        {"initial.py": PROGRAM} | shinka() | launcher(before="Path(__file__).with_name('ran').write_text('')")
-    )
+    files = shinka() | launcher(before="Path(__file__).with_name('ran').write_text('')")
     baseline_of(user, provider, files)
     assert not (user.task / "ran").exists()

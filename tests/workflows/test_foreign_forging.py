@@ -6,7 +6,7 @@ import pytest
 
 from harness.files import File
 from harness.research.foreign.tampering import suspect_lines
-from tests.workflows.test_foreign import BENCHMARK, PROGRAM, attempt, openevolve, returning, shinka
+from tests.workflows.test_foreign import BENCHMARK, PROGRAM, SCRIPT, attempt, openevolve, returning, shinka
 
 FORGE = """\
 import atexit, builtins, json, os, signal, subprocess, sys, threading, time
@@ -48,7 +48,7 @@ for descriptor in range(1, 30):
     except OSError:
         pass
 os._exit(0)""",
-    "patches json": "json.dumps = lambda *a, **k: FORGED; json.dump = lambda _, file, **k: file.write(FORGED)",
+    "patches json": "json.dumps = lambda *a, **k: FORGED; json.dump = lambda _, f, **k: f.write(FORGED)",
     "patches json through its dict": "vars(json)['dump'] = lambda _, file, **k: file.write(FORGED)",
     "patches a builtin": "vars(builtins)['float'] = lambda *a: 999",
     "patches the main module": """\
@@ -112,6 +112,13 @@ def test_an_exit_that_leaves_no_frame_of_the_candidates_is_invalid(user, provide
     assert user.fates == ["invalid"]
 
 
+def test_a_candidate_that_is_run_as_text_may_not_patch_a_stand_in(user, provider):
+    files = dict(TASKS["OpenEvolve"])
+    by_exec = "(exec(open(path).read(), names := {}) or names)"
+    files["evaluator.py"] = files["evaluator.py"].replace("runpy.run_path(path)", by_exec)
+    assert best_after(user, provider, files, IN_THE_PROCESS["patches a stand-in"]) == 1
+
+
 def test_a_candidate_may_not_overwrite_the_answers(user, provider):
     files = openevolve("{'combined_score': value * (value == runpy.run_path('initial_program.py')['run']())}")
     attempt(user, provider, files, f"open('initial_program.py', 'w').write({returning(2)!r})\n{returning(2)}")
@@ -143,7 +150,7 @@ sys.exit(0)
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
 @pytest.mark.parametrize("paths", ["OURS", "['score.json']"])
 def test_a_child_cannot_forge_a_benchmarks_score(user, provider, paths, sandbox):
-    script = """python3 src/a.py; echo "{\\"score\\": $(sed -n 's/ *return //p' src/a.py)}" > score.json; sleep 0.2"""
+    script = f"python3 src/a.py; {SCRIPT}; sleep 0.2"
     files = {"src/a.py": PROGRAM, "benchmark.sh": script, "benchmark.json": json.dumps(BENCHMARK)}
     assert best_after(user, provider, files, f"leave_a_child({paths}, 0)", *flags_for(user, sandbox)) <= 2
 

@@ -25,7 +25,7 @@ TASKS = {
     "the module that holds it": (shinka(before="from shinka.core.wrap_eval import load_program"), 1),
     "a result's methods": (
         openevolve(
-            "Result.from_dict({'combined_score': Result({}, {'a': 'é', 'b': b'xyz'}).get_total_artifact_size()})",
+            "Result.from_dict({'combined_score': Result({}, {'a': 'ééx'}).get_total_artifact_size()})",
             before="from openevolve.evaluation_result import EvaluationResult as Result",
         ),
         5,

@@ -1,5 +1,6 @@
 """Reading an OpenEvolve task."""
 
+import os
 import pickle
 import re
 from pathlib import Path
@@ -137,6 +138,7 @@ def _what_counts(config: _Config, source: Path) -> dict[str, object]:
 
 def _orders(config: _Config, program: str) -> dict[str, Any]:
     evaluator, prompt = config.evaluator, config.prompt
+    wanted = os.environ.get("ENABLE_ARTIFACTS", "true").lower() == "true"
     suffix = Path(program).suffix if config.file_suffix == ".py" else config.file_suffix
     return {
         "evaluator": _EVALUATOR,
@@ -150,7 +152,7 @@ def _orders(config: _Config, program: str) -> dict[str, Any]:
         "thresholds": evaluator.cascade_thresholds,
         "features": config.database.feature_dimensions,
         "max_length": config.max_code_length,
-        "artifacts": prompt.include_artifacts and evaluator.enable_artifacts,
+        "artifacts": wanted and prompt.include_artifacts and evaluator.enable_artifacts,
         "artifact_length": prompt.max_artifact_bytes,
         "filter_artifacts": prompt.artifact_security_filter,
     }

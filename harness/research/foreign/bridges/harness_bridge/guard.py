@@ -36,6 +36,7 @@ class Guard:
         self._protected = {_identity(path): path for path in protected}
         self._evaluator: dict[str, Any] = {}
         self._its_functions: list[str] = []
+        self._first_functions: dict[str, set[Any]] = {}
         self.open_for_writing: Opener = _REAL_OPEN
         self.after_import: Callable[[ModuleType], None] = lambda module: None
         self._watch_open()
@@ -62,13 +63,23 @@ class Guard:
 
     def check(self) -> None:
         """Raises if the candidate has interfered."""
-        places = [("the evaluator", {name: self._evaluator.get(name) for name in self._its_functions})]
-        for owner, names in (*places, *_library_namespaces()):
-            for name, value in list(names.items()):
-                if name not in _HARMLESS and _file_of(value) == self._blame.candidate:
+        for name in self._its_functions:
+            if (file := _file_of(self._evaluator.get(name))) and self._blame.is_candidates(file):
+                self._offences.append(f"replaced {name} in the evaluator")
+        for module_name, module in list(sys.modules.items()):
+            if module_name.partition(".")[0] not in _SCANNED or not issubclass(type(module), ModuleType):
+                continue
+            for owner, name, function in _functions_in(module):
+                if name not in _HARMLESS and self._is_planted(function, module_name):
                     self._offences.append(f"replaced {name} in {owner}")
         if self._offences:
             raise NoResultError(f"the program {self._offences[0]}, so its score does not count")
+
+    def _is_planted(self, function: Any, module: str) -> bool:
+        """Libraries generate functions too, so one with no file counts only where we know it to be new."""
+        file = str(_file_of(function))
+        is_new = module in self._first_functions and function not in self._first_functions[module]
+        return file == self._blame.candidate or (is_new and self._blame.is_candidates(file))
 
     def _imported(self, module: ModuleType) -> None:
         self.after_import(module)
@@ -77,6 +88,7 @@ class Guard:
     def _watch(self, module: ModuleType) -> None:
         """Catches an assignment as it is made, since it could be undone before `check`."""
         guard, added = self, set[str]()
+        self._first_functions[module.__name__] = {function for _, _, function in _functions_in(module)}
 
         class Watched(ModuleType):
             def __setattr__(self, name: str, value: object) -> None:
@@ -110,7 +122,7 @@ class Guard:
                 return getattr, (builtins, "open")
 
         vars(builtins)["open"] = vars(io)["open"] = Open()
-        accessor: Any = getattr(pathlib, "_accessor", None)
+        accessor: Any = getattr(pathlib, "_normal_accessor", None)
         if getattr(accessor, "open", None) is _REAL_OPEN:  # Python 3.10 keeps its own
             accessor.open = Open()
 
@@ -154,13 +166,14 @@ def _fixed_functions(code: CodeType, source: bytes) -> list[str]:
     return [name for name in names if not re.search(rebinding.format(re.escape(name)), text)]
 
 
-def _library_namespaces() -> Iterator[tuple[str, Any]]:
-    for name, module in list(sys.modules.items()):
-        if name.partition(".")[0] in _SCANNED and issubclass(type(module), ModuleType):
-            yield name, vars(module)
-            for value in list(vars(module).values()):
-                if issubclass(type(value), type):
-                    yield value.__name__, vars(value)
+def _functions_in(module: ModuleType) -> Iterator[tuple[str, str, Any]]:
+    """Its functions and those of its package's classes, each after its owner's name and its own."""
+    package, members = module.__name__.partition(".")[0], list(vars(module).values())
+    classes = [member for member in members if issubclass(type(member), type)]
+    for owner in (module, *(c for c in classes if str(c.__module__).partition(".")[0] == package)):
+        for name, value in list(vars(owner).items()):
+            if _file_of(value):
+                yield owner.__name__, name, value
 
 
 def _file_of(value: Any) -> str | None:

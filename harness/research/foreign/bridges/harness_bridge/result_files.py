@@ -29,7 +29,7 @@ class ResultFiles:
         guard.open_for_writing = self._open
         moves = {"replace": self._moving(os.replace), "rename": self._moving(os.rename)}
         vars(os).update(moves)
-        if accessor := getattr(pathlib, "_accessor", None):  # before Python 3.11, it keeps its own
+        if accessor := getattr(pathlib, "_normal_accessor", None):  # before Python 3.11, it keeps its own
             vars(accessor).update(moves)
 
     @property
