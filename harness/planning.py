@@ -21,7 +21,7 @@ from harness.reports.phrases import REHEARSAL
 from harness.research.placing import cluster_named
 from harness.research.roles import idle_roles, load_roles
 from harness.research.run import RunPlan, run_research
-from harness.research.task import Task, load_copy, load_task
+from harness.research.task import Task, files_of_copy, load_copy, load_task
 from harness.research.task_file import TaskOptions
 from harness.routing.table import RouteTable, load_table
 from harness.session import Outcome
@@ -133,15 +133,15 @@ async def carry_out_and_tell(plan: RunPlan, ledger: Path) -> Outcome:
 def _task_to_resume(run: Run, ledger: Ledger) -> Task:
     folder, copies = Path(run.task), ledger.run_folder(run.id)
     options = TaskOptions.model_validate(run.settings.get("options", {}))
-    first = load_copy(copies / "task", ledger.folder, options)
     if format_of(folder):
         now = load_task(folder, ledger.folder, options)
     else:
         say(f"{folder} is gone, so the run goes on with its own copy")
         changed = copies / f"task-{run.settings['scorer']}"
-        now = load_copy(changed, ledger.folder, options) if changed.is_dir() else first
+        now = load_copy(changed if changed.is_dir() else copies / "task", ledger.folder, options)
     trusted = {path: file for path, file in now.public.items() if not now.may_edit(path)}
-    return replace(now, folder=folder, public=trusted | {**now.program_in(first.public)})
+    first = {path: file for path, file in files_of_copy(copies / "task").items() if file.text is not None}
+    return replace(now, folder=folder, public=trusted | {**now.program_in(first)})
 
 
 def _check_secrets(task: Task, table: RouteTable, environment: Mapping[str, str], rehearsal: bool) -> None:

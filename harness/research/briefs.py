@@ -14,6 +14,7 @@ from harness.ledger.candidates import Candidate, Fate
 from harness.research.blocks import has_blocks
 from harness.research.counterexamples import CaseResults
 from harness.research.entry import Entry
+from harness.research.foreign.tampering import suspect_lines
 from harness.research.hidden_inputs import for_roles
 from harness.research.task import Program, Task, fingerprint
 from harness.spend.money import dollars, nanos
@@ -31,6 +32,7 @@ CASE_FORMAT = "# How to write a counterexample"
 _READ_ONLY_CHARACTERS = 60_000
 _PROGRAM_CHARACTERS = 200_000
 _DIFF_CHARACTERS = 40_000
+_SUSPECT_CHARACTERS = 20_000
 _SHOWN_CASES = 20
 _SHOWN_LEADERS = 10
 
@@ -153,6 +155,12 @@ class Briefs:
             fresh += "\n# The evaluator, which the engineer has not seen\n\n"
             fresh += as_data(READ_ONLY + path, clip(text, _READ_ONLY_CHARACTERS))
             quotable[path] = [text]
+        if (origin := self._task.origin) and (
+            lines := suspect_lines(leader.program, entry.program, origin.evaluator)
+        ):
+            fresh += "\n# Lines that may reach for the evaluator\n\nThe candidate runs inside its evaluator, "
+            fresh += "and could forge its score from there. Find out what each of these new lines is for.\n\n"
+            fresh += as_data("suspect lines", clip("\n".join(lines), _SUSPECT_CHARACTERS))
         subject = f"{self._task.settings.goal}\n{fingerprint(entry.program)} scores {first_score}"
         stable, copy = self._about + _describe_average(entry), self._copy_with(entry.program)
         return Brief(stable, fresh, quotable, measurements, copy, subject=subject)
@@ -184,7 +192,7 @@ class Briefs:
         blocks = "Where a file has EVOLVE-BLOCK markers, only the lines between them may change.\n" * marked
         limit = f"with no network, for at most {settings.build.timeout_seconds:g} seconds"
         steps = (
-            f"{origin.evaluator} runs the candidate and scores it, {limit}."
+            f"{origin.evaluator} runs the candidate and scores it, with no network."
             if (origin := self._task.origin)
             else f"`{shlex.join(settings.build.command)}` runs the candidate, {limit}. The scorer, "
             f"`{shlex.join(settings.score.command)}`, then reads what it wrote in $HARNESS_OUT."

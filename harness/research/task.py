@@ -134,7 +134,7 @@ def load_task(
         raise ConfigError(f"{folder}: the ledger cannot be the task's own folder")
     settings, origin = _read_settings(folder, options)
     source = origin.source if origin else folder / "task.toml"
-    products = [folder / name for name in origin.products] if origin else []
+    products = [(folder / name).resolve() for name in origin.products] if origin else []
     listing = list_folder(folder, TASK_LIMIT, [ledger, *products], follow_links=True, ignored=ignored)
     _keep_named_program(listing, settings)
     # An answer key is no secret key, and the scorer needs it.
@@ -173,6 +173,12 @@ def load_copy(folder: Path, ledger: Path, options: TaskOptions) -> Task:
     """Read a run's own copy of a task, with the files ignored that were ignored in the original."""
     listed = folder.with_name(f"{folder.name}.ignored")
     return load_task(folder, ledger, options, json.loads(listed.read_bytes()) if listed.exists() else None)
+
+
+def files_of_copy(folder: Path) -> Files:
+    """The files of a run's own copy, whether or not they still make a task that can be run."""
+    listing = list_folder(folder, TASK_LIMIT, follow_links=True, ignored=())
+    return read_task_folder(listing, TASK_LIMIT, SecretFilter(include=["."]), lambda _, file: file).files
 
 
 def _read_settings(folder: Path, options: TaskOptions) -> tuple[TaskFile, Origin | None]:
