@@ -95,7 +95,7 @@ class Confirmation:
     async def _is_steady(self, leader: Entry, cases: Sequence[str], step: str) -> bool:
         """Whether the leader still gives its score. If not, the machine may have made the gain."""
         for number in range(_FEWEST_REPEATS if leader.record.status == Fate.BASELINE else 1):
-            found = await self._measure_leader(leader, cases, f"{step}/steady/{number}/leader")
+            found = await self._measure_leader(leader, cases, f"steady/{step}/{number}")
             if found.score not in (None, leader.score):
                 return False
         return True
