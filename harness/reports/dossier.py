@@ -37,7 +37,7 @@ def dossier_of(reader: Reader, candidate: Candidate) -> Dossier:
     for name, text, _ in calls.results_under(reader.db, candidate.run_id, candidate.step):
         if "envelope" in (result := json.loads(text)):
             said, link = result["envelope"], "{provider}:{model}".format(**result["link"])
-            evidence = [_as_checked(item, result.get("measured", {})) for item in said["evidence"]]
+            evidence = [_as_checked(item, result.get("measured")) for item in said["evidence"]]
             verdicts[result["role"]] = Verdict(result["role"], link, said["decision"], said["why"], evidence)
         elif "outcome" in result:
             shown = ("outcome", "seed", "score", "metrics", "worker")
@@ -48,10 +48,13 @@ def dossier_of(reader: Reader, candidate: Candidate) -> Dossier:
     return Dossier(candidate, diff, measurements, list(verdicts.values()))
 
 
-def _as_checked(item: dict[str, Any], measured: dict[str, str]) -> dict[str, Any]:
+def _as_checked(item: dict[str, Any], measured: dict[str, str] | None) -> dict[str, Any]:
     """Only a quotation is checked. What a role says of a measurement stands beside the true figure."""
-    figure = {"measured": measured.get(item["ref"])} if item["kind"] == "measurement" else {}
-    return item | {"checked": item["kind"] == "file"} | figure
+    if item["kind"] != "measurement":
+        return item | {"checked": item["kind"] == "file"}
+    if measured is None:  # format 1 kept no figure, and its JSON says, as it did, that the name was checked
+        return item | {"checked": True, "measured": None}
+    return item | {"checked": False, "measured": measured[item["ref"]]}
 
 
 @lru_cache(maxsize=500)

@@ -79,7 +79,7 @@ def verdict_table(verdicts: Verdicts) -> Table:
     """For a format with nothing better than a table to set them side by side."""
 
     def line(item: dict[str, object]) -> str:
-        mark = "checked" if item["checked"] else "unchecked"
+        mark = "checked" if item["kind"] == "file" else "unchecked"
         figure = f" = {item['measured']}" if item.get("measured") else ""
         return f"({mark}) {item['kind']} {item['ref']}{figure}".rstrip() + f": {item['text']}"
 
