@@ -16,6 +16,7 @@ CERTIFICATE = "-----BEGIN CERTIFICATE-----\nMIIB\n-----END CERTIFICATE-----\n"
         *("credentials.json", "credentials", "gcp-credentials.json", "secrets.yaml", "secrets.prod.yml"),
         *("client_secret_123.json", "service-account.json", "api_key.txt", ".git-credentials", ".pgpass"),
         *(".ssh/config", ".aws/credentials", ".kube/config", "secrets/db_password", "terraform.tfstate"),
+        *("prod.env.bak", "prod.env~", ".netrc.old", ".docker/config.json", "token.txt", "openai_key.txt"),
     ],
 )
 def test_a_file_is_secret_by_its_name(path):
@@ -27,6 +28,7 @@ def test_a_file_is_secret_by_its_name(path):
     [
         *(".env.example", "id_rsa.pub", "env.py", "environment.yml", "secrets.py", "secrets/vault.py"),
         *("credentials.go", "test_credentials.py", "tokenizer.json", "keys.py", "monkey.txt", "task.toml"),
+        *("id_rsa.py", ".env.d.ts", "locales/en/auth.json", "cmd/secrets/Makefile", ".azure/pipelines.yml"),
     ],
 )
 def test_an_ordinary_name_is_not(path):
@@ -65,6 +67,11 @@ def test_a_file_is_secret_by_what_it_holds(content, kind):
 )
 def test_talk_of_secrets_is_none(content):
     assert why_secret("notes.md", content.encode()) is None
+
+
+def test_a_file_that_may_hold_a_login_is_secret_if_it_does():
+    assert why_secret("auth.json", b'{"access_token": "' + b"a1" * 10) == "holds a login"
+    assert why_secret("auth.json", b'{"password": "Forgotten your password?"}') is None
 
 
 def test_a_certificate_is_no_secret_unless_its_key_is_with_it():

@@ -131,9 +131,10 @@ def _plan(request: Request, file: str | None, slots: _Slots, approved: _Slots) -
     if stored.verdict == "approve" or request.workflow == "plan":
         return stored.text
     if earlier := approved.get(request.slot):
+        goal = earlier.text.removeprefix("## Goal").partition("\n## ")[0]
         say(
             f"the latest plan in {request.slot!r} was not approved, so this is the one approved in run "
-            f"{earlier.run_id}: {one_line(earlier.text.removeprefix('## Goal'), 120)}"
+            f"{earlier.run_id}: {one_line(goal, 200)}"
         )
         return earlier.text
     if request.review_only:

@@ -17,7 +17,7 @@ from harness.errors import ConfigError
 from harness.files import File, Files, changed_names
 from harness.ledger.journal import Journal
 from harness.log import log
-from harness.pair.briefs import bundle_of, choose_bundle
+from harness.pair.briefs import bundle_of, choose_bundle, describe_early_failure
 from harness.pair.checks import Checked, run_check
 from harness.pair.request import Request
 from harness.pair.worktree import Worktree
@@ -115,7 +115,15 @@ class Bench:
         copy = Copy(self._without_secrets(files), tools, older=self.snapshot.ignored)
         for number, command in enumerate(self.request.checks, 1):
             self._begin(name := f"{step}/check/{number}")
-            work = partial(run_check, command, copy, self.host, self.table, self.gate.note_progress)
+            work = partial(
+                run_check,
+                command,
+                copy,
+                self.snapshot.left_out,
+                self.host,
+                self.table,
+                self.gate.note_progress,
+            )
             results.append(found := await journal.step(name, command, Checked, work))
             log.info(f"{name}: {found.fault or 'passed'}", detail=(found.fault and found.output) or command)
         return results
@@ -125,11 +133,8 @@ class Bench:
         for found in (results := await self.check("before", self.files)):
             if found.did_not_start and not re.match(r"\S*/", found.command):
                 raise ConfigError(f"the check cannot start: {one_line(found.output)}; see --no-sandbox")
-            if found.fault and not found.tests:
-                detail = (
-                    f"{found.command} names no failing tests, so the change is held back unless it passes"
-                )
-                log.warning("a check fails already", detail=detail)
+            if found.fault:
+                log.warning("a check fails already", detail=describe_early_failure(found))
         return results
 
     async def keep(self, name: str, files: Mapping[str, File]) -> str:

@@ -54,7 +54,20 @@ def unexcused_section(results: Sequence[Checked], before: Sequence[Checked]) -> 
     return as_data("what holds the change back", text) if text else ""
 
 
+def describe_early_failure(found: Checked) -> str:
+    """What it means for the change that a check fails before it."""
+    if found.tests:
+        return f"in the copy, so these cannot show a new fault: {', '.join(found.tests.failed)}"
+    if found.lacks:
+        cause = f"it may need {', '.join(found.lacks)}, which the copy lacks (see --include)"
+    else:
+        cause = "it names no failing tests (if it passes for you, see --no-sandbox)"
+    return f"the change is held back unless {found.command} passes, since {cause}"
+
+
 def why_unexcused(now: Checked, before: Checked) -> str:
+    if before.lacks:
+        return f"it may need {one_line(', '.join(before.lacks))}, which the copy lacks"
     if not (now.tests and before.tests):
         return "no list of named tests shows that nothing new fails"
     if new := sorted(set(now.tests.failed) - set(before.tests.failed)):

@@ -1,7 +1,8 @@
 """Running the user's check commands on a copy of the files, in the sandbox."""
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from pydantic import BaseModel
@@ -14,6 +15,7 @@ from harness.process.scratch import scratch_folder
 from harness.routing.table import RouteTable
 from harness.workspace.copy import Copy
 from harness.workspace.host import Host
+from harness.workspace.redaction import without_ignored_lines
 
 _LIMITS = Limits(timeout_seconds=1800, memory_mb=16_384, output_mb=64, disk_mb=16_384)
 _KEPT_OUTPUT = 6000
@@ -27,6 +29,8 @@ class Checked(BaseModel):
     output: str
     tests: NamedResults | None = None
     """Of a check that failed, if it named each test that did."""
+    lacks: list[str] = []
+    """What its failure names that the user's tree has, and the copy does not."""
 
     @property
     def did_not_start(self) -> bool:
@@ -42,8 +46,14 @@ class Checked(BaseModel):
 
 
 async def run_check(
-    command: str, copy: Copy, host: Host, table: RouteTable, on_output: Callable[[], None]
+    command: str,
+    copy: Copy,
+    left_out: Collection[str],
+    host: Host,
+    table: RouteTable,
+    on_output: Callable[[], None],
 ) -> Checked:
+    """`left_out` are the files that the user's tree has and `copy` lacks."""
     sandbox, variables = await host.working_sandbox(), {}
     if sandbox is NO_SANDBOX:
         own = {name: value for name, value in os.environ.items() if not table.key_in(os.fsencode(value))}
@@ -59,5 +69,15 @@ async def run_check(
             watch=lambda output: on_output() if output else None,
         )
     output = redacted(done.stdout + done.stderr, secrets_among(os.environ) | table.keys)
-    tests = read_results(command, output) if done.fault else None
-    return Checked(command=command, fault=done.fault, output=output[-_KEPT_OUTPUT:], tests=tests)
+    # A test that fails for what the copy lacks may pass for the user, so it cannot count as an old failure.
+    lacks = [
+        name for name in left_out if re.search(rf"(?<![\w.]){re.escape(os.path.basename(name))}\b", output)
+    ]
+    lacks += [".git"] if "not a git repository" in output.lower() else []
+    return Checked(
+        command=command,
+        fault=done.fault,
+        output=without_ignored_lines(output[-_KEPT_OUTPUT:], copy.older),
+        tests=read_results(command, output) if done.fault and not lacks else None,
+        lacks=lacks if done.fault else [],
+    )

@@ -3,11 +3,15 @@
 import re
 import shlex
 from collections.abc import Callable
-from os.path import basename
 
 from pydantic import BaseModel
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_PREPARATIONS = ("cd", "export", "source", ".")
+_RUNNER = re.compile(
+    r"(\w+=\S* )*((uv|poetry|pipenv|pdm|hatch) run )?(\S*/)?"
+    r"((?P<name>pytest|cargo)|python[\d.]*( -\w+)*? -m (?P<module>pytest|unittest))( |$)"
+)
 
 
 class NamedResults(BaseModel):
@@ -21,28 +25,31 @@ class NamedResults(BaseModel):
 
 
 def read_results(command: str, output: str) -> NamedResults | None:
-    """None unless `command` ends in a known runner, which ran every test and named each one that failed.
+    """None unless `command` is one known runner, which ran every test and named each one that failed.
 
-    Behind a script or a later command, a failure may have kept other tests from running.
+    In a script or a chain of commands, a failure may keep other tests from running. So may a test file
+    or a fixture that cannot be loaded.
     """
-    words = _last_command(command)
-    for runner, read in _READERS.items():
-        if runner in map(basename, words):
-            return read(words, _COLOUR.sub("", output))
-    return None
+    *earlier, last = _simple_commands(command)
+    runner = _RUNNER.match(" ".join(last))
+    if not runner or any(words and words[0] not in _PREPARATIONS for words in earlier):
+        return None
+    return _READERS[runner["name"] or runner["module"]](last, _COLOUR.sub("", output))
 
 
-def _last_command(command: str) -> list[str]:
+def _simple_commands(command: str) -> list[list[str]]:
     lexer = shlex.shlex(command.strip().replace("\n", " ; "), posix=True, punctuation_chars=";&|")
     lexer.whitespace_split = True
-    words: list[str] = []
+    commands: list[list[str]] = [[]]
     try:
         for word in lexer:
-            is_separator = word in (";", "&&", "||", "|")
-            words = [] if is_separator else [*words, word]
+            if word in (";", "&&", "||", "|"):
+                commands.append([])
+            else:
+                commands[-1].append(word)
     except ValueError:  # an open quote
-        return []
-    return words
+        return [[]]
+    return commands
 
 
 def _read_pytest(_: list[str], output: str) -> NamedResults | None:
@@ -50,10 +57,11 @@ def _read_pytest(_: list[str], output: str) -> NamedResults | None:
     if not summaries or re.search(r"(?m)^!+ .*(stopping after|Interrupted|Exit)", output):
         return None
     counts = {word: int(number) for number, word in re.findall(r"(\d+) (\w+)", summaries[-1])}
+    if counts.keys() & {"error", "errors"}:
+        return None
     listed = output.rpartition("short test summary info")[2]
-    failed = re.findall(r"(?m)^(?:FAILED|ERROR) ([^\s\[]+(?:\[.*?\](?= - |$))?)", listed)
-    total = sum(counts.get(word, 0) for word in ("failed", "error", "errors"))
-    return _if_all_named(failed, total, counts.get("passed", 0))
+    failed = re.findall(r"(?m)^FAILED ([^\s\[]+(?:\[.*?\](?= - |$))?)", listed)
+    return _if_all_named(failed, counts.get("failed", 0), counts.get("passed", 0))
 
 
 def _read_unittest(words: list[str], output: str) -> NamedResults | None:
@@ -63,6 +71,8 @@ def _read_unittest(words: list[str], output: str) -> NamedResults | None:
     ran, tally = summaries[-1]
     counts = {word: int(number) for word, number in re.findall(r"(\w[\w ]*)=(\d+)", tally)}
     failed = re.findall(r"(?m)^=+\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (.+)$", output)
+    if any(re.search(r"_FailedTest|^setUp(Class|Module) ", name) for name in failed):
+        return None
     total = sum(counts.get(word, 0) for word in ("failures", "errors", "unexpected successes"))
     return _if_all_named(failed, total, int(ran) - sum(counts.values()))
 
@@ -72,7 +82,11 @@ def _read_cargo(words: list[str], output: str) -> NamedResults | None:
     started = re.findall(r"(?m)^running \d+ tests?$", output)
     if "--no-fail-fast" not in words or len(summaries) != len(started):
         return None
-    failed = re.findall(r"(?m)^test (.+) \.\.\. FAILED$", output)
+    failed = [
+        name.strip()
+        for names in re.findall(r"(?m)^failures:\n((?: {4}.+\n)+)", output)
+        for name in names.splitlines()
+    ]
     return _if_all_named(failed, sum(int(n) for _, n in summaries), sum(int(n) for n, _ in summaries))
 
 

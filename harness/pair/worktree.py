@@ -9,7 +9,6 @@ from typing import Self
 from harness.contracts.edits import diff
 from harness.workspace.git import Git
 from harness.workspace.listing import Listing, is_litter
-from harness.workspace.secret_files import has_secret_name
 from harness.workspace.snapshot import SecretFilter, Snapshot
 
 _NO_FILE, _SUBMODULE = "000000", "160000"
@@ -25,9 +24,9 @@ class Worktree:
         return cls(Path(Git(Path.cwd()).line("rev-parse", "--show-toplevel")).resolve())
 
     def may_create(self, name: str) -> bool:
-        """Whether a role may add this file: it is not litter, secret or ignored, and not behind a link."""
+        """Whether a role may add this file: it is not litter or ignored, and not behind a link."""
         path = self.root / name
-        if any(map(is_litter, PurePosixPath(name).parts)) or has_secret_name(name) or path.resolve() != path:
+        if any(map(is_litter, PurePosixPath(name).parts)) or path.resolve() != path:
             return False
         owner = next(folder for folder in path.parents if folder == self.root or (folder / ".git").exists())
         return not Git(owner).output("check-ignore", "--", f"./{path.relative_to(owner)}", check=False)
@@ -111,6 +110,10 @@ class _Comparison:
     def _add_new(self, names: Collection[str]) -> None:
         """Git lists a repository that it does not track as one name, with a slash."""
         nested = tuple(name for name in names if name.endswith("/"))
+        packages = self.listing.packages
+        self.changes.unseen += [
+            folder for folder in packages if any(n.startswith(f"{folder}/") for n in names)
+        ]
         names = [name for name in names if name in self.listing.files]
         names += [name for name in self.listing.files if name.startswith(nested)]
         files = {name: self.snapshot.files[name] for name in names if name in self.snapshot.files}

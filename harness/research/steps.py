@@ -22,6 +22,7 @@ from harness.research.task_file import CostlyStep, Step
 from harness.text import format_score
 from harness.waiting import uninterrupted
 from harness.workspace.copy import Copy
+from harness.workspace.redaction import without_ignored_lines
 from harness.workspace.toolchain import Toolchain
 
 _SEED_BITS = 31  # fits every library's seed
@@ -175,7 +176,9 @@ class Steps:
             writes=writes,
         )
         if done.fault:
-            said = (done.stderr or done.stdout)[-_SHOWN_OUTPUT:].strip()
+            said = without_ignored_lines(
+                (done.stderr or done.stdout)[-_SHOWN_OUTPUT:], self.task.ignored
+            ).strip()
             raise _StepFailedError(place.name, f"{done.fault}: {said}" if said else done.fault)
         return done
 

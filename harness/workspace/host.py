@@ -18,7 +18,7 @@ class Host:
     """The sandbox that works here, and the folders that nothing in it may read."""
 
     private: Sequence[Path]
-    """The ledger, and the task's own folder."""
+    """The task's own folder, if there is one, and last the ledger."""
     sandbox: Sandbox | None = None
     """None until one is needed."""
     secrets: SecretFilter = field(default_factory=SecretFilter)

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -14,11 +15,12 @@ from harness.workspace.copy import Copy
 from harness.workspace.git import Git
 from harness.workspace.host import Host
 from harness.workspace.listing import Listing, SizeLimit, is_litter, list_folder
-from harness.workspace.snapshot import read_repository
+from harness.workspace.snapshot import SecretFilter, read_repository
 from harness.workspace.toolchain import outermost, repository_toolchain
 
 _LIMIT = SizeLimit(500_000, sys.maxsize, "Run the command in a smaller folder")
 _LOGIN_IN_GIT_CONFIG = re.compile(rb"(?i)https?://[^/\s]+@|extraheader|password")
+_LIST_PAST_FILES = ("log", "--all", "--max-count=5000", "--no-renames", "--name-only", "--format=", "-z")
 _DISARMED_GIT = ".git-made-by-agent"
 
 
@@ -42,10 +44,14 @@ class UserFolder:
         listing = list_folder(folder, _LIMIT, private)
         _LIMIT.check(folder, listing.files)
         reasons = {name: host.secrets.reason_on_disk(folder, name) for name in listing.files}
+        in_caches = (
+            str(path.relative_to(folder)) for name in listing.caches for path in paths_in(folder / name)
+        )
+        reasons |= {name: host.secrets.reason(name, b"") for name in (*listing.ignored_files, *in_caches)}
         left_out = {name: reason for name, reason in reasons.items() if reason}
+        left_out |= _secrets_in_history(listing, left_out, host.secrets)
         histories = [path for name in listing.repositories for path in _history_of(folder / name)]
         masked = [*private, *(folder / name for name in (*left_out, *_without_packages(listing)))]
-        masked += _secrets_in_history(listing, left_out)
         return cls(listing, left_out, outermost(_inside(folder, masked)), _inside(folder, histories))
 
     def as_copy(self, host: Host) -> Copy:
@@ -57,10 +63,7 @@ class UserFolder:
         links = {name: folder / name for name in in_place if folder / name not in self.masked}
 
         def may_create(name: str) -> bool:
-            parts = PurePosixPath(name).parts
-            is_plain = not any(part.lower() == ".git" or is_litter(part) for part in parts)
-            is_masked = any((folder / name).is_relative_to(path) for path in self.masked)
-            return is_plain and not is_masked and not os.path.lexists(folder / name)
+            return not any(part.lower() == ".git" or is_litter(part) for part in PurePosixPath(name).parts)
 
         readable = [*tools.readable, *links.values()]
         tools = replace(tools, readable=readable, links={**tools.links, **links})
@@ -92,17 +95,19 @@ def _without_packages(listing: Listing) -> list[str]:
     ]
 
 
-def _secrets_in_history(listing: Listing, secrets: dict[str, str]) -> list[Path]:
-    """The `.git` of a repository that tracks a secret file, or a config that holds a login."""
-    found = []
+def _secrets_in_history(listing: Listing, known: Collection[str], secrets: SecretFilter) -> dict[str, str]:
+    """The `.git` of a repository that has tracked a secret file, or a config that holds a login."""
+    found = {}
     for name in listing.repositories:
-        repository = listing.folder / name
-        tracked = Git(repository).output("ls-files", "-z", check=False).split(b"\0") if secrets else []
-        if any(os.path.join(name, os.fsdecode(path)) in secrets for path in tracked):
-            found.append(repository / ".git")
+        git, history = Git(listing.folder / name), os.path.join(name, ".git")
+        tracked = git.output("ls-files", "-z", check=False) + git.output(*_LIST_PAST_FILES, check=False)
+        for path in (os.path.join(name, os.fsdecode(path)) for path in set(tracked.split(b"\0")) if path):
+            is_gone = path not in listing.files
+            if path in known or (is_gone and secrets.reason(path, b"")):
+                found[history] = f"has {path} in its history"
         with suppress(OSError):
-            if _LOGIN_IN_GIT_CONFIG.search((config := repository / ".git/config").read_bytes()):
-                found.append(config)
+            if _LOGIN_IN_GIT_CONFIG.search((listing.folder / history / "config").read_bytes()):
+                found[f"{history}/config"] = "holds a login"
     return found
 
 

@@ -14,6 +14,7 @@ MAX_DEPTH = 100
 _SIGNS_OF_A_CACHE = ("CACHEDIR.TAG", "CMakeCache.txt", "meson-private")
 _COUNTED_PAST_THE_LIMIT = 3  # times over, so that a refusal can name the largest folders
 _NAMED_FOLDERS = 3
+_NEVER_WANTED = ("__pycache__", ".DS_Store")
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Listing:
     """For each file or whole folder that git ignores, the size of each file in it."""
     packages: list[str] = field(default_factory=list)
     """Virtual environments, and any `node_modules` that git ignores."""
+    caches: list[str] = field(default_factory=list)
+    """Ignored folders that a tool makes again, which no copy gets."""
     repositories: list[str] = field(default_factory=list)
     """The folders that have a `.git`: submodules, nested clones, and "" for the top."""
 
@@ -62,7 +65,7 @@ class Listing:
 
 def is_litter(name: str) -> bool:
     """Whether a file or folder of this name is one that tools leave behind."""
-    return name in ("__pycache__", ".DS_Store") or (name.startswith(".") and name.endswith("_cache"))
+    return name in _NEVER_WANTED or (name.startswith(".") and name.endswith("_cache"))
 
 
 def list_folder(
@@ -111,7 +114,8 @@ class _Walk:
             if len(sizes) > self.most_files:
                 return
             path = Path(entry.path).resolve() if self.follow_links and entry.is_symlink() else real / last
-            if last != ".git" and not is_litter(last) and path not in self.left_out:
+            is_skipped = is_litter(last) if self.follow_links else last in _NEVER_WANTED
+            if last != ".git" and not is_skipped and path not in self.left_out:
                 self._add(entry, prefix + last, [*above, real], sizes, has_rules)
 
     def _add(
@@ -120,11 +124,15 @@ class _Walk:
         is_newly_ignored = sizes is self.listing.files and name in self.ignored_names
         if os.path.isdir(entry):
             is_ignored = is_newly_ignored or sizes is not self.listing.files
-            is_venv = entry.name == ".venv" or os.path.exists(f"{entry.path}/pyvenv.cfg")
+            is_venv = entry.name == ".venv" or all(
+                os.path.lexists(f"{entry.path}/{s}") for s in ("pyvenv.cfg", "bin")
+            )
             if is_venv or (is_ignored and entry.name in ("venv", "node_modules") and not self.follow_links):
                 self.listing.packages.append(name)
                 return
-            if is_ignored and any(os.path.exists(f"{entry.path}/{sign}") for sign in _SIGNS_OF_A_CACHE):
+            signs = (os.path.exists(f"{entry.path}/{sign}") for sign in _SIGNS_OF_A_CACHE)
+            if is_ignored and (is_litter(entry.name) or any(signs)):
+                self.listing.caches.append(name)
                 return
         if is_newly_ignored:
             sizes = self.listing.ignored.setdefault(name, {})

@@ -10,20 +10,30 @@ from harness.keys import held_in
 _DATA = "json|yaml|yml|toml|ini|cfg|conf|xml|properties|csv|txt|db"
 _NAMES = fnmatch.compile(
     [
-        *(".env", ".env[._-]*", "*.env", ".envrc", ".flaskenv", ".dev.vars", "*.secret", "*.secrets"),
-        *("[._]netrc", ".authinfo", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".htpasswd", ".s3cfg"),
-        *(".boto", ".git-credentials", ".dockercfg", ".vault-token", ".terraformrc", ".*_history"),
+        *(".env", ".env[._-]*", "*.env", "env.@(local|dev|prod|production)", ".envrc", ".flaskenv"),
+        *(".dev.vars", ".Renviron", "*.secret", "*.secrets", "[._]netrc", ".authinfo", ".npmrc", ".pypirc"),
+        *(".pgpass", ".my.cnf", ".htpasswd", ".s3cfg", ".boto", ".git-credentials", ".dockercfg"),
+        *(".vault-token", ".terraformrc", ".*_history", "kubeconfig", "*.kubeconfig"),
         *("id_@(rsa|dsa|ecdsa|ed25519)?([._-]*)", "*_@(rsa|ecdsa|ed25519)", "ssh_host_*_key"),
         *("*.key", "*.pem", "*.p8", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.kdbx", "*.keytab"),
-        *("*.tfstate", "*.tfstate.backup", "*.tfvars", "kubeconfig", "*.kubeconfig"),
+        *("*.tfstate", "*.tfvars", "client_secret*.json", "service?([_-])account*.json", "kaggle.json"),
         f"?(*[._-])@(credentials|secrets|secret|api?([_-])key?(s))?(.@({_DATA}))",
         f"@(credentials|secrets).*.@({_DATA})",
-        *("client_secret*.json", "service?([_-])account*.json", "@(auth|token|kaggle).json"),
+        "?(*[._-])@(token|password|passwords).txt",
+        "*@(api|openai|anthropic|openrouter|private|secret|access)[_-]key.txt",
     ],
     flags=fnmatch.DOTMATCH | fnmatch.IGNORECASE | fnmatch.EXTMATCH,
 )
-_FOLDERS = {".ssh", ".aws", ".azure", ".gnupg", ".kube", ".secrets", ".password-store"}
-_NO_SECRET_SUFFIXES = (".example", ".sample", ".template", ".dist", ".pub")
+_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", ".secrets", ".password-store"}
+_PATHS = ("/.docker/config.json", "/gh/hosts.yml", "/.config/rclone/rclone.conf")
+_BACKUP = re.compile(r"(~|\.(bak|backup|old|orig|save|copy))+$")
+_NO_SECRET_SUFFIXES = (
+    *(".example", ".sample", ".template", ".dist", ".pub", "Makefile", "Dockerfile", "README", "BUILD"),
+    *(".py", ".c", ".h", ".cpp", ".go", ".rs", ".java", ".js", ".ts", ".rb", ".md"),
+)
+# Other files have these names too, such as an application's texts.
+_MAY_HOLD_A_LOGIN = ("auth.json", "token.json", ".yarnrc.yml", ".yarnrc")
+_LOGIN = re.compile(rb"(?i)(token|key|secret|auth|password|oauth)\"?\s*[:=]?\s*\"?[\w.+/=-]{16}")
 _PUBLIC_PEM = re.compile(rb"-----BEGIN (CERTIFICATE|(RSA )?PUBLIC KEY)")
 
 # Each starts with plain text, which Python finds many times faster than it tries alternatives.
@@ -55,12 +65,12 @@ _BYTES_THAT_SHOW_A_BINARY = 8000
 
 def has_secret_name(path: str) -> bool:
     """Whether a file at this path is secret, whatever it holds."""
-    *folders, name = path.split("/")
+    *folders, name = _BACKUP.sub("", path).split("/")
     if name.endswith(_NO_SECRET_SUFFIXES):
         return False
     if "secrets" in folders and re.fullmatch(rf"[^.]+(\.({_DATA}))?", name):
         return True
-    return _NAMES.match(name) or not _FOLDERS.isdisjoint(folders)
+    return _NAMES.match(name) or not _FOLDERS.isdisjoint(folders) or f"/{path}".endswith(_PATHS)
 
 
 def secret_in(content: bytes, keys: Mapping[str, str] | None = None) -> str | None:
@@ -77,5 +87,7 @@ def why_secret(path: str, content: bytes, keys: Mapping[str, str] | None = None)
     is_certificate = path.endswith(".pem") and _PUBLIC_PEM.search(content)
     if has_secret_name(path) and not is_certificate:
         return "is named like a secret"
+    if path.rpartition("/")[2] in _MAY_HOLD_A_LOGIN and _LOGIN.search(content):
+        return "holds a login"
     kind = secret_in(content, keys)
     return f"holds {kind}" if kind else None

@@ -47,11 +47,25 @@ def repository_toolchain(listing: Listing, commands: Sequence[str], host: Host) 
         if "/" not in word and (program := shutil.which(word, path=where)):
             with suppress(OSError):
                 readable += _needed_by(Path(program))
+    rust, rust_homes = rust_installation() if "Cargo.toml" in listing.files else ([], {})
+    readable += rust
     roots = import_roots(listing.folder, listing.files, readable)
     readable = [path for path in dict.fromkeys(readable) if not listing.folder.is_relative_to(path)]
     readable = outermost(host.without_private([*readable, *host.software]))
-    environment = {"PATH": os.pathsep.join([*folders, search_path("", readable)]), "LANG": "C.UTF-8"}
+    environment = {
+        "PATH": os.pathsep.join([*folders, search_path("", readable)]),
+        "LANG": "C.UTF-8",
+        **rust_homes,
+    }
     return Toolchain(readable, environment, list(dict.fromkeys([*roots, "src", "."])), links)
+
+
+def rust_installation() -> tuple[list[Path], dict[str, str]]:
+    """The user's Rust toolchains and crates, without their registry token, and their variables."""
+    cargo = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+    rustup = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
+    parts = [rustup, *(cargo / part for part in ("bin", "registry", "git"))]
+    return [part for part in parts if part.exists()], {"CARGO_HOME": str(cargo), "RUSTUP_HOME": str(rustup)}
 
 
 def import_roots(folder: Path, names: Collection[str], software: Sequence[Path]) -> list[str]:

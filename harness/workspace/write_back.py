@@ -17,7 +17,8 @@ def write_back(folder: Path, known: Sequence[Files], after: Files) -> list[str]:
     """
     changed = sorted({name for before in known for name in changed_names(before, after)})
     try:
-        found = {name: _content(folder / name) for name in changed}
+        deleted = {folder / name for name in changed if name not in after}
+        found = {name: _content(folder / name, deleted) for name in changed}
         due = [name for name in changed if found[name] != content_of(after, name)]
         if clashes := [name for name in due if all(found[name] != content_of(b, name) for b in known)]:
             raise FailClosedError(
@@ -34,7 +35,12 @@ def write_back(folder: Path, known: Sequence[Files], after: Files) -> list[str]:
     return due
 
 
-def _content(path: Path) -> bytes | Path | None:
+def is_taken(path: Path) -> bool:
+    """Whether a new file here would replace a file or a link, or would lie behind a link."""
+    return path.resolve() != path or path.is_file()
+
+
+def _content(path: Path, deleted: set[Path]) -> bytes | Path | None:
     """A path stands for something that is neither a plain file nor a link, or that lies behind a link."""
     if path.parent.resolve() != path.parent:
         return path
@@ -42,7 +48,10 @@ def _content(path: Path) -> bytes | Path | None:
         return os.fsencode(os.readlink(path))
     if not path.exists():
         return None
-    return path.read_bytes() if path.is_file() else path
+    if path.is_file():
+        return path.read_bytes()
+    inside = {each for each in path.rglob("*") if each.is_symlink() or not each.is_dir()}
+    return None if inside and inside <= deleted else path  # a folder that makes way for a file
 
 
 def _delete(folder: Path, name: str) -> None:

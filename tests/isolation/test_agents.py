@@ -187,6 +187,33 @@ def test_secret_and_ignored_files_are_hidden_from_it_and_so_is_a_history_that_ho
     assert (user.project / "id_rsa").read_text() == "MARK"
 
 
+@pytest.mark.usefixtures("repository")
+def test_a_secret_that_is_only_in_the_history_or_in_a_cache_is_hidden_too(user):
+    (user.project / ".app_cache").mkdir()
+    for name, text in {"old.env": "MARK", ".app_cache/.env": "MARK", ".gitignore": ".app_cache"}.items():
+        (user.project / name).write_text(text)
+    for words in (["add", "old.env"], ["commit", "-m", "In"], ["rm", "old.env"], ["commit", "-m", "Out"]):
+        git(user, *words)
+    route(user, "ask(); finish(subprocess.getoutput('git log -p; cat .app_cache/.env') + '.')")
+    result = delegate(user)
+    assert "MARK" not in result.json["text"]
+    assert ".git has old.env in its history" in result.err
+
+
+def test_no_work_is_lost_where_it_has_to_work_on_a_copy(user):
+    user.environment["HARNESS_SANDBOX"] = "landlock"
+    make_repository(user)
+    (user.project / "d").mkdir()
+    (user.project / "d/a").write_text("a")
+    script = "mv draft.txt draft.log; mv old.txt build.log; rm -r d; echo file > d"
+    route(user, f"os.system({script!r}); finish(ask())")
+    assert delegate(user, "--write").code == 0
+    assert (user.project / "draft.log").read_text() == "unfinished draft.txt"
+    assert (user.project / "d").read_text() == "file\n"
+    assert (user.project / "build.log").read_text() == "unfinished build.log"
+    assert next(user.ledger.glob("runs/not-written-*/build.log")).read_text() == "old\n"
+
+
 def test_one_that_fails_in_the_middle_of_an_edit_is_not_run_again(user):
     route(user, "open('half', 'a').write('.'); sys.exit(1)")
     result = delegate(user, "--write")

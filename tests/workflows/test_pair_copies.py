@@ -51,7 +51,13 @@ def test_a_suite_with_one_old_failure_lets_through_only_a_change_that_adds_none(
 @pytest.mark.usefixtures("suite")
 @pytest.mark.parametrize(
     "check",
-    ["false", "pytest -q -x", "python -m unittest -f", "pytest -q -k fault && pytest -q -k small; exit 1"],
+    [
+        "false",
+        "pytest -q -x",
+        "python -m unittest -f",
+        "pytest -q -k fault && pytest -q -k small",
+        "env pytest -q -k fault; exit 1",
+    ],
 )
 def test_a_failure_that_may_hide_another_is_not_excused(user, provider, check):
     says(provider, implementer=[BREAKS])
@@ -64,6 +70,29 @@ def test_a_failure_that_may_hide_another_is_not_excused(user, provider, check):
 def test_a_test_that_is_taken_out_is_no_excuse(user, provider):
     says(provider, implementer=[implemented(("test_sum.py", "def test_small", "def small"))])
     assert "0 tests pass, where 1 did" in checked(user, "pytest -q").json["checks"][0]["why_not_excused"]
+
+
+@pytest.mark.usefixtures("suite")
+@pytest.mark.parametrize(
+    ("needs", "lacks"),
+    [('open(".env")', ".env"), ('__import__("subprocess").run(["git", "status"], check=True)', ".git")],
+)
+def test_a_test_that_fails_for_what_the_copy_lacks_is_no_old_failure(user, provider, needs, lacks):
+    write(user.project, {"test_sum.py": SUITE.replace('self.assertEqual(add("1", "1"), 2)', needs)})
+    [check] = checked(user, "pytest -q").json["checks"]
+    assert check["why_not_excused"] == f"it may need {lacks}, which the copy lacks"
+
+
+def test_a_traceback_does_not_show_a_role_the_lines_of_an_ignored_file(user, provider):
+    write(user.project, {".gitignore": "local.py", "local.py": "connect(password='MARK-ignored')"})
+    checked(user, "python3 local.py")
+    assert "NameError" in prompts(provider, "implementer")[0]
+    assert "MARK" not in json.dumps(provider.requests)
+
+
+def test_a_role_may_add_a_file_with_a_name_like_a_secrets(user, provider):
+    says(provider, implementer=[implemented(("k8s/secret.yaml", "", "kind: Secret"))])
+    assert implement(user).json["changed"] == ["k8s/secret.yaml"]
 
 
 def test_a_check_that_failed_before_may_be_mended(user):
@@ -143,8 +172,10 @@ def test_what_a_reviewer_cannot_be_shown_is_listed(user, provider):
     (user.project / "lib").mkdir()
     git(user, "update-index", "--cacheinfo", f"160000,{'1' * 40},lib")
     (user.project / "link").symlink_to("sum.py")
+    write(user.project, {"env/pyvenv.cfg": "", "env/bin/tool": "", "src/.http_cache/code.py": "MARK-new"})
     says(provider, code_reviewer=[APPROVES])
-    assert {"lib", "link"} <= set(pair(user, "review").json["not_reviewed"])
+    assert {"lib", "link", "env"} <= set(pair(user, "review").json["not_reviewed"])
+    assert "+MARK-new" in prompts(provider, "code-reviewer")[0]
 
 
 def test_no_role_or_check_gets_a_secret_and_no_role_an_ignored_file(user, provider):

@@ -123,7 +123,7 @@ class Runner:
                 done = await self._start(cli.launch(order), home, place, limits, network, transcript)
             finally:
                 transcript.hear(b"\n")
-                not_taken = await uninterrupted(asyncio.to_thread(place.finish))
+                not_taken = await uninterrupted(asyncio.to_thread(place.finish, self._host.private[-1]))
             said = cli.read(transcript.events)
             if failure := _failure(said, done):
                 return Ran(said, loan.scrub(failure.encode()).decode() if loan else failure)

@@ -1,18 +1,20 @@
 """The folder that an agent works in, what it may see of it, and taking its changes from there."""
 
+import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.adapters.base import Query
-from harness.files import File
+from harness.errors import FailClosedError
+from harness.files import write_files
 from harness.log import log
 from harness.process.sandbox import NO_SANDBOX, Sandbox
 from harness.workspace.copy import Copy, NotTaken
 from harness.workspace.host import Host
 from harness.workspace.in_place import UserFolder, disarm_new_git_entries, git_entries
 from harness.workspace.snapshot import describe_left_out
-from harness.workspace.write_back import write_back
+from harness.workspace.write_back import is_taken, write_back
 
 _MOST_MASKS = 500  # each is a mount
 
@@ -31,17 +33,32 @@ class Workplace:
     git_entries: dict[int, Path] | None = None
     """Those of a folder of the user's that is written in place, before the agent began."""
 
-    def finish(self) -> NotTaken:
-        """Leave the user's folder with what the agent did, and no more than it was allowed to do."""
+    def finish(self, ledger: Path) -> NotTaken:
+        """Leave the user's folder with what the agent did, and no more than it was allowed to do.
+
+        A file that cannot be written there is kept in the `ledger` folder.
+        """
         if self.git_entries is not None:
             disarm_new_git_entries(self.folder, self.git_entries)
-        if not (self.copy and self.stands_in_for and self.writable):
+        if not (self.copy and (target := self.stands_in_for) and self.writable):
             return {}
-        changes, not_taken = self.copy.changes_in(self.folder, only_text=False)
-        after: dict[str, File | None] = {**self.copy.files, **changes}
-        write_back(
-            self.stands_in_for, [self.copy.files], {name: file for name, file in after.items() if file}
-        )
+        before, (changes, not_taken) = self.copy.files, self.copy.changes_in(self.folder, only_text=False)
+        written = {name: file for name, file in changes.items() if file}
+        blocked = {
+            name: file for name, file in written.items() if name not in before and is_taken(target / name)
+        }
+        after = {name: file for name, file in {**before, **changes}.items() if file and name not in blocked}
+        kept = ledger / "runs" / f"not-written-{secrets.token_hex(4)}"
+        try:
+            write_back(target, [before], after)
+        except FailClosedError as error:
+            write_files(kept, written)
+            raise FailClosedError(f"{error}. The agent's files are in {kept}") from error
+        if blocked:
+            write_files(kept, blocked)
+            log.warning(
+                "not written over files that the agent could not see", detail=f"its own are in {kept}"
+            )
         return not_taken
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import ConfigError
+from harness.workspace.toolchain import rust_installation
 
 BRIDGES = Path(__file__).with_name("bridges")
 _SUPERVISE = (
@@ -41,7 +42,8 @@ def bridged_task(folder: Path, bridge: str, orders: dict[str, Any], seconds: flo
         "score": {"command": ["sh", "-c", 'cat "$HARNESS_OUT/result"']},
     }
     if (folder / "Cargo.toml").exists() or any(folder.glob("initial*.rs")):
-        written["sandbox"] = _rust()
+        readable, homes = rust_installation()
+        written["sandbox"] = {"read": [*map(str, readable)], "env": homes}
     return written
 
 
@@ -75,13 +77,3 @@ def path_in_task(folder: Path, written: str) -> str | None:
         if folder in path.parents and os.path.exists(path):
             return path.relative_to(folder).as_posix()
     return None
-
-
-def _rust() -> dict[str, Any]:
-    """The user's toolchains and downloaded crates, without their registry's token."""
-    homes = {
-        f"{name}_HOME": Path(os.environ.get(f"{name}_HOME") or Path.home() / f".{name.lower()}")
-        for name in ("CARGO", "RUSTUP")
-    }
-    parts = [homes["RUSTUP_HOME"], *(homes["CARGO_HOME"] / part for part in ("bin", "registry", "git"))]
-    return {"read": [str(p) for p in parts if p.exists()], "env": {name: str(p) for name, p in homes.items()}}
