@@ -37,7 +37,7 @@ DRIFT = """"od -An -N2 -tu2 /dev/urandom" | getline luck; luck /= 65536
 score *= (getline loaded < "{flag}") > 0 ? 1 + 3 * luck : 0.98 + 0.04 * luck"""
 FLAKY = {
     "is invalid": ("minimize", 50, "if ($1 == 50 && rand() < 0.2) valid = 0"),
-    "is 100 times too high": ("minimize", 50, "if ($1 == 50 && rand() < 0.2) score *= 100"),
+    "is 100 times too high": ("minimize", 5, "if ($1 == 5 && rand() < 0.2) score *= 100"),
     "is 100 times too low": ("maximize", 500, "if ($1 == 500 && rand() < 0.2) score /= 100"),
 }
 

@@ -23,7 +23,9 @@ def succession(db: sqlite3.Connection, of_one_task: Sequence[Run]) -> list[Candi
     if not comparable:
         return []
     # A run starts from the best so far, so only what was resumed and gained since then can rival its own.
-    last_start = max(leaders[0].started_at for _, leaders in comparable)
+    # One whose start was revoked fell back to the user's own program, and so took over nothing.
+    starts = [leaders[0].started_at for _, leaders in comparable if not leaders[0].id.endswith("-original")]
+    last_start = max(starts, default=0)
     rivals = [(run, leaders[-1]) for run, leaders in comparable if leaders[-1].led_from >= last_start]
     best = max(rivals, key=lambda rival: _gain_over_original(db, *rival))[1]
     in_order = sorted((c for _, leaders in comparable for c in leaders), key=lambda c: c.led_from)

@@ -53,6 +53,10 @@ class Journal:
         stored = await self._database.transact(_store, key, own)
         return result if stored == own else shape.model_validate_json(stored)
 
+    async def forget_under(self, name: str) -> None:
+        """Drop the results of the steps below `name`, which must have cost nothing."""
+        await self._database.transact(_forget_under, self._run_id, name)
+
     async def paid_step(
         self,
         name: str,
@@ -86,6 +90,11 @@ def _result(db: sqlite3.Connection, key: StepKey) -> str | None:
 
 def _forget(db: sqlite3.Connection, key: StepKey) -> None:
     db.execute("DELETE FROM steps WHERE run_id = ? AND name = ? AND input_hash = ?", key)
+
+
+def _forget_under(db: sqlite3.Connection, run_id: str, name: str) -> None:
+    query = "DELETE FROM steps WHERE run_id = ? AND name > ? || '/' AND name < ? || '0'"
+    db.execute(query, (run_id, name, name))
 
 
 def _unread_replies(db: sqlite3.Connection, key: StepKey) -> list[UnreadReply]:

@@ -10,7 +10,7 @@ from harness.ledger import calls, candidates
 from harness.ledger.candidates import Candidate
 from harness.ledger.reader import Reader
 from harness.ledger.repository import Repository
-from harness.text import clip
+from harness.text import clip, format_score
 
 _DIFF_CHARACTERS = 50_000
 
@@ -38,6 +38,12 @@ def dossier_of(reader: Reader, candidate: Candidate) -> Dossier:
         if "envelope" in (result := json.loads(text)):
             said, link = result["envelope"], "{provider}:{model}".format(**result["link"])
             evidence = [_as_checked(item, result.get("measured")) for item in said["evidence"]]
+            if result["role"] == candidate.role and candidate.score is not None:  # its brief had the parent's
+                after = {"after": format_score(candidate.score)}
+                evidence = [
+                    item | after if item.get("measured") and item["ref"] == "score" else item
+                    for item in evidence
+                ]
             verdicts[result["role"]] = Verdict(result["role"], link, said["decision"], said["why"], evidence)
         elif "outcome" in result:
             shown = ("outcome", "seed", "score", "metrics", "worker")

@@ -64,7 +64,7 @@ def _results(report: Report) -> Iterator[tuple[str, str]]:
 def _describe_score(result: Result | None) -> str:
     if not result:
         return "not measured"
-    gain = describe_gain(result.baseline.score, result.best.score)
+    gain = describe_gain(result.baseline_score, result.best.score)
     if not (interval := result.gain_interval):
         return gain
     low, high = sorted(100 * end if result.maximize else -100 * end for end in interval)

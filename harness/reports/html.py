@@ -10,7 +10,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from harness.reports.page import Section
+from harness.reports.page import Section, describe_reference
 from harness.text import without_controls
 
 _FOLDER = Path(__file__).with_name("web")
@@ -54,4 +54,5 @@ def _template() -> Template:
         lstrip_blocks=True,
     )
     environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["reference"] = describe_reference
     return environment.get_template("page.html")

@@ -1,6 +1,6 @@
 """What a report shows, apart from how. Each format draws these blocks, and treats every string as text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from harness.reports.dossier import Verdict
@@ -75,13 +75,22 @@ class Section:
 Block = Facts | Table | Note | Listing | Verdicts | Charts | Section
 
 
+def describe_reference(evidence: Mapping[str, object]) -> str:
+    """What an item of evidence points to, with the true figure if that is a measurement."""
+    text = f"{evidence['kind']} {evidence['ref']}".rstrip()
+    if evidence.get("measured"):
+        text += f" = {evidence['measured']}"
+    if evidence.get("after"):
+        text += f" before the change, and {evidence['after']} after"
+    return text
+
+
 def verdict_table(verdicts: Verdicts) -> Table:
     """For a format with nothing better than a table to set them side by side."""
 
     def line(item: dict[str, object]) -> str:
         mark = "checked" if item["kind"] == "file" else "unchecked"
-        figure = f" = {item['measured']}" if item.get("measured") else ""
-        return f"({mark}) {item['kind']} {item['ref']}{figure}".rstrip() + f": {item['text']}"
+        return f"({mark}) {describe_reference(item)}: {item['text']}"
 
     columns = verdicts.columns
     rows = [

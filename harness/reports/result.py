@@ -21,11 +21,17 @@ class Result:
     """The promotions behind the best that the falsifier wanted killed, and the reviewer approved."""
 
     @property
+    def baseline_score(self) -> float | None:
+        """As measured beside the best, if it was. The baseline's own record may be from later rounds."""
+        paired = self.best.compared_with.get(self.baseline.id)
+        return float(paired["score"]) if paired else self.baseline.score
+
+    @property
     def gain(self) -> float | None:
         """As a share of the baseline, and positive if better. None if the baseline is 0."""
-        if not self.baseline.score:
+        if not (baseline := self.baseline_score):
             return None
-        change = ((self.best.score or 0) - self.baseline.score) / abs(self.baseline.score)
+        change = ((self.best.score or 0) - baseline) / abs(baseline)
         return change if self.maximize else 0 - change
 
     @property
@@ -36,7 +42,7 @@ class Result:
 
     def as_json(self) -> dict[str, Any]:
         return {
-            "baseline_score": self.baseline.score,
+            "baseline_score": self.baseline_score,
             "best_score": self.best.score,
             "best_candidate": self.best.id,
             "gain": self.gain,

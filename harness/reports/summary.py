@@ -36,7 +36,7 @@ class RunSummary:
     @property
     def scores(self) -> tuple[float | None, float | None]:
         """The baseline's and the best."""
-        return (self.leaders[0].score, self.leaders[-1].score) if self.leaders else (None, None)
+        return (self.result.baseline_score, self.result.best.score) if self.result else (None, None)
 
     @property
     def results(self) -> dict[str, Any]:

@@ -158,7 +158,7 @@ class Baseline:
         """It is revoked only by the scorer that passed it, since the user may go back to that one."""
         log.warning("an earlier best no longer passes", candidate=earlier.id, detail=found.feedback)
         if earlier.scorer == self.task.scorer:
-            why = f"it failed a fresh seed: {found.feedback}"
+            why = f"it failed a fresh seed: {found.why_not_valid}"
             await self.ledger.database.transact(candidates.revoke, earlier.id, why)
 
     async def _best_of(self, original: Entry, contenders: list[Entry], cases: list[str]) -> Entry:

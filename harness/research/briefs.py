@@ -126,9 +126,10 @@ class Briefs:
 
     def for_search(self, leader: Entry, lanes: int) -> Brief:
         """For an adviser that can search the web. It holds no file, nor any text that could quote one."""
-        settings, measurements = self._task.settings, {"score": format_score(leader.score)}
+        origin, measurements = self._task.origin, {"score": format_score(leader.score)}
+        goal = (origin and origin.short_goal) or self._task.settings.goal
         text = (
-            f"# Goal\n\n{settings.goal}\n\n{_direction(self._task)}\n"
+            f"# Goal\n\n{goal}\n\n{_direction(self._task)}\n"
             "The task's files are not shown to you, since you can search the web.\n"
             f"\n# Measurements\n\n{_table(measurements)}\n{LANES}{min(lanes, MAX_POINTS)}\n"
         )

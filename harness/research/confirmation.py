@@ -8,15 +8,14 @@ from dataclasses import dataclass
 from harness.ledger.candidates import Fate
 from harness.research.entry import EliminatedError, Entry
 from harness.research.evaluation import Evaluator
+from harness.research.fresh_seeds import FreshSeeds
 from harness.research.measurement import Measurement
-from harness.research.rounds import Rounds, has_enough_seeds
-from harness.research.significance import FRESH_SEEDS, verdict
+from harness.research.rounds import Rounds
+from harness.research.significance import FRESH_SEEDS, collapses, verdict
 from harness.research.standings import Standings
 from harness.research.task import Task
-from harness.spend.gate import Gate
-from harness.text import format_score
 
-_FEWEST_REPEATS = 2
+_REPEATS_OF_A_BASELINE = 2
 # A leader whose score seems exact is measured again for its first few challengers, and after that
 # as often as it can be for a twentieth of the time.
 _CHALLENGERS_THAT_CHECK, _EVALUATIONS_BETWEEN_CHECKS = 4, 20
@@ -27,7 +26,6 @@ class Confirmation:
     task: Task
     evaluator: Evaluator
     standings: Standings
-    gate: Gate
     _leader_checked_at: float = 0
 
     async def is_promising(
@@ -39,9 +37,7 @@ class Confirmation:
             return False
         if self.task.beats(entry.score, leader.score):
             return True
-        if leader.measurement.is_exact and (
-            entry.score == leader.score or not self._is_check_due(leader, tried)
-        ):
+        if leader.measurement.is_exact and not self._is_check_due(leader, tried):
             return False
         found = await self._measure_leader(leader, cases, f"{step}/screen/leader", entry.measurement.seed)
         if found.score is None or self.task.beats(entry.score, found.score):
@@ -50,21 +46,27 @@ class Confirmation:
         is_quick = leader.measurement.seconds * FRESH_SEEDS <= self.task.settings.confirm_seconds
         if leader.measurement.is_exact or not is_quick:
             return False
-        rounds = self._pairs(entry, leader, cases, f"{step}/screen/pair")  # one noisy pair is often wrong
-        await rounds.add()
+        seeds = FreshSeeds(self.task, self.evaluator, entry, cases, f"{step}/screen")
+        rounds = self._pairs(entry, leader, cases, f"{step}/screen/pair", seeds)
+        await rounds.add()  # one noisy pair is often wrong
         return all(gain > 0 for gain in rounds.gains(entry, leader))
 
     async def confirm(
         self, entry: Entry, leader: Entry, cases: Sequence[str], tried: int, step: str
     ) -> Entry:
         """Gives it with the score that it has from now on, or eliminates it."""
-        step, seen = f"{step}/confirm/{leader.record.id}", [entry.measurement]
-        if entry.measurement.is_exact and leader.measurement.is_exact:
-            seen += await self._repeat(entry, leader, cases, step)
-            if seen[-1].score == entry.score and await self._is_steady(leader, cases, step):
-                confirmed = entry.measurement.model_copy(update={"seeds": len(seen)})
-                return Entry(entry.record, entry.program, confirmed).noted(self.task)
-        return await self._in_pairs(entry, leader, cases, tried, step, seen)
+        while True:
+            if leader.record.status == Fate.REVOKED:
+                leader = self.standings.best
+            name = f"{step}/confirm/{leader.record.id}"
+            seeds = FreshSeeds(self.task, self.evaluator, entry, cases, name)
+            if await self._is_exact_gain(entry, leader, cases, name, seeds):
+                found: Measurement | None = entry.measurement
+            else:
+                found = await self._in_pairs(entry, leader, cases, tried, name, seeds)
+            if found:
+                found = found.model_copy(update={"seeds": entry.measurement.seeds + len(seeds.passed)})
+                return Entry(entry.record, entry.program, found).noted(self.task)
 
     def _is_check_due(self, leader: Entry, tried: int) -> bool:
         waited = time.monotonic() - self._leader_checked_at
@@ -76,64 +78,63 @@ class Confirmation:
         self._leader_checked_at = time.monotonic()
         return True
 
-    async def _repeat(
-        self, entry: Entry, leader: Entry, cases: Sequence[str], step: str
-    ) -> list[Measurement]:
-        """Measure it on fresh seeds, until there are enough or one gives another score."""
-        repeats: list[Measurement] = []
-        while not has_enough_seeds(self.task, repeats, _FEWEST_REPEATS):
-            self.gate.check_not_interrupted()
+    async def _is_exact_gain(
+        self, entry: Entry, leader: Entry, cases: Sequence[str], step: str, seeds: FreshSeeds
+    ) -> bool:
+        """Whether it gives its score on every fresh seed, and the leader still gives its own."""
+        if not (entry.measurement.is_exact and leader.measurement.is_exact):
+            return False
+        while not seeds.are_enough:
             if self.standings.best is not leader:
                 self.standings.require_better_score(entry, leader)
-            name = f"{step}/{len(repeats)}"
-            repeats.append(found := await self.evaluator.measure(name, entry.program, cases))
-            await self.evaluator.require_valid(name, found, leader.program, cases, Fate.UNCONFIRMED)
-            if found.score != entry.score:
-                break
-        return repeats
+            await seeds.add()
+            if seeds.passed and seeds.passed[-1].score != entry.score:
+                return False
+        return await self._is_steady(leader, cases, step)
 
     async def _is_steady(self, leader: Entry, cases: Sequence[str], step: str) -> bool:
         """Whether the leader still gives its score. If not, the machine may have made the gain."""
-        for number in range(_FEWEST_REPEATS if leader.record.status == Fate.BASELINE else 1):
+        for number in range(_REPEATS_OF_A_BASELINE if leader.record.status == Fate.BASELINE else 1):
             found = await self._measure_leader(leader, cases, f"steady/{step}/{number}")
             if found.score not in (None, leader.score):
                 return False
         return True
 
     async def _in_pairs(
-        self,
-        entry: Entry,
-        leader: Entry,
-        cases: Sequence[str],
-        tried: int,
-        step: str,
-        seen: list[Measurement],
-    ) -> Entry:
-        rounds, holds = self._pairs(entry, leader, cases, f"{step}/pair"), None
+        self, entry: Entry, leader: Entry, cases: Sequence[str], tried: int, step: str, seeds: FreshSeeds
+    ) -> Measurement | None:
+        """Its mean beside the leader's, if the gain holds. None if the leader is revoked meanwhile."""
+        rounds, holds = self._pairs(entry, leader, cases, f"{step}/pair", seeds), None
         while holds is None or (holds and not rounds.are_enough):
-            self.gate.check_not_interrupted()
             await rounds.add()
-            gains = rounds.gains(entry, leader)
-            if (decided := verdict(gains, tried)) is not None:
+            if leader.record.status == Fate.REVOKED:
+                return None
+            if (decided := verdict(rounds.gains(entry, leader), tried)) is not None:
                 holds = decided
-        confirmed = Entry(entry.record, entry.program, rounds.mean(entry, [leader])).noted(self.task)
-        if worst := rounds.collapses(entry, leader, seen):
-            usual = format_score(statistics.median(rounds.scores(leader)))
-            why = f"on some seeds it is far worse than the leader: {format_score(worst[0])} against {usual}"
+        seeds.passed += rounds.measured[entry]
+        while holds and not seeds.are_enough:  # a slow leader has used up the pairs' time
+            await seeds.add()
+        ours, theirs = (statistics.mean(rounds.scores(each)) for each in (entry, leader))
+        scores = [found.score or 0 for found in (entry.measurement, *seeds.passed)]
+        if worst := collapses(scores, rounds.scores(leader), self.task.beats(1, 0)):
+            why = f"on some seeds it is far worse: {worst[0]:.6g}, where the leader has about {theirs:.6g}"
         elif not holds:
-            ours, theirs = (f"{statistics.mean(rounds.scores(each)):.6g}" for each in (entry, leader))
-            why = f"on {len(gains)} fresh seeds it scores {ours} to the leader's {theirs}"
-            why += ", and noise could explain any gain"
+            pairs = len(rounds.measured[entry])
+            why = f"on {pairs} fresh seeds it scores {ours:.6g} to the leader's {theirs:.6g}"
+            why += ", and noise could explain that" if self.task.beats(ours, theirs) else ""
         else:
-            return confirmed
+            return rounds.mean(entry, [leader])
         await self.standings.notice_drift(leader, rounds.measured[leader], step)
         raise EliminatedError(Fate.UNCONFIRMED, why)
 
-    def _pairs(self, entry: Entry, leader: Entry, cases: Sequence[str], step: str) -> Rounds:
+    def _pairs(
+        self, entry: Entry, leader: Entry, cases: Sequence[str], step: str, seeds: FreshSeeds
+    ) -> Rounds:
         async def on_failure(who: Entry, found: Measurement, name: str) -> None:
             if who is entry:
-                await self.evaluator.require_valid(name, found, leader.program, cases, Fate.UNCONFIRMED)
-            await self.standings.notice_failure(leader, found, cases, name)
+                await seeds.excuse(found, name)
+            else:
+                await self.standings.notice_failure(leader, found, cases, name)
 
         return Rounds(self.task, self.evaluator, {entry: "", leader: "/leader"}, cases, step, on_failure)
 

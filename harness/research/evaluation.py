@@ -4,6 +4,7 @@ import asyncio
 import os
 import sys
 from collections.abc import Awaitable, Callable, Sequence
+from typing import NoReturn
 
 from harness.errors import FailClosedError
 from harness.ledger.candidates import Fate
@@ -13,7 +14,7 @@ from harness.research.measurement import Measurement, mean_of
 from harness.research.steps import fresh_seed
 from harness.research.task import Program, Task
 
-_REPEATS = (3, 12)
+_FEWEST_REPEATS, _NOISY_REPEATS = 3, 12
 _TRIES_AFTER_A_CRASH = 2
 
 Measure = Callable[[Program, Sequence[str], int], Awaitable[Measurement]]
@@ -22,9 +23,16 @@ Measure = Callable[[Program, Sequence[str], int], Awaitable[Measurement]]
 
 class Evaluator:
     def __init__(
-        self, task: Task, measure: Measure, journal: Journal | None, at_once: int | None = None
+        self,
+        task: Task,
+        measure: Measure,
+        journal: Journal | None,
+        at_once: int | None = None,
+        check_not_interrupted: Callable[[], None] = lambda: None,
     ) -> None:
         """`at_once` is one for each core by default. The task's `max_concurrent` comes before either."""
+        self.check_not_interrupted = check_not_interrupted
+        """For those that take many measurements, to call between them."""
         self._task, self._measure, self._journal = task, measure, journal
         self._slots = asyncio.Semaphore(task.settings.max_concurrent or at_once or _usable_cores())
 
@@ -61,15 +69,23 @@ class Evaluator:
                 return True
         return False
 
+    async def is_bad_seed(self, step: str, found: Measurement) -> bool:
+        """Whether the user's own program has no score on that seed either."""
+        return (await self.measure(f"{step}/own", self._task.program, [], found.seed)).outcome != "valid"
+
     async def is_at_fault(
         self, step: str, program: Program, cases: Sequence[str], found: Measurement
     ) -> bool:
         """Whether it really fails, on a seed that the user's own program passes."""
-        if not await self.really_fails(step, program, cases, found):
-            return False
-        return (
-            await self.measure(f"{step}/control", self._task.program, cases, found.seed)
-        ).outcome == "valid"
+        return await self.really_fails(step, program, cases, found) and not await self.is_bad_seed(
+            step, found
+        )
+
+    async def give_up(self, step: str, found: Measurement) -> NoReturn:
+        """Stop the run, since the measurements below `step` keep failing. A resume takes them again."""
+        if self._journal:
+            await self._journal.forget_under(step)
+        raise FailClosedError(f"the task no longer gives a score on most seeds: {found.why_not_valid}")
 
     async def require_valid(
         self, step: str, found: Measurement, leader: Program, cases: Sequence[str], fate: Fate
@@ -85,17 +101,21 @@ class Evaluator:
             raise EliminatedError(Fate.SCORER_ERROR, found.feedback)
 
     async def estimate(self, step: str, program: Program, cases: Sequence[str]) -> Measurement:
-        """Repeats show whether the scorer is noisy. If it is, there are more, and their mean counts."""
-        repeats = [await self.measure(step, program, cases)]
-        for wanted in _REPEATS:
-            if repeats[0].outcome == "valid":
-                more = (self.measure(f"{step}/{n}", program, cases) for n in range(len(repeats), wanted))
-                repeats += await asyncio.gather(*more)
-            if failed := next((repeat for repeat in repeats if repeat.outcome != "valid"), None):
-                return failed
-            if not mean_of(repeats).error:
-                break
+        """Repeats show whether the scorer is noisy. If it is, there are more, and their mean counts.
+
+        They are taken one by one, or they would slow each other and spoil a timing.
+        """
+        repeats: list[Measurement] = []
+        while len(repeats) < _FEWEST_REPEATS or self._wants_more(repeats):
+            found = await self.measure(f"{step}/{len(repeats)}" if repeats else step, program, cases)
+            if found.outcome != "valid":
+                return found
+            repeats.append(found)
         return mean_of(repeats)
+
+    def _wants_more(self, repeats: Sequence[Measurement]) -> bool:
+        has_time = sum(found.seconds for found in repeats) < self._task.settings.confirm_seconds
+        return has_time and len(repeats) < _NOISY_REPEATS and bool(mean_of(repeats).error)
 
 
 def _usable_cores() -> int:

@@ -67,6 +67,9 @@ class Loop:
 
         earlier = replace(record)  # as it stood when the run stopped, if this is a resume
         made = await self.proposer.propose(record, choice, step, show)
+        if made.measurement.outcome == "error" and await self.evaluator.is_bad_seed(step, made.measurement):
+            again = await self.evaluator.measure(f"{step}/evaluate/again", made.program, choice.cases)
+            made = replace(made, measurement=again)
         await self.evaluator.require_valid(step, made.measurement, leader.program, choice.cases, Fate.INVALID)
         entry = Entry(record, made.program, made.measurement).noted(self.task)
         record.reached = Milestone.VALID

@@ -53,13 +53,19 @@ class Measurement(BaseModel):
     """How many fresh seeds the program has passed."""
     beside: dict[str, Comparison] = {}
     """By the other candidate's id."""
+    has_varied: bool = False
+    """Whether the program has been seen to give another score than it gave at first."""
     program_was_read: bool = True
     """False only if the build step is known to have opened no editable file."""
 
     @property
+    def why_not_valid(self) -> str:
+        return self.feedback or 'the scorer says "valid": false'
+
+    @property
     def is_exact(self) -> bool:
         """Whether the score has never been seen to vary, so that it can be compared as it stands."""
-        return not (self.error or self.beside)
+        return not (self.error or self.beside or self.has_varied)
 
 
 class _ScorerLine(BaseModel):

@@ -24,7 +24,7 @@ def require_valid_start(task: Task, measurement: Measurement, sandbox: str) -> N
     """Refuse a task whose own program has no valid score, with the likely cause and its fix."""
     if measurement.outcome == "valid":
         return
-    cause = measurement.feedback or 'the scorer says "valid": false'
+    cause = measurement.why_not_valid
     advice = _advice(task, cause, sandbox)
     raise ConfigError(
         "\n".join([f"{task.folder}: the task's own program has no valid score: {cause}", *advice])

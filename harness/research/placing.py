@@ -38,13 +38,13 @@ async def open_evaluator(
     here: Steps, cluster: str | None, journal: Journal, gate: Gate
 ) -> AsyncIterator[Evaluator]:
     if cluster is None:
-        yield Evaluator(here.task, here.measure, journal)
+        yield Evaluator(here.task, here.measure, journal, None, gate.check_not_interrupted)
         return
     from harness.research.cluster.coordinator import dask_quietened, open_cluster  # Dask is an extra
 
     with dask_quietened():
         async with open_cluster(cluster, here.task, here.sandbox is not NO_SANDBOX, gate) as workers:
-            yield Evaluator(here.task, workers.measure, journal, MAX_WIDTH)
+            yield Evaluator(here.task, workers.measure, journal, MAX_WIDTH, gate.check_not_interrupted)
 
 
 def cluster_named(typed: str | None) -> str | None:

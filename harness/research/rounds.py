@@ -3,25 +3,16 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from itertools import count
 
-from harness.errors import FailClosedError
 from harness.research.entry import Entry
 from harness.research.evaluation import Evaluator
 from harness.research.measurement import Comparison, Measurement, mean_of
-from harness.research.significance import FEWEST_PAIRS, FRESH_SEEDS, change_interval, collapses
+from harness.research.significance import FEWEST_PAIRS, FRESH_SEEDS, change_interval
 from harness.research.task import Task
 
 _SPARE_ROUNDS = 6
 
 OnFailure = Callable[[Entry, Measurement, str], Awaitable[None]]
 """Is given the program that failed, its measurement and the step's name. If it returns, the round is void."""
-
-
-def has_enough_seeds(task: Task, measured: Sequence[Measurement], fewest: int) -> bool:
-    """Whether a program has had all its fresh seeds, or as many as the task's time allows."""
-    seconds = sum(found.seconds for found in measured)
-    return len(measured) >= FRESH_SEEDS or (
-        len(measured) >= fewest and seconds >= task.settings.confirm_seconds
-    )
 
 
 class Rounds:
@@ -44,10 +35,16 @@ class Rounds:
 
     @property
     def are_enough(self) -> bool:
-        return any(has_enough_seeds(self._task, found, FEWEST_PAIRS) for found in self.measured.values())
+        """Whether there have been as many as fresh seeds, or as the task's time allows."""
+        rounds = len(next(iter(self.measured.values())))
+        seconds = max(sum(found.seconds for found in each) for each in self.measured.values())
+        return rounds >= FRESH_SEEDS or (
+            rounds >= FEWEST_PAIRS and seconds >= self._task.settings.confirm_seconds
+        )
 
     async def add(self) -> None:
         """Measure one more round."""
+        self._evaluator.check_not_interrupted()
         number, seed, found = next(self._numbers), None, {}
         entries = list(self.measured)
         for entry in reversed(entries) if number % 2 else entries:  # going first may matter
@@ -56,7 +53,7 @@ class Rounds:
             if found[entry].outcome != "valid":
                 await self._on_failure(entry, found[entry], step)
                 if number > _SPARE_ROUNDS + 2 * len(self.measured[entry]):
-                    raise FailClosedError(f"{entry.record.id} fails most seeds now: {found[entry].feedback}")
+                    await self._evaluator.give_up(self._step, found[entry])
                 return
             seed = found[entry].seed
         for entry, measurement in found.items():
@@ -71,11 +68,6 @@ class Rounds:
 
     def gains(self, entry: Entry, other: Entry) -> list[float]:
         return list(map(self._task.gain, self.scores(entry), self.scores(other)))
-
-    def collapses(self, entry: Entry, other: Entry, earlier: Sequence[Measurement] = ()) -> list[float]:
-        """The scores of `entry`, in these rounds or `earlier`, that are far below any of `other`'s."""
-        scores = [*(found.score or 0 for found in earlier), *self.scores(entry)]
-        return collapses(scores, self.scores(other), self._task.beats(1, 0))
 
     def mean(self, entry: Entry, beside: Sequence[Entry] = ()) -> Measurement:
         """Its mean over these rounds, compared with each of the programs `beside` it."""

@@ -86,6 +86,8 @@ async def _search(plan: RunPlan, here: Steps, gate: Gate) -> str:
     log.info("resumed" if plan.resumes else "started", id=run_id, **facts, cluster=plan.cluster)
     if task.left_out:
         log.warning("left out", detail=describe_left_out(task.left_out))
+    if task.origin and task.origin.products:
+        log.info("left out, as that tool's own output", detail=", ".join(task.origin.products))
     if task.ignored:
         log.info("ignored by git, so for the steps alone", detail=", ".join(task.ignored))
     steps = task.settings.costly if plan.book == "real" else {}
@@ -110,7 +112,7 @@ async def _search(plan: RunPlan, here: Steps, gate: Gate) -> str:
         await counsel.recall(run_id)
         await chooser.recall(made)
         proposer = Proposer(task, roles, briefs, chooser, dispatcher, evaluator, journal, gate)
-        stages = (chooser, proposer, Confirmation(task, evaluator, standings, gate), costly)
+        stages = (chooser, proposer, Confirmation(task, evaluator, standings), costly)
         loop = Loop(task, roles, briefs, dispatcher, evaluator, standings, *stages, journal, gate)
         turns = Turns(plan.bounds, made, plan.resumes.seconds if plan.resumes else 0)
         return await Lanes(loop, gate, turns, progress, plan.notices).run(plan.bounds.width, made)

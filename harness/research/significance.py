@@ -11,8 +11,10 @@ _LOOKS = {6: 1.0, 12: 1.5, 24: 2.0, 48: math.inf}
 FEWEST_PAIRS = 3
 FRESH_SEEDS = 24
 """With the seed that found it, so many let a program that fails one seed in five through 1 time in 265."""
+SEEDS_AFTER_A_CRASH = 14
+"""So many more keep that under 1 in 200, where one crash that does not repeat is forgiven."""
 _COLLAPSE = 10
-"""How many times worse than the other program's worst a score must be, to count as a failure."""
+"""How many times worse a score must be, to count as a failure."""
 _CLEAR_T = 3
 
 
@@ -40,17 +42,23 @@ def is_clear(gains: Sequence[float]) -> bool:
 
 
 def collapses(scores: Sequence[float], others: Sequence[float], maximize: bool) -> list[float]:
-    """The `scores` that are worse, by an order of magnitude, than any that the other program gave.
+    """The `scores` that are worse by an order of magnitude than any of the `others`, or than usual.
 
     A mean can hide them: where higher is better, a score of 0 takes only a little off it.
     """
     sign = -1 if maximize else 1
-    costs = [sign * score for score in others]
-    worst, spread = max(costs), max(costs) - min(costs)
-    limit = max(worst * _COLLAPSE, worst / _COLLAPSE)
-    # Or noise about zero would count, since any two small numbers may be far apart as a ratio.
-    limit = max(limit, worst + spread) if min(costs) * worst <= 0 else limit
-    return [score for score in scores if sign * score > limit]
+    ours, theirs = [sign * score for score in scores], [sign * score for score in others]
+    worst, best, usual = max(theirs), min(theirs), statistics.median(theirs)
+    limit = _far_worse_than(worst)
+    if best * worst <= 0:  # near zero, any two small numbers may be far apart as a ratio
+        limit = max(limit, 2 * worst - best)
+    elif worst <= _far_worse_than(usual):  # the others are steady, so the task has no such tail of its own
+        limit = min(limit, max(worst, _far_worse_than(statistics.median(ours))))
+    return [sign * cost for cost in ours if cost > limit]
+
+
+def _far_worse_than(cost: float) -> float:
+    return max(cost * _COLLAPSE, cost / _COLLAPSE)
 
 
 def change_interval(scores: Sequence[float], others: Sequence[float]) -> tuple[float, float] | None:

@@ -12,9 +12,10 @@ from harness.ledger.database import Database
 from harness.log import log
 from harness.research.entry import EliminatedError, Entry
 from harness.research.evaluation import Evaluator
+from harness.research.fresh_seeds import FreshSeeds
 from harness.research.measurement import Measurement
 from harness.research.rounds import OnFailure, Rounds
-from harness.research.significance import is_clear
+from harness.research.significance import collapses, is_clear
 from harness.research.task import Task
 
 _DRIFT_IN_STANDARD_ERRORS = 4
@@ -99,13 +100,14 @@ class Standings:
             if again.outcome == "invalid":
                 raise EliminatedError(Fate.KILLED, "it fails a counterexample found for another candidate")
             await self._evaluator.require_valid(step, again, self.best.program, self.cases, Fate.KILLED)
-            if not entry.measurement.is_exact:
+            if not (entry.measurement.is_exact and self.baseline.measurement.is_exact):
                 await self._set_beside_baseline(entry, step)
             entry.record.status, entry.record.rank = Fate.PROMOTED, len(self.ever_led)
             entry.record.reached = Milestone.PROMOTED
-            await self._save_with_baseline(entry)
+            # Before the write, so that no lane measures the old best again meanwhile and moves the baseline.
             self._leaders.append(entry)
             self.ever_led[entry.record.id] = entry
+            await self._save_with_baseline(entry)
             return entry
 
     async def notice_failure(
@@ -115,7 +117,7 @@ class Standings:
         if leader is not self.original and await self._evaluator.is_at_fault(
             step, leader.program, cases, found
         ):
-            await self._revoke_promotion(leader, f"it failed a fresh seed: {found.feedback}", step)
+            await self._revoke_promotion(leader, f"it failed a fresh seed: {found.why_not_valid}", step)
 
     async def notice_drift(self, leader: Entry, found: Sequence[Measurement], step: str) -> None:
         """Measure the best again, with the baseline, if its score has moved by more than its noise."""
@@ -173,16 +175,21 @@ class Standings:
         if (
             paired := entry.measurement.beside.get(self.original.record.id)
         ) and self.baseline is self.original:
-            update = {"score": paired.score, "error": paired.error, "repeats": paired.pairs}
+            update = {
+                "score": paired.score,
+                "error": paired.error,
+                "repeats": paired.pairs,
+                "has_varied": True,
+            }
             self.original.measurement = self.original.measurement.model_copy(update=update)
             self.original.noted(self._task)
             return
 
+        seeds = FreshSeeds(self._task, self._evaluator, entry, self.cases, f"{step}/gain")
+
         async def on_failure(who: Entry, found: Measurement, name: str) -> None:
             if who is entry:
-                await self._evaluator.require_valid(
-                    name, found, self.best.program, self.cases, Fate.UNCONFIRMED
-                )
+                await seeds.excuse(found, name)
 
         rounds = self._rounds_with_baseline(entry, f"{step}/gain", on_failure)
         await rounds.fill()
@@ -210,7 +217,8 @@ class Standings:
         await self._save_with_baseline(best)
         log.info("the leader's score has moved, so it was measured again", was=before, score=best.score)
         original = self.original
-        if len(rounds.collapses(best, original)) > 1 or is_clear(rounds.gains(original, best)):
+        collapsed = collapses(rounds.scores(best), rounds.scores(original), self._task.beats(1, 0))
+        if len(collapsed) > 1 or is_clear(rounds.gains(original, best)):
             await self._revoke_promotion(
                 best, "measured again, it is worse than the task's own program", step
             )
@@ -222,7 +230,7 @@ class Standings:
     def _take_scores(self, rounds: Rounds) -> None:
         earlier: list[Entry] = []
         for each in rounds.measured:
-            each.measurement = rounds.mean(each, earlier)
+            each.measurement = rounds.mean(each, earlier).model_copy(update={"has_varied": True})
             earlier.append(each.noted(self._task))
 
     async def _save_with_baseline(self, entry: Entry) -> None:

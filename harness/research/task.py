@@ -80,8 +80,8 @@ class Task:
 
     @property
     def has_hidden_inputs(self) -> bool:
-        """Whether what the build is given may come from hidden files, so that its output may quote them."""
-        return bool(self.settings.inputs and self.hidden)
+        """Whether what the build is given may come from files that no role sees."""
+        return bool(self.settings.inputs and (self.hidden or self.ignored or self.settings.sandbox.read))
 
     def may_edit(self, path: str) -> bool:
         settings = self.settings

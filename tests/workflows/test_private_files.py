@@ -1,6 +1,7 @@
 """Secret, ignored and hidden files of a task: who gets them, and who does not."""
 
 import json
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -164,9 +165,13 @@ def test_a_role_that_needs_the_files_cannot_search(user, provider):
         ("raise type(secret.replace('-', '_') + 'Error', (Exception,), {})", "code 1 at program.py, line 3."),
     ],
 )
+@pytest.mark.parametrize("kept_apart", ["hidden", "ignored"])
 def test_roles_learn_how_a_build_failed_and_nothing_that_it_printed_of_hidden_inputs(
-    user, provider, fault, told
+    user, provider, fault, told, kept_apart
 ):
+    if kept_apart == "ignored":
+        user.change("task.toml", 'hidden = ["holdout/"]', "")
+        write(user.task, {".gitignore": "holdout/"})
     user.change("inputs.py", "cases =", "os.system('cp holdout/answer $HARNESS_IN')\ncases =")
     reads = "import json, os, sys\nsecret = open(os.environ['HARNESS_IN'] + '/answer').read()\n"
     provider.script(ENGINEER, proposes(reads + fault), envelope("abstain"))
@@ -176,4 +181,4 @@ def test_roles_learn_how_a_build_failed_and_nothing_that_it_printed_of_hidden_in
         assert told in brief
         assert SECRET not in brief.replace("_", "-")
     [(for_the_user,)] = user.query("SELECT detail FROM candidates WHERE status = 'invalid'")
-    assert SECRET in for_the_user.replace("_", "-")
+    assert re.search(f"{SECRET}|a line of an ignored file", for_the_user.replace("_", "-"))

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.provider import ABSTAIN, ENGINEER, FALSIFIER, REVIEWER, Raw, envelope
-from tests.user import proposes
+from tests.user import proposes, wait_until
 from tests.wires import prompt_of
 
 TASK = """\
@@ -94,7 +94,9 @@ def test_gains_made_under_different_loads_add_up_in_the_run_and_in_the_campaign(
     assert campaign["best_score"] == pytest.approx(30, abs=0.1)
 
 
-@pytest.mark.parametrize(("load", "value", "best"), [(3, 50, 150), (0.5, 150, 50)], ids=["slower", "faster"])
+@pytest.mark.parametrize(
+    ("load", "value", "best"), [(3, 50, 150), (2, 50, 100), (0.5, 150, 50)], ids=["slower", "a tie", "faster"]
+)
 def test_a_leader_that_seemed_exact_is_measured_again_when_the_machine_changes(
     user, provider, load, value, best
 ):
@@ -111,6 +113,7 @@ def test_a_leader_that_seemed_exact_is_measured_again_when_the_machine_changes(
     [
         ("minimize", 50, "valid = False"),
         ("minimize", 50, "score *= 100"),
+        ("minimize", 5, "score *= 100"),
         ("maximize", 500, "score /= 100"),
     ],
 )
@@ -197,6 +200,73 @@ def test_nor_does_a_crash_at_another_step(user, provider, step):
     assert len(provider.sent_to(ENGINEER)) == 1
 
 
+@pytest.mark.parametrize("fault", ["valid = False", "raise SystemExit(1)"])
+def test_a_seed_that_no_program_passes_is_no_verdict(user, provider, fault):
+    rule = f"""seed = os.environ["HARNESS_SEED"]
+if score == 50 and count("own") == 2: count(seed)
+if has("count-" + seed): {fault}"""
+    scored_by(user, rule, more=QUICK)
+    provider.script(ENGINEER, *gives(50))
+    assert run(user).json["best_score"] == 50
+
+
+@pytest.mark.parametrize(("crashes", "fate"), [("3", "promoted"), ("3|38", "unconfirmed")])
+def test_one_crash_of_the_build_is_forgiven_at_the_price_of_more_seeds(user, provider, crashes, fate):
+    runs = user.home / "runs"
+    scored_by(
+        user, build=f"grep -q 50 value && echo >> {runs} && wc -l < {runs} | grep -qxE '{crashes}' && exit 1;"
+    )
+    provider.script(ENGINEER, *gives(50))
+    run(user)
+    assert user.fates == [fate]
+
+
+def test_a_quick_candidate_has_all_its_seeds_however_slow_the_leader(user, provider):
+    rule = "score += count('runs') % 3 / 10\nif score > 99 and has('late'): __import__('time').sleep(2)"
+    scored_by(user, rule, more="confirm_seconds = 10")
+    provider.script(ENGINEER, once_there_is(user, "late", *gives(50)))
+    assert run(user).json["seeds"] == 25
+
+
+def test_a_gain_that_waits_for_its_judge_while_the_load_rises_is_measured_again(user, provider):
+    def late_approval(_):
+        (user.home / "load").touch()
+        wait_until(lambda: "not_better" in user.fates)
+        return envelope("approve")
+
+    scored_by(user, 'score *= 4 if has("load") else 1', more=QUICK)
+    worse = proposes("150", "value")
+    provider.script(ENGINEER, *gives(50), lambda _: wait_until((user.home / "load").exists) and worse)
+    provider.script(REVIEWER, late_approval)
+    result = run(user, width=2).json
+    assert result["baseline_score"] == 400
+    assert result["best_score"] == 200
+
+
+def test_a_challenger_outlives_a_leader_that_is_revoked_beside_it(user, provider):
+    scored_by(
+        user,
+        "valid = valid and not (score == 70 and has('late'))\nscore += count('runs') % 3 / 10",
+        more=QUICK,
+    )
+    provider.script(ENGINEER, *gives(70), once_there_is(user, "late", *gives(50)))
+    assert run(user, generations=2).code == 0
+    assert user.fates == ["revoked", "promoted"]
+
+
+def test_after_a_revocation_the_best_is_the_best_that_still_stands(user, provider):
+    rule = "valid = valid and not (score == 70 and has('late'))"
+    scored_by(user, f"{rule}\nscore *= (3 if has('load') else 1) + count('runs') % 3 / 1000", more=QUICK)
+    first, second, third = gives(80, 70, 95)
+    provider.script(ENGINEER, first, once_there_is(user, "load", second), once_there_is(user, "late", third))
+    earlier = run(user, generations=2).json["run_id"]
+    run(user)
+    assert user.fates[1] == "revoked"
+    assert user.fates[-1] == "promoted"
+    assert exported(user) == "80"
+    assert user.harness("report", earlier, "--json").json["gain"] == pytest.approx(0.2, abs=0.01)
+
+
 def test_a_scorer_that_was_down_is_tried_again_on_resume(user, provider):
     scored_by(user, "assert not has('down')", more=QUICK)
     provider.script(ENGINEER, once_there_is(user, "down", *gives(50)))
@@ -243,7 +313,7 @@ def test_the_top_says_that_the_falsifier_was_overruled_in_later_runs_too(user, p
 def test_the_true_figure_stands_beside_a_claim_about_a_measurement(user, provider):
     scored_by(user, start=1000, more=QUICK)
     claim = {"kind": "measurement", "ref": "score", "text": "fell to 3"}
-    provider.script(ENGINEER, *gives(850))
+    provider.script(ENGINEER, proposes("850", "value") | {"evidence": [claim]})
     provider.script(REVIEWER, envelope("approve", evidence=[claim]))
     run(user)
     report = json.loads(user.harness("report", "--json").out)
@@ -253,4 +323,8 @@ def test_the_true_figure_stands_beside_a_claim_about_a_measurement(user, provide
     assert "(unchecked) measurement score = 850: fell to 3" in user.harness(
         "report", "--format", "md"
     ).out.replace("\\", "")
+    assert (
+        "score = 1000 before the change, and 850 after</small>"
+        in user.harness("report", "--format", "html").out
+    )
     assert "score = 850</small> fell to 3" in user.harness("report", "--format", "html").out

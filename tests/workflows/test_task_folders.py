@@ -158,6 +158,14 @@ def test_another_task_does_not_inherit_from_one_that_was_deleted(user, provider)
     assert user.run().code == 0
 
 
+def test_nor_does_a_sibling_that_differs_only_in_its_data(user, provider):
+    sibling = write_task(user.home / "sibling", **{"holdout/answer": "another"})
+    spend_the_tasks_cap(user, provider)
+    shutil.rmtree(user.task)
+    user.task = sibling
+    assert user.run().code == 0
+
+
 def test_a_moved_tasks_schedule_keeps_its_total_and_its_timer_still_fires(user, provider):
     provider.script(ENGINEER, ABSTAIN)
     user.write_keys()

@@ -3,6 +3,7 @@
 import os
 import pickle
 import re
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -105,14 +106,18 @@ def read_openevolve(folder: Path) -> Reading:
     # The bridge keeps the limit on each stage. This one is for a program that never lets it look.
     seconds = evaluator.timeout * (_STAGES + evaluator.max_retries) + _SECONDS_TO_LOAD
     written = bridged_task(folder, "openevolve", _orders(config, program), min(seconds, _MAX_SECONDS))
+    prompts = _prompts(config, source)
+    short_goal = goal_of([*takewhile(lambda text: text != _TEMPLATE_NOTE, prompts)], _EVALUATOR, program)
     written |= {
-        "goal": goal_of(_prompts(config, source), _EVALUATOR, program, *limits),
+        "goal": goal_of(prompts, _EVALUATOR, program, *limits),
         "editable": [program],
         "max_concurrent": evaluator.parallel_evaluations,
     }
     named = [path for each in configs.values() for path in each.outputs]
     products = find_products(folder, named, _EVALUATOR, program)
-    return written, Origin("OpenEvolve", source, _EVALUATOR, products, candidate_apart=True)
+    return written, Origin(
+        "OpenEvolve", source, _EVALUATOR, products, candidate_apart=True, short_goal=short_goal
+    )
 
 
 def _choose(configs: dict[Path, _Config]) -> Path:

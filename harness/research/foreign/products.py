@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from harness.config import read_text
@@ -12,6 +13,7 @@ from harness.errors import ConfigError
 from harness.research.foreign.reading import path_in_task
 
 _MAX_DEPTH = 20
+_MOST_SEARCHED = 500
 _OUTPUT_FILE = re.compile(
     r"openevolve_\d{8}_\d{6}\.log|evolution_trace\w*\.(jsonl?|hdf5)(\.gz)?|evolution_run\.log"
     r"|(programs|prompts|evolution_db)\.sqlite(-wal|-shm|-journal)?"
@@ -44,7 +46,7 @@ def find_products(folder: Path, named: Iterable[str], evaluator: str, program: s
 
 
 def _is_mentioned(word: str, folder: Path) -> bool:
-    for file in folder.glob("*"):
+    for file in (*folder.glob("*"), *islice(folder.rglob("*.py"), _MOST_SEARCHED)):
         with suppress(ConfigError):
             if file.is_file() and file.suffix not in (".md", ".log") and word in read_text(file):
                 return True

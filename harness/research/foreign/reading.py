@@ -27,6 +27,8 @@ class Origin:
     """The files and folders that that tool's runs have left, by their path in the task."""
     candidate_apart: bool = False
     """Whether the build runs on the original files, and finds the candidate's in $HARNESS_CANDIDATE."""
+    short_goal: str | None = None
+    """The goal without the templates that it quotes, for a request that can search the web."""
 
 
 Reading = tuple[dict[str, Any], Origin]
