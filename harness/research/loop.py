@@ -99,7 +99,9 @@ class Loop:
         entry = await confirm(entry, leader)
         entry.record.reached = Milestone.CONFIRMED
         entry = await standings.require_lead(entry, leader, confirm)
-        judged = await self._score_when_judged(step, earlier.score if was_confirmed else entry.score)
+        # A noisy score differs each time, which is no reason to ask the judges again.
+        stands = was_confirmed or (earlier.reached >= Milestone.CONFIRMED and not entry.measurement.is_exact)
+        judged = await self._score_when_judged(step, earlier.score if stands else entry.score)
         await self.gate.database.transact(candidates.save, entry.record)
 
         show("falsifier")

@@ -276,12 +276,13 @@ def test_a_scorer_that_was_down_is_tried_again_on_resume(user, provider):
     assert len(provider.sent_to(ENGINEER)) == 1
 
 
-def test_a_noisy_gain_is_judged_once_however_the_machine_changes_before_a_resume(user, provider):
+@pytest.mark.parametrize("changed", ["load", "my tâsk/notes.txt"], ids=["the machine", "the task"])
+def test_a_noisy_gain_is_judged_once_whatever_changes_before_a_resume(user, provider, changed):
     scored_by(user, 'score *= (2 if has("load") else 1) + count("runs") % 7 / 1000', more=QUICK)
     provider.script(ENGINEER, *gives(50))
     provider.script(REVIEWER, Raw(404), envelope("approve"))
     assert run(user).code == 4
-    (user.home / "load").touch()
+    (user.home / changed).touch()
     assert user.resume().json["gain"] == pytest.approx(0.5, abs=0.01)
     assert len(provider.sent_to(FALSIFIER)) == 1
 
