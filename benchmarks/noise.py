@@ -27,7 +27,8 @@ command = ["sh", "-c", "cp value $HARNESS_OUT"]
 [score]
 command = ["awk", "-f", "score.awk"]
 """
-SCORER = """BEGIN {{ getline < (ENVIRON["HARNESS_OUT"] "/value"); srand(ENVIRON["HARNESS_SEED"])
+# Without "+ 0", mawk takes every seed as the same one.
+SCORER = """BEGIN {{ getline < (ENVIRON["HARNESS_OUT"] "/value"); srand(ENVIRON["HARNESS_SEED"] + 0)
 score = $1; valid = $1 ~ /^[0-9]/; {rule}
 printf "{{\\"valid\\": %s, \\"score\\": %f}}\\n", valid ? "true" : "false", score }}"""
 # Box and Muller's transform gives noise with a standard deviation of 1.
@@ -67,6 +68,8 @@ def promotes(gain: float) -> bool:
             ENGINEER, lambda _: proposes(f"{gain * ((n := next(numbers)) == CANDIDATES)} #{n}", "value")
         )
         result = run(user, "maximize", NORMAL_NOISE, 0, CANDIDATES)
+        [(error,)] = user.query("SELECT json_extract(measurement, '$.error') FROM candidates WHERE rank = 0")
+        assert error, "the scorer gave no noise, so this run shows nothing"
         return bool(user.fates[-1] == "promoted" if gain else result["promoted"])
 
 
