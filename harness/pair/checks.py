@@ -69,15 +69,18 @@ async def run_check(
             watch=lambda output: on_output() if output else None,
         )
     output = redacted(done.stdout + done.stderr, secrets_among(os.environ) | table.keys)
+    shown = without_ignored_lines(output[-_KEPT_OUTPUT:], copy.older)
+    if not done.fault:
+        return Checked(command=command, fault=None, output=shown)
     # A test that fails for what the copy lacks may pass for the user, so it cannot count as an old failure.
-    lacks = [
+    lacks = _lacking(output, left_out)
+    tests = None if lacks else read_results(command, output)
+    return Checked(command=command, fault=done.fault, output=shown, tests=tests, lacks=lacks)
+
+
+def _lacking(output: str, left_out: Collection[str]) -> list[str]:
+    """What the copy lacks that a check's output names."""
+    named = [
         name for name in left_out if re.search(rf"(?<![\w.]){re.escape(os.path.basename(name))}\b", output)
     ]
-    lacks += [".git"] if "not a git repository" in output.lower() else []
-    return Checked(
-        command=command,
-        fault=done.fault,
-        output=without_ignored_lines(output[-_KEPT_OUTPUT:], copy.older),
-        tests=read_results(command, output) if done.fault and not lacks else None,
-        lacks=lacks if done.fault else [],
-    )
+    return [*named, ".git"] if "not a git repository" in output.lower() else named
