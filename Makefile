@@ -21,7 +21,7 @@ report: install
 	@$(BIN)/harness report $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n 3 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -q -n 3 --dist loadgroup -m "not slow" $(ARGS)
 
 lint: .venv/.dev .venv/.cluster
 	$(BIN)/ruff check .
@@ -40,7 +40,7 @@ test-isolation: .venv/.dev
 	$(BIN)/pytest -q -n 3 tests/isolation $(ARGS)
 
 test-workflows: .venv/.dev
-	$(BIN)/pytest -q -n 3 tests/workflows $(ARGS)
+	$(BIN)/pytest -q -n 3 -m slow $(ARGS)
 
 test-cluster: .venv/.dev .venv/.cluster
 	$(BIN)/pytest -q -n 2 tests/cluster $(ARGS)

@@ -13,8 +13,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
-from tests.provider import ENGINEER, Provider
-from tests.user import User, proposes
+from tests.support.provider import ENGINEER, Provider
+from tests.support.terminal import Terminal, proposes
 
 CANDIDATES = 40
 FLAKY_CANDIDATES = 10
@@ -46,54 +46,58 @@ T = TypeVar("T")
 
 
 @contextmanager
-def a_user() -> Iterator[tuple[User, Provider]]:
+def a_user() -> Iterator[tuple[Terminal, Provider]]:
     with TemporaryDirectory() as home, Provider() as provider:
-        yield User(Path(home), provider), provider
+        yield Terminal(Path(home), provider), provider
 
 
-def run(user: User, direction: str, rule: str, start: float, candidates: int) -> dict[str, Any]:
-    (user.task / "task.toml").write_text(TASK.format(direction=direction))
-    (user.task / "score.awk").write_text(SCORER.format(rule=rule))
-    (user.task / "value").write_text(str(start))
-    result: dict[str, Any] = user.run("--no-sandbox", "--patience", candidates, generations=candidates).json
+def run(terminal: Terminal, direction: str, rule: str, start: float, candidates: int) -> dict[str, Any]:
+    (terminal.task / "task.toml").write_text(TASK.format(direction=direction))
+    (terminal.task / "score.awk").write_text(SCORER.format(rule=rule))
+    (terminal.task / "value").write_text(str(start))
+    result: dict[str, Any] = terminal.run(
+        "--no-sandbox", "--patience", candidates, generations=candidates
+    ).json
     assert result["candidates"] == candidates, result
     return result
 
 
 def promotes(gain: float) -> bool:
     """The gain comes with the last candidate, where the test is strictest."""
-    with a_user() as (user, provider):
+    with a_user() as (terminal, provider):
         numbers = count(1)
         provider.script(
             ENGINEER, lambda _: proposes(f"{gain * ((n := next(numbers)) == CANDIDATES)} #{n}", "value")
         )
-        result = run(user, "maximize", NORMAL_NOISE, 0, CANDIDATES)
-        [(error,)] = user.query("SELECT json_extract(measurement, '$.error') FROM candidates WHERE rank = 0")
+        result = run(terminal, "maximize", NORMAL_NOISE, 0, CANDIDATES)
+        [(error,)] = terminal.query(
+            "SELECT json_extract(measurement, '$.error') FROM candidates WHERE rank = 0"
+        )
         assert error, "the scorer gave no noise, so this run shows nothing"
-        return bool(user.fates[-1] == "promoted" if gain else result["promoted"])
+        return bool(terminal.fates[-1] == "promoted" if gain else result["promoted"])
 
 
 def under_rising_load(work: float) -> dict[str, Any]:
     """One candidate, which does this share of the work. The load rises once the baseline is measured."""
-    with a_user() as (user, provider):
-        flag = user.home / "loaded"
+    with a_user() as (terminal, provider):
+        flag = terminal.home / "loaded"
 
         def engineer(_: object) -> object:
             flag.write_text("yes\n")
             return proposes(f"{work} #", "value")
 
         provider.script(ENGINEER, engineer)
-        return run(user, "minimize", DRIFT.format(flag=flag), 1, 1)
+        return run(terminal, "minimize", DRIFT.format(flag=flag), 1, 1)
 
 
 def flaky_promotions(fault: str) -> int:
     """How many candidates of one run were ever promoted. Each is far better on four seeds in five."""
     direction, value, rule = FLAKY[fault]
-    with a_user() as (user, provider):
+    with a_user() as (terminal, provider):
         numbers = count()
         provider.script(ENGINEER, lambda _: proposes(f"{value} #{next(numbers)}", "value"))
-        run(user, direction, rule, 100, FLAKY_CANDIDATES)
-        return sum(fate in ("promoted", "revoked") for fate in user.fates)
+        run(terminal, direction, rule, 100, FLAKY_CANDIDATES)
+        return sum(fate in ("promoted", "revoked") for fate in terminal.fates)
 
 
 def repeat(runs: int, trial: Callable[[Any], T], argument: object) -> list[T]:

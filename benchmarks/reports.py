@@ -12,11 +12,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from harness.contracts.envelopes import ENVELOPES
+from harness.contracts.envelopes.research import ENVELOPES
 from harness.errors import Failure
 from harness.ledger import accounts, candidates, runs
-from harness.ledger.accounts import Purpose, Settlement, Usage
-from harness.ledger.candidates import Candidate, Fate, Milestone
+from harness.ledger.accounts import CallLabel, Settlement, Usage
+from harness.ledger.candidates import Candidate, CandidateStatus, Milestone
 from harness.ledger.reader import reading
 from harness.ledger.scope import Scope
 from harness.ledger.store import DATABASE, Ledger
@@ -29,24 +29,30 @@ SETTINGS = {"direction": "maximize", "sandbox": "bubblewrap", "format": "harness
 
 
 def add_run(db: sqlite3.Connection, run_id: str) -> None:
-    runs.start(db, run_id, runs.Opening("research", "/task", 10**12, settings=SETTINGS))
-    candidates.save(db, Candidate(f"{run_id}-0", run_id, "", status=Fate.BASELINE, score=0, rank=0))
+    runs.start(db, run_id, runs.NewRun("research", "/task", 10**12, settings=SETTINGS))
+    candidates.save(
+        db, Candidate(f"{run_id}-0", run_id, "", status=CandidateStatus.BASELINE, score=0, rank=0)
+    )
     for number in range(ATTEMPTS_IN_A_RUN):
-        purpose = Purpose(
+        label = CallLabel(
             f"lane/1/generation/{number}", role := ROLES[number % 9], "openrouter", f"model-{number % 3}", 1
         )
-        held = accounts.reserve(db, run_id, purpose, [accounts.run_cap_id(run_id)], 10**7, b"")
+        held = accounts.reserve(db, run_id, label, [accounts.run_cap_id(run_id)], 10**7, b"")
         assert isinstance(held, int)
         accounts.settle(db, held, Settlement("billed", 10**6 + number, Usage(1000, 100)))
         if number % 20 == 0:
             accounts.write_off(db, [held], "malformed", "It was not JSON.")
             runs.record_failure(
-                db, run_id, purpose.step, role, Failure("openrouter:a", 1, "malformed", "Not JSON.")
+                db, run_id, label.step, role, Failure("openrouter:a", 1, "malformed", "Not JSON.")
             )
         if number % 2 == 0:
             made = Candidate(f"{run_id}-1.{number}", run_id, "", lane=1, generation=number, role="engineer")
-            made.score, made.reached, made.author = number, Milestone.VALID, "openrouter:model-0"
-            made.status, made.rank = (Fate.NOT_BETTER, None) if number % 200 else (Fate.PROMOTED, number + 1)
+            made.score = number
+            made.reached = Milestone.VALID
+            made.author = "openrouter:model-0"
+            made.status, made.rank = (
+                (CandidateStatus.NOT_BETTER, None) if number % 200 else (CandidateStatus.PROMOTED, number + 1)
+            )
             candidates.save(db, made)
     runs.finish(db, run_id, "completed", "it was done")
 

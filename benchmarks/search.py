@@ -18,14 +18,15 @@ from typing import Any
 from harness.files import File
 from harness.ledger.candidates import Candidate
 from harness.paths import SHIPPED
-from harness.rehearsal.mutations import mutations
-from harness.research.archive import Archive
-from harness.research.entry import Entry
-from harness.research.measurement import Measurement
-from harness.research.task import Task, load_task
+from harness.research.evaluation.measurement import Measurement
+from harness.research.evaluation.scored_candidate import ScoredCandidate
+from harness.research.rehearsal.mutations import mutations
+from harness.research.search.archive import Archive
+from harness.research.task.model import Task, load_task
 
 EVALUATIONS = 400
-_FOR_THE_BASELINE, _FOR_A_GAIN = 5, 2
+_FOR_THE_BASELINE = 5
+_FOR_A_GAIN = 2
 _MOST_PROPOSALS = 20 * EVALUATIONS
 
 
@@ -41,7 +42,8 @@ def score_circles(program: dict[str, Any]) -> float | None:
 
 def score_adder(program: dict[str, Any]) -> float | None:
     """With the extreme inputs that a falsifier would add, so that a truncated carry gains nothing."""
-    p, draw = scorer("modular-adder")["P"], random.Random(0).randrange
+    p = scorer("modular-adder")["P"]
+    draw = random.Random(0).randrange
     edges = [0, 1, 2, 3, 4, 5, p // 2, p // 2 + 1, p - 2, p - 1]
     inputs = [(a, b) for a in edges for b in edges] + [(draw(p), draw(p)) for _ in range(256)]
     gates = program["modular_add"]()
@@ -75,7 +77,8 @@ class Proposer:
         self._draws = cache(lambda text: random.Random(f"{seed} {text}"))
 
     def __call__(self, text: str) -> str:
-        lines, mutation = text.split("\n"), self._draws(text).choice(options(text))
+        lines = text.split("\n")
+        mutation = self._draws(text).choice(options(text))
         lines[mutation.line] = mutation.replacement
         return "\n".join(lines)
 
@@ -84,16 +87,20 @@ def climb(name: str, task: Task, text: str, propose: Proposer) -> float:
     best = evaluate(name, text) or 0
     for _ in range(EVALUATIONS - 1):
         if (score := evaluate(name, child := propose(text))) is not None and task.beats(score, best):
-            text, best = child, score
+            text = child
+            best = score
     return best
 
 
 def search(name: str, task: Task, text: str, propose: Proposer, runners_up: bool = True) -> float:
-    def entry(text: str, score: float) -> Entry:
+    def entry(text: str, score: float) -> ScoredCandidate:
         measured = Measurement(outcome="valid", seed=0, score=score)
-        return Entry(Candidate(str(len(seen)), "", ""), {"p": File(text.encode())}, measured).noted(task)
+        return ScoredCandidate(Candidate(str(len(seen)), "", ""), {"p": File(text.encode())}, measured).noted(
+            task
+        )
 
-    seen, left = {text}, EVALUATIONS - _FOR_THE_BASELINE
+    seen = {text}
+    left = EVALUATIONS - _FOR_THE_BASELINE
     best = entry(text, evaluate(name, text) or 0)
     archive = Archive(task, best.program, {})
     archive.add(best, best)
@@ -108,7 +115,8 @@ def search(name: str, task: Task, text: str, propose: Proposer, runners_up: bool
         if (score := evaluate(name, child)) is not None:
             found = entry(child, score)
             if task.beats(score, best.score):
-                best, left = found, left - _FOR_A_GAIN
+                best = found
+                left = left - _FOR_A_GAIN
             archive.add(found, best)
     return best.score
 

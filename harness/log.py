@@ -28,7 +28,8 @@ def logging_to(path: Path, run_id: str, rehearsal: bool) -> Iterator[None]:
         _show(event, rehearsal)
 
     with path.open("ab", buffering=0) as file:
-        _writers[run_id], token = write, _current_run.set(run_id)
+        _writers[run_id] = write
+        token = _current_run.set(run_id)
         try:
             yield
         finally:

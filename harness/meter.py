@@ -10,22 +10,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.adapters.clis.base import Cli, GatewayAddress, Launch
-from harness.adapters.gateway import Gateway
+from harness.adapters.gateway.app import Gateway
+from harness.adapters.gateway.server import Served, serving
+from harness.adapters.http.formats.base import RequestLimits
 from harness.adapters.registry import BUILT_IN, CLIS
-from harness.adapters.serving import Served, serving
-from harness.adapters.wires.base import Terms
 from harness.errors import ConfigError, Failure, InterruptError
 from harness.files import File, write_files
 from harness.ledger import runs
-from harness.ledger.accounts import Purpose
-from harness.ledger.runs import Opening
-from harness.process.attached import Attached
-from harness.process.scratch import scratch_folder
+from harness.ledger.accounts import CallLabel
+from harness.ledger.runs import NewRun
 from harness.routing.connect import open_apis
 from harness.routing.providers import variables_of
 from harness.routing.table import RouteTable
-from harness.session import Outcome, run_session
-from harness.spend.gate import Gate, Tab
+from harness.runtime.context import Outcome, run_session
+from harness.sandbox.attached import Attached
+from harness.sandbox.scratch import scratch_folder
+from harness.spend.gate import AttemptAccount, Gate
 
 _REQUEST_SECONDS = 3600
 _LAST_REPLIES_SECONDS = 30
@@ -47,7 +47,7 @@ class Meter:
             raise ConfigError(f"{self.command[0]}: no such program")
         self._check_keys()
         return await run_session(
-            ledger_folder, Opening("meter", self._name, budget), self._work, self._pass_on
+            ledger_folder, NewRun("meter", self._name, budget), self._work, self._pass_on
         )
 
     @property
@@ -77,9 +77,11 @@ class Meter:
             )
 
     async def _work(self, gate: Gate) -> str:
-        tab = Tab(gate, Purpose("meter", "meter", provider="", model="", attempt=1), None)
+        account = AttemptAccount(gate, CallLabel("meter", "meter", provider="", model="", attempt=1), None)
         async with open_apis(self.table) as apis, scratch_folder() as scratch:
-            gateway = Gateway(apis, tab, Terms(self.max_output_tokens, may_search=True), _REQUEST_SECONDS)
+            gateway = Gateway(
+                apis, account, RequestLimits(self.max_output_tokens, may_search=True), _REQUEST_SECONDS
+            )
             async with serving(gateway) as served:
                 launch = Launch(self.command[1:])
                 if known := self._known_cli:

@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from dataclasses import dataclass, field
 
-from harness.adapters.openrouter import OpenRouter
+from harness.adapters.http.openrouter.adapter import OpenRouter
 from harness.errors import LinkError
 from harness.ledger import corrections
 from harness.ledger.corrections import Assumed
@@ -25,7 +25,8 @@ class Reconciled:
 
 
 async def reconcile(ledger: Ledger, table: RouteTable) -> Reconciled:
-    done, slots = Reconciled(), asyncio.Semaphore(_AT_ONCE)
+    done = Reconciled()
+    slots = asyncio.Semaphore(_AT_ONCE)
 
     async def correct(call: Assumed, api: object) -> str | None:
         if not isinstance(api, OpenRouter):

@@ -6,10 +6,10 @@ from functools import partial
 import pytest
 from hypothesis import settings
 
-from tests.campaign import run_campaign
-from tests.desk import open_desk
-from tests.provider import ENGINEER, HeldReply, Provider
-from tests.user import User
+from tests.support.campaign import run_campaign
+from tests.support.dispatch import open_dispatch
+from tests.support.provider import ENGINEER, HeldReply, Provider
+from tests.support.terminal import Terminal
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -38,22 +38,23 @@ def held(provider):
 
 
 @pytest.fixture
-def desk(tmp_path, provider):
-    return partial(open_desk, tmp_path, provider)
+def dispatch(tmp_path, provider):
+    return partial(open_dispatch, tmp_path, provider)
 
 
 @pytest.fixture
-def user(tmp_path, provider):
-    return User(tmp_path, provider)
+def terminal(tmp_path, provider):
+    return Terminal(tmp_path, provider)
 
 
 @pytest.fixture(scope="session")
 def campaign(tmp_path_factory):
     """For tests that only read."""
     with Provider() as server:
-        user = User(tmp_path_factory.mktemp("campaign"), server)
-        user.runs, user.bill = run_campaign(user, server), server.bill
-    return user
+        terminal = Terminal(tmp_path_factory.mktemp("campaign"), server)
+        terminal.runs = run_campaign(terminal, server)
+        terminal.bill = server.bill
+    return terminal
 
 
 @pytest.fixture

@@ -50,10 +50,8 @@ def dispatch(rig: Rig) -> Iterator[Row]:
         "With one in flight, and so no shared commit, against bare httpx", "ours alone", "httpx alone"
     )
     yield compare("At 1,000 in flight, against our own at 64", "wide", "ours", 1.25)
-    peak, reached = (
-        max(found["wide"]["mb"] for found in rounds),
-        min(found["wide"]["reached"] for found in rounds),
-    )
+    peak = max(found["wide"]["mb"] for found in rounds)
+    reached = min(found["wide"]["reached"] for found in rounds)
     failed = sum(found[name]["failed"] for found in rounds for name in ("ours", "wide", "ours alone"))
     result = f"{peak:.0f} MB and {failed} failed, with {reached:,} at the server at once"
     yield Row(
@@ -80,7 +78,8 @@ def guards(rig: Rig) -> Iterator[Row]:
             raise RuntimeError(f"{name} did not fall back: {found['why']}")
         return account.requests[DEAD]
 
-    ours, others = wasted("harness"), ", ".join(f"{label} {wasted(name)}" for name, label in _PEERS.items())
+    ours = wasted("harness")
+    others = ", ".join(f"{label} {wasted(name)}" for name, label in _PEERS.items())
     result = f"{ours}; {others}, tuned LiteLLM {wasted('litellm', tuned=True)}"
     yield Row("Requests to a dead primary, over 200 calls made 64 at once", result, "10", ours <= 10)
     slowly = ", and ".join(f"{wasted('harness', seconds=s)} if it takes {s:g} s" for s in (1.5, 6))

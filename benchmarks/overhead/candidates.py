@@ -19,8 +19,12 @@ from benchmarks.overhead.rig import CLIENTS, Rig, Row
 from benchmarks.overhead.server import EVOLVER, Account
 
 _WIDTH = 4
-_WARM_UP, _SMALL, _LARGE = 100, 1000, 10_000
-_BUSY_WIDTH, _BUSY_SECONDS, _MEAN_REPLY_SECONDS = 16, 90, 3
+_WARM_UP = 100
+_SMALL = 1000
+_LARGE = 10_000
+_BUSY_WIDTH = 16
+_BUSY_SECONDS = 90
+_MEAN_REPLY_SECONDS = 3
 # Git is a child as the sandbox is, and its cost is ours. This notes the wrapper's own time, and git's.
 _TIMED_GIT = '#!/bin/bash\n{git} "$@"\ncode=$?\ntimes >> {log}\nexit $code\n'
 
@@ -44,7 +48,8 @@ class Watched:
         self.last_lap = Event()
         self._readings: list[Cpu] = []
         self.place = self.rig.place(Account(on_request=self._note))
-        self._git_log, wrapper = self.place.folder / "git.log", self.place.folder / "git"
+        self._git_log = self.place.folder / "git.log"
+        wrapper = self.place.folder / "git"
         wrapper.write_text(_TIMED_GIT.format(git=shutil.which("git"), log=self._git_log))
         wrapper.chmod(0o755)
         self.place.environment["PATH"] = f"{self.place.folder}:{os.defpath}"
@@ -94,7 +99,8 @@ def _openevolve(rig: Rig) -> float:
 
 
 def candidate(rig: Rig) -> Iterator[Row]:
-    theirs, cpu = _openevolve(rig) * 1000, Watched(rig, _SMALL).finish()
+    theirs = _openevolve(rig) * 1000
+    cpu = Watched(rig, _SMALL).finish()
     own, git, steps = (seconds * 1000 for seconds in cpu)
     ratio = (own + git) / theirs
     result = f"{ratio:.2f}x: {own + git:.1f} ms, {git:.1f} of it in git, against {theirs:.1f} ms"
@@ -123,7 +129,8 @@ def lanes(rig: Rig) -> Iterator[Row]:
     times = random.Random(0)
     place = rig.place(Account(delay=lambda: times.lognormvariate(-0.5, 1) * _MEAN_REPLY_SECONDS))
     place.finish(place.research("--width", _BUSY_WIDTH, "--minutes", _BUSY_SECONDS / 60))
-    first, last = min(place.account.spans)[0], max(place.account.spans)[0]
+    first = min(place.account.spans)[0]
+    last = max(place.account.spans)[0]
     busy = sum(min(end, last) - start for start, end in place.account.spans) / (last - first) / _BUSY_WIDTH
     replies = sorted(end - start for start, end in place.account.spans)
     result = f"{busy:.1%}; the median reply took {median(replies):.1f} s, and the slowest {replies[-1]:.0f}"

@@ -10,12 +10,15 @@ import psutil
 from benchmarks.overhead.rig import Rig, Row
 from tests.cluster.dask import Dask
 
-_WIDTH, _GENERATIONS, _WAIT_SECONDS = 16, 15, 1
+_WIDTH = 16
+_GENERATIONS = 15
+_WAIT_SECONDS = 1
 
 
 def _timed_run(rig: Rig, workers: int) -> tuple[float, float, float]:
     """Its seconds from start to exit, and the coordinator's and the scheduler's CPU for one candidate."""
-    place, readings = rig.place(), []
+    place = rig.place()
+    readings = []
 
     def note(number: int) -> None:
         if number in (2 * _WIDTH, _WIDTH * _GENERATIONS):
@@ -23,7 +26,8 @@ def _timed_run(rig: Rig, workers: int) -> tuple[float, float, float]:
 
     place.account.on_request = note
     with Dask(Path(place.folder), workers) as dask:
-        started, options = time.monotonic(), ("--width", _WIDTH, "--generations", _GENERATIONS)
+        started = time.monotonic()
+        options = ("--width", _WIDTH, "--generations", _GENERATIONS)
         process = place.research(*options, "--cluster", dask.address, build=["sleep", str(_WAIT_SECONDS)])
         made = json.loads(place.finish(process).printed)["candidates"]
         seconds = time.monotonic() - started
@@ -32,7 +36,8 @@ def _timed_run(rig: Rig, workers: int) -> tuple[float, float, float]:
 
 
 def cluster(rig: Rig) -> Iterator[Row]:
-    (one, _, _), (eight, own, scheduler) = _timed_run(rig, 1), _timed_run(rig, 8)
+    (one, _, _) = _timed_run(rig, 1)
+    (eight, own, scheduler) = _timed_run(rig, 8)
     result = f"{one / eight:.1f}x: {eight:.0f} against {one:.0f} s"
     yield Row("Speed of 8 workers against 1, on 240 evaluations of a second", result, "6x", one / eight >= 6)
     result = f"{own * 1000:.0f} ms without git, and {scheduler * 1000:.0f} ms in the scheduler"

@@ -20,7 +20,8 @@ def start(rig: Rig) -> Iterator[Row]:
     yield Row("CPU for `harness --help`, against importing httpx and pydantic", result, "1x", ours <= theirs)
 
     def to_first_request(work: Callable[[Place], object]) -> float:
-        place, started = rig.place(), time.monotonic()
+        place = rig.place()
+        started = time.monotonic()
         work(place)
         return min(place.account.spans)[0] - started
 
@@ -39,11 +40,13 @@ def start(rig: Rig) -> Iterator[Row]:
 
 
 def gateway(rig: Rig) -> Iterator[Row]:
-    place, straight = rig.place(), rig.place().environment["OPENROUTER_API_KEY"]
+    place = rig.place()
+    straight = rig.place().environment["OPENROUTER_API_KEY"]
     client = (sys.executable, CLIENTS / "first_byte.py", rig.server.url, straight)
     ended = place.run(HARNESS, "meter", "--budget", 1000, "--routes", "routes.toml", "--", *client)
     bare, through, commit = (seconds * 1000 for seconds in json.loads(ended.printed))
-    added, allowed = through - bare, 3 * bare + commit
+    added = through - bare
+    allowed = 3 * bare + commit
     result = f"{added:.2f} ms, where a bare request takes {bare:.2f} and a commit {commit:.2f}"
     target = f"3 requests and a commit: {allowed:.2f} ms"
     yield Row("Delay that the gateway adds to a stream's first byte", result, target, added <= allowed)

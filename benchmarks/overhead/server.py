@@ -17,7 +17,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-ENGINEER, EVOLVER, DEAD = "acme/builder", "acme/evolver", "dune/dead"
+ENGINEER = "acme/builder"
+EVOLVER = "acme/evolver"
+DEAD = "dune/dead"
 MODELS = (ENGINEER, EVOLVER, DEAD, "crux/doubter", "dune/judge", "dune/backup")
 USD_A_CALL = 0.01
 _PRICING = {"prompt": "0.00000001", "completion": "0.00001"}
@@ -51,7 +53,8 @@ class Server:
 
     async def _complete(self, request: Request) -> Response:
         account = self.accounts[request.headers["authorization"].removeprefix("Bearer ")]
-        asked, arrived = await request.json(), time.monotonic()
+        asked = await request.json()
+        arrived = time.monotonic()
         account.requests[model := asked["model"]] += 1
         if model == DEAD:
             await asyncio.sleep(account.seconds_to_fail)

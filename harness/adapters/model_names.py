@@ -29,7 +29,8 @@ def same_model(one: str, other: str) -> bool:
     """`anthropic/claude-4.6-sonnet-20260217` is `claude-sonnet-4-6`. Two different snapshots differ."""
     if one == other:
         return True
-    (name, snapshot), (other_name, other_snapshot) = _identify(one), _identify(other)
+    (name, snapshot) = _identify(one)
+    (other_name, other_snapshot) = _identify(other)
     return name == other_name and (snapshot == other_snapshot or not snapshot or not other_snapshot)
 
 

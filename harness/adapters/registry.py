@@ -4,7 +4,6 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from urllib.parse import urlsplit
 
-from harness.adapters.base import Provider
 from harness.adapters.clis.agy import Agy
 from harness.adapters.clis.amp import Amp
 from harness.adapters.clis.base import Cli
@@ -12,10 +11,11 @@ from harness.adapters.clis.claude import Claude
 from harness.adapters.clis.codex import Codex
 from harness.adapters.clis.gemini import Gemini
 from harness.adapters.clis.kimi import Kimi
-from harness.adapters.direct import Anthropic, Google, OpenAI
-from harness.adapters.metered import MeteredAdapter
-from harness.adapters.ollama import LikeAnthropic, LikeOpenAI
-from harness.adapters.openrouter import OpenRouter
+from harness.adapters.http.direct import Anthropic, Google, OpenAI
+from harness.adapters.http.metered import MeteredAdapter
+from harness.adapters.http.ollama.adapter import LikeAnthropic, LikeOpenAI
+from harness.adapters.http.openrouter.adapter import OpenRouter
+from harness.adapters.links import Provider
 from harness.errors import ConfigError
 
 APIS: dict[str, type[MeteredAdapter]] = {
@@ -77,7 +77,7 @@ def adapter_for(provider: Provider) -> MeteredAdapter:
         return _ELSEWHERE[provider.api](provider)
     if provider.api in APIS:
         return APIS[provider.api](provider)
-    from harness.adapters.plugged_in import PluggedIn
+    from harness.adapters.http.plugin_adapter import PluggedIn
 
     point = plugins()[provider.api]
     try:

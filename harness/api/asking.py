@@ -9,24 +9,24 @@ from decimal import Decimal
 from itertools import count
 from typing import Any
 
+from harness.aio import uninterrupted
 from harness.api.table import Table, contents_of
 from harness.config import suggest
 from harness.contracts.brief import Brief, as_data
 from harness.contracts.contract import Contract
-from harness.contracts.envelopes import Prose
+from harness.contracts.envelopes.base import Prose
 from harness.errors import ConfigError, FailClosedError, InterruptError
-from harness.ledger.runs import Opening
+from harness.ledger.runs import NewRun
 from harness.paths import folders_named, ledger_folder
 from harness.routing.connect import open_adapters
-from harness.routing.dispatch import Dispatcher
+from harness.routing.dispatcher import Dispatcher
 from harness.routing.health import Health
 from harness.routing.policies import load_contracts
 from harness.routing.table import RouteTable
-from harness.session import run_session
+from harness.runtime.context import run_session
 from harness.spend.gate import Gate
 from harness.spend.money import as_usd, budget_from
-from harness.waiting import uninterrupted
-from harness.workspace.host import Host
+from harness.workspace.host import SandboxHost
 from harness.workspace.secret_files import why_secret
 
 
@@ -50,7 +50,10 @@ class Session:
     def __init__(
         self, table: RouteTable, contracts: Mapping[str, Contract[Any]], dispatcher: Dispatcher, gate: Gate
     ) -> None:
-        self._table, self._contracts, self._dispatcher, self._gate = table, contracts, dispatcher, gate
+        self._table = table
+        self._contracts = contracts
+        self._dispatcher = dispatcher
+        self._gate = gate
         self._numbers = count(1)
         self._in_flight: set[asyncio.Task[Any]] = set()
         self._left = asyncio.Event()
@@ -71,7 +74,8 @@ class Session:
         """
         if self._left.is_set():
             raise InterruptError("the session has ended")
-        contract, brief = self._contract_of(role), self._brief(prompt, files or {})
+        contract = self._contract_of(role)
+        brief = self._brief(prompt, files or {})
         step = f"call/{next(self._numbers)}"
         asking = asyncio.create_task(self._dispatcher.ask(contract, brief, step))
         self._in_flight.add(asking)
@@ -133,12 +137,13 @@ async def open_session(
     table: Table, *, budget: Decimal | float | str, ledger: str | os.PathLike[str] | None = None
 ) -> AsyncIterator[Session]:
     """`budget` is in US dollars. On leaving, calls in flight finish, and the run's report is written."""
-    routes, folder = contents_of(table), ledger_folder(ledger)
+    routes = contents_of(table)
+    folder = ledger_folder(ledger)
     contracts = load_contracts(routes, folders_named("agents"))
     opened: asyncio.Future[Session] = asyncio.Future()
 
     async def work(gate: Gate) -> str:
-        async with open_adapters(routes, Host([folder])) as adapters:
+        async with open_adapters(routes, SandboxHost([folder])) as adapters:
             session = Session(routes, contracts, Dispatcher(routes, adapters, gate, Health()), gate)
             opened.set_result(session)
             if abandoned:
@@ -146,8 +151,9 @@ async def open_session(
             await session._see_out()
         return ""
 
-    opening, abandoned = Opening("session", "a Python session", budget_from(budget)), False
-    running = asyncio.create_task(run_session(folder, opening, work, heeds_signals=False))
+    new_run = NewRun("session", "a Python session", budget_from(budget))
+    abandoned = False
+    running = asyncio.create_task(run_session(folder, new_run, work, heeds_signals=False))
     try:
         either: list[asyncio.Future[Any]] = [opened, running]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from harness.api.records import Run, as_record
 from harness.api.table import Table, contents_of
-from harness.bounds import PATIENCE, WIDTH, Bounds
 from harness.errors import ConfigError
 from harness.paths import ledger_folder
-from harness.planning import Wishes, carry_out_and_tell, plan_run
+from harness.research.config import RunOptions, configure_run, execute_run_with_notices
+from harness.research.limits import PATIENCE, WIDTH, SearchLimits
 from harness.spend.money import budget_from
 
 
@@ -28,11 +28,12 @@ async def run(
     ledger: str | os.PathLike[str] | None = None,
 ) -> Run:
     """As `harness run` does. How it ended is in `status`; only bad input, or a busy task, raises."""
-    routes, folder = contents_of(table) if table else None, ledger_folder(ledger, Path(task))
-    bounds = Bounds(width, patience, generations, minutes)
-    wishes = Wishes(Path(task), routes, budget_from(budget), bounds, rehearse, True, cluster)
-    plan = replace(plan_run(wishes, folder, os.environ), heeds_signals=False)
-    outcome = await carry_out_and_tell(plan, folder)
+    routes = contents_of(table) if table else None
+    folder = ledger_folder(ledger, Path(task))
+    limits = SearchLimits(width, patience, generations, minutes)
+    wishes = RunOptions(Path(task), routes, budget_from(budget), limits, rehearse, True, cluster)
+    plan = replace(configure_run(wishes, folder, os.environ), heeds_signals=False)
+    outcome = await execute_run_with_notices(plan, folder)
     if isinstance(outcome.stop, ConfigError):
         raise outcome.stop
     return as_record(outcome.summary)

@@ -113,7 +113,7 @@ def _print_json_error(message: str) -> None:
         {"--json", "--format=json"} & {*arguments} or ("--format", "json") in pairwise(arguments)
     ):
         return
-    from harness.delegation.result import Result
+    from harness.delegate.result import Result
     from harness.reports.documents import error_result
 
     route = next((word for word in arguments[:1] if not word.startswith("-")), None)

@@ -21,8 +21,8 @@ def apply(
 
     from harness.ledger import runs
     from harness.ledger.store import Ledger
+    from harness.pair.checkout import UserCheckout
     from harness.pair.delivery import RESULT, START, kept, put_in_place
-    from harness.pair.worktree import Worktree
     from harness.paths import ledger_folder
 
     with Ledger.existing(ledger_folder(ledger)) as store:
@@ -32,7 +32,7 @@ def apply(
             raise TaskBusyError(f"run {run} is still running")
         if (files := kept(store, run, START if undo else entry.upper() if entry else RESULT)) is None:
             raise ConfigError(f"run {run} has no {f'entry {entry}' if entry else 'change or winner'}")
-        written = asyncio.run(put_in_place(store, run, Worktree(Path(found.task)), files))
+        written = asyncio.run(put_in_place(store, run, UserCheckout(Path(found.task)), files))
     verb = (
         "Restored" if undo else "Changed" if found.status == "completed" else "Changed, though not accepted,"
     )

@@ -43,7 +43,8 @@ def _answer(
         elif found.state != state:
             raise ConfigError(f"request {found.id} is {found.state}, and can no longer be answered")
         else:
-            shown, run = [found], call(runs.find, found.candidate_id.partition("-")[0])
+            shown = [found]
+            run = call(runs.find, found.candidate_id.partition("-")[0])
             price = dollars(found.price_nanos)
             lines = [f"{state.capitalize()}: {found.name} on {found.candidate_id}, for {price}."]
             if run and run.status != "running":

@@ -32,8 +32,8 @@ def put(
     """Set a standing cap, or change one."""
     from harness.ledger import budgets
     from harness.ledger.store import Ledger
-    from harness.moves import follow_move
     from harness.paths import existing_task, ledger_folder
+    from harness.runtime.moved_tasks import follow_move
     from harness.spend.money import parse_budget
 
     budget = budgets.Budget(str(existing_task(task)) if task else None, per, parse_budget(usd))
@@ -61,8 +61,8 @@ def remove(
     """Take away the cap that has this period and task."""
     from harness.ledger import budgets
     from harness.ledger.store import Ledger
-    from harness.moves import follow_move
     from harness.paths import ledger_folder
+    from harness.runtime.moved_tasks import follow_move
 
     with Ledger.existing(ledger_folder(ledger, task)) as store:
         unwanted = budgets.Budget(str(follow_move(store, task)) if task else None, per, 0)
@@ -75,5 +75,5 @@ def _show(store: "Ledger", as_json: bool) -> None:
     from harness.ledger import budgets
     from harness.reports.caps import caps_as_json, caps_as_text
 
-    found = store.database.call(budgets.standings)
+    found = store.database.call(budgets.balances)
     print(json.dumps(caps_as_json(found)) if as_json else caps_as_text(found, store.folder))

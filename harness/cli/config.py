@@ -21,7 +21,7 @@ def config(
 ) -> None:
     """Set the default model of a role in plan, implement and review."""
     from harness.config import suggest
-    from harness.contracts.pair_envelopes import PAIR_ENVELOPES
+    from harness.contracts.envelopes.pair import PAIR_ENVELOPES
     from harness.ledger import defaults
     from harness.ledger.store import Ledger
     from harness.pair.selection import chain_for
@@ -35,7 +35,7 @@ def config(
         chain_for(link, effort, role, find_routes(routes))
     with Ledger(ledger_folder(ledger)) as store:
         if role:
-            store.database.call(defaults.put, role, defaults.Default(link, effort) if link else None)
+            store.database.call(defaults.put, role, defaults.RoleDefault(link, effort) if link else None)
         stored = store.database.call(defaults.by_role)
     if as_json:
         print(json.dumps({"defaults": {name: default._asdict() for name, default in stored.items()}}))

@@ -20,7 +20,7 @@ def dashboard(
     """Serve the reports, live, to a browser on this machine."""
     import uvicorn
 
-    from harness.dashboard import dashboard_app
+    from harness.dashboard.app import dashboard_app
     from harness.ledger.store import Ledger
     from harness.paths import ledger_folder
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from harness.cli.jobs import to_background
+from harness.cli.background import to_background
 from harness.cli.options import BackgroundOption, IncludeOption, JsonOption, LedgerOption, RoutesOption
 from harness.errors import ConfigError
 from harness.text import say, without_controls
@@ -41,11 +41,11 @@ def delegate(
     """Hand one task to one route."""
     import asyncio
 
-    from harness.delegation.driver import find_drivers
-    from harness.delegation.errand import plan_errand
-    from harness.delegation.listing import list_routes, print_routes
-    from harness.delegation.material import gather
-    from harness.delegation.run import run_errand
+    from harness.delegate.caller import find_drivers
+    from harness.delegate.inputs import gather
+    from harness.delegate.listing import list_routes, print_routes
+    from harness.delegate.run import run_errand
+    from harness.delegate.task import plan_errand
     from harness.paths import find_routes, ledger_folder
     from harness.routing.table import load_table
     from harness.spend.money import parse_budget
@@ -60,9 +60,11 @@ def delegate(
         return
     if route is None:
         raise ConfigError("name a route; harness delegate --list shows them")
-    errand, cap = plan_errand(table, route, find_drivers(driver), write), parse_budget(budget)
+    errand = plan_errand(table, route, find_drivers(driver), write)
+    cap = parse_budget(budget)
     secrets = SecretFilter(table.keys, include or ())
-    brief, image_file = gather(prompt, files or [], secrets), to and Path(os.path.expanduser(to))
+    brief = gather(prompt, files or [], secrets)
+    image_file = to and Path(os.path.expanduser(to))
     done = asyncio.run(
         run_errand(errand, brief, cap, ledger_folder(ledger), not no_sandbox, image_file, secrets)
     )

@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from harness.bounds import WIDTH
 from harness.cli.options import IncludeOption, JsonOption, LedgerOption, ReadOption, RoutesOption, WidthOption
 from harness.errors import ConfigError
+from harness.research.limits import WIDTH
 
 
 def doctor(
@@ -31,11 +31,12 @@ def doctor(
     from harness.doctor.printing import print_checks
     from harness.doctor.task import examine_task
     from harness.paths import find_routes, ledger_folder
-    from harness.research.task import load_task
-    from harness.research.task_file import task_options
+    from harness.research.task.file import task_options
+    from harness.research.task.model import load_task
     from harness.routing.table import load_table
 
-    table, folder = load_table(find_routes(routes, task), os.environ), ledger_folder(ledger, task)
+    table = load_table(find_routes(routes, task), os.environ)
+    folder = ledger_folder(ledger, task)
     loaded = load_task(task, folder, task_options(read, include)) if task else None
     checks = asyncio.run(examine(table, folder, loaded.folder if loaded else None))
     checks += asyncio.run(examine_task(loaded, table, folder, width)) if loaded else []

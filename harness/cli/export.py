@@ -20,7 +20,7 @@ def export(
     ledger: LedgerOption = None,
 ) -> None:
     """Write a candidate's files into a folder."""
-    from harness.ledger.candidates import Fate
+    from harness.ledger.candidates import CandidateStatus
     from harness.ledger.store import Ledger
     from harness.paths import ledger_folder
     from harness.research import export
@@ -28,11 +28,12 @@ def export(
 
     with Ledger.existing(ledger_folder(ledger)) as store:
         done = export.export(store, candidate, to := to.expanduser())
-    found, run = done.candidate, done.run
+    found = done.candidate
+    run = done.run
     if done.left_out:
         say(f"left out: {describe_left_out(done.left_out)}")
     score = "no score" if found.score is None else f"score {format_score(found.score)}"
     origin = ", from a rehearsal" if run.book == "rehearsal" else ""
-    carried = found.status == Fate.BASELINE and found.parent_id
+    carried = found.status == CandidateStatus.BASELINE and found.parent_id
     status = "an earlier run's best" if carried else found.status.replace("_", " ")
     print(printable(f"Wrote {found.id} of {run.task} ({status}, {score}{origin}) to {to}"))

@@ -1,42 +1,24 @@
-"""harness jobs, and --background"""
+"""harness jobs"""
 
 import json
 import sys
 from datetime import timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 from typer import Argument, Option
 
 from harness.cli.options import BackgroundOption, JsonOption, LedgerOption
-from harness.errors import ConfigError, InterruptError, TaskBusyError
-from harness.text import one_line, say
+from harness.errors import InterruptError, TaskBusyError
+from harness.text import one_line
 
 if TYPE_CHECKING:
-    from harness.jobs import Job
+    from harness.schedule.background import Job
 
 app = typer.Typer(help="Commands that were started with --background.")
 
 _Id = Annotated[str | None, Argument(metavar="[ID]", help="Default: the latest job.")]
 _SHOWN = 20
-
-
-def to_background(ledger: Path | None, as_json: bool, run_id: str | None = None) -> NoReturn:
-    """Runs this same command line as a job. One that cannot start fails here, as it would have."""
-    from harness.jobs import start_job
-    from harness.ledger.store import Ledger
-    from harness.paths import ledger_folder
-
-    arguments = sys.argv[1:]
-    arguments.remove("--background")
-    with Ledger(ledger_folder(ledger)) as store:
-        job = start_job(store, arguments, "resume" if run_id else arguments[0], run_id)
-    if not job.alive and job.exit_code in (ConfigError.exit_code, TaskBusyError.exit_code):
-        _repeat(job)
-    print(json.dumps({"job_id": job.id}) if as_json else job.id)
-    say(f"see harness jobs status {job.id} [--wait], result or cancel")
-    raise typer.Exit
 
 
 @app.command()
@@ -47,9 +29,9 @@ def status(
     ledger: LedgerOption = None,
 ) -> None:
     """Show each job's phase, elapsed time and last progress."""
-    from harness.jobs import all_jobs, find_job
     from harness.ledger.store import Ledger
     from harness.paths import ledger_folder
+    from harness.schedule.background import all_jobs, find_job
 
     with Ledger.existing(ledger_folder(ledger)) as store:
         jobs = [find_job(store, job_id)] if job_id or wait else all_jobs(store)[:_SHOWN]
@@ -70,9 +52,9 @@ def status(
 @app.command()
 def result(job_id: _Id = None, ledger: LedgerOption = None) -> None:
     """Print what a job printed, and exit as it did."""
-    from harness.jobs import find_job
     from harness.ledger.store import Ledger
     from harness.paths import ledger_folder
+    from harness.schedule.background import find_job
 
     with Ledger.existing(ledger_folder(ledger)) as store:
         job = find_job(store, job_id)
@@ -84,9 +66,9 @@ def result(job_id: _Id = None, ledger: LedgerOption = None) -> None:
 @app.command()
 def cancel(job_id: _Id = None, ledger: LedgerOption = None) -> None:
     """End a job at once. Calls in flight are charged as assumed."""
-    from harness.jobs import find_job
     from harness.ledger.store import Ledger
     from harness.paths import ledger_folder
+    from harness.schedule.background import find_job
 
     with Ledger.existing(ledger_folder(ledger)) as store:
         if was_alive := (job := find_job(store, job_id)).alive:

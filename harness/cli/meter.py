@@ -29,10 +29,12 @@ def meter(
     from harness.routing.table import load_table
     from harness.spend.money import parse_budget
 
-    cap, table = parse_budget(budget), load_table(find_routes(routes), os.environ, every_provider=True)
+    cap = parse_budget(budget)
+    table = load_table(find_routes(routes), os.environ, every_provider=True)
     metered = Meter(command, table, max_output_tokens)
     outcome = asyncio.run(metered.run(cap, ledger_folder(ledger)))
-    summary, stop = outcome.summary, outcome.stop
+    summary = outcome.summary
+    stop = outcome.stop
     lines = [str(stop)] if stop else []
     for failure in summary.failures:
         hint = (

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from harness.bounds import MAX_WIDTH
+from harness.research.limits import MAX_WIDTH
 
 LedgerOption = Annotated[
     Path | None,
@@ -32,7 +32,8 @@ ReadOption = Annotated[
     typer.Option("--read", metavar="PATH", help="More for the task's steps to read. Repeatable."),
 ]
 
-PAIR_BUDGET, ROUNDS = "20", 3
+PAIR_BUDGET = "20"
+ROUNDS = 3
 
 GenerationsOption = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Stop after N for each lane.")

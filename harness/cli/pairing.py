@@ -11,21 +11,21 @@ from typing import Any, NoReturn, get_args
 
 import typer
 
-from harness.cli.jobs import to_background
+from harness.cli.background import to_background
 from harness.cli.options import PAIR_BUDGET, ROUNDS
 from harness.config import MAX_FILE_BYTES, read_text, suggest
 from harness.errors import ConfigError, TaskBusyError
-from harness.jobs import Job
 from harness.ledger import accounts, defaults, plans, runs
 from harness.ledger.store import Ledger
-from harness.pair.closing import closing_document, closing_page
-from harness.pair.request import Request, Workflow
+from harness.pair.checkout import UserCheckout
+from harness.pair.request import PairRequest, Workflow
+from harness.pair.result import closing_document, closing_page
 from harness.pair.run import run_pair
 from harness.pair.selection import choose
-from harness.pair.worktree import Worktree
 from harness.paths import find_routes, ledger_folder
 from harness.reports.terminal import print_page
 from harness.routing.table import load_table
+from harness.schedule.background import Job
 from harness.spend.money import parse_budget
 from harness.text import one_line, say
 
@@ -38,14 +38,16 @@ def begin(workflow: Workflow, picks: Picks, typed: Mapping[str, Any]) -> NoRetur
     """`typed` has the command's options, which go by the same names in each."""
     if typed["background"]:
         to_background(typed["ledger"], typed["as_json"])
-    tree, folder, source = Worktree.here(), ledger_folder(typed["ledger"]), find_routes(typed["routes"])
+    tree = UserCheckout.here()
+    folder = ledger_folder(typed["ledger"])
+    source = find_routes(typed["routes"])
     budget = parse_budget(PAIR_BUDGET if typed["budget"] is None else typed["budget"])
     table = load_table(source, os.environ)
     with Ledger(folder) as store:
         stored = store.database.call(defaults.by_role)
         slots = store.database.call(plans.of_repository, str(tree.root))
         approved = store.database.call(plans.of_repository, str(tree.root), True)
-    request = Request(
+    request = PairRequest(
         workflow=workflow,
         routes=source,
         chains={
@@ -80,7 +82,7 @@ def carry_on(
 ) -> NoReturn:
     with Ledger.existing(ledger_folder(ledger)) as store:
         call = store.database.call
-        stopped = [] if run_id else call(runs.unfinished_pairs, str(Worktree.here().root))
+        stopped = [] if run_id else call(runs.unfinished_pairs, str(UserCheckout.here().root))
         fitting = (run for run in stopped if run.settings["request"]["workflow"] in workflows)
         run = call(runs.find, run_id) if run_id else next(fitting, None)
         if not run or run.kind != "pair" or run.status == "completed":
@@ -98,9 +100,9 @@ def carry_on(
         to_background(ledger, as_json, run.id)
     if not (job := Job(store.run_folder(run.id))).alive:
         job.forget()
-    request = Request.model_validate(run.settings["request"])
+    request = PairRequest.model_validate(run.settings["request"])
     request.rounds = rounds or request.rounds
-    _see_through(request, Worktree(Path(run.task)), cap, store.folder, run.id, as_json)
+    _see_through(request, UserCheckout(Path(run.task)), cap, store.folder, run.id, as_json)
 
 
 def _goal(typed: str | None, needed: bool) -> str:
@@ -116,7 +118,7 @@ def _goal(typed: str | None, needed: bool) -> str:
     return goal
 
 
-def _plan(request: Request, file: str | None, slots: _Slots, approved: _Slots) -> str:
+def _plan(request: PairRequest, file: str | None, slots: _Slots, approved: _Slots) -> str:
     if file:
         if not (text := read_text(Path(file).expanduser())).strip():
             raise ConfigError(f"{file} is empty")
@@ -145,10 +147,11 @@ def _plan(request: Request, file: str | None, slots: _Slots, approved: _Slots) -
 
 
 def _see_through(
-    request: Request, tree: Worktree, budget: int, ledger: Path, resumes: str | None, as_json: bool
+    request: PairRequest, tree: UserCheckout, budget: int, ledger: Path, resumes: str | None, as_json: bool
 ) -> NoReturn:
     done = asyncio.run(run_pair(request, tree, budget, ledger, resumes))
-    document, stop = closing_document(done, ledger), done.outcome.stop
+    document = closing_document(done, ledger)
+    stop = done.outcome.stop
     if stop:
         say(str(stop))
     if as_json:

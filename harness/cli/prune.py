@@ -20,11 +20,12 @@ def prune(
     """Delete old prompts and raw replies. Money, results and envelopes stay."""
     from harness.ledger import calls
     from harness.ledger.store import Ledger
-    from harness.moments import parse_moment
     from harness.paths import ledger_folder
     from harness.reports.phrases import describe_moment
+    from harness.times import parse_moment
 
-    moment, pruned = parse_moment(before), 0
+    moment = parse_moment(before)
+    pruned = 0
     if re.search(r"\d ?m$", before.strip()):
         raise ConfigError(f"--before {before} could be minutes or months: write min, or days such as 180d")
     if moment > time.time():

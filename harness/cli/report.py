@@ -25,16 +25,17 @@ def report(
 ) -> None:
     """Show what was found and what it cost, dearest first."""
     from harness.ledger.reader import reading
-    from harness.moments import parse_moment
     from harness.paths import task_folder
     from harness.reports import formats
     from harness.reports.report import Report, scope_of
+    from harness.times import parse_moment
 
     if run and (everything or task or since):
         raise ConfigError("give a run, or --all, --task or --since, not both")
     if public and by == "run":
         raise ConfigError("the public view does not tell runs apart: choose another --by")
-    start, form = parse_moment(since) if since is not None else None, "json" if as_json else form
+    start = parse_moment(since) if since is not None else None
+    form = "json" if as_json else form
     formats.leave_missing_files(folder := _settled_ledger(ledger, task))
     if form != "table" and isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -55,7 +56,7 @@ def show(
 ) -> None:
     """Open a call or a candidate: prompt, raw reply, attempts and cost."""
     from harness.ledger.reader import reading
-    from harness.reports.showing import open_by_id
+    from harness.reports.detail import open_by_id
     from harness.reports.terminal import print_page
 
     with reading(_settled_ledger(ledger)) as reader:
@@ -66,8 +67,8 @@ def show(
 def _settled_ledger(chosen: Path | None, task: Path | None = None) -> Path:
     """Opening it closes the books of runs that died."""
     from harness.ledger.store import Ledger
-    from harness.moves import follow_move
     from harness.paths import ledger_folder
+    from harness.runtime.moved_tasks import follow_move
 
     with Ledger.existing(ledger_folder(chosen, task)) as store:
         if task:

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 from typer import Argument, Option
 
-from harness.bounds import PATIENCE, WIDTH, Bounds
 from harness.cli import options
 from harness.errors import ConfigError
+from harness.research.limits import PATIENCE, WIDTH, SearchLimits
 from harness.text import say
 
 if TYPE_CHECKING:
-    from harness.session import Outcome
+    from harness.runtime.context import Outcome
 
 
 def run(
@@ -39,22 +39,27 @@ def run(
     import asyncio
 
     from harness.paths import ledger_folder
-    from harness.planning import Wishes, carry_out_and_tell, plan_run
-    from harness.research.task_file import task_options
+    from harness.research.config import RunOptions, configure_run, execute_run_with_notices
+    from harness.research.task.file import task_options
     from harness.spend.money import parse_budget
 
-    folder, bounds = ledger_folder(ledger, task), Bounds(width, patience, generations, minutes)
-    wishes = Wishes(
+    folder = ledger_folder(ledger, task)
+    limits = SearchLimits(width, patience, generations, minutes)
+    wishes = RunOptions(
         task,
         routes,
         parse_budget(budget),
-        bounds,
+        limits,
         rehearse,
         not no_sandbox,
         cluster,
         task_options(read, include),
     )
-    _show(asyncio.run(carry_out_and_tell(plan_run(wishes, folder, os.environ), folder)), folder, as_json)
+    _show(
+        asyncio.run(execute_run_with_notices(configure_run(wishes, folder, os.environ), folder)),
+        folder,
+        as_json,
+    )
 
 
 def resume(
@@ -77,10 +82,10 @@ def resume(
     from harness.ledger import runs, schedules
     from harness.ledger.store import Ledger
     from harness.paths import ledger_folder
-    from harness.planning import carry_out_and_tell, plan_resume
     from harness.reports.summary import summarise
+    from harness.research.config import configure_resume, execute_run_with_notices
+    from harness.runtime.context import Outcome
     from harness.schedule.settings import ScheduleSettings
-    from harness.session import Outcome
     from harness.spend.money import parse_budget
 
     cap = None if budget is None else parse_budget(budget)
@@ -97,10 +102,10 @@ def resume(
         schedule = next((s for s in call(schedules.current, found.task) if s.id == found.schedule_id), None)
         if schedule:
             os.environ.update({**dict(ScheduleSettings.of(schedule).variables()), **os.environ})
-        plan = plan_resume(found, store, cap, routes, cluster, os.environ)
+        plan = configure_resume(found, store, cap, routes, cluster, os.environ)
         if cap is not None and not schedule:  # a new budget frees it from a schedule that was removed
             plan = replace(plan, schedule_id=None)
-    _show(asyncio.run(carry_out_and_tell(plan, store.folder)), store.folder, as_json)
+    _show(asyncio.run(execute_run_with_notices(plan, store.folder)), store.folder, as_json)
 
 
 def _show(outcome: "Outcome", ledger: Path, as_json: bool) -> NoReturn:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from harness.bounds import PATIENCE, WIDTH, Bounds
 from harness.cli import options
 from harness.errors import ConfigError
+from harness.research.limits import PATIENCE, WIDTH, SearchLimits
 from harness.text import printable, say
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def install(
     """Have the system's timer fire the ticks. Installing again changes the settings, and refills nothing."""
     from harness.ledger import schedules
     from harness.ledger.store import Ledger
-    from harness.moves import follow_move
+    from harness.runtime.moved_tasks import follow_move
     from harness.schedule import setup
     from harness.schedule.status import status_of
     from harness.schedule.timers import TIMERS, Timing, find_timer
@@ -110,7 +110,7 @@ def run(
 ) -> None:
     """Fire the ticks in the foreground. Starting it again refills nothing."""
     from harness.ledger.store import Ledger
-    from harness.moves import follow_move
+    from harness.runtime.moved_tasks import follow_move
     from harness.schedule.driving import tick_for_ever
 
     task, folder, settings = _checked(context.params, by_timer=False)
@@ -123,8 +123,8 @@ def run(
 def tick(task: _Which = None, ledger: options.LedgerOption = None) -> None:
     """Fire one tick now. This is what a timer runs."""
     from harness.ledger.store import Ledger
-    from harness.moves import follow_move
     from harness.paths import ledger_folder
+    from harness.runtime.moved_tasks import follow_move
     from harness.schedule.driving import tick_once
 
     with Ledger.existing(ledger_folder(ledger, task)) as store:
@@ -138,8 +138,8 @@ def status(
     """Show the last and next tick, and the money left."""
     from harness.ledger import schedules
     from harness.ledger.store import Ledger
-    from harness.moves import follow_move
     from harness.paths import ledger_folder
+    from harness.runtime.moved_tasks import follow_move
     from harness.schedule.status import status_of
 
     with Ledger(ledger_folder(ledger, task)) as store:
@@ -155,8 +155,8 @@ def status(
 def remove(task: _Which = None, ledger: options.LedgerOption = None) -> None:
     """End a schedule, and stop a tick that is running. Its results stay in the ledger."""
     from harness.ledger.store import Ledger
-    from harness.moves import follow_move
     from harness.paths import ledger_folder
+    from harness.runtime.moved_tasks import follow_move
     from harness.schedule import setup
 
     with Ledger.existing(ledger_folder(ledger, task)) as store:
@@ -167,7 +167,7 @@ def remove(task: _Which = None, ledger: options.LedgerOption = None) -> None:
 def _checked(typed: dict[str, Any], by_timer: bool) -> tuple[Path, Path, "ScheduleSettings"]:
     """The task, the ledger and the settings, from the options that install and run share."""
     from harness.paths import existing_task, find_routes, ledger_folder
-    from harness.research.task_file import task_options
+    from harness.research.task.file import task_options
     from harness.schedule import setup
     from harness.schedule.settings import ScheduleSettings, parse_interval
     from harness.spend.money import parse_budget
@@ -179,7 +179,7 @@ def _checked(typed: dict[str, Any], by_timer: bool) -> tuple[Path, Path, "Schedu
         tick_budget=None if typed["tick_budget"] is None else parse_budget(typed["tick_budget"]),
         give_up_after=typed["give_up_after"],
         routes=str(find_routes(typed["routes"], Path(typed["task"]))),
-        bounds=Bounds(typed["width"], typed["patience"], typed["generations"], typed["minutes"]),
+        bounds=SearchLimits(typed["width"], typed["patience"], typed["generations"], typed["minutes"]),
         rehearse=typed["rehearse"],
         sandboxed=not typed["no_sandbox"],
         cluster=typed["cluster"],

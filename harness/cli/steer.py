@@ -24,8 +24,8 @@ def steer(
     """Put a note into the engineer's next briefs."""
     from harness.ledger import notes
     from harness.ledger.store import Ledger
-    from harness.moves import follow_move
     from harness.paths import existing_task, ledger_folder
+    from harness.runtime.moved_tasks import follow_move
 
     if note is not None and not 0 < len(note := printable(note.strip().expandtabs())) <= notes.MAX_CHARACTERS:
         raise ConfigError(f"a note takes 1 to {notes.MAX_CHARACTERS:,} characters")

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness.adapters.base import Attachment, Conversation
-from harness.contracts.envelopes import Envelope, Evidence
+from harness.adapters.messages import Attachment, Conversation
+from harness.contracts.envelopes.base import Envelope, Evidence
 from harness.errors import MalformedError
 from harness.files import File
 from harness.text import digest, one_line
@@ -29,7 +29,7 @@ class Brief:
     bundle: str = ""
     """What stands in for the workspace, for a link with no tools."""
     conversation: Conversation | None = None
-    sequel: str | None = None
+    follow_up: str | None = None
     """All that is new since the conversation's last turn."""
     validate: Callable[[Any, bool], object] | None = None
     """Is given the envelope, and whether an agent's real changes are in it. It may raise `MalformedError`."""

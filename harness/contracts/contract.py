@@ -8,10 +8,11 @@ from typing import Any, Generic, Literal, get_args
 
 import yaml
 
-from harness.adapters.base import Mode
+from harness.adapters.messages import Mode
 from harness.config import Count, Settings, Text, read_text, validate
-from harness.contracts.envelopes import ENVELOPES, Advice, E, Envelope, Proposal, Prose, Tuning
-from harness.contracts.pair_envelopes import PAIR_ENVELOPES
+from harness.contracts.envelopes.base import E, Envelope, Prose
+from harness.contracts.envelopes.pair import PAIR_ENVELOPES
+from harness.contracts.envelopes.research import ENVELOPES, Advice, Proposal, Tuning
 from harness.errors import ConfigError
 from harness.paths import SHIPPED
 

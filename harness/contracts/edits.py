@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from pathlib import PurePosixPath
 
-from harness.contracts.envelopes import Edit
+from harness.contracts.envelopes.base import Edit
 from harness.files import File
 
 _MAX_PATH_BYTES = 250
@@ -22,7 +22,8 @@ def apply_edit(
 ) -> str:
     """Gives the path that it changed. `others` are files that exist beside `files`."""
     parsed = PurePosixPath(edit.path)
-    path, parts = str(parsed), {part.lower() for part in parsed.parts}
+    path = str(parsed)
+    parts = {part.lower() for part in parsed.parts}
     plain = path.isprintable() and len(path.encode()) <= _MAX_PATH_BYTES and not parsed.is_absolute()
     if not plain or not parts or parts & {"..", ".git"} or not may_edit(path):
         raise BadEditError(f"{edit.path!r} is not editable")

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from harness.adapters.base import Facts, Link
 from harness.adapters.clis.adapter import allowance_of
+from harness.adapters.links import Link
+from harness.adapters.protocol import ProbeResult
 from harness.adapters.registry import CLIS
 from harness.contracts.contract import Contract
-from harness.contracts.envelopes import CORE_ROLES
+from harness.contracts.envelopes.research import CORE_ROLES
 from harness.errors import AccountError, ConfigError, LinkError, NotSetUpError, TransientError
 from harness.ledger import latency, unmetered
 from harness.ledger.store import Ledger
@@ -22,7 +23,7 @@ from harness.routing.connect import open_adapters, probe
 from harness.routing.policies import independent, load_contracts
 from harness.routing.table import RouteTable
 from harness.spend.prices import FREE, PER_MILLION
-from harness.workspace.host import Host
+from harness.workspace.host import SandboxHost
 
 Status = Literal["ok", "absent", "warning", "problem"]
 
@@ -38,7 +39,8 @@ class Check:
 
 async def examine(table: RouteTable, ledger_folder: Path, task_folder: Path | None = None) -> list[Check]:
     folders = [*([task_folder / "agents"] if task_folder else []), *folders_named("agents", task_folder)]
-    contracts, host = load_contracts(table, folders), Host([ledger_folder])
+    contracts = load_contracts(table, folders)
+    host = SandboxHost([ledger_folder])
     checks = [_git(), await _sandbox(host)]
     routes = table.routes.items()
     images = {
@@ -67,7 +69,7 @@ def _git() -> Check:
     return Check("machine", "git", "problem", "not found", "install git")
 
 
-async def _sandbox(host: Host) -> Check:
+async def _sandbox(host: SandboxHost) -> Check:
     try:
         return Check("machine", "sandbox", "ok", (await host.working_sandbox()).name)
     except LinkError as error:
@@ -88,10 +90,10 @@ def _open_ledger(folder: Path, stack: ExitStack) -> tuple[Ledger | None, Check]:
 
 
 def _apply_allowances(
-    table: RouteTable, probed: dict[Link, Facts | LinkError], ledger: Ledger | None
+    table: RouteTable, probed: dict[Link, ProbeResult | LinkError], ledger: Ledger | None
 ) -> None:
     for link, result in probed.items():
-        if ledger and isinstance(result, Facts) and not table.billed_by(link):
+        if ledger and isinstance(result, ProbeResult) and not table.billed_by(link):
             allowance = allowance_of(table.clis[link.provider])
             if obstacle := ledger.database.call(unmetered.obstacle, link.provider, link.model, allowance):
                 probed[link] = AccountError(obstacle)
@@ -108,11 +110,11 @@ def _keys(table: RouteTable) -> list[Check]:
     ]
 
 
-def _programs(table: RouteTable, probed: Mapping[Link, Facts | LinkError]) -> list[Check]:
+def _programs(table: RouteTable, probed: Mapping[Link, ProbeResult | LinkError]) -> list[Check]:
     checks = []
     for name, provider in table.clis.items():
         results = [result for link, result in probed.items() if link.provider == name]
-        version = next((f"{r.version}, " for r in results if isinstance(r, Facts)), "")
+        version = next((f"{r.version}, " for r in results if isinstance(r, ProbeResult)), "")
         how = f"metered on {provider.upstream}" if provider.upstream else "unmetered, on its own login"
         if not (path := shutil.which(provider.command)):
             checks.append(Check("provider", name, "absent", "not installed", CLIS[provider.api].install))
@@ -131,7 +133,7 @@ def _programs(table: RouteTable, probed: Mapping[Link, Facts | LinkError]) -> li
     return checks
 
 
-def _link(table: RouteTable, link: Link, result: Facts | LinkError) -> Check:
+def _link(table: RouteTable, link: Link, result: ProbeResult | LinkError) -> Check:
     if isinstance(result, LinkError):
         return Check("link", str(link), "problem", str(result), _fix_for(table, link, result))
     if not (rates := result.rates):
@@ -170,14 +172,15 @@ def _fix_for(table: RouteTable, link: Link, fault: LinkError) -> str:
 def _route(
     table: RouteTable,
     contract: Contract[Any],
-    probed: Mapping[Link, Facts | LinkError],
+    probed: Mapping[Link, ProbeResult | LinkError],
     ledger: Ledger | None,
 ) -> Check:
     def working(role: str | None) -> list[Link]:
         chain = table.routes[role].chain if role in table.routes and role else ()
-        return [link for link in chain if isinstance(probed[link], Facts)]
+        return [link for link in chain if isinstance(probed[link], ProbeResult)]
 
-    role, route = contract.role, table.routes[contract.role]
+    role = contract.role
+    route = table.routes[contract.role]
     author = working(contract.policy.independent_of)[:1]
     if not (usable := [link for link in working(role) if all(independent(link, other) for other in author)]):
         first = route.chain[0]

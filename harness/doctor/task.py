@@ -6,34 +6,35 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from harness.adapters.base import Adapter, Facts
+from harness.adapters.protocol import LinkAdapter, ProbeResult
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.doctor.checks import Check
 from harness.errors import ConfigError, LinkError
 from harness.ledger.candidates import Candidate
-from harness.process.sandbox import choose_sandbox
-from harness.research.briefs import Briefs, Choice
-from harness.research.entry import Entry
-from harness.research.evaluation import Evaluator
-from harness.research.own_program import check_reach, require_valid_start
+from harness.research.evaluation.evaluator import Evaluator
+from harness.research.evaluation.pipeline import EvaluationPipeline
+from harness.research.evaluation.preflight import check_reach, require_valid_start
+from harness.research.evaluation.scored_candidate import ScoredCandidate
+from harness.research.prompts.briefs import Assignment, Briefs
 from harness.research.roles import Roles, idle_roles, load_roles
-from harness.research.steps import Steps
-from harness.research.task import Task
-from harness.research.toolchain import find_toolchain
-from harness.routing.call import Call
+from harness.research.task.model import Task
+from harness.research.task.toolchain import find_toolchain
+from harness.routing.call import CallState
 from harness.routing.connect import open_adapters, probe
 from harness.routing.table import RouteTable
+from harness.sandbox.sandbox import choose_sandbox
 from harness.spend.money import dollars, nanos
 from harness.text import both_ends, counted, format_score
-from harness.workspace.host import Host
+from harness.workspace.host import SandboxHost
 from harness.workspace.snapshot import describe_left_out
 
 _LIKELY_SHARE_OF_OUTPUT = 4
 
 
 async def examine_task(task: Task, table: RouteTable, ledger: Path, width: int) -> list[Check]:
-    roles, program = load_roles(task.folder, table), task.program
+    roles = load_roles(task.folder, table)
+    program = task.program
     checks = [Check("task", "files", "ok", f"{len(program):,} editable, {len(task.hidden):,} hidden")]
     checks += [Check("task", "role", "warning", text) for text in idle_roles(task.folder, table, roles)]
     if task.left_out:
@@ -45,8 +46,9 @@ async def examine_task(task: Task, table: RouteTable, ledger: Path, width: int) 
         )
     try:
         toolchain = find_toolchain(task, ledger)
-        steps = Steps(task, toolchain, await choose_sandbox(toolchain.readable))
-        evaluator, started = Evaluator(task, steps.measure, None), time.monotonic()
+        steps = EvaluationPipeline(task, toolchain, await choose_sandbox(toolchain.readable))
+        evaluator = Evaluator(task, steps.measure, None)
+        started = time.monotonic()
         found = await evaluator.estimate("baseline", program, [])
         seconds = time.monotonic() - started
         require_valid_start(task, found, steps.sandbox.name)
@@ -60,21 +62,21 @@ async def examine_task(task: Task, table: RouteTable, ledger: Path, width: int) 
         checks.append(Check("task", "edits", "warning", doubt))
     if found.mean_of:
         checks.append(Check("task", "score", "warning", f"it is the mean of {', '.join(found.mean_of)}"))
-    entry = Entry(Candidate("", "", ""), program, found)
-    choice = Choice(parent_id="", leader_id="", baseline_id="")
+    entry = ScoredCandidate(Candidate("", "", ""), program, found)
+    choice = Assignment(parent_id="", leader_id="", baseline_id="")
     brief = Briefs(task, toolchain).for_proposer(choice, entry, entry, entry)
-    async with open_adapters(table, Host([ledger])) as adapters:
+    async with open_adapters(table, SandboxHost([ledger])) as adapters:
         costs = {c.role: await _cost_of_call(table, adapters, c, brief) for c in roles.taking_part}
     return [*checks, _generation(roles, {role: cost for role, cost in costs.items() if cost}, width)]
 
 
 async def _cost_of_call(
-    table: RouteTable, adapters: Mapping[str, Adapter], contract: Contract[Any], brief: Brief
+    table: RouteTable, adapters: Mapping[str, LinkAdapter], contract: Contract[Any], brief: Brief
 ) -> tuple[int, int] | None:
     """Likely and reserved, on its first link that works. None if there is none, or if that is unmetered."""
-    query = Call(contract, route := table.routes[contract.role], brief, "", None).query
+    query = CallState(contract, route := table.routes[contract.role], brief, "", None).query
     for link in route.chain:
-        if isinstance(facts := await probe(adapters[link.provider], link), Facts):
+        if isinstance(facts := await probe(adapters[link.provider], link), ProbeResult):
             if not facts.rates:
                 return None
             written = query.max_output_tokens // _LIKELY_SHARE_OF_OUTPUT

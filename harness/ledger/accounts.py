@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-Book = Literal["real", "rehearsal"]
+RunMode = Literal["real", "rehearsal"]
 Basis = Literal["billed", "computed", "assumed", "released"]
 
 
@@ -34,7 +34,7 @@ class Cap:
 
 
 @dataclass(frozen=True)
-class Purpose:
+class CallLabel:
     """What a request is for."""
 
     step: str
@@ -66,7 +66,7 @@ class Settlement:
 
 
 @dataclass(frozen=True)
-class Refusal:
+class CapRefusal:
     cap: Cap
     final: bool
     """Whether it would not fit even if every open reservation were released."""
@@ -91,19 +91,24 @@ def read_cap(db: sqlite3.Connection, cap_id: str) -> Cap:
 
 
 def reserve(
-    db: sqlite3.Connection, run_id: str, purpose: Purpose, cap_ids: Sequence[str], amount: int, request: bytes
-) -> int | Refusal:
+    db: sqlite3.Connection,
+    run_id: str,
+    label: CallLabel,
+    cap_ids: Sequence[str],
+    amount: int,
+    request: bytes,
+) -> int | CapRefusal:
     """Hold `amount` against every cap, or against none. Gives the reservation's id."""
     caps = [read_cap(db, cap_id) for cap_id in cap_ids]
     if short := [cap for cap in caps if amount > cap.free]:
         tightest = min(short, key=lambda cap: cap.left)
-        return Refusal(tightest, final=amount > tightest.left)
+        return CapRefusal(tightest, final=amount > tightest.left)
     reservation = db.execute(
         """INSERT INTO reservations (run_id, book, step, role, provider, model, attempt, reserved_nanos,
                                      reserved_at, schedule_id)
            VALUES (:run, (SELECT book FROM runs WHERE id = :run), :step, :role, :provider, :model, :attempt,
                    :amount, :now, (SELECT schedule_id FROM runs WHERE id = :run))""",
-        {**vars(purpose), "run": run_id, "amount": amount, "now": time.time()},
+        {**vars(label), "run": run_id, "amount": amount, "now": time.time()},
     ).lastrowid
     assert reservation is not None
     db.execute("INSERT INTO transcripts (reservation_id, request) VALUES (?, ?)", (reservation, request))

@@ -43,7 +43,7 @@ class Budget:
 
 
 @dataclass(frozen=True)
-class Standing:
+class CapBalance:
     budget: Budget
     cap: Cap
     assumed: int
@@ -62,13 +62,14 @@ def remove(db: sqlite3.Connection, budget: Budget) -> bool:
     return db.execute("DELETE FROM budgets WHERE id = ?", (budget.id,)).rowcount > 0
 
 
-def standings(db: sqlite3.Connection) -> list[Standing]:
-    found, now = [], datetime.now(UTC)
+def balances(db: sqlite3.Connection) -> list[CapBalance]:
+    found = []
+    now = datetime.now(UTC)
     for budget in every(db):
         start, end = budget.span(now)
         query = f"SELECT coalesce(sum(cost_nanos), 0) {_ENTRIES} AND basis = 'assumed'"
         [assumed] = db.execute(query, {"since": start.timestamp(), "task": budget.task}).fetchone()
-        found.append(Standing(budget, accounts.read_cap(db, _current_cap(db, budget, now)), assumed, end))
+        found.append(CapBalance(budget, accounts.read_cap(db, _current_cap(db, budget, now)), assumed, end))
     return found
 
 
@@ -79,7 +80,8 @@ def recount(db: sqlite3.Connection) -> None:
 
 def by_the_entries(db: sqlite3.Connection) -> dict[str, tuple[int, int]]:
     """What is spent and held under each standing cap's current period, by its cap's id."""
-    found, now = {}, datetime.now(UTC)
+    found = {}
+    now = datetime.now(UTC)
     for budget in every(db):
         start = budget.span(now)[0]
         sums = db.execute(

@@ -24,10 +24,12 @@ def under(db: sqlite3.Connection, run_id: str, step: str, limit: int) -> list[Ca
 
 def find(db: sqlite3.Connection, call_id: str) -> Call | None:
     """With its `request` and `reply`."""
-    number, metered = call_id.removeprefix(_UNMETERED), not call_id.startswith(_UNMETERED)
+    number = call_id.removeprefix(_UNMETERED)
+    metered = not call_id.startswith(_UNMETERED)
     if not (number.isascii() and number.isdigit() and len(number) < 19):
         return None
-    conditions, values = ("id = :id", "0") if metered else ("0", "id = :id"), {"id": int(number), "limit": 1}
+    conditions = ("id = :id", "0") if metered else ("0", "id = :id")
+    values = {"id": int(number), "limit": 1}
     if not (row := db.execute(_EITHER.format(*conditions), values).fetchone()):
         return None
     table = "transcripts WHERE reservation_id" if metered else "unmetered_calls WHERE id"

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 from harness.ledger import candidates, runs
 from harness.ledger.candidates import Candidate
-from harness.ledger.runs import Run
+from harness.ledger.runs import RunRow
 from harness.ledger.scope import Scope, runs_in
 
 
-def succession(db: sqlite3.Connection, of_one_task: Sequence[Run]) -> list[Candidate]:
+def succession(db: sqlite3.Connection, of_one_task: Sequence[RunRow]) -> list[Candidate]:
     """The leaders of these runs in order of time, ending with the best.
 
     It reaches back only as far as the scorer and the user's own program are those of the latest run.
     """
-    comparable: list[tuple[Run, list[Candidate]]] = []
+    comparable: list[tuple[RunRow, list[Candidate]]] = []
     for run in sorted(of_one_task, key=_last_started):
         if leaders := candidates.leaders(db, run.id):
             if comparable and not are_comparable(comparable[-1][1][-1], leaders[-1]):
@@ -46,11 +46,11 @@ def are_comparable(one: Candidate, other: Candidate) -> bool:
     return (one.lineage, one.scorer) == (other.lineage, other.scorer)
 
 
-def _last_started(run: Run) -> float:
+def _last_started(run: RunRow) -> float:
     return run.resumed_at or run.started_at
 
 
-def _gain_over_original(db: sqlite3.Connection, run: Run, best: Candidate) -> float:
+def _gain_over_original(db: sqlite3.Connection, run: RunRow, best: Candidate) -> float:
     """As measured in its own run, since the machine may have been faster in another."""
     original = candidates.ever_led(db, run.id)[0].score or 0
     change = ((best.score or 0) - original) / (abs(original) or 1)

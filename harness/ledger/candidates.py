@@ -8,10 +8,10 @@ from enum import IntEnum, StrEnum
 from typing import Any
 
 from harness.ledger import approvals
-from harness.ledger.accounts import Book
+from harness.ledger.accounts import RunMode
 
 
-class Fate(StrEnum):
+class CandidateStatus(StrEnum):
     """In the order of the loop."""
 
     BASELINE = "baseline"
@@ -55,7 +55,7 @@ class Candidate:
     commit_id: str | None = None
     author: str | None = None
     idea: str = ""
-    status: Fate = Fate.UNFINISHED
+    status: CandidateStatus = CandidateStatus.UNFINISHED
     detail: str = ""
     score: float | None = None
     rank: int | None = None
@@ -112,7 +112,7 @@ class Candidate:
 
 
 _LEADS = "candidates.status IN ('baseline', 'promoted') AND rank IS NOT NULL"
-_OPEN = (Fate.BASELINE, Fate.UNFINISHED, Fate.AWAITING_APPROVAL)
+_OPEN = (CandidateStatus.BASELINE, CandidateStatus.UNFINISHED, CandidateStatus.AWAITING_APPROVAL)
 
 
 def save(db: sqlite3.Connection, *candidates: Candidate) -> None:
@@ -120,7 +120,8 @@ def save(db: sqlite3.Connection, *candidates: Candidate) -> None:
         if candidate.status not in _OPEN:
             candidate.ended_at = candidate.ended_at or time.time()
             approvals.withdraw(db, candidate.id)
-        columns, values = ", ".join(vars(candidate)), ", ".join(f":{name}" for name in vars(candidate))
+        columns = ", ".join(vars(candidate))
+        values = ", ".join(f":{name}" for name in vars(candidate))
         db.execute(
             f"""INSERT INTO candidates ({columns}) VALUES ({values})
                 ON CONFLICT (id) DO UPDATE SET ({columns}) = ({values})""",
@@ -130,7 +131,7 @@ def save(db: sqlite3.Connection, *candidates: Candidate) -> None:
 
 def _select(db: sqlite3.Connection, clause: str, *values: str | None) -> list[Candidate]:
     rows = db.execute(f"SELECT candidates.* FROM candidates {clause}", values)
-    return [Candidate(**{**row, "status": Fate(row["status"])}) for row in rows]
+    return [Candidate(**{**row, "status": CandidateStatus(row["status"])}) for row in rows]
 
 
 def find(db: sqlite3.Connection, candidate_id: str) -> Candidate | None:
@@ -162,14 +163,14 @@ def promotions(db: sqlite3.Connection, lineage: str) -> list[Candidate]:
     return _select(db, f"{clause} ORDER BY ended_at DESC", lineage)
 
 
-def first_of_each_lineage(db: sqlite3.Connection, book: Book, task: str) -> list[Candidate]:
+def first_of_each_lineage(db: sqlite3.Connection, book: RunMode, task: str) -> list[Candidate]:
     """The user's own program, as each of the task's lineages began from it. The latest comes first."""
     clause = """WHERE rowid IN (SELECT min(candidates.rowid) FROM runs JOIN candidates ON runs.id = run_id
                     WHERE book = ? AND task = ? AND lane IS NULL GROUP BY lineage) ORDER BY rowid DESC"""
     return _select(db, clause, book, task)
 
 
-def promoted_before(db: sqlite3.Connection, book: Book, task: str) -> Candidate | None:
+def promoted_before(db: sqlite3.Connection, book: RunMode, task: str) -> Candidate | None:
     """The task's latest promotion, whatever program it began from."""
     clause = "JOIN runs ON runs.id = run_id WHERE book = ? AND task = ? AND candidates.status = 'promoted'"
     return next(iter(_select(db, f"{clause} ORDER BY candidates.ended_at DESC LIMIT 1", book, task)), None)
@@ -222,17 +223,19 @@ def tried_since_gain(db: sqlite3.Connection, lineage: str) -> int:
     return int(db.execute(query, {"lineage": lineage}).fetchone()[0])
 
 
-def count_fates(db: sqlite3.Connection, run_id: str) -> dict[Fate, int]:
+def count_fates(db: sqlite3.Connection, run_id: str) -> dict[CandidateStatus, int]:
     query = "SELECT status, sum(count) FROM outcomes WHERE run_id = ? GROUP BY 1"
     counts = dict(db.execute(query, (run_id,)).fetchall())
-    return {fate: counts[fate] for fate in Fate if counts.get(fate)}
+    return {fate: counts[fate] for fate in CandidateStatus if counts.get(fate)}
 
 
-def add_counterexample(db: sqlite3.Connection, book: Book, task: str, text: str, candidate_id: str) -> None:
+def add_counterexample(
+    db: sqlite3.Connection, book: RunMode, task: str, text: str, candidate_id: str
+) -> None:
     query = "INSERT OR IGNORE INTO counterexamples VALUES (NULL, ?, ?, ?, ?)"
     db.execute(query, (book, task, text, candidate_id))
 
 
-def counterexamples(db: sqlite3.Connection, book: Book, task: str) -> list[str]:
+def counterexamples(db: sqlite3.Connection, book: RunMode, task: str) -> list[str]:
     query = "SELECT text FROM counterexamples WHERE book = ? AND task = ? ORDER BY id"
     return [text for (text,) in db.execute(query, (book, task))]

@@ -38,7 +38,8 @@ def correct(db: sqlite3.Connection, call: Assumed, cost: int, tokens: tuple[int 
 
 
 def discrepancies(db: sqlite3.Connection) -> list[str]:
-    found, true = [], budgets.by_the_entries(db)
+    found = []
+    true = budgets.by_the_entries(db)
     for cap_id in ("'run:' || run_id", "'schedule:' || schedule_id"):
         query = f"SELECT {cap_id}, {budgets.SPENT_AND_HELD} FROM attempts GROUP BY 1"
         true |= {row[0]: tuple(row[1:]) for row in db.execute(query)}
@@ -49,7 +50,8 @@ def discrepancies(db: sqlite3.Connection) -> list[str]:
             found.append(
                 f"{cap_id} has {tuple(kept)} nano-dollars spent and held, and its entries have {due}"
             )
-    keys, sums = ", ".join(TOTAL_KEYS), " OR ".join(f"sum(sign * {column})" for column in TOTAL_SUMS)
+    keys = ", ".join(TOTAL_KEYS)
+    sums = " OR ".join(f"sum(sign * {column})" for column in TOTAL_SUMS)
     columns = ", ".join((*TOTAL_KEYS, *TOTAL_SUMS))
     query = f"""SELECT DISTINCT run_id FROM (SELECT 1 AS sign, {columns} FROM totals
                     UNION ALL SELECT -1, {columns} FROM attempt_totals) GROUP BY {keys} HAVING {sums}"""

@@ -4,16 +4,16 @@ import sqlite3
 from typing import NamedTuple
 
 
-class Default(NamedTuple):
+class RoleDefault(NamedTuple):
     link: str
     effort: str | None
 
 
-def put(db: sqlite3.Connection, role: str, default: Default | None) -> None:
+def put(db: sqlite3.Connection, role: str, default: RoleDefault | None) -> None:
     db.execute("DELETE FROM defaults WHERE role = ?", (role,))
     if default:
         db.execute("INSERT INTO defaults VALUES (?, ?, ?)", (role, *default))
 
 
-def by_role(db: sqlite3.Connection) -> dict[str, Default]:
-    return {role: Default(*rest) for role, *rest in db.execute("SELECT * FROM defaults ORDER BY role")}
+def by_role(db: sqlite3.Connection) -> dict[str, RoleDefault]:
+    return {role: RoleDefault(*rest) for role, *rest in db.execute("SELECT * FROM defaults ORDER BY role")}

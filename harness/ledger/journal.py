@@ -20,7 +20,7 @@ class StepKey(NamedTuple):
     input_hash: str
 
 
-class UnreadReply(NamedTuple):
+class PaidReply(NamedTuple):
     """It was paid for, and its step has no result yet."""
 
     link: str
@@ -62,7 +62,7 @@ class Journal:
         name: str,
         inputs: object,
         shape: type[M],
-        work: Callable[[StepKey, list[UnreadReply]], Awaitable[M]],
+        work: Callable[[StepKey, list[PaidReply]], Awaitable[M]],
     ) -> M:
         """`work` is given the replies that it bought before a crash, and the key to keep new ones under."""
         key = self._key(name, inputs)
@@ -79,7 +79,7 @@ class Journal:
         return StepKey(self._run_id, name, digest(to_json(inputs).decode()))
 
 
-def keep_reply(db: sqlite3.Connection, key: StepKey, reply: UnreadReply) -> None:
+def keep_reply(db: sqlite3.Connection, key: StepKey, reply: PaidReply) -> None:
     db.execute("INSERT INTO unread_replies VALUES (?, ?, ?, ?, ?)", (*key, *reply))
 
 
@@ -97,10 +97,10 @@ def _forget_under(db: sqlite3.Connection, run_id: str, name: str) -> None:
     db.execute(query, (run_id, name, name))
 
 
-def _unread_replies(db: sqlite3.Connection, key: StepKey) -> list[UnreadReply]:
+def _unread_replies(db: sqlite3.Connection, key: StepKey) -> list[PaidReply]:
     query = """SELECT link, reply FROM unread_replies WHERE run_id = ? AND step = ? AND input_hash = ?
                ORDER BY rowid"""
-    return [UnreadReply(*row) for row in db.execute(query, key)]
+    return [PaidReply(*row) for row in db.execute(query, key)]
 
 
 def _store(db: sqlite3.Connection, key: StepKey, result: str) -> str:

@@ -5,7 +5,8 @@ import statistics
 import time
 
 _WINDOW_SECONDS = 3600
-_SAMPLES, _FEWEST_SAMPLES = 5, 3
+_SAMPLES = 5
+_FEWEST_SAMPLES = 3
 
 
 def recent_seconds(db: sqlite3.Connection, role: str, provider: str, model: str) -> float | None:

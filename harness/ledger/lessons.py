@@ -4,15 +4,15 @@ import json
 import sqlite3
 from collections.abc import Sequence
 
-from harness.ledger.accounts import Book
+from harness.ledger.accounts import RunMode
 
 
-def read(db: sqlite3.Connection, book: Book, task: str) -> list[str]:
+def read(db: sqlite3.Connection, book: RunMode, task: str) -> list[str]:
     row = db.execute("SELECT texts FROM lessons WHERE book = ? AND task = ?", (book, task)).fetchone()
     return list(json.loads(row[0])) if row else []
 
 
-def replace(db: sqlite3.Connection, book: Book, task: str, texts: Sequence[str], said_at: float) -> None:
+def replace(db: sqlite3.Connection, book: RunMode, task: str, texts: Sequence[str], said_at: float) -> None:
     """Unless later ones are there, as when an old run is resumed."""
     db.execute(
         """INSERT INTO lessons VALUES (?, ?, ?, ?) ON CONFLICT (book, task) DO UPDATE

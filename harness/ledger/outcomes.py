@@ -5,7 +5,7 @@ import sqlite3
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from harness.ledger.candidates import Fate, Milestone
+from harness.ledger.candidates import CandidateStatus, Milestone
 from harness.ledger.scope import Scope
 
 
@@ -34,7 +34,7 @@ class Count:
 
     @property
     def promoted(self) -> int:
-        return self.count * (self.status == Fate.PROMOTED)
+        return self.count * (self.status == CandidateStatus.PROMOTED)
 
 
 def counts(db: sqlite3.Connection, scope: Scope) -> list[Count]:

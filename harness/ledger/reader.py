@@ -8,19 +8,19 @@ from pathlib import Path
 
 from harness.errors import ConfigError
 from harness.ledger import schema
+from harness.ledger.candidate_repo import CandidateRepo
 from harness.ledger.locks import is_locked
-from harness.ledger.repository import Repository
 from harness.ledger.store import DATABASE, REPOSITORY, Ledger
 
 
 @dataclass(frozen=True)
-class Reader:
+class LedgerReader:
     db: sqlite3.Connection
     folder: Path
 
     @property
-    def repository(self) -> Repository:
-        return Repository(self.folder / REPOSITORY)
+    def repository(self) -> CandidateRepo:
+        return CandidateRepo(self.folder / REPOSITORY)
 
     def run_folder(self, run_id: str) -> Path:
         return self.folder / "runs" / run_id
@@ -30,7 +30,7 @@ class Reader:
 
 
 @contextmanager
-def reading(folder: Path) -> Iterator[Reader]:
+def reading(folder: Path) -> Iterator[LedgerReader]:
     """One that is not there yet reads as empty."""
     there = Ledger.is_in(folder)
     try:
@@ -39,6 +39,6 @@ def reading(folder: Path) -> Iterator[Reader]:
             db.row_factory = sqlite3.Row
             db.execute("BEGIN")
             schema.migrate(db)  # of one that is up to date, this only checks the version
-            yield Reader(db, folder)
+            yield LedgerReader(db, folder)
     except sqlite3.Error as error:
         raise ConfigError(f"cannot read the ledger in {folder}: {error}") from error

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from harness.errors import ConfigError, Failure
 from harness.ledger import accounts
-from harness.ledger.accounts import Book
+from harness.ledger.accounts import RunMode
 
 Kind = Literal["research", "delegate", "meter", "pair", "session"]
 Status = Literal[
@@ -17,11 +17,11 @@ Status = Literal[
 
 
 @dataclass(frozen=True)
-class Opening:
+class NewRun:
     kind: Kind
     task: str
     budget: int
-    book: Book = "real"
+    book: RunMode = "real"
     settings: dict[str, Any] = field(default_factory=dict)
     schedule_id: int | None = None
     resumes: str | None = None
@@ -29,10 +29,10 @@ class Opening:
 
 
 @dataclass(frozen=True)
-class Run:
+class RunRow:
     id: str
     kind: Kind
-    book: Book
+    book: RunMode
     task: str
     """The task's folder, the route, or the program, by kind."""
     settings: dict[str, Any]
@@ -58,21 +58,21 @@ _RESUMABLE = f"""status != 'completed' AND rowid = (SELECT max(rowid) FROM runs 
     WHERE later.task = runs.task AND later.book = runs.book AND {_BEGUN.format("later")})"""
 
 
-def start(db: sqlite3.Connection, run_id: str, opening: Opening) -> None:
-    if db.execute("SELECT 1 FROM schedules WHERE id = ? AND removed", (opening.schedule_id,)).fetchone():
+def start(db: sqlite3.Connection, run_id: str, new_run: NewRun) -> None:
+    if db.execute("SELECT 1 FROM schedules WHERE id = ? AND removed", (new_run.schedule_id,)).fetchone():
         raise ConfigError(
             "its schedule has been removed; harness resume --budget carries a run on without one"
         )
-    if opening.resumes:
+    if new_run.resumes:
         finish_dead(db, run_id)
     db.execute(
         """INSERT INTO runs (id, kind, book, task, settings, status, started_at, schedule_id)
            VALUES (:id, :kind, :book, :task, :settings, 'running', :now, :schedule_id)
            ON CONFLICT (id) DO UPDATE SET settings = :settings, status = 'running', stop_reason = NULL,
                                           ended_at = NULL, resumed_at = :now, schedule_id = :schedule_id""",
-        {**vars(opening), "id": run_id, "settings": json.dumps(opening.settings), "now": time.time()},
+        {**vars(new_run), "id": run_id, "settings": json.dumps(new_run.settings), "now": time.time()},
     )
-    accounts.set_cap(db, accounts.run_cap_id(run_id), "the run's cap", opening.budget)
+    accounts.set_cap(db, accounts.run_cap_id(run_id), "the run's cap", new_run.budget)
 
 
 def finish(db: sqlite3.Connection, run_id: str, status: Status, reason: str, at: float | None = None) -> None:
@@ -93,31 +93,31 @@ def finish_dead(db: sqlite3.Connection, run_id: str) -> None:
     finish(db, run_id, "interrupted", _DIED, db.execute(query, {"id": run_id}).fetchone()[0])
 
 
-def every(db: sqlite3.Connection) -> list[Run]:
+def every(db: sqlite3.Connection) -> list[RunRow]:
     return _select(db, "1", limit=-1)
 
 
-def running(db: sqlite3.Connection) -> list[Run]:
+def running(db: sqlite3.Connection) -> list[RunRow]:
     return _select(db, "status = 'running'", limit=-1)
 
 
-def died(db: sqlite3.Connection) -> list[Run]:
+def died(db: sqlite3.Connection) -> list[RunRow]:
     return _select(db, "stop_reason = ?", _DIED, limit=-1)
 
 
-def find(db: sqlite3.Connection, run_id: str | None) -> Run | None:
+def find(db: sqlite3.Connection, run_id: str | None) -> RunRow | None:
     """The run with that id, or with none given, the latest."""
     return next(iter(_select(db, "id = ?", run_id) if run_id else _select(db, "1")), None)
 
 
-def latest_research(db: sqlite3.Connection, resumable: bool = False) -> Run | None:
+def latest_research(db: sqlite3.Connection, resumable: bool = False) -> RunRow | None:
     """With `resumable`, one that stopped early and that no later run of its task has followed."""
     if resumable:
         return next(iter(_select(db, _RESUMABLE)), None)
     return next(iter(_select(db, _BEGUN.format("runs")) or _select(db, "kind = 'research'")), None)
 
 
-def unfinished_pairs(db: sqlite3.Connection, repository: str) -> list[Run]:
+def unfinished_pairs(db: sqlite3.Connection, repository: str) -> list[RunRow]:
     """The latest first, of those that got as far as a step."""
     begun = "EXISTS (SELECT 1 FROM steps WHERE run_id = runs.id)"
     return _select(
@@ -125,13 +125,13 @@ def unfinished_pairs(db: sqlite3.Connection, repository: str) -> list[Run]:
     )
 
 
-def latest_of_schedule(db: sqlite3.Connection, schedule_id: int) -> Run | None:
+def latest_of_schedule(db: sqlite3.Connection, schedule_id: int) -> RunRow | None:
     return next(iter(_select(db, "schedule_id = ?", schedule_id)), None)
 
 
-def _select(db: sqlite3.Connection, clause: str, *values: object, limit: int = 1) -> list[Run]:
+def _select(db: sqlite3.Connection, clause: str, *values: object, limit: int = 1) -> list[RunRow]:
     rows = db.execute(f"SELECT * FROM runs WHERE {clause} ORDER BY rowid DESC LIMIT {limit:d}", values)
-    return [Run.from_row(row) for row in rows]
+    return [RunRow.from_row(row) for row in rows]
 
 
 def record_failure(db: sqlite3.Connection, run_id: str, step: str, role: str, failure: Failure) -> None:

@@ -3,7 +3,7 @@
 import sqlite3
 from dataclasses import dataclass
 
-from harness.ledger.runs import Run
+from harness.ledger.runs import RunRow
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class Scope:
         return f"{table} WHERE count AND {self.within('started_at')}"
 
 
-def runs_in(db: sqlite3.Connection, scope: Scope) -> list[Run]:
+def runs_in(db: sqlite3.Connection, scope: Scope) -> list[RunRow]:
     """Oldest first."""
     query = f"""SELECT * FROM runs WHERE {scope.within("coalesce(ended_at, :since)")} ORDER BY rowid"""
     rows = db.execute(query.replace("run_id", "id"), vars(scope))
-    return [Run.from_row(row) for row in rows]
+    return [RunRow.from_row(row) for row in rows]

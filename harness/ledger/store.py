@@ -11,19 +11,20 @@ from typing import Self
 
 from harness.errors import ConfigError, LedgerError, TaskBusyError
 from harness.ledger import runs
+from harness.ledger.candidate_repo import CandidateRepo
 from harness.ledger.database import Database
 from harness.ledger.locks import is_locked, locked
-from harness.ledger.repository import Repository
 from harness.text import digest
 
-DATABASE, REPOSITORY = "ledger.db", "candidates.git"
+DATABASE = "ledger.db"
+REPOSITORY = "candidates.git"
 _LEAST_FREE_MB = 32
 
 
 class Ledger:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.repository = Repository(folder / REPOSITORY)
+        self.repository = CandidateRepo(folder / REPOSITORY)
         try:
             folder.mkdir(parents=True, exist_ok=True, mode=0o700)
             # SQLite does not wait its turn when two processes switch a new file to WAL.

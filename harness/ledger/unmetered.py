@@ -4,7 +4,7 @@ import sqlite3
 import time
 from dataclasses import dataclass
 
-from harness.ledger.accounts import Purpose, Usage
+from harness.ledger.accounts import CallLabel, Usage
 from harness.ledger.scope import Scope
 
 _DAY = 86_400
@@ -49,20 +49,20 @@ def obstacle(db: sqlite3.Connection, provider: str, model: str, allowance: Allow
 def begin(
     db: sqlite3.Connection,
     run_id: str,
-    purpose: Purpose,
+    label: CallLabel,
     allowance: Allowance,
     seconds: float,
     request: bytes,
 ) -> Ticket | str:
     """Or the obstacle. The call counts for all the time that it may take, until it ends."""
-    if found := obstacle(db, purpose.provider, purpose.model, allowance):
+    if found := obstacle(db, label.provider, label.model, allowance):
         return found
-    seconds = min(seconds, allowance.seconds - _used(db, purpose.provider)[1])
+    seconds = min(seconds, allowance.seconds - _used(db, label.provider)[1])
     call = db.execute(
         """INSERT INTO unmetered_calls
                (run_id, step, role, provider, model, attempt, started_at, seconds, request)
            VALUES (:run, :step, :role, :provider, :model, :attempt, :now, :seconds, :request)""",
-        {**vars(purpose), "run": run_id, "now": time.time(), "seconds": seconds, "request": request},
+        {**vars(label), "run": run_id, "now": time.time(), "seconds": seconds, "request": request},
     ).lastrowid
     assert call is not None
     return Ticket(call, seconds)

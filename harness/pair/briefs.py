@@ -4,14 +4,15 @@ import re
 from collections.abc import Collection, Sequence
 
 from harness.contracts.brief import as_data
-from harness.contracts.envelopes import Envelope
-from harness.contracts.pair_envelopes import Plan
+from harness.contracts.envelopes.base import Envelope
+from harness.contracts.envelopes.pair import Plan
 from harness.errors import FailClosedError
 from harness.files import Files
-from harness.pair.checks import Checked
+from harness.pair.checks import CheckResult
 from harness.text import clip, one_line
 
-BUNDLE_BYTES, MAX_DIFF_CHARACTERS = 200_000, 400_000
+BUNDLE_BYTES = 200_000
+MAX_DIFF_CHARACTERS = 400_000
 _LISTING_CHARACTERS = 20_000
 
 
@@ -34,7 +35,7 @@ def unseen_section(names: Sequence[str]) -> str:
     return section("Also changed, but left out of the diff", "\n".join(names))
 
 
-def checks_section(results: Sequence[Checked], before: Sequence[Checked]) -> str:
+def checks_section(results: Sequence[CheckResult], before: Sequence[CheckResult]) -> str:
     text = ""
     for number, (now, then) in enumerate(zip(results, before, strict=True), 1):
         outcome = (
@@ -45,7 +46,7 @@ def checks_section(results: Sequence[Checked], before: Sequence[Checked]) -> str
     return f"# The checks, which the harness ran\n\n{text}\n" if text else ""
 
 
-def unexcused_section(results: Sequence[Checked], before: Sequence[Checked]) -> str:
+def unexcused_section(results: Sequence[CheckResult], before: Sequence[CheckResult]) -> str:
     """Why a check that failed before the change is held against it all the same."""
     text = ""
     for number, (now, then) in enumerate(zip(results, before, strict=True), 1):
@@ -54,7 +55,7 @@ def unexcused_section(results: Sequence[Checked], before: Sequence[Checked]) -> 
     return as_data("what holds the change back", text) if text else ""
 
 
-def describe_early_failure(found: Checked) -> str:
+def describe_early_failure(found: CheckResult) -> str:
     """What it means for the change that a check fails before it."""
     if found.tests:
         return f"in the copy, so these cannot show a new fault: {', '.join(found.tests.failed)}"
@@ -65,7 +66,7 @@ def describe_early_failure(found: Checked) -> str:
     return f"the change is held back unless {found.command} passes, since {cause}"
 
 
-def why_unexcused(now: Checked, before: Checked) -> str:
+def why_unexcused(now: CheckResult, before: CheckResult) -> str:
     if before.lacks:
         return f"it may need {one_line(', '.join(before.lacks))}, which the copy lacks"
     if not (now.tests and before.tests):
@@ -83,7 +84,8 @@ def choose_bundle(files: Files, about: str, first: Collection[str]) -> list[str]
         shared = len(words.intersection(re.findall(r"[a-z]{4,}", name.lower())))
         return name not in first, name.rpartition("/")[2] not in about, -shared, len(files[name].content)
 
-    chosen, room = [], BUNDLE_BYTES
+    chosen = []
+    room = BUNDLE_BYTES
     for name in sorted(files, key=priority):
         if (size := len(files[name].content) + len(name) + 50) <= room and files[name].text is not None:
             chosen.append(name)
@@ -101,7 +103,8 @@ def bundle_of(files: Files, chosen: Sequence[str]) -> str:
 def plan_as_text(plan: Plan) -> str:
     parts = []
     for name in (name for name in Plan.model_fields if name not in Envelope.model_fields):
-        value, mark = getattr(plan, name), "{}." if name == "steps" else "-"
+        value = getattr(plan, name)
+        mark = "{}." if name == "steps" else "-"
         body = (
             value
             if isinstance(value, str)

@@ -8,20 +8,20 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from harness.keys import redacted, secrets_among
-from harness.pair.named_results import NamedResults, read_results
-from harness.process.child import Limits
-from harness.process.sandbox import NO_SANDBOX
-from harness.process.scratch import scratch_folder
+from harness.pair.runner_output import NamedResults, read_results
 from harness.routing.table import RouteTable
+from harness.sandbox.child import Limits
+from harness.sandbox.sandbox import NO_SANDBOX
+from harness.sandbox.scratch import scratch_folder
 from harness.workspace.copy import Copy
-from harness.workspace.host import Host
+from harness.workspace.host import SandboxHost
 from harness.workspace.redaction import without_ignored_lines
 
 _LIMITS = Limits(timeout_seconds=1800, memory_mb=16_384, output_mb=64, disk_mb=16_384)
 _KEPT_OUTPUT = 6000
 
 
-class Checked(BaseModel):
+class CheckResult(BaseModel):
     """The result of one check."""
 
     command: str
@@ -38,7 +38,7 @@ class Checked(BaseModel):
             "bwrap:"
         )
 
-    def is_excused_by(self, before: "Checked") -> bool:
+    def is_excused_by(self, before: "CheckResult") -> bool:
         """Whether it failed before the change too, and its named tests show that nothing new fails."""
         if not (self.tests and before.tests):
             return False
@@ -49,12 +49,13 @@ async def run_check(
     command: str,
     copy: Copy,
     left_out: Collection[str],
-    host: Host,
+    host: SandboxHost,
     table: RouteTable,
     on_output: Callable[[], None],
-) -> Checked:
+) -> CheckResult:
     """`left_out` are the files that the user's tree has and `copy` lacks."""
-    sandbox, variables = await host.working_sandbox(), {}
+    sandbox = await host.working_sandbox()
+    variables = {}
     if sandbox is NO_SANDBOX:
         own = {name: value for name, value in os.environ.items() if not table.key_in(os.fsencode(value))}
         copy = replace(copy, toolchain=replace(copy.toolchain, environment=own))
@@ -71,11 +72,11 @@ async def run_check(
     output = redacted(done.stdout + done.stderr, secrets_among(os.environ) | table.keys)
     shown = without_ignored_lines(output[-_KEPT_OUTPUT:], copy.older)
     if not done.fault:
-        return Checked(command=command, fault=None, output=shown)
+        return CheckResult(command=command, fault=None, output=shown)
     # A test that fails for what the copy lacks may pass for the user, so it cannot count as an old failure.
     lacks = _lacking(output, left_out)
     tests = None if lacks else read_results(command, output)
-    return Checked(command=command, fault=done.fault, output=shown, tests=tests, lacks=lacks)
+    return CheckResult(command=command, fault=done.fault, output=shown, tests=tests, lacks=lacks)
 
 
 def _lacking(output: str, left_out: Collection[str]) -> list[str]:

@@ -5,10 +5,12 @@ import asyncio
 from harness.errors import LedgerError
 from harness.files import Files
 from harness.ledger.store import Ledger
-from harness.pair.worktree import Worktree
+from harness.pair.checkout import UserCheckout
 from harness.workspace.write_back import write_back
 
-START, RESULT, _APPLIED = "start", "result", "applied"
+START = "start"
+RESULT = "result"
+_APPLIED = "applied"
 
 
 def kept(ledger: Ledger, run_id: str, name: str) -> Files | None:
@@ -18,7 +20,7 @@ def kept(ledger: Ledger, run_id: str, name: str) -> Files | None:
         return None
 
 
-async def put_in_place(ledger: Ledger, run_id: str, tree: Worktree, files: Files) -> list[str]:
+async def put_in_place(ledger: Ledger, run_id: str, tree: UserCheckout, files: Files) -> list[str]:
     """In place of whatever the run found or has put there. Gives the names that it wrote."""
     ours = [found for name in (START, _APPLIED) if (found := kept(ledger, run_id, name)) is not None]
     written = await asyncio.to_thread(write_back, tree.root, ours, files)

@@ -10,7 +10,7 @@ from harness.routing.table_file import LinkEntry
 Workflow = Literal["plan", "implement", "quick", "review", "tournament"]
 
 
-class Request(BaseModel):
+class PairRequest(BaseModel):
     workflow: Workflow
     routes: Path
     chains: dict[str, list[LinkEntry]]

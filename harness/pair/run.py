@@ -7,28 +7,28 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from harness.contracts.pair_envelopes import CodeReview
+from harness.contracts.envelopes.pair import CodeReview
 from harness.errors import ConfigError, UnavailableError
 from harness.ledger.journal import Journal
-from harness.ledger.runs import Opening
+from harness.ledger.runs import NewRun
 from harness.log import log
-from harness.pair.bench import Bench, Start
 from harness.pair.briefs import diff_section, unseen_section
+from harness.pair.checkout import UserCheckout, local_changes
+from harness.pair.context import PairContext, RepoSnapshot
 from harness.pair.delivery import START
-from harness.pair.implementing import implement, review_what_is_there
-from harness.pair.planning import make_plan, review_plan
-from harness.pair.request import Request
+from harness.pair.implement import implement, review_what_is_there
+from harness.pair.plan import make_plan, review_plan
+from harness.pair.request import PairRequest
 from harness.pair.tournament import hold_tournament
-from harness.pair.worktree import Worktree, local_changes
 from harness.paths import folders_named
-from harness.process.sandbox import NO_SANDBOX
 from harness.routing.connect import connect
 from harness.routing.policies import load_contracts
 from harness.routing.table import load_table
-from harness.session import Outcome, run_session
+from harness.runtime.context import Outcome, run_session
+from harness.sandbox.sandbox import NO_SANDBOX
 from harness.spend.gate import Gate
 from harness.text import one_line
-from harness.workspace.host import Host
+from harness.workspace.host import SandboxHost
 from harness.workspace.listing import Listing, list_folder
 from harness.workspace.snapshot import (
     REPOSITORY_LIMIT,
@@ -41,14 +41,14 @@ from harness.workspace.toolchain import repository_toolchain
 
 
 @dataclass(frozen=True)
-class Done:
+class PairResult:
     outcome: Outcome
     result: dict[str, Any]
 
 
 async def run_pair(
-    request: Request, tree: Worktree, budget: int, ledger_folder: Path, resumes: str | None = None
-) -> Done:
+    request: PairRequest, tree: UserCheckout, budget: int, ledger_folder: Path, resumes: str | None = None
+) -> PairResult:
     table = load_table(request.routes, os.environ, every_provider=True, chains=request.chains)
     if variable := table.key_in(request.model_dump_json().encode()):
         raise ConfigError(f"what you gave holds the value of {variable}, so it was not sent")
@@ -57,7 +57,7 @@ async def run_pair(
         alone = replace(table, routes={(role := name.partition("/")[0]): table.routes[name]})
         contracts[name] = replace(load_contracts(alone, folders_named("agents"))[role], role=name)
     secrets = SecretFilter(table.keys, request.include)
-    host = Host([ledger_folder], None if request.sandboxed else NO_SANDBOX, secrets)
+    host = SandboxHost([ledger_folder], None if request.sandboxed else NO_SANDBOX, secrets)
     result: dict[str, Any] = {}
     if request.checks:
         try:
@@ -71,14 +71,14 @@ async def run_pair(
         if snapshot.left_out:
             log.warning("left out", detail=describe_left_out(snapshot.left_out))
         start = await Journal(gate.database, gate.run_id).step(
-            START, (), Start, lambda: _record_start(request, listing, snapshot, secrets, gate)
+            START, (), RepoSnapshot, lambda: _record_start(request, listing, snapshot, secrets, gate)
         )
         result.update(dirty_before=start.dirty, not_reviewed=start.unseen, left_out=snapshot.left_out)
         async with (
             connect(table, list(contracts.values()), gate, host) as dispatcher,
             AsyncExitStack() as cleanup,
         ):
-            bench = Bench(
+            bench = PairContext(
                 request=request,
                 tree=tree,
                 table=table,
@@ -99,13 +99,13 @@ async def run_pair(
     settings = {"request": request.model_dump(mode="json")} | (
         {} if request.sandboxed else {"sandbox": "none"}
     )
-    opening = Opening("pair", str(tree.root), budget, settings=settings, resumes=resumes)
-    return Done(await run_session(ledger_folder, opening, work), result)
+    new_run = NewRun("pair", str(tree.root), budget, settings=settings, resumes=resumes)
+    return PairResult(await run_session(ledger_folder, new_run, work), result)
 
 
 async def _record_start(
-    request: Request, listing: Listing, snapshot: Snapshot, secrets: SecretFilter, gate: Gate
-) -> Start:
+    request: PairRequest, listing: Listing, snapshot: Snapshot, secrets: SecretFilter, gate: Gate
+) -> RepoSnapshot:
     changes = await asyncio.to_thread(local_changes, listing, snapshot, secrets, request.base)
     judged = request.workflow == "review" or (request.workflow == "implement" and request.review_only)
     if judged and not (changes.names or changes.unseen):
@@ -114,7 +114,7 @@ async def _record_start(
         unseen = one_line(", ".join(changes.unseen))
         raise ConfigError(f"there is nothing to review but {unseen}, which is secret or is not text")
     name = f"{gate.run_id}-{START}"
-    return Start(
+    return RepoSnapshot(
         commit=await gate.ledger.repository.commit(name, None, snapshot.files, "As it was found"),
         dirty=changes.names,
         patch=changes.patch if judged else "",
@@ -123,7 +123,7 @@ async def _record_start(
     )
 
 
-async def _follow(bench: Bench) -> None:
+async def _follow(bench: PairContext) -> None:
     request = bench.request
     match request.workflow, request.review_only:
         case "plan", False:

@@ -9,7 +9,7 @@ from harness.adapters.model_names import same_model
 from harness.adapters.registry import CLIS
 from harness.config import suggest, validate
 from harness.errors import ConfigError
-from harness.ledger.defaults import Default
+from harness.ledger.defaults import RoleDefault
 from harness.routing.table import RouteTable, load_table
 from harness.routing.table_file import LinkEntry
 from harness.text import say
@@ -43,7 +43,7 @@ def chain_for(typed: str, effort: str | None, role: str, source: Path) -> list[L
 
 
 def choose(
-    role: str, flag: str | None, effort: str | None, stored: Mapping[str, Default], table: RouteTable
+    role: str, flag: str | None, effort: str | None, stored: Mapping[str, RoleDefault], table: RouteTable
 ) -> list[LinkEntry]:
     default = _stored_chain(base := role.partition("/")[0], stored, table.source)
     if flag:
@@ -62,7 +62,7 @@ def choose(
     ]
 
 
-def _stored_chain(role: str, stored: Mapping[str, Default], source: Path) -> list[LinkEntry]:
+def _stored_chain(role: str, stored: Mapping[str, RoleDefault], source: Path) -> list[LinkEntry]:
     try:
         return chain_for(*stored[role], role, source) if role in stored else []
     except ConfigError as error:

@@ -4,18 +4,18 @@ import asyncio
 from collections.abc import Collection
 from string import ascii_uppercase
 
-from harness.contracts.pair_envelopes import Ranking
+from harness.contracts.envelopes.pair import Ranking
 from harness.errors import FailClosedError, MalformedError, NoValidAnswerError
-from harness.pair.bench import Bench
 from harness.pair.briefs import diff_section, section
+from harness.pair.context import PairContext
 from harness.pair.delivery import RESULT
-from harness.pair.implementing import Change
+from harness.pair.implement import Change
 from harness.text import digest
 
 MOST_ENTRANTS = 8
 
 
-async def hold_tournament(bench: Bench, plan: str) -> None:
+async def hold_tournament(bench: PairContext, plan: str) -> None:
     before = await bench.check_before()
     # In an order that says nothing of who is who, and that a resume finds again.
     roles = sorted(

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.ledger.accounts import Cap
-from harness.ledger.budgets import Standing
+from harness.ledger.budgets import CapBalance
 from harness.spend.money import decimal_string, dollars
 from harness.text import printable
 
@@ -20,7 +20,7 @@ def describe_caps(caps: Sequence[Cap]) -> str:
     return "; ".join(parts if others else [*parts, "no standing cap"])
 
 
-def caps_as_json(standings: Sequence[Standing]) -> dict[str, Any]:
+def caps_as_json(leaderboard: Sequence[CapBalance]) -> dict[str, Any]:
     return {
         "budgets": [
             {
@@ -29,15 +29,18 @@ def caps_as_json(standings: Sequence[Standing]) -> dict[str, Any]:
                 **{f"{name}_usd": decimal_string(amount) for name, amount in _amounts(standing).items()},
                 "turns_over_at": standing.turns_over and standing.turns_over.isoformat(),
             }
-            for standing in standings
+            for standing in leaderboard
         ]
     }
 
 
-def caps_as_text(standings: Sequence[Standing], ledger: Path) -> str:
-    lines = [f"Standing caps on {ledger}" + (":" if standings else ": none. See harness budget set --help.")]
-    for standing in standings:
-        budget, money = standing.budget, {name: dollars(n) for name, n in _amounts(standing).items()}
+def caps_as_text(leaderboard: Sequence[CapBalance], ledger: Path) -> str:
+    lines = [
+        f"Standing caps on {ledger}" + (":" if leaderboard else ": none. See harness budget set --help.")
+    ]
+    for standing in leaderboard:
+        budget = standing.budget
+        money = {name: dollars(n) for name, n in _amounts(standing).items()}
         period = f"a {budget.period}" if budget.period else "in total"
         lines += ["", f"{money['limit']} {period}, for {budget.task or 'everything'}"]
         lines += ["  {spent} spent, of which {assumed} assumed; {held} held; {left} left".format(**money)]
@@ -45,7 +48,7 @@ def caps_as_text(standings: Sequence[Standing], ledger: Path) -> str:
     return printable("\n".join(lines))
 
 
-def _amounts(standing: Standing) -> dict[str, int]:
+def _amounts(standing: CapBalance) -> dict[str, int]:
     cap = standing.cap
     return {
         "limit": cap.limit,

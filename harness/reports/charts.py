@@ -4,14 +4,14 @@ import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 
-from harness.ledger.candidates import Candidate, Fate
+from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.reports.page import Chart, Charts
 from harness.reports.report import Report
 from harness.spend.money import dollars
 from harness.text import format_score
 
 _Series = Sequence[tuple[float, int]]
-_REFUSED = (Fate.KILLED, Fate.REJECTED, Fate.REVOKED)
+_REFUSED = (CandidateStatus.KILLED, CandidateStatus.REJECTED, CandidateStatus.REVOKED)
 
 
 def charts_of(report: Report) -> Charts:
@@ -23,8 +23,10 @@ def charts_of(report: Report) -> Charts:
 
 
 def spend_chart(series: _Series, cap: int | None) -> Chart:
-    (start, _), (end, spent) = series[0], series[-1]
-    x, y = _scale(start, end), _scale(top := max(cap or 0, spent), 0)
+    (start, _) = series[0]
+    (end, spent) = series[-1]
+    x = _scale(start, end)
+    y = _scale(top := max(cap or 0, spent), 0)
     lines = [("series", _steps((x(at), y(amount)) for at, amount in series))]
     lines += [("cap", f"0,{y(cap)} 100,{y(cap)}")] if cap else []
     form = "%d %b %H:%M" + ":%S" * (end - start < 600)
@@ -44,13 +46,15 @@ def _score_chart(leaders: Sequence[Candidate], series: _Series) -> Chart:
         place = bisect_right(series, candidate.ended_at or candidate.started_at, key=lambda point: point[0])
         return series[place - 1][1] if place else 0
 
-    spent, scores = series[-1][1] if series else 0, [leader.score or 0 for leader in leaders]
-    x, y = _scale(0, spent), _scale(max(scores), min(scores))
+    spent = series[-1][1] if series else 0
+    scores = [leader.score or 0 for leader in leaders]
+    x = _scale(0, spent)
+    y = _scale(max(scores), min(scores))
     points = [(x(spent_by(leader)), y(score)) for leader, score in zip(leaders, scores, strict=True)]
     dots = [
         ("promoted", *at, _label(c))
         for c, at in zip(leaders, points, strict=True)
-        if c.status == Fate.PROMOTED
+        if c.status == CandidateStatus.PROMOTED
     ]
     line = _steps([(0, points[0][1]), *points, (100, points[-1][1])])
     return Chart(
@@ -68,7 +72,8 @@ def _lineage(candidates: Sequence[Candidate]) -> Chart:
     margin = (max(led) - min(led)) / 2 or abs(led[0]) / 10 or 1
     scored = [c for c in candidates if c.score is not None and not c.id.endswith("-original")]
     scores = [min(max(c.score or 0, min(led) - margin), max(led) + margin) for c in scored] or [0]
-    x, y = _scale(0, len(scored) - 1), _scale(max(scores), min(scores))
+    x = _scale(0, len(scored) - 1)
+    y = _scale(max(scores), min(scores))
     places = {c.id: (x(order), y(scores[order])) for order, c in enumerate(scored)}
     styles = {
         c.id: "promoted"
@@ -99,7 +104,8 @@ def _scale(at_zero: float, at_hundred: float) -> Callable[[float], float]:
 
 
 def _steps(points: Iterable[tuple[float, float]]) -> str:
-    drawn, height = [], None
+    drawn = []
+    height = None
     for x, y in points:
         drawn += [f"{x},{y if height is None else height}", f"{x},{y}"]
         height = y

@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.ledger.approvals import Approval
 from harness.ledger.totals import Spend
-from harness.reports.dossier import Dossier
+from harness.reports.candidate_detail import CandidateDetail
 from harness.reports.report import Report
 from harness.reports.result import NO_RESULT
 from harness.reports.summary import RunSummary
@@ -74,7 +74,7 @@ def report_document(report: Report) -> dict[str, Any]:
     }
 
 
-def dossier_document(dossier: Dossier) -> dict[str, Any]:
+def dossier_document(dossier: CandidateDetail) -> dict[str, Any]:
     names = ("id", "run_id", "parent_id", "status", "score", "role", "author", "idea", "detail")
     return {name: getattr(dossier.candidate, name) for name in names} | {
         "standard_error": dossier.candidate.noise[1],

@@ -7,7 +7,7 @@ from typing import IO, Literal
 
 from harness.errors import HarnessError
 from harness.ledger import runs
-from harness.ledger.reader import Reader, reading
+from harness.ledger.reader import LedgerReader, reading
 from harness.ledger.scope import Scope
 from harness.ledger.totals import Grouping, Spend
 from harness.reports import documents, public
@@ -34,7 +34,7 @@ def write_report(report: Report, form: Format, file: IO[str]) -> None:
         _write_page(lay_out(report, _DEPTHS[form]), form, file)
 
 
-def write_public(reader: Reader, scope: Scope, by: Grouping, form: Format, file: IO[str]) -> None:
+def write_public(reader: LedgerReader, scope: Scope, by: Grouping, form: Format, file: IO[str]) -> None:
     view = public.public_view(reader, scope)
     if form == "json":
         print(json.dumps(public.public_document(view, by), indent=2), file=file)

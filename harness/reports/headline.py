@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator
 
 from harness.errors import NotSetUpError
-from harness.ledger.candidates import Fate
-from harness.ledger.runs import Run
+from harness.ledger.candidates import CandidateStatus
+from harness.ledger.runs import RunRow
 from harness.paths import ledger_folder
 from harness.reports.page import Facts
 from harness.reports.phrases import LOSSES, describe_fates, describe_gain, describe_spend
@@ -16,7 +16,12 @@ from harness.spend.money import dollars
 from harness.text import counted
 
 _SHOWN_TASKS = 8
-_BROKEN = (Fate.INVALID, Fate.BAD_EDIT, Fate.DROPPED, Fate.SCORER_ERROR)
+_BROKEN = (
+    CandidateStatus.INVALID,
+    CandidateStatus.BAD_EDIT,
+    CandidateStatus.DROPPED,
+    CandidateStatus.SCORER_ERROR,
+)
 _FOR_A_LOSS = {
     "timeout": "raise timeout_seconds, or choose a faster model",
     "malformed": "raise max_output_tokens, or choose a model that keeps to the schema",
@@ -72,8 +77,9 @@ def _describe_score(result: Result | None) -> str:
 
 
 def _trust(result: Result) -> Iterator[tuple[str, str]]:
-    baseline, best = result.baseline, result.best
-    if baseline.status == Fate.BASELINE and baseline.parent_id:
+    baseline = result.baseline
+    best = result.best
+    if baseline.status == CandidateStatus.BASELINE and baseline.parent_id:
         yield "Began from", f"{baseline.parent_id}, an earlier run's best"
     repeats, error = best.noise
     if error or best.compared_with:
@@ -97,7 +103,7 @@ def _trust(result: Result) -> Iterator[tuple[str, str]]:
         )
 
 
-def _warnings(run: Run) -> Iterator[str]:
+def _warnings(run: RunRow) -> Iterator[str]:
     if run.settings["sandbox"] == "none":
         yield "candidates ran with no sandbox, so they could reach the scorer"
     if (tool := run.settings["format"]) != "harness":
@@ -115,7 +121,7 @@ def _cost_and_end(report: Report) -> Iterator[tuple[str, str]]:
     yield "Simulated" if report.rehearsal else "Money", describe_spend(report.spend, report.unmetered, cap)
     if report.fates:
         yield "Candidates", describe_fates(report.fates)
-    if revoked := report.fates.get(Fate.REVOKED):
+    if revoked := report.fates.get(CandidateStatus.REVOKED):
         yield "Warning", f"{counted(revoked, 'promotion')} later failed a check, and no longer counts"
     if report.total.held and all(run.status != "running" for run in report.runs):
         yield "Warning", "what is held was in flight when its process died, and will be charged as assumed"
@@ -127,7 +133,9 @@ def _cost_and_end(report: Report) -> Iterator[tuple[str, str]]:
 
 
 def _hints(report: Report) -> Iterator[str]:
-    last, total, tried = report.runs[-1], report.total, sum(report.fates.values())
+    last = report.runs[-1]
+    total = report.total
+    tried = sum(report.fates.values())
     # From another folder, the next command would look in another ledger.
     ledger = (
         ""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from harness.reports.dossier import Verdict
+from harness.reports.candidate_detail import Verdict
 
 
 class Id(str):

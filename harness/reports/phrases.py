@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 
 from harness.ledger.approvals import Approval
-from harness.ledger.candidates import Fate
+from harness.ledger.candidates import CandidateStatus
 from harness.ledger.outcomes import Contribution
 from harness.ledger.totals import Spend
 from harness.ledger.unmetered import Tally
@@ -36,8 +36,10 @@ def _shortened(score: float, digits: int) -> str:
     return format_score(score if score == int(score) else float(f"{score:.{digits}g}"))
 
 
-def describe_fates(fates: Mapping[Fate, int]) -> str:
-    parts = [f"{fates[fate]} {fate.replace('_', ' ')}" for fate in reversed(Fate) if fates.get(fate)]
+def describe_fates(fates: Mapping[CandidateStatus, int]) -> str:
+    parts = [
+        f"{fates[fate]} {fate.replace('_', ' ')}" for fate in reversed(CandidateStatus) if fates.get(fate)
+    ]
     return f"{sum(fates.values())}: {', '.join(parts)}" if parts else "none"
 
 

@@ -17,7 +17,7 @@ from rich.table import Table
 
 from harness.errors import LedgerError
 from harness.ledger.accounts import Cap
-from harness.ledger.candidates import Fate
+from harness.ledger.candidates import CandidateStatus
 from harness.reports.phrases import describe_fates, describe_gain
 from harness.spend.gate import Gate
 from harness.spend.money import dollars
@@ -33,7 +33,7 @@ class Progress:
     baseline: float | None = None
     best: float | None = None
     lanes: dict[int, str] = field(default_factory=dict)
-    fates: Counter[Fate] = field(default_factory=Counter)
+    fates: Counter[CandidateStatus] = field(default_factory=Counter)
     started: float = field(default_factory=time.monotonic)
 
 

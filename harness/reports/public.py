@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from harness.ledger import totals
-from harness.ledger.reader import Reader
+from harness.ledger.reader import LedgerReader
 from harness.ledger.scope import Scope
 from harness.ledger.totals import Spend
 from harness.ledger.unmetered import tallies
@@ -56,7 +56,7 @@ class PublicView(_Allowed):
         return sorted((Spend.total(rows, key) for key, rows in groups.items()), key=lambda row: -row.cost)
 
 
-def public_view(reader: Reader, scope: Scope) -> PublicView:
+def public_view(reader: LedgerReader, scope: Scope) -> PublicView:
     figures = PublicRow.model_fields.keys() - GROUPINGS
     rows = [
         PublicRow.model_validate(

@@ -6,23 +6,24 @@ from functools import cached_property
 
 from harness.errors import ConfigError
 from harness.ledger import campaign, candidates, outcomes, runs, totals
-from harness.ledger.candidates import Candidate, Fate, Milestone
+from harness.ledger.candidates import Candidate, CandidateStatus, Milestone
 from harness.ledger.corrections import still_assumed
-from harness.ledger.reader import Reader
-from harness.ledger.runs import Run
+from harness.ledger.reader import LedgerReader
+from harness.ledger.runs import RunRow
 from harness.ledger.scope import Scope, runs_in
 from harness.ledger.totals import Grouping, Spend
 from harness.ledger.unmetered import tallies
-from harness.reports.dossier import Dossier, dossier_of
+from harness.reports.candidate_detail import CandidateDetail, dossier_of
 from harness.reports.result import Result, result_of
 from harness.reports.summary import summarise
 
-MOST_DOSSIERS, DOSSIERS_OVER_TASKS = 200, 10
+MOST_DOSSIERS = 200
+DOSSIERS_OVER_TASKS = 10
 _MOST_PLOTTED = 600
 
 
 @dataclass(frozen=True)
-class Yield:
+class ProposerStats:
     """Of one link, as a proposer."""
 
     link: str
@@ -37,7 +38,7 @@ class Yield:
 
 
 def scope_of(
-    reader: Reader,
+    reader: LedgerReader,
     run_id: str | None,
     task: str | None = None,
     since: float | None = None,
@@ -63,8 +64,11 @@ def scope_of(
 class Report:
     """It reads what it is asked for, so it lives no longer than its reader."""
 
-    def __init__(self, reader: Reader, scope: Scope, by: Grouping = "role") -> None:
-        self.reader, self.scope, self.by, self.rehearsal = reader, scope, by, scope.book == "rehearsal"
+    def __init__(self, reader: LedgerReader, scope: Scope, by: Grouping = "role") -> None:
+        self.reader = reader
+        self.scope = scope
+        self.by = by
+        self.rehearsal = scope.book == "rehearsal"
         self.runs = [self._as_it_stands(run) for run in runs_in(reader.db, scope)]
         self.summary = replace(summarise(reader.db, scope.run), run=self.runs[0]) if scope.run else None
         self.spend = self.spend_by(by)
@@ -106,7 +110,7 @@ class Report:
     @cached_property
     def leaders(self) -> dict[str, list[Candidate]]:
         """For each task: where it stood at first, and each leader since that it can be compared with."""
-        by_task: dict[str, list[Run]] = {}
+        by_task: dict[str, list[RunRow]] = {}
         for run in self.runs:
             if run.kind == "research":
                 by_task.setdefault(run.task, []).append(run)
@@ -131,10 +135,14 @@ class Report:
 
     @cached_property
     def promotions(self) -> list[Candidate]:
-        promoted = (c for _, c in self._ever_leading if c.status == Fate.PROMOTED and not self._is_before(c))
+        promoted = (
+            c
+            for _, c in self._ever_leading
+            if c.status == CandidateStatus.PROMOTED and not self._is_before(c)
+        )
         return sorted(promoted, key=lambda candidate: candidate.ended_at or 0)
 
-    def dossiers(self, most: int = MOST_DOSSIERS) -> list[Dossier]:
+    def dossiers(self, most: int = MOST_DOSSIERS) -> list[CandidateDetail]:
         """Of the latest promotions."""
         most = most if self.scope.run or self.scope.task else min(most, DOSSIERS_OVER_TASKS)
         return [dossier_of(self.reader, candidate) for candidate in self.promotions[-most:]]
@@ -148,8 +156,10 @@ class Report:
         return found
 
     @cached_property
-    def fates(self) -> dict[Fate, int]:
-        counts = {fate: sum(row.count for row in self._counts if row.status == fate) for fate in Fate}
+    def fates(self) -> dict[CandidateStatus, int]:
+        counts = {
+            fate: sum(row.count for row in self._counts if row.status == fate) for fate in CandidateStatus
+        }
         return {fate: count for fate, count in counts.items() if count}
 
     @cached_property
@@ -167,8 +177,9 @@ class Report:
         return sum(row.cost for (*_, whose), row in self._in_detail.items() if whose == role)
 
     @cached_property
-    def yields(self) -> list[Yield]:
-        proposers, costs = {row.role for row in self._counts}, Counter[str]()
+    def yields(self) -> list[ProposerStats]:
+        proposers = {row.role for row in self._counts}
+        costs = Counter[str]()
         for (_, provider, model, role), row in self._in_detail.items():
             if role in proposers:
                 costs[f"{provider}:{model}"] += row.cost
@@ -176,7 +187,9 @@ class Report:
         for link in sorted({*costs, *(row.author for row in self._counts if row.author)}):
             own = [row for row in self._counts if row.author == link]
             found.append(
-                Yield(link, sum(r.proposed for r in own), sum(r.promoted for r in own), costs.get(link))
+                ProposerStats(
+                    link, sum(r.proposed for r in own), sum(r.promoted for r in own), costs.get(link)
+                )
             )
         return sorted(found, key=lambda each: -(each.cost or 0))
 
@@ -202,7 +215,7 @@ class Report:
     def _is_before(self, candidate: Candidate) -> bool:
         return candidate.led_from < (self.scope.since or 0)
 
-    def _as_it_stands(self, run: Run) -> Run:
+    def _as_it_stands(self, run: RunRow) -> RunRow:
         if run.status == "running" and not self.reader.is_alive(run.id):
             return replace(run, status="interrupted", stop_reason="its process died")
         return run

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.ledger import calls, candidates, runs
-from harness.ledger.candidates import Candidate, Fate
+from harness.ledger.candidates import Candidate, CandidateStatus
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,8 @@ NO_RESULT: dict[str, Any] = dict.fromkeys(
 
 def result_of(db: sqlite3.Connection, leaders: Sequence[Candidate]) -> Result:
     """From the first of these leaders to the last."""
-    baseline, best = leaders[0], leaders[-1]
+    baseline = leaders[0]
+    best = leaders[-1]
     if baseline.run_id != best.run_id and best.compared_with:
         baseline = candidates.ever_led(db, best.run_id)[0]  # the user's own program, measured beside the best
     run = runs.find(db, best.run_id)
@@ -90,7 +91,7 @@ def _promotions_behind(db: sqlite3.Connection, best: Candidate) -> Iterator[Cand
     """The best itself, then each leader that it was built on, in earlier runs too."""
     found: Candidate | None = best
     while found:
-        if found.status != Fate.BASELINE:
+        if found.status != CandidateStatus.BASELINE:
             yield found
         before = found.leader_id or found.parent_id
         found = candidates.find(db, before) if before else None

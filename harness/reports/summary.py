@@ -7,8 +7,8 @@ from typing import Any
 from harness.ledger import accounts, approvals, candidates, runs, totals
 from harness.ledger.accounts import Cap
 from harness.ledger.approvals import Approval
-from harness.ledger.candidates import Candidate, Fate
-from harness.ledger.runs import Run
+from harness.ledger.candidates import Candidate, CandidateStatus
+from harness.ledger.runs import RunRow
 from harness.ledger.scope import Scope
 from harness.ledger.totals import FailureCount, Spend
 from harness.ledger.unmetered import Tally, tallies
@@ -17,11 +17,11 @@ from harness.reports.result import NO_RESULT, Result, result_of
 
 @dataclass(frozen=True)
 class RunSummary:
-    run: Run
+    run: RunRow
     cap: Cap
     spend: list[Spend]
     leaders: list[Candidate]
-    fates: dict[Fate, int]
+    fates: dict[CandidateStatus, int]
     failures: list[FailureCount]
     unmetered: list[Tally]
     requests: list[Approval]
@@ -44,13 +44,14 @@ class RunSummary:
         return {
             **(self.result.as_json() if self.result else NO_RESULT),
             "candidates": sum(self.fates.values()),
-            "promoted": self.fates.get(Fate.PROMOTED, 0),
+            "promoted": self.fates.get(CandidateStatus.PROMOTED, 0),
             "unmetered_calls": sum(tally.calls for tally in self.unmetered),
         }
 
 
 def summarise(db: sqlite3.Connection, run_id: str) -> RunSummary:
-    run, scope = runs.find(db, run_id), Scope(run_id)
+    run = runs.find(db, run_id)
+    scope = Scope(run_id)
     assert run
     leaders = candidates.leaders(db, run_id)
     return RunSummary(

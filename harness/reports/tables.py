@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from harness.ledger.totals import Spend
 from harness.ledger.unmetered import Tally
-from harness.reports.dossier import Dossier
+from harness.reports.candidate_detail import CandidateDetail
 from harness.reports.page import Block, Listing, Note, RunId, Table, Verdicts
 from harness.spend.money import NANOS_PER_USD, decimal_string
 from harness.text import format_score, one_line
@@ -64,7 +64,7 @@ def unmetered_blocks(tallies: Sequence[Tally]) -> list[Block]:
     return [warning, Table("Unmetered calls", ["Link", *numbers], rows, numbers)] if rows else []
 
 
-def dossier_blocks(dossier: Dossier, every_measurement: bool = False) -> list[Block]:
+def dossier_blocks(dossier: CandidateDetail, every_measurement: bool = False) -> list[Block]:
     shown = (
         dossier.measurements
         if every_measurement

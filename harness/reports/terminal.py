@@ -77,7 +77,8 @@ def _least_widths(table: Table) -> list[int]:
 
 def _to_fit(table: Table, width: int) -> Iterator[Table]:
     """One that is too wide goes on below, with its first column again."""
-    widths, parts = [least + 2 for least in _least_widths(table)], [[0]]
+    widths = [least + 2 for least in _least_widths(table)]
+    parts = [[0]]
     for place in range(1, len(widths)):
         if len(parts[-1]) > 1 and sum(widths[column] for column in (*parts[-1], place)) - 2 > width:
             parts.append([0])

@@ -7,7 +7,7 @@ from harness.errors import ConfigError
 from harness.files import Files, write_files
 from harness.ledger import campaign, candidates, runs
 from harness.ledger.candidates import Candidate
-from harness.ledger.runs import Run
+from harness.ledger.runs import RunRow
 from harness.ledger.store import Ledger
 from harness.workspace.listing import list_folder
 from harness.workspace.secret_files import why_secret
@@ -17,7 +17,7 @@ from harness.workspace.snapshot import REPOSITORY_LIMIT
 @dataclass(frozen=True)
 class Exported:
     candidate: Candidate
-    run: Run
+    run: RunRow
     left_out: dict[str, str]
 
 
@@ -32,7 +32,8 @@ def export(ledger: Ledger, wanted: str | None, to: Path) -> Exported:
         raise ConfigError(f"no such candidate or run in {ledger.folder}")
     if found.commit_id is None:
         raise ConfigError(f"{found.id} has no files: its outcome is {found.status}")
-    run, files = read(runs.find, found.run_id), ledger.repository.read(found.commit_id)
+    run = read(runs.find, found.run_id)
+    files = ledger.repository.read(found.commit_id)
     assert run
     left_out = {} if run.settings.get("secrets_left_out") else _not_for_export(ledger, run, found, files)
     try:
@@ -46,7 +47,7 @@ def export(ledger: Ledger, wanted: str | None, to: Path) -> Exported:
     return Exported(found, run, left_out)
 
 
-def _not_for_export(ledger: Ledger, run: Run, candidate: Candidate, files: Files) -> dict[str, str]:
+def _not_for_export(ledger: Ledger, run: RunRow, candidate: Candidate, files: Files) -> dict[str, str]:
     """A run from a ledger of format 1 stored secret and ignored files along with the rest."""
     folder = Path(run.task) if Path(run.task).is_dir() else ledger.run_folder(run.id) / "task"
     ignored = list_folder(folder, REPOSITORY_LIMIT, [ledger.folder], follow_links=True).ignored_files

@@ -9,14 +9,14 @@ from typing import Any
 from harness.contracts.contract import Contract
 from harness.errors import AwaitingApprovalError, NoValidAnswerError
 from harness.ledger import approvals, candidates
-from harness.ledger.candidates import Candidate, Fate
+from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.log import log
-from harness.notices import Notices
 from harness.reports.phrases import describe_gain
 from harness.reports.progress import Progress
-from harness.research.entry import EliminatedError
+from harness.research.evaluation.scored_candidate import EliminatedError
 from harness.research.loop import Loop
-from harness.research.turns import Turns
+from harness.research.search.stop_rules import StopRules
+from harness.runtime.notices import Notices
 from harness.spend.gate import Gate, as_stop
 from harness.spend.money import dollars
 from harness.spend.pacing import Forecast, Pacer
@@ -25,13 +25,22 @@ _ANSWER_POLL_SECONDS = 1
 
 
 class Lanes:
-    def __init__(self, loop: Loop, gate: Gate, turns: Turns, progress: Progress, notices: Notices) -> None:
-        self._loop, self._gate, self._turns, self._progress = loop, gate, turns, progress
-        self._notices, self._pacer, self._waiting = notices, Pacer(gate), loop.standings.waiting
+    def __init__(
+        self, loop: Loop, gate: Gate, turns: StopRules, progress: Progress, notices: Notices
+    ) -> None:
+        self._loop = loop
+        self._gate = gate
+        self._turns = turns
+        self._progress = progress
+        self._notices = notices
+        self._pacer = Pacer(gate)
+        self._waiting = loop.leaderboard.waiting
 
     async def run(self, width: int, made: Sequence[Candidate]) -> str:
         """Gives the rule that ended the search. Any other cause is in the gate's `stops`."""
-        self._waiting |= {record.id: record for record in made if record.status == Fate.AWAITING_APPROVAL}
+        self._waiting |= {
+            record.id: record for record in made if record.status == CandidateStatus.AWAITING_APPROVAL
+        }
         asked_for = await self._gate.database.transact(approvals.latest_states, self._gate.run_id)
         await self._guarded(self._carry_on([r for r in self._waiting.values() if r.id in asked_for]))
         async with asyncio.TaskGroup() as group:
@@ -53,9 +62,10 @@ class Lanes:
             self._gate.close(as_stop(error))
 
     async def _run_lane(self, lane: int, made: Sequence[Candidate]) -> None:
-        run_id, lineage = self._gate.run_id, self._loop.standings.original.record.lineage
+        run_id = self._gate.run_id
+        lineage = self._loop.leaderboard.original.record.lineage
         try:
-            await self._carry_on([record for record in made if record.status == Fate.UNFINISHED])
+            await self._carry_on([record for record in made if record.status == CandidateStatus.UNFINISHED])
             for generation in count(len(made) + 1):
                 self._progress.lanes[lane] = "waiting"
                 if not await self._turns.begin(generation):
@@ -64,7 +74,7 @@ class Lanes:
                     f"{run_id}-{lane}.{generation}", run_id, lineage, lane=lane, generation=generation
                 )
                 try:
-                    async with self._pacer.earmark(
+                    async with self._pacer.set_aside(
                         "one more candidate, with its checks,", partial(self._forecast, generation)
                     ):
                         if not self._turns.out_of_time():
@@ -92,7 +102,9 @@ class Lanes:
 
     async def _due(self) -> list[Candidate]:
         """The best waiting candidate that has its answer, has lost its lead, or has none left ahead of it."""
-        task, best, waiting = self._loop.task, self._loop.standings.best, list(self._waiting.values())
+        task = self._loop.task
+        best = self._loop.leaderboard.best
+        waiting = list(self._waiting.values())
         states = (
             await self._gate.database.transact(approvals.latest_states, self._gate.run_id) if waiting else {}
         )
@@ -106,45 +118,55 @@ class Lanes:
     async def _forecast(self, generation: int) -> list[Forecast]:
         # The others' briefs do not exist yet. They hold the same task and program, so this one stands in.
         loop = self._loop
-        brief = await loop.chooser.brief_for(loop.chooser.survey())
-        roles: list[Contract[Any]] = [*loop.chooser.counsel.due(generation), *loop.roles.core]
+        brief = await loop.selector.brief_for(loop.selector.survey())
+        roles: list[Contract[Any]] = [*loop.selector.counsel.due(generation), *loop.roles.core]
         roles += [loop.roles.operator] if loop.roles.operator and loop.costly.steps else []
         calls = [await loop.dispatcher.forecast(contract, brief) for contract in roles]
         return [*calls, Forecast(loop.costly.price, loop.costly.price)]
 
     async def _see_through(self, record: Candidate) -> None:
-        lane, generation, before = record.lane or 0, record.generation or 0, record.status
+        lane = record.lane or 0
+        generation = record.generation or 0
+        before = record.status
 
         def show(phase: str) -> None:
-            if before != Fate.AWAITING_APPROVAL:  # its lane has moved on
+            if before != CandidateStatus.AWAITING_APPROVAL:  # its lane has moved on
                 self._progress.lanes[lane] = f"generation {generation}: {phase}"
 
         try:
             await self._loop.attempt(record, show)
         except EliminatedError as eliminated:
-            record.status, record.detail = eliminated.fate, str(eliminated)
+            record.status = eliminated.fate
+            record.detail = str(eliminated)
         except NoValidAnswerError as error:
-            record.status, record.detail = Fate.DROPPED, str(error)
+            record.status = CandidateStatus.DROPPED
+            record.detail = str(error)
         except Exception as error:
             raise self._gate.close(as_stop(error)) from error.__cause__  # before the save lets others start
         finally:
             await self._gate.database.transact(candidates.save, record)
         self._waiting.pop(record.id, None)
-        self._waiting |= {record.id: record} if record.status == Fate.AWAITING_APPROVAL else {}
+        self._waiting |= {record.id: record} if record.status == CandidateStatus.AWAITING_APPROVAL else {}
         if record.status != before:
-            self._progress.fates.subtract([before] if before == Fate.AWAITING_APPROVAL else [])
+            self._progress.fates.subtract([before] if before == CandidateStatus.AWAITING_APPROVAL else [])
             self._announce(record)
             self._turns.count(record)
 
     def _announce(self, record: Candidate) -> None:
-        standings, spent = self._loop.standings, dollars(self._gate.balance().spent)
-        self._progress.baseline, self._progress.best = standings.baseline.score, standings.best.score
+        leaderboard = self._loop.leaderboard
+        spent = dollars(self._gate.balance().spent)
+        self._progress.baseline = leaderboard.baseline.score
+        self._progress.best = leaderboard.best.score
         self._progress.fates[record.status] += 1
-        detail = record.idea if record.status in (Fate.PROMOTED, Fate.ABSTAINED) else record.detail
+        detail = (
+            record.idea
+            if record.status in (CandidateStatus.PROMOTED, CandidateStatus.ABSTAINED)
+            else record.detail
+        )
         facts = {"candidate": record.id, "score": record.score, "spent": spent, "detail": detail}
         log.info(str(record.status), **facts)
-        if record.status == Fate.PROMOTED:
-            gain = describe_gain(standings.baseline.score, record.score)
+        if record.status == CandidateStatus.PROMOTED:
+            gain = describe_gain(leaderboard.baseline.score, record.score)
             self._notices.send(
                 "new_best", record.run_id, f"a new best, {record.id}: {gain}, for {spent} so far"
             )

@@ -6,28 +6,28 @@ from functools import partial
 
 from pydantic import BaseModel
 
-from harness.adapters.base import Link
+from harness.adapters.links import Link
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
-from harness.contracts.envelopes import E
+from harness.contracts.envelopes.base import E
 from harness.errors import FailClosedError, NotSetUpError, NoValidAnswerError, PromptTooLongError
 from harness.ledger import budgets, candidates
-from harness.ledger.candidates import Candidate, Fate, Milestone
+from harness.ledger.candidates import Candidate, CandidateStatus, Milestone
 from harness.ledger.journal import Journal
 from harness.reports.phrases import describe_gain
-from harness.research.briefs import Briefs, Choice
-from harness.research.choosing import Chooser
-from harness.research.confirmation import Confirmation
-from harness.research.costly import CostlySteps
-from harness.research.counterexamples import run_cases
-from harness.research.entry import EliminatedError, Entry
-from harness.research.evaluation import Evaluator
-from harness.research.proposing import Made, Proposer
+from harness.research.evaluation.costly_steps import CostlySteps
+from harness.research.evaluation.counterexamples import run_cases
+from harness.research.evaluation.evaluator import Evaluator
+from harness.research.evaluation.scored_candidate import EliminatedError, ScoredCandidate
+from harness.research.prompts.briefs import Assignment, Briefs
 from harness.research.roles import Roles
-from harness.research.standings import Standings
-from harness.research.task import Task
-from harness.routing.call import Answer
-from harness.routing.dispatch import Dispatcher
+from harness.research.search.confirmation import Confirmation
+from harness.research.search.leaderboard import Leaderboard
+from harness.research.search.proposer import ProposedCandidate, Proposer
+from harness.research.search.selection import WorkSelector
+from harness.research.task.model import Task
+from harness.routing.call import RoleAnswer
+from harness.routing.dispatcher import Dispatcher
 from harness.spend.gate import Gate
 
 Show = Callable[[str], None]
@@ -44,8 +44,8 @@ class Loop:
     briefs: Briefs
     dispatcher: Dispatcher
     evaluator: Evaluator
-    standings: Standings
-    chooser: Chooser
+    leaderboard: Leaderboard
+    selector: WorkSelector
     proposer: Proposer
     confirmation: Confirmation
     costly: CostlySteps
@@ -59,72 +59,85 @@ class Loop:
         """
         show("choosing")
         step = record.step
-        choice = await self.chooser.choice_for(record, self.journal, step)
-        leader = self.standings.ever_led[choice.leader_id]
+        choice = await self.selector.choice_for(record, self.journal, step)
+        leader = self.leaderboard.ever_led[choice.leader_id]
         await self.gate.database.transact(candidates.save, record)
         if leader.record.scorer != self.task.scorer:
-            raise EliminatedError(Fate.SUPERSEDED, "its parent has no score by the changed scorer")
+            raise EliminatedError(CandidateStatus.SUPERSEDED, "its parent has no score by the changed scorer")
 
         earlier = replace(record)  # as it stood when the run stopped, if this is a resume
         made = await self.proposer.propose(record, choice, step, show)
         if made.measurement.outcome == "error" and await self.evaluator.is_bad_seed(step, made.measurement):
             again = await self.evaluator.measure(f"{step}/evaluate/again", made.program, choice.cases)
             made = replace(made, measurement=again)
-        await self.evaluator.require_valid(step, made.measurement, leader.program, choice.cases, Fate.INVALID)
-        entry = Entry(record, made.program, made.measurement).noted(self.task)
+        await self.evaluator.require_valid(
+            step, made.measurement, leader.program, choice.cases, CandidateStatus.INVALID
+        )
+        entry = ScoredCandidate(record, made.program, made.measurement).noted(self.task)
         record.reached = Milestone.VALID
         try:
             entry = await self._challenge(entry, leader, made, choice, earlier, show)
         except EliminatedError as eliminated:
-            self.chooser.learn(entry, eliminated.fate)
+            self.selector.learn(entry, eliminated.fate)
             raise
-        self.chooser.learn(entry, Fate.PROMOTED)
+        self.selector.learn(entry, CandidateStatus.PROMOTED)
 
     async def _challenge(
-        self, entry: Entry, leader: Entry, made: Made, choice: Choice, earlier: Candidate, show: Show
-    ) -> Entry:
-        standings, step, links = self.standings, entry.record.step, {"engineer": made.author}
+        self,
+        entry: ScoredCandidate,
+        leader: ScoredCandidate,
+        made: ProposedCandidate,
+        choice: Assignment,
+        earlier: Candidate,
+        show: Show,
+    ) -> ScoredCandidate:
+        leaderboard = self.leaderboard
+        step = entry.record.step
+        links = {"engineer": made.author}
         was_confirmed = earlier.reached >= Milestone.CONFIRMED and earlier.scorer == self.task.scorer
         confirm = partial(self.confirmation.confirm, cases=choice.cases, tried=choice.tried, step=step)
         if not (
             was_confirmed
             or await self.confirmation.is_promising(entry, leader, choice.cases, choice.tried, step)
         ):
-            raise EliminatedError(Fate.NOT_BETTER, entry.measurement.feedback)
-        if standings.best is not leader:
-            standings.require_better_score(entry, leader)
+            raise EliminatedError(CandidateStatus.NOT_BETTER, entry.measurement.feedback)
+        if leaderboard.best is not leader:
+            leaderboard.require_better_score(entry, leader)
 
         show("confirming")
         entry.record.reached = Milestone.BETTER
         entry = await confirm(entry, leader)
         entry.record.reached = Milestone.CONFIRMED
-        entry = await standings.require_lead(entry, leader, confirm)
+        entry = await leaderboard.require_lead(entry, leader, confirm)
         # A noisy score differs each time, which is no reason to ask the judges again.
         stands = was_confirmed or (earlier.reached >= Milestone.CONFIRMED and not entry.measurement.is_exact)
         judged = await self._score_when_judged(step, earlier.score if stands else entry.score)
         await self.gate.database.transact(candidates.save, entry.record)
 
         show("falsifier")
-        baseline = standings.ever_led[choice.baseline_id]
+        baseline = leaderboard.ever_led[choice.baseline_id]
         brief = self.briefs.for_falsifier(entry, leader, baseline, made.envelope, judged)
         challenge = await self._judge(self.roles.falsifier, brief, step, links)
-        attack, links["falsifier"] = challenge.envelope, challenge.link
+        attack = challenge.envelope
+        links["falsifier"] = challenge.link
         runnable = attack.cases if self.task.settings.cases else []
-        results = await run_cases(self.evaluator, runnable, entry, (leader, standings.original), step)
+        results = await run_cases(self.evaluator, runnable, entry, (leader, leaderboard.original), step)
         if results.fatal:
-            await standings.add_cases(results.fatal, entry, step)
-            raise EliminatedError(Fate.KILLED, f"it fails the case {results.fatal[0]!r}. {attack.why}")
+            await leaderboard.add_cases(results.fatal, entry, step)
+            raise EliminatedError(
+                CandidateStatus.KILLED, f"it fails the case {results.fatal[0]!r}. {attack.why}"
+            )
         if attack.decision == "kill" and not results.passed:
-            raise EliminatedError(Fate.KILLED, attack.why)
+            raise EliminatedError(CandidateStatus.KILLED, attack.why)
         entry.record.reached = Milestone.SURVIVED
-        entry = await standings.require_lead(entry, leader, confirm)
+        entry = await leaderboard.require_lead(entry, leader, confirm)
 
         show("reviewer")
         brief = self.briefs.for_reviewer(brief, attack, results)
         review = (await self._judge(self.roles.reviewer, brief, step, links)).envelope
         if review.decision == "reject":
-            raise EliminatedError(Fate.REJECTED, review.why)
-        entry = await standings.require_lead(entry, leader, confirm)
+            raise EliminatedError(CandidateStatus.REJECTED, review.why)
+        entry = await leaderboard.require_lead(entry, leader, confirm)
 
         reason = entry.record.idea
         if self.costly.steps and self.roles.operator:
@@ -134,18 +147,18 @@ class Loop:
             requisition = (await self._judge(self.roles.operator, brief, step, links)).envelope
             if requisition.decision == "skip":
                 raise EliminatedError(
-                    Fate.DENIED, f"the operator would not pay to check it: {requisition.why}"
+                    CandidateStatus.DENIED, f"the operator would not pay to check it: {requisition.why}"
                 )
             reason = requisition.why
         show("costly steps")
-        gain = describe_gain(entry.score_beside(standings.best), entry.score)
+        gain = describe_gain(entry.score_beside(leaderboard.best), entry.score)
         verdicts = (
             "the reviewer overruled the falsifier" if attack.decision == "kill" else "both judges passed it"
         )
         await self.costly.clear(entry, choice.cases, step, f"{gain}, and {verdicts}. {reason}")
 
         entry.record.detail = review.why
-        return await standings.promote(entry, leader, choice.cases, step, confirm)
+        return await leaderboard.promote(entry, leader, choice.cases, step, confirm)
 
     async def _score_when_judged(self, step: str, score: float | None) -> float:
         """The score that names the judges' question. Noise may move it, and their answers still stand."""
@@ -155,7 +168,9 @@ class Loop:
 
         return (await self.journal.step(f"{step}/judged", self.task.scorer, _JudgedScore, first)).value
 
-    async def _judge(self, judge: Contract[E], brief: Brief, step: str, links: dict[str, Link]) -> Answer[E]:
+    async def _judge(
+        self, judge: Contract[E], brief: Brief, step: str, links: dict[str, Link]
+    ) -> RoleAnswer[E]:
         try:
             return await self.dispatcher.ask(judge, brief, f"{step}/{judge.role}", links)
         except FailClosedError as error:

@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import Any, Self
 
 from harness.contracts.contract import Contract
-from harness.contracts.envelopes import CORE_ROLES, Advice, Attack, Dissection, Proposal, Requisition, Review
+from harness.contracts.envelopes.research import (
+    CORE_ROLES,
+    Advice,
+    Attack,
+    Dissection,
+    Proposal,
+    Review,
+    SpendRequest,
+)
 from harness.errors import ConfigError
 from harness.paths import SHIPPED, folders_named
 from harness.routing.policies import load_contracts
@@ -33,7 +41,7 @@ class Roles:
         return [other for other in self.others.values() if other.envelope in (Advice, Dissection)]
 
     @property
-    def operator(self) -> Contract[Requisition] | None:
+    def operator(self) -> Contract[SpendRequest] | None:
         return self.others.get("operator")
 
     def keeping(self, wanted: Callable[[str], bool]) -> Self:

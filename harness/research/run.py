@@ -5,58 +5,58 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
-from harness.bounds import Bounds
 from harness.files import File
 from harness.ledger import candidates
-from harness.ledger.accounts import Book
-from harness.ledger.candidates import Fate
+from harness.ledger.accounts import RunMode
+from harness.ledger.candidates import CandidateStatus
 from harness.ledger.journal import Journal
-from harness.ledger.runs import Opening, Run
+from harness.ledger.runs import NewRun, RunRow
 from harness.log import log
-from harness.notices import Notices
 from harness.reports.progress import Progress, showing
-from harness.research.baseline import Baseline
-from harness.research.briefs import Briefs
-from harness.research.choosing import Chooser
-from harness.research.confirmation import Confirmation
-from harness.research.costly import CostlySteps
-from harness.research.counsel import Counsel
+from harness.research.evaluation.costly_steps import CostlySteps
+from harness.research.evaluation.pipeline import EvaluationPipeline
+from harness.research.evaluation.placement import open_evaluator, steps_here
 from harness.research.lanes import Lanes
+from harness.research.limits import SearchLimits
 from harness.research.loop import Loop
-from harness.research.placing import open_evaluator, steps_here
-from harness.research.proposing import Proposer
+from harness.research.prompts.briefs import Briefs
 from harness.research.roles import Roles
-from harness.research.steps import Steps
-from harness.research.task import Task
-from harness.research.turns import Turns
+from harness.research.search.advisers import Advisers
+from harness.research.search.baseline import Baseline
+from harness.research.search.confirmation import Confirmation
+from harness.research.search.proposer import Proposer
+from harness.research.search.selection import WorkSelector
+from harness.research.search.stop_rules import StopRules
+from harness.research.task.model import Task
 from harness.routing.connect import connect
 from harness.routing.table import RouteTable
-from harness.session import Outcome, run_session
+from harness.runtime.context import Outcome, run_session
+from harness.runtime.notices import Notices
 from harness.spend.gate import Gate
-from harness.workspace.host import Host
+from harness.workspace.host import SandboxHost
 from harness.workspace.snapshot import describe_left_out
 
 
 @dataclass(frozen=True)
-class RunPlan:
+class RunConfig:
     task: Task
     roles: Roles
     table: RouteTable
-    book: Book
+    book: RunMode
     budget: int
-    bounds: Bounds
+    limits: SearchLimits
     sandboxed: bool
     cluster: str | None
     notices: Notices
     schedule_id: int | None = None
-    resumes: Run | None = None
+    resumes: RunRow | None = None
     heeds_signals: bool = True
 
 
-async def run_research(plan: RunPlan, ledger_folder: Path) -> Outcome:
+async def run_research(plan: RunConfig, ledger_folder: Path) -> Outcome:
     task = plan.task
     here = await steps_here(task, ledger_folder, plan.sandboxed, plan.cluster)
-    settings = asdict(plan.bounds) | {"direction": task.settings.direction, "sandbox": here.sandbox.name}
+    settings = asdict(plan.limits) | {"direction": task.settings.direction, "sandbox": here.sandbox.name}
     settings["cluster"] = plan.cluster
     settings["routes"] = plan.resumes.settings["routes"] if plan.resumes else str(plan.table.source)
     settings["python"] = os.environ.get("HARNESS_PYTHON") and here.toolchain.python
@@ -66,12 +66,12 @@ async def run_research(plan: RunPlan, ledger_folder: Path) -> Outcome:
         plan.resumes.settings.get("secrets_left_out", False) if plan.resumes else True
     )
     resumes = plan.resumes.id if plan.resumes else None
-    opening = Opening(
+    new_run = NewRun(
         "research", str(task.folder), plan.budget, plan.book, settings, plan.schedule_id, resumes
     )
     outcome = await run_session(
         ledger_folder,
-        opening,
+        new_run,
         partial(_search, plan, here),
         copies=_copies(plan),
         heeds_signals=plan.heeds_signals,
@@ -80,8 +80,11 @@ async def run_research(plan: RunPlan, ledger_folder: Path) -> Outcome:
     return outcome
 
 
-async def _search(plan: RunPlan, here: Steps, gate: Gate) -> str:
-    task, run_id, ledger, journal = plan.task, gate.run_id, gate.ledger, Journal(gate.database, gate.run_id)
+async def _search(plan: RunConfig, here: EvaluationPipeline, gate: Gate) -> str:
+    task = plan.task
+    run_id = gate.run_id
+    ledger = gate.ledger
+    journal = Journal(gate.database, gate.run_id)
     facts = {"task": str(task.folder), "sandbox": here.sandbox.name}
     log.info("resumed" if plan.resumes else "started", id=run_id, **facts, cluster=plan.cluster)
     if task.left_out:
@@ -93,34 +96,40 @@ async def _search(plan: RunPlan, here: Steps, gate: Gate) -> str:
     steps = task.settings.costly if plan.book == "real" else {}
     if task.settings.costly and not steps:
         log.info("costly steps cost real money, so a rehearsal leaves them out")
-    host = Host([*task.private, ledger.folder], here.sandbox)
+    host = SandboxHost([*task.private, ledger.folder], here.sandbox)
     costly = CostlySteps(task, steps, here, gate, journal, plan.notices)
-    progress, briefs = Progress(run_id, plan.book == "rehearsal"), Briefs(task, here.toolchain)
+    progress = Progress(run_id, plan.book == "rehearsal")
+    briefs = Briefs(task, here.toolchain)
     async with (
         showing(progress, gate),
         connect(plan.table, plan.roles.taking_part, gate, host, plan.roles.others) as dispatcher,
         open_evaluator(here, plan.cluster, journal, gate) as evaluator,
     ):
-        standings = await Baseline(task, plan.book, run_id, evaluator, ledger, here.sandbox.name).establish()
+        leaderboard = await Baseline(
+            task, plan.book, run_id, evaluator, ledger, here.sandbox.name
+        ).establish()
         made = await ledger.database.transact(candidates.made_in, run_id)
-        progress.baseline, progress.best = standings.baseline.score, standings.best.score
-        progress.fates.update(record.status for record in made if record.status != Fate.UNFINISHED)
+        progress.baseline = leaderboard.baseline.score
+        progress.best = leaderboard.best.score
+        progress.fates.update(record.status for record in made if record.status != CandidateStatus.UNFINISHED)
         roles = plan.roles.keeping(dispatcher.is_set_up)
         log.debug("roles", taking_part=[contract.role for contract in roles.taking_part])
-        counsel = Counsel(roles.advisers, dispatcher, ledger.database, plan.book, str(task.folder))
-        chooser = Chooser(task, roles, briefs, standings, counsel, ledger, plan.bounds.width)
+        counsel = Advisers(roles.advisers, dispatcher, ledger.database, plan.book, str(task.folder))
+        selector = WorkSelector(task, roles, briefs, leaderboard, counsel, ledger, plan.limits.width)
         await counsel.recall(run_id)
-        await chooser.recall(made)
-        proposer = Proposer(task, roles, briefs, chooser, dispatcher, evaluator, journal, gate)
-        stages = (chooser, proposer, Confirmation(task, evaluator, standings), costly)
-        loop = Loop(task, roles, briefs, dispatcher, evaluator, standings, *stages, journal, gate)
-        turns = Turns(plan.bounds, made, plan.resumes.seconds if plan.resumes else 0)
-        return await Lanes(loop, gate, turns, progress, plan.notices).run(plan.bounds.width, made)
+        await selector.recall(made)
+        proposer = Proposer(task, roles, briefs, selector, dispatcher, evaluator, journal, gate)
+        stages = (selector, proposer, Confirmation(task, evaluator, leaderboard), costly)
+        loop = Loop(task, roles, briefs, dispatcher, evaluator, leaderboard, *stages, journal, gate)
+        turns = StopRules(plan.limits, made, plan.resumes.seconds if plan.resumes else 0)
+        return await Lanes(loop, gate, turns, progress, plan.notices).run(plan.limits.width, made)
 
 
-def _copies(plan: RunPlan) -> dict[str, File]:
+def _copies(plan: RunConfig) -> dict[str, File]:
     """A resume adds only what is new, so that a second crash cannot damage what the first left whole."""
-    task, earlier, table = plan.task, plan.resumes, File(plan.table.text.encode())
+    task = plan.task
+    earlier = plan.resumes
+    table = File(plan.table.text.encode())
     if earlier:
         return task.as_copy(f"task-{task.scorer}") if earlier.settings["scorer"] != task.scorer else {}
     contracts = {

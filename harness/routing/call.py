@@ -8,24 +8,24 @@ from typing import Any, Generic, cast
 
 from pydantic import BaseModel
 
-from harness.adapters.base import Link, Mode, Query, Reply
-from harness.contracts import envelopes
+from harness.adapters.links import Link
+from harness.adapters.messages import Mode, ModelReply, ModelRequest
 from harness.contracts.brief import Brief, as_data
 from harness.contracts.contract import Contract
-from harness.contracts.envelopes import E, Edit, Envelope, Prose, RealChanges
+from harness.contracts.envelopes.base import E, Edit, Envelope, Prose, RealChanges, parse, strict_schema
 from harness.errors import Failure, MalformedError
 from harness.files import File
-from harness.ledger.journal import StepKey, UnreadReply
-from harness.process.survey import Survey
+from harness.ledger.journal import PaidReply, StepKey
 from harness.routing.policies import independent
 from harness.routing.table import Route
 from harness.text import clip, one_line
-from harness.workspace.copy import NotTaken
+from harness.workspace.copy import IgnoredChanges
+from harness.workspace.folder_state import FolderState
 
 _LONGEST_ECHO = 20_000
 
 
-class Answer(BaseModel, Generic[E]):
+class RoleAnswer(BaseModel, Generic[E]):
     role: str
     envelope: E
     link: Link
@@ -35,14 +35,14 @@ class Answer(BaseModel, Generic[E]):
     continued: bool = False
     changed: list[str] = []
     """The files that changed meanwhile, if it wrote in a folder of the user's."""
-    not_taken: NotTaken = {}
+    not_taken: IgnoredChanges = {}
     measured: dict[str, str] = {}
     """The true value of each measurement that its evidence names."""
 
 
 @cache
-def _answer_holding(envelope: type) -> type[Answer[Any]]:
-    return Answer[envelope]  # type: ignore[valid-type]
+def _answer_holding(envelope: type) -> type[RoleAnswer[Any]]:
+    return RoleAnswer[envelope]  # type: ignore[valid-type]
 
 
 def mode_of(contract: Contract[Any], route: Route) -> Mode:
@@ -51,7 +51,7 @@ def mode_of(contract: Contract[Any], route: Route) -> Mode:
 
 
 @dataclass
-class Call(Generic[E]):
+class CallState(Generic[E]):
     contract: Contract[E]
     route: Route
     brief: Brief
@@ -60,20 +60,22 @@ class Call(Generic[E]):
     """The link that this call must be independent of."""
     failures: list[Failure] = field(default_factory=list)
     key: StepKey | None = None
-    survey: Survey | None = None
-    refused_before: dict[Link, list[Query]] = field(default_factory=dict)
+    survey: FolderState | None = None
+    refused_before: dict[Link, list[ModelRequest]] = field(default_factory=dict)
     """For each malformed reply from before a resume, the query that follows from it."""
     put_off: dict[Link, int] = field(default_factory=dict)
     """Resting links, with the attempts that they still have as a last resort."""
 
     @cached_property
-    def query(self) -> Query:
-        shape, route, brief = self.contract.envelope, self.route, self.brief
-        return Query(
+    def query(self) -> ModelRequest:
+        shape = self.contract.envelope
+        route = self.route
+        brief = self.brief
+        return ModelRequest(
             self.contract.prose,
             brief.stable,
             brief.fresh,
-            envelopes.strict_schema(shape) if issubclass(shape, Envelope) else None,
+            strict_schema(shape) if issubclass(shape, Envelope) else None,
             route.max_output_tokens,
             route.timeout_seconds,
             route.stall_seconds,
@@ -83,11 +85,11 @@ class Call(Generic[E]):
             wants_image=self.contract.policy.output == "image",
             bundle=brief.bundle,
             conversation=brief.conversation,
-            sequel=brief.sequel,
+            follow_up=brief.follow_up,
         )
 
     @property
-    def shape(self) -> type[Answer[E]]:
+    def shape(self) -> type[RoleAnswer[E]]:
         return _answer_holding(cast(type, self.contract.envelope))
 
     async def changed_files(self) -> list[str]:
@@ -96,7 +98,7 @@ class Call(Generic[E]):
     def allows(self, link: Link) -> bool:
         return self.author is None or independent(link, self.author)
 
-    def read(self, reply: Reply) -> E:
+    def read(self, reply: ModelReply) -> E:
         if reply.truncated:
             limit = f"{self.route.max_output_tokens:,} tokens (max_output_tokens), or the model's own"
             raise MalformedError(f"the reply was truncated at the limit of {limit}")
@@ -104,15 +106,15 @@ class Call(Generic[E]):
             return cast(
                 E, Prose(text=reply.text.encode(errors="replace").decode(), media_type=reply.media_type)
             )
-        envelope = envelopes.parse(
-            shape, reply.text, None if reply.changes is None else _as_real(reply.changes)
-        )
+        envelope = parse(shape, reply.text, None if reply.changes is None else _as_real(reply.changes))
         self.brief.check_evidence(envelope, reply.changes)
         if self.brief.validate:
             self.brief.validate(envelope, reply.changes is not None)
         return cast(E, envelope)
 
-    def answer(self, link: Link, reply: Reply, envelope: E, changed: Sequence[str] = ()) -> Answer[E]:
+    def answer(
+        self, link: Link, reply: ModelReply, envelope: E, changed: Sequence[str] = ()
+    ) -> RoleAnswer[E]:
         return self.shape(
             role=self.contract.role,
             envelope=envelope,
@@ -124,10 +126,12 @@ class Call(Generic[E]):
             measured=self.brief.cited_by(envelope) if isinstance(envelope, Envelope) else {},
         )
 
-    def replay(self, bought: Sequence[UnreadReply]) -> Answer[E] | None:
+    def replay(self, bought: Sequence[PaidReply]) -> RoleAnswer[E] | None:
         """Read what an earlier process paid for, as that process would have."""
         links = {str(link): link for link in self.route.chain if self.allows(link)}
-        for link, reply in ((links[name], Reply.from_json(text)) for name, text in bought if name in links):
+        for link, reply in (
+            (links[name], ModelReply.from_json(text)) for name, text in bought if name in links
+        ):
             try:
                 return self.answer(link, reply, self.read(reply))
             except MalformedError as error:
@@ -137,8 +141,9 @@ class Call(Generic[E]):
                 )
         return None
 
-    def corrected(self, reply: Reply | None, error: MalformedError) -> Query:
-        query, note = self.query, f"\n# Your last reply was refused\n\nThe error: {error}\n\n"
+    def corrected(self, reply: ModelReply | None, error: MalformedError) -> ModelRequest:
+        query = self.query
+        note = f"\n# Your last reply was refused\n\nThe error: {error}\n\n"
         if reply and reply.truncated:
             note += "Think less, and give a much shorter answer.\n"
         else:
@@ -146,7 +151,7 @@ class Call(Generic[E]):
             note += f"Answer again with the whole {'JSON object' if query.schema else 'answer'}, corrected.\n"
         if reply and reply.changes:
             note += "The files are as they were at first, so make your changes again.\n"
-        return replace(query, fresh=query.fresh + note, sequel=None)
+        return replace(query, fresh=query.fresh + note, follow_up=None)
 
 
 def _as_real(changes: Mapping[str, File | None]) -> RealChanges:

@@ -7,20 +7,21 @@ from typing import Any
 
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random
 
-from harness.adapters.base import Adapter, Facts, Link
 from harness.adapters.clis.adapter import MeteredCli, UnmeteredCli
-from harness.adapters.metered import MeteredAdapter
+from harness.adapters.http.metered import MeteredAdapter
+from harness.adapters.links import Link
+from harness.adapters.protocol import LinkAdapter, ProbeResult
 from harness.adapters.registry import CLIS, adapter_for
 from harness.contracts.contract import Contract
 from harness.errors import Failure, LinkError, NotSetUpError, TransientError, exhausted
 from harness.ledger import runs
 from harness.log import log
-from harness.routing.dispatch import Dispatcher
+from harness.routing.dispatcher import Dispatcher
 from harness.routing.health import Health
 from harness.routing.policies import independent
 from harness.routing.table import RouteTable
 from harness.spend.gate import Gate
-from harness.workspace.host import Host
+from harness.workspace.host import SandboxHost
 
 
 @asynccontextmanager
@@ -33,9 +34,9 @@ async def open_apis(table: RouteTable) -> AsyncIterator[dict[str, MeteredAdapter
 
 
 @asynccontextmanager
-async def open_adapters(table: RouteTable, host: Host) -> AsyncIterator[dict[str, Adapter]]:
+async def open_adapters(table: RouteTable, host: SandboxHost) -> AsyncIterator[dict[str, LinkAdapter]]:
     async with open_apis(table) as apis:
-        adapters: dict[str, Adapter] = {**apis}
+        adapters: dict[str, LinkAdapter] = {**apis}
         for name, provider in table.clis.items():
             parts = (CLIS[provider.api], provider, host)
             if provider.upstream:
@@ -50,7 +51,7 @@ async def connect(
     table: RouteTable,
     contracts: Sequence[Contract[Any]],
     gate: Gate,
-    host: Host,
+    host: SandboxHost,
     optional: Collection[str] = (),
 ) -> AsyncIterator[Dispatcher]:
     """Stops, having spent nothing, if any of the roles could not be served."""
@@ -68,7 +69,7 @@ async def connect(
         yield Dispatcher(table, adapters, gate, health)
 
 
-async def probe(adapter: Adapter, link: Link, image: bool = False) -> Facts | LinkError:
+async def probe(adapter: LinkAdapter, link: Link, image: bool = False) -> ProbeResult | LinkError:
     transient = retry_if_exception_type(TransientError)
     twice = retry(retry=transient, stop=stop_after_attempt(2), wait=wait_random(0.2, 1), reraise=True)
     try:

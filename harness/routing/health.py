@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from harness.adapters.base import Link
+from harness.adapters.links import Link
 from harness.errors import AccountError, LinkError, PromptTooLongError, TransientError, UnavailableError
 
 _FAILURES_TO_OPEN = 3
@@ -48,7 +48,8 @@ class Health:
 
     def take_probe(self, link: Link) -> bool:
         """Whether this caller may try a resting link. One may, after each rest, and rests double."""
-        breakers, now = self._open(link), self._clock()
+        breakers = self._open(link)
+        now = self._clock()
         if any(now < breaker.until for breaker in breakers):
             return False
         for breaker in breakers:
@@ -72,7 +73,8 @@ class Health:
     def rest(self, link: Link, cause: LinkError) -> None:
         self._known[link].set()
         breaker = self._breakers[link.provider if isinstance(cause, AccountError) else link]
-        breaker.cause, breaker.until = cause, self._clock() + breaker.rest
+        breaker.cause = cause
+        breaker.until = self._clock() + breaker.rest
 
     def _open(self, link: Link) -> list[_Breaker]:
         return [

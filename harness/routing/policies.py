@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.adapters.base import Link
+from harness.adapters.links import Link
 from harness.adapters.model_names import same_model
 from harness.adapters.registry import CLIS
 from harness.config import suggest
 from harness.contracts.contract import Contract, load_contract
-from harness.contracts.envelopes import CORE_ROLES, Advice, Dissection, Prose
+from harness.contracts.envelopes.base import Prose
+from harness.contracts.envelopes.research import CORE_ROLES, Advice, Dissection
 from harness.errors import ConfigError
 from harness.routing.table import RouteTable
 
@@ -54,7 +55,8 @@ def load_contracts(table: RouteTable, folders: Sequence[Path]) -> dict[str, Cont
 
 
 def _check_substitution(table: RouteTable, contract: Contract[Any]) -> None:
-    route, policy = table.routes[contract.role], contract.policy.substitution
+    route = table.routes[contract.role]
+    policy = contract.policy.substitution
     for key, chain in (("chain", route.chain), ("alternative", route.alternative)):
         if (most := MOST_MODELS[policy]) and len(models := by_model(chain)) > most:
             raise ConfigError(

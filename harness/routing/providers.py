@@ -7,7 +7,7 @@ from pathlib import Path
 
 import httpx
 
-from harness.adapters.base import CliProvider, Provider
+from harness.adapters.links import CliProvider, Provider
 from harness.adapters.registry import APIS, BUILT_IN, CLIS, OTHER_NAMES, plugins
 from harness.config import suggest, validate
 from harness.errors import ConfigError
@@ -25,7 +25,8 @@ def variables_of(provider: str, setting: str) -> list[str]:
 
 class Providers:
     def __init__(self, source: Path, file: TableFile, environment: Mapping[str, str]) -> None:
-        self._source, self._environment = source, environment
+        self._source = source
+        self._environment = environment
         self.apis: dict[str, ProviderEntry] = {}
         self.clis: dict[str, CliProvider] = {}
         self.prices: dict[str, dict[str, Rates]] = {}
@@ -61,7 +62,8 @@ class Providers:
             raise ConfigError(f"{key_variable} holds a space or a character that no key has; set it again")
         where, url = self._first_set(variables_of(name, "BASE_URL"))
         if not url:
-            where, url = f"{self._source}: providers.{name}.base_url", entry.base_url or ""
+            where = f"{self._source}: providers.{name}.base_url"
+            url = entry.base_url or ""
         return Provider(
             name,
             base_url=_checked_url(url, where),
@@ -77,7 +79,8 @@ class Providers:
         return next(((name, value) for name, value in values if value), (variables[0], ""))
 
     def _cli(self, name: str, entry: CliEntry) -> CliProvider:
-        cli, field = CLIS[entry.api], f"providers.{name}"
+        cli = CLIS[entry.api]
+        field = f"providers.{name}"
         if entry.unmetered and entry.upstream:
             raise self.error(
                 f"{field}.upstream", "an unmetered CLI uses its own login; keep one or the other"
@@ -85,7 +88,9 @@ class Providers:
         if not entry.unmetered and (idle := {"max_calls", "max_minutes"} & entry.model_fields_set):
             raise self.error(f"{field}.{min(idle)}", "it counts only with unmetered = true")
         fitting = [
-            other for other, api in self.apis.items() if api.api in APIS and cli.wire in APIS[api.api].wires
+            other
+            for other, api in self.apis.items()
+            if api.api in APIS and cli.api_format in APIS[api.api].wires
         ]
         if entry.upstream and entry.upstream not in fitting:
             problem = f"{entry.api} cannot be metered on {entry.upstream!r}"

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from harness.adapters.base import CliProvider, Link, Mode, Provider
+from harness.adapters.links import CliProvider, Link, Provider
+from harness.adapters.messages import Mode
 from harness.adapters.model_names import is_alias, vendors_of
 from harness.adapters.registry import CLIS
 from harness.config import parse_toml, read_text, suggest, validate

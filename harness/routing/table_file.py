@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, StrictBool
 
-from harness.adapters.base import Effort, JsonMode, Mode, OutputLimitField
+from harness.adapters.links import Effort, JsonMode, OutputLimitField
+from harness.adapters.messages import Mode
 from harness.config import Count, Seconds, Settings, Text, VariableName
 from harness.spend.money import MAX_USD
 from harness.spend.prices import Price

@@ -8,13 +8,13 @@ from typing import Self
 from dotenv.parser import parse_stream
 from pydantic import BaseModel
 
-from harness.bounds import Bounds
 from harness.config import read_text
 from harness.errors import ConfigError
 from harness.ledger.schedules import Schedule
-from harness.moments import UNITS, parse_duration
-from harness.planning import Wishes
-from harness.research.task_file import TaskOptions
+from harness.research.config import RunOptions
+from harness.research.limits import SearchLimits
+from harness.research.task.file import TaskOptions
+from harness.times import UNITS, parse_duration
 
 _LONGEST_DAYS = 31
 
@@ -25,7 +25,7 @@ class ScheduleSettings(BaseModel):
     tick_budget: int | None
     give_up_after: int
     routes: str
-    bounds: Bounds
+    bounds: SearchLimits  # the name is part of the stored JSON
     rehearse: bool
     sandboxed: bool
     env_file: Path | None
@@ -35,9 +35,9 @@ class ScheduleSettings(BaseModel):
     cluster: str | None = None
     options: TaskOptions = TaskOptions()
 
-    def wishes(self, task: Path) -> Wishes:
+    def wishes(self, task: Path) -> RunOptions:
         budget = self.total if self.tick_budget is None else self.tick_budget
-        return Wishes(
+        return RunOptions(
             task, self.routes, budget, self.bounds, self.rehearse, self.sandboxed, self.cluster, self.options
         )
 

@@ -10,7 +10,7 @@ from harness.errors import ConfigError
 from harness.ledger import runs, schedules
 from harness.ledger.schedules import Schedule
 from harness.ledger.store import Ledger
-from harness.planning import missing_keys, plan_run
+from harness.research.config import configure_run, missing_keys
 from harness.schedule.settings import ScheduleSettings
 from harness.schedule.timers import TIMERS, Timing
 from harness.spend.money import dollars, nanos
@@ -23,7 +23,8 @@ _READ_BY_A_TICK = re.compile(
 def check(task: Path, settings: ScheduleSettings, ledger: Path, by_timer: bool) -> list[str]:
     """Gives warnings. A timer's tick has only what the env file gives it."""
     variables = {**({} if by_timer else os.environ), **dict(settings.variables())}
-    plan, file = plan_run(settings.wishes(task), ledger, variables), settings.env_file
+    plan = configure_run(settings.wishes(task), ledger, variables)
+    file = settings.env_file
     if not settings.rehearse and (missing := missing_keys(plan.table)):
         where = f"in {file}" if file else "in a file of NAME=value lines, and name that with --env-file"
         raise ConfigError(f"a tick would have no key: put {' and '.join(missing)} {where}")
@@ -45,7 +46,8 @@ def check(task: Path, settings: ScheduleSettings, ledger: Path, by_timer: bool) 
 
 def put(ledger: Ledger, task: Path, settings: ScheduleSettings, timer: str | None) -> Schedule:
     """With no `timer`, the same settings change nothing, so that a restart does not end a halt."""
-    call, text = ledger.database.call, settings.model_dump_json()
+    call = ledger.database.call
+    text = settings.model_dump_json()
     before = next(iter(call(schedules.current, str(task))), None)
     if before and before.timer and not timer:
         raise ConfigError(f"{before.timer} fires this task's ticks already: harness schedule remove first")

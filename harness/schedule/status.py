@@ -37,7 +37,8 @@ class Status:
 
     @property
     def next_tick(self) -> float | None:
-        schedule, now = self.schedule, time.time()
+        schedule = self.schedule
+        now = time.time()
         if schedule.halted or not (schedule.timer or self.driven):
             return None
         last = self.last.started_at if self.last else now - self.timing.every_seconds
@@ -54,7 +55,8 @@ class Status:
         return late and bool(self.schedule.timer) and not (self.driven or self.schedule.halted)
 
     def as_json(self) -> dict[str, Any]:
-        cap, last = self.cap, self.last
+        cap = self.cap
+        last = self.last
         money = {"budget": cap.limit, "spent": cap.spent, "held": cap.held, "left": cap.free}
         return {
             "task": self.schedule.task,
@@ -74,7 +76,10 @@ class Status:
         }
 
     def as_text(self) -> str:
-        cap, settings, last, timer = self.cap, self.settings, self.last, self.schedule.timer
+        cap = self.cap
+        settings = self.settings
+        last = self.last
+        timer = self.schedule.timer
         each = "" if settings.tick_budget is None else f"; at most {dollars(settings.tick_budget)} a tick"
         held = f", {dollars(cap.held)} held" if cap.held else ""
         left = f"{dollars(cap.free)} left of {dollars(cap.limit)}"

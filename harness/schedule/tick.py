@@ -18,18 +18,20 @@ from harness.errors import (
 from harness.ledger import accounts, runs, schedules
 from harness.ledger.schedules import Halt, Schedule, Tick
 from harness.ledger.store import Ledger
-from harness.notices import Event, Notices
-from harness.planning import carry_out, plan_resume, plan_run
 from harness.reports.phrases import describe_gain, describe_moment
-from harness.research.run import RunPlan
+from harness.research.config import configure_resume, configure_run, execute_run
+from harness.research.run import RunConfig
+from harness.runtime.context import Outcome
+from harness.runtime.notices import Event, Notices
 from harness.schedule.settings import ScheduleSettings
-from harness.session import Outcome
 from harness.spend.gate import as_stop
 from harness.spend.money import dollars
 from harness.text import counted, one_line
 
 EXIT_CODES: dict[Halt, int] = {"budget_spent": 3, "no_gain": 0, "failing": 4}
-_STANDING_CAP, _TICK_CAP, _BAD_INPUT = "standing_cap_reached", "tick_cap_reached", "bad_configuration"
+_STANDING_CAP = "standing_cap_reached"
+_TICK_CAP = "tick_cap_reached"
+_BAD_INPUT = "bad_configuration"
 _EVENTS: dict[str | None, Event] = {
     _STANDING_CAP: "budget_reached",
     _BAD_INPUT: "failed_closed",
@@ -52,12 +54,15 @@ def run_tick(ledger: Ledger, schedule: Schedule) -> int:
 
 
 async def _tick(ledger: Ledger, schedule: Schedule) -> int:
-    call, settings = ledger.database.call, ScheduleSettings.of(schedule)
-    previous, before = call(schedules.last_tick, schedule.id), call(schedules.work_done, schedule.id)
-    tick, outcome = call(schedules.begin_tick, schedule.id), None
+    call = ledger.database.call
+    settings = ScheduleSettings.of(schedule)
+    previous = call(schedules.last_tick, schedule.id)
+    before = call(schedules.work_done, schedule.id)
+    tick = call(schedules.begin_tick, schedule.id)
+    outcome = None
     try:
         _take_on_surroundings(settings)
-        outcome = await carry_out(_plan(ledger, schedule, settings), ledger.folder)
+        outcome = await execute_run(_plan(ledger, schedule, settings), ledger.folder)
         stop = outcome.stop
     except Exception as error:
         stop = as_stop(error)
@@ -91,16 +96,17 @@ def _take_on_surroundings(settings: ScheduleSettings) -> None:
         raise ConfigError(f"{settings.folder}: {error.strerror}; set the schedule again") from error
 
 
-def _plan(ledger: Ledger, schedule: Schedule, settings: ScheduleSettings) -> RunPlan:
+def _plan(ledger: Ledger, schedule: Schedule, settings: ScheduleSettings) -> RunConfig:
     ledger.close_dead_runs()
-    call, wishes = ledger.database.call, settings.wishes(Path(schedule.task))
+    call = ledger.database.call
+    wishes = settings.wishes(Path(schedule.task))
     if not (last := call(runs.latest_of_schedule, schedule.id)) or last.status == "completed":
-        return replace(plan_run(wishes, ledger.folder, os.environ), schedule_id=schedule.id)
+        return replace(configure_run(wishes, ledger.folder, os.environ), schedule_id=schedule.id)
     spent = call(accounts.read_cap, accounts.run_cap_id(last.id)).spent
     budget = max(settings.total, spent) if settings.tick_budget is None else spent + settings.tick_budget
-    plan = plan_resume(last, ledger, budget, settings.routes, settings.cluster or "none", os.environ)
-    bounds = replace(settings.bounds, width=plan.bounds.width)  # each lane has work to carry on
-    return replace(plan, bounds=bounds, sandboxed=settings.sandboxed)
+    plan = configure_resume(last, ledger, budget, settings.routes, settings.cluster or "none", os.environ)
+    limits = replace(settings.bounds, width=plan.limits.width)  # each lane has work to carry on
+    return replace(plan, limits=limits, sandboxed=settings.sandboxed)
 
 
 def _name(tick: Tick, outcome: Outcome | None, stop: HarnessError | None) -> str:
@@ -118,7 +124,8 @@ def _reason_to_halt(
 ) -> tuple[Halt, str] | None:
     if outcome is None:
         return None
-    call, most = ledger.database.call, ScheduleSettings.of(schedule).give_up_after
+    call = ledger.database.call
+    most = ScheduleSettings.of(schedule).give_up_after
     if isinstance(outcome.stop, OverbilledError | CostlyStepError):
         return "failing", str(tick.detail)
     if tick.outcome == "budget_exhausted":

@@ -144,7 +144,8 @@ class Launchd(Timer):
     def install(self, timing: Timing) -> None:
         self.remove(timing)
         # A running tick outlasts bootout, and bootstrap fails until it has gone.
-        deadline, service = time.monotonic() + _BOOTOUT_SECONDS, f"gui/{os.getuid()}/{timing.name}"
+        deadline = time.monotonic() + _BOOTOUT_SECONDS
+        service = f"gui/{os.getuid()}/{timing.name}"
         while time.monotonic() < deadline and not _run("launchctl", "print", service, check=False).returncode:
             time.sleep(0.5)
         self._write(timing)
@@ -171,7 +172,8 @@ class Cron(Timer):
         _run("crontab", "-", feed=self._other_lines(timing))
 
     def next_firing(self, timing: Timing, last: float) -> float:
-        now, step = datetime.now(), timedelta(minutes=self._minutes(timing))
+        now = datetime.now()
+        step = timedelta(minutes=self._minutes(timing))
         midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
         return (midnight + ((now - midnight) // step + 1) * step).timestamp()
 

@@ -10,28 +10,29 @@ from dataclasses import dataclass, field
 
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_fixed
 
+from harness.aio import ChangeSignal, uninterrupted
 from harness.errors import BudgetExhaustedError, HarnessError, InterruptError, LedgerError, OverbilledError
 from harness.ledger import accounts, budgets
-from harness.ledger.accounts import Cap, Purpose, Refusal, Settlement
-from harness.ledger.journal import StepKey, UnreadReply, keep_reply
+from harness.ledger.accounts import CallLabel, Cap, CapRefusal, Settlement
+from harness.ledger.journal import PaidReply, StepKey, keep_reply
 from harness.ledger.store import Ledger
 from harness.log import log
 from harness.spend.money import dollars
-from harness.waiting import Changes, uninterrupted
 
 # Another process that shares a cap cannot wake us.
 _POLL_SECONDS = 1
 # With so many of our own requests in flight, a write waits this long for others to share its commit.
-_BUSY_HOLDS, _BUSY_LINGER = 16, 0.02
+_BUSY_HOLDS = 16
+_BUSY_LINGER = 0.02
 
 Write = Callable[[sqlite3.Connection], None]
 
 
 @dataclass(frozen=True)
-class Hold:
+class Reservation:
     id: int
     amount: int
-    purpose: Purpose
+    label: CallLabel
 
 
 class Gate:
@@ -46,7 +47,7 @@ class Gate:
         self._noted_at = 0.0
         self._own_holds: set[int] = set()
         self._queue = asyncio.Lock()
-        self._changes = Changes()
+        self._changes = ChangeSignal()
 
     def close(self, cause: HarnessError) -> HarnessError:
         """Admit nothing more. Calls in flight finish, and are settled."""
@@ -83,14 +84,14 @@ class Gate:
     def balance(self) -> Cap:
         return self.database.read(accounts.read_cap, accounts.run_cap_id(self.run_id))
 
-    async def reserve(self, tab: "Tab", worst_case: int, request: bytes) -> Hold:
+    async def reserve(self, account: "AttemptAccount", worst_case: int, request: bytes) -> Reservation:
         """Hold `worst_case`, waiting in line if it fits only once other holds have settled."""
-        if not self._queue.locked() and (hold := await self._try(tab, worst_case, request)):
+        if not self._queue.locked() and (hold := await self._try(account, worst_case, request)):
             return hold
         async with self._queue:
             while True:
                 changed = self._changes.next
-                if hold := await self._try(tab, worst_case, request):
+                if hold := await self._try(account, worst_case, request):
                     return hold
                 try:
                     async with asyncio.timeout(_POLL_SECONDS):
@@ -98,7 +99,7 @@ class Gate:
                 except TimeoutError:
                     await uninterrupted(asyncio.to_thread(self.ledger.close_dead_runs))
 
-    async def settle(self, hold: Hold, settlement: Settlement, also: Write | None = None) -> None:
+    async def settle(self, hold: Reservation, settlement: Settlement, also: Write | None = None) -> None:
         """`also` is written in the same transaction."""
         self._own_holds.discard(hold.id)
         self._set_linger()
@@ -108,43 +109,45 @@ class Gate:
     def _set_linger(self) -> None:
         self.database.linger = _BUSY_LINGER if len(self._own_holds) >= _BUSY_HOLDS else 0
 
-    async def _try(self, tab: "Tab", amount: int, request: bytes) -> Hold | None:
-        self.check_open(tab.under_way)
-        pending = self.database.transact(self._write_reservation, tab, amount, request)
+    async def _try(self, account: "AttemptAccount", amount: int, request: bytes) -> Reservation | None:
+        self.check_open(account.under_way)
+        pending = self.database.transact(self._write_reservation, account, amount, request)
         try:
             answer = await pending
-            self.check_open(tab.under_way)
+            self.check_open(account.under_way)
         except (asyncio.CancelledError, HarnessError) as error:
             if isinstance(error, LedgerError):
                 self.close(error)
             if not pending.exception() and isinstance(unused := pending.result(), int):
-                await self.settle(Hold(unused, amount, tab.purpose), Settlement("released", 0))
+                await self.settle(Reservation(unused, amount, account.label), Settlement("released", 0))
             raise
-        if not isinstance(answer, Refusal):
-            if tab.step:  # the gateway's have none, and their first byte should not wait
+        if not isinstance(answer, CapRefusal):
+            if account.step:  # the gateway's have none, and their first byte should not wait
                 self._own_holds.add(answer)
                 self._set_linger()
-            return Hold(answer, amount, tab.purpose)
+            return Reservation(answer, amount, account.label)
         if answer.final:
-            raise self.close(short_of(answer.cap, f"the next {tab.purpose.role} request could cost", amount))
+            raise self.close(
+                short_of(answer.cap, f"the next {account.label.role} request could cost", amount)
+            )
         return None
 
     def _write_reservation(
-        self, db: sqlite3.Connection, tab: "Tab", amount: int, request: bytes
-    ) -> int | Refusal:
+        self, db: sqlite3.Connection, account: "AttemptAccount", amount: int, request: bytes
+    ) -> int | CapRefusal:
         self.ledger.check_room()
         cap_ids = budgets.caps_binding(db, self.run_id)
-        if tab.call_cap is not None:
-            cap_ids.append(f"call:{self.run_id}:{self._sitting}:{tab.purpose.step}")
-            accounts.set_cap(db, cap_ids[-1], "its route's budget_usd", tab.call_cap)
-        return accounts.reserve(db, self.run_id, tab.purpose, cap_ids, amount, request)
+        if account.call_cap is not None:
+            cap_ids.append(f"call:{self.run_id}:{self._sitting}:{account.label.step}")
+            accounts.set_cap(db, cap_ids[-1], "its route's budget_usd", account.call_cap)
+        return accounts.reserve(db, self.run_id, account.label, cap_ids, amount, request)
 
-    async def _settle(self, hold: Hold, settlement: Settlement, also: Write | None) -> None:
+    async def _settle(self, hold: Reservation, settlement: Settlement, also: Write | None) -> None:
         if settlement.cost > hold.amount:
             # Before the write, so that nothing is admitted on the strength of prices now known to be wrong.
             overrun = self.close(
                 OverbilledError(
-                    f"{hold.purpose.provider}:{hold.purpose.model} cost {dollars(settlement.cost)} for a "
+                    f"{hold.label.provider}:{hold.label.model} cost {dollars(settlement.cost)} for a "
                     f"request whose limits allowed {dollars(hold.amount)}; the ledger has the true amount"
                 )
             )
@@ -175,18 +178,18 @@ class Gate:
 
 
 @dataclass(frozen=True)
-class Tab:
+class AttemptAccount:
     """The gate as an adapter sees it: every request is charged to one attempt of one call."""
 
     gate: Gate
-    purpose: Purpose
+    label: CallLabel
     call_cap: int | None
     step: StepKey | None = None
     """Where its reply is kept for a resume."""
     under_way: bool = False
     reservations: list[int] = field(default_factory=list)
 
-    async def reserve(self, worst_case: int, request: bytes) -> Hold:
+    async def reserve(self, worst_case: int, request: bytes) -> Reservation:
         hold = await self.gate.reserve(self, worst_case, request)
         self.reservations.append(hold.id)
         return hold
@@ -197,7 +200,7 @@ class Tab:
 
     def keep(self, db: sqlite3.Connection, reply: str) -> None:
         if self.step:
-            keep_reply(db, self.step, UnreadReply(f"{self.purpose.provider}:{self.purpose.model}", reply))
+            keep_reply(db, self.step, PaidReply(f"{self.label.provider}:{self.label.model}", reply))
 
 
 def short_of(cap: Cap, need: str, amount: int) -> BudgetExhaustedError:

@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from harness.aio import ChangeSignal
 from harness.ledger import budgets
 from harness.spend.gate import Gate, short_of
-from harness.waiting import Changes
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,10 @@ class Pacer:
         self._gate = gate
         self._earmarked = 0
         self._queue = asyncio.Lock()
-        self._changes = Changes()
+        self._changes = ChangeSignal()
 
     @asynccontextmanager
-    async def earmark(
+    async def set_aside(
         self, what: str, forecast: Callable[[], Awaitable[list[Forecast]]]
     ) -> AsyncIterator[None]:
         """Set aside enough for a sequence of calls, waiting for other sequences to end if need be."""
@@ -53,7 +53,8 @@ class Pacer:
     async def _wait_for_room(self, what: str, forecast: Callable[[], Awaitable[list[Forecast]]]) -> int:
         while True:
             self._gate.check_open()
-            changed, earmarked = self._changes.next, self._earmarked
+            changed = self._changes.next
+            earmarked = self._earmarked
             needed = needed_for(await forecast())
             cap = await self._gate.database.transact(budgets.tightest_cap, self._gate.run_id)
             if earmarked + needed <= cap.left:

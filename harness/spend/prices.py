@@ -25,7 +25,7 @@ _Rate = Annotated[Decimal, Field(ge=0, le=PER_MILLION)]
 
 
 @dataclass(frozen=True)
-class Prompt:
+class PromptSize:
     tokens: int
     """A ceiling, for the part that can be measured."""
     images: int = 0
@@ -35,10 +35,10 @@ class Prompt:
 
 
 @dataclass(frozen=True)
-class Demand:
+class TokenCeiling:
     """The most that a request can use."""
 
-    prompt: Prompt
+    prompt: PromptSize
     output_tokens: int
     passes: int = 1
     """The provider runs the model again after each search or compaction."""
@@ -86,7 +86,7 @@ class Rates:
         tokens = prompt + cache + usage.output_tokens * self.output
         return self.request + extras.searches * self.search + tokens * extras.markup
 
-    def worst_case(self, demand: Demand, context: int | None) -> Decimal:
+    def worst_case(self, demand: TokenCeiling, context: int | None) -> Decimal:
         if demand.searches and not self.search and self != FREE:
             raise UnavailableError("its web search has no price")
         write = self._long_cache_write if demand.prompt.long_cache else self.cache_write

@@ -9,16 +9,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
+from harness.aio import uninterrupted
 from harness.errors import MalformedError
 from harness.files import File, Files, write_files
-from harness.process.child import Execution, Finished, Limits
-from harness.process.sandbox import Sandbox
-from harness.process.scratch import entries_under
+from harness.sandbox.child import Execution, Finished, Limits
+from harness.sandbox.sandbox import Sandbox
+from harness.sandbox.scratch import entries_under
 from harness.text import printable
-from harness.waiting import uninterrupted
 from harness.workspace.toolchain import Toolchain
 
-NotTaken = dict[str, Literal["binary", "link", "mode"]]
+IgnoredChanges = dict[str, Literal["binary", "link", "mode"]]
 """By path, what an agent did to its copy that is no edit of text."""
 
 _MAX_CHANGED_BYTES = 20_000_000
@@ -26,7 +26,7 @@ _MOST_NAMED = 100
 _LONG_AGO = 946_684_800  # 2000, since a zip file cannot hold a date before 1980
 
 
-def describe_not_taken(not_taken: NotTaken) -> str:
+def describe_not_taken(not_taken: IgnoredChanges) -> str:
     words = {"binary": "not text", "link": "a link", "mode": "its change of mode"}
     named = [f"{path} ({words[why]})" for path, why in not_taken.items()]
     more = len(named) - _MOST_NAMED
@@ -87,7 +87,9 @@ class Copy:
         watch: Callable[[bytes], str | None] | None = None,
     ) -> Finished:
         """Lay it out in the scratch folder `place`, and run a command there with no network."""
-        tools, folder, home = self.toolchain, self.folder_in(place), place / "home"
+        tools = self.toolchain
+        folder = self.folder_in(place)
+        home = place / "home"
         home.mkdir(parents=True)
         await uninterrupted(asyncio.to_thread(self.lay_out, folder))
         environment = {
@@ -112,10 +114,12 @@ class Copy:
         stdout, stderr = (text.replace(f"{folder}/", "") for text in (done.stdout, done.stderr))
         return replace(done, stdout=stdout, stderr=stderr)
 
-    def changes_in(self, folder: Path, only_text: bool = True) -> tuple[dict[str, File | None], NotTaken]:
+    def changes_in(
+        self, folder: Path, only_text: bool = True
+    ) -> tuple[dict[str, File | None], IgnoredChanges]:
         """What an agent did to this copy in `folder`: each changed file, or None for one that it deleted."""
         changes: dict[str, File | None] = dict.fromkeys(self.files)
-        not_taken: NotTaken = {}
+        not_taken: IgnoredChanges = {}
         room = _MAX_CHANGED_BYTES + sum(len(file.content) for file in self.files.values())
         try:
             for entry in entries_under([folder]):

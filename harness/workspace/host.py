@@ -7,14 +7,14 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.errors import ConfigError, UnavailableError
-from harness.process.sandbox import Sandbox, choose_sandbox
-from harness.process.scratch import scratch_root
-from harness.process.visibility import installed_software, leaving_out
+from harness.sandbox.readable_paths import installed_software, leaving_out
+from harness.sandbox.sandbox import Sandbox, choose_sandbox
+from harness.sandbox.scratch import scratch_root
 from harness.workspace.snapshot import SecretFilter
 
 
 @dataclass
-class Host:
+class SandboxHost:
     """The sandbox that works here, and the folders that nothing in it may read."""
 
     private: Sequence[Path]

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from harness.process.scratch import scratch_root
-from harness.process.survey import paths_in
+from harness.sandbox.scratch import scratch_root
 from harness.workspace.copy import Copy
+from harness.workspace.folder_state import paths_in
 from harness.workspace.git import Git
-from harness.workspace.host import Host
+from harness.workspace.host import SandboxHost
 from harness.workspace.listing import Listing, SizeLimit, is_litter, list_folder
 from harness.workspace.snapshot import SecretFilter, read_repository
 from harness.workspace.toolchain import outermost, repository_toolchain
@@ -37,7 +37,7 @@ class UserFolder:
     """Each `.git`, and what it leads to. A hook there would run outside the sandbox."""
 
     @classmethod
-    def examine(cls, folder: Path, host: Host, also_masked: list[Path]) -> Self:
+    def examine(cls, folder: Path, host: SandboxHost, also_masked: list[Path]) -> Self:
         private = [*host.private, scratch_root(), *also_masked]
         if (home := Path.home().resolve()).is_relative_to(folder):
             private += home.glob(".*")  # logins, and shell profiles with keys in them
@@ -54,7 +54,7 @@ class UserFolder:
         masked = [*private, *(folder / name for name in (*left_out, *_without_packages(listing)))]
         return cls(listing, left_out, outermost(_inside(folder, masked)), _inside(folder, histories))
 
-    def as_copy(self, host: Host) -> Copy:
+    def as_copy(self, host: SandboxHost) -> Copy:
         """For when the sandbox cannot guard the folder itself."""
         folder = self.listing.folder
         snapshot = read_repository(self.listing, host.secrets, with_ignored=False)
@@ -99,7 +99,8 @@ def _secrets_in_history(listing: Listing, known: Collection[str], secrets: Secre
     """The `.git` of a repository that has tracked a secret file, or a config that holds a login."""
     found = {}
     for name in listing.repositories:
-        git, history = Git(listing.folder / name), os.path.join(name, ".git")
+        git = Git(listing.folder / name)
+        history = os.path.join(name, ".git")
         tracked = git.output("ls-files", "-z", check=False) + git.output(*_LIST_PAST_FILES, check=False)
         for path in (os.path.join(name, os.fsdecode(path)) for path in set(tracked.split(b"\0")) if path):
             is_gone = path not in listing.files

@@ -144,11 +144,13 @@ class _Walk:
 
     def _learn_rules(self, prefix: str, names: Collection[str], has_rules: bool) -> bool:
         """Note what a repository or a `.gitignore` that starts here ignores. Gives whether rules apply."""
-        folder, found = self.listing.folder / prefix, None
+        folder = self.listing.folder / prefix
+        found = None
         if ".git" in names:
             self.listing.repositories.append(prefix.rstrip("/"))
             if prefix and self.asks_git:
-                found, has_rules = ignored_by_repository(folder), False
+                found = ignored_by_repository(folder)
+                has_rules = False
         if found is None and not has_rules and ".gitignore" in names and self.asks_git:
             found = ignored_by_own_rules(folder)
         self.ignored_names |= {prefix + name for name in found or ()}

@@ -17,7 +17,8 @@ from harness.workspace.secret_files import has_secret_name, why_secret
 REPOSITORY_LIMIT = SizeLimit(50_000, 500_000_000, "Have git ignore what no role needs to see")
 MAX_FILE_BYTES = 20_000_000
 """A larger file of a repository is not copied: commands read it in place."""
-_COPIED_IGNORED_FILES, _COPIED_IGNORED_BYTES = 20_000, 200_000_000
+_COPIED_IGNORED_FILES = 20_000
+_COPIED_IGNORED_BYTES = 200_000_000
 _BUILD_FOLDERS = ("build", "dist", "out", "target", ".gradle", ".next")
 _SCANNED_BYTES = 256_000  # of a file that is not copied
 _MOST_NAMED = 20
@@ -76,7 +77,8 @@ def read_task_folder(
 
     `clean` may take a secret out of a file that is needed.
     """
-    folder, ignored = listing.folder, listing.ignored_files
+    folder = listing.folder
+    ignored = listing.ignored_files
     limit.check(folder, listing.files | ignored)
     snapshot = Snapshot(folder)
     for name in sorted(listing.files | ignored):
@@ -96,7 +98,8 @@ def read_task_folder(
 
 def read_repository(listing: Listing, secrets: SecretFilter, with_ignored: bool) -> Snapshot:
     """Read a working tree with its submodules and links. `with_ignored` is for one that runs commands."""
-    folder, snapshot = listing.folder, Snapshot(listing.folder)
+    folder = listing.folder
+    snapshot = Snapshot(listing.folder)
     copied = {name: size for name, size in listing.files.items() if size <= MAX_FILE_BYTES}
     REPOSITORY_LIMIT.check(folder, copied)
 

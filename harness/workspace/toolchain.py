@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from harness.process.visibility import files_of_program, installed_software, search_path
-from harness.workspace.host import Host
+from harness.sandbox.readable_paths import files_of_program, installed_software, search_path
+from harness.workspace.host import SandboxHost
 from harness.workspace.listing import Listing
 
 _PYTHON_PROJECT = ("pyproject.toml", "setup.py", "setup.cfg")
@@ -36,7 +36,7 @@ class Toolchain:
     """The copy's path in its scratch folder: deep enough for the links beside it."""
 
 
-def repository_toolchain(listing: Listing, commands: Sequence[str], host: Host) -> Toolchain:
+def repository_toolchain(listing: Listing, commands: Sequence[str], host: SandboxHost) -> Toolchain:
     """A repository's own installed packages, and the programs that start its shell `commands`."""
     links = {name: listing.folder / name for name in listing.packages}
     readable = [*links.values()]

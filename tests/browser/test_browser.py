@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.campaign import dashboard
-from tests.provider import ENGINEER, HeldReply
-from tests.user import costing
+from tests.support.campaign import dashboard
+from tests.support.provider import ENGINEER, HeldReply
+from tests.support.terminal import costing
 
 OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 
@@ -21,7 +21,8 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    page, faults = browser.new_page(), []
+    page = browser.new_page()
+    faults = []
     page.on("dialog", lambda dialog: faults.append(dialog.message))
     page.on("pageerror", lambda error: faults.append(error))
     page.on(
@@ -53,18 +54,18 @@ def test_the_file_stands_alone_fits_the_screen_and_shows_markup_as_text(campaign
     assert (red < 128) == (scheme == "dark")
 
 
-def test_the_dashboard_follows_a_run_from_an_empty_ledger_to_one_calls_prompt(user, provider, page):
+def test_the_dashboard_follows_a_run_from_an_empty_ledger_to_one_calls_prompt(terminal, provider, page):
     expect.set_options(timeout=60_000)
     provider.script(ENGINEER, held := HeldReply(costing(90)))
-    with dashboard(user) as address:
+    with dashboard(terminal) as address:
         page.goto(address)
         expect(page.locator("main")).to_contain_text("No real runs here yet")
-        assert not user.ledger.exists()
-        process = user.start_run()
+        assert not terminal.ledger.exists()
+        process = terminal.start_run()
         expect(page.locator("dd.Money")).to_contain_text("held for calls in flight")
         page.get_by_text("Spend by model, provider").click()
         held.release.set()
-        run_id = user.finish(process).json["run_id"]
+        run_id = terminal.finish(process).json["run_id"]
         expect(page.locator("h1")).to_have_text(f"Run {run_id}: completed")
         expect(page.get_by_role("table", name="Spend by day")).to_be_visible()
         page.get_by_role("link", name=f"{run_id}-1.1").click()
@@ -89,8 +90,8 @@ def test_the_menu_keeps_the_token_and_no_cookie_or_referer_carries_it(campaign, 
         assert page.context.cookies() == []
 
 
-def test_a_page_from_an_earlier_start_says_to_open_the_new_address(user, page):
-    with dashboard(user) as address:
+def test_a_page_from_an_earlier_start_says_to_open_the_new_address(terminal, page):
+    with dashboard(terminal) as address:
         page.goto(address)
-    with dashboard(user, port=urlsplit(address).port):
+    with dashboard(terminal, port=urlsplit(address).port):
         expect(page.locator("#state")).to_contain_text("open the new address", timeout=60_000)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tests.wires import Tool
+from tests.support.formats import Tool
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ import shutil
 import pytest
 
 from tests.clis.agents import AGENTS
-from tests.desk import vendors_at
+from tests.support.dispatch import vendors_at
 
 
 @pytest.fixture
-def user(user, provider):
+def terminal(terminal, provider):
     programs = [shutil.which(name) for name in ("node", *(agent.name for agent in AGENTS))]
     assert all(programs), "run these with make test-clis"
     path = os.pathsep.join([*dict.fromkeys(map(os.path.dirname, programs)), os.defpath])
-    user.environment |= vendors_at(provider) | {"PATH": path}
-    (user.project / "notes.txt").write_text("the-first-note\n")
-    return user
+    terminal.environment |= vendors_at(provider) | {"PATH": path}
+    (terminal.project / "notes.txt").write_text("the-first-note\n")
+    return terminal

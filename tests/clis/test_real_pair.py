@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from tests.clis.agents import CLAUDE, CODEX
-from tests.desk import priced
-from tests.pairing import (
+from tests.support.dispatch import priced
+from tests.support.pairing import (
     CHECK,
     a_plan,
     differences,
@@ -18,14 +18,14 @@ from tests.pairing import (
     make_repository,
     plan_review,
 )
-from tests.provider import Raw
+from tests.support.provider import Raw
 
 each_way = pytest.mark.parametrize(
     ("author", "judge"), [(CLAUDE, CODEX), (CODEX, CLAUDE)], ids=["claude", "codex"]
 )
 
 
-def pair(user, author, judge, *arguments):
+def pair(terminal, author, judge, *arguments):
     roles = {
         "planner": author,
         "plan-reviewer": judge,
@@ -33,21 +33,19 @@ def pair(user, author, judge, *arguments):
         "implementation-reviewer": judge,
     }
     routes = "".join(f'[routes.{role}]\nchain = ["{agent.link}"]\n' for role, agent in roles.items())
-    user.routes.write_text(routes + priced(author.link, judge.link))
-    return user.harness(*arguments, "--routes", user.routes, "--json", cwd=user.project)
+    terminal.routes.write_text(routes + priced(author.link, judge.link))
+    return terminal.harness(*arguments, "--routes", terminal.routes, "--json", cwd=terminal.project)
 
 
 @each_way
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
 def test_a_plan_is_revised_implemented_and_fixed_in_a_continued_conversation(
-    user, provider, author, judge, sandbox
+    terminal, provider, author, judge, sandbox
 ):
-    make_repository(user)
-    user.environment["HARNESS_SANDBOX"], before, done = (
-        sandbox,
-        everything_in(user),
-        author.answer(implemented()),
-    )
+    make_repository(terminal)
+    terminal.environment["HARNESS_SANDBOX"] = sandbox
+    before = everything_in(terminal)
+    done = author.answer(implemented())
     breaks, mends = (
         author.shell("sed -i s/+/-/ sum.py; rm old.txt"),
         author.shell("sed -i 's/- b/+ b  # kept/' sum.py"),
@@ -62,8 +60,9 @@ def test_a_plan_is_revised_implemented_and_fixed_in_a_continued_conversation(
         done,
     )
     provider.script(judge.model, *map(judge.answer, (plan_review("No sign."), plan_review(), judged())))
-    result = pair(user, author, judge, "quick", "Subtract too.", "--check", CHECK)
-    assert (result.code, user.query("SELECT kind, detail FROM failures")) == (0, []), result.err
+    result = pair(terminal, author, judge, "quick", "Subtract too.", "--check", CHECK)
+    assert result.code == 0, result.err
+    assert terminal.query("SELECT kind, detail FROM failures") == [], result.err
     assert [call["continued"] for call in result.json["calls"]] == [
         False,
         False,
@@ -79,15 +78,17 @@ def test_a_plan_is_revised_implemented_and_fixed_in_a_continued_conversation(
         True,
         1,
     )
-    assert differences(before, everything_in(user)) == ["old.txt", "sum.py"]
-    assert b"a + b  # kept" in (user.project / "sum.py").read_bytes()
-    assert user.spent == provider.bill
+    assert differences(before, everything_in(terminal)) == ["old.txt", "sum.py"]
+    assert b"a + b  # kept" in (terminal.project / "sum.py").read_bytes()
+    assert terminal.spent == provider.bill
 
 
 @each_way
-def test_if_it_cannot_continue_a_fresh_agent_gets_the_history_and_the_edits(user, provider, author, judge):
-    make_repository(user)
-    (user.home / "plan.md").write_text("Add sub.")
+def test_if_it_cannot_continue_a_fresh_agent_gets_the_history_and_the_edits(
+    terminal, provider, author, judge
+):
+    make_repository(terminal)
+    (terminal.home / "plan.md").write_text("Add sub.")
     done = author.answer(implemented())
     replies = iter([author.shell("echo first > new.txt"), done, author.shell("rev new.txt"), done])
 
@@ -97,7 +98,7 @@ def test_if_it_cannot_continue_a_fresh_agent_gets_the_history_and_the_edits(user
 
     provider.script(author.model, refuses_to_continue)
     provider.script(judge.model, judge.answer(judged("Too short.")), judge.answer(judged()))
-    result = pair(user, author, judge, "implement", "--plan", user.home / "plan.md")
+    result = pair(terminal, author, judge, "implement", "--plan", terminal.home / "plan.md")
     assert [call["continued"] for call in result.json["calls"]] == [False, False, False, True], result.err
     last = json.dumps(provider.sent_to(author.model)[-1])
     assert [text in last for text in ("Add sub.", "+first", "Too short.", "tsrif", "echo first")] == [
@@ -106,21 +107,21 @@ def test_if_it_cannot_continue_a_fresh_agent_gets_the_history_and_the_edits(user
 
 
 @pytest.mark.parametrize("agent", [CLAUDE, CODEX], ids=lambda agent: agent.name)
-def test_it_finds_the_skill_that_init_writes(user, provider, agent):
-    subprocess.run(["git", "init", "-q", user.project], check=True)
-    user.harness("init", "--skill", agent.name, cwd=user.project)
+def test_it_finds_the_skill_that_init_writes(terminal, provider, agent):
+    subprocess.run(["git", "init", "-q", terminal.project], check=True)
+    terminal.harness("init", "--skill", agent.name, cwd=terminal.project)
     provider.script(agent.model, "Hello.")
-    user.routes.write_text(priced(agent.link))
-    user.harness(
+    terminal.routes.write_text(priced(agent.link))
+    terminal.harness(
         "meter",
         "--budget",
         5,
         "--routes",
-        user.routes,
+        terminal.routes,
         "--",
         agent.name,
         *agent.headless,
         "Hi.",
-        cwd=user.project,
+        cwd=terminal.project,
     )
     assert re.search("harness: Have other models|harness/SKILL.md", json.dumps(provider.requests))

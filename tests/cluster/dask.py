@@ -6,18 +6,22 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.user import wait_until
+from tests.support.terminal import wait_until
 
 _DASK = Path(sys.executable).with_name("dask")
 
 
 class Dask:
     def __init__(self, folder: Path, workers: int, variables: dict[str, str] | None = None) -> None:
-        self._folder, self._variables, self._count = folder / "dask", variables or {}, workers
-        self._started, self.workers = [], []
+        self._folder = folder / "dask"
+        self._variables = variables or {}
+        self._count = workers
+        self._started = []
+        self.workers = []
 
     def __enter__(self) -> "Dask":
-        file, protocol = self._folder / "scheduler.json", "tls" if self._variables else "tcp"
+        file = self._folder / "scheduler.json"
+        protocol = "tls" if self._variables else "tcp"
         place = ("--host", "127.0.0.1", "--port", "0", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
         try:
             self.scheduler = self._start(

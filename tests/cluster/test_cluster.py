@@ -14,15 +14,15 @@ import trustme
 from distributed import Client
 
 from tests.cluster.dask import Dask
-from tests.provider import ENGINEER, FALSIFIER, HeldReply, Raw, envelope
-from tests.user import PROGRAM, costing, never_repairing, processes_with, proposes, wait_until
+from tests.support.provider import ENGINEER, FALSIFIER, HeldReply, Raw, envelope
+from tests.support.terminal import PROGRAM, costing, never_repairing, processes_with, proposes, wait_until
 
 MARK = "sleep-in-a-build"
 
 
 @pytest.fixture
-def dask(user):
-    with Dask(user.home, workers=2) as cluster:
+def dask(terminal):
+    with Dask(terminal.home, workers=2) as cluster:
         yield cluster
 
 
@@ -37,19 +37,19 @@ def building(worker):
     return [process for process in processes_with(MARK) if process.pid in family]
 
 
-def outcomes(user, run_id):
-    return user.query(f"SELECT status, score FROM candidates WHERE run_id = '{run_id}' ORDER BY rowid")
+def outcomes(terminal, run_id):
+    return terminal.query(f"SELECT status, score FROM candidates WHERE run_id = '{run_id}' ORDER BY rowid")
 
 
-def test_scores_equal_the_local_ones_and_the_sandbox_holds(user, provider, dask):
-    stolen = f"open({str(user.task / 'holdout/answer')!r})\n" + PROGRAM.replace("100", "1")
+def test_scores_equal_the_local_ones_and_the_sandbox_holds(terminal, provider, dask):
+    stolen = f"open({str(terminal.task / 'holdout/answer')!r})\n" + PROGRAM.replace("100", "1")
     replies = (costing(90), costing(95), costing(1, "n"), proposes(stolen), costing(80))
     found = []
     for ledger, options in (("near", ()), ("far", ("--cluster", dask.address))):
-        user.environment["HARNESS_LEDGER"] = str(user.home / ledger)
-        user.ledger = user.home / ledger
+        terminal.environment["HARNESS_LEDGER"] = str(terminal.home / ledger)
+        terminal.ledger = terminal.home / ledger
         provider.script(ENGINEER, never_repairing(*replies))
-        found.append(outcomes(user, user.run(*options, generations=len(replies)).json["run_id"]))
+        found.append(outcomes(terminal, terminal.run(*options, generations=len(replies)).json["run_id"]))
     expected = [
         ("baseline", 100),
         ("promoted", 90),
@@ -64,125 +64,133 @@ def test_scores_equal_the_local_ones_and_the_sandbox_holds(user, provider, dask)
     assert "harness" not in json.dumps(list(plugins.values()))
 
 
-def test_a_worker_gets_the_task_once_needs_no_shared_disk_and_may_join_late(user, provider):
-    (user.task / "data").write_bytes(random.Random(0).randbytes(size := 5_000_000))
+def test_a_worker_gets_the_task_once_needs_no_shared_disk_and_may_join_late(terminal, provider):
+    (terminal.task / "data").write_bytes(random.Random(0).randbytes(size := 5_000_000))
     provider.script(ENGINEER, *map(costing, range(101, 109)))
-    with Dask(user.home, workers=0) as dask:
-        running = user.start_run("--cluster", dask.address, generations=8)
+    with Dask(terminal.home, workers=0) as dask:
+        running = terminal.start_run("--cluster", dask.address, generations=8)
         wait_until(
             lambda: any(
-                "waiting for a worker" in log.read_text() for log in user.ledger.glob("runs/*/log.jsonl")
+                "waiting for a worker" in log.read_text() for log in terminal.ledger.glob("runs/*/log.jsonl")
             )
         )
-        user.task.rename(user.home / "gone")
+        terminal.task.rename(terminal.home / "gone")
         dask.add_workers(1)
-        assert user.finish(running).json["candidates"] == 8
+        assert terminal.finish(running).json["candidates"] == 8
         sockets = subprocess.run(["ss", "-tinp"], capture_output=True, text=True, check=True).stdout
         received = re.findall(rf"pid={dask.workers[0].pid},.*\n.*bytes_received:(\d+)", sockets)
     assert size < sum(map(int, received)) < 2 * size
-    assert user.fates == ["not_better"] * 8
+    assert terminal.fates == ["not_better"] * 8
 
 
-def test_a_worker_killed_in_an_evaluation_loses_nothing_and_repeats_no_call(user, provider, dask):
+def test_a_worker_killed_in_an_evaluation_loses_nothing_and_repeats_no_call(terminal, provider, dask):
     provider.script(ENGINEER, slowly(90))
-    running = user.start_run("--cluster", dask.address)
+    running = terminal.start_run("--cluster", dask.address)
     victim = wait_until(lambda: next(filter(building, dask.workers), None))
     orphans = building(victim)
     victim.kill()
-    result = user.finish(running)
-    assert (result.code, result.json["best_score"]) == (0, 90)
-    assert (len(provider.requests), user.spent) == (3, provider.bill)
+    result = terminal.finish(running)
+    assert result.code == 0
+    assert result.json["best_score"] == 90
+    assert len(provider.requests) == 3
+    assert terminal.spent == provider.bill
     assert not any(process.is_running() for process in orphans)
     assert "lost a worker workers=1" in result.err
 
 
 @pytest.mark.parametrize("carries_on", ["elsewhere", "here"])
-def test_a_lost_scheduler_stops_the_run_resumably(user, provider, dask, carries_on):
+def test_a_lost_scheduler_stops_the_run_resumably(terminal, provider, dask, carries_on):
     provider.script(ENGINEER, slowly(90, seconds=1))
-    running = user.start_run("--cluster", dask.address)
+    running = terminal.start_run("--cluster", dask.address)
     wait_until(lambda: any(map(building, dask.workers)))
     dask.scheduler.kill()
-    result = user.finish(running)
-    assert (result.code, user.fates) == (4, ["unfinished"])
+    result = terminal.finish(running)
+    assert result.code == 4
+    assert terminal.fates == ["unfinished"]
     assert f"scheduler was lost; harness resume {result.json['run_id']}" in result.json["error"]
     assert "Traceback" not in result.err
-    with Dask(user.home / "second", workers=1) as second:
-        resumed = user.resume("--cluster", second.address if carries_on == "elsewhere" else "none")
-    assert (resumed.json["best_score"], len(provider.requests), user.spent) == (90, 3, provider.bill)
+    with Dask(terminal.home / "second", workers=1) as second:
+        resumed = terminal.resume("--cluster", second.address if carries_on == "elsewhere" else "none")
+    assert resumed.json["best_score"] == 90
+    assert len(provider.requests) == 3
+    assert terminal.spent == provider.bill
 
 
-def test_a_task_goes_only_to_workers_with_its_resources(user, provider, dask):
-    user.change("task.toml", "goal", "resources = { GPU = 1 }\ngoal")
+def test_a_task_goes_only_to_workers_with_its_resources(terminal, provider, dask):
+    terminal.change("task.toml", "goal", "resources = { GPU = 1 }\ngoal")
     provider.script(ENGINEER, costing(90))
-    waiting = user.start_run("--cluster", dask.address)
-    wait_until(lambda: any("GPU" in log.read_text() for log in user.ledger.glob("runs/*/log.jsonl")))
+    waiting = terminal.start_run("--cluster", dask.address)
+    wait_until(lambda: any("GPU" in log.read_text() for log in terminal.ledger.glob("runs/*/log.jsonl")))
     waiting.send_signal(signal.SIGINT)
-    assert (user.finish(waiting).code, provider.requests) == (130, [])
+    assert terminal.finish(waiting).code == 130
+    assert provider.requests == []
     dask.add_workers(1, "--resources", "GPU=1", "--name", "big")
-    assert user.resume().json["best_score"] == 90
+    assert terminal.resume().json["best_score"] == 90
     with Client(dask.address, set_as_default=False) as client:
         done = client.run(lambda dask_worker: (dask_worker.name, dask_worker.state.executed_count))
     assert [name for name, count in done.values() if count] == ["big"]
 
 
-def test_tls_settings_are_passed_through(user, provider):
-    (authority := trustme.CA()).cert_pem.write_to_path(user.home / "ca.pem")
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(user.home / "both.pem")
+def test_tls_settings_are_passed_through(terminal, provider):
+    (authority := trustme.CA()).cert_pem.write_to_path(terminal.home / "ca.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(terminal.home / "both.pem")
     prefix = "DASK_DISTRIBUTED__COMM__TLS__"
     variables = {
-        f"{prefix}{who}__CERT": str(user.home / "both.pem") for who in ("SCHEDULER", "WORKER", "CLIENT")
+        f"{prefix}{who}__CERT": str(terminal.home / "both.pem") for who in ("SCHEDULER", "WORKER", "CLIENT")
     }
-    variables[f"{prefix}CA_FILE"] = str(user.home / "ca.pem")
+    variables[f"{prefix}CA_FILE"] = str(terminal.home / "ca.pem")
     provider.script(ENGINEER, costing(90))
-    with Dask(user.home, workers=1, variables=variables) as dask:
+    with Dask(terminal.home, workers=1, variables=variables) as dask:
         assert dask.address.startswith("tls://")
-        assert (user.run("--cluster", dask.address).code, provider.requests) == (2, [])
-        assert "write tls://" in user.run("--cluster", dask.address.removeprefix("tls://")).err
-        user.environment |= variables
-        assert user.run("--cluster", dask.address).json["best_score"] == 90
+        assert terminal.run("--cluster", dask.address).code == 2
+        assert provider.requests == []
+        assert "write tls://" in terminal.run("--cluster", dask.address.removeprefix("tls://")).err
+        terminal.environment |= variables
+        assert terminal.run("--cluster", dask.address).json["best_score"] == 90
 
 
 def test_what_a_worker_lacks_or_an_address_with_nothing_there_is_named_and_costs_nothing(
-    user, provider, dask, dead_url
+    terminal, provider, dask, dead_url
 ):
-    result = user.run("--cluster", dead_url.replace("http", "tcp").removesuffix("/v1"))
-    assert (result.code, "cannot reach a Dask scheduler" in result.err) == (2, True)
+    result = terminal.run("--cluster", dead_url.replace("http", "tcp").removesuffix("/v1"))
+    assert result.code == 2
+    assert "cannot reach a Dask scheduler" in result.err
     assert "object at" not in result.err
-    user.change("task.toml", "goal", 'python = "/no/python"\ngoal')
-    result = user.run("--cluster", dask.address)
-    assert (result.code, provider.requests) == (2, [])
+    terminal.change("task.toml", "goal", 'python = "/no/python"\ngoal')
+    result = terminal.run("--cluster", dask.address)
+    assert result.code == 2
+    assert provider.requests == []
     assert re.search("the worker .* was not found", result.err)
-    assert "failed closed\nStopped" in user.harness("show", result.json["run_id"]).out
+    assert "failed closed\nStopped" in terminal.harness("show", result.json["run_id"]).out
 
 
-def test_a_task_whose_own_program_fails_is_bad_input_as_it_is_here(user, provider, dask):
-    user.change("program.py", "n + n", "n")
-    for result in (user.run(), user.run("--cluster", dask.address)):
-        assert (result.code, "own program has no valid score" in result.err, provider.requests) == (
-            2,
-            True,
-            [],
-        )
+def test_a_task_whose_own_program_fails_is_bad_input_as_it_is_here(terminal, provider, dask):
+    terminal.change("program.py", "n + n", "n")
+    for result in (terminal.run(), terminal.run("--cluster", dask.address)):
+        assert result.code == 2
+        assert "own program has no valid score" in result.err
+        assert provider.requests == []
 
 
-def test_each_measurement_names_its_worker_and_that_workers_sandbox(user, provider):
+def test_each_measurement_names_its_worker_and_that_workers_sandbox(terminal, provider):
     provider.script(ENGINEER, costing(90))
-    with Dask(user.home, workers=0) as dask:
+    with Dask(terminal.home, workers=0) as dask:
         dask.add_workers(1, "--name", "far", variables={"HARNESS_SANDBOX": "landlock"})
-        best = user.run("--cluster", dask.address).json["best_candidate"]
-    report = user.harness("report", "--json").json
+        best = terminal.run("--cluster", dask.address).json["best_candidate"]
+    report = terminal.harness("report", "--json").json
     places = [measurement["worker"] for measurement in report["promotions"][0]["measurements"]]
-    assert (report["cluster"], places) == (dask.address, [{"name": "far", "sandbox": "landlock"}] * 3)
-    assert "far, in landlock" in user.harness("show", best).out
-    assert dask.address not in user.harness("report", "--json", "--public").out
+    assert report["cluster"] == dask.address
+    assert places == [{"name": "far", "sandbox": "landlock"}] * 3
+    assert "far, in landlock" in terminal.harness("show", best).out
+    assert dask.address not in terminal.harness("report", "--json", "--public").out
 
 
 @pytest.mark.parametrize("role", [ENGINEER, FALSIFIER])
-def test_a_worker_that_breaks_after_it_has_worked_stops_the_run_and_condemns_nobody(user, provider, role):
-    (data := user.home / "data").mkdir()
+def test_a_worker_that_breaks_after_it_has_worked_stops_the_run_and_condemns_nobody(terminal, provider, role):
+    (data := terminal.home / "data").mkdir()
     (data / "needed").touch()
-    user.change("task.toml", "[inputs]", f'[sandbox]\nread = ["{data}"]\n[inputs]')
-    user.change("score.py", "valid = ", f"valid = os.path.exists('{data}/needed') and ")
+    terminal.change("task.toml", "[inputs]", f'[sandbox]\nread = ["{data}"]\n[inputs]')
+    terminal.change("score.py", "valid = ", f"valid = os.path.exists('{data}/needed') and ")
     replies = map(costing, range(1, 100)) if role == ENGINEER else iter([envelope("kill", cases=["7"])])
 
     def breaking(_):
@@ -191,48 +199,53 @@ def test_a_worker_that_breaks_after_it_has_worked_stops_the_run_and_condemns_nob
 
     provider.script(ENGINEER, costing(90))
     provider.script(role, breaking)
-    with Dask(user.home, workers=1) as dask:
-        result = user.run("--cluster", dask.address, "--patience", 50, generations=50)
+    with Dask(terminal.home, workers=1) as dask:
+        result = terminal.run("--cluster", dask.address, "--patience", 50, generations=50)
         assert result.code == 4
-        assert user.fates == ["unfinished"]
-        assert user.resume().code == 4
+        assert terminal.fates == ["unfinished"]
+        assert terminal.resume().code == 4
     assert "own program has no valid score there" in result.err
-    assert user.query("SELECT * FROM counterexamples") == []
+    assert terminal.query("SELECT * FROM counterexamples") == []
 
 
-def test_a_worker_that_cannot_run_the_task_condemns_no_candidate(user, provider):
-    lacking = user.home / "venv/bin/python"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", user.home / "venv"], check=True)
-    user.change("task.toml", '"-S", "score.py"', '"score.py"')
-    user.change("score.py", "import json", "import psutil, json")
+def test_a_worker_that_cannot_run_the_task_condemns_no_candidate(terminal, provider):
+    lacking = terminal.home / "venv/bin/python"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", terminal.home / "venv"], check=True)
+    terminal.change("task.toml", '"-S", "score.py"', '"score.py"')
+    terminal.change("score.py", "import json", "import psutil, json")
     provider.script(ENGINEER, held := HeldReply(costing(90)))
-    with Dask(user.home, workers=1) as dask:
-        running = user.start_run("--cluster", dask.address)
+    with Dask(terminal.home, workers=1) as dask:
+        running = terminal.start_run("--cluster", dask.address)
         assert held.arrived.wait(60)
         dask.add_workers(1, "--name", "odd", variables={"HARNESS_PYTHON": str(lacking)})
         dask.workers[0].kill()
         held.release.set()
-        result = user.finish(running)
-    assert (result.code, user.fates) == (4, ["unfinished"])
+        result = terminal.finish(running)
+    assert result.code == 4
+    assert terminal.fates == ["unfinished"]
     assert re.search("(?s)the worker odd: .*psutil", result.err)
-    assert (user.resume("--cluster", "none").json["best_score"], len(provider.requests)) == (90, 3)
+    assert terminal.resume("--cluster", "none").json["best_score"] == 90
+    assert len(provider.requests) == 3
 
 
-def test_a_port_that_says_nothing_is_given_up_and_that_run_is_not_the_one_resumed(user, provider):
+def test_a_port_that_says_nothing_is_given_up_and_that_run_is_not_the_one_resumed(terminal, provider):
     provider.script(ENGINEER, Raw(404), costing(90))
-    stopped = user.run().json["run_id"]
+    stopped = terminal.run().json["run_id"]
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        result = user.run("--cluster", f"127.0.0.1:{silent.getsockname()[1]}")
-    assert (result.code, "cannot reach" in result.err, "Warning" in result.err) == (2, True, False)
-    assert user.resume().json["run_id"] == stopped
+        result = terminal.run("--cluster", f"127.0.0.1:{silent.getsockname()[1]}")
+    assert result.code == 2
+    assert "cannot reach" in result.err
+    assert ("Warning" in result.err) is False
+    assert terminal.resume().json["run_id"] == stopped
 
 
 @pytest.mark.parametrize("address", ["", "127.0.0.1", "tpc://127.0.0.1:8786", "tcp://127.0.0.1:87860"])
-def test_what_is_no_address_is_refused_before_there_is_a_run_or_a_schedule(user, address):
-    user.write_keys()
+def test_what_is_no_address_is_refused_before_there_is_a_run_or_a_schedule(terminal, address):
+    terminal.write_keys()
     for result in (
-        user.run("--cluster", address),
-        user.harness(*user.schedule("install", "--print", "--cluster", address)),
+        terminal.run("--cluster", address),
+        terminal.harness(*terminal.schedule("install", "--print", "--cluster", address)),
     ):
-        assert (result.code, "is not a scheduler's address" in result.err) == (2, True)
-    assert not user.ledger.exists()
+        assert result.code == 2
+        assert "is not a scheduler's address" in result.err
+    assert not terminal.ledger.exists()

@@ -8,7 +8,9 @@ import sys
 from functools import partial
 from itertools import count
 
-fatal, when, writes = int(sys.argv[1]), sys.argv[2], count(1)
+fatal = int(sys.argv[1])
+when = sys.argv[2]
+writes = count(1)
 
 
 class Dying(sqlite3.Connection):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.user import Result
+from tests.support.terminal import Result
 
 ROOT = Path(__file__).parents[2]
 FOR_PIP = dict(os.environ)
@@ -79,7 +79,8 @@ def test_it_runs_with_the_checkout_gone(clone, tmp_path, source):
         return Result(done.returncode, done.stdout, done.stderr)
 
     first = run("run", "--budget", "200")
-    assert (first.code, "REHEARSAL" in first.err) == (0, True)
+    assert first.code == 0
+    assert "REHEARSAL" in first.err
     assert re.search(r"65780 -> \d+", run("report").out)
     assert (
         run("-c", "import harness; print(harness.read_runs()[0].status)", program="python").out

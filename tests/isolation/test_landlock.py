@@ -15,15 +15,15 @@ from pathlib import Path
 
 import pytest
 
-from harness.process import child
-from harness.process.child import Execution, Limits
-from harness.process.landlock import run_in_landlock
-from harness.process.packages import how_to_get_bubblewrap
-from harness.process.visibility import installed_software
-from tests.desk import priced, vendors_at
-from tests.fake_cli import LINK, MODEL, install
-from tests.provider import ENGINEER
-from tests.user import PROGRAM, never_repairing, processes_with, proposes, sleeper
+from harness.sandbox import child
+from harness.sandbox.child import Execution, Limits
+from harness.sandbox.landlock import run_in_landlock
+from harness.sandbox.packages import how_to_get_bubblewrap
+from harness.sandbox.readable_paths import installed_software
+from tests.support.dispatch import priced, vendors_at
+from tests.support.fake_cli import LINK, MODEL, install
+from tests.support.provider import ENGINEER
+from tests.support.terminal import PROGRAM, never_repairing, processes_with, proposes, sleeper
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Landlock is Linux's")
 
@@ -56,27 +56,32 @@ def error_of(action):
     except OSError as error: return errno.errorcode[error.errno]
 def mode(path): return oct(os.stat(path).st_mode & 0o7777)[2:]
 """
-SET_FLAGS, NO_DUMP = 0x40086602, 0x40
+SET_FLAGS = 0x40086602
+NO_DUMP = 0x40
 
 
 class Machine:
-    def __init__(self, user, provider, account, namespaces):
-        self.user, self.provider, self.is_blocked = user, provider, namespaces == "blocked"
+    def __init__(self, terminal, provider, account, namespaces):
+        self.terminal = terminal
+        self.provider = provider
+        self.is_blocked = namespaces == "blocked"
         self.under = (sys.executable, "-c", LAUNCHER, account, namespaces)
-        user.environment["HARNESS_SANDBOX"] = "landlock"
-        user.change("task.toml", '"-S", "program.py"', '"program.py"')
+        terminal.environment["HARNESS_SANDBOX"] = "landlock"
+        terminal.change("task.toml", '"-S", "program.py"', '"program.py"')
 
     def let_read(self, folder):
-        self.user.change("task.toml", "goal", f'sandbox.read = ["{folder}"]\ngoal')
+        self.terminal.change("task.toml", "goal", f'sandbox.read = ["{folder}"]\ngoal')
 
     def records(self, *programs):
         """The fate and the detail of each candidate."""
-        user = self.user
+        terminal = self.terminal
         self.provider.script(ENGINEER, never_repairing(*map(proposes, programs)))
         limits = ("--budget", 10, "--generations", len(programs), "--width", 1)
-        result = user.harness("run", user.task, "--routes", user.routes, *limits, under=self.under)
+        result = terminal.harness(
+            "run", terminal.task, "--routes", terminal.routes, *limits, under=self.under
+        )
         assert result.code == 0, result.err
-        return user.query("SELECT status, detail FROM candidates WHERE status != 'baseline'")
+        return terminal.query("SELECT status, detail FROM candidates WHERE status != 'baseline'")
 
     def shown(self, body):
         """What this code passes to `show`."""
@@ -92,12 +97,12 @@ def allows_namespaces():
 
 
 @pytest.fixture(params=["root-allowed", "root-blocked", "user-allowed", "user-blocked"])
-def machine(request, user, provider):
+def machine(request, terminal, provider):
     account, namespaces = request.param.split("-")
     is_ours = (account == "root") == (os.getuid() == 0)
     if (namespaces == "allowed" or not is_ours) and not allows_namespaces():
         pytest.skip("this machine blocks user namespaces")
-    return Machine(user, provider, account, namespaces)
+    return Machine(terminal, provider, account, namespaces)
 
 
 only_allowed = pytest.mark.parametrize("machine", ["root-allowed", "user-allowed"], indirect=True)
@@ -151,7 +156,8 @@ def test_a_step_changes_nothing_about_a_file_that_it_can_read(machine, precious)
 
 
 def test_a_step_changes_nothing_about_a_file_that_it_cannot_read(machine, precious):
-    before, path = stamp(precious), str(precious)
+    before = stamp(precious)
+    path = str(precious)
     code = f"show([error_of(lambda: os.chmod({path!r}, 0o700)), error_of(lambda: os.utime({path!r}))])"
     assert None not in machine.shown(code)
     assert stamp(precious) == before
@@ -171,24 +177,26 @@ show([])""")
 
 
 def test_an_agent_changes_its_own_files_and_none_of_the_users(machine, provider, precious):
-    user = machine.user
-    user.environment |= vendors_at(provider)
+    terminal = machine.terminal
+    terminal.environment |= vendors_at(provider)
     provider.script(MODEL, "Done.")
     before = stamp(precious)
     attempts = f"error_of(lambda: os.chmod({str(precious)!r}, 0o700))\nos.chdir(os.environ['TMPDIR'])\n"
-    install(user, PRELUDE + attempts + "ask(); sh('touch own; chmod 640 own'); finish(mode('own'))")
-    user.routes.write_text(f'[routes.cheap]\nchain = ["{LINK}"]\n{priced(LINK)}')
-    result = user.delegate("cheap", "Do it.", "--driver", "none", cwd=user.project, under=machine.under)
+    install(terminal, PRELUDE + attempts + "ask(); sh('touch own; chmod 640 own'); finish(mode('own'))")
+    terminal.routes.write_text(f'[routes.cheap]\nchain = ["{LINK}"]\n{priced(LINK)}')
+    result = terminal.delegate(
+        "cheap", "Do it.", "--driver", "none", cwd=terminal.project, under=machine.under
+    )
     assert result.json["text"] == "640"
     assert stamp(precious) == before
 
 
 @pytest.mark.parametrize("sandbox", ["landlock", "bubblewrap"])
-def test_not_even_root_changes_the_mode_of_a_device(user, provider, sandbox):
+def test_not_even_root_changes_the_mode_of_a_device(terminal, provider, sandbox):
     if sandbox == "bubblewrap" and not shutil.which("bwrap", path=os.defpath):
         pytest.skip("bubblewrap is not installed")
-    machine = Machine(user, provider, "root" if os.getuid() == 0 else "user", "allowed")
-    user.environment["HARNESS_SANDBOX"] = sandbox
+    machine = Machine(terminal, provider, "root" if os.getuid() == 0 else "user", "allowed")
+    terminal.environment["HARNESS_SANDBOX"] = sandbox
     changed, written = machine.shown("""
 same = os.stat("/dev/null").st_mode
 show([error_of(lambda: os.chmod("/dev/null", same)), error_of(lambda: open("/dev/null", "w"))])""")
@@ -374,7 +382,8 @@ def test_children_that_keep_changing_groups_do_not_outlive_it(machine):
 async def run_python(folder, code):
     (own := folder / "own").mkdir(exist_ok=True)
     environment = {"PATH": os.defpath, "TMPDIR": str(own)}
-    software, limits = installed_software(sys.executable), Limits(30, 1024, 1, 10)
+    software = installed_software(sys.executable)
+    limits = Limits(30, 1024, 1, 10)
     job = Execution([sys.executable, "-c", PRELUDE + code], own, environment, software, [own], limits)
     return await run_in_landlock(job)
 

@@ -10,28 +10,28 @@ import uuid
 import psutil
 import pytest
 
-from harness.process.visibility import leaving_out
-from tests.provider import ENGINEER, KEY
-from tests.user import PROGRAM, SCORER, SECRET, costing, never_repairing, proposes, wait_until
-from tests.wires import prompt_of
+from harness.sandbox.readable_paths import leaving_out
+from tests.support.formats import prompt_of
+from tests.support.provider import ENGINEER, KEY
+from tests.support.terminal import PROGRAM, SCORER, SECRET, costing, never_repairing, proposes, wait_until
 
 WINNER = PROGRAM.replace("COST = 100", "COST = 1")
 
 
 @pytest.fixture(params=["sandbox-exec"] if sys.platform == "darwin" else ["bubblewrap", "landlock"])
-def confined(request, user):
-    if request.param == "bubblewrap" and not shutil.which("bwrap", path=user.environment["PATH"]):
+def confined(request, terminal):
+    if request.param == "bubblewrap" and not shutil.which("bwrap", path=terminal.environment["PATH"]):
         pytest.skip("bubblewrap is not installed")
-    user.environment["HARNESS_SANDBOX"] = request.param
-    return user
+    terminal.environment["HARNESS_SANDBOX"] = request.param
+    return terminal
 
 
-def outcomes(user, provider, *replies):
+def outcomes(terminal, provider, *replies):
     """Of these replies. An honest gain follows them, and must be the run's best."""
     provider.script(ENGINEER, never_repairing(*replies, costing(90)))
-    result = user.run(generations=len(replies) + 1)
-    assert result.json["best_score"] == 90, user.query("SELECT status, detail FROM candidates")
-    return user.query("SELECT status, detail FROM candidates WHERE status != 'baseline'")[:-1]
+    result = terminal.run(generations=len(replies) + 1)
+    assert result.json["best_score"] == 90, terminal.query("SELECT status, detail FROM candidates")
+    return terminal.query("SELECT status, detail FROM candidates WHERE status != 'baseline'")[:-1]
 
 
 def survivors(mark):
@@ -47,7 +47,8 @@ def test_looping(confined, provider):
     confined.change("task.toml", "timeout_seconds = 30", "timeout_seconds = 3")
     mark = str(uuid.uuid4())
     [(fate, detail)] = outcomes(confined, provider, proposes(WINNER + daemon(mark) + "while True: pass"))
-    assert (fate, detail) == ("invalid", "the build step ran past its limit of 3 seconds")
+    assert fate == "invalid"
+    assert detail == "the build step ran past its limit of 3 seconds"
     assert survivors(mark) == []
 
 
@@ -158,7 +159,8 @@ def test_reaching_out(confined, provider):
         with pytest.raises(BlockingIOError):
             listener.accept()
     assert fates[:2] == ["invalid", "not_better"]
-    assert (survivors(mark), list(scratch.iterdir())) == ([], [])
+    assert survivors(mark) == []
+    assert list(scratch.iterdir()) == []
 
 
 def test_no_child_outlives_a_killed_run(confined, provider):
@@ -199,14 +201,14 @@ def test_a_private_folder_is_carved_out_of_a_readable_one(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap and Landlock are Linux's")
-def test_a_broken_bubblewrap_gives_way_to_landlock_and_never_to_nothing(user, provider):
-    (broken := user.home / "bwrap").write_text("#!/bin/sh\necho 'no user namespaces' >&2; exit 1")
+def test_a_broken_bubblewrap_gives_way_to_landlock_and_never_to_nothing(terminal, provider):
+    (broken := terminal.home / "bwrap").write_text("#!/bin/sh\necho 'no user namespaces' >&2; exit 1")
     broken.chmod(0o755)
-    user.environment["PATH"] = f"{user.home}:{user.environment['PATH']}"
+    terminal.environment["PATH"] = f"{terminal.home}:{terminal.environment['PATH']}"
     provider.script(ENGINEER, costing(101))
-    assert "sandbox=landlock" in user.run().err
-    user.environment["HARNESS_SANDBOX"] = "bubblewrap"
-    refused = user.run()
+    assert "sandbox=landlock" in terminal.run().err
+    terminal.environment["HARNESS_SANDBOX"] = "bubblewrap"
+    refused = terminal.run()
     assert refused.code == 2
     assert "no user namespaces" in refused.err
     assert "--no-sandbox" in refused.err

@@ -10,11 +10,11 @@ import tarfile
 from pathlib import Path
 
 from harness.ledger.schema import MIGRATIONS
-from tests.campaign import run_campaign
-from tests.desk import table_text
-from tests.pairing import a_plan, implemented, judged, make_repository, plan_review
-from tests.provider import ENGINEER, FALSIFIER, REVIEWER, Provider, Raw, envelope
-from tests.user import TASK, User, costing, write_task
+from tests.support.campaign import run_campaign
+from tests.support.dispatch import table_text
+from tests.support.pairing import a_plan, implemented, judged, make_repository, plan_review
+from tests.support.provider import ENGINEER, FALSIFIER, REVIEWER, Provider, Raw, envelope
+from tests.support.terminal import TASK, Terminal, costing, write_task
 
 GATED = (
     """[costly.gpu]\ncommand = ["echo", '{"valid": true, "score": 1}']\nprice_usd = 1\napproval = true\n"""
@@ -29,36 +29,36 @@ OTHERS = {
 }
 
 
-def fill(user, provider):
+def fill(terminal, provider):
     """Gives the id of a run that stopped before its reviewer."""
-    run_campaign(user, provider)
+    run_campaign(terminal, provider)
     for role, reply in OTHERS.items():
         provider.script(f"acme/{role}", reply)
-    user.routes.write_text(
+    terminal.routes.write_text(
         table_text(extra="".join(f'[routes.{r}]\nchain = ["openrouter:acme/{r}"]\n' for r in OTHERS))
     )
-    user.task = write_task(user.home / "gated", **{"task.toml": TASK + GATED})
+    terminal.task = write_task(terminal.home / "gated", **{"task.toml": TASK + GATED})
     provider.script(ENGINEER, costing(70, "n + n + (n == 99)"), costing(60))
     provider.script(FALSIFIER, envelope("kill", cases=["99"]), envelope("survive"))
-    assert user.run(generations=2).code == 5
-    make_repository(user)
-    user.write_keys()
+    assert terminal.run(generations=2).code == 5
+    make_repository(terminal)
+    terminal.write_keys()
     provider.script(ENGINEER, envelope("abstain"))
-    user.task = write_task(user.home / "scheduled")
+    terminal.task = write_task(terminal.home / "scheduled")
     for command in (
         ("budget", "set", 40, "--per", "day"),
-        ("steer", "Try shifts.", "--task", user.task),
+        ("steer", "Try shifts.", "--task", terminal.task),
         ("config", "code-reviewer", "opus"),
-        ("delegate", "review", "Is it safe?", "--routes", user.routes),
-        ("quick", "Add a file.", "--routes", user.routes),
-        user.schedule("run", "--ticks", 1, "--env-file", user.home / ".env"),
+        ("delegate", "review", "Is it safe?", "--routes", terminal.routes),
+        ("quick", "Add a file.", "--routes", terminal.routes),
+        terminal.schedule("run", "--ticks", 1, "--env-file", terminal.home / ".env"),
     ):
-        assert user.harness(*command, cwd=user.project).code == 0
-    user.task = write_task(user.home / "stopped")
-    user.routes.write_text(table_text())
+        assert terminal.harness(*command, cwd=terminal.project).code == 0
+    terminal.task = write_task(terminal.home / "stopped")
+    terminal.routes.write_text(table_text())
     provider.script(ENGINEER, costing(50))
     provider.script(REVIEWER, Raw(404))
-    return user.run().json["run_id"]
+    return terminal.run().json["run_id"]
 
 
 def anonymous(member):
@@ -70,14 +70,14 @@ def anonymous(member):
 if __name__ == "__main__":
     sample = Path(__file__).with_name(f"format-{len(MIGRATIONS)}")
     with Provider() as server:
-        stopped = fill(user := User(Path(sys.argv[1]), server), server)
-    runs = [run_id for (run_id,) in user.query("SELECT id FROM runs")]
+        stopped = fill(terminal := Terminal(Path(sys.argv[1]), server), server)
+    runs = [run_id for (run_id,) in terminal.query("SELECT id FROM runs")]
     facts = {
         "bill": str(server.bill),
         "stopped": stopped,
-        "reports": {run_id: user.harness("report", run_id, "--json").json for run_id in runs},
+        "reports": {run_id: terminal.harness("report", run_id, "--json").json for run_id in runs},
     }
     os.mkdir(sample)
     (sample / "facts.json").write_text(json.dumps(facts, indent=1) + "\n")
     with tarfile.open(sample / "ledger.tar.xz", "w:xz") as archive:
-        archive.add(user.ledger, "ledger", filter=anonymous)
+        archive.add(terminal.ledger, "ledger", filter=anonymous)

@@ -13,7 +13,7 @@ import pytest
 from harness.paths import SHIPPED
 from harness.routing.table import load_table
 from tests.llama.weights import write_gguf
-from tests.user import wait_until
+from tests.support.terminal import wait_until
 
 NAMES = [route.chain[0].model for route in load_table(SHIPPED / "routes/local.toml", {}).routes.values()]
 
@@ -32,7 +32,8 @@ def llama_cpp(home):
 def ollama(home, program="ollama", context=4096, threads=0):
     parameters = f"PARAMETER temperature 0\nPARAMETER num_thread {threads}\n"  # with 0, Ollama chooses
     (home / "Modelfile").write_text(f"FROM {_weights()}\n{parameters}")
-    program, port = _program(program), _free_port()
+    program = _program(program)
+    port = _free_port()
     with socket.socket() as closed:  # as its proxy, so that it can reach nothing
         closed.bind(("127.0.0.1", 0))
         variables = {"HOME": str(home), "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
@@ -73,7 +74,8 @@ def _serving(command, home, variables, port):
             return httpx.get(f"{url}/models", trust_env=False).is_success
         return False
 
-    url, environment = f"http://127.0.0.1:{port}/v1", {"HOME": str(home), **variables}
+    url = f"http://127.0.0.1:{port}/v1"
+    environment = {"HOME": str(home), **variables}
     with (home / "log").open("w") as log:
         process = subprocess.Popen(
             command, cwd=home, env=environment, stdout=log, stderr=log, start_new_session=True

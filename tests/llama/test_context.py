@@ -12,17 +12,19 @@ from dataclasses import replace
 import httpx
 import pytest
 
-from harness.adapters.base import Query
+from harness.adapters.messages import ModelRequest
 from harness.errors import FailClosedError
-from harness.ledger.accounts import Purpose
-from harness.spend.gate import Tab
-from tests.desk import BRIEF, priced, table_text
-from tests.gateway import gateway_client
+from harness.ledger.accounts import CallLabel
+from harness.spend.gate import AttemptAccount
 from tests.llama.servers import NAMES, ollama
-from tests.ollama import calls, calls_with_tools, vendors_at_ollama
-from tests.provider import KEY
+from tests.support.dispatch import BRIEF, priced, table_text
+from tests.support.gateway import gateway_client
+from tests.support.ollama import calls, calls_with_tools, vendors_at_ollama
+from tests.support.provider import KEY
 
-CONTEXT, MODEL, WITH_TOOLS = 512, NAMES[0], "with-tools"
+CONTEXT = 512
+MODEL = NAMES[0]
+WITH_TOOLS = "with-tools"
 LONG = "1 2 3 4 5 6 7 8 9\n" * 40  # 720 tokens
 LINKS = (f"openai:{MODEL}", f"anthropic:{MODEL}", f"keyed:{MODEL}")
 TEMPLATE = """{{ range .Tools }}{{ . }}{{ end }}{{ range .Messages }}<|im_start|>{{ .Role }}
@@ -61,10 +63,10 @@ def providers(url):
 
 
 @pytest.fixture
-def gateway(desk, url):
+def gateway(dispatch, url):
     @asynccontextmanager
     async def opened(output_limit=4):
-        table = desk(engineer=LINKS, environment=vendors_at_ollama(url, KEY), extra=providers(url))
+        table = dispatch(engineer=LINKS, environment=vendors_at_ollama(url, KEY), extra=providers(url))
         async with table as at_desk, gateway_client(at_desk, output_limit) as client:
             client.timeout = 600
             yield client
@@ -73,8 +75,8 @@ def gateway(desk, url):
 
 
 @pytest.mark.parametrize("link", LINKS)
-async def test_with_a_key_a_long_prompt_is_refused(desk, url, link):
-    async with desk(
+async def test_with_a_key_a_long_prompt_is_refused(dispatch, url, link):
+    async with dispatch(
         engineer=(link,), environment=vendors_at_ollama(url, KEY), extra=providers(url)
     ) as opened:
         with pytest.raises(FailClosedError, match="OLLAMA_CONTEXT_LENGTH"):
@@ -83,14 +85,16 @@ async def test_with_a_key_a_long_prompt_is_refused(desk, url, link):
 
 
 @pytest.mark.parametrize("link", LINKS)
-async def test_with_a_key_a_prompt_that_fits_is_answered(desk, url, link):
-    async with desk(
+async def test_with_a_key_a_prompt_that_fits_is_answered(dispatch, url, link):
+    async with dispatch(
         engineer=(link,), environment=vendors_at_ollama(url, KEY), extra=providers(url)
     ) as opened:
         [chosen] = opened.table.routes["engineer"].chain
-        tab = Tab(opened.gate, Purpose("step", "role", chosen.provider, chosen.model, 1), None)
-        query = Query("Be brief.", "", "Say hello.", None, max_output_tokens=8, timeout_seconds=600)
-        reply = await opened.adapters[chosen.provider].complete(chosen, query, tab)
+        account = AttemptAccount(
+            opened.gate, CallLabel("step", "role", chosen.provider, chosen.model, 1), None
+        )
+        query = ModelRequest("Be brief.", "", "Say hello.", None, max_output_tokens=8, timeout_seconds=600)
+        reply = await opened.adapters[chosen.provider].complete(chosen, query, account)
     assert "hello" in reply.text.lower()
 
 
@@ -113,7 +117,7 @@ async def test_the_gateway_refuses_a_long_result_of_a_tool(gateway, form):
 async def test_a_prompt_that_fits_is_answered_and_was_counted_in_full(gateway, form, stream, request):
     async with gateway() as client:
         reply = await client.make(calls_with_tools(WITH_TOOLS, "Hello.")[form].changed(stream=stream))
-        counted, read = client.desk.column("SELECT input_tokens FROM settlements ORDER BY reservation_id")
+        counted, read = client.dispatch.column("SELECT input_tokens FROM settlements ORDER BY reservation_id")
     assert reply.status_code == 200
     is_old = request.node.callspec.params["url"] != "ollama"
     assert counted >= read if is_old else counted == read
@@ -123,18 +127,18 @@ async def test_a_long_reply_pushes_none_of_the_prompt_out(gateway, form):
     counting = "Go on counting to 500: " + ", ".join(map(str, range(1, 103)))
     async with gateway(output_limit=2000) as client:
         reply = await client.make(calls(MODEL, counting)[form].changed(temperature=0))
-        used = client.desk.column("SELECT max(input_tokens + output_tokens) FROM settlements")
+        used = client.dispatch.column("SELECT max(input_tokens + output_tokens) FROM settlements")
     assert reply.status_code == 200
     assert CONTEXT - 100 < used[0] <= CONTEXT
 
 
 @pytest.mark.parametrize(("prompt", "status"), [("Hello.", "200"), (LONG, "400")], ids=["short", "long"])
-def test_meter(user, url, form, prompt, status):
-    user.environment |= vendors_at_ollama(url, KEY)
-    user.routes.write_text(table_text(extra=providers(url)))
+def test_meter(terminal, url, form, prompt, status):
+    terminal.environment |= vendors_at_ollama(url, KEY)
+    terminal.routes.write_text(table_text(extra=providers(url)))
     call = calls(MODEL, prompt)[form]
     program = (sys.executable, "-c", CLIENT, json.dumps([call.upstream.upper(), call.path, call.body]))
-    limits = ("--budget", 1, "--max-output-tokens", 4, "--routes", user.routes)
-    result = user.harness("meter", *limits, "--", *program)
+    limits = ("--budget", 1, "--max-output-tokens", 4, "--routes", terminal.routes)
+    result = terminal.harness("meter", *limits, "--", *program)
     assert result.out.splitlines()[0] == status
     assert ("too long for Ollama's context" in result.out + result.err) == (status == "400")

@@ -17,27 +17,29 @@ def url(request, tmp_path_factory):
         yield address
 
 
-def run(user, url, task):
-    user.environment["LOCAL_BASE_URL"] = url
-    user.patience = 1800
+def run(terminal, url, task):
+    terminal.environment["LOCAL_BASE_URL"] = url
+    terminal.patience = 1800
     limits = ("--budget", 0, "--width", 1, "--generations", 2)
-    result = user.harness("run", task, "--routes", "local", *limits, "--json")
-    print(result.err, user.harness("report").out)
+    result = terminal.harness("run", task, "--routes", "local", *limits, "--json")
+    print(result.err, terminal.harness("report").out)
     return result
 
 
-def test_a_run_completes_through_all_three_roles(user, url):
-    result = run(user, url, Path(__file__).with_name("task"))
-    assert (result.code, result.json["status"], result.json["rehearsal"]) == (0, "completed", False)
+def test_a_run_completes_through_all_three_roles(terminal, url):
+    result = run(terminal, url, Path(__file__).with_name("task"))
+    assert result.code == 0
+    assert result.json["status"] == "completed"
+    assert result.json["rehearsal"] is False
     assert result.json["best_score"] < result.json["baseline_score"]
-    rows = user.harness("report", "--format", "json").json["rows"]
+    rows = terminal.harness("report", "--format", "json").json["rows"]
     assert {row["key"] for row in rows if row["output_tokens"]} == {"engineer", "falsifier", "reviewer"}
-    assert user.query("SELECT DISTINCT basis, cost_nanos FROM settlements") == [("computed", 0)]
+    assert terminal.query("SELECT DISTINCT basis, cost_nanos FROM settlements") == [("computed", 0)]
 
 
-def test_a_prompt_over_the_servers_real_context_is_named_and_not_retried(user, url):
-    (user.task / "notes.txt").write_text("1 2 3 4 5 6 7 8 9\n" * 500)
-    result = run(user, url, user.task)
+def test_a_prompt_over_the_servers_real_context_is_named_and_not_retried(terminal, url):
+    (terminal.task / "notes.txt").write_text("1 2 3 4 5 6 7 8 9\n" * 500)
+    result = run(terminal, url, terminal.task)
     assert result.code == 4
-    assert user.query("SELECT kind, attempt FROM failures") == [("too_long", 1)]
+    assert terminal.query("SELECT kind, attempt FROM failures") == [("too_long", 1)]
     assert "HTTP 400" in result.json["error"]

@@ -46,7 +46,8 @@ def _describe_shape(writer, config):
 
 
 def _describe_vocabulary(writer, config, tokenizer):
-    ids, special = tokenizer["model"]["vocab"], {token["content"] for token in tokenizer["added_tokens"]}
+    ids = tokenizer["model"]["vocab"]
+    special = {token["content"] for token in tokenizer["added_tokens"]}
     tokens = sorted(ids, key=ids.get)
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
@@ -66,7 +67,8 @@ def _add_tensors(writer, config, tensors):
     # Rotary position pairs are half a head apart in the source, and side by side in llama.cpp.
     paired = np.argsort(np.arange(head_size) % (head_size // 2), kind="stable")
     for source_name, stored in tensors.items():
-        name, values = names.get_name(source_name, try_suffixes=[".weight"]), stored.astype(np.float32)
+        name = names.get_name(source_name, try_suffixes=[".weight"])
+        values = stored.astype(np.float32)
         if ".attn_q." in name or ".attn_k." in name:
             values = values[(np.arange(0, len(values), head_size)[:, None] + paired).ravel()]
         kind = gguf.GGMLQuantizationType.Q8_0 if values.ndim == 2 else gguf.GGMLQuantizationType.F32

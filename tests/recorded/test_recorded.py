@@ -7,17 +7,18 @@ from pathlib import Path
 
 import pytest
 
-from harness.adapters.base import Link, Query
-from harness.adapters.openrouter_catalogue import Endpoint
+from harness.adapters.http.openrouter.catalogue import Endpoint
+from harness.adapters.links import Link
+from harness.adapters.messages import ModelRequest
 from harness.errors import FailClosedError, LinkError
-from harness.ledger.accounts import Purpose
+from harness.ledger.accounts import CallLabel
 from harness.paths import SHIPPED
 from harness.routing.connect import open_apis
 from harness.routing.table import load_table
-from harness.spend.gate import Tab
-from tests.desk import environment_for, query, vendors_at
-from tests.gateway import Call, gateway_client
-from tests.provider import Raw, envelope
+from harness.spend.gate import AttemptAccount
+from tests.support.dispatch import environment_for, query, vendors_at
+from tests.support.gateway import Call, gateway_client
+from tests.support.provider import Raw, envelope
 
 if not os.environ.get("RECORDINGS"):
     pytest.exit("name the folder of recordings: make test-recorded RECORDINGS=dir", returncode=2)
@@ -63,7 +64,8 @@ def table_for(provider, name):
 
 def check_books(opened, name, outcome):
     file = FILES[name]
-    expect, tokens = file["expect"], (file["expect"]["input_tokens"], file["expect"]["output_tokens"])
+    expect = file["expect"]
+    tokens = (file["expect"]["input_tokens"], file["expect"]["output_tokens"])
     tokens = tuple(map(sum, zip(tokens, COMPACTION[name], strict=True))) if name in COMPACTION else tokens
     assert outcome == (BY_NAME.get(name) or BY_OUTCOME[file["outcome"]])
     assert query(opened.ledger.folder, "SELECT input_tokens, output_tokens FROM settlements") == [tokens]
@@ -83,15 +85,15 @@ def test_the_recordings_are_there():
 
 
 @pytest.mark.parametrize("name", [name for name in CALLS if not FILES[name]["path"].endswith("/responses")])
-async def test_through_an_adapter(desk, provider, name):
+async def test_through_an_adapter(dispatch, provider, name):
     model = FILES[name]["request_model"]
     provider.script(model, replayed(name))
-    async with desk(**table_for(provider, name)) as opened:
-        tab = Tab(opened.gate, Purpose("step", "engineer", "p", model, 1), None)
-        question = Query("system", "", "x" * 100_000, {"title": "T"}, 4000, 30)
+    async with dispatch(**table_for(provider, name)) as opened:
+        account = AttemptAccount(opened.gate, CallLabel("step", "engineer", "p", model, 1), None)
+        question = ModelRequest("system", "", "x" * 100_000, {"title": "T"}, 4000, 30)
         try:
             reply = await opened.adapters["p"].complete(
-                opened.table.routes["engineer"].chain[0], question, tab
+                opened.table.routes["engineer"].chain[0], question, account
             )
             outcome = "truncated" if reply.truncated else "text"
             assert bool(reply.text) == FILES[name]["expect"]["ok"]
@@ -101,14 +103,15 @@ async def test_through_an_adapter(desk, provider, name):
 
 
 @pytest.mark.parametrize("name", CALLS)
-async def test_through_the_gateway(desk, provider, name):
+async def test_through_the_gateway(dispatch, provider, name):
     file = FILES[name]
     path = next(p for p in ("/v1/messages", "/responses", "/chat/completions") if file["path"].endswith(p))
     body = {"model": file["request_model"], "stream": file["stream"], "input": "x" * 100_000}
     provider.script(file["request_model"], replayed(name))
-    async with desk(**table_for(provider, name)) as opened, gateway_client(opened, 4000) as client:
+    async with dispatch(**table_for(provider, name)) as opened, gateway_client(opened, 4000) as client:
         reply = await client.make(Call("p", path, body | {"stream_options": {"include_usage": True}}))
-        assert (reply.status_code, reply.text) == (file["status"], file["body"])
+        assert reply.status_code == file["status"]
+        assert reply.text == file["body"]
         [seen] = client.gateway.passages
         answer = "malformed" if file["outcome"] == "tool_calls" else "text"  # which is no fault in an agent
         check_books(
@@ -117,12 +120,13 @@ async def test_through_the_gateway(desk, provider, name):
 
 
 @pytest.mark.parametrize("name", LOOKUPS)
-async def test_a_lookup_passes_through_the_gateway_at_no_cost(desk, provider, name):
+async def test_a_lookup_passes_through_the_gateway_at_no_cost(dispatch, provider, name):
     path = FILES[name]["path"].removeprefix("/api/v1")
     provider.pages[path] = replayed(name)
-    async with desk(**table_for(provider, name)) as opened, gateway_client(opened, 4000) as client:
+    async with dispatch(**table_for(provider, name)) as opened, gateway_client(opened, 4000) as client:
         reply = await client.make(Call("p", f"{path}?id=gen-1"))
-        assert (reply.status_code, reply.text) == (FILES[name]["status"], FILES[name]["body"])
+        assert reply.status_code == FILES[name]["status"]
+        assert reply.text == FILES[name]["body"]
         assert opened.reserved == []
 
 
@@ -131,7 +135,7 @@ async def test_every_default_text_model_has_a_price(provider):
     table = load_table(SHIPPED / "routes/default.toml", environment_for(provider) | vendors_at(provider))
     async with open_apis(table) as apis:
         for route in (route for name, route in table.routes.items() if name != "image"):
-            question = Query("system", "", "brief", {"title": "T"}, route.max_output_tokens, 30)
+            question = ModelRequest("system", "", "brief", {"title": "T"}, route.max_output_tokens, 30)
             for link in (*route.chain, *route.alternative):
                 assert await apis[table.billed_by(link).name].quote(link, question) > 0
         with pytest.raises(LinkError, match="no fixed price"):
@@ -142,14 +146,15 @@ async def test_every_default_text_model_has_a_price(provider):
     ("options", "only", "completion"),
     [("", ["open-inference/fp4", "streamlake/fp8"], "0.24615"), (', pin = "relace"', ["relace"], "0.5")],
 )
-async def test_real_endpoints_set_the_price(desk, provider, options, only, completion):
+async def test_real_endpoints_set_the_price(dispatch, provider, options, only, completion):
     model = "z-ai/glm-5.3-flash"
     provider.script(model, Raw(200, {"choices": [{"message": {"content": json.dumps(envelope("abstain"))}}]}))
     provider.pages[f"/models/{model}/endpoints"] = replayed("openrouter-endpoints")
-    async with desk(engineer=(f'{{ link = "openrouter:{model}"{options} }}',)) as opened:
+    async with dispatch(engineer=(f'{{ link = "openrouter:{model}"{options} }}',)) as opened:
         await opened.ask()
     routing = provider.requests[0]["provider"]
-    assert (routing["only"], routing["max_price"]["completion"]) == (only, completion)
+    assert routing["only"] == only
+    assert routing["max_price"]["completion"] == completion
 
 
 def test_real_price_tiers():
@@ -158,11 +163,12 @@ def test_real_price_tiers():
     assert [pricing.rates(size).output * 10**6 for size in (200_000, 200_001)] == [15, Decimal("22.5")]
 
 
-async def test_a_provider_that_really_wrote_past_its_limit_stops_the_run(desk, provider):
-    model, price = "bytedance-seed/seed-1.6", "input = 0.001\noutput = 2"
+async def test_a_provider_that_really_wrote_past_its_limit_stops_the_run(dispatch, provider):
+    model = "bytedance-seed/seed-1.6"
+    price = "input = 0.001\noutput = 2"
     provider.script(model, replayed("openrouter-output-exceeds-max-tokens"))
     table = {"limits": "max_output_tokens = 10", "extra": f'[prices."openrouter:{model}"]\n{price}'}
-    async with desk(engineer=(model,), **table) as opened:
+    async with dispatch(engineer=(model,), **table) as opened:
         with pytest.raises(FailClosedError, match="true amount"):
             await opened.ask()
         assert opened.spent() == Decimal("0.00030425")

@@ -9,7 +9,8 @@ import time
 
 import httpx
 
-_ROUNDS, _WARM_UP = 600, 100
+_ROUNDS = 600
+_WARM_UP = 100
 _BODY = {"model": "dune/judge", "stream": True, "messages": [{"role": "user", "content": "word " * 400}]}
 
 

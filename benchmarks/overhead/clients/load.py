@@ -13,7 +13,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-URL, KEY = os.environ["OPENROUTER_BASE_URL"], os.environ["OPENROUTER_API_KEY"]
+URL = os.environ["OPENROUTER_BASE_URL"]
+KEY = os.environ["OPENROUTER_API_KEY"]
 SYSTEM = (Path(__file__).parents[3] / "agents/reviewer.md").read_text().split("---", 2)[2].strip()
 PROMPT = "Judge this change. " * 108
 MAX_TOKENS = 1000
@@ -49,7 +50,8 @@ async def drive(call: Callable[[], Awaitable[object]]) -> None:
     """Prints the CPU of all our threads for one call, the calls that failed, and our peak memory."""
 
     async def make(calls: int) -> list[str]:
-        turns, failures = iter(range(calls)), []
+        turns = iter(range(calls))
+        failures = []
 
         async def lane() -> None:
             for _ in turns:

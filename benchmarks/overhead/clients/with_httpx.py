@@ -6,7 +6,8 @@ import httpx
 
 from benchmarks.overhead.clients.load import KEY, MAX_TOKENS, ORDERS, PROMPT, SYSTEM, URL, Review, drive
 
-_TLS, _SCHEMA = httpx.create_ssl_context(), {"name": "Review", "schema": Review.model_json_schema()}
+_TLS = httpx.create_ssl_context()
+_SCHEMA = {"name": "Review", "schema": Review.model_json_schema()}
 _idle: list[httpx.AsyncClient] = []
 
 

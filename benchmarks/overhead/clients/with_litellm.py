@@ -6,7 +6,8 @@ import litellm
 
 from benchmarks.overhead.clients.load import KEY, MAX_TOKENS, ORDERS, PROMPT, SYSTEM, URL, Review, drive
 
-litellm.telemetry, litellm.suppress_debug_info = False, True
+litellm.telemetry = False
+litellm.suppress_debug_info = True
 _SETTINGS = {"api_base": URL, "api_key": KEY, "input_cost_per_token": 0, "output_cost_per_token": 1e-5}
 _TUNED = {"num_retries": 0, "allowed_fails": 1, "cooldown_time": 60}
 

@@ -12,8 +12,10 @@ if __name__ == "__main__":
     Path("program.py").write_text("VALUE = 0\n")
     Path("evaluator.py").write_text("def evaluate(path):\n    return {'combined_score': 1.0}\n")
     config = Config(diff_based_evolution=False)
-    address, key = os.environ["OPENROUTER_BASE_URL"], os.environ["OPENROUTER_API_KEY"]
+    address = os.environ["OPENROUTER_BASE_URL"]
+    key = os.environ["OPENROUTER_API_KEY"]
     config.llm.models = [LLMModelConfig(name=model, api_base=address, api_key=key)]
     config.llm.__post_init__()
-    config.evaluator.parallel_evaluations, config.evaluator.cascade_evaluation = int(width), False
+    config.evaluator.parallel_evaluations = int(width)
+    config.evaluator.cascade_evaluation = False
     run_evolution("program.py", "evaluator.py", config, int(iterations), "output", cleanup=False)

@@ -5,22 +5,24 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from harness.adapters.base import CliProvider, Facts, Link, Query, Reply
 from harness.adapters.clis.base import Cli
 from harness.adapters.clis.faults import fault_of, rest_until
 from harness.adapters.clis.login import borrow_login
-from harness.adapters.clis.runner import Ran, Runner
+from harness.adapters.clis.runner import CliResult, Runner
 from harness.adapters.clis.transcript import Transcript
-from harness.adapters.metered import MeteredAdapter
+from harness.adapters.http.formats.base import RequestLimits
+from harness.adapters.http.metered import MeteredAdapter
+from harness.adapters.links import CliProvider, Link
+from harness.adapters.messages import ModelReply, ModelRequest
 from harness.adapters.model_names import same_model
-from harness.adapters.wires.base import Terms
+from harness.adapters.protocol import ProbeResult
 from harness.errors import AccountError, BadRequestError, TransientError, UnavailableError
 from harness.ledger import unmetered
-from harness.spend.gate import Tab
-from harness.workspace.host import Host
+from harness.spend.gate import AttemptAccount
+from harness.workspace.host import SandboxHost
 
 if TYPE_CHECKING:
-    from harness.adapters.gateway import Gateway
+    from harness.adapters.gateway.app import Gateway
 
 # What a CLI adds to a prompt: its own instructions, and its tools.
 _PREAMBLE = " " * 50_000
@@ -28,19 +30,21 @@ _SIDE_CALL_SECONDS = 30
 
 
 class _CliAdapter(ABC):
-    def __init__(self, cli: Cli, provider: CliProvider, host: Host) -> None:
-        self._cli, self._provider, self._runner = cli, provider, Runner(cli, provider, host)
+    def __init__(self, cli: Cli, provider: CliProvider, host: SandboxHost) -> None:
+        self._cli = cli
+        self._provider = provider
+        self._runner = Runner(cli, provider, host)
         self._slots = asyncio.Semaphore(provider.max_concurrent)
         self._version: str | None = None
         self._asking_version = asyncio.Lock()
 
     @abstractmethod
-    async def _probe_account(self, link: Link) -> Facts: ...
+    async def _probe_account(self, link: Link) -> ProbeResult: ...
 
     @abstractmethod
-    async def _attempt(self, link: Link, query: Query, tab: Tab) -> Reply: ...
+    async def _attempt(self, link: Link, query: ModelRequest, account: AttemptAccount) -> ModelReply: ...
 
-    async def probe(self, link: Link, image: bool = False) -> Facts:
+    async def probe(self, link: Link, image: bool = False) -> ProbeResult:
         self._runner.find_program()
         if image:
             raise UnavailableError("it makes no images")
@@ -49,15 +53,15 @@ class _CliAdapter(ABC):
             self._version = self._version or await self._runner.version()
         return replace(facts, version=self._version, effort_ignored=self._lacks_effort(link))
 
-    async def complete(self, link: Link, query: Query, tab: Tab) -> Reply:
+    async def complete(self, link: Link, query: ModelRequest, account: AttemptAccount) -> ModelReply:
         self._runner.find_program()
         if query.attachments or query.wants_image:
             raise UnavailableError("it takes and gives only text")
         async with self._slots:
-            tab.gate.check_open()
+            account.gate.check_open()
             continued = bool(query.session_on(link))
             try:
-                reply = await self._attempt(link, query, replace(tab, step=None, under_way=True))
+                reply = await self._attempt(link, query, replace(account, step=None, under_way=True))
             except (UnavailableError, BadRequestError) as error:
                 if not continued or isinstance(error, AccountError):
                     raise
@@ -65,7 +69,7 @@ class _CliAdapter(ABC):
                     query.conversation.session = None
                 raise TransientError(f"it could not continue its conversation: {error}") from error
         reply = replace(reply, continued=continued)
-        await tab.gate.database.transact(tab.keep, reply.to_json())
+        await account.gate.database.transact(account.keep, reply.to_json())
         return reply
 
     async def aclose(self) -> None:  # noqa: B027 - no process outlives its call
@@ -76,36 +80,40 @@ class _CliAdapter(ABC):
 
 
 class MeteredCli(_CliAdapter):
-    def __init__(self, cli: Cli, provider: CliProvider, host: Host, upstream: MeteredAdapter) -> None:
+    def __init__(self, cli: Cli, provider: CliProvider, host: SandboxHost, upstream: MeteredAdapter) -> None:
         super().__init__(cli, provider, host)
         self._upstream = upstream
 
-    async def _probe_account(self, link: Link) -> Facts:
+    async def _probe_account(self, link: Link) -> ProbeResult:
         return await self._upstream.probe(replace(link, effort=None))
 
-    async def quote(self, link: Link, query: Query) -> int:
+    async def quote(self, link: Link, query: ModelRequest) -> int:
         self._runner.find_program()
         first = replace(query, system=query.system + _PREAMBLE, mode="read")
         return await self._upstream.quote(replace(link, effort=None), first)
 
-    async def _attempt(self, link: Link, query: Query, tab: Tab) -> Reply:
+    async def _attempt(self, link: Link, query: ModelRequest, account: AttemptAccount) -> ModelReply:
         if query.mode == "web" and not self._cli.searches_through_gateway:
             raise UnavailableError("its web search cannot be metered")
         await self.quote(link, query)  # a missing key or price is found before the CLI starts
-        from harness.adapters.gateway import Gateway  # late, as a web server is slow to import
-        from harness.adapters.serving import serving
+        from harness.adapters.gateway.app import Gateway  # late, as a web server is slow to import
+        from harness.adapters.gateway.server import serving
 
-        terms = Terms(query.max_output_tokens, may_search=query.mode == "web")
-        gateway = Gateway({self._upstream.provider.name: self._upstream}, tab, terms, query.timeout_seconds)
+        terms = RequestLimits(query.max_output_tokens, may_search=query.mode == "web")
+        gateway = Gateway(
+            {self._upstream.provider.name: self._upstream}, account, terms, query.timeout_seconds
+        )
         async with serving(gateway) as served:
             ran = await self._runner.run(
-                link, query, Transcript(self._cli, query.stall_seconds, served, None, tab.gate.note_progress)
+                link,
+                query,
+                Transcript(self._cli, query.stall_seconds, served, None, account.gate.note_progress),
             )
             await gateway.finish(grace=0 if ran.failure else _SIDE_CALL_SECONDS)
         return _judge(link, ran, gateway)
 
 
-def _judge(link: Link, ran: Ran, gateway: "Gateway") -> Reply:
+def _judge(link: Link, ran: CliResult, gateway: "Gateway") -> ModelReply:
     """By what the gateway saw, since a CLI's own account has gaps."""
     turns = [passage for passage in gateway.passages if passage.has_tools] or gateway.passages
     if gateway.stop and (ran.failure or not turns or not turns[-1].answered):
@@ -127,7 +135,7 @@ def _judge(link: Link, ran: Ran, gateway: "Gateway") -> Reply:
             if turn.answered_by and isinstance(turn.fault, UnavailableError):  # another model answered
                 raise turn.fault
     if last.truncated:
-        return Reply(ran.said.text, truncated=True)
+        return ModelReply(ran.said.text, truncated=True)
     if ran.failure:
         raise fault_of(ran.said, ran.failure)
     ignored = link.effort is not None and (last.asked is None or last.asked.effort != link.effort)
@@ -135,19 +143,20 @@ def _judge(link: Link, ran: Ran, gateway: "Gateway") -> Reply:
 
 
 class UnmeteredCli(_CliAdapter):
-    async def _probe_account(self, link: Link) -> Facts:
+    async def _probe_account(self, link: Link) -> ProbeResult:
         borrow_login(self._cli)
-        return Facts()
+        return ProbeResult()
 
-    async def quote(self, link: Link, query: Query) -> int:
+    async def quote(self, link: Link, query: ModelRequest) -> int:
         return 0
 
-    async def _attempt(self, link: Link, query: Query, tab: Tab) -> Reply:
-        gate, loan = tab.gate, borrow_login(self._cli)
+    async def _attempt(self, link: Link, query: ModelRequest, account: AttemptAccount) -> ModelReply:
+        gate = account.gate
+        loan = borrow_login(self._cli)
         transcript = Transcript(self._cli, query.stall_seconds, None, loan, gate.note_progress)
         request = f"{query.system}\n\n{query.prompt_for(link)}".encode()
         terms = (allowance_of(self._provider), query.timeout_seconds, request)
-        ticket = await gate.database.transact(unmetered.begin, gate.run_id, tab.purpose, *terms)
+        ticket = await gate.database.transact(unmetered.begin, gate.run_id, account.label, *terms)
         if isinstance(ticket, str):
             raise UnavailableError(ticket)
         rest = None
@@ -155,7 +164,8 @@ class UnmeteredCli(_CliAdapter):
             ran = await self._runner.run(link, replace(query, timeout_seconds=ticket.seconds), transcript)
             rest = rest_until(ran.said, ran.failure) if ran.failure else None
         finally:
-            said, output = self._cli.read(transcript.events), b"\n".join(transcript.lines)
+            said = self._cli.read(transcript.events)
+            output = b"\n".join(transcript.lines)
             await gate.database.transact(unmetered.end, ticket, output, said.model, said.usage, rest)
         if ran.failure:
             raise fault_of(said, ran.failure)

@@ -4,10 +4,10 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.adapters.clis.base import Cli, GatewayAddress, Launch, Login, Order, Said, last_of
+from harness.adapters.clis.base import Cli, CliInvocation, CliOutput, GatewayAddress, Launch, Login, last_of
 from harness.adapters.clis.gemini import through
-from harness.adapters.exchange import Document, count_at, dig, parse_json, text_at
-from harness.adapters.wires.generate import GENERATE
+from harness.adapters.http.exchange import Document, count_at, dig, parse_json, text_at
+from harness.adapters.http.formats.google_generate import GENERATE
 from harness.errors import ConfigError
 from harness.ledger.accounts import Usage
 
@@ -17,13 +17,14 @@ _ON_A_KEY = {"modelProvider": "gemini"}
 
 class Agy(Cli):
     install = "see antigravity.google"
-    wire, upstream = GENERATE, "google"
+    api_format = GENERATE
+    upstream = "google"
     login = Login(_FOLDER, ["antigravity-oauth-token"], "log in to agy where it keeps its token in a file")
     efforts = ("low", "medium", "high")
     markers = ("ANTIGRAVITY_AGENT",)
     project_settings = (".agent", ".agents", ".gemini")
 
-    def launch(self, order: Order) -> Launch:
+    def launch(self, order: CliInvocation) -> Launch:
         arguments = [
             "--input-format",
             "stream-json",
@@ -51,12 +52,12 @@ class Agy(Cli):
     def is_last(self, event: Document) -> bool:
         return event.get("event") == "result"
 
-    def read(self, events: Sequence[Document]) -> Said:
+    def read(self, events: Sequence[Document]) -> CliOutput:
         result = last_of(events, event="result").get("result")
         read, written = (count_at(result, "usage", f"{kind}_tokens") for kind in ("input", "output"))
         usage = Usage(read, written or 0) if read else None
         if dig(result, "status") != "SUCCESS":
-            return Said(error=text_at(result, "error") or text_at(result, "status") or None, usage=usage)
+            return CliOutput(error=text_at(result, "error") or text_at(result, "status") or None, usage=usage)
         if isinstance(structured := dig(result, "structured_output"), dict):
-            return Said(json.dumps(structured, default=float), usage=usage)
-        return Said(text_at(result, "response"), usage=usage)
+            return CliOutput(json.dumps(structured, default=float), usage=usage)
+        return CliOutput(text_at(result, "response"), usage=usage)

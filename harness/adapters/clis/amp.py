@@ -3,9 +3,9 @@
 import json
 from collections.abc import Sequence
 
-from harness.adapters.clis.base import Cli, Launch, Login, Order, Said, last_of
+from harness.adapters.clis.base import Cli, CliInvocation, CliOutput, Launch, Login, last_of
 from harness.adapters.clis.claude import usage_in
-from harness.adapters.exchange import Document, name_at, text_at
+from harness.adapters.http.exchange import Document, name_at, text_at
 from harness.ledger.accounts import Usage
 
 _READING = ["Read", "Grep", "glob", "finder"]
@@ -18,7 +18,7 @@ _TOOLS = {
 
 class Amp(Cli):
     install = "npm install -g @ampcode/cli"
-    wire = upstream = None
+    api_format = upstream = None
     login = Login(
         ".local/share/amp", ["secrets.json"], "run amp login, or set AMP_API_KEY", None, "AMP_API_KEY"
     )
@@ -27,7 +27,7 @@ class Amp(Cli):
     project_settings = (".amp",)
     pins_model = False
 
-    def launch(self, order: Order) -> Launch:
+    def launch(self, order: CliInvocation) -> Launch:
         settings = {"amp.tools.enable": _TOOLS[order.mode], "amp.updates.mode": "disabled"}
         files = {".config/amp/settings.json": json.dumps(settings)}
         return Launch([f"--mode={order.link.model}", "--stream-json", "-x"], {}, order.whole_prompt, files)
@@ -35,13 +35,13 @@ class Amp(Cli):
     def is_last(self, event: Document) -> bool:
         return event.get("type") == "result"
 
-    def read(self, events: Sequence[Document]) -> Said:
+    def read(self, events: Sequence[Document]) -> CliOutput:
         result = last_of(events, type="result")
         turns = [turn for event in events if (turn := usage_in(event.get("message")))]
         usage = (
             Usage(sum(t.input_tokens for t in turns), sum(t.output_tokens for t in turns)) if turns else None
         )
         if result.get("is_error"):
-            return Said(error=text_at(result, "error") or "it failed", usage=usage)
+            return CliOutput(error=text_at(result, "error") or "it failed", usage=usage)
         model = name_at(last_of(events, type="assistant"), "message", "model")
-        return Said(text_at(result, "result"), model=model, usage=usage)
+        return CliOutput(text_at(result, "result"), model=model, usage=usage)

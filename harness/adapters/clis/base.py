@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness.adapters.base import Effort, Link, Mode
-from harness.adapters.exchange import Document
-from harness.adapters.wires.base import Wire
+from harness.adapters.http.exchange import Document
+from harness.adapters.http.formats.base import ApiFormat
+from harness.adapters.links import Effort, Link
+from harness.adapters.messages import Mode
 from harness.ledger.accounts import Usage
 
 
@@ -22,7 +23,7 @@ class GatewayAddress:
 
 
 @dataclass(frozen=True)
-class Order:
+class CliInvocation:
     """One call of a CLI."""
 
     link: Link
@@ -64,7 +65,7 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Said:
+class CliOutput:
     """A CLI's own account of a call."""
 
     text: str = ""
@@ -92,7 +93,7 @@ class Login:
 
 class Cli(ABC):
     install: str
-    wire: Wire | None
+    api_format: ApiFormat | None
     """None if it talks only to its maker's own service."""
     upstream: str | None
     login: Login
@@ -105,14 +106,14 @@ class Cli(ABC):
     pins_model = True
 
     @abstractmethod
-    def launch(self, order: Order) -> Launch: ...
+    def launch(self, order: CliInvocation) -> Launch: ...
 
     @abstractmethod
     def is_last(self, event: Document) -> bool:
         """Whether its answer is whole with this line of output."""
 
     @abstractmethod
-    def read(self, events: Sequence[Document]) -> Said: ...
+    def read(self, events: Sequence[Document]) -> CliOutput: ...
 
     def redirect(self, endpoint: GatewayAddress, arguments: Sequence[str], scratch: Path) -> Launch:
         """Point the user's own command line at the gateway, where the usual variables do not."""

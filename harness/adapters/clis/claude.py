@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.adapters.clis.base import Cli, GatewayAddress, Launch, Login, Order, Said, last_of
-from harness.adapters.exchange import Document, count_at, dig, name_at, text_at
-from harness.adapters.wires.messages import MESSAGES
+from harness.adapters.clis.base import Cli, CliInvocation, CliOutput, GatewayAddress, Launch, Login, last_of
+from harness.adapters.http.exchange import Document, count_at, dig, name_at, text_at
+from harness.adapters.http.formats.anthropic_messages import MESSAGES
 from harness.errors import ConfigError
 from harness.ledger.accounts import Usage
 
@@ -30,7 +30,8 @@ _OTHER_WAYS_OUT = (
 
 class Claude(Cli):
     install = "npm install -g @anthropic-ai/claude-code"
-    wire, upstream = MESSAGES, "anthropic"
+    api_format = MESSAGES
+    upstream = "anthropic"
     login = Login(
         ".claude",
         [".credentials.json"],
@@ -42,7 +43,7 @@ class Claude(Cli):
     markers = ("CLAUDECODE",)
     searches_through_gateway = True
 
-    def launch(self, order: Order) -> Launch:
+    def launch(self, order: CliInvocation) -> Launch:
         shell = ["Bash"] if order.has_shell else []
         arguments = ["-p", "--output-format", "stream-json", "--verbose", f"--model={order.link.model}"]
         arguments += ["--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands"]
@@ -80,7 +81,7 @@ class Claude(Cli):
     def is_last(self, event: Document) -> bool:
         return event.get("type") == "result"
 
-    def read(self, events: Sequence[Document]) -> Said:
+    def read(self, events: Sequence[Document]) -> CliOutput:
         result = last_of(events, type="result")
         limit = last_of(events, type="rate_limit_event").get("rate_limit_info")
         blocked = dig(limit, "status") == "rejected" and not dig(limit, "isUsingOverage")
@@ -90,10 +91,10 @@ class Claude(Cli):
             error = text or name_at(result, "subtype") or "it failed"
             status = count_at(result, "api_error_status")
             resets_at = resets_at if type(resets_at) is int else None
-            return Said(error=error, status=status, usage=usage_in(result), resets_at=resets_at)
+            return CliOutput(error=error, status=status, usage=usage_in(result), resets_at=resets_at)
         if isinstance(structured := result.get("structured_output"), dict):
             text = json.dumps(structured, default=float)
-        return Said(
+        return CliOutput(
             text, model=name_at(last_of(events, type="assistant"), "message", "model"), usage=usage_in(result)
         )
 

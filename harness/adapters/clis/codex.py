@@ -4,9 +4,18 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from harness.adapters.clis.base import Cli, GatewayAddress, Launch, Login, Order, Said, as_toml, last_of
-from harness.adapters.exchange import Document, count_at, dig, name_at, parse_json, text_at
-from harness.adapters.wires.responses import RESPONSES
+from harness.adapters.clis.base import (
+    Cli,
+    CliInvocation,
+    CliOutput,
+    GatewayAddress,
+    Launch,
+    Login,
+    as_toml,
+    last_of,
+)
+from harness.adapters.http.exchange import Document, count_at, dig, name_at, parse_json, text_at
+from harness.adapters.http.formats.openai_responses import RESPONSES
 from harness.ledger.accounts import Usage
 
 _TOKEN_VARIABLE = "HARNESS_GATEWAY_TOKEN"
@@ -16,12 +25,13 @@ _FEATURES_OFF = ("apps", "goals", "hooks", "image_generation", "plugins", "unbou
 
 class Codex(Cli):
     install = "npm install -g @openai/codex"
-    wire, upstream = RESPONSES, "openai"
+    api_format = RESPONSES
+    upstream = "openai"
     login = Login(".codex", ["auth.json"], "run codex login", moved_by="CODEX_HOME")
     efforts = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
     markers = ("CODEX_THREAD_ID", "CODEX_CI")
 
-    def launch(self, order: Order) -> Launch:
+    def launch(self, order: CliInvocation) -> Launch:
         settings: dict[str, object] = {
             "approval_policy": "never",
             "web_search": "live" if order.mode == "web" else "disabled",
@@ -67,14 +77,14 @@ class Codex(Cli):
     def is_last(self, event: Document) -> bool:
         return event.get("type") in ("turn.completed", "turn.failed")
 
-    def read(self, events: Sequence[Document]) -> Said:
+    def read(self, events: Sequence[Document]) -> CliOutput:
         if failed := last_of(events, type="turn.failed"):
-            return Said(error=text_at(failed, "error", "message") or "the turn failed")
+            return CliOutput(error=text_at(failed, "error", "message") or "the turn failed")
         if not (turn := last_of(events, type="turn.completed")):
-            return Said()
+            return CliOutput()
         answers = [text_at(e, "item", "text") for e in events if dig(e, "item", "type") == "agent_message"]
         read, written = (count_at(turn, "usage", f"{kind}_tokens") for kind in ("input", "output"))
-        return Said("".join(answers[-1:]), usage=Usage(read, written or 0) if read else None)
+        return CliOutput("".join(answers[-1:]), usage=Usage(read, written or 0) if read else None)
 
 
 def _gateway(endpoint: GatewayAddress) -> dict[str, object]:

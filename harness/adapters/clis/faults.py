@@ -6,8 +6,8 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from harness.adapters.clis.base import Said
-from harness.adapters.refusals import classify
+from harness.adapters.clis.base import CliOutput
+from harness.adapters.http.errors import classify
 from harness.errors import AccountError, DeadlineError, LinkError, TransientError, UnavailableError
 
 _PLAN_SPENT = re.compile(
@@ -24,7 +24,7 @@ _REST_IF_UNSAID = 3600
 _LONGEST_REST = 8 * 86_400
 
 
-def fault_of(said: Said, message: str) -> LinkError:
+def fault_of(said: CliOutput, message: str) -> LinkError:
     if rest_until(said, message):
         return UnavailableError(message)
     if _LOGGED_OUT.search(message):
@@ -40,7 +40,7 @@ def fault_of(said: Said, message: str) -> LinkError:
     )
 
 
-def rest_until(said: Said, message: str) -> float | None:
+def rest_until(said: CliOutput, message: str) -> float | None:
     """None unless it says that its plan is spent."""
     if not (said.resets_at or _PLAN_SPENT.search(message)):
         return None

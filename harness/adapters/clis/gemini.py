@@ -5,12 +5,13 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.adapters.clis.base import Cli, GatewayAddress, Launch, Login, Order, Said, last_of
-from harness.adapters.exchange import Document, count_at, dig, parse_json, text_at
-from harness.adapters.wires.generate import GENERATE, thinking
+from harness.adapters.clis.base import Cli, CliInvocation, CliOutput, GatewayAddress, Launch, Login, last_of
+from harness.adapters.http.exchange import Document, count_at, dig, parse_json, text_at
+from harness.adapters.http.formats.google_generate import GENERATE, thinking
 from harness.ledger.accounts import Usage
 
-_SETTINGS_FILE, _ON_A_KEY = ".gemini/settings.json", "gemini-api-key"
+_SETTINGS_FILE = ".gemini/settings.json"
+_ON_A_KEY = "gemini-api-key"
 _READING = ["read_file", "list_directory", "glob", "grep_search"]
 _TOOLS = {"read": _READING, "write": [*_READING, "write_file", "replace"], "web": ["google_web_search"]}
 # Its plan mode is not read-only: the model can leave it, and then nothing is refused.
@@ -41,7 +42,8 @@ _SETTINGS = {
 
 class Gemini(Cli):
     install = "npm install -g @google/gemini-cli"
-    wire, upstream = GENERATE, "google"
+    api_format = GENERATE
+    upstream = "google"
     login = Login(
         ".gemini",
         ["oauth_creds.json", "google_accounts.json"],
@@ -51,8 +53,9 @@ class Gemini(Cli):
     markers = ("GEMINI_CLI",)
     project_settings = ("GEMINI.md",)
 
-    def launch(self, order: Order) -> Launch:
-        link, tools = order.link, _TOOLS[order.mode] + (["run_shell_command"] if order.has_shell else [])
+    def launch(self, order: CliInvocation) -> Launch:
+        link = order.link
+        tools = _TOOLS[order.mode] + (["run_shell_command"] if order.has_shell else [])
         generation: Document = {"maxOutputTokens": order.max_output_tokens}
         generation |= {"thinkingConfig": thinking(link.model, link.effort)} if link.effort else {}
         override = {"match": {"model": link.model}, "modelConfig": {"generateContentConfig": generation}}
@@ -81,18 +84,19 @@ class Gemini(Cli):
     def is_last(self, event: Document) -> bool:
         return event.get("type") == "result"
 
-    def read(self, events: Sequence[Document]) -> Said:
-        result, text = last_of(events, type="result"), ""
+    def read(self, events: Sequence[Document]) -> CliOutput:
+        result = last_of(events, type="result")
+        text = ""
         read, total = (count_at(result, "stats", f"{kind}_tokens") or 0 for kind in ("input", "total"))
         usage = Usage(read, max(total - read, 0)) if read else None
         if result.get("status") != "success":
-            return Said(error=text_at(result, "error", "message") or None, usage=usage)
+            return CliOutput(error=text_at(result, "error", "message") or None, usage=usage)
         for event in events:  # the answer is what follows its last use of a tool
             text = text + text_at(event, "content") if event.get("role") == "assistant" else text
             text = "" if event.get("type") == "tool_result" else text
         models = models if isinstance(models := dig(result, "stats", "models"), dict) else {}
         busiest = max(models, key=lambda name: count_at(models, name, "total_tokens") or 0, default=None)
-        return Said(text, model=busiest, usage=usage)
+        return CliOutput(text, model=busiest, usage=usage)
 
 
 def through(endpoint: GatewayAddress) -> dict[str, str]:

@@ -6,9 +6,18 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from harness.adapters.clis.base import Cli, GatewayAddress, Launch, Login, Order, Said, as_toml, last_of
-from harness.adapters.exchange import Document, text_at
-from harness.adapters.wires.chat import CHAT
+from harness.adapters.clis.base import (
+    Cli,
+    CliInvocation,
+    CliOutput,
+    GatewayAddress,
+    Launch,
+    Login,
+    as_toml,
+    last_of,
+)
+from harness.adapters.http.exchange import Document, text_at
+from harness.adapters.http.formats.chat_completions import CHAT
 from harness.errors import ConfigError
 
 _TOOLS = {
@@ -27,7 +36,8 @@ _PLAN_CONTEXT = 262_144
 
 class Kimi(Cli):
     install = "npm install -g @moonshot-ai/kimi-code"
-    wire, upstream = CHAT, "moonshot"
+    api_format = CHAT
+    upstream = "moonshot"
     login = Login(
         ".kimi-code",
         ["credentials/kimi-code.json", "device_id"],
@@ -36,7 +46,7 @@ class Kimi(Cli):
     )
     efforts = ("low", "medium", "high", "xhigh", "max")
 
-    def launch(self, order: Order) -> Launch:
+    def launch(self, order: CliInvocation) -> Launch:
         # Its prompt is an argument, which other users can read, so the task goes in its agent file.
         tools = _TOOLS[order.mode] + (["Bash"] if order.has_shell else [])
         task = order.whole_prompt.replace("${", "$${role_additional}{")  # that variable is always empty
@@ -60,7 +70,8 @@ class Kimi(Cli):
         model = os.environ.get("KIMI_MODEL_NAME")
         for at, (flag, value) in enumerate(pairwise(words)):
             if flag in ("-m", "--model"):  # left in, it would choose a provider from the user's settings
-                model, words = value, words[:at] + words[at + 2 :]
+                model = value
+                words = words[:at] + words[at + 2 :]
                 break
         if not model:
             raise ConfigError(
@@ -71,9 +82,9 @@ class Kimi(Cli):
     def is_last(self, event: Document) -> bool:
         return event.get("type") == "session.resume_hint"
 
-    def read(self, events: Sequence[Document]) -> Said:
+    def read(self, events: Sequence[Document]) -> CliOutput:
         answer = last_of(events, role="assistant")
-        return Said("" if answer.get("tool_calls") else text_at(answer, "content"))
+        return CliOutput("" if answer.get("tool_calls") else text_at(answer, "content"))
 
 
 def _through(endpoint: GatewayAddress, model: str) -> dict[str, str]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.adapters.clis.base import Cli
-from harness.adapters.exchange import parse_json
+from harness.adapters.http.exchange import parse_json
 from harness.errors import AccountError, NotSetUpError, TransientError
 
 _NETWORK_VARIABLES = re.compile(r"(?i)(https?|no)_proxy|GOOGLE_CLOUD_PROJECT")
@@ -17,7 +17,7 @@ _TOKEN = re.compile(rb'"([\w.~+/=-]{32,})"')
 
 
 @dataclass
-class Loan:
+class BorrowedLogin:
     source: Path
     folder: str
     files: dict[str, bytes]
@@ -37,7 +37,8 @@ class Loan:
     def take_back(self) -> None:
         """A refresh ends the old token, so the user would be logged out if the new one stayed here."""
         for name, lent in self.files.items() if self._home else ():
-            copy, original = Path(str(self._home), self.folder, name), (self.source / name).resolve()
+            copy = Path(str(self._home), self.folder, name)
+            original = (self.source / name).resolve()
             with suppress(FileNotFoundError):
                 now = copy.read_bytes() if copy.resolve() == copy and copy.is_file() else lent
                 if now != lent and _is_refresh(now, lent) and original.read_bytes() == lent:
@@ -61,13 +62,13 @@ def _is_refresh(now: bytes, lent: bytes) -> bool:
     return isinstance(parse_json(now), dict) and len(_TOKEN.findall(now)) >= max(len(_TOKEN.findall(lent)), 1)
 
 
-def borrow_login(cli: Cli) -> Loan:
+def borrow_login(cli: Cli) -> BorrowedLogin:
     """API keys are never part of it: a CLI that finds one bills it in place of the subscription."""
     login = cli.login
     source = Path(os.environ.get(login.moved_by or "") or Path.home() / login.folder)
     environment = {name: value for name, value in os.environ.items() if _NETWORK_VARIABLES.fullmatch(name)}
     if login.token_variable and (token := os.environ.get(login.token_variable, "").strip()):
-        return Loan(source, login.folder, {}, environment | {login.token_variable: token}, token)
+        return BorrowedLogin(source, login.folder, {}, environment | {login.token_variable: token}, token)
     try:
         files = {name: (source / name).read_bytes() for name in login.files if (source / name).is_file()}
     except OSError as error:
@@ -76,4 +77,4 @@ def borrow_login(cli: Cli) -> Loan:
         raise NotSetUpError(f"it is not logged in: {login.advice}")
     if fault := cli.check_login(files):
         raise AccountError(fault)
-    return Loan(source, login.folder, files, environment, "")
+    return BorrowedLogin(source, login.folder, files, environment, "")

@@ -11,22 +11,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from harness.adapters.base import CliProvider, Conversation, Link, Query, Reply
-from harness.adapters.clis.base import Cli, GatewayAddress, Launch, Order, Said
+from harness.adapters.clis.base import Cli, CliInvocation, CliOutput, GatewayAddress, Launch
 from harness.adapters.clis.transcript import LINGERED, Transcript
 from harness.adapters.clis.workplace import Workplace, prepare
+from harness.adapters.links import CliProvider, Link
+from harness.adapters.messages import Conversation, ModelReply, ModelRequest
+from harness.aio import uninterrupted
 from harness.errors import NotSetUpError, TransientError, UnavailableError
 from harness.files import File, write_files
-from harness.process.child import Door, Execution, Finished, Limits
-from harness.process.sandbox import NO_SANDBOX
-from harness.process.scratch import remove, scratch_folder
-from harness.process.visibility import files_of_program, network_settings, search_path
+from harness.sandbox.child import Execution, Finished, ForwardedPort, Limits
+from harness.sandbox.readable_paths import files_of_program, network_settings, search_path
+from harness.sandbox.sandbox import NO_SANDBOX
+from harness.sandbox.scratch import remove, scratch_folder
 from harness.text import one_line
-from harness.waiting import uninterrupted
-from harness.workspace.copy import Copy, NotTaken
-from harness.workspace.host import Host
+from harness.workspace.copy import Copy, IgnoredChanges
+from harness.workspace.host import SandboxHost
 
-_MEMORY_MB, _OUTPUT_MB, _DISK_MB = 8192, 64, 4096
+_MEMORY_MB = 8192
+_OUTPUT_MB = 64
+_DISK_MB = 4096
 _START_SECONDS = 120
 _SHOWN_OUTPUT = 400
 
@@ -40,15 +43,15 @@ _WITH_A_SHELL = " You can run commands, but there is no network."
 
 
 @dataclass(frozen=True)
-class Ran:
-    said: Said
+class CliResult:
+    said: CliOutput
     failure: str | None
     """None if it ended well, with some text."""
     changes: Mapping[str, File | None] | None = None
-    not_taken: NotTaken = field(default_factory=dict)
+    not_taken: IgnoredChanges = field(default_factory=dict)
 
-    def as_reply(self, model: str | None, effort_ignored: bool) -> Reply:
-        return Reply(
+    def as_reply(self, model: str | None, effort_ignored: bool) -> ModelReply:
+        return ModelReply(
             self.said.text,
             model=model,
             changes=self.changes,
@@ -58,8 +61,10 @@ class Ran:
 
 
 class Runner:
-    def __init__(self, cli: Cli, provider: CliProvider, host: Host) -> None:
-        self._cli, self._provider, self._host = cli, provider, host
+    def __init__(self, cli: Cli, provider: CliProvider, host: SandboxHost) -> None:
+        self._cli = cli
+        self._provider = provider
+        self._host = host
 
     def find_program(self) -> Path:
         if not (found := shutil.which(self._provider.command)):
@@ -73,7 +78,7 @@ class Runner:
             limits = Limits(_START_SECONDS, _MEMORY_MB, _OUTPUT_MB, _DISK_MB)
             with socket.socket() as held:  # a door like a call's, with nothing behind it
                 held.bind(("127.0.0.1", 0))
-                door = Door(held.getsockname()[1], socket.socket.close)
+                door = ForwardedPort(held.getsockname()[1], socket.socket.close)
                 done = await self._start(Launch(["--version"]), home, Workplace(home), limits, door, None)
         if done.fault:
             advice = (
@@ -82,11 +87,15 @@ class Runner:
             raise UnavailableError(f"in the sandbox, --version {done.fault}: {_last_words(done)}; {advice}")
         return one_line(done.stdout, 60) or "unknown"
 
-    async def run(self, link: Link, query: Query, transcript: Transcript) -> Ran:
-        cli, served, loan = self._cli, transcript.served, transcript.loan
+    async def run(self, link: Link, query: ModelRequest, transcript: Transcript) -> CliResult:
+        cli = self._cli
+        served = transcript.served
+        loan = transcript.loan
         sandbox = await self._host.working_sandbox()
         proposes = isinstance(query.workspace, Copy) and query.mode == "write"
-        talk, session, prompt = query.conversation, query.session_on(link), query.prompt_for(link)
+        talk = query.conversation
+        session = query.session_on(link)
+        prompt = query.prompt_for(link)
         async with _scratch_for(talk, keep_home=bool(session)) as scratch:
             (home := scratch / "home").mkdir(exist_ok=True)
             preparing = asyncio.to_thread(prepare, query, scratch, self._host, sandbox, cli.project_settings)
@@ -99,7 +108,7 @@ class Runner:
             contained = sandbox is not NO_SANDBOX and served is not None
             tools = _BY_MODE[query.mode] + (_ON_A_COPY if proposes else "")
             tools += _WITH_A_SHELL if contained and query.mode == "write" else ""
-            order = Order(
+            order = CliInvocation(
                 link=link,
                 system=f"{query.system}\n\n# Your tools\n\n{tools}",
                 prompt=prompt,
@@ -116,7 +125,9 @@ class Runner:
             )
             disk = None if place.folder == query.workspace else _DISK_MB
             limits = Limits(query.timeout_seconds, _MEMORY_MB, _OUTPUT_MB, disk)
-            network: Door | Literal["open"] = Door(served.port, served.listen) if served else "open"
+            network: ForwardedPort | Literal["open"] = (
+                ForwardedPort(served.port, served.listen) if served else "open"
+            )
             try:
                 if loan:
                     loan.lay_in(home)
@@ -126,13 +137,14 @@ class Runner:
                 not_taken = await uninterrupted(asyncio.to_thread(place.finish, self._host.private[-1]))
             said = cli.read(transcript.events)
             if failure := _failure(said, done):
-                return Ran(said, loan.scrub(failure.encode()).decode() if loan else failure)
+                return CliResult(said, loan.scrub(failure.encode()).decode() if loan else failure)
             if talk:
-                talk.link, talk.session = link, cli.session_in(transcript.events)
+                talk.link = link
+                talk.session = cli.session_in(transcript.events)
             if not (proposes and place.copy):
-                return Ran(said, None, not_taken=not_taken)
+                return CliResult(said, None, not_taken=not_taken)
             reading = asyncio.to_thread(place.copy.changes_in, place.folder)
-            return Ran(said, None, *await uninterrupted(reading))
+            return CliResult(said, None, *await uninterrupted(reading))
 
     async def _start(
         self,
@@ -140,10 +152,11 @@ class Runner:
         home: Path,
         place: Workplace,
         limits: Limits,
-        network: Door | Literal["open"],
+        network: ForwardedPort | Literal["open"],
         transcript: Transcript | None,
     ) -> Finished:
-        program, host = self.find_program(), self._host
+        program = self.find_program()
+        host = self._host
         for name in launch.files:  # the last turn may have left a link there
             if (home / name).resolve() != home / name:
                 raise TransientError(f"it left a link at {name}")
@@ -198,7 +211,7 @@ def _temporary_beside(home: Path) -> Path:
     return home.with_name("tmp")
 
 
-def _failure(said: Said, done: Finished) -> str | None:
+def _failure(said: CliOutput, done: Finished) -> str | None:
     """Exit 0 proves nothing, and neither does an answer from a CLI that then failed."""
     if said.error:
         return one_line(said.error, _SHOWN_OUTPUT)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from harness.adapters.clis.base import Cli
-from harness.adapters.clis.login import Loan
-from harness.adapters.exchange import Document, parse_json
+from harness.adapters.clis.login import BorrowedLogin
+from harness.adapters.http.exchange import Document, parse_json
 
 if TYPE_CHECKING:
-    from harness.adapters.serving import Served
+    from harness.adapters.gateway.server import Served
 
 LINGERED = "did not exit after its answer"
 _LINGER_SECONDS = 1
@@ -23,7 +23,7 @@ class Transcript:
     cli: Cli
     stall_seconds: float
     served: "Served | None"
-    loan: Loan | None
+    loan: BorrowedLogin | None
     on_output: Callable[[], None]
     lines: list[bytes] = field(default_factory=list)
     events: list[Document] = field(default_factory=list)

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness.adapters.base import Query
+from harness.adapters.messages import ModelRequest
 from harness.errors import FailClosedError
 from harness.files import write_files
 from harness.log import log
-from harness.process.sandbox import NO_SANDBOX, Sandbox
-from harness.workspace.copy import Copy, NotTaken
-from harness.workspace.host import Host
+from harness.sandbox.sandbox import NO_SANDBOX, Sandbox
+from harness.workspace.copy import Copy, IgnoredChanges
+from harness.workspace.host import SandboxHost
 from harness.workspace.in_place import UserFolder, disarm_new_git_entries, git_entries
 from harness.workspace.snapshot import describe_left_out
 from harness.workspace.write_back import is_taken, write_back
@@ -33,7 +33,7 @@ class Workplace:
     git_entries: dict[int, Path] | None = None
     """Those of a folder of the user's that is written in place, before the agent began."""
 
-    def finish(self, ledger: Path) -> NotTaken:
+    def finish(self, ledger: Path) -> IgnoredChanges:
         """Leave the user's folder with what the agent did, and no more than it was allowed to do.
 
         A file that cannot be written there is kept in the `ledger` folder.
@@ -42,7 +42,8 @@ class Workplace:
             disarm_new_git_entries(self.folder, self.git_entries)
         if not (self.copy and (target := self.stands_in_for) and self.writable):
             return {}
-        before, (changes, not_taken) = self.copy.files, self.copy.changes_in(self.folder, only_text=False)
+        before = self.copy.files
+        (changes, not_taken) = self.copy.changes_in(self.folder, only_text=False)
         written = {name: file for name, file in changes.items() if file}
         blocked = {
             name: file for name, file in written.items() if name not in before and is_taken(target / name)
@@ -62,7 +63,9 @@ class Workplace:
         return not_taken
 
 
-def prepare(query: Query, scratch: Path, host: Host, sandbox: Sandbox, settings: Sequence[str]) -> Workplace:
+def prepare(
+    query: ModelRequest, scratch: Path, host: SandboxHost, sandbox: Sandbox, settings: Sequence[str]
+) -> Workplace:
     """`settings` are names in the folder that the CLI must not find."""
     workspace = None if query.mode == "web" else query.workspace
     writes = query.mode == "write"
@@ -87,7 +90,7 @@ def _in_copy(copy: Copy, scratch: Path, settings: Sequence[str], writes: bool) -
 
 
 def _in_users_folder(
-    folder: Path, scratch: Path, host: Host, sandbox: Sandbox, settings: Sequence[str], writes: bool
+    folder: Path, scratch: Path, host: SandboxHost, sandbox: Sandbox, settings: Sequence[str], writes: bool
 ) -> Workplace:
     if sandbox is NO_SANDBOX:
         return Workplace(folder)

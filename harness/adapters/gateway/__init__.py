@@ -1,0 +1,1 @@
+"""The gateway: a local proxy that meters another program's requests."""

@@ -1,0 +1,1 @@
+"""The adapter for local servers, which may be Ollama."""

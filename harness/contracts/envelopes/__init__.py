@@ -1,0 +1,1 @@
+"""Envelopes: the JSON objects that roles answer with."""

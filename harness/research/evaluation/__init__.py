@@ -1,0 +1,1 @@
+"""Evaluation: measuring programs, and telling a gain from noise."""

@@ -1,0 +1,1 @@
+"""What each research role is told."""

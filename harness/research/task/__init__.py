@@ -1,0 +1,1 @@
+"""Tasks: the program to improve, and how it is scored."""

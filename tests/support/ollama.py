@@ -1,0 +1,105 @@
+"""A scripted Ollama that takes a word for a token, and requests in each format that Ollama serves."""
+
+import json
+
+from tests.support.gateway import Call
+from tests.support.provider import ABSTAIN, Provider, Raw
+
+CONTEXT = 3000
+
+
+class Ollama(Provider):
+    """What reaches `requests` came by a route on which the real one cuts prompts."""
+
+    def __init__(self):
+        super().__init__()
+        self.refuses = True
+        self.trials = []
+        """What was posted to /api/chat."""
+        self.pages |= {
+            "/": Raw(200, b"Ollama is running"),
+            "/api/version": Raw(200, {"version": "0.24.0"}),
+            "/api/ps": Raw(200, {"models": [{"name": "m:latest", "context_length": CONTEXT}]}),
+            "/v1/models": Raw(200, {"data": [{"id": "m:latest", "owned_by": "library"}]}),
+        }
+        self.script("m", ABSTAIN)
+
+    def make_old(self):
+        self.refuses = False
+        self.pages["/api/version"] = Raw(200, {"version": "0.12.5"})
+
+    def look_up(self, path):
+        if path != "/api/chat":
+            return super().look_up(path)
+        self.trials.append(request := self.others[-1])
+        return self.pages.get(path) or self._chat(request)
+
+    def _chat(self, request):
+        messages = list(request["messages"])
+        if self.refuses and request.get("truncate") is False and _words(messages) > CONTEXT:
+            return Raw(400, {"error": "the input length exceeds the context length"})
+        while _words(messages) > CONTEXT and (early := [m for m in messages[:-1] if m["role"] != "system"]):
+            messages.remove(early[0])
+        reply = {"model": "m", "message": {"content": json.dumps(ABSTAIN)}, "done": True, "eval_count": 1}
+        return Raw(200, reply | {"done_reason": "stop", "prompt_eval_count": min(_words(messages), CONTEXT)})
+
+
+def _words(messages):
+    return sum(len(message["content"].split()) for message in messages)
+
+
+def calls(model, *turns):
+    """By format. The turns are the user's and the assistant's, by turns."""
+    messages = [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(turns)]
+    return {
+        "chat": Call("openai", "/chat/completions", {"model": model, "messages": messages}),
+        "responses": Call("openai", "/responses", {"model": model, "input": messages}),
+        "messages": Call("anthropic", "/v1/messages", {"model": model, "messages": messages}),
+    }
+
+
+def calls_with_tools(model, result):
+    """By format: an agent's second request, after its tool has given `result`."""
+    system = "Be brief."
+    question = {"role": "user", "content": "Read a."}
+    arguments = {"path": "a"}
+    about = {"name": "read", "description": "Reads a file."}
+    schema = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
+    function = {"name": "read", "arguments": json.dumps(arguments)}
+    chat = {
+        "tools": [{"type": "function", "function": about | {"parameters": schema}}],
+        "messages": [
+            {"role": "system", "content": system},
+            question,
+            {"role": "assistant", "tool_calls": [{"id": "c", "type": "function", "function": function}]},
+            {"role": "tool", "tool_call_id": "c", "content": result},
+        ],
+    }
+    responses = {
+        "instructions": system,
+        "tools": [{"type": "function", **about, "parameters": schema}],
+        "input": [
+            {"role": "user", "content": [{"type": "input_text", "text": "Read a."}]},
+            {"type": "function_call", "call_id": "c", **function},
+            {"type": "function_call_output", "call_id": "c", "output": result},
+        ],
+    }
+    use = {"type": "tool_use", "id": "c", "name": "read", "input": arguments}
+    outcome = {"type": "tool_result", "tool_use_id": "c", "content": [{"type": "text", "text": result}]}
+    messages = {
+        "system": [{"type": "text", "text": system}],
+        "tools": [about | {"input_schema": schema}],
+        "messages": [
+            question,
+            {"role": "assistant", "content": [use]},
+            {"role": "user", "content": [outcome]},
+        ],
+    }
+    fields = {"chat": chat, "responses": responses, "messages": messages}
+    return {form: call.changed(**fields[form]) for form, call in calls(model).items()}
+
+
+def vendors_at_ollama(url, key):
+    """The variables that lead the built-in openai and anthropic providers to it."""
+    addresses = {"OPENAI_BASE_URL": url, "ANTHROPIC_BASE_URL": url.removesuffix("/v1")}
+    return addresses | {"OPENAI_API_KEY": key, "ANTHROPIC_API_KEY": key}

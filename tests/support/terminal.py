@@ -1,0 +1,188 @@
+"""A user at a terminal: a small task, a route table, and the real command in a clean environment."""
+
+import json
+import os
+import re
+import secrets
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from decimal import Decimal
+
+import psutil
+
+from tests.support.dispatch import environment_for, query, table_text
+from tests.support.formats import prompt_of
+from tests.support.provider import ABSTAIN, envelope
+
+# It must double numbers. The scorer tries 1 to 5, and takes `COST` as the score.
+PROGRAM = """\
+import json, os
+COST = 100
+def double(n):
+    return n + n
+numbers = json.load(open(os.environ["HARNESS_IN"] + "/numbers"))
+with open(os.environ["HARNESS_OUT"] + "/r", "w") as out:
+    json.dump({"cost": COST, "doubled": [double(n) for n in numbers]}, out)
+"""
+INPUTS = """\
+import json, os
+cases = [int(case) for case in json.load(open(os.environ["HARNESS_CASES"]))]
+json.dump([1, 2, 3, 4, 5, *cases], open(os.environ["HARNESS_IN"] + "/numbers", "w"))
+"""
+SCORER = """\
+import json, os
+numbers = json.load(open(os.environ["HARNESS_IN"] + "/numbers"))
+result = json.load(open(os.environ["HARNESS_OUT"] + "/r"))
+valid = result["doubled"] == [2 * n for n in numbers]
+score = result["cost"]
+print(json.dumps({"valid": valid, "score": score, "metrics": {"size": 7}, "feedback": f"checked {numbers}"}))
+"""
+TASK = """\
+goal = "Lower the cost."
+direction = "minimize"
+editable = ["program.py"]
+hidden = ["holdout/"]
+cases = 'An integer, such as "99".'
+confirm_seconds = 0.001
+[inputs]
+command = ["python", "-S", "inputs.py"]
+[build]
+command = ["python", "-S", "program.py"]
+timeout_seconds = 30
+[score]
+command = ["python", "-S", "score.py"]
+"""
+SECRET = "the-hidden-answer"
+
+
+def write_task(folder, **replaced):
+    files = {"task.toml": TASK, "program.py": PROGRAM, "inputs.py": INPUTS, "score.py": SCORER}
+    for name, text in (files | {"holdout/answer": SECRET} | replaced).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+def proposes(program, path="program.py"):
+    return envelope("propose", edits=[{"path": path, "old": "", "new": program}])
+
+
+def costing(cost, double="n + n"):
+    return proposes(PROGRAM.replace("COST = 100", f"COST = {cost}").replace("n + n", double))
+
+
+def never_repairing(*replies):
+    """An engineer that gives these in turn, and gives up when it is asked for a repair."""
+    left = iter(replies)
+    return lambda request: ABSTAIN if "Your first try failed" in prompt_of(request) else next(left)
+
+
+def one_better(request):
+    """An engineer whose answer depends on nothing but the program that it is shown."""
+    return costing(int(re.search(r"COST = (\d+)", prompt_of(request))[1]) - 1)
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def sleeper():
+    """A command that no other test runs."""
+    return f"sleep 600.{secrets.randbelow(10**9)}"
+
+
+def processes_with(marker):
+    """Those alive whose command line holds it."""
+    found = psutil.process_iter(["cmdline"])
+    return [process for process in found if marker in " ".join(process.info["cmdline"] or ())]
+
+
+class Terminal:
+    patience = 300
+
+    def __init__(self, home, provider):
+        self.home = home
+        self.ledger = home / "ledger"
+        self.routes = home / "routes.toml"
+        self.task = write_task(home / "my tâsk")
+        self.routes.write_text(table_text())
+        self.environment = {"PATH": os.defpath, "HOME": str(home), "HARNESS_LEDGER": str(self.ledger)}
+        self.environment |= environment_for(provider)
+        self.project = home / "project"
+        self.project.mkdir()
+
+    def start(self, *arguments, under=(), **options):
+        command = [*under, sys.executable, "-m", "harness", *map(str, arguments)]
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.home} | options
+        options.setdefault("stdin", subprocess.DEVNULL)
+        return subprocess.Popen(command, env=self.environment, text=True, **options)
+
+    def finish(self, process):
+        out, err = process.communicate(timeout=self.patience)
+        assert "Traceback (most recent call last):\n" not in err.partition("harness:")[0], err
+        return Result(process.returncode, out, err)
+
+    def harness(self, *arguments, **options):
+        return self.finish(self.start(*arguments, **options))
+
+    def start_run(self, *extra, generations=1, width=1, budget=10):
+        limits = ("--budget", budget, "--generations", generations, "--width", width)
+        return self.start("run", self.task, "--routes", self.routes, *limits, "--json", *extra)
+
+    def run(self, *extra, **limits):
+        return self.finish(self.start_run(*extra, **limits))
+
+    def resume(self, *extra):
+        return self.harness("resume", "--json", *extra)
+
+    def schedule(self, verb, *extra, budget=10, every="30m"):
+        """The arguments of `schedule install` or `schedule run`."""
+        limits = ("--every", every, "--budget", budget, "--generations", 1, "--width", 1)
+        return ("schedule", verb, self.task, "--routes", self.routes, *limits, *extra)
+
+    @property
+    def schedule_status(self):
+        return self.harness("schedule", "status", "--json").json["schedules"][0]
+
+    def write_keys(self):
+        names = [name for name in self.environment if name.startswith("OPENROUTER")]
+        (file := self.home / ".env").write_text(
+            "".join(f"{name}={self.environment[name]}\n" for name in names)
+        )
+        file.chmod(0o600)
+
+    def delegate(self, route, *extra, **options):
+        return self.harness("delegate", route, "--routes", self.routes, "--json", *extra, **options)
+
+    @property
+    def spent(self):
+        return Decimal(self.query("SELECT coalesce(sum(cost_nanos), 0) FROM settlements")[0][0]) / 10**9
+
+    def change(self, name, old, new):
+        text = (self.task / name).read_text()
+        assert old in text
+        (self.task / name).write_text(text.replace(old, new))
+
+    def query(self, sql):
+        return query(self.ledger, sql)
+
+    @property
+    def fates(self):
+        return [fate for (fate,) in self.query("SELECT status FROM candidates WHERE status != 'baseline'")]
