@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from harness.contracts.envelopes.research import ENVELOPES
-from harness.errors import Failure
+from harness.errors import Failure, FailureKind
 from harness.ledger import accounts, candidates, runs
 from harness.ledger.accounts import CallLabel, Settlement, Usage
 from harness.ledger.candidates import Candidate, CandidateStatus, Milestone
@@ -43,7 +43,7 @@ def add_run(db: sqlite3.Connection, run_id: str) -> None:
         if number % 20 == 0:
             accounts.write_off(db, [held], "malformed", "It was not JSON.")
             runs.record_failure(
-                db, run_id, label.step, role, Failure("openrouter:a", 1, "malformed", "Not JSON.")
+                db, run_id, label.step, role, Failure("openrouter:a", 1, FailureKind.MALFORMED, "Not JSON.")
             )
         if number % 2 == 0:
             made = Candidate(f"{run_id}-1.{number}", run_id, "", lane=1, generation=number, role="engineer")

@@ -25,6 +25,7 @@ HarnessError
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 
 
 class HarnessError(Exception):
@@ -55,13 +56,33 @@ class InterruptError(HarnessError):
     exit_code = 130
 
 
+class FailureKind(StrEnum):
+    """Why a link gave no answer. The values are stored in the ledger and shown in reports."""
+
+    TRANSIENT = "transient"
+    MALFORMED = "malformed"
+    UNAVAILABLE = "unavailable"
+    ACCOUNT = "account"
+    NOT_SET_UP = "not_set_up"
+    TOO_LONG = "too_long"
+    BAD_REQUEST = "bad_request"
+    SAME_VENDOR = "same_vendor"
+    """Skipped, since a judge may not share a vendor with the author."""
+    RESTING = "resting"
+    """Skipped, since its circuit breaker is open."""
+    SLOW = "slow"
+    """Moved to the end of the chain, since its recent calls passed `slow_seconds`."""
+    NO_EFFORT = "no_effort"
+    """It answered, but ignored the `effort` setting."""
+
+
 @dataclass(frozen=True)
 class Failure:
     """One attempt that gave no answer. `attempt` is 0 where the link was skipped."""
 
     link: str
     attempt: int
-    kind: str
+    kind: FailureKind
     detail: str
 
 
@@ -98,13 +119,13 @@ class NoValidAnswerError(FailClosedError):
 
 
 class LinkError(HarnessError):
-    kind: str
+    kind: FailureKind
     loss = "error"
     """What the report says that its cost was lost to."""
 
 
 class TransientError(LinkError):
-    kind = "transient"
+    kind = FailureKind.TRANSIENT
 
     def __init__(self, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
@@ -116,27 +137,28 @@ class DeadlineError(TransientError):
 
 
 class MalformedError(LinkError):
-    kind = loss = "malformed"
+    kind = FailureKind.MALFORMED
+    loss = "malformed"
 
 
 class UnavailableError(LinkError):
-    kind = "unavailable"
+    kind = FailureKind.UNAVAILABLE
 
 
 class AccountError(UnavailableError):
-    kind = "account"
+    kind = FailureKind.ACCOUNT
 
 
 class NotSetUpError(AccountError):
-    kind = "not_set_up"
+    kind = FailureKind.NOT_SET_UP
 
 
 class PromptTooLongError(UnavailableError):
-    kind = "too_long"
+    kind = FailureKind.TOO_LONG
 
 
 class BadRequestError(LinkError):
-    kind = "bad_request"
+    kind = FailureKind.BAD_REQUEST
 
 
 def exhausted(message: str, failures: Sequence[Failure]) -> HarnessError:

@@ -22,10 +22,11 @@ from harness.ledger.runs import NewRun
 from harness.routing.connect import open_apis
 from harness.routing.providers import variables_of
 from harness.routing.table import RouteTable
-from harness.runtime.context import Outcome, run_session
+from harness.runtime.account import AttemptAccount
+from harness.runtime.context import RunContext
+from harness.runtime.workflow import Outcome, run_workflow
 from harness.sandbox.attached import Attached
 from harness.sandbox.scratch import scratch_folder
-from harness.spend.gate import AttemptAccount, Gate
 
 _REQUEST_SECONDS = 3600
 _LAST_REPLIES_SECONDS = 30
@@ -42,12 +43,16 @@ class Meter:
     _told_to_end: bool = False
     _waiting: asyncio.Task[None] | None = None
 
-    async def run(self, budget: int, ledger_folder: Path) -> Outcome:
+    async def run(self, budget: int, ledger_folder: Path) -> Outcome[str]:
         if not shutil.which(self.command[0]):
             raise ConfigError(f"{self.command[0]}: no such program")
         self._check_keys()
-        return await run_session(
-            ledger_folder, NewRun("meter", self._name, budget), self._work, self._pass_on
+        return await run_workflow(
+            ledger_folder,
+            NewRun("meter", self._name, budget),
+            self._work,
+            end_reason=str,
+            on_signal=self._pass_on,
         )
 
     @property
@@ -76,8 +81,8 @@ class Meter:
                 f"no provider has a key: set one of {', '.join(p.key_variable for p in providers.values())}"
             )
 
-    async def _work(self, gate: Gate) -> str:
-        account = AttemptAccount(gate, CallLabel("meter", "meter", provider="", model="", attempt=1), None)
+    async def _work(self, run: RunContext) -> str:
+        account = AttemptAccount(run, CallLabel("meter", "meter", provider="", model="", attempt=1))
         async with open_apis(self.table) as apis, scratch_folder() as scratch:
             gateway = Gateway(
                 apis, account, RequestLimits(self.max_output_tokens, may_search=True), _REQUEST_SECONDS
@@ -88,7 +93,7 @@ class Meter:
                     endpoint = GatewayAddress(served.url_of(known[1]), gateway.token)
                     launch = known[0].redirect(endpoint, launch.arguments, scratch)
                 write_files(scratch, {name: File(text.encode()) for name, text in launch.files.items()})
-                gate.check_open()
+                run.stop.check()
                 environment = {**self._environment(served), **launch.environment}
                 self._child = await Attached.start([self.command[0], *launch.arguments], environment)
                 self.exit_code = await self._child.wait()
@@ -99,12 +104,12 @@ class Meter:
                 failure = Failure(
                     passage.asked.model if passage.asked else "unknown", 1, fault.kind, str(fault)
                 )
-                await gate.database.transact(runs.record_failure, gate.run_id, "meter", "meter", failure)
+                await run.database.transact(runs.record_failure, run.id, "meter", "meter", failure)
         return f"it exited with code {self.exit_code}"
 
-    def _pass_on(self, gate: Gate, number: int) -> None:
+    def _pass_on(self, run: RunContext, number: int) -> None:
         if self._child is None:
-            gate.close(InterruptError("interrupted"))
+            run.stop.set(InterruptError("interrupted"))
         elif self._waiting:
             self._waiting.cancel()
         elif number != signal.SIGINT or not _in_the_foreground():  # a terminal sends that to the child too

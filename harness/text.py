@@ -5,6 +5,16 @@ import re
 import sys
 
 
+def clean_text(text: str | bytes) -> str:
+    """Make text that can be stored and sent. Call it once, where text enters from outside.
+
+    Bytes are read as UTF-8. An invalid byte becomes U+FFFD, and half of a surrogate pair becomes "?".
+    """
+    if isinstance(text, bytes):
+        return text.decode(errors="replace")
+    return text.encode(errors="replace").decode()
+
+
 def printable(text: str) -> str:
     """Spell out control characters, so that text cannot drive a terminal. Line breaks stay."""
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)

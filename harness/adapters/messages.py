@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -16,57 +16,121 @@ Mode = Literal["read", "write", "web"]
 
 
 @dataclass(frozen=True)
+class Text:
+    """A part of a message that is text."""
+
+    text: str
+    cacheable: bool = False
+    """Whether many requests begin with this text, so that a provider should cache up to its end."""
+
+
+@dataclass(frozen=True)
+class FileBundle(Text):
+    """The workspace's files as text. An agent CLI is not sent it, since it can read the files itself."""
+
+    cacheable: bool = True
+
+
+@dataclass(frozen=True)
 class Attachment:
+    """A part of a message that is a file, such as an image or a PDF."""
+
     name: str
     media_type: str
     base64: str
 
 
+Part = Text | Attachment
+
+
+@dataclass(frozen=True)
+class Message:
+    """One turn of a conversation with a model."""
+
+    role: Literal["user", "assistant"]
+    parts: Sequence[Part]
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts if isinstance(part, Text))
+
+    @property
+    def attachments(self) -> list[Attachment]:
+        return [part for part in self.parts if isinstance(part, Attachment)]
+
+
 @dataclass
 class Conversation:
-    """What lets a CLI go on from its last turn. It lasts for one command."""
+    """An agent CLI's own session, which lets it go on from its last turn. It lasts for one command."""
 
     folder: Path
     link: Link | None = None
     session: str | None = None
 
 
-@dataclass(frozen=True)
-class ModelRequest:
-    system: str
-    stable: str
-    """The part of the brief that many calls share. It goes first, so that prompt caches hit."""
-    fresh: str
-    schema: Mapping[str, Any] | None
-    max_output_tokens: int
-    timeout_seconds: float
-    stall_seconds: float = 600
-    mode: Mode = "read"
+@dataclass(frozen=True, kw_only=True)
+class AgentOptions:
+    """The settings of a request that only an agent CLI uses."""
+
     workspace: Copy | Path | None = None
-    """Where a link with tools works. A path is the user's own folder."""
-    attachments: Sequence[Attachment] = ()
-    wants_image: bool = False
-    bundle: str = ""
+    """Where the agent works: a throwaway copy, or a path if it is the user's own folder."""
+    stall_seconds: float = 600
     conversation: Conversation | None = None
     follow_up: str | None = None
-
-    def prompt_for(self, link: Link) -> str:
-        """For a CLI. One that continues is told only what is new."""
-        return self.follow_up if self.follow_up and self.session_on(link) else self.stable + self.fresh
+    """All that is new since the conversation's last turn."""
 
     def session_on(self, link: Link) -> str | None:
-        """The one to continue, if there is one."""
-        talk = self.conversation
-        return talk.session if talk and self.follow_up and talk.link == link else None
+        """The id of the session that `link` can continue, if there is one."""
+        if self.conversation and self.follow_up and self.conversation.link == link:
+            return self.conversation.session
+        return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelRequest:
+    """One request to a model. Each adapter translates it into its own API's format."""
+
+    system: str
+    messages: Sequence[Message]
+    schema: Mapping[str, Any] | None = None
+    """The JSON schema of the reply. None asks for prose."""
+    max_output_tokens: int
+    timeout_seconds: float
+    mode: Mode = "read"
+    wants_image: bool = False
+    agent: AgentOptions = AgentOptions()
+
+    @property
+    def text(self) -> str:
+        """The messages as one text, for an API that takes a single prompt."""
+        return "\n\n".join(message.text for message in self.messages)
+
+    @property
+    def attachments(self) -> list[Attachment]:
+        return [attachment for message in self.messages for attachment in message.attachments]
 
     @property
     def prompt_bytes(self) -> int:
-        return len((self.system + self.stable + self.fresh).encode()) + len(to_json(self.schema))
+        return len((self.system + self.text).encode()) + len(to_json(self.schema))
 
     @property
     def likely_prompt_tokens(self) -> int:
-        """For fitting a context. Money is reserved on a ceiling instead."""
+        """An estimate, for fitting a context window. Money is reserved on a true ceiling instead."""
         return self.prompt_bytes // 3
+
+    def prompt_for(self, link: Link) -> str:
+        """The prompt for an agent CLI. One that continues its session is told only what is new."""
+        if self.agent.follow_up and self.agent.session_on(link):
+            return self.agent.follow_up
+        return self.text
+
+    def without_bundle(self) -> Self:
+        """The same request for a link that can read the workspace."""
+        messages = [
+            replace(message, parts=[part for part in message.parts if not isinstance(part, FileBundle)])
+            for message in self.messages
+        ]
+        return replace(self, messages=messages)
 
 
 @dataclass(frozen=True)

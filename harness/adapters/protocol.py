@@ -5,7 +5,7 @@ from typing import Protocol
 
 from harness.adapters.links import Link
 from harness.adapters.messages import ModelReply, ModelRequest
-from harness.spend.gate import AttemptAccount
+from harness.runtime.account import AttemptAccount
 from harness.spend.prices import Rates
 
 

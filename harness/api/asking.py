@@ -18,13 +18,12 @@ from harness.contracts.envelopes.base import Prose
 from harness.errors import ConfigError, FailClosedError, InterruptError
 from harness.ledger.runs import NewRun
 from harness.paths import folders_named, ledger_folder
-from harness.routing.connect import open_adapters
+from harness.routing.connect import connect
 from harness.routing.dispatcher import Dispatcher
-from harness.routing.health import Health
 from harness.routing.policies import load_contracts
 from harness.routing.table import RouteTable
-from harness.runtime.context import run_session
-from harness.spend.gate import Gate
+from harness.runtime.context import RunContext
+from harness.runtime.workflow import run_workflow
 from harness.spend.money import as_usd, budget_from
 from harness.workspace.host import SandboxHost
 from harness.workspace.secret_files import why_secret
@@ -48,12 +47,16 @@ class Session:
     """One run in the ledger, with one cap. Only `open_session` makes one."""
 
     def __init__(
-        self, table: RouteTable, contracts: Mapping[str, Contract[Any]], dispatcher: Dispatcher, gate: Gate
+        self,
+        table: RouteTable,
+        contracts: Mapping[str, Contract[Any]],
+        dispatcher: Dispatcher,
+        run: RunContext,
     ) -> None:
         self._table = table
         self._contracts = contracts
         self._dispatcher = dispatcher
-        self._gate = gate
+        self._run = run
         self._numbers = count(1)
         self._in_flight: set[asyncio.Task[Any]] = set()
         self._left = asyncio.Event()
@@ -61,11 +64,11 @@ class Session:
 
     @property
     def run_id(self) -> str:
-        return self._gate.run_id
+        return self._run.id
 
     @property
     def spent_usd(self) -> Decimal:
-        return as_usd(self._gate.balance().spent if self._spent is None else self._spent)
+        return as_usd(self._run.gate.balance().spent if self._spent is None else self._spent)
 
     async def ask(self, role: str, prompt: str, *, files: Mapping[str, str] | None = None) -> Answer:
         """Go down the role's chain until a link answers validly. `files` are texts to show, by name.
@@ -77,7 +80,8 @@ class Session:
         contract = self._contract_of(role)
         brief = self._brief(prompt, files or {})
         step = f"call/{next(self._numbers)}"
-        asking = asyncio.create_task(self._dispatcher.ask(contract, brief, step))
+        with self._run.events.as_current():  # the caller's task does not belong to the run
+            asking = asyncio.create_task(self._dispatcher.ask(contract, brief, step))
         self._in_flight.add(asking)
         asking.add_done_callback(self._forget)
         said = (answer := await asyncio.shield(asking)).envelope
@@ -91,9 +95,9 @@ class Session:
             asking.exception()  # its caller may have gone, and the ledger has it
 
     def _abandon(self, cause: BaseException) -> None:
-        if not self._gate.stops:
+        if not self._run.stop.is_set:
             stopped = InterruptError(f"its program raised {type(cause).__name__}")
-            self._gate.close(cause if isinstance(cause, FailClosedError) else stopped)
+            self._run.stop.set(cause if isinstance(cause, FailClosedError) else stopped)
 
     def _contract_of(self, role: str) -> Contract[Any]:
         if not (contract := self._contracts.get(role)):
@@ -116,7 +120,7 @@ class Session:
         for name, text in files.items():
             if reason := why_secret(name, text.encode(errors="replace")):
                 raise ConfigError(f"{name} {reason}, so it was not sent")
-        return Brief("", raw.decode(), {name: [text] for name, text in files.items()})
+        return Brief(body=raw.decode(), files={name: [text] for name, text in files.items()})
 
     async def _see_out(self) -> None:
         """Calls that were sent are paid for, so they finish unless we are cancelled too."""
@@ -129,7 +133,7 @@ class Session:
             for asking in self._in_flight:
                 asking.cancel()
             await uninterrupted(asyncio.gather(*self._in_flight, return_exceptions=True))
-            self._spent = self._gate.balance().spent
+            self._spent = self._run.gate.balance().spent
 
 
 @asynccontextmanager
@@ -142,18 +146,17 @@ async def open_session(
     contracts = load_contracts(routes, folders_named("agents"))
     opened: asyncio.Future[Session] = asyncio.Future()
 
-    async def work(gate: Gate) -> str:
-        async with open_adapters(routes, SandboxHost([folder])) as adapters:
-            session = Session(routes, contracts, Dispatcher(routes, adapters, gate, Health()), gate)
+    async def work(run: RunContext) -> None:
+        async with connect(run, routes, SandboxHost([folder])) as dispatcher:
+            session = Session(routes, contracts, dispatcher, run)
             opened.set_result(session)
             if abandoned:
                 session._left.set()
             await session._see_out()
-        return ""
 
     new_run = NewRun("session", "a Python session", budget_from(budget))
     abandoned = False
-    running = asyncio.create_task(run_session(folder, new_run, work, heeds_signals=False))
+    running = asyncio.create_task(run_workflow(folder, new_run, work, heeds_signals=False))
     try:
         either: list[asyncio.Future[Any]] = [opened, running]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)

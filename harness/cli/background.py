@@ -3,11 +3,15 @@
 import json
 import sys
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
+from harness.errors import ConfigError, InterruptError, TaskBusyError
 from harness.text import say
+
+if TYPE_CHECKING:
+    from harness.schedule.background import Job
 
 
 def to_background(ledger: Path | None, as_json: bool, run_id: str | None = None) -> NoReturn:
@@ -21,7 +25,18 @@ def to_background(ledger: Path | None, as_json: bool, run_id: str | None = None)
     with Ledger(ledger_folder(ledger)) as store:
         job = start_job(store, arguments, "resume" if run_id else arguments[0], run_id)
     if not job.alive and job.exit_code in (ConfigError.exit_code, TaskBusyError.exit_code):
-        _repeat(job)
+        repeat_output(job)
     print(json.dumps({"job_id": job.id}) if as_json else job.id)
     say(f"see harness jobs status {job.id} [--wait], result or cancel")
     raise typer.Exit
+
+
+def repeat_output(job: "Job") -> NoReturn:
+    print(job.printed("err"), end="", file=sys.stderr, flush=True)
+    print(job.printed("out"), end="")
+    raise typer.Exit(exit_code_of(job))
+
+
+def exit_code_of(job: "Job") -> int:
+    killed = job.exit_code is None or job.exit_code > InterruptError.exit_code
+    return InterruptError.exit_code if killed else job.exit_code or 0

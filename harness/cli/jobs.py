@@ -1,19 +1,19 @@
 """harness jobs"""
 
 import json
-import sys
 from datetime import timedelta
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
+from harness.cli.background import exit_code_of, repeat_output
 from harness.cli.options import BackgroundOption, JsonOption, LedgerOption
-from harness.errors import InterruptError, TaskBusyError
+from harness.errors import TaskBusyError
 from harness.text import one_line
 
 if TYPE_CHECKING:
-    from harness.schedule.background import Job
+    pass
 
 app = typer.Typer(help="Commands that were started with --background.")
 
@@ -46,7 +46,7 @@ def status(
         for s in found
     ]
     print(json.dumps({"jobs": found}) if as_json else "\n".join(map(one_line, lines)) or "No jobs.")
-    raise typer.Exit(_code_of(jobs[0]) if wait else 0)
+    raise typer.Exit(exit_code_of(jobs[0]) if wait else 0)
 
 
 @app.command()
@@ -60,7 +60,7 @@ def result(job_id: _Id = None, ledger: LedgerOption = None) -> None:
         job = find_job(store, job_id)
     if job.alive:
         raise TaskBusyError(f"job {job.id} is still running; see harness jobs status {job.id} --wait")
-    _repeat(job)
+    repeat_output(job)
 
 
 @app.command()
@@ -93,14 +93,3 @@ def resume(
     from harness.cli.pairing import carry_on
 
     carry_on(run_id, budget, rounds, background, as_json, ledger)
-
-
-def _repeat(job: "Job") -> NoReturn:
-    print(job.printed("err"), end="", file=sys.stderr, flush=True)
-    print(job.printed("out"), end="")
-    raise typer.Exit(_code_of(job))
-
-
-def _code_of(job: "Job") -> int:
-    killed = job.exit_code is None or job.exit_code > InterruptError.exit_code
-    return InterruptError.exit_code if killed else job.exit_code or 0

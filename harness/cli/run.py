@@ -16,7 +16,7 @@ from harness.research.limits import PATIENCE, WIDTH, SearchLimits
 from harness.text import say
 
 if TYPE_CHECKING:
-    from harness.runtime.context import Outcome
+    from harness.runtime.workflow import Outcome
 
 
 def run(
@@ -84,7 +84,7 @@ def resume(
     from harness.paths import ledger_folder
     from harness.reports.summary import summarise
     from harness.research.config import configure_resume, execute_run_with_notices
-    from harness.runtime.context import Outcome
+    from harness.runtime.workflow import Outcome
     from harness.schedule.settings import ScheduleSettings
     from harness.spend.money import parse_budget
 
@@ -98,7 +98,7 @@ def resume(
             raise ConfigError(f"no such research run in {store.folder}")
         if found.status == "completed":
             say(f"run {found.id} has completed; harness run goes on from its best")
-            _show(Outcome(call(summarise, found.id), None), store.folder, as_json)
+            _show(Outcome(call(summarise, found.id), None, None), store.folder, as_json)
         schedule = next((s for s in call(schedules.current, found.task) if s.id == found.schedule_id), None)
         if schedule:
             os.environ.update({**dict(ScheduleSettings.of(schedule).variables()), **os.environ})
@@ -108,7 +108,7 @@ def resume(
     _show(asyncio.run(execute_run_with_notices(plan, store.folder)), store.folder, as_json)
 
 
-def _show(outcome: "Outcome", ledger: Path, as_json: bool) -> NoReturn:
+def _show(outcome: "Outcome[str]", ledger: Path, as_json: bool) -> NoReturn:
     from harness.reports import documents, formats
 
     if stop := outcome.stop:

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from harness.adapters.messages import Attachment, Conversation
+from harness.adapters.messages import AgentOptions, Attachment, FileBundle, Message, Text
 from harness.contracts.envelopes.base import Envelope, Evidence
 from harness.errors import MalformedError
 from harness.files import File
@@ -14,25 +13,31 @@ from harness.text import digest, one_line
 from harness.workspace.copy import Copy
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Brief:
-    stable: str
-    fresh: str
-    files: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """Each file that it shows, in every version that it shows."""
-    measurements: Mapping[str, str] = field(default_factory=dict)
-    """Each measurement that it shows, with its value."""
-    workspace: Copy | Path | None = None
+    """What a role is told for one call, and what its answer may cite."""
+
+    cached_prefix: str = ""
+    """The text that many calls share. It goes first, so that prompt caches hit."""
+    body: str
     attachments: Sequence[Attachment] = ()
-    subject: str | None = None
-    """If set, an answer to an earlier brief on the same subject still stands, whatever else has changed."""
     bundle: str = ""
-    """What stands in for the workspace, for a link with no tools."""
-    conversation: Conversation | None = None
-    follow_up: str | None = None
-    """All that is new since the conversation's last turn."""
+    """The workspace's files as text, for a link that has no tools to read them with."""
+    files: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Each file that the text shows, in every version that it shows."""
+    measurements: Mapping[str, str] = field(default_factory=dict)
+    """Each measurement that the text shows, with its value."""
+    agent: AgentOptions = field(default_factory=AgentOptions)
+    subject: str | None = None
+    """If set, a stored answer on the same subject still stands, even if the text has changed since."""
     validate: Callable[[Any, bool], object] | None = None
-    """Is given the envelope, and whether an agent's real changes are in it. It may raise `MalformedError`."""
+    """A further check, which may raise `MalformedError`. It is given the envelope, and whether that holds
+    an agent's real changes."""
+
+    def as_message(self, note: str = "") -> Message:
+        """The brief as a user's message, with `note` at the end of its text."""
+        texts = [FileBundle(self.bundle), Text(self.cached_prefix, cacheable=True), Text(self.body + note)]
+        return Message("user", [*(part for part in texts if part.text), *self.attachments])
 
     def cited_by(self, envelope: Envelope) -> dict[str, str]:
         """The true value of each measurement that its evidence names."""
@@ -42,7 +47,8 @@ class Brief:
 
     def check_evidence(self, envelope: Envelope, changes: Mapping[str, File | None] | None = None) -> None:
         """An agent may also quote its workspace, as it found it or as it left it."""
-        on_disk = [self.workspace.files if isinstance(self.workspace, Copy) else {}, changes or {}]
+        workspace = self.agent.workspace
+        on_disk = [workspace.files if isinstance(workspace, Copy) else {}, changes or {}]
         faults = ((i, self._fault(evidence, on_disk)) for i, evidence in enumerate(envelope.evidence))
         if found := [f"evidence[{i}]: {fault}" for i, fault in faults if fault]:
             raise MalformedError(one_line("; ".join(found), 1000))

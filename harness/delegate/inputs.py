@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from harness.adapters.messages import Attachment
+from harness.adapters.messages import AgentOptions, Attachment
 from harness.contracts.brief import Brief, as_data
 from harness.errors import ConfigError
 from harness.files import File
@@ -53,7 +53,7 @@ def gather(prompt: str | None, files: Sequence[str], secrets: SecretFilter) -> B
                 f"{name}: not UTF-8 text, and not named as an image, a recording, a video or a PDF"
             )
     fresh = f"{shown}# The task\n\n{task}" if shown else task
-    return Brief("", fresh, workspace=Path.cwd(), attachments=attachments)
+    return Brief(body=fresh, agent=AgentOptions(workspace=Path.cwd()), attachments=attachments)
 
 
 def _stdin_has_data() -> bool:

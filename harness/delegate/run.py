@@ -10,16 +10,16 @@ from harness.delegate.images import check_destination, save_image
 from harness.delegate.result import Result
 from harness.delegate.task import DelegatedTask
 from harness.errors import ConfigError, NotSetUpError
+from harness.events.stream import emit
+from harness.events.types import PhaseStarted
 from harness.ledger.runs import NewRun
 from harness.reports.phrases import describe_bill
 from harness.reports.summary import RunSummary
 from harness.routing.call import RoleAnswer, mode_of
-from harness.routing.connect import open_adapters
-from harness.routing.dispatcher import Dispatcher
-from harness.routing.health import Health
-from harness.runtime.context import run_session
+from harness.routing.connect import connect
+from harness.runtime.context import RunContext
+from harness.runtime.workflow import run_workflow
 from harness.sandbox.sandbox import NO_SANDBOX
-from harness.spend.gate import Gate
 from harness.spend.money import decimal_string
 from harness.text import one_line
 from harness.workspace.copy import describe_not_taken
@@ -53,24 +53,19 @@ async def run_errand(
         raise ConfigError(
             f"an agent CLI takes only text, and {contract.role} has no other link in this table"
         )
-    answer: RoleAnswer[Prose] | None = None
-    text = ""
 
-    async def work(gate: Gate) -> str:
-        nonlocal answer, text
-        gate.note_progress(contract.role)
+    async def work(run: RunContext) -> tuple[RoleAnswer[Prose], str]:
+        emit(PhaseStarted(phase=contract.role))
         host = SandboxHost([ledger_folder], None if sandboxed else NO_SANDBOX, secrets)
-        async with open_adapters(errand.table, host) as adapters:
-            answer = await Dispatcher(errand.table, adapters, gate, Health()).ask(
-                contract, brief, contract.role
-            )
-        text = (
-            str(save_image(answer.envelope, image_file, gate.run_id)) if makes_image else answer.envelope.text
-        )
-        return ""
+        async with connect(run, errand.table, host) as dispatcher:
+            answer = await dispatcher.ask(contract, brief, contract.role)
+        if makes_image:
+            return answer, str(save_image(answer.envelope, image_file, run.id))
+        return answer, answer.envelope.text
 
     new_run = NewRun("delegate", contract.role, budget, settings={} if sandboxed else {"sandbox": "none"})
-    outcome = await run_session(ledger_folder, new_run, work)
+    outcome = await run_workflow(ledger_folder, new_run, work)
+    answer, text = outcome.result or (None, "")
     summary = outcome.summary
     stop = outcome.stop
     if text and stop and stop.exit_code != 4:  # the answer was whole before the gate closed

@@ -74,7 +74,8 @@ async def _cost_of_call(
     table: RouteTable, adapters: Mapping[str, LinkAdapter], contract: Contract[Any], brief: Brief
 ) -> tuple[int, int] | None:
     """Likely and reserved, on its first link that works. None if there is none, or if that is unmetered."""
-    query = CallState(contract, route := table.routes[contract.role], brief, "", None).query
+    route = table.routes[contract.role]
+    query = CallState(contract=contract, route=route, brief=brief, step="").request
     for link in route.chain:
         if isinstance(facts := await probe(adapters[link.provider], link), ProbeResult):
             if not facts.rates:

@@ -3,6 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Awaitable, Callable
+from enum import StrEnum
 from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel
@@ -12,6 +13,23 @@ from harness.ledger.database import Database
 from harness.text import digest
 
 M = TypeVar("M", bound=BaseModel)
+
+
+class StepKind(StrEnum):
+    """What a step's stored result is. The values are stored in the ledger."""
+
+    ANSWER = "answer"
+    """A role's answer."""
+    ASSIGNMENT = "assignment"
+    """The choice of role and parent for a candidate."""
+    MEASUREMENT = "measurement"
+    DUPLICATE_CHECK = "duplicate_check"
+    JUDGED_SCORE = "judged_score"
+    """The score that the judges were asked about."""
+    SNAPSHOT = "snapshot"
+    """A repository as a pair command found it."""
+    CHECK = "check"
+    """The result of one of the user's check commands."""
 
 
 class StepKey(NamedTuple):
@@ -34,6 +52,7 @@ class Journal:
 
     async def step(
         self,
+        kind: StepKind,
         name: str,
         inputs: object,
         shape: type[M],
@@ -50,7 +69,7 @@ class Journal:
                 return result
             await self._database.transact(_forget, key)
         own = (result := await work()).model_dump_json()
-        stored = await self._database.transact(_store, key, own)
+        stored = await self._database.transact(_store, key, kind, own)
         return result if stored == own else shape.model_validate_json(stored)
 
     async def forget_under(self, name: str) -> None:
@@ -72,7 +91,7 @@ class Journal:
             return shape.model_validate_json(stored)
         result = await work(key, bought)
         # The reply is on disk with its cost, and gives this result again if the write is lost.
-        self._database.defer(_store, key, result.model_dump_json())
+        self._database.defer(_store, key, StepKind.ANSWER, result.model_dump_json())
         return result
 
     def _key(self, name: str, inputs: object) -> StepKey:
@@ -103,8 +122,12 @@ def _unread_replies(db: sqlite3.Connection, key: StepKey) -> list[PaidReply]:
     return [PaidReply(*row) for row in db.execute(query, key)]
 
 
-def _store(db: sqlite3.Connection, key: StepKey, result: str) -> str:
+def _store(db: sqlite3.Connection, key: StepKey, kind: StepKind, result: str) -> str:
     """Where two lanes measured the same thing at once, the first result stands for both."""
-    inserted = db.execute("INSERT OR IGNORE INTO steps VALUES (?, ?, ?, ?, ?)", (*key, result, time.time()))
+    inserted = db.execute(
+        """INSERT OR IGNORE INTO steps (run_id, name, input_hash, kind, result, finished_at)
+           VALUES (?, ?, ?, ?, ?, ?)""",
+        (*key, kind, result, time.time()),
+    )
     db.execute("DELETE FROM unread_replies WHERE run_id = ? AND step = ?", key[:2])
     return result if inserted.rowcount else str(_result(db, key))

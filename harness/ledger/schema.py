@@ -262,7 +262,20 @@ _SECOND = [
     "INSERT INTO approved_plans SELECT * FROM plans WHERE verdict = 'approve'",
 ]
 
-MIGRATIONS = [_FIRST, _SECOND]
+_THIRD = [
+    "ALTER TABLE steps ADD COLUMN kind TEXT NOT NULL DEFAULT 'measurement'",
+    # Earlier formats stored no kind, so it is worked out once, from the fields of the result.
+    """UPDATE steps SET kind = CASE
+        WHEN json_type(result, '$.envelope') IS NOT NULL THEN 'answer'
+        WHEN json_type(result, '$.parent_id') IS NOT NULL THEN 'assignment'
+        WHEN json_type(result, '$.description') IS NOT NULL THEN 'duplicate_check'
+        WHEN json_type(result, '$.value') IS NOT NULL THEN 'judged_score'
+        WHEN json_type(result, '$.commit') IS NOT NULL THEN 'snapshot'
+        ELSE 'check' END
+       WHERE json_type(result, '$.outcome') IS NULL""",
+]
+
+MIGRATIONS = [_FIRST, _SECOND, _THIRD]
 
 
 def readable_version(db: sqlite3.Connection) -> int:

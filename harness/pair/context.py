@@ -10,13 +10,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from harness.adapters.messages import Conversation
+from harness.adapters.messages import AgentOptions, Conversation
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.errors import ConfigError
+from harness.events.stream import emit, heartbeat, warn
+from harness.events.types import CheckFinished, PhaseStarted, RoleDecided
 from harness.files import File, Files, changed_names
-from harness.ledger.journal import Journal
-from harness.log import log
+from harness.ledger.journal import StepKind
 from harness.pair.briefs import bundle_of, choose_bundle, describe_early_failure
 from harness.pair.checkout import UserCheckout
 from harness.pair.checks import CheckResult, run_check
@@ -24,8 +25,8 @@ from harness.pair.request import PairRequest
 from harness.routing.call import RoleAnswer
 from harness.routing.dispatcher import Dispatcher
 from harness.routing.table import RouteTable
+from harness.runtime.context import RunContext
 from harness.sandbox.scratch import scratch_folder
-from harness.spend.gate import Gate
 from harness.text import one_line
 from harness.workspace.copy import Copy
 from harness.workspace.host import SandboxHost
@@ -52,7 +53,7 @@ class PairContext:
     table: RouteTable
     contracts: Mapping[str, Contract[Any]]
     dispatcher: Dispatcher
-    gate: Gate
+    run: RunContext
     host: SandboxHost
     toolchain: Toolchain
     snapshot: Snapshot
@@ -88,25 +89,27 @@ class PairContext:
         changed = changed_names(self._without_secrets(self.files), files)
         shown = choose_bundle(files, text, [*changed, *self.start.dirty])
         brief = Brief(
-            "",
-            text,
-            {name: [self.files[name].text or ""] for name in changed if name in self.files},
-            {f"check {number}": command for number, command in enumerate(self.request.checks, 1)},
-            Copy(files, self.toolchain, self.tree.may_create),
+            body=text,
             bundle=bundle_of(files, shown),
-            conversation=self._conversations[role],
-            follow_up=follow_up,
+            files={name: [self.files[name].text or ""] for name in changed if name in self.files},
+            measurements={
+                f"check {number}": command for number, command in enumerate(self.request.checks, 1)
+            },
+            agent=AgentOptions(
+                workspace=Copy(files, self.toolchain, self.tree.may_create),
+                conversation=self._conversations[role],
+                follow_up=follow_up,
+            ),
             validate=(lambda said, has_tools: validate(said, files if has_tools else shown))
             if validate
             else None,
         )
         answer = await self.dispatcher.ask(self.contracts[role], brief, step)
         self.last_answer[role] = answer
-        log.info(f"{role}: {answer.envelope.decision}", detail=answer.envelope.why)
+        emit(RoleDecided(role=role, decision=answer.envelope.decision, detail=answer.envelope.why))
         return answer.envelope
 
     async def check(self, step: str, files: Files) -> list[CheckResult]:
-        journal = Journal(self.gate.database, self.gate.run_id)
         results = []
         in_place = {name: self.tree.root / name for name in self.snapshot.in_place}
         tools = self.toolchain
@@ -123,10 +126,14 @@ class PairContext:
                 self.snapshot.left_out,
                 self.host,
                 self.table,
-                self.gate.note_progress,
+                heartbeat,
             )
-            results.append(found := await journal.step(name, command, CheckResult, work))
-            log.info(f"{name}: {found.fault or 'passed'}", detail=(found.fault and found.output) or command)
+            results.append(
+                found := await self.run.journal.step(StepKind.CHECK, name, command, CheckResult, work)
+            )
+            emit(
+                CheckFinished(step=name, fault=found.fault, detail=(found.fault and found.output) or command)
+            )
         return results
 
     async def check_before(self) -> list[CheckResult]:
@@ -135,15 +142,13 @@ class PairContext:
             if found.did_not_start and not re.match(r"\S*/", found.command):
                 raise ConfigError(f"the check cannot start: {one_line(found.output)}; see --no-sandbox")
             if found.fault:
-                log.warning("a check fails already", detail=describe_early_failure(found))
+                warn("a check fails already", detail=describe_early_failure(found))
         return results
 
     async def keep(self, name: str, files: Mapping[str, File]) -> str:
         """As the branch RUN-`name` in the ledger. Gives the diff from the start."""
-        repository = self.gate.ledger.repository
-        commit = await repository.commit(
-            f"{self.gate.run_id}-{name}", self.start.commit, files, name, whole=True
-        )
+        repository = self.run.ledger.repository
+        commit = await repository.commit(f"{self.run.id}-{name}", self.start.commit, files, name, whole=True)
         return await asyncio.to_thread(repository.diff, self.start.commit, commit)
 
     def _without_secrets(self, files: Files) -> Files:
@@ -151,5 +156,5 @@ class PairContext:
         return {name: file for name, file in files.items() if name not in self.snapshot.left_out}
 
     def _begin(self, step: str) -> None:
-        self.gate.check_open()
-        self.gate.note_progress(step)
+        self.run.stop.check()
+        emit(PhaseStarted(phase=step))

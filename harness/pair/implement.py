@@ -191,9 +191,9 @@ async def _review(
 
 async def _deliver(bench: PairContext, files: Files) -> None:
     if bench.request.isolated:
-        folder = bench.gate.ledger.run_folder(bench.gate.run_id) / "tree"
+        folder = bench.run.ledger.run_folder(bench.run.id) / "tree"
         await uninterrupted(asyncio.to_thread(write_files, folder, files))
         bench.result["tree"] = str(folder)
     else:
-        await uninterrupted(put_in_place(bench.gate.ledger, bench.gate.run_id, bench.tree, files))
+        await uninterrupted(put_in_place(bench.run.ledger, bench.run.id, bench.tree, files))
         bench.result["applied"] = True

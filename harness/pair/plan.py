@@ -32,8 +32,8 @@ async def review_plan(bench: PairContext, text: str, number: int = 1, context: s
         "plan-reviewer", f"plan/{number}/plan-reviewer", context + latest, follow_up=latest
     )
     stored = plans.StoredPlan(
-        str(bench.tree.root), slot, text, review.decision, review.model_dump_json(), bench.gate.run_id
+        str(bench.tree.root), slot, text, review.decision, review.model_dump_json(), bench.run.id
     )
-    await bench.gate.database.transact(plans.put, stored)
+    await bench.run.database.transact(plans.put, stored)
     bench.result |= {"slot": slot, "plan": text, "verdict": review.decision, "review": review.model_dump()}
     return review

@@ -9,9 +9,9 @@ from typing import Any
 
 from harness.contracts.envelopes.pair import CodeReview
 from harness.errors import ConfigError, UnavailableError
-from harness.ledger.journal import Journal
+from harness.events.stream import warn
+from harness.ledger.journal import StepKind
 from harness.ledger.runs import NewRun
-from harness.log import log
 from harness.pair.briefs import diff_section, unseen_section
 from harness.pair.checkout import UserCheckout, local_changes
 from harness.pair.context import PairContext, RepoSnapshot
@@ -24,9 +24,9 @@ from harness.paths import folders_named
 from harness.routing.connect import connect
 from harness.routing.policies import load_contracts
 from harness.routing.table import load_table
-from harness.runtime.context import Outcome, run_session
+from harness.runtime.context import RunContext
+from harness.runtime.workflow import Outcome, run_workflow
 from harness.sandbox.sandbox import NO_SANDBOX
-from harness.spend.gate import Gate
 from harness.text import one_line
 from harness.workspace.host import SandboxHost
 from harness.workspace.listing import Listing, list_folder
@@ -42,7 +42,7 @@ from harness.workspace.toolchain import repository_toolchain
 
 @dataclass(frozen=True)
 class PairResult:
-    outcome: Outcome
+    outcome: Outcome[str]
     result: dict[str, Any]
 
 
@@ -65,17 +65,21 @@ async def run_pair(
         except UnavailableError as error:
             raise ConfigError(str(error)) from error
 
-    async def work(gate: Gate) -> str:
+    async def work(run: RunContext) -> str:
         listing = await asyncio.to_thread(list_folder, tree.root, REPOSITORY_LIMIT, [ledger_folder])
         snapshot = await asyncio.to_thread(read_repository, listing, secrets, bool(request.checks))
         if snapshot.left_out:
-            log.warning("left out", detail=describe_left_out(snapshot.left_out))
-        start = await Journal(gate.database, gate.run_id).step(
-            START, (), RepoSnapshot, lambda: _record_start(request, listing, snapshot, secrets, gate)
+            warn("left out", detail=describe_left_out(snapshot.left_out))
+        start = await run.journal.step(
+            StepKind.SNAPSHOT,
+            START,
+            (),
+            RepoSnapshot,
+            lambda: _record_start(request, listing, snapshot, secrets, run),
         )
         result.update(dirty_before=start.dirty, not_reviewed=start.unseen, left_out=snapshot.left_out)
         async with (
-            connect(table, list(contracts.values()), gate, host) as dispatcher,
+            connect(run, table, host, probed=list(contracts.values())) as dispatcher,
             AsyncExitStack() as cleanup,
         ):
             bench = PairContext(
@@ -84,12 +88,12 @@ async def run_pair(
                 table=table,
                 contracts=contracts,
                 dispatcher=dispatcher,
-                gate=gate,
+                run=run,
                 host=host,
                 toolchain=repository_toolchain(listing, request.checks, host),
                 snapshot=snapshot,
                 start=start,
-                files=gate.ledger.repository.read(start.commit),
+                files=run.ledger.repository.read(start.commit),
                 cleanup=cleanup,
                 result=result,
             )
@@ -100,11 +104,11 @@ async def run_pair(
         {} if request.sandboxed else {"sandbox": "none"}
     )
     new_run = NewRun("pair", str(tree.root), budget, settings=settings, resumes=resumes)
-    return PairResult(await run_session(ledger_folder, new_run, work), result)
+    return PairResult(await run_workflow(ledger_folder, new_run, work, end_reason=str), result)
 
 
 async def _record_start(
-    request: PairRequest, listing: Listing, snapshot: Snapshot, secrets: SecretFilter, gate: Gate
+    request: PairRequest, listing: Listing, snapshot: Snapshot, secrets: SecretFilter, run: RunContext
 ) -> RepoSnapshot:
     changes = await asyncio.to_thread(local_changes, listing, snapshot, secrets, request.base)
     judged = request.workflow == "review" or (request.workflow == "implement" and request.review_only)
@@ -113,9 +117,9 @@ async def _record_start(
     if judged and not set(changes.names) - set(changes.unseen):
         unseen = one_line(", ".join(changes.unseen))
         raise ConfigError(f"there is nothing to review but {unseen}, which is secret or is not text")
-    name = f"{gate.run_id}-{START}"
+    name = f"{run.id}-{START}"
     return RepoSnapshot(
-        commit=await gate.ledger.repository.commit(name, None, snapshot.files, "As it was found"),
+        commit=await run.ledger.repository.commit(name, None, snapshot.files, "As it was found"),
         dirty=changes.names,
         patch=changes.patch if judged else "",
         unseen=changes.unseen if judged else [],

@@ -20,7 +20,7 @@ async def hold_tournament(bench: PairContext, plan: str) -> None:
     # In an order that says nothing of who is who, and that a resume finds again.
     roles = sorted(
         (r for r in bench.contracts if r.startswith("implementer/")),
-        key=lambda r: digest(bench.gate.run_id + r),
+        key=lambda r: digest(bench.run.id + r),
     )
     changes = [
         Change(bench, role, label, plan, before, bench.files)

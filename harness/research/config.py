@@ -23,8 +23,8 @@ from harness.research.run import RunConfig, run_research
 from harness.research.task.file import TaskOptions
 from harness.research.task.model import Task, files_of_copy, load_copy, load_task
 from harness.routing.table import RouteTable, load_table
-from harness.runtime.context import Outcome
 from harness.runtime.notices import URL_VARIABLE, Event, Notices
+from harness.runtime.workflow import Outcome
 from harness.spend.money import dollars
 from harness.text import say
 
@@ -110,7 +110,7 @@ def configure_resume(
     )
 
 
-async def execute_run(plan: RunConfig, ledger: Path) -> Outcome:
+async def execute_run(plan: RunConfig, ledger: Path) -> Outcome[str]:
     if plan.book == "real":
         return await run_research(plan, ledger)
     from harness.research.rehearsal.server import rehearsal_table  # late, as a real run need not wait for it
@@ -120,7 +120,7 @@ async def execute_run(plan: RunConfig, ledger: Path) -> Outcome:
         return await run_research(replace(plan, table=stand_ins, roles=roles), ledger)
 
 
-async def execute_run_with_notices(plan: RunConfig, ledger: Path) -> Outcome:
+async def execute_run_with_notices(plan: RunConfig, ledger: Path) -> Outcome[str]:
     """For a run that a user starts. A schedule has its own rules for notices."""
     plan.notices.check()
     outcome = await execute_run(plan, ledger)

@@ -10,10 +10,10 @@ from harness.adapters.links import Link
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes.base import E
-from harness.errors import FailClosedError, NotSetUpError, NoValidAnswerError, PromptTooLongError
-from harness.ledger import budgets, candidates
+from harness.errors import FailClosedError, FailureKind, NoValidAnswerError
+from harness.ledger import candidates
 from harness.ledger.candidates import Candidate, CandidateStatus, Milestone
-from harness.ledger.journal import Journal
+from harness.ledger.journal import StepKind
 from harness.reports.phrases import describe_gain
 from harness.research.evaluation.costly_steps import CostlySteps
 from harness.research.evaluation.counterexamples import run_cases
@@ -28,7 +28,7 @@ from harness.research.search.selection import WorkSelector
 from harness.research.task.model import Task
 from harness.routing.call import RoleAnswer
 from harness.routing.dispatcher import Dispatcher
-from harness.spend.gate import Gate
+from harness.runtime.context import RunContext
 
 Show = Callable[[str], None]
 
@@ -49,8 +49,7 @@ class Loop:
     proposer: Proposer
     confirmation: Confirmation
     costly: CostlySteps
-    journal: Journal
-    gate: Gate
+    run: RunContext
 
     async def attempt(self, record: Candidate, show: Show) -> None:
         """Returns only if the candidate is promoted. Fills in `record` as it goes.
@@ -59,9 +58,9 @@ class Loop:
         """
         show("choosing")
         step = record.step
-        choice = await self.selector.choice_for(record, self.journal, step)
+        choice = await self.selector.choice_for(record, self.run.journal, step)
         leader = self.leaderboard.ever_led[choice.leader_id]
-        await self.gate.database.transact(candidates.save, record)
+        await self.run.database.transact(candidates.save, record)
         if leader.record.scorer != self.task.scorer:
             raise EliminatedError(CandidateStatus.SUPERSEDED, "its parent has no score by the changed scorer")
 
@@ -112,7 +111,7 @@ class Loop:
         # A noisy score differs each time, which is no reason to ask the judges again.
         stands = was_confirmed or (earlier.reached >= Milestone.CONFIRMED and not entry.measurement.is_exact)
         judged = await self._score_when_judged(step, earlier.score if stands else entry.score)
-        await self.gate.database.transact(candidates.save, entry.record)
+        await self.run.database.transact(candidates.save, entry.record)
 
         show("falsifier")
         baseline = leaderboard.ever_led[choice.baseline_id]
@@ -142,7 +141,7 @@ class Loop:
         reason = entry.record.idea
         if self.costly.steps and self.roles.operator:
             show("operator")
-            cap = await self.gate.database.transact(budgets.tightest_cap, self.gate.run_id)
+            cap = await self.run.gate.tightest_cap()
             brief = self.briefs.for_operator(brief, review, cap.left)
             requisition = (await self._judge(self.roles.operator, brief, step, links)).envelope
             if requisition.decision == "skip":
@@ -166,7 +165,11 @@ class Loop:
         async def first() -> _JudgedScore:
             return _JudgedScore(value=score or 0)
 
-        return (await self.journal.step(f"{step}/judged", self.task.scorer, _JudgedScore, first)).value
+        return (
+            await self.run.journal.step(
+                StepKind.JUDGED_SCORE, f"{step}/judged", self.task.scorer, _JudgedScore, first
+            )
+        ).value
 
     async def _judge(
         self, judge: Contract[E], brief: Brief, step: str, links: dict[str, Link]
@@ -174,7 +177,11 @@ class Loop:
         try:
             return await self.dispatcher.ask(judge, brief, f"{step}/{judge.role}", links)
         except FailClosedError as error:
-            kinds = {failure.kind for failure in error.failures} - {"same_vendor", "slow", NotSetUpError.kind}
-            if kinds == {PromptTooLongError.kind}:
+            kinds = {failure.kind for failure in error.failures} - {
+                FailureKind.SAME_VENDOR,
+                FailureKind.SLOW,
+                FailureKind.NOT_SET_UP,
+            }
+            if kinds == {FailureKind.TOO_LONG}:
                 raise NoValidAnswerError(f"too large for the {judge.role}", error.failures) from error
             raise

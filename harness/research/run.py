@@ -5,14 +5,12 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
+from harness.events.stream import inform, note, warn
 from harness.files import File
 from harness.ledger import candidates
 from harness.ledger.accounts import RunMode
-from harness.ledger.candidates import CandidateStatus
-from harness.ledger.journal import Journal
 from harness.ledger.runs import NewRun, RunRow
-from harness.log import log
-from harness.reports.progress import Progress, showing
+from harness.reports.progress import live_panel
 from harness.research.evaluation.costly_steps import CostlySteps
 from harness.research.evaluation.pipeline import EvaluationPipeline
 from harness.research.evaluation.placement import open_evaluator, steps_here
@@ -30,9 +28,9 @@ from harness.research.search.stop_rules import StopRules
 from harness.research.task.model import Task
 from harness.routing.connect import connect
 from harness.routing.table import RouteTable
-from harness.runtime.context import Outcome, run_session
+from harness.runtime.context import RunContext
 from harness.runtime.notices import Notices
-from harness.spend.gate import Gate
+from harness.runtime.workflow import Outcome, run_workflow
 from harness.workspace.host import SandboxHost
 from harness.workspace.snapshot import describe_left_out
 
@@ -53,7 +51,7 @@ class RunConfig:
     heeds_signals: bool = True
 
 
-async def run_research(plan: RunConfig, ledger_folder: Path) -> Outcome:
+async def run_research(plan: RunConfig, ledger_folder: Path) -> Outcome[str]:
     task = plan.task
     here = await steps_here(task, ledger_folder, plan.sandboxed, plan.cluster)
     settings = asdict(plan.limits) | {"direction": task.settings.direction, "sandbox": here.sandbox.name}
@@ -69,10 +67,11 @@ async def run_research(plan: RunConfig, ledger_folder: Path) -> Outcome:
     new_run = NewRun(
         "research", str(task.folder), plan.budget, plan.book, settings, plan.schedule_id, resumes
     )
-    outcome = await run_session(
+    outcome = await run_workflow(
         ledger_folder,
         new_run,
         partial(_search, plan, here),
+        end_reason=str,
         copies=_copies(plan),
         heeds_signals=plan.heeds_signals,
     )
@@ -80,49 +79,46 @@ async def run_research(plan: RunConfig, ledger_folder: Path) -> Outcome:
     return outcome
 
 
-async def _search(plan: RunConfig, here: EvaluationPipeline, gate: Gate) -> str:
+async def _search(plan: RunConfig, here: EvaluationPipeline, run: RunContext) -> str:
     task = plan.task
-    run_id = gate.run_id
-    ledger = gate.ledger
-    journal = Journal(gate.database, gate.run_id)
+    run_id = run.id
+    ledger = run.ledger
     facts = {"task": str(task.folder), "sandbox": here.sandbox.name}
-    log.info("resumed" if plan.resumes else "started", id=run_id, **facts, cluster=plan.cluster)
+    inform("resumed" if plan.resumes else "started", id=run_id, **facts, cluster=plan.cluster)
     if task.left_out:
-        log.warning("left out", detail=describe_left_out(task.left_out))
+        warn("left out", detail=describe_left_out(task.left_out))
     if task.origin and task.origin.products:
-        log.info("left out, as that tool's own output", detail=", ".join(task.origin.products))
+        inform("left out, as that tool's own output", detail=", ".join(task.origin.products))
     if task.ignored:
-        log.info("ignored by git, so for the steps alone", detail=", ".join(task.ignored))
+        inform("ignored by git, so for the steps alone", detail=", ".join(task.ignored))
     steps = task.settings.costly if plan.book == "real" else {}
     if task.settings.costly and not steps:
-        log.info("costly steps cost real money, so a rehearsal leaves them out")
+        inform("costly steps cost real money, so a rehearsal leaves them out")
     host = SandboxHost([*task.private, ledger.folder], here.sandbox)
-    costly = CostlySteps(task, steps, here, gate, journal, plan.notices)
-    progress = Progress(run_id, plan.book == "rehearsal")
+    costly = CostlySteps(task, steps, here, run, plan.notices)
     briefs = Briefs(task, here.toolchain)
     async with (
-        showing(progress, gate),
-        connect(plan.table, plan.roles.taking_part, gate, host, plan.roles.others) as dispatcher,
-        open_evaluator(here, plan.cluster, journal, gate) as evaluator,
+        live_panel(run.events, run.gate, run.id, plan.book == "rehearsal"),
+        connect(
+            run, plan.table, host, probed=plan.roles.taking_part, optional=plan.roles.others
+        ) as dispatcher,
+        open_evaluator(here, plan.cluster, run) as evaluator,
     ):
         leaderboard = await Baseline(
             task, plan.book, run_id, evaluator, ledger, here.sandbox.name
         ).establish()
         made = await ledger.database.transact(candidates.made_in, run_id)
-        progress.baseline = leaderboard.baseline.score
-        progress.best = leaderboard.best.score
-        progress.fates.update(record.status for record in made if record.status != CandidateStatus.UNFINISHED)
         roles = plan.roles.keeping(dispatcher.is_set_up)
-        log.debug("roles", taking_part=[contract.role for contract in roles.taking_part])
+        note("roles", taking_part=[contract.role for contract in roles.taking_part])
         counsel = Advisers(roles.advisers, dispatcher, ledger.database, plan.book, str(task.folder))
         selector = WorkSelector(task, roles, briefs, leaderboard, counsel, ledger, plan.limits.width)
         await counsel.recall(run_id)
         await selector.recall(made)
-        proposer = Proposer(task, roles, briefs, selector, dispatcher, evaluator, journal, gate)
+        proposer = Proposer(task, roles, briefs, selector, dispatcher, evaluator, run)
         stages = (selector, proposer, Confirmation(task, evaluator, leaderboard), costly)
-        loop = Loop(task, roles, briefs, dispatcher, evaluator, leaderboard, *stages, journal, gate)
+        loop = Loop(task, roles, briefs, dispatcher, evaluator, leaderboard, *stages, run)
         turns = StopRules(plan.limits, made, plan.resumes.seconds if plan.resumes else 0)
-        return await Lanes(loop, gate, turns, progress, plan.notices).run(plan.limits.width, made)
+        return await Lanes(loop, run, turns, plan.notices).run(plan.limits.width, made)
 
 
 def _copies(plan: RunConfig) -> dict[str, File]:

@@ -1,6 +1,7 @@
-"""One question to one role: what is sent, how it is read, and what has gone wrong so far."""
+"""One call to one role: its request, how a reply is validated, and what has gone wrong so far."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -18,7 +19,8 @@ from harness.files import File
 from harness.ledger.journal import PaidReply, StepKey
 from harness.routing.policies import independent
 from harness.routing.table import Route
-from harness.text import clip, one_line
+from harness.templates import render
+from harness.text import clean_text, clip, one_line
 from harness.workspace.copy import IgnoredChanges
 from harness.workspace.folder_state import FolderState
 
@@ -26,15 +28,18 @@ _LONGEST_ECHO = 20_000
 
 
 class RoleAnswer(BaseModel, Generic[E]):
+    """A role's valid answer. The journal stores it, so its fields are a stored format."""
+
     role: str
     envelope: E
     link: Link
-    """The one that answered."""
+    """The link that answered."""
     model: str | None
-    """Its own name for what answered. None if that is unknown."""
+    """The provider's own name for the model that answered, if it gave one."""
     continued: bool = False
+    """Whether an agent CLI went on from its earlier session."""
     changed: list[str] = []
-    """The files that changed meanwhile, if it wrote in a folder of the user's."""
+    """The files that changed during the call, if it wrote in a folder of the user's."""
     not_taken: IgnoredChanges = {}
     measured: dict[str, str] = {}
     """The true value of each measurement that its evidence names."""
@@ -46,76 +51,80 @@ def _answer_holding(envelope: type) -> type[RoleAnswer[Any]]:
 
 
 def mode_of(contract: Contract[Any], route: Route) -> Mode:
-    """The route's is a ceiling on the contract's, and reading is all that two modes share."""
+    """The access mode of a call: the contract's, or read-only if the route names a different one."""
     return contract.policy.mode if route.mode in (None, contract.policy.mode) else "read"
 
 
-@dataclass
+@dataclass(kw_only=True)
 class CallState(Generic[E]):
+    """One call on its way down a chain."""
+
     contract: Contract[E]
     route: Route
     brief: Brief
     step: str
-    author: Link | None
+    author: Link | None = None
     """The link that this call must be independent of."""
-    failures: list[Failure] = field(default_factory=list)
     key: StepKey | None = None
-    survey: FolderState | None = None
-    refused_before: dict[Link, list[ModelRequest]] = field(default_factory=dict)
-    """For each malformed reply from before a resume, the query that follows from it."""
-    put_off: dict[Link, int] = field(default_factory=dict)
-    """Resting links, with the attempts that they still have as a last resort."""
+    failures: list[Failure] = field(default_factory=list)
+    folder_before: FolderState | None = None
+    """The user's own folder as the call found it, if the call may write there."""
+    replayed_malformed: Counter[Link] = field(default_factory=Counter)
+    """How many malformed replies each link gave before a resume."""
+    deferred_links: dict[Link, int] = field(default_factory=dict)
+    """Links that were put off while their breaker is open, with the attempts that each has left."""
+    _corrections: dict[Link, ModelRequest] = field(default_factory=dict)
 
     @cached_property
-    def query(self) -> ModelRequest:
-        shape = self.contract.envelope
-        route = self.route
-        brief = self.brief
+    def request(self) -> ModelRequest:
+        """The request that each link is sent first."""
+        envelope = self.contract.envelope
         return ModelRequest(
-            self.contract.prose,
-            brief.stable,
-            brief.fresh,
-            strict_schema(shape) if issubclass(shape, Envelope) else None,
-            route.max_output_tokens,
-            route.timeout_seconds,
-            route.stall_seconds,
-            mode_of(self.contract, route),
-            brief.workspace,
-            brief.attachments,
+            system=self.contract.prose,
+            messages=[self.brief.as_message()],
+            schema=strict_schema(envelope) if issubclass(envelope, Envelope) else None,
+            max_output_tokens=self.route.max_output_tokens,
+            timeout_seconds=self.route.timeout_seconds,
+            mode=mode_of(self.contract, self.route),
             wants_image=self.contract.policy.output == "image",
-            bundle=brief.bundle,
-            conversation=brief.conversation,
-            follow_up=brief.follow_up,
+            agent=replace(self.brief.agent, stall_seconds=self.route.stall_seconds),
         )
 
+    def request_for(self, link: Link) -> ModelRequest:
+        """The request to send next. After a malformed reply, it asks that link for a correction."""
+        return self._corrections.get(link, self.request)
+
     @property
-    def shape(self) -> type[RoleAnswer[E]]:
+    def answer_type(self) -> type[RoleAnswer[E]]:
         return _answer_holding(cast(type, self.contract.envelope))
 
     async def changed_files(self) -> list[str]:
-        return await asyncio.to_thread(self.survey.changed) if self.survey else []
+        """The files in the user's own folder that have changed since the call began."""
+        return await asyncio.to_thread(self.folder_before.changed) if self.folder_before else []
 
     def allows(self, link: Link) -> bool:
+        """Whether the link is independent of the author."""
         return self.author is None or independent(link, self.author)
 
     def read(self, reply: ModelReply) -> E:
+        """Return the reply's envelope, or raise `MalformedError`."""
         if reply.truncated:
             limit = f"{self.route.max_output_tokens:,} tokens (max_output_tokens), or the model's own"
             raise MalformedError(f"the reply was truncated at the limit of {limit}")
-        if not issubclass(shape := self.contract.envelope, Envelope):
-            return cast(
-                E, Prose(text=reply.text.encode(errors="replace").decode(), media_type=reply.media_type)
-            )
-        envelope = parse(shape, reply.text, None if reply.changes is None else _as_real(reply.changes))
+        envelope_type = self.contract.envelope
+        if not issubclass(envelope_type, Envelope):
+            return cast(E, Prose(text=clean_text(reply.text), media_type=reply.media_type))
+        real_changes = None if reply.changes is None else _as_real(reply.changes)
+        envelope = parse(envelope_type, reply.text, real_changes)
         self.brief.check_evidence(envelope, reply.changes)
         if self.brief.validate:
-            self.brief.validate(envelope, reply.changes is not None)
+            self.brief.validate(envelope, real_changes is not None)
         return cast(E, envelope)
 
     def answer(
         self, link: Link, reply: ModelReply, envelope: E, changed: Sequence[str] = ()
     ) -> RoleAnswer[E]:
-        return self.shape(
+        return self.answer_type(
             role=self.contract.role,
             envelope=envelope,
             link=link,
@@ -126,32 +135,37 @@ class CallState(Generic[E]):
             measured=self.brief.cited_by(envelope) if isinstance(envelope, Envelope) else {},
         )
 
-    def replay(self, bought: Sequence[PaidReply]) -> RoleAnswer[E] | None:
-        """Read what an earlier process paid for, as that process would have."""
+    def replay(self, paid: Sequence[PaidReply]) -> RoleAnswer[E] | None:
+        """Read the replies that were paid for before a crash, as that process would have."""
         links = {str(link): link for link in self.route.chain if self.allows(link)}
-        for link, reply in (
-            (links[name], ModelReply.from_json(text)) for name, text in bought if name in links
-        ):
+        for name, stored in paid:
+            if not (link := links.get(name)):
+                continue
+            reply = ModelReply.from_json(stored)
             try:
                 return self.answer(link, reply, self.read(reply))
             except MalformedError as error:
-                self.refused_before.setdefault(link, []).append(self.corrected(reply, error))
-                self.failures.append(
-                    Failure(str(link), len(self.refused_before[link]), error.kind, str(error))
-                )
+                self.replayed_malformed[link] += 1
+                self.failures.append(Failure(name, self.replayed_malformed[link], error.kind, str(error)))
+                self.ask_for_correction(link, reply, error)
         return None
 
-    def corrected(self, reply: ModelReply | None, error: MalformedError) -> ModelRequest:
-        query = self.query
-        note = f"\n# Your last reply was refused\n\nThe error: {error}\n\n"
-        if reply and reply.truncated:
-            note += "Think less, and give a much shorter answer.\n"
-        else:
-            note += as_data("your last reply", clip(reply.text, _LONGEST_ECHO)) if reply else ""
-            note += f"Answer again with the whole {'JSON object' if query.schema else 'answer'}, corrected.\n"
-        if reply and reply.changes:
-            note += "The files are as they were at first, so make your changes again.\n"
-        return replace(query, fresh=query.fresh + note, follow_up=None)
+    def ask_for_correction(self, link: Link, reply: ModelReply | None, error: MalformedError) -> None:
+        """Make the link's next request show its malformed reply and the error."""
+        note = render(
+            "routing",
+            "correction.j2",
+            error=str(error),
+            truncated=bool(reply and reply.truncated),
+            last_reply=as_data("your last reply", clip(reply.text, _LONGEST_ECHO)) if reply else "",
+            wants_json=self.request.schema is not None,
+            had_changes=bool(reply and reply.changes),
+        )
+        self._corrections[link] = replace(
+            self.request,
+            messages=[self.brief.as_message(note)],
+            agent=replace(self.request.agent, follow_up=None),
+        )
 
 
 def _as_real(changes: Mapping[str, File | None]) -> RealChanges:

@@ -1,4 +1,8 @@
-"""Circuit breakers: one for each link, and one for each provider's account."""
+"""Circuit breakers: one for each link, and one for each provider's account.
+
+A breaker opens when its link keeps failing, and calls then skip the link. After a rest, one call may try
+it again. An answer closes the breaker, and each failed trial doubles the rest.
+"""
 
 import asyncio
 import time
@@ -20,63 +24,68 @@ _LONGEST_REST_SECONDS = 600
 class _Breaker:
     failures: int = 0
     cause: LinkError | None = None
-    """Set while it is open."""
-    rest: float = _FIRST_REST_SECONDS
-    until: float = 0
+    """Set while the breaker is open."""
+    rest_seconds: float = _FIRST_REST_SECONDS
+    rests_until: float = 0
 
 
 class Health:
+    """The breakers of one run."""
+
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._breakers: defaultdict[Link | str, _Breaker] = defaultdict(_Breaker)
-        self._callers = Counter[Link]()
-        self._known: defaultdict[Link, asyncio.Event] = defaultdict(asyncio.Event)
+        self._early_callers = Counter[Link]()
+        self._heard_from: defaultdict[Link, asyncio.Event] = defaultdict(asyncio.Event)
 
-    async def wait_for_first_word(self, link: Link) -> None:
-        """Calls reach an untried link in batches that double each second, since it may be dead."""
-        if (known := self._known[link]).is_set() or self.fault(link):
+    async def throttle_untried_link(self, link: Link) -> None:
+        """Hold calls back from a link that may be dead. They reach it in batches that double each second."""
+        heard_from = self._heard_from[link]
+        if heard_from.is_set() or self.fault(link):
             return
-        seconds = (self._callers[link] // _FIRST_CALLS).bit_length()
-        self._callers[link] += 1
+        seconds = (self._early_callers[link] // _FIRST_CALLS).bit_length()
+        self._early_callers[link] += 1
         if seconds:
             with suppress(TimeoutError):
-                await asyncio.wait_for(known.wait(), seconds)
+                await asyncio.wait_for(heard_from.wait(), seconds)
 
     def fault(self, link: Link) -> LinkError | None:
-        """Why the link is resting, if it is."""
-        return next((breaker.cause for breaker in self._open(link)), None)
+        """The error that opened the breaker of this link or of its account. None if both are closed."""
+        return next((breaker.cause for breaker in self._open_breakers(link)), None)
 
-    def take_probe(self, link: Link) -> bool:
-        """Whether this caller may try a resting link. One may, after each rest, and rests double."""
-        breakers = self._open(link)
+    def claim_trial(self, link: Link) -> bool:
+        """Whether this caller may try a link whose breaker is open. One caller may, after each rest."""
+        breakers = self._open_breakers(link)
         now = self._clock()
-        if any(now < breaker.until for breaker in breakers):
+        if any(now < breaker.rests_until for breaker in breakers):
             return False
         for breaker in breakers:
-            breaker.rest = min(breaker.rest * 2, _LONGEST_REST_SECONDS)
-            breaker.until = now + breaker.rest
+            breaker.rest_seconds = min(breaker.rest_seconds * 2, _LONGEST_REST_SECONDS)
+            breaker.rests_until = now + breaker.rest_seconds
         return True
 
     def answered(self, link: Link) -> None:
-        self._known[link].set()
+        """Note a reply, which closes the breakers."""
+        self._heard_from[link].set()
         self._breakers.pop(link, None)
         self._breakers.pop(link.provider, None)
 
     def failed(self, link: Link, error: LinkError) -> None:
+        """Note a failed attempt. Three transient errors in a row open the breaker, or one that lasts."""
         if isinstance(error, TransientError):
             self._breakers[link].failures += 1
             if self._breakers[link].failures >= _FAILURES_TO_OPEN:
-                self.rest(link, error)
+                self.open_breaker(link, error)
         elif isinstance(error, UnavailableError) and not isinstance(error, PromptTooLongError):
-            self.rest(link, error)
+            self.open_breaker(link, error)
 
-    def rest(self, link: Link, cause: LinkError) -> None:
-        self._known[link].set()
+    def open_breaker(self, link: Link, cause: LinkError) -> None:
+        """Open the link's breaker, or its provider's if the fault is with the account."""
+        self._heard_from[link].set()
         breaker = self._breakers[link.provider if isinstance(cause, AccountError) else link]
         breaker.cause = cause
-        breaker.until = self._clock() + breaker.rest
+        breaker.rests_until = self._clock() + breaker.rest_seconds
 
-    def _open(self, link: Link) -> list[_Breaker]:
-        return [
-            breaker for key in (link.provider, link) if (breaker := self._breakers.get(key)) and breaker.cause
-        ]
+    def _open_breakers(self, link: Link) -> list[_Breaker]:
+        breakers = (self._breakers.get(link.provider), self._breakers.get(link))
+        return [breaker for breaker in breakers if breaker and breaker.cause]

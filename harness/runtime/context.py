@@ -1,157 +1,97 @@
-"""What every command that spends has in common: a run in the ledger, its gate, its log and its report."""
+"""`RunContext`, which holds all that a workflow needs of its run, and `open_run`, which makes one."""
 
-import asyncio
 import os
-import signal
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import AsyncIterator, Mapping
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-from harness.errors import (
-    AwaitingApprovalError,
-    BudgetExhaustedError,
-    HarnessError,
-    InterruptError,
-    LedgerError,
-    OverbilledError,
-)
+from harness.errors import LedgerError
+from harness.events.log import open_log
+from harness.events.stream import EventStream, inform
 from harness.files import File, write_files
 from harness.ledger import budgets, runs
+from harness.ledger.database import Database
+from harness.ledger.journal import Journal
 from harness.ledger.runs import NewRun
 from harness.ledger.store import Ledger
-from harness.log import log, logging_to
 from harness.reports.caps import describe_caps
-from harness.reports.formats import leave_files, leave_missing_files
-from harness.reports.summary import RunSummary, summarise
+from harness.reports.formats import leave_missing_files
 from harness.runtime.moved_tasks import follow_move
+from harness.runtime.progress_file import ProgressFile
 from harness.sandbox.scratch import remove_abandoned
-from harness.spend.gate import Gate, as_stop
+from harness.spend.gate import Gate
+from harness.stop import StopSignal
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 JOB_VARIABLE = "HARNESS_JOB"
-"""The id that a background job's run is to have."""
-_POLL_SECONDS = 0.25
-_STATUSES: dict[type[HarnessError], runs.Status] = {
-    BudgetExhaustedError: "budget_exhausted",
-    AwaitingApprovalError: "awaiting_approval",
-    InterruptError: "interrupted",
-}
-
-Work = Callable[[Gate], Awaitable[str]]
-"""Gives the reason that it ended, if there is one to give."""
+"""The environment variable that gives a background job the id for its run."""
 
 
-@dataclass(frozen=True)
-class Outcome:
-    summary: RunSummary
-    stop: HarnessError | None
-    """None if the run completed."""
+@dataclass(frozen=True, kw_only=True)
+class RunContext:
+    """One open run. Research, pair work, delegation, `harness meter` and the Python API all use it."""
+
+    id: str
+    ledger: Ledger
+    journal: Journal
+    """Stores each finished step, so that a resume repeats none."""
+    gate: Gate
+    """Holds every request under the caps."""
+    stop: StopSignal
+    events: EventStream
+
+    @property
+    def database(self) -> Database:
+        return self.ledger.database
+
+    @property
+    def folder(self) -> Path:
+        """The run's own folder in the ledger."""
+        return self.ledger.run_folder(self.id)
 
 
-async def run_session(
-    ledger_folder: Path,
-    new_run: NewRun,
-    work: Work,
-    on_signal: Callable[[Gate, int], None] | None = None,
-    copies: Mapping[str, File] | None = None,
-    heeds_signals: bool = True,
-) -> Outcome:
-    """However `work` ends, the books are closed and the report is written.
+@asynccontextmanager
+async def open_run(
+    ledger_folder: Path, new_run: NewRun, copies: Mapping[str, File] | None = None
+) -> AsyncIterator[RunContext]:
+    """Start or resume a run in the ledger, take its locks and open its log.
 
-    `copies` are in the run's folder before the run is in the ledger, so that any run can be resumed.
-    To be cancelled is to be interrupted: the calls in flight finish first.
+    `copies` are written to the run's folder before the run is recorded, so that any recorded run can be
+    resumed. Workflows call `run_workflow`, which also handles signals and closes the books.
     """
-    holds = f"{new_run.book}:{new_run.task}" if new_run.kind == "research" else None
+    task_lock = f"{new_run.book}:{new_run.task}" if new_run.kind == "research" else None
     chosen_id = new_run.resumes or os.environ.pop(JOB_VARIABLE, None)
     with Ledger(ledger_folder) as ledger, ExitStack() as stack:
-        if holds:
+        if task_lock:
             follow_move(ledger, Path(new_run.task))
-        run_id = stack.enter_context(ledger.live_run(holds, chosen_id))
+        run_id = stack.enter_context(ledger.live_run(task_lock, chosen_id))
         leave_missing_files(ledger.folder)
-        database = ledger.database
-        folder = ledger.run_folder(run_id)
         remove_abandoned()
-        ledger.check_room()
-        try:
-            write_files(folder, copies or {}, durably=True)
-        except OSError as error:
-            raise LedgerError(f"the ledger cannot be written: {error}") from error
-        await database.transact(runs.start, run_id, new_run)
-        gate = Gate(ledger, run_id)
-        with logging_to(folder / "log.jsonl", run_id, new_run.book == "rehearsal"):
-            caps = await database.transact(budgets.binding, run_id)
-            log.info("ledger", folder=str(ledger.folder), caps=describe_caps(caps))
-            working = asyncio.create_task(_guarded(work, gate))
-            heed = partial(on_signal or partial(_drain_then_cancel, working), gate)
-            with _handling_signals(heed) if heeds_signals else nullcontext():
-                cancelled = await _wait_for(working, gate, heed)
-            stop = min(gate.stops, key=_gravity, default=None)
-            status = _status(stop)
-            reason = str(stop or working.result())
-            await database.transact(runs.finish, run_id, status, reason)
-            log.debug("ended", status=status, detail=reason)
-            summary = await database.transact(summarise, run_id)
-            try:
-                leave_files(ledger.folder, run_id)
-            except (OSError, HarnessError) as error:
-                log.warning("the report's files were not written; harness report shows it", detail=str(error))
-        if cancelled:
-            raise cancelled
-        return Outcome(summary, stop)
+        _write_copies(ledger, run_id, copies or {})
+        await ledger.database.transact(runs.start, run_id, new_run)
+
+        stop = StopSignal()
+        run = RunContext(
+            id=run_id,
+            ledger=ledger,
+            journal=Journal(ledger.database, run_id),
+            gate=Gate(ledger, run_id, stop),
+            stop=stop,
+            events=EventStream(),
+        )
+        write_to_log = stack.enter_context(open_log(run.folder, run_id, new_run.book == "rehearsal"))
+        stack.enter_context(run.events.subscribe(write_to_log))
+        stack.enter_context(run.events.subscribe(ProgressFile(ledger, run_id).update))
+        stack.enter_context(run.events.as_current())
+
+        caps = await ledger.database.transact(budgets.binding, run_id)
+        inform("ledger", folder=str(ledger.folder), caps=describe_caps(caps))
+        yield run
 
 
-async def _wait_for(
-    working: asyncio.Task[str], gate: Gate, heed: Callable[[int], None]
-) -> asyncio.CancelledError | None:
-    cancelled = None
-    heeded = 0
-    while not working.done():
-        try:
-            await asyncio.wait([working], timeout=_POLL_SECONDS)
-        except asyncio.CancelledError as error:
-            cancelled = error
-            heed(signal.SIGTERM)
-        if not working.done() and gate.ledger.times_asked_to_stop(gate.run_id) > heeded:
-            heeded += 1
-            heed(signal.SIGTERM)
-    return cancelled
-
-
-async def _guarded(work: Work, gate: Gate) -> str:
+def _write_copies(ledger: Ledger, run_id: str, copies: Mapping[str, File]) -> None:
+    ledger.check_room()
     try:
-        return await work(gate)
-    except Exception as error:
-        return str(gate.close(as_stop(error)))
-
-
-def _drain_then_cancel(working: asyncio.Task[str], gate: Gate, _: int) -> None:
-    if any(isinstance(cause, InterruptError) for cause in gate.stops):
-        working.cancel()
-    else:
-        gate.close(InterruptError("interrupted"))
-        log.warning("finishing the calls in flight; interrupt or stop again to end at once")
-
-
-@contextmanager
-def _handling_signals(handler: Callable[[int], None]) -> Iterator[None]:
-    loop = asyncio.get_running_loop()
-    heeded = [n for n in _SIGNALS if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]  # nohup
-    for number in heeded:
-        loop.add_signal_handler(number, handler, number)
-    try:
-        yield
-    finally:
-        for number in heeded:
-            loop.remove_signal_handler(number)
-
-
-def _gravity(stop: HarnessError) -> int:
-    """A fault found while draining matters more than the ordinary stop that began the drain."""
-    order = (OverbilledError, HarnessError, InterruptError, AwaitingApprovalError, BudgetExhaustedError)
-    return order.index(type(stop) if type(stop) in order else HarnessError)
-
-
-def _status(stop: HarnessError | None) -> runs.Status:
-    return _STATUSES.get(type(stop), "failed_closed") if stop else "completed"
+        write_files(ledger.run_folder(run_id), copies, durably=True)
+    except OSError as error:
+        raise LedgerError(f"the ledger cannot be written: {error}") from error

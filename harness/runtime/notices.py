@@ -12,7 +12,7 @@ from typing import Literal
 import httpx
 
 from harness.errors import ConfigError
-from harness.log import log
+from harness.events.stream import warn
 from harness.sandbox.child import Execution, Limits, run_child
 from harness.text import one_line
 
@@ -63,7 +63,7 @@ class Notices:
         ):
             # An error's own text may hold the address, which is a secret.
             detail = fault if isinstance(fault, str) else type(fault).__name__
-            log.warning("a notice was not sent", notice=notice["event"], detail=detail)
+            warn("a notice was not sent", notice=notice["event"], detail=detail)
 
     async def _post(self, notice: dict[str, object]) -> str | None:
         for_slack = str(notice["text"]).replace("&", "&amp;").replace("<", "&lt;")

@@ -21,11 +21,11 @@ from harness.ledger.store import Ledger
 from harness.reports.phrases import describe_gain, describe_moment
 from harness.research.config import configure_resume, configure_run, execute_run
 from harness.research.run import RunConfig
-from harness.runtime.context import Outcome
 from harness.runtime.notices import Event, Notices
+from harness.runtime.workflow import Outcome
 from harness.schedule.settings import ScheduleSettings
-from harness.spend.gate import as_stop
 from harness.spend.money import dollars
+from harness.stop import as_harness_error
 from harness.text import counted, one_line
 
 EXIT_CODES: dict[Halt, int] = {"budget_spent": 3, "no_gain": 0, "failing": 4}
@@ -65,7 +65,7 @@ async def _tick(ledger: Ledger, schedule: Schedule) -> int:
         outcome = await execute_run(_plan(ledger, schedule, settings), ledger.folder)
         stop = outcome.stop
     except Exception as error:
-        stop = as_stop(error)
+        stop = as_harness_error(error)
     spent, finished = (
         now - then for now, then in zip(call(schedules.work_done, schedule.id), before, strict=True)
     )
@@ -109,7 +109,7 @@ def _plan(ledger: Ledger, schedule: Schedule, settings: ScheduleSettings) -> Run
     return replace(plan, limits=limits, sandboxed=settings.sandboxed)
 
 
-def _name(tick: Tick, outcome: Outcome | None, stop: HarnessError | None) -> str:
+def _name(tick: Tick, outcome: Outcome[str] | None, stop: HarnessError | None) -> str:
     if isinstance(stop, ConfigError | TaskBusyError):
         return _BAD_INPUT if isinstance(stop, ConfigError) else "busy"
     if isinstance(stop, BudgetExhaustedError):
@@ -120,7 +120,7 @@ def _name(tick: Tick, outcome: Outcome | None, stop: HarnessError | None) -> str
 
 
 def _reason_to_halt(
-    ledger: Ledger, schedule: Schedule, tick: Tick, outcome: Outcome | None
+    ledger: Ledger, schedule: Schedule, tick: Tick, outcome: Outcome[str] | None
 ) -> tuple[Halt, str] | None:
     if outcome is None:
         return None
@@ -137,7 +137,7 @@ def _reason_to_halt(
     return None
 
 
-def _describe(ledger: Ledger, tick: Tick, outcome: Outcome | None) -> str:
+def _describe(ledger: Ledger, tick: Tick, outcome: Outcome[str] | None) -> str:
     cap = ledger.database.call(accounts.read_cap, schedules.cap_id(tick.schedule_id))
     run = f" run {outcome.summary.run.id}, {describe_gain(*outcome.summary.scores)};" if outcome else ""
     money = f"{dollars(cap.left)} left of {dollars(cap.limit)}"

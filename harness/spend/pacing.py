@@ -1,4 +1,4 @@
-"""Starting only as much work as the budget is likely to see through."""
+"""Pacing: starting only as much work as the budget is likely to see through."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -6,13 +6,13 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from harness.aio import ChangeSignal
-from harness.ledger import budgets
 from harness.spend.gate import Gate, short_of
+from harness.stop import StopSignal
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """For one call. `average` is None until the ledger has seen the role on that model."""
+    """What one call may cost. `average` is None until the ledger has seen the role on that model."""
 
     worst_case: int
     average: int | None
@@ -22,43 +22,50 @@ class Forecast:
         return self.worst_case // 2 if self.average is None else min(self.average, self.worst_case)
 
 
+Forecaster = Callable[[], Awaitable[list[Forecast]]]
+
+
 def needed_for(calls: Sequence[Forecast]) -> int:
-    """Each call's reservation must still fit after those before it have cost what is expected."""
-    return max(sum(c.expected for c in calls[:i]) + call.worst_case for i, call in enumerate(calls))
+    """The money that a sequence of calls needs: each must still fit after those before it are paid."""
+    needed = 0
+    spent_before = 0
+    for call in calls:
+        needed = max(needed, spent_before + call.worst_case)
+        spent_before += call.expected
+    return needed
 
 
 class Pacer:
-    """Earmarks are a plan, kept in memory. The cap itself is held by the gate."""
+    """Sets money aside for work that is about to start. That is only a plan: the gate holds the cap."""
 
-    def __init__(self, gate: Gate) -> None:
+    def __init__(self, gate: Gate, stop: StopSignal) -> None:
         self._gate = gate
-        self._earmarked = 0
+        self._stop = stop
+        self._set_aside = 0
         self._queue = asyncio.Lock()
         self._changes = ChangeSignal()
 
     @asynccontextmanager
-    async def set_aside(
-        self, what: str, forecast: Callable[[], Awaitable[list[Forecast]]]
-    ) -> AsyncIterator[None]:
+    async def set_aside(self, what: str, forecast: Forecaster) -> AsyncIterator[None]:
         """Set aside enough for a sequence of calls, waiting for other sequences to end if need be."""
         async with self._queue:
             needed = await self._wait_for_room(what, forecast)
-            self._earmarked += needed
+            self._set_aside += needed
         try:
             yield
         finally:
-            self._earmarked -= needed
+            self._set_aside -= needed
             self._changes.announce()
 
-    async def _wait_for_room(self, what: str, forecast: Callable[[], Awaitable[list[Forecast]]]) -> int:
+    async def _wait_for_room(self, what: str, forecast: Forecaster) -> int:
         while True:
-            self._gate.check_open()
+            self._stop.check()
             changed = self._changes.next
-            earmarked = self._earmarked
+            for_others = self._set_aside
             needed = needed_for(await forecast())
-            cap = await self._gate.database.transact(budgets.tightest_cap, self._gate.run_id)
-            if earmarked + needed <= cap.left:
+            cap = await self._gate.tightest_cap()
+            if for_others + needed <= cap.left:
                 return needed
-            if not earmarked:
+            if not for_others:
                 raise short_of(cap, f"{what} needs about", needed)
             await changed.wait()

@@ -12,10 +12,10 @@ from dataclasses import replace
 import httpx
 import pytest
 
-from harness.adapters.messages import ModelRequest
+from harness.adapters.messages import Message, ModelRequest, Text
 from harness.errors import FailClosedError
 from harness.ledger.accounts import CallLabel
-from harness.spend.gate import AttemptAccount
+from harness.runtime.account import AttemptAccount
 from tests.llama.servers import NAMES, ollama
 from tests.support.dispatch import BRIEF, priced, table_text
 from tests.support.gateway import gateway_client
@@ -80,7 +80,7 @@ async def test_with_a_key_a_long_prompt_is_refused(dispatch, url, link):
         engineer=(link,), environment=vendors_at_ollama(url, KEY), extra=providers(url)
     ) as opened:
         with pytest.raises(FailClosedError, match="OLLAMA_CONTEXT_LENGTH"):
-            await opened.ask(brief=replace(BRIEF, stable=LONG))
+            await opened.ask(brief=replace(BRIEF, cached_prefix=LONG))
         assert opened.failures == ["too_long"]
 
 
@@ -91,9 +91,14 @@ async def test_with_a_key_a_prompt_that_fits_is_answered(dispatch, url, link):
     ) as opened:
         [chosen] = opened.table.routes["engineer"].chain
         account = AttemptAccount(
-            opened.gate, CallLabel("step", "role", chosen.provider, chosen.model, 1), None
+            opened.run, CallLabel("step", "role", chosen.provider, chosen.model, 1), None
         )
-        query = ModelRequest("Be brief.", "", "Say hello.", None, max_output_tokens=8, timeout_seconds=600)
+        query = ModelRequest(
+            system="Be brief.",
+            messages=[Message("user", [Text("Say hello.")])],
+            max_output_tokens=8,
+            timeout_seconds=600,
+        )
         reply = await opened.adapters[chosen.provider].complete(chosen, query, account)
     assert "hello" in reply.text.lower()
 

@@ -9,13 +9,13 @@ import pytest
 
 from harness.adapters.http.openrouter.catalogue import Endpoint
 from harness.adapters.links import Link
-from harness.adapters.messages import ModelRequest
+from harness.adapters.messages import Message, ModelRequest, Text
 from harness.errors import FailClosedError, LinkError
 from harness.ledger.accounts import CallLabel
 from harness.paths import SHIPPED
 from harness.routing.connect import open_apis
 from harness.routing.table import load_table
-from harness.spend.gate import AttemptAccount
+from harness.runtime.account import AttemptAccount
 from tests.support.dispatch import environment_for, query, vendors_at
 from tests.support.gateway import Call, gateway_client
 from tests.support.provider import Raw, envelope
@@ -89,8 +89,14 @@ async def test_through_an_adapter(dispatch, provider, name):
     model = FILES[name]["request_model"]
     provider.script(model, replayed(name))
     async with dispatch(**table_for(provider, name)) as opened:
-        account = AttemptAccount(opened.gate, CallLabel("step", "engineer", "p", model, 1), None)
-        question = ModelRequest("system", "", "x" * 100_000, {"title": "T"}, 4000, 30)
+        account = AttemptAccount(opened.run, CallLabel("step", "engineer", "p", model, 1), None)
+        question = ModelRequest(
+            system="system",
+            messages=[Message("user", [Text("x" * 100_000)])],
+            schema={"title": "T"},
+            max_output_tokens=4000,
+            timeout_seconds=30,
+        )
         try:
             reply = await opened.adapters["p"].complete(
                 opened.table.routes["engineer"].chain[0], question, account
@@ -135,7 +141,13 @@ async def test_every_default_text_model_has_a_price(provider):
     table = load_table(SHIPPED / "routes/default.toml", environment_for(provider) | vendors_at(provider))
     async with open_apis(table) as apis:
         for route in (route for name, route in table.routes.items() if name != "image"):
-            question = ModelRequest("system", "", "brief", {"title": "T"}, route.max_output_tokens, 30)
+            question = ModelRequest(
+                system="system",
+                messages=[Message("user", [Text("brief")])],
+                schema={"title": "T"},
+                max_output_tokens=route.max_output_tokens,
+                timeout_seconds=30,
+            )
             for link in (*route.chain, *route.alternative):
                 assert await apis[table.billed_by(link).name].quote(link, question) > 0
         with pytest.raises(LinkError, match="no fixed price"):

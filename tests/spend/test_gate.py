@@ -30,7 +30,7 @@ async def spend_it_all(dispatch, lanes):
 async def price_of_a_call(dispatch, output_tokens):
     async with dispatch() as opened:
         return (
-            len(opened.roles.engineer.prose + BRIEF.stable + BRIEF.fresh) // 4 * INPUT
+            len(opened.roles.engineer.prose + BRIEF.cached_prefix + BRIEF.body) // 4 * INPUT
             + output_tokens * OUTPUT
         )
 
@@ -41,7 +41,7 @@ async def test_64_lanes_on_a_cap_worth_10_calls_never_pass_it(dispatch, provider
     async with dispatch(cap) as opened:
         await spend_it_all(opened, lanes=64)
         assert opened.spent() == provider.bill <= cap
-        assert opened.gate.balance().held == 0
+        assert opened.run.gate.balance().held == 0
     assert len(provider.requests) == 9
     assert provider.most_at_once > 1
 
@@ -90,13 +90,13 @@ def test_no_mix_of_faults_costs_and_cancellations_passes_the_cap(seed, cents, la
     async def scenario(folder, provider):
         async with open_dispatch(folder, provider, cap, engineer=(ENGINEER, BACKUP)) as dispatch:
             await asyncio.gather(*(lane(dispatch) for _ in range(lanes)))
-            balance = dispatch.gate.balance()
+            balance = dispatch.run.gate.balance()
             assert balance.held == 0
             assert Decimal(balance.spent) / 10**9 == dispatch.spent()
             assert len(dispatch.bases) == len(dispatch.reserved) >= len(provider.requests)
             # With nothing assumed, the two sides are one number, and the ledger equals the bill.
             assert dispatch.spent("basis != 'assumed'") <= provider.bill <= dispatch.spent() <= cap
-            assert all(isinstance(stop, BudgetExhaustedError) for stop in dispatch.gate.stops)
+            assert all(isinstance(stop, BudgetExhaustedError) for stop in dispatch.run.stop.causes)
 
     with tempfile.TemporaryDirectory() as folder, Provider() as provider:
         for model in (ENGINEER, BACKUP):
@@ -180,7 +180,7 @@ async def test_cancelling_at_any_point_leaves_no_hold_open(dispatch, provider):
         for microseconds in range(0, 30_000, 250):
             with suppress(TimeoutError):
                 await asyncio.wait_for(opened.ask(), microseconds / 1e6)
-            assert opened.gate.balance().held == 0
+            assert opened.run.gate.balance().held == 0
         assert "assumed" in opened.bases
         assert sum(basis != "released" for basis in opened.bases) >= len(provider.requests)
 

@@ -15,12 +15,17 @@ from harness.routing.connect import open_adapters
 from harness.routing.dispatcher import Dispatcher
 from harness.routing.health import Health
 from harness.routing.table import load_table
-from harness.spend.gate import Gate
+from harness.runtime.context import RunContext, open_run
 from harness.spend.money import cap_nanos
 from harness.workspace.host import SandboxHost
 from tests.support.provider import ENGINEER, FALSIFIER, KEY, REVIEWER
 
-BRIEF = Brief("The goal.\n", "The news.\n", {"a.py": ["x = 1\ny = 2\n"]}, {"score": "1"})
+BRIEF = Brief(
+    cached_prefix="The goal.\n",
+    body="The news.\n",
+    files={"a.py": ["x = 1\ny = 2\n"]},
+    measurements={"score": "1"},
+)
 _steps = count()
 
 
@@ -69,7 +74,7 @@ def query(folder, sql):
 @dataclass
 class Dispatch:
     dispatcher: Dispatcher
-    gate: Gate
+    run: RunContext
     ledger: Ledger
     roles: object
     table: object
@@ -104,11 +109,10 @@ class Dispatch:
 async def open_dispatch(folder, provider, budget="100", health=None, environment=None, **table):
     (folder / "routes.toml").write_text(table_text(**table))
     loaded = load_table(folder / "routes.toml", environment_for(provider) | (environment or {}))
-    with Ledger(folder / "ledger") as ledger, ledger.live_run("task") as run_id:
-        await ledger.database.transact(
-            runs.start, run_id, runs.NewRun("research", "task", cap_nanos(Decimal(budget)))
-        )
-        gate = Gate(ledger, run_id)
-        async with open_adapters(loaded, SandboxHost([ledger.folder])) as adapters:
-            dispatcher = Dispatcher(loaded, adapters, gate, health or Health(), backoff=0.001)
-            yield Dispatch(dispatcher, gate, ledger, load_roles(folder, loaded), loaded, adapters)
+    new_run = runs.NewRun("session", "task", cap_nanos(Decimal(budget)))
+    async with (
+        open_run(folder / "ledger", new_run) as run,
+        open_adapters(loaded, SandboxHost([run.ledger.folder])) as adapters,
+    ):
+        dispatcher = Dispatcher(run, loaded, adapters, health or Health(), backoff_seconds=0.001)
+        yield Dispatch(dispatcher, run, run.ledger, load_roles(folder, loaded), loaded, adapters)

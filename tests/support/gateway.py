@@ -9,7 +9,7 @@ from harness.adapters.gateway.app import Gateway
 from harness.adapters.gateway.server import serving
 from harness.adapters.http.formats.base import RequestLimits
 from harness.ledger.accounts import CallLabel
-from harness.spend.gate import AttemptAccount
+from harness.runtime.account import AttemptAccount
 
 
 @dataclass
@@ -30,7 +30,7 @@ class Call:
 
 @asynccontextmanager
 async def gateway_client(dispatch, output_limit):
-    account = AttemptAccount(dispatch.gate, CallLabel("step", "role", "", "", 1), None)
+    account = AttemptAccount(dispatch.run, CallLabel("step", "role", "", "", 1), None)
     gateway = Gateway(dispatch.adapters, account, RequestLimits(output_limit), 60)
     async with serving(gateway) as served, httpx.AsyncClient(timeout=60) as client:
 

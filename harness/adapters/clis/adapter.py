@@ -17,8 +17,9 @@ from harness.adapters.messages import ModelReply, ModelRequest
 from harness.adapters.model_names import same_model
 from harness.adapters.protocol import ProbeResult
 from harness.errors import AccountError, BadRequestError, TransientError, UnavailableError
+from harness.events.stream import heartbeat
 from harness.ledger import unmetered
-from harness.spend.gate import AttemptAccount
+from harness.runtime.account import AttemptAccount
 from harness.workspace.host import SandboxHost
 
 if TYPE_CHECKING:
@@ -57,19 +58,20 @@ class _CliAdapter(ABC):
         self._runner.find_program()
         if query.attachments or query.wants_image:
             raise UnavailableError("it takes and gives only text")
+        query = query.without_bundle()
         async with self._slots:
-            account.gate.check_open()
-            continued = bool(query.session_on(link))
+            account.run.stop.check()
+            continued = bool(query.agent.session_on(link))
             try:
                 reply = await self._attempt(link, query, replace(account, step=None, under_way=True))
             except (UnavailableError, BadRequestError) as error:
                 if not continued or isinstance(error, AccountError):
                     raise
-                if query.conversation:
-                    query.conversation.session = None
+                if query.agent.conversation:
+                    query.agent.conversation.session = None
                 raise TransientError(f"it could not continue its conversation: {error}") from error
         reply = replace(reply, continued=continued)
-        await account.gate.database.transact(account.keep, reply.to_json())
+        await account.keep_reply(reply.to_json())
         return reply
 
     async def aclose(self) -> None:  # noqa: B027 - no process outlives its call
@@ -89,7 +91,7 @@ class MeteredCli(_CliAdapter):
 
     async def quote(self, link: Link, query: ModelRequest) -> int:
         self._runner.find_program()
-        first = replace(query, system=query.system + _PREAMBLE, mode="read")
+        first = replace(query.without_bundle(), system=query.system + _PREAMBLE, mode="read")
         return await self._upstream.quote(replace(link, effort=None), first)
 
     async def _attempt(self, link: Link, query: ModelRequest, account: AttemptAccount) -> ModelReply:
@@ -107,7 +109,7 @@ class MeteredCli(_CliAdapter):
             ran = await self._runner.run(
                 link,
                 query,
-                Transcript(self._cli, query.stall_seconds, served, None, account.gate.note_progress),
+                Transcript(self._cli, query.agent.stall_seconds, served, None, heartbeat),
             )
             await gateway.finish(grace=0 if ran.failure else _SIDE_CALL_SECONDS)
         return _judge(link, ran, gateway)
@@ -151,12 +153,12 @@ class UnmeteredCli(_CliAdapter):
         return 0
 
     async def _attempt(self, link: Link, query: ModelRequest, account: AttemptAccount) -> ModelReply:
-        gate = account.gate
+        run = account.run
         loan = borrow_login(self._cli)
-        transcript = Transcript(self._cli, query.stall_seconds, None, loan, gate.note_progress)
+        transcript = Transcript(self._cli, query.agent.stall_seconds, None, loan, heartbeat)
         request = f"{query.system}\n\n{query.prompt_for(link)}".encode()
         terms = (allowance_of(self._provider), query.timeout_seconds, request)
-        ticket = await gate.database.transact(unmetered.begin, gate.run_id, account.label, *terms)
+        ticket = await run.database.transact(unmetered.begin, run.id, account.label, *terms)
         if isinstance(ticket, str):
             raise UnavailableError(ticket)
         rest = None
@@ -166,7 +168,7 @@ class UnmeteredCli(_CliAdapter):
         finally:
             said = self._cli.read(transcript.events)
             output = b"\n".join(transcript.lines)
-            await gate.database.transact(unmetered.end, ticket, output, said.model, said.usage, rest)
+            await run.database.transact(unmetered.end, ticket, output, said.model, said.usage, rest)
         if ran.failure:
             raise fault_of(said, ran.failure)
         if self._cli.pins_model and said.model and not same_model(said.model, link.model):

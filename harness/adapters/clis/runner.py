@@ -92,9 +92,9 @@ class Runner:
         served = transcript.served
         loan = transcript.loan
         sandbox = await self._host.working_sandbox()
-        proposes = isinstance(query.workspace, Copy) and query.mode == "write"
-        talk = query.conversation
-        session = query.session_on(link)
+        proposes = isinstance(query.agent.workspace, Copy) and query.mode == "write"
+        talk = query.agent.conversation
+        session = query.agent.session_on(link)
         prompt = query.prompt_for(link)
         async with _scratch_for(talk, keep_home=bool(session)) as scratch:
             (home := scratch / "home").mkdir(exist_ok=True)
@@ -123,7 +123,7 @@ class Runner:
                 keeps_session=bool(talk),
                 session=session,
             )
-            disk = None if place.folder == query.workspace else _DISK_MB
+            disk = None if place.folder == query.agent.workspace else _DISK_MB
             limits = Limits(query.timeout_seconds, _MEMORY_MB, _OUTPUT_MB, disk)
             network: ForwardedPort | Literal["open"] = (
                 ForwardedPort(served.port, served.listen) if served else "open"

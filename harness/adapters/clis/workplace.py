@@ -7,8 +7,8 @@ from pathlib import Path
 
 from harness.adapters.messages import ModelRequest
 from harness.errors import FailClosedError
+from harness.events.stream import warn
 from harness.files import write_files
-from harness.log import log
 from harness.sandbox.sandbox import NO_SANDBOX, Sandbox
 from harness.workspace.copy import Copy, IgnoredChanges
 from harness.workspace.host import SandboxHost
@@ -57,9 +57,7 @@ class Workplace:
             raise FailClosedError(f"{error}. The agent's files are in {kept}") from error
         if blocked:
             write_files(kept, blocked)
-            log.warning(
-                "not written over files that the agent could not see", detail=f"its own are in {kept}"
-            )
+            warn("not written over files that the agent could not see", detail=f"its own are in {kept}")
         return not_taken
 
 
@@ -67,7 +65,7 @@ def prepare(
     query: ModelRequest, scratch: Path, host: SandboxHost, sandbox: Sandbox, settings: Sequence[str]
 ) -> Workplace:
     """`settings` are names in the folder that the CLI must not find."""
-    workspace = None if query.mode == "web" else query.workspace
+    workspace = None if query.mode == "web" else query.agent.workspace
     writes = query.mode == "write"
     if isinstance(workspace, Path):
         return _in_users_folder(workspace, scratch, host, sandbox, settings, writes)
@@ -96,7 +94,7 @@ def _in_users_folder(
         return Workplace(folder)
     found = UserFolder.examine(folder, host, [folder / name for name in settings])
     if found.left_out:
-        log.warning("left out", detail=describe_left_out(found.left_out))
+        warn("left out", detail=describe_left_out(found.left_out))
     # Landlock gives a right to a whole folder, and cannot take it back from a part.
     is_unguarded = writes and sandbox.name == "landlock" and bool(found.masked or found.histories)
     if is_unguarded or len(found.masked) > _MOST_MASKS:

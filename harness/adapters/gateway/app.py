@@ -26,8 +26,8 @@ from harness.adapters.http.formats.base import ApiFormat, CappedRequest, Request
 from harness.adapters.http.formats.ollama_chat import too_long
 from harness.adapters.http.metered import MeteredAdapter, PricedRequest
 from harness.errors import HarnessError, LinkError, MalformedError
-from harness.log import log
-from harness.spend.gate import AttemptAccount, as_stop
+from harness.events.stream import warn
+from harness.runtime.account import AttemptAccount
 from harness.text import one_line
 
 
@@ -95,7 +95,7 @@ class Gateway:
                 self._warn(f"the gateway answered {refused.status}", str(refused))
             await refused.response(scope, receive, send)
         except Exception as error:
-            self.stop = self._account.gate.close(as_stop(error))
+            self.stop = self._account.run.stop.set(error)
 
     async def _serve(self, incoming: Incoming, send: Send) -> None:
         self._check_token(incoming)
@@ -225,4 +225,4 @@ class Gateway:
     def _warn(self, event: str, detail: str) -> None:
         if detail not in self._warned:
             self._warned.add(detail)
-            log.warning(event, role=self._account.label.role, detail=detail)
+            warn(event, role=self._account.label.role, detail=detail)

@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import partial
 from typing import NamedTuple
 
 from harness.adapters.http.client import Listener, ProviderClient, ProviderRequest
@@ -18,7 +17,7 @@ from harness.adapters.model_names import same_model
 from harness.adapters.protocol import ProbeResult
 from harness.errors import LinkError, UnavailableError
 from harness.ledger.accounts import Basis, Settlement
-from harness.spend.gate import AttemptAccount
+from harness.runtime.account import AttemptAccount
 from harness.spend.money import nanos
 from harness.spend.prices import Rates
 
@@ -92,8 +91,6 @@ class MeteredAdapter(ABC):
 
     async def complete(self, link: Link, query: ModelRequest, account: AttemptAccount) -> ModelReply:
         self.transport.check_key()
-        if query.bundle:
-            query = replace(query, stable=query.bundle + query.stable)
         bought = await self.send_metered(
             await self._offer(link, query), Exchange(), account, query.timeout_seconds
         )
@@ -116,19 +113,14 @@ class MeteredAdapter(ABC):
             finally:
                 receipt = self._receipt(offer, exchange)
                 reply = _read(offer, exchange, receipt)
-                # With the settlement, so that no crash can come between paying for a reply and having it.
-                keep = (
-                    partial(account.keep, reply=reply.to_json())
-                    if account.step and isinstance(reply, ModelReply)
-                    else None
-                )
-                await account.gate.settle(hold, _settlement(offer, exchange, receipt), keep)
+                kept = reply.to_json() if account.step and isinstance(reply, ModelReply) else None
+                await account.settle(hold, _settlement(offer, exchange, receipt), kept)
         return SettledExchange(receipt, reply)
 
     async def _note_unsent(self, offer: PricedRequest, account: AttemptAccount) -> None:
         """Put in the ledger an attempt that failed before its request could leave."""
         hold = await account.reserve(nanos(offer.worst_case), offer.request.body or b"")
-        await account.gate.settle(hold, _settlement(offer, Exchange(), ParsedReply()))
+        await account.settle(hold, _settlement(offer, Exchange(), ParsedReply()))
 
     async def aclose(self) -> None:
         await self.transport.aclose()

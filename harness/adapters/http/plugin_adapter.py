@@ -50,7 +50,7 @@ class PluggedIn(MeteredAdapter):
         prompt = Prompt(
             model=link.model,
             system=query.system,
-            text=query.stable + query.fresh,
+            text=query.text,
             schema=query.schema,
             max_output_tokens=query.max_output_tokens,
             effort=link.effort,

@@ -9,20 +9,22 @@ from functools import partial
 
 from harness import keys
 from harness.errors import CostlyStepError
+from harness.events.stream import warn
 from harness.ledger import approvals
 from harness.ledger.accounts import CallLabel, Settlement
 from harness.ledger.approvals import Approval
 from harness.ledger.candidates import CandidateStatus
-from harness.ledger.journal import Journal
-from harness.log import log
+from harness.ledger.journal import StepKind
 from harness.reports.phrases import describe_request
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.pipeline import EvaluationPipeline
 from harness.research.evaluation.scored_candidate import EliminatedError, ScoredCandidate
 from harness.research.task.file import CostlyStep
 from harness.research.task.model import Task, fingerprint
+from harness.runtime.account import AttemptAccount
+from harness.runtime.context import RunContext
 from harness.runtime.notices import Notices
-from harness.spend.gate import AttemptAccount, Gate, Reservation
+from harness.spend.gate import Reservation
 from harness.spend.money import nanos
 
 
@@ -32,8 +34,7 @@ class CostlySteps:
     steps: dict[str, CostlyStep]
     here: EvaluationPipeline
     """They may need the user's keys, so they never go to a cluster."""
-    gate: Gate
-    journal: Journal
+    run: RunContext
     notices: Notices
 
     @property
@@ -48,10 +49,12 @@ class CostlySteps:
             work = partial(self._run, entry, cases, label, reason, holds)
             try:
                 # Stored before it is settled: a crash in between costs the same, and loses nothing.
-                found = await self.journal.step(label.step, self._terms(costly), Measurement, work)
+                found = await self.run.journal.step(
+                    StepKind.MEASUREMENT, label.step, self._terms(costly), Measurement, work
+                )
             finally:
                 for hold in holds:
-                    await self.gate.settle(hold, Settlement("computed", hold.amount))
+                    await self.run.gate.settle(hold, Settlement("computed", hold.amount))
             if found.outcome != "valid":
                 raise EliminatedError(CandidateStatus.UNCONFIRMED, f"{name}: {found.feedback or 'not valid'}")
 
@@ -69,14 +72,14 @@ class CostlySteps:
         holds: list[Reservation],
     ) -> Measurement:
         costly = self.steps[label.model]
-        gate = self.gate
+        run = self.run
         approval = await self._approved(entry, label.model, reason) if costly.approval else None
 
         async def pay() -> None:
             request = json.dumps({"candidate": entry.record.id, "command": costly.command}).encode()
-            hold = await AttemptAccount(gate, label, None).reserve(nanos(costly.price_usd), request)
-            if approval and not await gate.database.transact(approvals.use, approval.id):
-                await gate.settle(hold, Settlement("released", 0))
+            hold = await AttemptAccount(run, label).reserve(nanos(costly.price_usd), request)
+            if approval and not await run.database.transact(approvals.use, approval.id):
+                await run.gate.settle(hold, Settlement("released", 0))
                 raise EliminatedError(CandidateStatus.DENIED, f"{label.model} was denied")
             holds.append(hold)
 
@@ -87,7 +90,7 @@ class CostlySteps:
 
     async def _approved(self, entry: ScoredCandidate, name: str, reason: str) -> Approval:
         costly = self.steps[name]
-        transact = self.gate.database.transact
+        transact = self.run.database.transact
         if not (
             approval := await transact(
                 approvals.covering, entry.record.id, name, terms := self._terms(costly)
@@ -95,8 +98,8 @@ class CostlySteps:
         ):
             subject = (entry.record.id, name, shlex.join(costly.command), terms, nanos(costly.price_usd))
             approval = await transact(approvals.file, *subject, reason, costly.approval_hours)
-            log.warning("approval wanted", detail=describe_request(approval))
-            self.notices.send("approval_wanted", self.gate.run_id, describe_request(approval))
+            warn("approval wanted", detail=describe_request(approval))
+            self.notices.send("approval_wanted", self.run.id, describe_request(approval))
         if approval.state == "pending":
             raise EliminatedError(CandidateStatus.AWAITING_APPROVAL, f"harness approve {approval.id}")
         if approval.state != "approved":

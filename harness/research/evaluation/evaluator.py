@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from harness.errors import FailClosedError
 from harness.ledger.candidates import CandidateStatus
-from harness.ledger.journal import Journal
+from harness.ledger.journal import Journal, StepKind
 from harness.research.evaluation.measurement import Measurement, mean_of
 from harness.research.evaluation.pipeline import fresh_seed
 from harness.research.evaluation.scored_candidate import EliminatedError
@@ -53,7 +53,7 @@ class Evaluator:
             return await work()
         inputs = (self._task.digest(program), cases, seed)
         return await self._journal.step(
-            step, inputs, Measurement, work, lambda found: found.outcome != "error"
+            StepKind.MEASUREMENT, step, inputs, Measurement, work, lambda found: found.outcome != "error"
         )
 
     async def really_fails(

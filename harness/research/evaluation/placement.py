@@ -10,15 +10,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from harness.errors import ConfigError
-from harness.ledger.journal import Journal
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.pipeline import EvaluationPipeline
 from harness.research.limits import MAX_WIDTH
 from harness.research.task.file import SandboxExtras
 from harness.research.task.model import Task
 from harness.research.task.toolchain import find_toolchain
+from harness.runtime.context import RunContext
 from harness.sandbox.sandbox import NO_SANDBOX, choose_sandbox
-from harness.spend.gate import Gate
 
 
 async def steps_here(task: Task, ledger: Path, sandboxed: bool, cluster: str | None) -> EvaluationPipeline:
@@ -37,10 +36,10 @@ async def steps_here(task: Task, ledger: Path, sandboxed: bool, cluster: str | N
 
 @asynccontextmanager
 async def open_evaluator(
-    here: EvaluationPipeline, cluster: str | None, journal: Journal, gate: Gate
+    here: EvaluationPipeline, cluster: str | None, run: RunContext
 ) -> AsyncIterator[Evaluator]:
     if cluster is None:
-        yield Evaluator(here.task, here.measure, journal, None, gate.check_not_interrupted)
+        yield Evaluator(here.task, here.measure, run.journal, None, run.stop.check_not_interrupted)
         return
     from harness.research.evaluation.cluster.coordinator import (  # Dask is an extra
         dask_quietened,
@@ -48,8 +47,10 @@ async def open_evaluator(
     )
 
     with dask_quietened():
-        async with open_cluster(cluster, here.task, here.sandbox is not NO_SANDBOX, gate) as workers:
-            yield Evaluator(here.task, workers.measure, journal, MAX_WIDTH, gate.check_not_interrupted)
+        async with open_cluster(cluster, here.task, here.sandbox is not NO_SANDBOX, run) as workers:
+            yield Evaluator(
+                here.task, workers.measure, run.journal, MAX_WIDTH, run.stop.check_not_interrupted
+            )
 
 
 def cluster_named(typed: str | None) -> str | None:

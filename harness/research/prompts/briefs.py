@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
+from harness.adapters.messages import AgentOptions
 from harness.contracts.brief import Brief, as_data
 from harness.contracts.edits import diff
 from harness.contracts.envelopes.base import Envelope
@@ -96,7 +97,14 @@ class Briefs:
         # An edit to this parent is worth measuring even if the scorer has changed since it was asked for.
         quotable = self._quotable(parent.program)
         copy = self._copy_with(parent.program, self._for_judges)
-        return Brief(stable, fresh, quotable, measurements, copy, subject=parent.record.id)
+        return Brief(
+            cached_prefix=stable,
+            body=fresh,
+            files=quotable,
+            measurements=measurements,
+            agent=AgentOptions(workspace=copy),
+            subject=parent.record.id,
+        )
 
     def with_partner(
         self, brief: Brief, partner: ScoredCandidate, its_parent: ScoredCandidate, parent: ScoredCandidate
@@ -109,7 +117,7 @@ class Briefs:
         )
         return replace(
             brief,
-            fresh=brief.fresh + fresh + _report(measurements, partner),
+            body=brief.body + fresh + _report(measurements, partner),
             files=self._quotable(parent.program, partner.program),
             measurements={**brief.measurements, **measurements},
         )
@@ -120,7 +128,7 @@ class Briefs:
         )
         fresh += as_data("the fault", clip(for_roles(self._task, fault), 4000))
         fresh += "You have one more turn. None of it was kept, so start again from the program as shown.\n"
-        return replace(brief, fresh=brief.fresh + fresh)
+        return replace(brief, body=brief.body + fresh)
 
     def for_adviser(self, brief: Brief, latest_leaders: Sequence[Candidate], lanes: int) -> Brief:
         lines = [
@@ -132,7 +140,7 @@ class Briefs:
             if lines
             else ""
         )
-        return replace(brief, fresh=f"{brief.fresh}{fresh}\n{LANES}{min(lanes, MAX_POINTS)}\n")
+        return replace(brief, body=f"{brief.body}{fresh}\n{LANES}{min(lanes, MAX_POINTS)}\n")
 
     def for_search(self, leader: ScoredCandidate, lanes: int) -> Brief:
         """For an adviser that can search the web. It holds no file, nor any text that could quote one."""
@@ -144,7 +152,7 @@ class Briefs:
             "The task's files are not shown to you, since you can search the web.\n"
             f"\n# Measurements\n\n{_table(measurements)}\n{LANES}{min(lanes, MAX_POINTS)}\n"
         )
-        return Brief(text, "", measurements=measurements)
+        return Brief(cached_prefix=text, body="", measurements=measurements)
 
     def for_falsifier(
         self,
@@ -181,7 +189,14 @@ class Briefs:
         subject = f"{self._task.settings.goal}\n{fingerprint(entry.program)} scores {first_score}"
         stable = self._about + _describe_average(entry)
         copy = self._copy_with(entry.program)
-        return Brief(stable, fresh, quotable, measurements, copy, subject=subject)
+        return Brief(
+            cached_prefix=stable,
+            body=fresh,
+            files=quotable,
+            measurements=measurements,
+            agent=AgentOptions(workspace=copy),
+            subject=subject,
+        )
 
     def for_operator(self, reviewers: Brief, review: Review, left: int) -> Brief:
         fresh = f"\n# The reviewer's envelope\n\n{as_data('reviewer', review.model_dump_json(indent=1))}"
@@ -189,7 +204,7 @@ class Briefs:
         for name, step in self._task.settings.costly.items():
             fresh += f"- {name}: `{shlex.join(step.command)}`, for {dollars(nanos(step.price_usd))}\n"
         fresh += f"\n{dollars(left)} is left of the budget.\n"
-        return replace(reviewers, fresh=reviewers.fresh + fresh, subject="its one decision")
+        return replace(reviewers, body=reviewers.body + fresh, subject="its one decision")
 
     def for_reviewer(self, falsifiers: Brief, attack: Attack, results: CaseResults) -> Brief:
         """All that the falsifier saw, and what came of its attack."""
@@ -202,7 +217,7 @@ class Briefs:
             fresh += as_data("failed by both", json.dumps(results.unusable))
         if not results.passed and not results.unusable:
             fresh += "None was run.\n"
-        return replace(falsifiers, fresh=falsifiers.fresh + fresh, subject=f"{falsifiers.subject}{fresh}")
+        return replace(falsifiers, body=falsifiers.body + fresh, subject=f"{falsifiers.subject}{fresh}")
 
     def _describe_task(self, omitted: Sequence[str]) -> str:
         settings = self._task.settings

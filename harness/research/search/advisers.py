@@ -10,10 +10,10 @@ from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes.research import Advice, Dissection
 from harness.errors import NoValidAnswerError
+from harness.events.stream import warn
 from harness.ledger import calls, lessons
 from harness.ledger.accounts import RunMode
 from harness.ledger.database import Database
-from harness.log import log
 from harness.routing.dispatcher import Dispatcher
 from harness.text import one_line
 
@@ -77,7 +77,7 @@ class Advisers:
             try:
                 answer = await self._dispatcher.ask(adviser, replace(told, subject=step), step)
             except NoValidAnswerError:
-                log.warning("no valid advice this round", role=adviser.role)
+                warn("no valid advice this round", role=adviser.role)
                 continue
             await self._take(adviser.role, answer.envelope, time.time())
 

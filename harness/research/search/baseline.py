@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.errors import ConfigError, FailClosedError, UnfitWorkerError
+from harness.events.stream import inform, warn
 from harness.ledger import candidates
 from harness.ledger.accounts import RunMode
 from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.ledger.store import Ledger
-from harness.log import log
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.preflight import check_reach, require_valid_start
@@ -43,7 +43,7 @@ class Baseline:
         try:
             measurement, cases = await self._measure_original(stored)
             if not led and (doubt := await check_reach(task, measurement, cases, evaluator)):
-                log.warning("check the task", detail=doubt)
+                warn("check the task", detail=doubt)
         except UnfitWorkerError as error:  # with no baseline yet, that is bad input, as on one machine
             raise ConfigError(str(error.__cause__)) from error
         if not led:
@@ -55,7 +55,7 @@ class Baseline:
         entries = [restore(task, self.ledger, record) for record in led]
         leaderboard = Leaderboard(task, self.book, entries, cases, evaluator, database)
         if any(record.scorer != task.scorer for record in led if record.status != CandidateStatus.REVOKED):
-            log.warning("the scorer has changed, so the leaders are measured again")
+            warn("the scorer has changed, so the leaders are measured again")
             await leaderboard.rescore(measurement)
         await leaderboard.retest("resume", "it fails a counterexample")
         return leaderboard
@@ -71,12 +71,12 @@ class Baseline:
                 if (await evaluator.measure("baseline/case", program, [case])).outcome == "valid":
                     kept.append(case)
                 else:
-                    log.warning("the task's own program fails a stored case; set aside", case=case)
+                    warn("the task's own program fails a stored case; set aside", case=case)
             cases = kept
             measurement = await evaluator.estimate("baseline/kept", program, kept)
         require_valid_start(self.task, measurement, self.sandbox)
         if self.task.origin and measurement.feedback.startswith("error:"):
-            log.warning("its evaluator faults the task's own program", detail=measurement.feedback)
+            warn("its evaluator faults the task's own program", detail=measurement.feedback)
         return measurement, cases
 
     async def _choose_start(self, measurement: Measurement, cases: list[str]) -> list[ScoredCandidate]:
@@ -88,7 +88,7 @@ class Baseline:
         if not promotions and (other := read(candidates.promoted_before, self.book, str(task.folder))):
             kept = f"harness export {other.id} has the old best"
             detail = f"you changed the program, so this run starts from it; {kept}"
-            log.warning("earlier gains are not carried over", detail=detail)
+            warn("earlier gains are not carried over", detail=detail)
         original = ScoredCandidate(self._new_record("original", lineage), task.program, measurement)
         best = await self._best_of(original, await self._contenders(promotions, cases), cases)
         if best is original:
@@ -98,12 +98,12 @@ class Baseline:
             starts.append(await self._stored(self._new_record("0", lineage), best, best.record))
         starts[-1].record.rank = 0
         await self.ledger.database.transact(candidates.save, *(entry.record for entry in starts))
-        log.info("baseline", score=starts[-1].score, continues=starts[-1].record.parent_id)
+        inform("baseline", score=starts[-1].score, continues=starts[-1].record.parent_id)
         if averaged := starts[-1].measurement.mean_of:
             detail = f"the evaluator gives no score of its own, so it is the mean of {', '.join(averaged)}"
-            log.warning("the score is an average", detail=detail)
+            warn("the score is an average", detail=detail)
         if not starts[-1].measurement.is_exact:
-            log.info("the scorer is noisy, so each gain will be tested on paired seeds")
+            inform("the scorer is noisy, so each gain will be tested on paired seeds")
         return starts
 
     def _lineage(self) -> str:
@@ -147,7 +147,7 @@ class Baseline:
         commit = str(earlier.commit_id)
         its_original = self.ledger.database.read(candidates.ever_led, earlier.run_id)[0]
         if not all(map(task.may_edit, repository.changed(str(its_original.commit_id), commit))):
-            log.warning("an earlier best changed a file that is no longer editable", candidate=earlier.id)
+            warn("an earlier best changed a file that is no longer editable", candidate=earlier.id)
             return None
         program = repository.read(commit, task.may_edit)
         same_scorer = earlier.scorer == task.scorer
@@ -167,7 +167,7 @@ class Baseline:
 
     async def _drop(self, earlier: Candidate, found: Measurement) -> None:
         """It is revoked only by the scorer that passed it, since the user may go back to that one."""
-        log.warning("an earlier best no longer passes", candidate=earlier.id, detail=found.feedback)
+        warn("an earlier best no longer passes", candidate=earlier.id, detail=found.feedback)
         if earlier.scorer == self.task.scorer:
             why = f"it failed a fresh seed: {found.why_not_valid}"
             await self.ledger.database.transact(candidates.revoke, earlier.id, why)

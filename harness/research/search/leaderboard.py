@@ -5,11 +5,11 @@ import math
 import statistics
 from collections.abc import Awaitable, Callable, Sequence
 
+from harness.events.stream import inform, warn
 from harness.ledger import candidates
 from harness.ledger.accounts import RunMode
 from harness.ledger.candidates import Candidate, CandidateStatus, Milestone
 from harness.ledger.database import Database
-from harness.log import log
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.fresh_seeds import FreshSeeds
 from harness.research.evaluation.measurement import Measurement
@@ -231,7 +231,7 @@ class Leaderboard:
         before = best.score
         self._take_scores(rounds)
         await self._save_with_baseline(best)
-        log.info("the leader's score has moved, so it was measured again", was=before, score=best.score)
+        inform("the leader's score has moved, so it was measured again", was=before, score=best.score)
         original = self.original
         collapsed = collapses(rounds.scores(best), rounds.scores(original), self._task.beats(1, 0))
         if len(collapsed) > 1 or is_clear(rounds.gains(original, best)):
@@ -270,7 +270,7 @@ class Leaderboard:
         entry.record.status = CandidateStatus.REVOKED
         entry.record.detail = why
         await self._database.transact(candidates.save, self.original.record, entry.record)
-        log.warning("promotion revoked", candidate=entry.record.id, detail=why)
+        warn("promotion revoked", candidate=entry.record.id, detail=why)
 
     async def _recheck(self, entry: ScoredCandidate, step: str) -> Measurement:
         seed = entry.measurement.seed

@@ -10,10 +10,10 @@ from harness.adapters.links import Link
 from harness.contracts.contract import Contract
 from harness.contracts.edits import BadEditError
 from harness.contracts.envelopes.research import Proposal, Tuning
+from harness.events.stream import inform, note
 from harness.ledger import candidates
 from harness.ledger.candidates import Candidate, CandidateStatus, Milestone
-from harness.ledger.journal import Journal
-from harness.log import log
+from harness.ledger.journal import StepKind
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.scored_candidate import EliminatedError, ScoredCandidate
@@ -25,7 +25,7 @@ from harness.research.task.edit_rules import apply_edits
 from harness.research.task.model import Program, Task
 from harness.routing.call import RoleAnswer
 from harness.routing.dispatcher import Dispatcher
-from harness.spend.gate import Gate
+from harness.runtime.context import RunContext
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,7 @@ class Proposer:
     selector: WorkSelector
     dispatcher: Dispatcher
     evaluator: Evaluator
-    journal: Journal
-    gate: Gate
+    run: RunContext
 
     async def propose(
         self, record: Candidate, choice: Assignment, step: str, show: Callable[[str], None]
@@ -71,7 +70,7 @@ class Proposer:
         try:
             return await self._make(record, choice, first, step, show)
         except _RepairableError as fault:
-            log.debug("repairing", candidate=record.id, detail=str(fault))
+            note("repairing", candidate=record.id, detail=str(fault))
             show("repairing")
             brief = self.briefs.for_repair(brief, first.envelope, str(fault))
             second = await ask(contract, brief, f"{step}/repair/{role}")
@@ -113,11 +112,11 @@ class Proposer:
         self, record: Candidate, parent: ScoredCandidate, tuning: Tuning, choice: Assignment, step: str
     ) -> Program:
         async def measure(program: Program) -> float | None:
-            self.gate.check_not_interrupted()
+            self.run.stop.check_not_interrupted()
             seed = parent.measurement.seed
             return (await self.evaluator.measure(f"{step}/sweep", program, choice.cases, seed)).score
 
-        log.info("sweeping", candidate=record.id, knobs=len(tuning.knobs))
+        inform("sweeping", candidate=record.id, knobs=len(tuning.knobs))
         start = await measure(parent.program) if not parent.measurement.is_exact else None
         if not (
             found := await sweep(
@@ -130,13 +129,15 @@ class Proposer:
 
     async def _store(self, record: Candidate, program: Program, parent: ScoredCandidate, step: str) -> None:
         digest = self.task.digest(program)
-        ledger = self.gate.ledger
+        ledger = self.run.ledger
 
         async def find_twin() -> _Twin:
             twin = await ledger.database.transact(candidates.claim, record, digest)
             return _Twin(description=twin.status.replace("_", " ") if twin else None)
 
-        if twin := (await self.journal.step(f"{step}/twin", digest, _Twin, find_twin)).description:
+        if twin := (
+            await self.run.journal.step(StepKind.DUPLICATE_CHECK, f"{step}/twin", digest, _Twin, find_twin)
+        ).description:
             raise EliminatedError(
                 CandidateStatus.DUPLICATE, f"the same program was tried before, and is {twin}"
             )

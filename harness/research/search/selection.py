@@ -8,7 +8,7 @@ from functools import partial
 from harness.contracts.brief import Brief
 from harness.ledger import candidates, notes
 from harness.ledger.candidates import Candidate, CandidateStatus
-from harness.ledger.journal import Journal
+from harness.ledger.journal import Journal, StepKind
 from harness.ledger.store import Ledger
 from harness.research.evaluation.scored_candidate import ScoredCandidate, restore
 from harness.research.prompts.briefs import Assignment, Briefs, describe_attempts
@@ -69,7 +69,9 @@ class WorkSelector:
             self._note_turn(record)
 
     async def choice_for(self, record: Candidate, journal: Journal, step: str) -> Assignment:
-        choice = await journal.step(f"{step}/choice", (), Assignment, partial(self._choose, record))
+        choice = await journal.step(
+            StepKind.ASSIGNMENT, f"{step}/choice", (), Assignment, partial(self._choose, record)
+        )
         if record.role is None:  # a crash came between the choice and the record
             self._assign(record, choice, await self.entry(choice.parent_id))
         return choice

@@ -66,7 +66,7 @@ def gateway(local):
 
 async def assert_refuses_a_long_prompt(dispatch, words=REFUSAL):
     with pytest.raises(FailClosedError, match=words):
-        await dispatch.ask(brief=replace(BRIEF, stable=LONG))
+        await dispatch.ask(brief=replace(BRIEF, cached_prefix=LONG))
 
 
 async def test_it_is_told_its_context_and_to_cut_nothing(local, provider):

@@ -121,7 +121,7 @@ async def test_a_long_prompt_is_reserved_at_its_dearer_tier(dispatch, provider):
     provider.endpoints[ENGINEER] = [endpoint(pricing=tier)]
     async with dispatch() as opened:
         await opened.ask()
-        await opened.ask(brief=Brief("", "語" * 7000))
+        await opened.ask(brief=Brief(body="語" * 7000))
         assert opened.reserved[1] > 21_000 * 2 * INPUT + 1000 * 3 * OUTPUT
     assert [r["provider"]["max_price"]["completion"] for r in provider.requests] == ["10", "30"]
 

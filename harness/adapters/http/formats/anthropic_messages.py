@@ -15,7 +15,7 @@ from harness.adapters.http.formats.base import (
 )
 from harness.adapters.http.formats.prompt_size import measure_prompt
 from harness.adapters.links import Link, Provider
-from harness.adapters.messages import Attachment, ModelReply, ModelRequest
+from harness.adapters.messages import Attachment, ModelReply, ModelRequest, Part, Text
 from harness.errors import TransientError, UnavailableError
 from harness.ledger.accounts import Usage
 from harness.spend.prices import Extras, TokenCeiling
@@ -94,10 +94,10 @@ MESSAGES = Messages()
 
 
 def request(link: Link, query: ModelRequest) -> Document:
-    blocks: list[Document] = [{"type": "text", "text": text} for text in (query.stable, query.fresh) if text]
-    if query.stable:
-        blocks[0]["cache_control"] = {"type": "ephemeral"}
-    messages = [{"role": "user", "content": [*blocks, *map(_attached, query.attachments)]}]
+    messages = [
+        {"role": message.role, "content": [_block(part) for part in message.parts]}
+        for message in query.messages
+    ]
     body: Document = {"model": link.model, "system": query.system, "messages": messages}
     if query.schema:
         base.table_at(body, "output_config")["format"] = {"type": "json_schema", "schema": query.schema}
@@ -107,6 +107,15 @@ def request(link: Link, query: ModelRequest) -> Document:
         base.table_at(body, "output_config")["effort"] = link.effort
         body |= {} if _BEFORE_ADAPTIVE_THINKING.match(link.model) else {"thinking": {"type": "adaptive"}}
     return body
+
+
+def _block(part: Part) -> Document:
+    if not isinstance(part, Text):
+        return _attached(part)
+    block: Document = {"type": "text", "text": part.text}
+    if part.cacheable:
+        block["cache_control"] = {"type": "ephemeral"}
+    return block
 
 
 def _attached(file: Attachment) -> Document:

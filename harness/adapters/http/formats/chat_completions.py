@@ -12,7 +12,7 @@ from harness.adapters.http.formats import base
 from harness.adapters.http.formats.base import ApiFormat, CappedRequest, ParsedReply, RequestLimits
 from harness.adapters.http.formats.prompt_size import measure_prompt
 from harness.adapters.links import JsonMode, Link, Provider
-from harness.adapters.messages import Attachment, ModelReply, ModelRequest
+from harness.adapters.messages import Attachment, Message, ModelReply, ModelRequest, Text
 from harness.errors import TransientError
 from harness.ledger.accounts import Usage
 from harness.spend.money import MAX_USD
@@ -89,15 +89,8 @@ CHAT = Chat()
 def request(
     link: Link, query: ModelRequest, json_mode: JsonMode | None, mark_cache: bool = False
 ) -> Document:
-    parts: list[Document] = [{"type": "text", "text": text} for text in (query.stable, query.fresh) if text]
-    if mark_cache := mark_cache and bool(query.stable):
-        parts[0]["cache_control"] = {"type": "ephemeral"}
-    parts += map(_attached, query.attachments)
-    brief = parts if mark_cache or query.attachments else query.stable + query.fresh
-    messages: list[Document] = [
-        {"role": "system", "content": query.system},
-        {"role": "user", "content": brief},
-    ]
+    messages: list[Document] = [{"role": "system", "content": query.system}]
+    messages += [_message(message, mark_cache) for message in query.messages]
     body: Document = {"model": link.model, "messages": messages}
     if query.schema and json_mode == "json_schema":
         schema = {"name": query.schema["title"], "strict": True, "schema": query.schema}
@@ -148,3 +141,17 @@ def _usage(usage: object) -> Usage | None:
 
 def _dollars(amount: Any) -> Decimal | None:
     return Decimal(min(amount, MAX_USD)) if type(amount) in (int, Decimal) and amount >= 0 else None
+
+
+def _message(message: Message, mark_cache: bool) -> Document:
+    """Plain text goes as one string, since some servers take no list of parts."""
+    parts: list[Document] = []
+    for part in message.parts:
+        if not isinstance(part, Text):
+            parts.append(_attached(part))
+        elif mark_cache and part.cacheable:
+            parts.append({"type": "text", "text": part.text, "cache_control": {"type": "ephemeral"}})
+        else:
+            parts.append({"type": "text", "text": part.text})
+    needs_parts = message.attachments or any("cache_control" in part for part in parts)
+    return {"role": message.role, "content": parts if needs_parts else message.text}

@@ -7,7 +7,7 @@ from harness.adapters.http.formats import base
 from harness.adapters.http.formats.base import ApiFormat, CappedRequest, ParsedReply, RequestLimits
 from harness.adapters.http.formats.prompt_size import measure_prompt
 from harness.adapters.links import Effort, Link, Provider
-from harness.adapters.messages import ModelReply, ModelRequest
+from harness.adapters.messages import Message, ModelReply, ModelRequest
 from harness.errors import TransientError
 from harness.ledger.accounts import Usage
 from harness.spend.prices import TokenCeiling
@@ -75,16 +75,22 @@ def path_for(model: str) -> str:
 
 
 def request(link: Link, query: ModelRequest) -> Document:
-    parts: list[Document] = [{"text": query.stable + query.fresh}]
-    parts += [{"inlineData": {"mimeType": f.media_type, "data": f.base64}} for f in query.attachments]
     settings: Document = {"thinkingConfig": thinking(link.model, link.effort)} if link.effort else {}
     if query.schema:
         settings |= {"responseMimeType": "application/json", "responseJsonSchema": query.schema}
     return {
         "systemInstruction": {"parts": [{"text": query.system}]},
-        "contents": [{"role": "user", "parts": parts}],
+        "contents": [_content(message) for message in query.messages],
         "generationConfig": settings,
     }
+
+
+def _content(message: Message) -> Document:
+    parts: list[Document] = [{"text": message.text}]
+    parts += [
+        {"inlineData": {"mimeType": file.media_type, "data": file.base64}} for file in message.attachments
+    ]
+    return {"role": "model" if message.role == "assistant" else "user", "parts": parts}
 
 
 def thinking(model: str, effort: Effort) -> Document:

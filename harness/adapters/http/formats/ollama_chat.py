@@ -14,13 +14,13 @@ _THINK = {"none": False, "minimal": "low", "xhigh": "max"}
 def request(link: Link, query: ModelRequest) -> Document:
     if other := next((file for file in query.attachments if not file.media_type.startswith("image/")), None):
         raise not_taken(other.media_type)
-    images = [file.base64 for file in query.attachments]
+    messages: list[Document] = [{"role": "system", "content": query.system}]
+    for message in query.messages:
+        images = [file.base64 for file in message.attachments]
+        messages.append({"role": message.role, "content": message.text, "images": images})
     body: Document = {
         "model": link.model,
-        "messages": [
-            {"role": "system", "content": query.system},
-            {"role": "user", "content": query.stable + query.fresh, "images": images},
-        ],
+        "messages": messages,
         "options": {"num_predict": query.max_output_tokens},
         "stream": False,
         "truncate": False,

@@ -22,7 +22,7 @@ from harness.adapters.links import Link, Provider
 from harness.adapters.messages import ModelReply, ModelRequest
 from harness.errors import TransientError
 from harness.ledger.accounts import Usage
-from harness.spend.gate import AttemptAccount
+from harness.runtime.account import AttemptAccount
 from harness.spend.prices import Extras
 
 _RECOGNITION_SECONDS = 5
@@ -38,8 +38,6 @@ class _MayBeOllama(Direct):
 
     async def complete(self, link: Link, query: ModelRequest, account: AttemptAccount) -> ModelReply:
         self.transport.check_key()
-        if query.bundle:
-            query = replace(query, stable=query.bundle + query.stable, bundle="")
         if not self._recognised:
             offer = await self._offer(link, query)
             try:

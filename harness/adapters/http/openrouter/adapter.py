@@ -78,7 +78,7 @@ class OpenRouter(MeteredAdapter):
         if query.wants_image:
             if query.attachments:
                 raise UnavailableError("an image is made from words alone")
-            return await images.offer(self.transport, link, query.stable + query.fresh)
+            return await images.offer(self.transport, link, query.text)
         listing, endpoints = await self._find(link)
         endpoints, output_limit = _large_enough(link, query, endpoints)
         structured = [e for e in endpoints if query.schema and e.supports("structured_outputs")]

@@ -16,7 +16,7 @@ from harness.adapters.http.exchange import dig
 from harness.adapters.http.ollama.lookups import from_ollamas_library
 from harness.config import problems
 from harness.errors import TransientError, UnavailableError
-from harness.log import log
+from harness.events.stream import warn
 from harness.spend.prices import CACHE_WRITE_MARKUP, Rates
 
 # With a key of the account's own, the upstream bill comes with OpenRouter's fee on top.
@@ -135,7 +135,7 @@ class Catalogue:
             if not self._listings:
                 raise
             # Old prices are safe to go on with, since each request carries them as its max_price.
-            log.warning("the catalogue was not refreshed", detail=str(error))
+            warn("the catalogue was not refreshed", detail=str(error))
             self._expires = time.monotonic() + _RETRY_SECONDS
 
     async def _list_models(self) -> list[Any]:

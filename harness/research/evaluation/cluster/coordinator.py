@@ -12,11 +12,11 @@ from distributed import Client, KilledWorker, Security
 from distributed.comm.core import CommClosedError
 
 from harness.errors import ConfigError, FailClosedError, HarnessError, UnfitWorkerError
-from harness.log import log
+from harness.events.stream import inform, warn
 from harness.research.evaluation.cluster.worker import Order, Snapshot, evaluate
 from harness.research.evaluation.measurement import Measurement
 from harness.research.task.model import Program, Task
-from harness.spend.gate import Gate
+from harness.runtime.context import RunContext
 from harness.text import one_line
 
 _CONNECT_SECONDS = 10
@@ -28,11 +28,11 @@ _SCHEDULER_LOST = "the cluster's scheduler was lost"
 
 
 class Cluster:
-    def __init__(self, client: Client, snapshot: str, task: Task, gate: Gate) -> None:
+    def __init__(self, client: Client, snapshot: str, task: Task, run: RunContext) -> None:
         self._client = client
         self._snapshot = snapshot
         self._task = task
-        self._gate = gate
+        self._run = run
         self._workers = 0
         self.lost = asyncio.create_task(self._watch())
 
@@ -63,11 +63,11 @@ class Cluster:
             raise self._stop(f"a worker failed: {one_line(repr(error))}") from error
 
     def _stop(self, reason: str, kind: type[FailClosedError] = FailClosedError) -> FailClosedError:
-        resume = f"harness resume {self._gate.run_id}"
+        resume = f"harness resume {self._run.id}"
         return kind(f"{reason}; {resume} carries on, with --cluster for another address or none")
 
     async def _watch(self) -> HarnessError:
-        """Gives the reason to wait no longer. The gate closes at once, so that no more is bought."""
+        """Gives the reason to wait no longer. The run stops at once, so that no more is bought."""
         last_worker = time.monotonic()
         told = False
         while True:
@@ -75,17 +75,17 @@ class Cluster:
                 async with asyncio.timeout(_SILENT_SECONDS):
                     has_worker = await self._has_a_fitting_worker()
             except OSError:
-                return self._gate.close(self._stop(_SCHEDULER_LOST))
+                return self._run.stop.set(self._stop(_SCHEDULER_LOST))
             if has_worker:
                 last_worker = time.monotonic()
                 told = False
-            elif self._gate.stops:
-                return self._gate.stops[0]
+            elif self._run.stop.causes:
+                return self._run.stop.causes[0]
             elif time.monotonic() > last_worker + _NO_WORKER_SECONDS:
-                return self._gate.close(self._stop("the cluster had no worker for an hour"))
+                return self._run.stop.set(self._stop("the cluster had no worker for an hour"))
             elif not told:
                 told = True
-                log.warning("waiting for a worker", resources=self._task.settings.resources or None)
+                warn("waiting for a worker", resources=self._task.settings.resources or None)
             await asyncio.sleep(_CHECK_SECONDS)
 
     async def _has_a_fitting_worker(self) -> bool:
@@ -95,9 +95,9 @@ class Cluster:
         state = await self._client.scheduler.identity(n_workers=-1 if wanted else 1)
         size = {"workers": state["n_workers"], "threads": state["total_threads"]}
         if state["n_workers"] < self._workers:
-            log.warning("the cluster has lost a worker", **size)
+            warn("the cluster has lost a worker", **size)
         elif state["n_workers"] > self._workers:
-            log.info("cluster", **size)
+            inform("cluster", **size)
         self._workers = state["n_workers"]
         workers = state["workers"].values()
         return any(all(w["resources"].get(name, 0) >= n for name, n in wanted.items()) for w in workers)
@@ -115,11 +115,11 @@ def dask_quietened() -> Iterator[None]:
 
 
 @asynccontextmanager
-async def open_cluster(address: str, task: Task, sandboxed: bool, gate: Gate) -> AsyncIterator[Cluster]:
+async def open_cluster(address: str, task: Task, sandboxed: bool, run: RunContext) -> AsyncIterator[Cluster]:
     """TLS settings come from Dask's own configuration."""
-    snapshot = Snapshot(task, gate.ledger.folder, sandboxed, gate.run_id)
+    snapshot = Snapshot(task, run.ledger.folder, sandboxed, run.id)
     client = await _connect(address)
-    cluster = Cluster(client, snapshot.name, task, gate)
+    cluster = Cluster(client, snapshot.name, task, run)
     try:
         try:
             await client.register_plugin(snapshot)

@@ -1,0 +1,89 @@
+"""One attempt on one link: send the request, validate the reply, and record how it went."""
+
+import time
+from collections.abc import Mapping
+
+from harness.adapters.links import Link
+from harness.adapters.protocol import LinkAdapter
+from harness.contracts.envelopes.base import E
+from harness.errors import FailClosedError, Failure, FailureKind, LinkError, MalformedError
+from harness.events.stream import emit
+from harness.events.types import AttemptAnswered, LinkFailed
+from harness.ledger import runs
+from harness.ledger.accounts import CallLabel
+from harness.routing.call import CallState, RoleAnswer
+from harness.routing.health import Health
+from harness.routing.latency import Latency
+from harness.runtime.account import AttemptAccount
+from harness.runtime.context import RunContext
+from harness.text import one_line
+
+
+class AttemptRunner:
+    """Makes attempts through the adapters, and tells the breakers, the ledger and the log of each."""
+
+    def __init__(
+        self, run: RunContext, adapters: Mapping[str, LinkAdapter], health: Health, latency: Latency
+    ) -> None:
+        self._run = run
+        self._adapters = adapters
+        self._health = health
+        self._latency = latency
+        self._known_to_ignore_effort: set[Link] = set()
+
+    async def attempt(self, call: CallState[E], link: Link, number: int) -> RoleAnswer[E]:
+        """Return a valid answer, or record and raise the `LinkError` that says why there is none."""
+        role = call.contract.role
+        label = CallLabel(call.step, role, link.provider, link.model, number)
+        account = AttemptAccount(self._run, label, call_cap=call.route.call_cap, step=call.key)
+        started = time.monotonic()
+        reply = None
+        try:
+            reply = await self._adapters[link.provider].complete(link, call.request_for(link), account)
+            self._health.answered(link)
+            envelope = call.read(reply)
+        except LinkError as error:
+            self._health.failed(link, error)
+            await self.record(call, Failure(str(link), number, error.kind, str(error)))
+            await account.write_off(error.loss, str(error))
+            await _fail_if_files_changed(call)
+            if isinstance(error, MalformedError):
+                call.ask_for_correction(link, reply, error)
+            raise
+        finally:
+            seconds = time.monotonic() - started
+            self._latency.observe(role, link, seconds, call.route.slow_seconds)
+
+        if reply.effort_ignored and link not in self._known_to_ignore_effort:
+            self._known_to_ignore_effort.add(link)
+            detail = f"effort = {link.effort} had no effect"
+            await self.record(call, Failure(str(link), number, FailureKind.NO_EFFORT, detail))
+        emit(
+            AttemptAnswered(
+                role=role,
+                step=call.step,
+                link=str(link),
+                attempt=number,
+                model=reply.model or "unknown",
+                seconds=round(seconds, 3),
+            )
+        )
+        return call.answer(link, reply, envelope, await call.changed_files())
+
+    async def record(self, call: CallState[E], failure: Failure) -> None:
+        """Add a failure to the call's list, the log and the ledger."""
+        call.failures.append(failure)
+        await record_failure(self._run, call.step, call.contract.role, failure)
+
+
+async def record_failure(run: RunContext, step: str, role: str, failure: Failure) -> None:
+    """Write a link's failure to the log and the ledger."""
+    emit(LinkFailed(role=role, step=step, **vars(failure)))
+    await run.database.transact(runs.record_failure, run.id, step, role, failure)
+
+
+async def _fail_if_files_changed(call: CallState[E]) -> None:
+    """Stop if a failed agent changed the user's own folder. Another attempt would hide those changes."""
+    if changed := await call.changed_files():
+        message = f"it failed after changing {one_line(', '.join(changed))}, so it was not tried again"
+        raise FailClosedError(message, call.failures)

@@ -1,0 +1,92 @@
+"""The fallback policy: the order in which a call tries the links of its chain.
+
+1. Links are tried in the table's order, except that slow ones go last.
+2. A link is skipped if it has no key, shares a vendor with the author, or its circuit breaker is open.
+3. Each link that is tried gets the attempts that `retry.py` allows. The first valid answer ends the call.
+4. Links that were put off only for transient errors are the last resort.
+"""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from harness.adapters.links import Link
+from harness.contracts.envelopes.base import E
+from harness.errors import Failure, FailureKind, NotSetUpError, NoValidAnswerError, TransientError, exhausted
+from harness.routing.attempt import AttemptRunner
+from harness.routing.call import CallState, RoleAnswer
+from harness.routing.health import Health
+from harness.routing.latency import Latency
+from harness.routing.retry import MAX_TRANSIENT_ERRORS, LinkRetry
+from harness.stop import StopSignal
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChainWalker:
+    """Takes a call down its chain until a link answers."""
+
+    attempts: AttemptRunner
+    health: Health
+    latency: Latency
+    stop: StopSignal
+    backoff_seconds: float
+
+    async def walk(self, call: CallState[E]) -> RoleAnswer[E]:
+        """Return the first valid answer. If there is none, the error lists every failure."""
+        async for link in self._slow_links_last(call):
+            if answer := await self._try_unless_skipped(call, link):
+                return answer
+
+        role = call.contract.role
+        if any(failure.kind == FailureKind.MALFORMED for failure in call.failures):
+            raise NoValidAnswerError(f"no link gave a valid answer for {role}", call.failures)
+        # A circuit breaker is there to save requests. It should not be what ends a run.
+        for link, attempts_left in call.deferred_links.items():
+            if answer := await self._try(call, link, attempts_left):
+                return answer
+        raise exhausted(f"every link of the {role} chain failed", call.failures)
+
+    async def _slow_links_last(self, call: CallState[E]) -> AsyncIterator[Link]:
+        *earlier, last = call.route.chain
+        limit = call.route.slow_seconds
+        slow = []
+        for link in earlier:
+            if seconds := self.latency.seconds_if_slow(call.contract.role, link, limit):
+                slow.append(link)
+                detail = f"takes {seconds:.3g} s, over slow_seconds, {limit:g}"
+                await self._skip(call, link, FailureKind.SLOW, detail)
+            else:
+                yield link
+        for link in (last, *slow):
+            yield link
+
+    async def _try_unless_skipped(self, call: CallState[E], link: Link) -> RoleAnswer[E] | None:
+        await self.health.throttle_untried_link(link)
+        fault = self.health.fault(link)
+        if isinstance(fault, NotSetUpError):  # the ledger has that already
+            call.failures.append(Failure(str(link), 0, fault.kind, str(fault)))
+            return None
+        if not call.allows(link):
+            await self._skip(call, link, FailureKind.SAME_VENDOR, f"shares a vendor with {call.author}")
+            return None
+        if fault is None:
+            return await self._try(call, link, MAX_TRANSIENT_ERRORS)
+        if self.health.claim_trial(link):
+            return await self._try(call, link, max_transient_errors=1)
+        await self._skip(call, link, FailureKind.RESTING, str(fault))
+        if isinstance(fault, TransientError):
+            call.deferred_links[link] = MAX_TRANSIENT_ERRORS
+        return None
+
+    async def _try(self, call: CallState[E], link: Link, max_transient_errors: int) -> RoleAnswer[E] | None:
+        retry = LinkRetry(
+            call,
+            link,
+            health=self.health,
+            stop=self.stop,
+            backoff_seconds=self.backoff_seconds,
+            max_transient_errors=max_transient_errors,
+        )
+        return await retry.run(self.attempts.attempt)
+
+    async def _skip(self, call: CallState[E], link: Link, kind: FailureKind, detail: str) -> None:
+        await self.attempts.record(call, Failure(str(link), 0, kind, detail))

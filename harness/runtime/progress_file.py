@@ -1,0 +1,28 @@
+"""The file from which `harness jobs status` learns a run's phase, and when it last did anything."""
+
+import time
+
+from harness.events.types import Event, Heartbeat, PhaseStarted
+from harness.ledger.store import Ledger
+
+_SECONDS_BETWEEN_HEARTBEATS = 1
+
+
+class ProgressFile:
+    """A subscriber to a run's events that keeps the file up to date."""
+
+    def __init__(self, ledger: Ledger, run_id: str) -> None:
+        self._ledger = ledger
+        self._run_id = run_id
+        self._written_at = 0.0
+
+    def update(self, event: Event) -> None:
+        match event:
+            case PhaseStarted(lane=None):
+                self._write(event.phase)
+            case Heartbeat() if time.monotonic() > self._written_at + _SECONDS_BETWEEN_HEARTBEATS:
+                self._write(None)
+
+    def _write(self, phase: str | None) -> None:
+        self._written_at = time.monotonic()
+        self._ledger.note_progress(self._run_id, phase)

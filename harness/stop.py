@@ -1,0 +1,72 @@
+"""The stop signal: the one place that says whether a run may start more work, and why not."""
+
+import asyncio
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+
+from harness.errors import HarnessError, InterruptError
+from harness.events.stream import emit
+from harness.events.types import InternalError
+
+
+class StopSignal:
+    """Once it is set, no new work starts. Calls in flight still finish and are settled."""
+
+    def __init__(self) -> None:
+        self.causes: list[HarnessError] = []
+        """Every reason to stop, in the order in which they came."""
+        self._event = asyncio.Event()
+        self._callbacks: list[Callable[[], None]] = []
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.causes)
+
+    @property
+    def is_interrupted(self) -> bool:
+        """Whether the user has asked the run to stop."""
+        return any(isinstance(cause, InterruptError) for cause in self.causes)
+
+    def set(self, error: Exception) -> HarnessError:
+        """Stop the run because of `error`. Returns the cause, for the caller to raise."""
+        cause = as_harness_error(error)
+        if cause not in self.causes:
+            self.causes.append(cause)
+        self._event.set()
+        for callback in self._callbacks:
+            callback()
+        return cause
+
+    def when_set(self, callback: Callable[[], None]) -> None:
+        """Call `callback` whenever a cause is added."""
+        self._callbacks.append(callback)
+
+    def check(self, under_way: bool = False) -> None:
+        """Raise the first cause, if there is one.
+
+        An agent's call makes many requests. Once it is `under_way`, an interrupt lets it finish.
+        """
+        for cause in self.causes:
+            if not (under_way and isinstance(cause, InterruptError)):
+                raise cause
+
+    def check_not_interrupted(self) -> None:
+        """Raise only for an interrupt. Long work that costs nothing goes on when the money runs out."""
+        for cause in self.causes:
+            if isinstance(cause, InterruptError):
+                raise cause
+
+    async def sleep(self, seconds: float) -> None:
+        """Sleep, but wake at once when the signal is set."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._event.wait()
+
+
+def as_harness_error(error: Exception) -> HarnessError:
+    """Return `error` if it is one of ours. Any other is a bug, so log its traceback and wrap it."""
+    if isinstance(error, HarnessError):
+        return error
+    emit(InternalError(exception="".join(traceback.format_exception(error))))
+    return HarnessError(f"a fault in harness itself: {error!r}")
