@@ -8,14 +8,13 @@ from pathlib import Path
 
 from harness.errors import LedgerError
 from harness.events.log import open_log
-from harness.events.stream import EventStream, inform
+from harness.events.stream import EventStream
 from harness.files import File, write_files
-from harness.ledger import budgets, runs
+from harness.ledger import runs
 from harness.ledger.database import Database
 from harness.ledger.journal import Journal
 from harness.ledger.runs import NewRun
 from harness.ledger.store import Ledger
-from harness.reports.caps import describe_caps
 from harness.reports.formats import leave_missing_files
 from harness.runtime.moved_tasks import follow_move
 from harness.runtime.progress_file import ProgressFile
@@ -83,9 +82,6 @@ async def open_run(
         stack.enter_context(run.events.subscribe(write_to_log))
         stack.enter_context(run.events.subscribe(ProgressFile(ledger, run_id).update))
         stack.enter_context(run.events.as_current())
-
-        caps = await ledger.database.transact(budgets.binding, run_id)
-        inform("ledger", folder=str(ledger.folder), caps=describe_caps(caps))
         yield run
 
 

@@ -16,11 +16,12 @@ from harness.errors import (
     InterruptError,
     OverbilledError,
 )
-from harness.events.stream import emit, warn
+from harness.events.stream import emit, inform, warn
 from harness.events.types import RunEnded
 from harness.files import File
-from harness.ledger import runs
+from harness.ledger import budgets, runs
 from harness.ledger.runs import NewRun
+from harness.reports.caps import describe_caps
 from harness.reports.formats import leave_files
 from harness.reports.summary import RunSummary, summarise
 from harness.runtime.context import RunContext, open_run
@@ -66,6 +67,8 @@ async def run_workflow(
     coroutine, or running `harness stop`, counts as SIGTERM.
     """
     async with open_run(ledger_folder, new_run, copies) as run:
+        caps = await run.database.transact(budgets.binding, run.id)
+        inform("ledger", folder=str(run.ledger.folder), caps=describe_caps(caps))
         working = asyncio.create_task(_stop_on_error(workflow, run))
         handler = partial(on_signal or partial(_drain_then_cancel, working), run)
         with _handling_signals(handler) if heeds_signals else nullcontext():
