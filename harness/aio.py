@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 async def uninterrupted(work: Awaitable[T]) -> T:
-    """See `work` through even if we are cancelled, and only then pass the cancellation on."""
+    """Wait until `work` has finished, even if we are cancelled, and only then pass the cancellation on."""
     future = asyncio.ensure_future(work)
     cancelled: asyncio.CancelledError | None = None
     while not future.done():
@@ -23,11 +23,12 @@ async def uninterrupted(work: Awaitable[T]) -> T:
 
 
 class ChangeSignal:
-    """A repeating event. Take `next` before looking at the state, so that no change is missed."""
+    """An event that can fire many times. Take `next` before looking at the state, so that no change is missed."""
 
     def __init__(self) -> None:
         self.next = asyncio.Event()
 
     def announce(self) -> None:
+        """Wake everyone who is waiting for a change."""
         self.next.set()
         self.next = asyncio.Event()

@@ -20,7 +20,7 @@ VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]
 
 
 class Settings(BaseModel):
-    """A table of a user's file. An unknown key is an error."""
+    """The base of every model that is read from a user's file. An unknown key is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
@@ -37,12 +37,14 @@ S = TypeVar("S", bound=Settings)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
+    """A hint for a misspelt word: the nearest choice, or else all of them."""
     known = sorted(choices)
     close = difflib.get_close_matches(word.lower(), known, n=1)
     return f"did you mean {close[0]!r}?" if close else f"expected one of: {', '.join(known)}"
 
 
 def read_text(path: Path) -> str:
+    """Read a small UTF-8 file that the user wrote, or raise `ConfigError`."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise ConfigError(f"{path}: larger than the limit of {MAX_FILE_BYTES:,} bytes")
@@ -54,6 +56,7 @@ def read_text(path: Path) -> str:
 
 
 def parse_toml(text: str, source: Path) -> dict[str, Any]:
+    """Parse TOML. Numbers with a fraction become `Decimal`, since they may be money."""
     try:
         return tomllib.loads(text, parse_float=Decimal)
     except (ValueError, RecursionError) as error:
@@ -61,7 +64,7 @@ def parse_toml(text: str, source: Path) -> dict[str, Any]:
 
 
 def validate(model: type[S], data: object, source: Path, field: str = "") -> S:
-    """`field` is where in the file `data` stands."""
+    """Check `data` against a model, or raise `ConfigError`. `field` is where in the file `data` stands."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
@@ -69,7 +72,7 @@ def validate(model: type[S], data: object, source: Path, field: str = "") -> S:
 
 
 def problems(error: ValidationError, inside: str = "") -> list[str]:
-    """One line for each field at fault. Values are left out, since one may be a key."""
+    """Describe a validation error, one line for each field. Values are left out, since one may be a key."""
     lines = []
     for problem in error.errors():
         field = inside + "".join(

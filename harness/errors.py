@@ -29,18 +29,26 @@ from enum import StrEnum
 
 
 class HarnessError(Exception):
+    """The base of every error that harness raises on purpose."""
+
     exit_code = 1
 
 
 class ConfigError(HarnessError):
+    """The user's input or settings are wrong. Nothing was spent on them."""
+
     exit_code = 2
 
 
 class TaskBusyError(HarnessError):
+    """Another run or schedule is working on the same task."""
+
     exit_code = 75
 
 
 class BudgetExhaustedError(HarnessError):
+    """A request cannot fit under a cap."""
+
     exit_code = 3
 
     def __init__(self, message: str, cap_kind: str = "call") -> None:
@@ -49,10 +57,14 @@ class BudgetExhaustedError(HarnessError):
 
 
 class AwaitingApprovalError(HarnessError):
+    """The run can do nothing more until the user approves or denies a costly step."""
+
     exit_code = 5
 
 
 class InterruptError(HarnessError):
+    """The user asked the run to stop."""
+
     exit_code = 130
 
 
@@ -91,6 +103,8 @@ def _listing(message: str, failures: Sequence[Failure]) -> str:
 
 
 class FailClosedError(HarnessError):
+    """The work cannot go on safely, so it stops and does not settle for less."""
+
     exit_code = 4
 
     def __init__(self, message: str, failures: Sequence[Failure] = ()) -> None:
@@ -99,32 +113,36 @@ class FailClosedError(HarnessError):
 
 
 class LedgerError(FailClosedError):
-    pass
+    """The ledger cannot be read or written."""
 
 
 class UnfitWorkerError(FailClosedError):
-    pass
+    """A cluster worker cannot evaluate even the user's own program."""
 
 
 class OverbilledError(FailClosedError):
-    pass
+    """A provider billed more for a request than was reserved for it."""
 
 
 class CostlyStepError(FailClosedError):
-    pass
+    """A costly step was paid for and gave no result."""
 
 
 class NoValidAnswerError(FailClosedError):
-    pass
+    """Links replied, but none with a valid envelope."""
 
 
 class LinkError(HarnessError):
+    """One attempt on one link failed."""
+
     kind: FailureKind
     loss = "error"
-    """What the report says that its cost was lost to."""
+    """The cause under which the report lists what the attempt cost."""
 
 
 class TransientError(LinkError):
+    """A fault that may pass, such as a rate limit or a broken connection."""
+
     kind = FailureKind.TRANSIENT
 
     def __init__(self, message: str, retry_after: float = 0) -> None:
@@ -133,36 +151,50 @@ class TransientError(LinkError):
 
 
 class DeadlineError(TransientError):
+    """The attempt ran out of time."""
+
     loss = "timeout"
 
 
 class MalformedError(LinkError):
+    """The model replied, but not with a valid envelope."""
+
     kind = FailureKind.MALFORMED
     loss = "malformed"
 
 
 class UnavailableError(LinkError):
+    """This link cannot serve the request, and trying it again would not help."""
+
     kind = FailureKind.UNAVAILABLE
 
 
 class AccountError(UnavailableError):
+    """The provider refuses the user's account: the key is bad, or the credit is spent."""
+
     kind = FailureKind.ACCOUNT
 
 
 class NotSetUpError(AccountError):
+    """The provider has no key, or its program is not installed."""
+
     kind = FailureKind.NOT_SET_UP
 
 
 class PromptTooLongError(UnavailableError):
+    """The prompt does not fit the model's context."""
+
     kind = FailureKind.TOO_LONG
 
 
 class BadRequestError(LinkError):
+    """The provider says that the request itself is wrong."""
+
     kind = FailureKind.BAD_REQUEST
 
 
 def exhausted(message: str, failures: Sequence[Failure]) -> HarnessError:
-    """For a chain with no link left. If none was ever set up, the fault is in the configuration."""
-    if all(failure.kind == NotSetUpError.kind for failure in failures):
+    """The error for a chain with no link left. It is a `ConfigError` if no link was ever set up."""
+    if all(failure.kind == FailureKind.NOT_SET_UP for failure in failures):
         return ConfigError(_listing(message, failures))
     return FailClosedError(message, failures)

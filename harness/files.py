@@ -8,6 +8,8 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class File:
+    """The content and mode of one file."""
+
     content: bytes
     executable: bool = False
     is_link: bool = False
@@ -29,6 +31,7 @@ Files = Mapping[str, File]
 
 
 def write_files(folder: Path, files: Files, durably: bool = False) -> None:
+    """Write files below `folder`. With `durably`, they and their folders have reached the disk on return."""
     for name, file in files.items():
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -49,6 +52,7 @@ def changed_names(before: Files, after: Files) -> list[str]:
 
 
 def content_of(files: Files, name: str) -> bytes | None:
+    """The content of that file, or None if there is no such file."""
     return files[name].content if name in files else None
 
 

@@ -11,7 +11,7 @@ _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the defaults inside the package; a checkout has them beside it.
 SHIPPED = _PACKAGE / "_defaults" if (_PACKAGE / "_defaults").is_dir() else _PACKAGE.parent
 EXAMPLE_TASK = SHIPPED / "examples" / "modular-adder"
-_SIGNS = {
+_MARKER_FILES = {
     "harness": ["task.toml"],
     "OpenEvolve": ["evaluator.py", "initial_program.*"],
     "ShinkaEvolve": ["evaluate.py", "initial.*"],
@@ -21,13 +21,18 @@ _SIGNS = {
 
 def nearest_workspace(task: Path | None = None) -> Path | None:
     """The workspace that holds the current folder, or else the one that holds `task`."""
-    starts = [Path.cwd(), *([task_folder(task)] if task else [])]
+    starts = [Path.cwd()]
+    if task:
+        starts.append(task_folder(task))
     folders = (folder for start in starts for folder in (start, *start.parents))
     return next(filter(_is_workspace, folders), None)
 
 
 def _is_workspace(folder: Path) -> bool:
-    """A program may have source folders by these names, and those hold no route table."""
+    """Whether the folder has `ledger/`, and `routes/` that is empty or holds a route table.
+
+    A web application may have source folders with the same names.
+    """
     routes = folder / "routes"
     return (
         routes.is_dir()
@@ -37,7 +42,7 @@ def _is_workspace(folder: Path) -> bool:
 
 
 def ledger_folder(chosen: str | os.PathLike[str] | None, task: Path | None = None) -> Path:
-    """The ledger for a command, which may name a `task`."""
+    """The ledger's folder: the one `chosen`, else the workspace's, else the user's own."""
     if named := chosen or os.environ.get("HARNESS_LEDGER"):
         return Path(os.path.expanduser(named)).resolve()
     if workspace := nearest_workspace(task):
@@ -51,6 +56,7 @@ def folders_named(name: str, task: Path | None = None) -> list[Path]:
 
 
 def find_routes(chosen: str | None, task: Path | None = None) -> Path:
+    """The file of a route table that is given by its path or by its name."""
     file_or_name = "default" if chosen is None else chosen
     file = Path(os.path.expanduser(file_or_name))
     tables = [table for folder in folders_named("routes", task) for table in sorted(folder.glob("*.toml"))]
@@ -63,24 +69,29 @@ def find_routes(chosen: str | None, task: Path | None = None) -> Path:
 
 
 def task_folder(given: Path) -> Path:
-    """A task is known by this path."""
+    """The absolute folder of a task, given that folder or its task.toml. The ledger knows a task by it."""
     given = Path(os.path.expanduser(given))
     return (given.parent if given.name == "task.toml" else given).resolve()
 
 
 def format_of(folder: Path) -> str | None:
-    """Whose kind of task it is, if any."""
-    return next((tool for tool, signs in _SIGNS.items() if all(any(folder.glob(s)) for s in signs)), None)
+    """The name of the tool whose task format the folder has. None if it is not a task."""
+    for tool, patterns in _MARKER_FILES.items():
+        if all(any(folder.glob(pattern)) for pattern in patterns):
+            return tool
+    return None
 
 
 def defining_file(folder: Path) -> str | None:
     """The name of the file that says most about which task this is. None if the folder is no task."""
     tool = format_of(folder)
-    return _SIGNS[tool][0] if tool else None
+    return _MARKER_FILES[tool][0] if tool else None
 
 
 def existing_task(given: Path) -> Path:
-    if not (os.path.isdir(folder := task_folder(given)) and format_of(folder)):
+    """Like `task_folder`, but raise `ConfigError` if there is no task there."""
+    folder = task_folder(given)
+    if not (os.path.isdir(folder) and format_of(folder)):
         raise ConfigError(
             f"{folder / 'task.toml'}: not found; a task is a folder with a task.toml, "
             "or with evaluator.py and initial_program.*, evaluate.py and initial.*, or benchmark.json"

@@ -21,36 +21,41 @@ def printable(text: str) -> str:
 
 
 def say(message: str) -> None:
+    """Print a command's message to the user on stderr."""
     print(f"harness: {printable(message)}", file=sys.stderr)
 
 
 def one_line(text: str, limit: int = 300) -> str:
+    """Make text into one printable line of at most `limit` characters."""
     return printable(clip(" ".join(text.split()), limit))
 
 
 def both_ends(text: str, limit: int) -> str:
-    """One line that keeps the end too, which is where a traceback names its error."""
+    """Like `one_line`, but cut in the middle, since a traceback names its error at the end."""
     line = " ".join(text.split())
     return printable(line if len(line) <= limit else f"{line[: limit // 2]}…{line[-limit // 2 + 1 :]}")
 
 
 def without_controls(text: str) -> str:
-    """For text that may be saved as well as shown: only what could drive a terminal is spelt out."""
+    """Spell out only the characters that could drive a terminal. For text that may be saved to a file."""
     return re.sub(r"\r(?!\n)|[\0-\b\v\f\x0e-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
 
 
 def clip(text: str, limit: int) -> str:
+    """Cut text to `limit` characters, and mark the cut with an ellipsis."""
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def digest(text: str) -> str:
+    """The SHA-256 of a text, in hex."""
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
 
 
 def format_score(score: float) -> str:
-    """Exact, so that a small gain never reads as none."""
+    """Write a score with all its digits, so that a small gain never reads as none."""
     return repr(float(score)).removesuffix(".0")
 
 
 def counted(number: int, noun: str) -> str:
+    """A number with its noun, such as "1 call" or "2,000 calls"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

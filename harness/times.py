@@ -1,4 +1,4 @@
-"""A moment in the past, as a user types it."""
+"""Reading durations and times as a user types them."""
 
 import re
 import time
@@ -10,13 +10,14 @@ UNITS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 
 def parse_duration(typed: str) -> float | None:
+    """The seconds in a duration such as `30m` or `2 days`. None if the text is not a duration."""
     units = "w(?:eeks?)?|d(?:ays?)?|h(?:ours?)?|m(?:in(?:ute)?s?)?|s"
-    found = re.fullmatch(rf"(\d{{1,7}}(?:\.\d+)?) ?({units})", typed.strip())
-    return float(found[1]) * UNITS[found[2][0]] if found else None
+    match = re.fullmatch(rf"(\d{{1,7}}(?:\.\d+)?) ?({units})", typed.strip())
+    return float(match[1]) * UNITS[match[2][0]] if match else None
 
 
 def parse_moment(typed: str) -> float:
-    """With no zone it is UTC, as the days of a report are."""
+    """The Unix time of a date, or of a duration ago. A date with no zone is UTC, as in reports."""
     if (ago := parse_duration(typed)) is not None:
         return max(time.time() - ago, 0)
     try:

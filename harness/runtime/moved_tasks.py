@@ -1,6 +1,7 @@
-"""Knowing a task again after its folder has been moved or renamed.
+"""Recognising a task after its folder has been moved or renamed, so that it keeps its caps and results.
 
-A task's folder is never written, so it is known by a signature that the ledger keeps.
+harness never writes in a task's folder, so it cannot leave an id there. The ledger keeps a signature of the
+folder instead.
 """
 
 import os
@@ -40,20 +41,23 @@ class _Signature(BaseModel):
         contents = {}
         stamps = set()
         for name in islice(_names_in(folder), _MOST_FILES):
+            path = folder / name
             with suppress(OSError):
-                if (path := folder / name).is_file() and (status := path.stat()).st_size <= MAX_FILE_BYTES:
+                status = path.stat()
+                if path.is_file() and status.st_size <= MAX_FILE_BYTES:
                     contents[name] = sha256(path.read_bytes()).hexdigest()[:16]
                     stamps.add(f"{status.st_ino}:{status.st_mtime_ns}")
         return cls(inode=folder.stat().st_ino, seen_at=seen_at, contents=contents, stamps=stamps)
 
     def is_same_folder(self, other: "_Signature") -> bool:
-        """A new folder may be given a deleted one's inode, so a file must agree too."""
+        """Whether `other` is this folder, perhaps renamed. Inodes are reused, so a file must agree too."""
         return self.inode == other.inode and not self.stamps.isdisjoint(other.stamps)
 
     def is_same_task(self, other: "_Signature", folder: Path) -> bool:
-        """For a move to another disk: its task.toml or evaluator is the same, and half of its files.
+        """Whether `other`, found at `folder`, is this task after a move to another disk.
 
-        The rest must have been edited since it was seen, or `folder` is a sibling with other data.
+        Its task.toml or evaluator must be the same, and half of its files. A file that differs must have
+        been edited since the task was last seen, or `folder` is only a similar task with other data.
         """
         same = {name for name, _ in self.contents.items() & other.contents.items()}
         edited = (self.contents.keys() & other.contents.keys()) - same
@@ -63,7 +67,7 @@ class _Signature(BaseModel):
 
 
 def _names_in(folder: Path) -> Iterator[str]:
-    """The file that defines the task first, and no secret or installed one."""
+    """List a task's files, starting with the one that defines it. Secret and installed files are skipped."""
     yield defining_file(folder) or ""
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(
@@ -74,39 +78,47 @@ def _names_in(folder: Path) -> Iterator[str]:
 
 
 def follow_move(ledger: Ledger, given: Path) -> Path:
-    """Give the task's folder. If a known task has moved there, its runs, caps and notes now follow it."""
+    """Return the task's folder. If a known task has moved there, its runs, caps and notes now follow it."""
     folder = task_folder(given)
-    call = ledger.database.call
     if not defining_file(folder):
         return folder
-    now = _Signature.of(folder, time.time())
-    if old := _moved_from(ledger, folder, now, call(tasks.signatures)):
-        if any(map(ledger.is_held, (f"real:{old}", f"rehearsal:{old}", schedules.lock_name(old)))):
-            raise TaskBusyError(f"this task was moved from {old}, where a run or schedule is still at work")
-        call(tasks.move, old, str(folder))
-        say(f"this task was moved from {old}, and keeps its caps and results")
-    call(tasks.note, str(folder), now.model_dump_json())
+    database = ledger.database
+    signature = _Signature.of(folder, time.time())
+    if old_path := _moved_from(ledger, folder, signature):
+        locks = (f"real:{old_path}", f"rehearsal:{old_path}", schedules.lock_name(old_path))
+        if any(ledger.is_held(lock) for lock in locks):
+            raise TaskBusyError(
+                f"this task was moved from {old_path}, where a run or schedule is still at work"
+            )
+        database.call(tasks.move, old_path, str(folder))
+        say(f"this task was moved from {old_path}, and keeps its caps and results")
+    database.call(tasks.note, str(folder), signature.model_dump_json())
     return folder
 
 
-def _moved_from(ledger: Ledger, folder: Path, now: _Signature, known: dict[str, str | None]) -> str | None:
+def _moved_from(ledger: Ledger, folder: Path, now: _Signature) -> str | None:
+    """The earlier path of the task that is now in `folder`, if it has moved."""
+    known = ledger.database.call(tasks.signatures)
+
     def last_seen(path: str) -> _Signature | None:
         if stored := known[path]:
             return _Signature.model_validate_json(stored)
+        # Ledger format 1 kept no signature, but each run has a copy of its task.
         copy = ledger.run_folder(ledger.database.call(tasks.latest_run, path)) / "task"
         return _Signature.of(copy, seen_at=0) if copy.is_dir() else None
 
-    own = last_seen(str(folder)) if str(folder) in known else None
-    if own and own.is_same_folder(now):
+    here_before = last_seen(str(folder)) if str(folder) in known else None
+    if here_before and here_before.is_same_folder(now):
         return None
-    is_known_here = own and own.is_same_task(now, folder)
-    alike = None
+    was_here_already = here_before and here_before.is_same_task(now, folder)
+    moved_across_disks = None
     for path in known:
-        if path == str(folder) or not (before := last_seen(path)):
+        before = None if path == str(folder) else last_seen(path)
+        if before is None:
             continue
-        is_there = os.path.realpath(path) == path and bool(defining_file(Path(path)))
-        if before.is_same_folder(now) and not (is_there and os.path.samefile(path, folder)):
+        still_exists = os.path.realpath(path) == path and bool(defining_file(Path(path)))
+        if before.is_same_folder(now) and not (still_exists and os.path.samefile(path, folder)):
             return path
-        if not is_there and not is_known_here and before.is_same_task(now, folder):
-            alike = path
-    return alike
+        if not still_exists and not was_here_already and before.is_same_task(now, folder):
+            moved_across_disks = path
+    return moved_across_disks

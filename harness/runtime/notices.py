@@ -1,4 +1,4 @@
-"""Telling the user, by webhook or by a command, of what they would not want to wait for."""
+"""Notices: telling a user who is away about a run, through a webhook or a command."""
 
 import asyncio
 import json
@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -21,10 +22,24 @@ Event = Literal["new_best", "budget_reached", "failed_closed", "approval_wanted"
 URL_VARIABLE = "HARNESS_NOTIFY_URL"
 COMMAND_VARIABLE = "HARNESS_NOTIFY_COMMAND"
 _SECONDS = 10
+_TEXT_CHARACTERS = 1500
 _FOR_THE_COMMAND = re.compile(r"PATH|HOME|USER|LOGNAME|LANG|TZ|DISPLAY|DBUS_.*|XDG_.*|HARNESS_NOTIFY_.*")
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Notice:
+    """The JSON that a channel gets. Its keys are a public interface."""
+
+    event: Event
+    text: str
+    task: str
+    run_id: str | None
+    rehearsal: bool
+
+
 class Notices:
+    """Sends the notices of one task through the channels that the environment names."""
+
     def __init__(self, environment: Mapping[str, str], task: Path, rehearsal: bool) -> None:
         self._url = environment.get(URL_VARIABLE, "").strip()
         self._command = environment.get(COMMAND_VARIABLE, "").strip()
@@ -34,7 +49,7 @@ class Notices:
         self._sending: set[asyncio.Task[None]] = set()
 
     def check(self) -> None:
-        """For when the user is here. Later on, a channel that breaks must not stop the work."""
+        """Raise `ConfigError` if a channel is set wrongly. Call it at the start, while the user is there."""
         if not re.fullmatch(r"(https?://[^\s/]\S*)?", self._url):
             raise ConfigError(f"{URL_VARIABLE}: needs an address that begins with https:// or http://")
         try:
@@ -45,41 +60,53 @@ class Notices:
             raise ConfigError(f"{COMMAND_VARIABLE}: {words[0]}: no such program")
 
     def send(self, event: Event, run_id: str | None, message: str) -> None:
-        """In the background. A failure is logged, and goes no further."""
-        text = one_line(f"{'REHEARSAL ' * self._rehearsal}harness, {self._task.name}: {message}", 1500)
-        notice = {"event": event, "text": text, "task": str(self._task), "run_id": run_id}
-        self._sending.add(
-            sending := asyncio.create_task(self._deliver(notice | {"rehearsal": self._rehearsal}))
+        """Send a notice in the background. If that fails, it is logged and the work goes on."""
+        prefix = "REHEARSAL " if self._rehearsal else ""
+        notice = _Notice(
+            event=event,
+            text=one_line(f"{prefix}harness, {self._task.name}: {message}", _TEXT_CHARACTERS),
+            task=str(self._task),
+            run_id=run_id,
+            rehearsal=self._rehearsal,
         )
+        sending = asyncio.create_task(self._deliver(notice))
+        self._sending.add(sending)
         sending.add_done_callback(self._sending.discard)
 
     async def flush(self) -> None:
+        """Wait until every notice has been sent or has failed."""
         await asyncio.gather(*self._sending)
 
-    async def _deliver(self, notice: dict[str, object]) -> None:
-        ways = [way for way, is_set in ((self._post, self._url), (self._run, self._command)) if is_set]
-        for fault in filter(
-            None, await asyncio.gather(*(way(notice) for way in ways), return_exceptions=True)
-        ):
-            # An error's own text may hold the address, which is a secret.
-            detail = fault if isinstance(fault, str) else type(fault).__name__
-            warn("a notice was not sent", notice=notice["event"], detail=detail)
+    async def _deliver(self, notice: _Notice) -> None:
+        deliveries = []
+        if self._url:
+            deliveries.append(self._post(notice))
+        if self._command:
+            deliveries.append(self._run_command(notice))
+        for fault in await asyncio.gather(*deliveries, return_exceptions=True):
+            if fault:
+                # An exception's own text may hold the webhook's address, which is a secret.
+                detail = fault if isinstance(fault, str) else type(fault).__name__
+                warn("a notice was not sent", notice=notice.event, detail=detail)
 
-    async def _post(self, notice: dict[str, object]) -> str | None:
-        for_slack = str(notice["text"]).replace("&", "&amp;").replace("<", "&lt;")
-        as_text = {"text": for_slack, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
+    async def _post(self, notice: _Notice) -> str | None:
+        """Post to the webhook. Returns what went wrong, if anything did."""
+        # Slack must show the text as it is, with no markup, mention or link preview.
+        escaped = notice.text.replace("&", "&amp;").replace("<", "&lt;")
+        as_plain_text = {"text": escaped, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
         async with (
             asyncio.timeout(_SECONDS),
             httpx.AsyncClient(timeout=None) as client,
-            client.stream("POST", self._url, json=notice | as_text) as reply,
+            client.stream("POST", self._url, json=asdict(notice) | as_plain_text) as reply,
         ):
             return None if reply.is_success else f"the webhook answered {reply.status_code}"
 
-    async def _run(self, notice: dict[str, object]) -> str | None:
-        environment = self._environment | {"HARNESS_NOTICE": str(notice["text"])}
+    async def _run_command(self, notice: _Notice) -> str | None:
+        """Run the user's command. Returns what went wrong, if anything did."""
+        environment = self._environment | {"HARNESS_NOTICE": notice.text}
         limits = Limits(_SECONDS, 1024, 1, None)
-        line = json.dumps(notice).encode() + b"\n"
-        done = await run_child(
+        line = json.dumps(asdict(notice)).encode() + b"\n"
+        finished = await run_child(
             Execution(shlex.split(self._command), Path.cwd(), environment, [], [], limits, stdin=line)
         )
-        return done.fault and f"the command {done.fault}"
+        return finished.fault and f"the command {finished.fault}"
