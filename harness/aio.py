@@ -23,7 +23,7 @@ async def uninterrupted(work: Awaitable[T]) -> T:
 
 
 class ChangeSignal:
-    """An event that can fire many times. Take `next` before looking at the state, so that no change is missed."""
+    """An event that can fire many times. To miss no change, take `next` before looking at the state."""
 
     def __init__(self) -> None:
         self.next = asyncio.Event()
