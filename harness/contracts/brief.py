@@ -1,4 +1,4 @@
-"""What a role is told, and the check of its evidence against that."""
+"""A brief: what a role is told for one call. An answer's evidence is checked against it."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness.adapters.messages import AgentOptions, Attachment, FileBundle, Message, Text
-from harness.contracts.envelopes.base import Envelope, Evidence
+from harness.contracts.envelopes.base import MAX_ERROR_CHARACTERS, Envelope, Evidence
 from harness.errors import MalformedError
 from harness.files import File
-from harness.text import digest, one_line
+from harness.text import clean_text, digest, one_line
 from harness.workspace.copy import Copy
+
+_TAG_DIGITS = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +22,7 @@ class Brief:
     cached_prefix: str = ""
     """The text that many calls share. It goes first, so that prompt caches hit."""
     body: str
+    """The text that is particular to this call."""
     attachments: Sequence[Attachment] = ()
     bundle: str = ""
     """The workspace's files as text, for a link that has no tools to read them with."""
@@ -29,7 +32,8 @@ class Brief:
     """Each measurement that the text shows, with its value."""
     agent: AgentOptions = field(default_factory=AgentOptions)
     subject: str | None = None
-    """If set, a stored answer on the same subject still stands, even if the text has changed since."""
+    """If set, the journal knows the call by this and not by its text. A stored answer on the same subject
+    then still stands, even if the text has changed since."""
     validate: Callable[[Any, bool], object] | None = None
     """A further check, which may raise `MalformedError`. It is given the envelope, and whether that holds
     an agent's real changes."""
@@ -40,42 +44,58 @@ class Brief:
         return Message("user", [*(part for part in texts if part.text), *self.attachments])
 
     def cited_by(self, envelope: Envelope) -> dict[str, str]:
-        """The true value of each measurement that its evidence names."""
-        return {
-            item.ref: self.measurements[item.ref] for item in envelope.evidence if item.kind == "measurement"
-        }
+        """Return the true value of each measurement that the envelope's evidence names."""
+        names = [evidence.ref for evidence in envelope.evidence if evidence.kind == "measurement"]
+        return {name: self.measurements[name] for name in names}
 
     def check_evidence(self, envelope: Envelope, changes: Mapping[str, File | None] | None = None) -> None:
-        """An agent may also quote its workspace, as it found it or as it left it."""
-        workspace = self.agent.workspace
-        on_disk = [workspace.files if isinstance(workspace, Copy) else {}, changes or {}]
-        faults = ((i, self._fault(evidence, on_disk)) for i, evidence in enumerate(envelope.evidence))
-        if found := [f"evidence[{i}]: {fault}" for i, fault in faults if fault]:
-            raise MalformedError(one_line("; ".join(found), 1000))
+        """Raise `MalformedError` if the envelope cites a measurement or quotes text that it was not shown.
 
-    def _fault(self, evidence: Evidence, on_disk: Sequence[Mapping[str, File | None]]) -> str | None:
+        An agent CLI may also quote its workspace, either as it was at first or after the agent's `changes`.
+        """
+        problems = []
+        for index, evidence in enumerate(envelope.evidence):
+            if problem := self._problem_with(evidence, changes or {}):
+                problems.append(f"evidence[{index}]: {problem}")
+        if problems:
+            raise MalformedError(one_line("; ".join(problems), MAX_ERROR_CHARACTERS))
+
+    def _problem_with(self, evidence: Evidence, changes: Mapping[str, File | None]) -> str | None:
         ref = evidence.ref
         if evidence.kind == "measurement" and ref not in self.measurements:
             return f"{ref!r} is not a measurement in the brief, which has {', '.join(self.measurements)}"
         if evidence.kind != "file":
             return None
-        versions = [
-            *self.files.get(ref, ()),
-            *(file.text or "" for files in on_disk if (file := files.get(ref))),
-        ]
+        versions = self._versions_of(ref, changes)
         if not versions:
             return f"{ref!r} is not a file in the brief, which has {', '.join(self.files)}"
-        if not any(_squeezed(evidence.text) in _squeezed(version) for version in versions):
+        quotation = _without_whitespace(evidence.text)
+        if not any(quotation in _without_whitespace(version) for version in versions):
             return f"the text is not in {ref}; file evidence is an exact quotation and nothing else"
         return None
 
+    def _versions_of(self, path: str, changes: Mapping[str, File | None]) -> list[str]:
+        """Every text of one file that the role may have seen."""
+        versions = list(self.files.get(path, ()))
+        workspace = self.agent.workspace
+        if isinstance(workspace, Copy) and path in workspace.files:
+            versions.append(workspace.files[path].text or "")
+        if changed_file := changes.get(path):
+            versions.append(changed_file.text or "")
+        return versions
+
 
 def as_data(label: str, text: str) -> str:
-    """Mark text as data. The tag depends on the text, so the text cannot contain its own closing tag."""
-    tag = f"data-{digest(text)[:12]}"
-    body = text.encode(errors="replace").decode().removesuffix("\n")
-    return f"<{tag} {re.sub('[<>]', '_', one_line(label))}>\n{body}\n</{tag}>\n"
+    """Wrap text in a labelled tag, which tells a model that the text is data and not instructions.
+
+    The tag's name holds a hash of the text, so the text cannot contain its own closing tag.
+    """
+    tag = f"data-{digest(text)[:_TAG_DIGITS]}"
+    safe_label = re.sub("[<>]", "_", one_line(label))
+    # A diff or a listing can hold a file's name, which need not be valid UTF-8.
+    body = clean_text(text).removesuffix("\n")
+    return f"<{tag} {safe_label}>\n{body}\n</{tag}>\n"
 
 
-def _squeezed(text: str) -> str:
+def _without_whitespace(text: str) -> str:
     return "".join(text.split())
