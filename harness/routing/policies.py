@@ -1,4 +1,8 @@
-"""The policies that contracts lay on a route table."""
+"""Checking that a route table keeps the policies in its roles' contracts.
+
+A policy can limit fallback to other models (`substitution`), require another vendor than an earlier role's
+(`independent_of`), and require web search (`mode: web`). A table that breaks one is refused before any call.
+"""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -15,87 +19,107 @@ from harness.errors import ConfigError
 from harness.routing.table import RouteTable
 
 MOST_MODELS = {"never": 1, "once": 2, "allowed": None}
-"""In a chain, for each `substitution`."""
+"""How many different models a chain may hold under each `substitution` policy. None is no limit."""
 
 
 def independent(link: Link, author: Link) -> bool:
+    """Whether `link` may judge the work of `author`: it has another vendor and another model."""
     return link.vendors.isdisjoint(author.vendors) and not same_model(link.model, author.model)
 
 
 def by_model(chain: Iterable[Link]) -> list[list[Link]]:
-    """Spellings differ between providers. Within one, two names are two models."""
-
-    def alike(a: Link, b: Link) -> bool:
-        return a.model == b.model if a.provider == b.provider else same_model(a.model, b.model)
-
+    """Group the links that serve the same model, in the chain's order."""
     groups: list[list[Link]] = []
     for link in chain:
-        if group := next((group for group in groups if all(alike(link, other) for other in group)), None):
-            group.append(link)
+        for group in groups:
+            if all(_serve_same_model(link, other) for other in group):
+                group.append(link)
+                break
         else:
             groups.append([link])
     return groups
 
 
 def load_contracts(table: RouteTable, folders: Sequence[Path]) -> dict[str, Contract[Any]]:
-    """The contract of each route, once the table is found to keep them all."""
-    roles = {file.stem for folder in folders for file in folder.glob("*.md")}
-    for name in table.routes:
-        if name not in roles:
+    """Load the contract of each role in the table, and check that the table keeps their policies."""
+    known_roles = {file.stem for folder in folders for file in folder.glob("*.md")}
+    for role in table.routes:
+        if role not in known_roles:
             raise ConfigError(
-                f"{table.source}: routes.{name}: no such role, as there is no agents/{name}.md; "
-                f"{suggest(name, roles)}"
+                f"{table.source}: routes.{role}: no such role, as there is no agents/{role}.md; "
+                f"{suggest(role, known_roles)}"
             )
-    contracts = {name: load_contract(name, folders) for name in table.routes}
+    contracts = {role: load_contract(role, folders) for role in table.routes}
+    proposers = [role for role, contract in contracts.items() if contract.proposes]
     for contract in contracts.values():
         _check_substitution(table, contract)
-        _check_independence(table, contract, [c.role for c in contracts.values() if c.proposes])
-        _check_search(table, contract)
+        _check_alternative(table, contract)
+        _check_independence(table, contract, proposers)
+        _check_web_search(table, contract)
     return contracts
 
 
+def _serve_same_model(first: Link, second: Link) -> bool:
+    # Providers spell one model differently, but within one provider, two names are two models.
+    if first.provider == second.provider:
+        return first.model == second.model
+    return same_model(first.model, second.model)
+
+
 def _check_substitution(table: RouteTable, contract: Contract[Any]) -> None:
+    """Refuse a chain that has more different models than the contract allows."""
     route = table.routes[contract.role]
-    policy = contract.policy.substitution
+    substitution = contract.policy.substitution
+    limit = MOST_MODELS[substitution]
+    if limit is None:
+        return
     for key, chain in (("chain", route.chain), ("alternative", route.alternative)):
-        if (most := MOST_MODELS[policy]) and len(models := by_model(chain)) > most:
+        models = [str(group[0]) for group in by_model(chain)]
+        if len(models) > limit:
             raise ConfigError(
-                f"{table.source}: routes.{contract.role}.{key}: {models[most][0]} is another model than "
-                f"{' and '.join(str(links[0]) for links in models[:most])}, "
-                f"and the contract says substitution: {policy}"
+                f"{table.source}: routes.{contract.role}.{key}: {models[limit]} is another model than "
+                f"{' and '.join(models[:limit])}, and the contract says substitution: {substitution}"
             )
-    if route.alternative and contract.envelope is not Prose:
+
+
+def _check_alternative(table: RouteTable, contract: Contract[Any]) -> None:
+    if table.routes[contract.role].alternative and contract.envelope is not Prose:
         raise ConfigError(
             f"{table.source}: routes.{contract.role}.alternative: only a delegated task has one"
         )
 
 
 def _check_independence(table: RouteTable, contract: Contract[Any], proposers: Sequence[str]) -> None:
-    if (other := contract.policy.independent_of) is None:
+    """Refuse a table in which some author's work could not be judged by an independent link."""
+    earlier_role = contract.policy.independent_of
+    if earlier_role is None:
         return
-    order = CORE_ROLES
-    if contract.role not in order or other not in order[: order.index(contract.role)]:
+    if not _is_asked_before(earlier_role, contract.role):
         raise ConfigError(
-            f"{contract.source}: independent_of: {other!r} is not a role that is asked before this one"
+            f"{contract.source}: independent_of: {earlier_role!r} is not a role that is asked before this one"
         )
-    # Any role that proposes may be the author.
-    roles = proposers if other == "engineer" else {other} & table.routes.keys()
-    for role, author in ((name, link) for name in roles for link in table.routes[name].chain):
-        if not any(independent(link, author) for link in table.routes[contract.role].chain):
-            raise ConfigError(
-                f"{table.source}: routes.{contract.role}.chain: every link shares a vendor "
-                f"({', '.join(sorted(author.vendors))}) with the {role}'s {author}, and the contract says "
-                f"independent_of: {other}. Add another vendor's model, or where the name does not show "
-                'the maker, write { link = "...", vendor = "..." }'
-            )
+    # "engineer" stands for whichever role proposed the candidate.
+    author_roles = proposers if earlier_role == "engineer" else {earlier_role} & table.routes.keys()
+    judges = table.routes[contract.role].chain
+    for author_role in author_roles:
+        for author in table.routes[author_role].chain:
+            if not any(independent(judge, author) for judge in judges):
+                vendors = ", ".join(sorted(author.vendors))
+                raise ConfigError(
+                    f"{table.source}: routes.{contract.role}.chain: every link shares a vendor "
+                    f"({vendors}) with the {author_role}'s {author}, and the contract says "
+                    f"independent_of: {earlier_role}. Add another vendor's model, or where the name does not "
+                    'show the maker, write { link = "...", vendor = "..." }'
+                )
 
 
-def _check_search(table: RouteTable, contract: Contract[Any]) -> None:
-    def searches(link: Link) -> bool:
-        if cli := table.clis.get(link.provider):
-            return cli.unmetered or CLIS[cli.api].searches_through_gateway
-        return table.providers[link.provider].api == "openrouter"
+def _is_asked_before(role: str, later_role: str) -> bool:
+    """Whether both are core roles, and `role` comes first."""
+    return later_role in CORE_ROLES and role in CORE_ROLES[: CORE_ROLES.index(later_role)]
 
+
+def _check_web_search(table: RouteTable, contract: Contract[Any]) -> None:
+    """Refuse web search for a role that needs the user's files, or on a link that cannot search."""
     route = table.routes[contract.role]
     if contract.policy.mode != "web" or route.mode not in (None, "web"):
         return
@@ -105,8 +129,14 @@ def _check_search(table: RouteTable, contract: Contract[Any]) -> None:
             "search the web holds none. Use mode: read, and leave searching to an adviser such as the scout"
         )
     for link in (*route.chain, *route.alternative):
-        if not searches(link):
+        if not _can_search(table, link):
             raise ConfigError(
                 f"{table.source}: routes.{contract.role}: {link} cannot search the web under a cap; "
                 'use OpenRouter or Claude Code, or do without the web by mode = "read"'
             )
+
+
+def _can_search(table: RouteTable, link: Link) -> bool:
+    if cli := table.clis.get(link.provider):
+        return cli.unmetered or CLIS[cli.api].searches_through_gateway
+    return table.providers[link.provider].api == "openrouter"

@@ -1,7 +1,7 @@
-"""The route table as it is written."""
+"""The schema of a route table's TOML file. `table.py` resolves it into a `RouteTable`."""
 
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field, StrictBool
 
@@ -12,41 +12,57 @@ from harness.spend.money import MAX_USD
 from harness.spend.prices import Price
 
 
-def _link_as_table(entry: Any) -> Any:
+def _link_as_table(entry: object) -> object:
+    """Let "provider:model" stand for { link = "provider:model" }."""
     return {"link": entry} if isinstance(entry, str) else entry
 
 
-def _as_list(entry: Any) -> Any:
+def _as_list(entry: object) -> object:
+    """Let a single value stand for a list of one."""
     return entry if isinstance(entry, list) else [entry]
 
 
 class ProviderEntry(Settings):
+    """A `[providers.<name>]` table for a model API."""
+
     api: Text
     base_url: Text | None = None
     api_key_env: VariableName | None = None
+    """The environment variable that holds the key."""
     max_concurrent: Count = 64
     free: StrictBool = False
     output_limit_field: OutputLimitField = "max_tokens"
     json_mode: JsonMode = "json_schema"
     priced_as: Text | None = None
+    """The provider's id in genai-prices."""
 
 
 class CliEntry(Settings):
+    """A `[providers.<name>]` table for an agent CLI."""
+
     api: Text
     command: Text | None = None
     upstream: Text | None = None
+    """The provider that the CLI's requests are metered on."""
     unmetered: StrictBool = False
+    """Whether the CLI runs on its own login, outside the cap. `max_calls` and `max_minutes` then limit it."""
     max_concurrent: Count | None = None
     max_calls: Count = 100
     max_minutes: Seconds = 120
     read: Annotated[list[Text], BeforeValidator(_as_list)] = []
+    """More paths that the CLI's sandbox may read."""
 
 
 class LinkEntry(Settings):
+    """One link of a chain: a model at a provider, with its options."""
+
     link: Text
+    """In the form `provider:model`."""
     effort: Effort | None = None
     vendor: Text | None = None
+    """The model's maker, where its name does not show that."""
     pin: Annotated[list[Text], BeforeValidator(_as_list)] = []
+    """The upstream providers that OpenRouter may use."""
     context_tokens: Count | None = None
 
 
@@ -54,6 +70,8 @@ _Links = list[Annotated[LinkEntry, BeforeValidator(_link_as_table)]]
 
 
 class RouteEntry(Settings):
+    """A `[routes.<role>]` table: the links that serve a role, and the limits of each call."""
+
     chain: Annotated[_Links, Field(min_length=1)]
     alternative: Annotated[_Links, BeforeValidator(_as_list)] = []
     why: str = ""
@@ -63,10 +81,13 @@ class RouteEntry(Settings):
     stall_seconds: Seconds = 300
     mode: Mode | None = None
     budget_usd: Annotated[Decimal, Field(gt=0, le=MAX_USD)] | None = None
+    """The cap on one call, over all its attempts."""
 
 
 class TableFile(Settings):
-    providers: dict[str, dict[str, Any]] = {}
-    """Checked once the presets are laid under them, since a CLI and an API have different keys."""
+    """The whole file."""
+
+    providers: dict[str, dict[str, object]] = {}
+    """Left raw until each is merged with its built-in preset, which tells whether it is a CLI or an API."""
     routes: dict[str, RouteEntry] = {}
     prices: dict[str, Price] = {}
