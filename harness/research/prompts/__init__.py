@@ -1,1 +1,1 @@
-"""What each research role is told."""
+"""The briefs of the research roles. Their prose is in `templates/`, and `briefs.py` fills it in."""

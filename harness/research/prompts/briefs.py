@@ -1,21 +1,43 @@
-"""What each role is told. Text that calls share comes first, and what others wrote is marked as data."""
+"""Building the brief of each research role, from the templates in `templates/`.
+
+Text that many calls share comes first, so that prompt caches hit. Text that a model or a program wrote is
+marked as data. Most briefs extend another one:
+
+| Method | Template | Extends |
+|---|---|---|
+| `for_proposer` | engineer.j2 | |
+| `with_partner` | combinator.j2 | the proposer's |
+| `for_repair` | repair.j2 | the proposer's |
+| `for_adviser` | adviser.j2 | the proposer's |
+| `for_search` | web_adviser.j2 | |
+| `for_falsifier` | falsifier.j2 | |
+| `for_reviewer` | reviewer.j2 | the falsifier's |
+| `for_operator` | operator.j2 | the reviewer's |
+"""
 
 import json
 import shlex
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
-
-from pydantic import BaseModel
+from dataclasses import dataclass, replace
 
 from harness.adapters.messages import AgentOptions
-from harness.contracts.brief import Brief, as_data
+from harness.contracts.brief import Brief
 from harness.contracts.edits import diff
 from harness.contracts.envelopes.base import Envelope
 from harness.contracts.envelopes.research import MAX_POINTS, Attack, Proposal, Review, Tuning
 from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.research.evaluation.counterexamples import CaseResults
 from harness.research.evaluation.scored_candidate import ScoredCandidate
-from harness.research.prompts.hidden_inputs import for_roles
+from harness.research.prompts import labels
+from harness.research.prompts.assignment import Assignment as Assignment
+from harness.research.prompts.file_selection import (
+    MAX_READ_ONLY_CHARACTERS,
+    FileSelection,
+    select_program_files,
+    select_read_only_files,
+)
+from harness.research.prompts.hidden_inputs import withhold_hidden_inputs
+from harness.research.prompts.rendering import render_prompt
 from harness.research.task.evolve_blocks import has_blocks
 from harness.research.task.importers.tampering import suspect_lines
 from harness.research.task.model import Program, Task, fingerprint
@@ -24,133 +46,136 @@ from harness.text import clip, format_score, one_line
 from harness.workspace.copy import Copy
 from harness.workspace.toolchain import Toolchain
 
-EDITABLE = "editable file "
-READ_ONLY = "read-only file "
-DIFF = "diff from the parent"
-OWN_CHANGE = "its own change"
-ATTEMPTS = "attempts"
-LESSONS = "lessons"
-LEADERS = "leaders"
-LANES = "Lanes at work: "
-CASE_FORMAT = "# How to write a counterexample"
+_MAX_SHOWN_CASES = 20
+_MAX_SHOWN_LEADERS = 10
 
-_READ_ONLY_CHARACTERS = 60_000
-_PROGRAM_CHARACTERS = 200_000
-_DIFF_CHARACTERS = 40_000
-_SUSPECT_CHARACTERS = 20_000
-_SHOWN_CASES = 20
-_SHOWN_LEADERS = 10
+# The most characters that a brief shows of each kind of text.
+_CASE_LIMIT = 300
+_DIFF_LIMIT = 40_000
+_FAULT_LIMIT = 4000
+_SUSPECT_LINES_LIMIT = 20_000
+_ATTEMPT_LIMIT = 3000
+_ATTEMPT_IDEA_LIMIT = 400
+_LEADER_IDEA_LIMIT = 600
+_PARTNER_IDEA_LIMIT = 2000
 
 
-class Assignment(BaseModel):
-    """All of a brief that depends on other lanes, stored so that a replay asks the same question."""
+@dataclass(frozen=True, kw_only=True)
+class _CostlyStepLine:
+    """A costly step as the operator is shown it."""
 
-    role: str = "engineer"
-    parent_id: str
-    partner_id: str | None = None
-    leader_id: str
-    baseline_id: str
-    tried: int = 0
-    """Its number among the candidates since the last gain."""
-    attempts: str = ""
-    cases: list[str] = []
-    notes: list[str] = []
-    advice: dict[str, str] = {}
-    lessons: list[str] = []
-    slant: str = ""
+    name: str
+    command: str
+    price: str
 
 
 class Briefs:
+    """Builds the briefs for one task."""
+
     def __init__(self, task: Task, toolchain: Toolchain) -> None:
         self._task = task
         self._toolchain = toolchain
-        self._read_only, omitted = _choose_read_only(task)
-        # Other tools show no model their evaluator, so it may hold the answers.
+        self._read_only = select_read_only_files(task)
+        self._task_description = _describe_task(task, self._read_only)
+        # Other tools show no model their evaluator, so it may hold the answers. Only our judges see it.
         evaluator = task.origin.evaluator if task.origin else ""
-        self._for_judges = {path: file.text or "" for path, file in task.public.items() if path == evaluator}
-        self._about = self._describe_task(omitted)
+        self._judge_only_files = {
+            path: file.text or "" for path, file in task.public.items() if path == evaluator
+        }
 
     def for_proposer(
         self, choice: Assignment, parent: ScoredCandidate, leader: ScoredCandidate, baseline: ScoredCandidate
     ) -> Brief:
-        measurements = _named(parent) | {"baseline.score": format_score(baseline.score)}
-        stable = self._about + _describe_average(baseline)
-        stable += f"\n# The program\n\n{_show(parent.program)}{_report(measurements, parent)}"
-        cases = "\n".join(clip(case, 300) for case in choice.cases[-_SHOWN_CASES:])
-        sections = [
-            ("Counterexamples that every candidate must pass", "cases", cases),
-            ("Lessons from earlier work", LESSONS, "\n".join(choice.lessons)),
-            *((f"Advice from the {role}", role, text) for role, text in choice.advice.items()),
-            ("Recent attempts that failed", ATTEMPTS, choice.attempts),
-            ("Your lane's slant", "slant", choice.slant),
-        ]
-        fresh = "".join(f"\n# {title}\n\n{as_data(label, text)}" for title, label, text in sections if text)
+        """The brief that asks for an improvement on `parent`."""
+        measurements = _measurements_of(parent)
+        measurements["baseline.score"] = format_score(baseline.score)
+        cached_prefix = render_prompt(
+            "engineer.j2",
+            is_cached_prefix=True,
+            task_description=self._task_description,
+            averaged_metrics=baseline.measurement.mean_of,
+            program=select_program_files(parent.program),
+            measurements=_format_measurements(measurements),
+            feedback=parent.measurement.feedback,
+        )
+        # The leader's score changes often, so it stays out of the cached prefix.
+        best_score = None
         if parent.record.id != leader.record.id:
-            measurements["best.score"] = format_score(leader.score)
-            fresh += "\n# The score to beat\n\nThis program is a runner-up, chosen to open another path. "
-            fresh += f"best.score = {measurements['best.score']}\n"
-        if choice.notes:
-            listed = "".join(f"- {note}\n" for note in choice.notes)
-            fresh += (
-                f"\n# From the researcher\n\nThese come before any slant, the last most of all.\n\n{listed}"
-            )
-        # An edit to this parent is worth measuring even if the scorer has changed since it was asked for.
-        quotable = self._quotable(parent.program)
-        copy = self._copy_with(parent.program, self._for_judges)
+            best_score = format_score(leader.score)
+            measurements["best.score"] = best_score
+        body = render_prompt(
+            "engineer.j2",
+            is_cached_prefix=False,
+            cases="\n".join(clip(case, _CASE_LIMIT) for case in choice.cases[-_MAX_SHOWN_CASES:]),
+            lessons="\n".join(choice.lessons),
+            advice=choice.advice,
+            attempts=choice.attempts,
+            slant=choice.slant,
+            best_score=best_score,
+            notes=choice.notes,
+        )
         return Brief(
-            cached_prefix=stable,
-            body=fresh,
-            files=quotable,
+            cached_prefix=cached_prefix,
+            body=body,
+            files=self._quotable_files(parent.program),
             measurements=measurements,
-            agent=AgentOptions(workspace=copy),
+            agent=AgentOptions(workspace=self._workspace(parent.program, without=self._judge_only_files)),
+            # An edit to this parent is worth measuring even if the scorer has changed since it was asked for.
             subject=parent.record.id,
         )
 
     def with_partner(
         self, brief: Brief, partner: ScoredCandidate, its_parent: ScoredCandidate, parent: ScoredCandidate
     ) -> Brief:
-        measurements = _named(partner, "other.")
-        fresh = "\n# The other candidate\n\n" + as_data("its idea", clip(partner.record.idea, 2000))
-        fresh += as_data(OWN_CHANGE, clip(diff(its_parent.program, partner.program), _DIFF_CHARACTERS))
-        fresh += as_data(
-            "diff from the program to it", clip(diff(parent.program, partner.program), _DIFF_CHARACTERS)
+        """Extend a proposer's brief with a second candidate, to be merged into `parent`."""
+        measurements = _measurements_of(partner, prefix="other.")
+        addition = render_prompt(
+            "combinator.j2",
+            idea=clip(partner.record.idea, _PARTNER_IDEA_LIMIT),
+            partner_change=clip(diff(its_parent.program, partner.program), _DIFF_LIMIT),
+            diff_to_partner=clip(diff(parent.program, partner.program), _DIFF_LIMIT),
+            measurements=_format_measurements(measurements),
+            feedback=partner.measurement.feedback,
         )
         return replace(
             brief,
-            body=brief.body + fresh + _report(measurements, partner),
-            files=self._quotable(parent.program, partner.program),
+            body=brief.body + addition,
+            files=self._quotable_files(parent.program, partner.program),
             measurements={**brief.measurements, **measurements},
         )
 
     def for_repair(self, brief: Brief, first: Proposal | Tuning, fault: str) -> Brief:
-        fresh = "\n# Your first try failed\n\n" + as_data(
-            "your first try", clip(first.model_dump_json(), _DIFF_CHARACTERS)
+        """Extend a proposer's brief with its failed first try, and ask for another."""
+        addition = render_prompt(
+            "repair.j2",
+            first_try=clip(first.model_dump_json(), _DIFF_LIMIT),
+            fault=clip(withhold_hidden_inputs(self._task, fault), _FAULT_LIMIT),
         )
-        fresh += as_data("the fault", clip(for_roles(self._task, fault), 4000))
-        fresh += "You have one more turn. None of it was kept, so start again from the program as shown.\n"
-        return replace(brief, body=brief.body + fresh)
+        return replace(brief, body=brief.body + addition)
 
     def for_adviser(self, brief: Brief, latest_leaders: Sequence[Candidate], lanes: int) -> Brief:
-        lines = [
-            f"- {format_score(c.score or 0)}: {one_line(c.idea, 600)}"
-            for c in latest_leaders[:_SHOWN_LEADERS]
+        """Extend a proposer's brief with what has been promoted, and the number of lanes to advise."""
+        leader_lines = [
+            f"- {format_score(leader.score or 0)}: {one_line(leader.idea, _LEADER_IDEA_LIMIT)}"
+            for leader in latest_leaders[:_MAX_SHOWN_LEADERS]
         ]
-        fresh = (
-            f"\n# What has been promoted, the latest first\n\n{as_data(LEADERS, chr(10).join(lines))}"
-            if lines
-            else ""
+        addition = render_prompt(
+            "adviser.j2", leaders="\n".join(leader_lines), lane_count=min(lanes, MAX_POINTS)
         )
-        return replace(brief, body=f"{brief.body}{fresh}\n{LANES}{min(lanes, MAX_POINTS)}\n")
+        return replace(brief, body=brief.body + addition)
 
     def for_search(self, leader: ScoredCandidate, lanes: int) -> Brief:
-        """For an adviser that can search the web. It holds no file, nor any text that could quote one."""
-        origin = self._task.origin
+        """The brief of an adviser that searches the web. It holds no file, nor text that could quote one."""
+        settings = self._task.settings
+        short_goal = self._task.origin.short_goal if self._task.origin else None
         measurements = {"score": format_score(leader.score)}
-        goal = (origin and origin.short_goal) or self._task.settings.goal
-        text = (
-            f"# Goal\n\n{goal}\n\n{_direction(self._task)}\n"
-            "The task's files are not shown to you, since you can search the web.\n"
-            f"\n# Measurements\n\n{_table(measurements)}\n{LANES}{min(lanes, MAX_POINTS)}\n"
+        text = render_prompt(
+            "web_adviser.j2",
+            goal=short_goal or settings.goal,
+            is_minimized=settings.direction == "minimize",
+            measurements=_format_measurements(measurements),
+            feedback="",
+            lane_count=min(lanes, MAX_POINTS),
         )
         return Brief(cached_prefix=text, body="", measurements=measurements)
 
@@ -162,173 +187,133 @@ class Briefs:
         proposal: Envelope,
         first_score: float,
     ) -> Brief:
-        """The diff is from the leader, whatever it was built on, so that no line goes unjudged."""
-        measurements = _named(entry) | _named(leader, "parent.")
+        """The brief that asks for an attack on a candidate.
+
+        The diff is from the leader, whatever the candidate was built on, so that no line goes unjudged.
+        """
+        measurements = _measurements_of(entry) | _measurements_of(leader, prefix="parent.")
         measurements["parent.score"] = format_score(entry.score_beside(leader))
         measurements["baseline.score"] = format_score(entry.score_beside(baseline))
-        changed = [path for path, file in entry.program.items() if file != leader.program.get(path)]
-        fresh = (
-            f"\n# The candidate\n\n{_show(entry.program, changed)}\n"
-            f"{as_data(DIFF, diff(leader.program, entry.program))}"
-            f"{_report(measurements, entry)}\n# The engineer's envelope\n\n"
-            + as_data("engineer", proposal.model_dump_json(indent=1, exclude={"edits"}))
+        changed_paths = [path for path, file in entry.program.items() if file != leader.program.get(path)]
+        cached_prefix = render_prompt(
+            "falsifier.j2",
+            is_cached_prefix=True,
+            task_description=self._task_description,
+            averaged_metrics=entry.measurement.mean_of,
         )
-        if entry.record.parent_id != leader.record.id:
-            fresh += "It was built on an unjudged variant, so the diff may hold more than this explains.\n"
-        quotable = self._quotable(entry.program, leader.program)
-        for path, text in self._for_judges.items():
-            fresh += "\n# The evaluator, which the engineer has not seen\n\n"
-            fresh += as_data(READ_ONLY + path, clip(text, _READ_ONLY_CHARACTERS))
-            quotable[path] = [text]
-        if (origin := self._task.origin) and (
-            lines := suspect_lines(leader.program, entry.program, origin.evaluator)
-        ):
-            fresh += "\n# Lines that may reach for the evaluator\n\nThe candidate runs inside its evaluator, "
-            fresh += "and could forge its score from there. Find out what each of these new lines is for.\n\n"
-            fresh += as_data("suspect lines", clip("\n".join(lines), _SUSPECT_CHARACTERS))
-        subject = f"{self._task.settings.goal}\n{fingerprint(entry.program)} scores {first_score}"
-        stable = self._about + _describe_average(entry)
-        copy = self._copy_with(entry.program)
+        body = render_prompt(
+            "falsifier.j2",
+            is_cached_prefix=False,
+            program=select_program_files(entry.program, preferred=changed_paths),
+            diff=diff(leader.program, entry.program),
+            measurements=_format_measurements(measurements),
+            feedback=entry.measurement.feedback,
+            proposal=proposal.model_dump_json(indent=1, exclude={"edits"}),
+            is_built_on_leader=entry.record.parent_id == leader.record.id,
+            evaluator_files={
+                path: clip(text, MAX_READ_ONLY_CHARACTERS) for path, text in self._judge_only_files.items()
+            },
+            suspect_lines=self._suspect_lines(leader.program, entry.program),
+        )
+        files = self._quotable_files(entry.program, leader.program)
+        for path, text in self._judge_only_files.items():
+            files[path] = [text]
         return Brief(
-            cached_prefix=stable,
-            body=fresh,
-            files=quotable,
+            cached_prefix=cached_prefix,
+            body=body,
+            files=files,
             measurements=measurements,
-            agent=AgentOptions(workspace=copy),
-            subject=subject,
+            agent=AgentOptions(workspace=self._workspace(entry.program)),
+            subject=f"{self._task.settings.goal}\n{fingerprint(entry.program)} scores {first_score}",
         )
-
-    def for_operator(self, reviewers: Brief, review: Review, left: int) -> Brief:
-        fresh = f"\n# The reviewer's envelope\n\n{as_data('reviewer', review.model_dump_json(indent=1))}"
-        fresh += "\n# The costly steps\n\n"
-        for name, step in self._task.settings.costly.items():
-            fresh += f"- {name}: `{shlex.join(step.command)}`, for {dollars(nanos(step.price_usd))}\n"
-        fresh += f"\n{dollars(left)} is left of the budget.\n"
-        return replace(reviewers, body=reviewers.body + fresh, subject="its one decision")
 
     def for_reviewer(self, falsifiers: Brief, attack: Attack, results: CaseResults) -> Brief:
-        """All that the falsifier saw, and what came of its attack."""
-        fresh = f"\n# The falsifier's envelope\n\n{as_data('falsifier', attack.model_dump_json(indent=1))}"
-        fresh += "\n# What happened to its cases\n\n"
-        if results.passed:
-            fresh += f"The candidate passed these.\n{as_data('passed', json.dumps(results.passed))}"
-        if results.unusable:
-            fresh += "The candidate failed these, and so did its parent. They may be no proper inputs.\n"
-            fresh += as_data("failed by both", json.dumps(results.unusable))
-        if not results.passed and not results.unusable:
-            fresh += "None was run.\n"
-        return replace(falsifiers, body=falsifiers.body + fresh, subject=f"{falsifiers.subject}{fresh}")
-
-    def _describe_task(self, omitted: Sequence[str]) -> str:
-        settings = self._task.settings
-        marked = any(map(has_blocks, self._task.program.values()))
-        blocks = "Where a file has EVOLVE-BLOCK markers, only the lines between them may change.\n" * marked
-        limit = f"with no network, for at most {settings.build.timeout_seconds:g} seconds"
-        steps = (
-            f"{origin.evaluator} runs the candidate and scores it, with no network."
-            if (origin := self._task.origin)
-            else f"`{shlex.join(settings.build.command)}` runs the candidate, {limit}. The scorer, "
-            f"`{shlex.join(settings.score.command)}`, then reads what it wrote in $HARNESS_OUT."
+        """Extend the falsifier's brief with its attack, and what came of its cases."""
+        addition = render_prompt(
+            "reviewer.j2",
+            attack=attack.model_dump_json(indent=1),
+            passed_cases=json.dumps(results.passed) if results.passed else None,
+            unusable_cases=json.dumps(results.unusable) if results.unusable else None,
         )
-        about = (
-            f"# Goal\n\n{settings.goal}\n\n"
-            f"{_direction(self._task)} "
-            f"Editable: {', '.join(settings.editable)}.\n"
-            f"{blocks}{steps}\n\n"
-            f"{CASE_FORMAT}\n\n{settings.cases or 'This task takes none.'}\n"
-        )
-        if self._read_only:
-            shown = (as_data(READ_ONLY + path, text) for path, text in self._read_only.items())
-            about += f"\n# Files that cannot be edited\n\n{''.join(shown)}"
-        if omitted:
-            about += (
-                f"\nAlso present, but too large to show or not text: {one_line(', '.join(omitted), 2000)}\n"
-            )
-        return about
+        return replace(falsifiers, body=falsifiers.body + addition, subject=f"{falsifiers.subject}{addition}")
 
-    def _copy_with(self, program: Program, without: Collection[str] = ()) -> Copy:
+    def for_operator(self, reviewers: Brief, review: Review, left: int) -> Brief:
+        """Extend the reviewer's brief with its review, the costly steps, and the nano-dollars left."""
+        steps = [
+            _CostlyStepLine(name=name, command=shlex.join(step.command), price=dollars(nanos(step.price_usd)))
+            for name, step in self._task.settings.costly.items()
+        ]
+        addition = render_prompt(
+            "operator.j2", review=review.model_dump_json(indent=1), steps=steps, budget_left=dollars(left)
+        )
+        # A fixed subject keeps the stored decision, though the budget will have changed by a resume.
+        return replace(reviewers, body=reviewers.body + addition, subject="its one decision")
+
+    def _suspect_lines(self, before: Program, after: Program) -> str:
+        """The new lines that may tamper with an imported task's evaluator. Empty if there are none."""
+        if not self._task.origin:
+            return ""
+        lines = suspect_lines(before, after, self._task.origin.evaluator)
+        return clip("\n".join(lines), _SUSPECT_LINES_LIMIT)
+
+    def _workspace(self, program: Program, without: Collection[str] = ()) -> Copy:
+        """The copy that an agent CLI works in: the public files, with `program` laid over them."""
         files = {path: file for path, file in self._task.public.items() if path not in without}
         return Copy({**files, **program}, self._toolchain, self._task.may_edit)
 
-    def _quotable(self, *programs: Program) -> dict[str, list[str]]:
-        files = {path: [text] for path, text in self._read_only.items()}
+    def _quotable_files(self, *programs: Program) -> dict[str, list[str]]:
+        """The files that an answer may quote as evidence, each in every version that `programs` have."""
+        versions = {path: [text] for path, text in self._read_only.shown.items()}
         for program in programs:
             for path, file in program.items():
-                files.setdefault(path, []).append(file.text or "")
-        return files
+                versions.setdefault(path, []).append(file.text or "")
+        return versions
 
 
 def describe_attempts(task: Task, failed: Sequence[Candidate]) -> str:
-    def describe(candidate: Candidate) -> str:
-        score = f", score {format_score(candidate.score or 0)}" if candidate.scorer == task.scorer else ""
-        # A trusted step's traceback can quote hidden files.
-        detail = (
-            "The scorer failed on its output."
-            if candidate.status == CandidateStatus.SCORER_ERROR
-            else for_roles(task, candidate.detail)
-        )
-        return f"- {one_line(candidate.idea, 400)}\n  Outcome: {candidate.status}{score}. {detail}".rstrip()
-
-    return "\n".join(clip(describe(candidate), 3000) for candidate in failed)
+    """List failed candidates for a proposer, each with its idea and its outcome."""
+    return "\n".join(_describe_attempt(task, candidate) for candidate in failed)
 
 
-def _choose_read_only(task: Task) -> tuple[dict[str, str], list[str]]:
-    """The scorer first, then the smallest, for as long as they fit."""
-    others = [
-        p for p in task.public if p != "task.toml" and not p.startswith("agents/") and not task.may_edit(p)
-    ]
-    trusted = task.settings.trusted_scripts
-    shown = {}
-    room = _READ_ONLY_CHARACTERS
-    if task.origin:  # the rest is that tool's settings, results and evaluator
-        others = [path for path in others if path.endswith(".md")]
-    for path in sorted(others, key=lambda path: (path not in trusted, len(task.public[path].content))):
-        file = task.public[path]
-        if len(file.content) + len(path) <= room and file.text:
-            shown[path] = file.text
-            room -= len(file.content) + len(path)
-    return shown, [path for path in others if path not in shown]
+def _describe_attempt(task: Task, candidate: Candidate) -> str:
+    has_current_score = candidate.scorer == task.scorer
+    # A trusted step's traceback can quote hidden files, so a scorer's error is shown with no detail.
+    scorer_failed = candidate.status == CandidateStatus.SCORER_ERROR
+    text = render_prompt(
+        "parts/failed_attempt.j2",
+        idea=one_line(candidate.idea, _ATTEMPT_IDEA_LIMIT),
+        status=candidate.status,
+        score=format_score(candidate.score or 0) if has_current_score else None,
+        scorer_failed=scorer_failed,
+        detail=None if scorer_failed else withhold_hidden_inputs(task, candidate.detail),
+    )
+    return clip(text.rstrip(), _ATTEMPT_LIMIT)
 
 
-def _show(program: Program, first: Sequence[str] = ()) -> str:
-    """`first`, then the smallest, for as long as they fit. The first of all is shown whatever its size."""
-    shown = list[str]()
-    room = _PROGRAM_CHARACTERS
-    for path in sorted(
-        program, key=lambda path: (path not in first, path.endswith(".md"), len(program[path].content))
-    ):
-        if len(program[path].content) + len(path) <= room or not shown:
-            shown.append(path)
-            room -= len(program[path].content) + len(path)
-    text = "".join(as_data(EDITABLE + path, program[path].text or "") for path in sorted(shown))
-    if omitted := sorted(program.keys() - shown):
-        text += f"\nAlso editable, but too large to show: {one_line(', '.join(omitted), 4000)}\n"
-    return text
+def _describe_task(task: Task, read_only: FileSelection) -> str:
+    settings = task.settings
+    text = render_prompt(
+        "task.j2",
+        goal=settings.goal,
+        is_minimized=settings.direction == "minimize",
+        editable=settings.editable,
+        has_evolve_blocks=any(has_blocks(file) for file in task.program.values()),
+        evaluator=task.origin.evaluator if task.origin else None,
+        build_command=shlex.join(settings.build.command),
+        build_seconds=f"{settings.build.timeout_seconds:g}",
+        score_command=shlex.join(settings.score.command),
+        case_format=settings.cases,
+        read_only=read_only,
+    )
+    # The template that inserts this text supplies the last line feed.
+    return text.removesuffix("\n")
 
 
-def _named(entry: ScoredCandidate, prefix: str = "") -> dict[str, str]:
-    values = entry.measurement.metrics | {"score": format_score(entry.score)}
+def _measurements_of(candidate: ScoredCandidate, prefix: str = "") -> dict[str, str]:
+    """A candidate's metrics and score, by the names under which a role may cite them."""
+    values = candidate.measurement.metrics | {"score": format_score(candidate.score)}
     return {prefix + name: value for name, value in values.items()}
 
 
-def _direction(task: Task) -> str:
-    return f"{'Lower' if task.settings.direction == 'minimize' else 'Higher'} scores are better."
-
-
-def _describe_average(entry: ScoredCandidate) -> str:
-    if not (names := entry.measurement.mean_of):
-        return ""
-    return (
-        "\n# What the score is\n\nThe score is the mean of these metrics, so it can rise while the program "
-        f"gets worse at the goal. Read each of them.\n\n{as_data('averaged', ', '.join(names))}"
-    )
-
-
-def _table(measurements: Mapping[str, str]) -> str:
-    return as_data("measurements", "\n".join(f"{name} = {value}" for name, value in measurements.items()))
-
-
-def _report(measurements: Mapping[str, str], entry: ScoredCandidate) -> str:
-    table = _table(measurements)
-    feedback = entry.measurement.feedback
-    return f"\n# Measurements\n\n{table}{as_data('scorer feedback', feedback) if feedback else ''}"
+def _format_measurements(measurements: Mapping[str, str]) -> str:
+    return "\n".join(f"{name}{labels.EQUALS}{value}" for name, value in measurements.items())

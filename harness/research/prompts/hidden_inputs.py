@@ -1,37 +1,63 @@
-"""Telling a role how a build failed, with nothing that the candidate printed.
+"""Telling a role how a build failed, without anything that the candidate printed.
 
 Where a task's inputs come from hidden files, a traceback or a stray print may quote them.
 """
 
 import re
 import sys
+from typing import NamedTuple
 
+from harness.research.prompts.rendering import render_prompt
 from harness.research.task.model import Task
 
 _FAILED_BUILD = re.compile(r"the build step [^:\n]*")
+# A line of Python's traceback, or a compiler's "path:line:".
 _FRAME = re.compile(r'(?m)^ +File "([^"\n]+)", line (\d{1,5})\b|^[^\n]*?([\w./-]+):(\d{1,5}):')
 _EXCEPTION = re.compile(r"(?m)^([A-Za-z_][\w.]*)(?::|$)")
 
 
-def for_roles(task: Task, detail: str) -> str:
-    """What a role may read of a candidate's outcome."""
-    failed = _FAILED_BUILD.search(detail)
-    if not (task.has_hidden_inputs and failed) or failed.end() == len(detail):
+class _SourceLine(NamedTuple):
+    path: str
+    line: int
+
+
+def withhold_hidden_inputs(task: Task, detail: str) -> str:
+    """Return what a role may read of a candidate's outcome.
+
+    If the task has hidden inputs, a failed build's output is reduced to the exception's name and its line.
+    """
+    failure = _FAILED_BUILD.search(detail)
+    if not task.has_hidden_inputs or not failure or failure.end() == len(detail):
         return detail
-    printed = detail[failed.end() :].removeprefix(": ")
-    facts = [detail[: failed.end()]]
-    if names := [name for name in _EXCEPTION.findall(printed) if _is_known_exception(task, name)]:
-        facts.append(f"with {names[-1]}")
-    places = [(a or b, int(m or n)) for a, m, b, n in _FRAME.findall(printed)]
-    if places := [(path, line) for path, line in places if path in task.public]:
-        facts.append("at {}, line {}".format(*places[-1]))
-    return f"{' '.join(facts)}. What it printed is withheld, since it may quote hidden inputs."
+    output = detail[failure.end() :].removeprefix(": ")
+    text = render_prompt(
+        "parts/withheld_output.j2",
+        summary=detail[: failure.end()],
+        exception=_last_known_exception(task, output),
+        frame=_last_public_frame(task, output),
+    )
+    return text.removesuffix("\n")
+
+
+def _last_known_exception(task: Task, output: str) -> str | None:
+    names: list[str] = _EXCEPTION.findall(output)
+    return next((name for name in reversed(names) if _is_known_exception(task, name)), None)
+
+
+def _last_public_frame(task: Task, output: str) -> _SourceLine | None:
+    """The last place that `output` names in a file that roles can see."""
+    for python_path, python_line, other_path, other_line in reversed(_FRAME.findall(output)):
+        path = python_path or other_path
+        if path in task.public:
+            return _SourceLine(path, int(python_line or other_line))
+    return None
 
 
 def _is_known_exception(task: Task, name: str) -> bool:
-    """A name that is neither Python's nor in the task's own code could be made of hidden data."""
-    module, _, last = name.rpartition(".")
-    found = vars(sys.modules.get(module or "builtins", sys)).get(last)
-    if isinstance(found, type) and issubclass(found, BaseException):
+    """Whether Python or the task's own code defines this exception. Any other name could be hidden data."""
+    module, _, class_name = name.rpartition(".")
+    value = vars(sys.modules.get(module or "builtins", sys)).get(class_name)
+    if isinstance(value, type) and issubclass(value, BaseException):
         return True
-    return not module and any(f"class {last}(".encode() in file.content for file in task.public.values())
+    definition = f"class {class_name}(".encode()
+    return not module and any(definition in file.content for file in task.public.values())

@@ -9,13 +9,14 @@ from tests.support.provider import KEY, envelope
 
 
 def is_exact_at_six_bits(circuit):
-    """The same construction for p = 59, on every input, by a simulator that is not the scorer's."""
+    """Whether the circuit, rebuilt for p = 59, is right on every input. The simulator is not the scorer's."""
     circuit.write_text(circuit.read_text().replace("N = 32", "N = 6").replace("4294967291", "59"))
     gates = runpy.run_path(circuit)["modular_add"]()
     for a, b in product(range(59), repeat=2):
         wires = a | b << 6
         for *controls, target in gates:
-            wires ^= all(wires >> control & 1 for control in controls) << target
+            if all(wires >> control & 1 for control in controls):
+                wires ^= 1 << target
         if wires != a | (a + b) % 59 << 6:
             return False
     return True
@@ -27,10 +28,12 @@ def test_with_no_key_the_example_is_rehearsed_and_truly_improved(terminal, provi
     assert result.code == 0
     assert "set OPENROUTER_API_KEY" in result.err
     assert result.out.startswith("REHEARSAL")
-    assert provider.requests == provider.lookups == []
+    assert provider.requests == []
+    assert provider.lookups == []
     report = terminal.harness("report", "--format", "json").json
     assert report["rehearsal"] is True
-    assert report["best_score"] < report["baseline_score"] == 506 * 130
+    assert report["baseline_score"] == 506 * 130
+    assert report["best_score"] < report["baseline_score"]
     assert report["outcomes"]["killed"] > 0, "a truncated carry passed random tests, and had to be caught"
     assert terminal.harness("report", "--all", "--format", "json").json["spent_usd"] == "0"
     assert "from a rehearsal" in terminal.harness("export", "--to", "best").out
@@ -51,8 +54,8 @@ def test_with_a_key_the_same_command_takes_the_live_path(terminal, provider):
 
 def test_a_named_task_or_table_never_falls_into_a_rehearsal(terminal):
     del terminal.environment["OPENROUTER_API_KEY"]
-    for named in ([terminal.task], [EXAMPLE_TASK], ["--routes", "default"]):
-        result = terminal.harness("run", *named, "--budget", 200, "--json")
+    for arguments in ([terminal.task], [EXAMPLE_TASK], ["--routes", "default"]):
+        result = terminal.harness("run", *arguments, "--budget", 200, "--json")
         assert result.code == 2
         assert result.json["rehearsal"] is False
         assert "OPENROUTER_API_KEY is not set" in result.err

@@ -1,0 +1,23 @@
+"""Filling in the research templates.
+
+Briefs are hashed into the journal's keys and cached by providers. A change of one byte in a template can
+therefore make a resumed run ask again, and pay again, for an answer that it already has.
+"""
+
+from harness.contracts.brief import as_data
+from harness.research.prompts import labels
+from harness.templates import render
+
+
+def render_prompt(name: str, /, **values: object) -> str:
+    """Fill in a file of `templates/`.
+
+    Beside `values`, every template has the module `labels`, and the function `data(label, text)`, which
+    marks text as data and not instructions.
+    """
+    return render("research.prompts", name, labels=labels, data=_data_block, **values)
+
+
+def _data_block(label: str, text: str) -> str:
+    # The template's own line supplies the last line feed.
+    return as_data(label, text).removesuffix("\n")
