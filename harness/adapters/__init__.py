@@ -1,1 +1,4 @@
-"""One module per API. Each translates its provider's errors into ours."""
+"""Adapters: the code that sends a request to a model, over an HTTP API or through an agent CLI.
+
+Each adapter translates our requests into its provider's format, and the provider's errors into ours.
+"""

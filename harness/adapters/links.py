@@ -15,21 +15,24 @@ JsonMode = Literal["json_schema", "json_object"]
 
 @dataclass(frozen=True)
 class Provider:
-    """A model API."""
+    """An HTTP API that serves models, as the route table describes it."""
 
     name: str
     api: str
+    """The kind of API, which chooses the adapter."""
     base_url: str
     key_variable: str
+    """The environment variable that holds the key."""
     needs_key: bool
     key: str = field(default="", repr=False)
     max_concurrent: int = 64
     output_limit_field: OutputLimitField = "max_tokens"
     json_mode: JsonMode = "json_schema"
     priced_as: str | None = None
-    """Its id in genai-prices."""
+    """The id of this provider in the genai-prices list."""
     free: bool = False
     prices: Mapping[str, Rates] = field(default_factory=dict)
+    """The route table's own prices, by model."""
 
     @property
     def lacks_key(self) -> bool:
@@ -37,38 +40,43 @@ class Provider:
 
     @property
     def secret(self) -> bytes | None:
+        """The key to keep out of replies and errors. None if the key is only a placeholder."""
         return self.key.encode() if len(self.key) >= SHORTEST_REAL_KEY else None
 
     def declared_rates(self, model: str) -> Rates | None:
-        """From the route table. None leaves it to a catalogue."""
+        """Return the route table's price for a model, or None if a catalogue must supply one."""
         return FREE if self.free else self.prices.get(model)
 
 
 @dataclass(frozen=True)
 class CliProvider:
-    """An agent CLI."""
+    """An agent CLI that serves models, as the route table describes it."""
 
     name: str
     api: str
     command: str
     upstream: str | None
-    """The provider that its requests are metered on. None if there is none."""
+    """The provider that the gateway sends the CLI's requests to, if there is one."""
     unmetered: bool
-    """Whether the table lets it run on its own login."""
+    """Whether the route table lets the CLI run on its own login, outside the gateway."""
     max_concurrent: int
     max_calls: int
     max_minutes: float
     read: Sequence[Path] = ()
+    """More paths that the CLI may read inside its sandbox."""
 
 
 @dataclass(frozen=True)
 class Link:
+    """One model at one provider, with the settings that a chain gives it."""
+
     provider: str
     model: str
     vendors: frozenset[str] = frozenset()
     """Every name that the model's maker goes by."""
     effort: Effort | None = None
     pin: tuple[str, ...] = ()
+    """The OpenRouter endpoints that may serve the model, in order. Empty allows any."""
     context_tokens: int | None = None
 
     def __str__(self) -> str:

@@ -4,15 +4,20 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, PlainSerializer, TypeAdapter
 from pydantic_core import to_json
 
 from harness.adapters.links import Link
 from harness.files import File
+from harness.text import clean_text
 from harness.workspace.copy import Copy, IgnoredChanges
 
 Mode = Literal["read", "write", "web"]
+
+_LIKELY_BYTES_PER_TOKEN = 3
 
 
 @dataclass(frozen=True)
@@ -115,8 +120,8 @@ class ModelRequest:
 
     @property
     def likely_prompt_tokens(self) -> int:
-        """An estimate, for fitting a context window. Money is reserved on a true ceiling instead."""
-        return self.prompt_bytes // 3
+        """An estimate of the prompt's size, to fit a context window. Money is reserved on a true ceiling."""
+        return self.prompt_bytes // _LIKELY_BYTES_PER_TOKEN
 
     def prompt_for(self, link: Link) -> str:
         """The prompt for an agent CLI. One that continues its session is told only what is new."""
@@ -133,28 +138,47 @@ class ModelRequest:
         return replace(self, messages=messages)
 
 
-@dataclass(frozen=True)
+def _file_from_stored(value: object) -> object:
+    return File(value.encode("latin-1")) if isinstance(value, str) else value
+
+
+def _file_to_stored(file: File) -> str:
+    return file.content.decode("latin-1")
+
+
+# Latin-1 gives each byte one character, so any content survives a trip through JSON.
+_StoredFile = Annotated[File, BeforeValidator(_file_from_stored), PlainSerializer(_file_to_stored)]
+
+
+@pydantic.dataclasses.dataclass(frozen=True)
 class ModelReply:
-    text: str
+    """A model's reply, from any provider. Its text is cleaned here, so later code can store and send it.
+
+    The ledger keeps each reply as JSON for a resume, so the field names are a stored format.
+    """
+
+    text: Annotated[str, AfterValidator(clean_text)]
     truncated: bool = False
+    """Whether the reply was cut off at the output limit."""
     model: str | None = None
-    """The one that really answered, if that is known."""
+    """The model that really answered, if that is known."""
     media_type: str | None = None
     """Set if `text` is a file in base64."""
-    changes: Mapping[str, File | None] | None = None
-    """What an agent did to its copy; None for a file that it deleted."""
+    changes: Mapping[str, _StoredFile | None] | None = None
+    """The files that an agent changed in its copy, with None for each that it deleted."""
     not_taken: IgnoredChanges = field(default_factory=dict)
+    """The agent's changes that were left out of `changes`, and why."""
     effort_ignored: bool = False
     continued: bool = False
+    """Whether an agent CLI continued its earlier session."""
 
     def to_json(self) -> str:
-        texts = {path: file and file.content.decode("latin-1") for path, file in (self.changes or {}).items()}
-        return json.dumps(vars(self) | {"changes": None if self.changes is None else texts})
+        # The json module, unlike pydantic's own writer, can escape a file name that is not UTF-8.
+        return json.dumps(_REPLY.dump_python(self))
 
-    @classmethod
-    def from_json(cls, text: str) -> Self:
-        fields = json.loads(text)
-        changes = fields["changes"] and {
-            k: None if v is None else File(v.encode("latin-1")) for k, v in fields["changes"].items()
-        }
-        return cls(**fields | {"changes": changes})
+    @staticmethod
+    def from_json(text: str) -> "ModelReply":
+        return _REPLY.validate_python(json.loads(text))
+
+
+_REPLY = TypeAdapter(ModelReply)

@@ -1,4 +1,7 @@
-"""What a third party writes to add an HTTP API. It only translates: we reserve, send and settle."""
+"""The public interface with which another package adds an HTTP API.
+
+A plugin only translates requests and replies. Harness reserves the money, sends and settles.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,6 +11,8 @@ from typing import Any, Protocol
 
 @dataclass(frozen=True, kw_only=True)
 class Prompt:
+    """What to ask a model, for a plugin to turn into an `HttpRequest`."""
+
     model: str
     system: str
     text: str
@@ -20,7 +25,7 @@ class Prompt:
 
 @dataclass(frozen=True, kw_only=True)
 class HttpRequest:
-    """A POST."""
+    """The POST request that a plugin wants sent."""
 
     path: str
     """Below the provider's `base_url`, beginning with a slash."""
@@ -30,7 +35,10 @@ class HttpRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class Completion:
-    """With no cost and no token counts, the whole reservation is charged."""
+    """A model's reply, as a plugin read it.
+
+    With no cost and no token counts, the whole reservation is charged.
+    """
 
     text: str
     truncated: bool = False
@@ -41,12 +49,13 @@ class Completion:
 
 
 class Adapter(Protocol):
-    """Register a class with these methods under the entry point group `harness.adapters`."""
+    """Translates for one HTTP API. Register such a class under the entry point group `harness.adapters`."""
 
     def headers(self, key: str) -> Mapping[str, str]:
-        """Those of every request. `key` is empty if the provider has none."""
+        """Return the headers to send with every request. `key` is empty if the provider has none."""
 
-    def request(self, prompt: Prompt) -> HttpRequest: ...
+    def request(self, prompt: Prompt) -> HttpRequest:
+        """Write the request for a prompt."""
 
     def read(self, reply: dict[str, Any]) -> Completion:
-        """Is given the JSON object of a 2xx reply, with its fractions as `Decimal`."""
+        """Read the JSON object of a 2xx reply. Its fractions are given as `Decimal`."""

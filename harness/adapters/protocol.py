@@ -1,4 +1,4 @@
-"""What dispatch needs of any way to reach a model."""
+"""The interface that the dispatcher uses to reach a model, whatever the provider."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -11,7 +11,7 @@ from harness.spend.prices import Rates
 
 @dataclass(frozen=True)
 class ProbeResult:
-    """What a probe learnt."""
+    """What a free check of a link found out about it."""
 
     rates: Rates | None = None
     context_tokens: int | None = None
@@ -20,18 +20,19 @@ class ProbeResult:
 
 
 class LinkAdapter(Protocol):
-    """Each method raises a `LinkError` where the fault lies with the link."""
+    """Reaches the models of one provider. Each method raises a `LinkError` if the link is at fault."""
 
     async def probe(self, link: Link, image: bool = False) -> ProbeResult:
         """Check, at no cost, that the link could answer, with text or else with an image."""
 
-    async def quote(self, link: Link, query: ModelRequest) -> int:
-        """The most that an attempt's first request can cost, in nano-dollars."""
+    async def quote(self, link: Link, request: ModelRequest) -> int:
+        """Return the most that an attempt's first request can cost, in nano-dollars."""
 
-    async def complete(self, link: Link, query: ModelRequest, account: AttemptAccount) -> ModelReply:
-        """Make one attempt. Every request that it sends is reserved on `tab` first, and settled after.
+    async def complete(self, link: Link, request: ModelRequest, account: AttemptAccount) -> ModelReply:
+        """Make one attempt. Every request that it sends is reserved on `account` first, and settled after.
 
-        The reply is kept on `tab` before it is returned.
+        The reply is kept on `account` before it is returned.
         """
 
-    async def aclose(self) -> None: ...
+    async def aclose(self) -> None:
+        """Close the adapter's connections."""

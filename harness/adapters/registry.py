@@ -11,18 +11,18 @@ from harness.adapters.clis.claude import Claude
 from harness.adapters.clis.codex import Codex
 from harness.adapters.clis.gemini import Gemini
 from harness.adapters.clis.kimi import Kimi
-from harness.adapters.http.direct import Anthropic, Google, OpenAI
+from harness.adapters.http.direct import AnthropicAdapter, GoogleAdapter, OpenAIAdapter
 from harness.adapters.http.metered import MeteredAdapter
-from harness.adapters.http.ollama.adapter import LikeAnthropic, LikeOpenAI
+from harness.adapters.http.ollama.adapter import AnthropicCompatibleAdapter, OpenAICompatibleAdapter
 from harness.adapters.http.openrouter.adapter import OpenRouter
 from harness.adapters.links import Provider
 from harness.errors import ConfigError
 
 APIS: dict[str, type[MeteredAdapter]] = {
     "openrouter": OpenRouter,
-    "openai": OpenAI,
-    "anthropic": Anthropic,
-    "google": Google,
+    "openai": OpenAIAdapter,
+    "anthropic": AnthropicAdapter,
+    "google": GoogleAdapter,
 }
 CLIS: dict[str, Cli] = {
     "claude": Claude(),
@@ -33,30 +33,49 @@ CLIS: dict[str, Cli] = {
     "amp": Amp(),
 }
 
-_NEW_LIMIT = {"api": "openai", "output_limit_field": "max_completion_tokens"}
-_NO_SCHEMAS = {"api": "openai", "json_mode": "json_object"}
+# The providers that a route table may use without describing them.
 BUILT_IN = {
     "openrouter": {"api": "openrouter", "base_url": "https://openrouter.ai/api/v1"},
     "anthropic": {"api": "anthropic", "base_url": "https://api.anthropic.com", "priced_as": "anthropic"},
-    "openai": {**_NEW_LIMIT, "base_url": "https://api.openai.com/v1", "priced_as": "openai"},
+    "openai": {
+        "api": "openai",
+        "output_limit_field": "max_completion_tokens",
+        "base_url": "https://api.openai.com/v1",
+        "priced_as": "openai",
+    },
     "google": {
         "api": "google",
         "base_url": "https://generativelanguage.googleapis.com",
         "priced_as": "google",
     },
-    "deepseek": {**_NO_SCHEMAS, "base_url": "https://api.deepseek.com/v1", "priced_as": "deepseek"},
+    "deepseek": {
+        "api": "openai",
+        "json_mode": "json_object",
+        "base_url": "https://api.deepseek.com/v1",
+        "priced_as": "deepseek",
+    },
     "moonshot": {
-        **_NEW_LIMIT,
-        **_NO_SCHEMAS,
+        "api": "openai",
+        "output_limit_field": "max_completion_tokens",
+        "json_mode": "json_object",
         "base_url": "https://api.moonshot.ai/v1",
         "priced_as": "moonshotai",
     },
-    "xai": {**_NEW_LIMIT, "base_url": "https://api.x.ai/v1", "priced_as": "x-ai"},
+    "xai": {
+        "api": "openai",
+        "output_limit_field": "max_completion_tokens",
+        "base_url": "https://api.x.ai/v1",
+        "priced_as": "x-ai",
+    },
     **{name: {"api": name} for name in CLIS},
 }
 
-_VENDORS_HOSTS = {urlsplit(entry["base_url"]).hostname for entry in BUILT_IN.values() if "base_url" in entry}
-_ELSEWHERE: dict[str, type[MeteredAdapter]] = {"openai": LikeOpenAI, "anthropic": LikeAnthropic}
+_VENDOR_HOSTS = {urlsplit(entry["base_url"]).hostname for entry in BUILT_IN.values() if "base_url" in entry}
+# A server that speaks one of these APIs at any other host may be Ollama, which needs more care.
+_COMPATIBLE_APIS: dict[str, type[MeteredAdapter]] = {
+    "openai": OpenAICompatibleAdapter,
+    "anthropic": AnthropicCompatibleAdapter,
+}
 
 # Other programs' names for our <NAME>_API_KEY and <NAME>_BASE_URL.
 OTHER_NAMES = {
@@ -68,20 +87,27 @@ OTHER_NAMES = {
 
 @cache
 def plugins() -> dict[str, EntryPoint]:
-    """Other packages' adapters. None is imported until a table names it, and none can replace ours."""
-    return {point.name: point for point in entry_points(group="harness.adapters")}
+    """Find other packages' adapters. None is imported until a table names it, and none can replace ours."""
+    return {entry_point.name: entry_point for entry_point in entry_points(group="harness.adapters")}
 
 
 def adapter_for(provider: Provider) -> MeteredAdapter:
-    if provider.api in _ELSEWHERE and urlsplit(provider.base_url).hostname not in _VENDORS_HOSTS:
-        return _ELSEWHERE[provider.api](provider)
+    """Make the adapter for an HTTP provider."""
+    if provider.api in _COMPATIBLE_APIS and urlsplit(provider.base_url).hostname not in _VENDOR_HOSTS:
+        return _COMPATIBLE_APIS[provider.api](provider)
     if provider.api in APIS:
         return APIS[provider.api](provider)
-    from harness.adapters.http.plugin_adapter import PluggedIn
+    return _load_plugin(provider)
 
-    point = plugins()[provider.api]
+
+def _load_plugin(provider: Provider) -> MeteredAdapter:
+    from harness.adapters.http.plugin_adapter import PluginAdapter  # late, since few tables name a plugin
+
+    entry_point = plugins()[provider.api]
     try:
-        plugin = point.load()()
+        plugin_class = entry_point.load()
+        plugin = plugin_class()
     except Exception as error:
-        raise ConfigError(f"the {point.name} adapter, {point.value}, cannot be loaded: {error!r}") from error
-    return PluggedIn(provider, plugin)
+        message = f"the {entry_point.name} adapter, {entry_point.value}, cannot be loaded: {error!r}"
+        raise ConfigError(message) from error
+    return PluginAdapter(provider, plugin)

@@ -12,26 +12,34 @@ import uvicorn
 from harness.adapters.gateway.app import Gateway
 from harness.aio import uninterrupted
 
-# It would call a stream that we drop on purpose an error.
+# uvicorn would call a stream that we drop on purpose an error.
 logging.getLogger("uvicorn.error").disabled = True
 
+# This is long, since a CLI with its retries off fails on a connection that we have just closed.
+_KEEP_ALIVE_SECONDS = 3600
 
-class _Server(uvicorn.Server):
+
+class _EmbeddedServer(uvicorn.Server):
+    """A uvicorn server that leaves signals to our own handlers."""
+
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
         return nullcontext()
 
 
 @dataclass
 class Served:
+    """A gateway that is listening on a loopback port."""
+
     gateway: Gateway
     port: int
-    _servers: dict[_Server, asyncio.Task[None]] = field(default_factory=dict)
+    _servers: dict[_EmbeddedServer, asyncio.Task[None]] = field(default_factory=dict)
 
     def url_of(self, upstream: str) -> str:
+        """Return the base URL that a program should use for an upstream provider."""
         return f"http://127.0.0.1:{self.port}{self.gateway.path_of(upstream)}"
 
     def listen(self, listener: socket.socket) -> None:
-        """A sandbox with a network of its own hands us a second socket, with the same port."""
+        """Serve on a socket. A sandbox with its own network hands us a second one, with the same port."""
         # Connections inherit this. Without it, each reply's first byte waits 40 ms for an acknowledgement.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         config = uvicorn.Config(
@@ -41,15 +49,17 @@ class Served:
             ws="none",
             log_config=None,
             access_log=False,
-            timeout_keep_alive=3600,  # a CLI with its retries off fails on a connection that we just closed
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         )
-        server = _Server(config)
+        server = _EmbeddedServer(config)
         self._servers[server] = asyncio.create_task(server.serve([listener]))
 
     async def close(self) -> None:
+        """Settle the requests in flight, drop every connection and stop serving."""
         await self.gateway.finish(grace=0)
         for server in self._servers:
-            server.should_exit = server.force_exit = True
+            server.should_exit = True
+            server.force_exit = True
             for connection in list(server.server_state.connections):
                 connection.transport.abort()
         await asyncio.gather(*self._servers.values())
@@ -57,10 +67,11 @@ class Served:
 
 @asynccontextmanager
 async def serving(gateway: Gateway) -> AsyncIterator[Served]:
+    """Serve a gateway on a free loopback port for the length of the block."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        served = Served(gateway, listener.getsockname()[1])
-        served.listen(listener)
+        server = Served(gateway, port=listener.getsockname()[1])
+        server.listen(listener)
         try:
-            yield served
+            yield server
         finally:
-            await uninterrupted(served.close())
+            await uninterrupted(server.close())

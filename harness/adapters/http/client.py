@@ -8,113 +8,165 @@ from functools import lru_cache
 
 import httpx
 
+from harness.adapters.http.connection import NETWORK_ERRORS, failed_before_sending, open_client
 from harness.adapters.http.exchange import Exchange
-from harness.adapters.http.pool import NETWORK_ERRORS, open_pool, under_way
 from harness.adapters.links import Provider
-from harness.errors import DeadlineError, NotSetUpError, TransientError
-from harness.text import one_line
+from harness.errors import ConfigError, DeadlineError, NotSetUpError, TransientError
+from harness.text import clean_text, one_line
 
 MAX_REPLY_BYTES = 64_000_000
 _LOOKUP_SECONDS = 20
-_ENCODINGS = ("", "identity", "gzip", "deflate")
+_CONNECT_SECONDS = 30
+# Connecting must time out before the deadline does, since a missed deadline is charged as if it was sent.
+_CONNECT_SHARE_OF_DEADLINE = 0.8
+# We ask for no compression. One layer of these unpacks a chunk at a time, and others may not fit in memory.
+_SAFE_ENCODINGS = ("", "identity", "gzip", "deflate")
 _HEADERS = {
     "accept": "*/*",
     "accept-encoding": "identity",
     "content-type": "application/json",
     "user-agent": "falsify-harness",
 }
-_parsed = lru_cache(maxsize=256)(httpx.URL)
+_parse_url = lru_cache(maxsize=256)(httpx.URL)
 
-Listener = Callable[[bytes], Awaitable[None]]
-"""Is given the whole lines of an event stream as they arrive."""
+StreamListener = Callable[[bytes], Awaitable[None]]
+"""A function that is given the whole lines of an event stream as they arrive."""
 
 
 @dataclass(frozen=True)
 class ProviderRequest:
+    """An HTTP request, without the provider's address and key."""
+
     path: str
+    """Below the provider's base URL."""
     body: bytes | None = None
-    """None makes it a GET."""
+    """None makes the request a GET."""
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
 class ProviderClient:
+    """Sends requests to one provider, and keeps its key out of every reply and error."""
+
     def __init__(self, provider: Provider, credentials: Mapping[str, str]) -> None:
         self._provider = provider
         self._headers = httpx.Headers({**_HEADERS, **credentials})
-        self._pool: httpx.AsyncBaseTransport | None = None
-
-    async def look_up(self, request: ProviderRequest) -> Exchange:
-        """For requests that cost nothing."""
-        await self.send(exchange := Exchange(), request, _LOOKUP_SECONDS)
-        return exchange
-
-    async def get(self, path: str) -> Exchange:
-        return await self.look_up(ProviderRequest(path))
-
-    async def send(
-        self, exchange: Exchange, request: ProviderRequest, seconds: float, listener: Listener | None = None
-    ) -> None:
-        self.check_key()
-        self._pool = self._pool or open_pool(_parsed(self._provider.base_url))
-        try:
-            async with asyncio.timeout(seconds):
-                await self._exchange(self._pool, exchange, request, listener)
-        except TimeoutError:
-            raise DeadlineError(f"no whole answer within {seconds:g} seconds") from None
-        except NETWORK_ERRORS as error:
-            what = "the connection broke" if exchange.sent else f"cannot reach {self._provider.base_url}"
-            cause = self._without_key((str(error) or type(error).__name__).encode()).decode()
-            raise TransientError(f"{what}: {cause}") from None
+        self._http: httpx.AsyncClient | None = None
 
     def check_key(self) -> None:
+        """Raise `NotSetUpError` if the provider needs a key and has none."""
         if self._provider.lacks_key:
             raise NotSetUpError(f"{self._provider.key_variable} is not set")
 
-    async def aclose(self) -> None:
-        if self._pool:
-            await self._pool.aclose()
+    async def get(self, path: str) -> Exchange:
+        """Fetch a page that costs nothing."""
+        return await self.send_free(ProviderRequest(path))
 
-    async def _exchange(
+    async def send_free(self, request: ProviderRequest) -> Exchange:
+        """Send a request that costs nothing, and so needs no reservation."""
+        exchange = Exchange()
+        await self.send(request, exchange, seconds=_LOOKUP_SECONDS)
+        return exchange
+
+    async def send(
         self,
-        pool: httpx.AsyncBaseTransport,
-        exchange: Exchange,
         request: ProviderRequest,
-        listener: Listener | None,
+        exchange: Exchange,
+        *,
+        seconds: float,
+        listener: StreamListener | None = None,
     ) -> None:
-        under_way.set(exchange)
-        exchange.url = _parsed(self._provider.base_url + request.path)
-        headers = self._headers.copy()
-        headers.update(request.headers)
-        method = "GET" if request.body is None else "POST"
-        outgoing = httpx.Request(method, exchange.url, headers=headers, content=request.body)
-        async with aclosing(await pool.handle_async_request(outgoing)) as response:
-            exchange.status = response.status_code
-            exchange.headers = response.headers
-            streams = response.is_success and "event-stream" in response.headers.get("content-type", "")
-            await self._receive(response, exchange, listener if streams else None)
+        """Send a request and record its response in `exchange`, which the caller can read after a failure.
 
-    async def _receive(self, response: httpx.Response, exchange: Exchange, listener: Listener | None) -> None:
-        # We ask for none. One layer of these unpacks a chunk at a time, and the rest may not fit in memory.
-        if (packing := response.headers.get("content-encoding", "").lower()) not in _ENCODINGS:
-            raise TransientError(f"the reply is packed as {one_line(packing, 40)}, which is not taken")
-        received = bytearray()
-        told = 0
-        promised = int(length) if (length := response.headers.get("content-length", "")).isdecimal() else 0
+        Raises `TransientError` if no whole response arrives. An error status is a whole response.
+        """
+        self.check_key()
+        if self._http is None:
+            self._http = open_client(_parse_url(self._provider.base_url))
+        http_request = self._build(request, seconds)
+        exchange.url = http_request.url
+        # From here the request counts as sent, even if we are cancelled, unless an error proves otherwise.
+        exchange.possibly_sent = True
+        try:
+            async with asyncio.timeout(seconds):
+                response = await self._http.send(http_request, stream=True)
+                async with aclosing(response):
+                    await self._receive(response, exchange, listener)
+        except TimeoutError:
+            raise DeadlineError(f"no whole answer within {seconds:g} seconds") from None
+        except ConfigError:  # the proxy is of a kind that cannot be used
+            exchange.possibly_sent = False
+            raise
+        except NETWORK_ERRORS as error:
+            exchange.possibly_sent = not failed_before_sending(error)
+            raise TransientError(self._describe(error, exchange)) from None
+
+    async def aclose(self) -> None:
+        if self._http:
+            await self._http.aclose()
+
+    def _build(self, request: ProviderRequest, seconds: float) -> httpx.Request:
+        headers = self._headers
+        if request.headers:
+            headers = headers.copy()
+            headers.update(request.headers)
+        connect_seconds = min(_CONNECT_SECONDS, seconds * _CONNECT_SHARE_OF_DEADLINE)
+        return httpx.Request(
+            method="GET" if request.body is None else "POST",
+            url=_parse_url(self._provider.base_url + request.path),
+            headers=headers,
+            content=request.body,
+            extensions={"timeout": httpx.Timeout(None, connect=connect_seconds).as_dict()},
+        )
+
+    async def _receive(
+        self, response: httpx.Response, exchange: Exchange, listener: StreamListener | None
+    ) -> None:
+        """Record the response in `exchange`, with as much of its body as arrives."""
+        exchange.status = response.status_code
+        exchange.headers = response.headers
+        _check_encoding(response)
+        if not _is_event_stream(response):
+            listener = None
+        promised_bytes = _content_length(response)
+        body = bytearray()
+        forwarded_bytes = 0
         try:
             async for chunk in response.aiter_bytes():
-                if max(len(received) + len(chunk), promised) > MAX_REPLY_BYTES:
-                    received.clear()
+                if max(len(body) + len(chunk), promised_bytes) > MAX_REPLY_BYTES:
+                    body.clear()
                     raise TransientError(f"the reply is over the limit of {MAX_REPLY_BYTES:,} bytes")
-                received += chunk
+                body += chunk
                 if listener and b"\n" in chunk:  # whole lines, so that no key is split and missed
-                    start = told
-                    told = received.rindex(b"\n") + 1
-                    await listener(self._without_key(bytes(received[start:told])))
-            if listener and told < len(received):
-                await listener(self._without_key(bytes(received[told:])))
+                    end = body.rindex(b"\n") + 1
+                    await listener(self._without_key(bytes(body[forwarded_bytes:end])))
+                    forwarded_bytes = end
+            if listener and forwarded_bytes < len(body):
+                await listener(self._without_key(bytes(body[forwarded_bytes:])))
         finally:
-            exchange.body = self._without_key(bytes(received))
+            exchange.body = self._without_key(bytes(body))
 
-    def _without_key(self, text: bytes) -> bytes:
+    def _describe(self, error: Exception, exchange: Exchange) -> str:
+        cause = clean_text(str(error) or type(error).__name__)
+        cause = self._without_key(cause.encode()).decode()
+        if exchange.possibly_sent:
+            return f"the connection broke: {cause}"
+        return f"cannot reach {self._provider.base_url}: {cause}"
+
+    def _without_key(self, content: bytes) -> bytes:
         secret = self._provider.secret
-        return text.replace(secret, b"[key]") if secret else text
+        return content.replace(secret, b"[key]") if secret else content
+
+
+def _check_encoding(response: httpx.Response) -> None:
+    encoding = response.headers.get("content-encoding", "").lower()
+    if encoding not in _SAFE_ENCODINGS:
+        raise TransientError(f"the reply is packed as {one_line(encoding, 40)}, which is not taken")
+
+
+def _is_event_stream(response: httpx.Response) -> bool:
+    return response.is_success and "event-stream" in response.headers.get("content-type", "")
+
+
+def _content_length(response: httpx.Response) -> int:
+    length = response.headers.get("content-length", "")
+    return int(length) if length.isdecimal() else 0

@@ -1,19 +1,22 @@
-"""A vendor's own API, or any server that speaks like one: llama.cpp, vLLM and the like."""
+"""Adapters for a vendor's own API, or for any server that speaks like one, such as llama.cpp or vLLM."""
 
 import re
 from abc import abstractmethod
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from harness.adapters.documents import Document, objects_at, text_at
 from harness.adapters.http import price_list
 from harness.adapters.http.client import ProviderRequest
-from harness.adapters.http.errors import refusal
-from harness.adapters.http.exchange import Document, Exchange, objects_at, text_at
+from harness.adapters.http.errors import error_for
+from harness.adapters.http.exchange import Exchange
 from harness.adapters.http.formats import anthropic_messages, chat_completions, google_generate
-from harness.adapters.http.formats.base import ApiFormat, CappedRequest, ParsedReply, RequestLimits
+from harness.adapters.http.formats.base import ApiFormat, CappedRequest, RequestLimits
 from harness.adapters.http.formats.openai_responses import RESPONSES
 from harness.adapters.http.formats.prompt_size import as_json
+from harness.adapters.http.formats.reading import BillingInfo
 from harness.adapters.http.metered import MeteredAdapter, PricedRequest
+from harness.adapters.http.price_list import ListedModel
 from harness.adapters.links import Link
 from harness.adapters.messages import ModelRequest
 from harness.adapters.model_names import same_model
@@ -24,76 +27,90 @@ from harness.text import one_line
 
 # Some prices change with the hour, and a request may be billed by when it ends.
 _LONGEST_REQUEST = timedelta(hours=1)
+# Some servers have no list of models, and some keys may call models but not list them.
+_NO_MODEL_LIST_STATUSES = (403, 404, 405, 501)
 
 
-class Direct(MeteredAdapter):
-    _listing: str
+class DirectAdapter(MeteredAdapter):
+    """An adapter whose prices come from the route table or the bundled price list."""
+
+    _models_path: str
+    """The page that lists the server's models."""
 
     @abstractmethod
-    def _request(self, link: Link, query: ModelRequest) -> tuple[str, Document]:
-        """Its path and body, in the first of `wires`."""
+    def _write_request(self, link: Link, request: ModelRequest) -> tuple[str, Document]:
+        """Return the request's path and body, in the first of this adapter's formats."""
 
     async def probe(self, link: Link, image: bool = False) -> ProbeResult:
-        self.transport.check_key()
+        self.client.check_key()
         if image:
             raise UnavailableError("images are made only through OpenRouter")
-        listed = self._listed(link.model)
-        exchange = await self.transport.get(self._listing)
-        # Some servers have no listing, and some keys may call models but not list them.
-        if exchange.refused and exchange.status not in (403, 404, 405, 501):
-            raise refusal(exchange)
-        entries = objects_at(exchange.document, "data") or objects_at(exchange.document, "models")
-        served = [text_at(entry, "id") or text_at(entry, "name") for entry in entries]
-        if served and not any(
-            same_model(known, name) for known in _names(link.model, listed) for name in served
-        ):
+        names = self._names_of(link.model)
+        served = await self._served_models()
+        if served and not any(same_model(name, other) for name in names for other in served):
             raise UnavailableError(f"the server has no such model; it has {one_line(', '.join(served))}")
-        context = link.context_tokens or (listed.info.context_window if listed else None)
-        return ProbeResult(self._rates(link.model, datetime.now(UTC), 0, media=False), context)
+        rates = self._rates(link.model, at=datetime.now(UTC), prompt_tokens=0, has_media=False)
+        return ProbeResult(rates, link.context_tokens or self._listed_context(link.model))
 
     async def price(
-        self, api_format: ApiFormat, path: str, body: Document, bounded: CappedRequest
+        self, api_format: ApiFormat, path: str, body: Document, capped: CappedRequest
     ) -> PricedRequest:
-        model = bounded.model
-        demand = bounded.demand
+        prompt = capped.demand.prompt
+        has_media = prompt.opaque or prompt.images > 0
         now = datetime.now(UTC)
-        listed = self._listed(model)
-        media = demand.prompt.opaque or demand.prompt.images > 0
-        context = listed.info.context_window if listed else None
-        most = demand.input_tokens(context)
-        ceiling = Rates.dearest(self._rates(model, at, most, media) for at in (now, now + _LONGEST_REQUEST))
+
+        def rates(prompt_tokens: int, at: datetime = now) -> Rates:
+            return self._rates(capped.model, at=at, prompt_tokens=prompt_tokens, has_media=has_media)
+
+        context = self._listed_context(capped.model)
+        most_tokens = capped.demand.input_tokens(context)
+        dearest = Rates.dearest([rates(most_tokens), rates(most_tokens, at=now + _LONGEST_REQUEST)])
         return PricedRequest(
-            api_format,
-            ProviderRequest(path, as_json(body)),
-            ceiling.worst_case(demand, context),
-            lambda tokens: self._rates(model, now, tokens, media),
-            _names(model, listed),
+            request=ProviderRequest(path, as_json(body)),
+            reader=api_format.reader,
+            worst_case=dearest.worst_case(capped.demand, context),
+            rates=rates,
+            model_names=self._names_of(capped.model),
         )
 
-    async def _offer(self, link: Link, query: ModelRequest) -> PricedRequest:
-        if query.mode == "web" or query.wants_image:
+    async def _prepare(self, link: Link, request: ModelRequest) -> PricedRequest:
+        if request.mode == "web" or request.wants_image:
             raise UnavailableError("it cannot search the web or make images; OpenRouter can")
-        listed = self._listed(link.model)
-        needed = query.likely_prompt_tokens + query.max_output_tokens
-        context = link.context_tokens or (listed.info.context_window if listed else None)
+        self._check_context(link, request)
+        api_format = self.wires[0]
+        path, body = self._write_request(link, request)
+        if not api_format.paid_paths.fullmatch(path):
+            raise UnavailableError("that is not the name of a model")
+        capped = api_format.cap_request(path, body, RequestLimits(request.max_output_tokens), self.provider)
+        return await self.price(api_format, path, body, capped)
+
+    def _read_billing(self, priced: PricedRequest, exchange: Exchange) -> BillingInfo:
+        billing = super()._read_billing(priced, exchange)
+        # Proxies report 0 for a model that they cannot price, so a zero is not taken over our own price.
+        return replace(billing, cost=None) if billing.cost == 0 else billing
+
+    async def _served_models(self) -> list[str]:
+        """Fetch the names of the server's models. The list is empty if the server does not tell."""
+        exchange = await self.client.get(self._models_path)
+        if exchange.refused and exchange.status not in _NO_MODEL_LIST_STATUSES:
+            raise error_for(exchange)
+        entries = objects_at(exchange.document, "data") or objects_at(exchange.document, "models")
+        return [text_at(entry, "id") or text_at(entry, "name") for entry in entries]
+
+    def _check_context(self, link: Link, request: ModelRequest) -> None:
+        listed_context = self._listed_context(link.model)
+        context = link.context_tokens or listed_context
+        needed = request.likely_prompt_tokens + request.max_output_tokens
         if context and needed > context:
             raise PromptTooLongError(
                 f"prompt and reply need about {needed:,} tokens; its context is {context:,}"
             )
-        api_format = self.wires[0]
-        (path, body) = self._request(link, query)
-        if not api_format.paid.fullmatch(path):
-            raise UnavailableError("that is not the name of a model")
-        bounded = api_format.bound(path, body, RequestLimits(query.max_output_tokens), self.provider)
-        return await self.price(api_format, path, body, bounded)
 
-    def _receipt(self, offer: PricedRequest, exchange: Exchange) -> ParsedReply:
-        # Proxies report 0 for a model that they cannot price, so a zero is not taken over our own price.
-        receipt = offer.reader.receipt(exchange)
-        return receipt if receipt.cost else replace(receipt, cost=None)
+    def _listed(self, model: str) -> ListedModel | None:
+        """Return the model's entry in the price list, or None if the route table gives its price.
 
-    def _listed(self, model: str) -> price_list.Listed | None:
-        """None where the table gives the price."""
+        Raises `UnavailableError` if neither has a price.
+        """
         provider = self.provider
         if provider.declared_rates(model):
             return None
@@ -103,44 +120,57 @@ class Direct(MeteredAdapter):
             f'{model} has no price: add [prices."{provider.name}:{model}"] to the route table'
         )
 
-    def _rates(self, model: str, at: datetime, prompt_tokens: int, media: bool) -> Rates:
+    def _listed_context(self, model: str) -> int | None:
         listed = self._listed(model)
-        return listed.rates(at, prompt_tokens, media) if listed else self.provider.prices.get(model, FREE)
+        return listed.info.context_window if listed else None
+
+    def _names_of(self, model: str) -> tuple[str, ...]:
+        listed = self._listed(model)
+        return (model, listed.info.id) if listed else (model,)
+
+    def _rates(self, model: str, *, at: datetime, prompt_tokens: int, has_media: bool) -> Rates:
+        if listed := self._listed(model):
+            return listed.rates(at=at, prompt_tokens=prompt_tokens, has_media=has_media)
+        return self.provider.prices.get(model, FREE)
 
 
-def _names(model: str, listed: price_list.Listed | None) -> tuple[str, ...]:
-    return (model, listed.info.id) if listed else (model,)
+class OpenAIAdapter(DirectAdapter):
+    """The adapter for OpenAI's API, which several other vendors speak too."""
 
-
-class OpenAI(Direct):
     wires = (chat_completions.CHAT, RESPONSES)
-    lookups = re.compile("/models")
-    _listing = "/models"
+    free_paths = re.compile("/models")
+    _models_path = "/models"
 
-    def _request(self, link: Link, query: ModelRequest) -> tuple[str, Document]:
-        effort = {"reasoning_effort": link.effort} if link.effort else {}
-        return chat_completions.PATH, chat_completions.request(link, query, self.provider.json_mode) | effort
+    def _write_request(self, link: Link, request: ModelRequest) -> tuple[str, Document]:
+        body = chat_completions.write_request(link, request, json_mode=self.provider.json_mode)
+        if link.effort:
+            body["reasoning_effort"] = link.effort
+        return chat_completions.PATH, body
 
 
-class Anthropic(Direct):
+class AnthropicAdapter(DirectAdapter):
+    """The adapter for Anthropic's API."""
+
     wires = (anthropic_messages.MESSAGES,)
-    lookups = re.compile("/v1/models")
-    _listing = "/v1/models?limit=1000"
+    free_paths = re.compile("/v1/models")
+    _models_path = "/v1/models?limit=1000"
 
     def credentials(self) -> dict[str, str]:
         return {"x-api-key": self.provider.key, "anthropic-version": "2023-06-01"}
 
-    def _request(self, link: Link, query: ModelRequest) -> tuple[str, Document]:
-        return anthropic_messages.PATH, anthropic_messages.request(link, query)
+    def _write_request(self, link: Link, request: ModelRequest) -> tuple[str, Document]:
+        return anthropic_messages.PATH, anthropic_messages.write_request(link, request)
 
 
-class Google(Direct):
+class GoogleAdapter(DirectAdapter):
+    """The adapter for Google's Gemini API."""
+
     wires = (google_generate.GENERATE,)
-    lookups = re.compile("/v1(alpha|beta)?/models")
-    _listing = "/v1beta/models?pageSize=1000"
+    free_paths = re.compile("/v1(alpha|beta)?/models")
+    _models_path = "/v1beta/models?pageSize=1000"
 
     def credentials(self) -> dict[str, str]:
         return {"x-goog-api-key": self.provider.key}
 
-    def _request(self, link: Link, query: ModelRequest) -> tuple[str, Document]:
-        return google_generate.path_for(link.model), google_generate.request(link, query)
+    def _write_request(self, link: Link, request: ModelRequest) -> tuple[str, Document]:
+        return google_generate.path_for(link.model), google_generate.write_request(link, request)

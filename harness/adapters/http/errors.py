@@ -1,8 +1,10 @@
-"""Our name for a provider's error status."""
+"""Turning a provider's error response into the `LinkError` that tells the dispatcher what to do next."""
 
 import re
 
-from harness.adapters.http.exchange import Exchange, dig
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from harness.adapters.http.exchange import Exchange
 from harness.errors import (
     AccountError,
     BadRequestError,
@@ -11,8 +13,12 @@ from harness.errors import (
     TransientError,
     UnavailableError,
 )
-from harness.text import one_line
+from harness.text import clean_text, one_line
 
+_SEARCHED_BYTES = 20_000
+_LONGEST_DESCRIPTION = 400
+
+# Providers give one status to several faults, so the words of the body must tell them apart.
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|maximum context|prompt is too long|request too large for"
     r"|input token count.*exceeds|maximum prompt length|exceeded model token limit"
@@ -30,35 +36,66 @@ _WRONG_MODEL = re.compile(
 )
 
 
-def refusal(exchange: Exchange) -> LinkError:
+class _ErrorMetadata(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    raw: object = None
+    """What the provider behind OpenRouter answered."""
+
+
+class _ErrorObject(BaseModel):
+    """The usual shape of a reply's `error` field."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    message: object = None
+    metadata: _ErrorMetadata | None = None
+
+
+def error_for(exchange: Exchange) -> LinkError:
+    """Make the error for a response whose status is not 2xx."""
     status = exchange.status or 0
-    body = exchange.body[:20_000].decode(errors="replace")
+    body = _start_of_body(exchange)
     where = f" from {exchange.url}" if status in (404, 405) else ""
-    message = f"HTTP {status}{where}: {explain(exchange.document.get('error') or body)}"
+    message = f"HTTP {status}{where}: {describe_error(exchange.document.get('error') or body)}"
     if status == 429 and exchange.headers.get("x-should-retry") == "false":
-        return AccountError(message) if _BAD_ACCOUNT.search(body.lower()) else PromptTooLongError(message)
+        if _BAD_ACCOUNT.search(body.lower()):
+            return AccountError(message)
+        return PromptTooLongError(message)
     return classify(status, body, message, exchange.retry_after)
 
 
-def says_too_long(exchange: Exchange) -> bool:
-    return bool(_TOO_LONG.search(exchange.body[:20_000].decode(errors="replace").lower()))
-
-
 def classify(status: int, body: str, message: str, retry_after: float = 0) -> LinkError:
-    said = body.lower()
-    if status in (400, 413, 422, 429) and _TOO_LONG.search(said):
+    """Choose the kind of error from an HTTP status and the words of its body, and give it `message`."""
+    words = body.lower()
+    if status in (400, 413, 422, 429) and _TOO_LONG.search(words):
         return PromptTooLongError(message)
-    if "in_flight_budget_exhausted" in said or (status in (400, 403) and _MODERATED.search(said)):
+    if "in_flight_budget_exhausted" in words or (status in (400, 403) and _MODERATED.search(words)):
         return TransientError(message, retry_after)
-    if status in (401, 402) or (status in (400, 403, 429) and _BAD_ACCOUNT.search(said)):
+    if status in (401, 402) or (status in (400, 403, 429) and _BAD_ACCOUNT.search(words)):
         return AccountError(message)
     if status in (408, 429) or status >= 500:
         return TransientError(message, retry_after)
-    if status in (400, 413, 422) and not _WRONG_MODEL.search(said):
+    if status in (400, 413, 422) and not _WRONG_MODEL.search(words):
         return BadRequestError(message)
     return UnavailableError(message)
 
 
-def explain(error: object) -> str:
-    parts = [dig(error, "message"), dig(error, "metadata", "raw")]
-    return one_line(": ".join(str(part) for part in parts if part) or str(error), 400)
+def says_too_long(exchange: Exchange) -> bool:
+    """Whether the response says that the prompt does not fit the model's context."""
+    return bool(_TOO_LONG.search(_start_of_body(exchange).lower()))
+
+
+def describe_error(error: object) -> str:
+    """Put a reply's `error` field in one line. One with no message, or of another shape, is shown whole."""
+    try:
+        parsed = _ErrorObject.model_validate(error)
+    except ValidationError:
+        parsed = _ErrorObject()
+    parts = [parsed.message, parsed.metadata.raw if parsed.metadata else None]
+    description = ": ".join(str(part) for part in parts if part)
+    return one_line(description or str(error), _LONGEST_DESCRIPTION)
+
+
+def _start_of_body(exchange: Exchange) -> str:
+    return clean_text(exchange.body[:_SEARCHED_BYTES])

@@ -1,118 +1,68 @@
-"""One HTTP exchange with a provider, and reading values out of it."""
+"""The record of one HTTP request to a provider, and of its response."""
 
-import json
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from decimal import Decimal
 from email.utils import parsedate_to_datetime
 from functools import cached_property
-from typing import Any
 
 import httpx
 
-from harness.text import one_line
+from harness.adapters.documents import TOO_DEEP, Document, parse_event, parse_json
+from harness.adapters.documents import count_at as count_at  # until its importers move
+from harness.adapters.documents import dig as dig  # until its importers move
+from harness.adapters.documents import name_at as name_at  # until its importers move
+from harness.adapters.documents import objects_at as objects_at  # until its importers move
+from harness.adapters.documents import text_at as text_at  # until its importers move
 
-Document = dict[str, Any]
-
-MAX_NESTING = 200
-_TOO_DEEP = object()
-_MAX_TOKENS = 10**9
+__all__ = ["Document", "Exchange", "parse_json"]  # until its importers move
 
 
 @dataclass
 class Exchange:
-    """Filled in as it happens, so that it still tells how far a broken exchange got."""
+    """One request and its response. It is filled in as they happen, so it tells how far a broken one got."""
 
     url: httpx.URL | None = None
-    sent: bool = False
+    possibly_sent: bool = False
+    """False only if the provider certainly never got the request, and so cannot bill for it."""
     status: int | None = None
     headers: httpx.Headers = field(default_factory=httpx.Headers)
     body: bytes = b""
 
     @cached_property
-    def _parsed(self) -> Any:
+    def _parsed(self) -> object:
         return parse_json(self.body)
 
     @property
     def document(self) -> Document:
-        """The body as a JSON object, or an empty one."""
+        """The body as a JSON object, or an empty one if the body is anything else."""
         return self._parsed if isinstance(self._parsed, dict) else {}
 
     @property
     def too_deep(self) -> bool:
-        return self._parsed is _TOO_DEEP
+        """Whether the body is JSON that is nested too deep to read."""
+        return self._parsed is TOO_DEEP
 
     @cached_property
     def events(self) -> list[Document]:
-        """The objects of a stream: server-sent events, or one JSON array."""
-        if not isinstance(found := self._parsed, list):
-            found = [event_in(line) for line in self.body.splitlines()]
-        return [event for event in found if isinstance(event, dict)]
+        """The objects of a streamed body, which is server-sent events or one JSON array."""
+        if isinstance(self._parsed, list):
+            events = self._parsed
+        else:
+            events = [parse_event(line) for line in self.body.splitlines()]
+        return [event for event in events if isinstance(event, dict)]
 
     @property
     def refused(self) -> bool:
+        """Whether the provider answered with a status other than 2xx."""
         return self.status is not None and not httpx.codes.is_success(self.status)
 
     @property
     def retry_after(self) -> float:
+        """The seconds that the provider asks us to wait, which it may give as a number or as a date."""
         header = self.headers.get("retry-after", "")
-        for seconds in (float, lambda date: parsedate_to_datetime(date).timestamp() - time.time()):
-            with suppress(ValueError):
-                return max(0.0, float(seconds(header)))
+        with suppress(ValueError):
+            return max(0.0, float(header))
+        with suppress(ValueError):
+            return max(0.0, parsedate_to_datetime(header).timestamp() - time.time())
         return 0
-
-
-def parse_json(text: bytes, fractions: type[Decimal | float] = Decimal) -> Any:
-    """What is not JSON, or is nested too deep, gives no object and no list."""
-    try:
-        parsed = json.loads(text, parse_float=fractions)
-    except RecursionError:
-        return _TOO_DEEP
-    except (ValueError, ArithmeticError):
-        return None
-    may_be_deep = text.count(b"[") + text.count(b"{") > MAX_NESTING
-    return _TOO_DEEP if may_be_deep and _depth(parsed) > MAX_NESTING else parsed
-
-
-def _depth(value: object) -> int:
-    depth = 0
-    level = list[Any]([value])
-    while level := [item for item in level if isinstance(item, dict | list)]:
-        depth += 1
-        level = [item for node in level for item in (node.values() if isinstance(node, dict) else node)]
-    return depth
-
-
-def event_in(line: bytes) -> Any:
-    return parse_json(line.removeprefix(b"data:")) if line.startswith(b"data:") else None
-
-
-def dig(document: object, *path: str | int) -> Any:
-    """The value at `path`, or None where the document has another shape."""
-    for key in path:
-        if isinstance(document, dict):
-            document = document.get(key)
-        elif isinstance(document, list) and isinstance(key, int) and key < len(document):
-            document = document[key]
-        else:
-            return None
-    return document
-
-
-def objects_at(document: object, *path: str | int) -> list[Document]:
-    found = dig(document, *path)
-    return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
-
-
-def count_at(document: object, *path: str | int) -> int | None:
-    count = dig(document, *path)
-    return count if type(count) is int and 0 <= count <= _MAX_TOKENS else None
-
-
-def text_at(document: object, *path: str | int) -> str:
-    return text if isinstance(text := dig(document, *path), str) else ""
-
-
-def name_at(document: object, *path: str | int) -> str | None:
-    return one_line(text_at(document, *path)) or None

@@ -1,4 +1,7 @@
-"""The order that every request keeps, ours or a CLI's: reserve, send, settle, and only then read it."""
+"""The base of every HTTP adapter: reserve a request's worst case, send it, and settle what it cost.
+
+Our own requests and those that come through the gateway all go through `MeteredAdapter.send_metered`.
+"""
 
 import asyncio
 import re
@@ -6,11 +9,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import NamedTuple
 
-from harness.adapters.http.client import Listener, ProviderClient, ProviderRequest
-from harness.adapters.http.exchange import Document, Exchange, name_at
-from harness.adapters.http.formats.base import ApiFormat, CappedRequest, ParsedReply, ReplyReader
+from harness.adapters.documents import Document
+from harness.adapters.http.client import ProviderClient, ProviderRequest, StreamListener
+from harness.adapters.http.exchange import Exchange
+from harness.adapters.http.formats.base import ApiFormat, CappedRequest
+from harness.adapters.http.formats.reading import BillingInfo, ReplyReader
 from harness.adapters.links import Link, Provider
 from harness.adapters.messages import ModelReply, ModelRequest
 from harness.adapters.model_names import same_model
@@ -20,135 +24,166 @@ from harness.ledger.accounts import Basis, Settlement
 from harness.runtime.account import AttemptAccount
 from harness.spend.money import nanos
 from harness.spend.prices import Rates
+from harness.text import one_line
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PricedRequest:
-    """A request that is ready to send, with its price."""
+    """A request that is ready to send, with its price and the reader for its reply."""
 
-    reader: ReplyReader
     request: ProviderRequest
+    reader: ReplyReader
     worst_case: Decimal
+    """The most that the request can cost, in USD."""
     rates: Callable[[int], Rates]
-    """For a prompt of so many tokens."""
+    """Gives the rates for a prompt of so many tokens."""
     model_names: tuple[str, ...]
-    room: int | None = None
+    """The names of the model that was priced. The first is the one in the request."""
+    fitted_output_limit: int | None = None
     """The output limit, where it was held to what the prompt leaves of the context."""
 
-    def covers(self, model: str | None) -> bool:
+    def is_priced_for(self, model: str | None) -> bool:
+        """Whether the price holds for the model that answered. A reply that names none is trusted."""
         return model is None or any(same_model(model, name) for name in self.model_names)
 
 
-class SettledExchange(NamedTuple):
-    receipt: ParsedReply
+@dataclass(frozen=True)
+class SettledExchange:
+    """The outcome of a request whose cost is in the ledger."""
+
+    billing: BillingInfo
     reply: ModelReply | LinkError
+    """The reply, or the error that says why it cannot be used."""
 
 
 class MeteredAdapter(ABC):
+    """Reaches the models of one HTTP provider. A subclass writes and prices requests; this sends them."""
+
     wires: Sequence[ApiFormat] = ()
-    """Those that the gateway may pass on to it."""
-    lookups: re.Pattern[str] | None = None
-    """The paths that the gateway may GET from it, which cost nothing."""
+    """The formats in which the gateway may pass on requests to this provider."""
+    free_paths: re.Pattern[str] | None = None
+    """The paths that cost nothing, and that the gateway may therefore GET."""
 
     def __init__(self, provider: Provider) -> None:
         self.provider = provider
-        self.transport = ProviderClient(provider, self.credentials())
+        self.client = ProviderClient(provider, self.credentials())
         self._slots = asyncio.Semaphore(provider.max_concurrent)
 
     def credentials(self) -> dict[str, str]:
+        """Return the headers that carry the provider's key."""
         return {"authorization": f"Bearer {self.provider.key}"} if self.provider.key else {}
 
     @abstractmethod
-    async def probe(self, link: Link, image: bool = False) -> ProbeResult: ...
+    async def probe(self, link: Link, image: bool = False) -> ProbeResult:
+        """Check, at no cost, that the link could answer, with text or else with an image."""
+
+    @abstractmethod
+    async def _prepare(self, link: Link, request: ModelRequest) -> PricedRequest:
+        """Write one of our own requests in the provider's format, and price it."""
+
+    async def quote(self, link: Link, request: ModelRequest) -> int:
+        """Return the most that the request can cost, in nano-dollars."""
+        self.client.check_key()
+        priced = await self._prepare(link, request)
+        return nanos(priced.worst_case)
+
+    async def complete(self, link: Link, request: ModelRequest, account: AttemptAccount) -> ModelReply:
+        """Send one of our own requests, and return its reply or raise a `LinkError`."""
+        self.client.check_key()
+        priced = await self._prepare(link, request)
+        settled = await self.send_metered(priced, Exchange(), account, seconds=request.timeout_seconds)
+        if isinstance(settled.reply, LinkError):
+            raise settled.reply
+        return settled.reply
 
     async def price(
-        self, api_format: ApiFormat, path: str, body: Document, bounded: CappedRequest
+        self, api_format: ApiFormat, path: str, body: Document, capped: CappedRequest
     ) -> PricedRequest:
-        """For a request that somebody else wrote, in one of `wires`."""
+        """Price a request that is already written and capped, such as one from the gateway."""
         raise UnavailableError("the gateway does not speak its API")
 
-    async def fit(
+    async def fit_to_context(
         self,
+        priced: PricedRequest,
+        *,
         api_format: ApiFormat,
         body: Document,
-        asked: CappedRequest,
-        offer: PricedRequest,
+        output_tokens: int,
         account: AttemptAccount,
         seconds: float,
     ) -> PricedRequest:
-        """Somebody else's request, made safe for a server that cuts prompts. Most refuse by themselves."""
-        return offer
+        """Make a request from the gateway safe for a server that cuts long prompts without saying so.
 
-    @abstractmethod
-    async def _offer(self, link: Link, query: ModelRequest) -> PricedRequest: ...
-
-    def _receipt(self, offer: PricedRequest, exchange: Exchange) -> ParsedReply:
-        return offer.reader.receipt(exchange)
-
-    async def quote(self, link: Link, query: ModelRequest) -> int:
-        self.transport.check_key()
-        return nanos((await self._offer(link, query)).worst_case)
-
-    async def complete(self, link: Link, query: ModelRequest, account: AttemptAccount) -> ModelReply:
-        self.transport.check_key()
-        bought = await self.send_metered(
-            await self._offer(link, query), Exchange(), account, query.timeout_seconds
-        )
-        if isinstance(bought.reply, LinkError):
-            raise bought.reply
-        return bought.reply
+        Most servers refuse a prompt that is too long, so by default there is nothing to do.
+        """
+        return priced
 
     async def send_metered(
         self,
-        offer: PricedRequest,
+        priced: PricedRequest,
         exchange: Exchange,
         account: AttemptAccount,
+        *,
         seconds: float,
-        listener: Listener | None = None,
+        listener: StreamListener | None = None,
     ) -> SettledExchange:
+        """Reserve, send and settle one request. It is settled however the sending ends."""
         async with self._slots:
-            hold = await account.reserve(nanos(offer.worst_case), offer.request.body or b"")
+            reservation = await account.reserve(nanos(priced.worst_case), priced.request.body or b"")
             try:
-                await self.transport.send(exchange, offer.request, seconds, listener)
+                await self.client.send(priced.request, exchange, seconds=seconds, listener=listener)
             finally:
-                receipt = self._receipt(offer, exchange)
-                reply = _read(offer, exchange, receipt)
-                kept = reply.to_json() if account.step and isinstance(reply, ModelReply) else None
-                await account.settle(hold, _settlement(offer, exchange, receipt), kept)
-        return SettledExchange(receipt, reply)
-
-    async def _note_unsent(self, offer: PricedRequest, account: AttemptAccount) -> None:
-        """Put in the ledger an attempt that failed before its request could leave."""
-        hold = await account.reserve(nanos(offer.worst_case), offer.request.body or b"")
-        await account.settle(hold, _settlement(offer, Exchange(), ParsedReply()))
+                billing = self._read_billing(priced, exchange)
+                reply = _read_reply(priced, exchange, billing)
+                stored_reply = reply.to_json() if account.step and isinstance(reply, ModelReply) else None
+                await account.settle(reservation, _settlement(priced, exchange, billing), stored_reply)
+        return SettledExchange(billing, reply)
 
     async def aclose(self) -> None:
-        await self.transport.aclose()
+        await self.client.aclose()
+
+    def _read_billing(self, priced: PricedRequest, exchange: Exchange) -> BillingInfo:
+        """Read what the response says of its cost. A subclass may adjust that, and must never raise."""
+        return priced.reader.read_billing(exchange)
+
+    async def _record_unsent(self, priced: PricedRequest, account: AttemptAccount) -> None:
+        """Put in the ledger an attempt that failed before its request could leave."""
+        reservation = await account.reserve(nanos(priced.worst_case), priced.request.body or b"")
+        await account.settle(reservation, _settlement(priced, Exchange(), BillingInfo()))
 
 
-def _read(offer: PricedRequest, exchange: Exchange, receipt: ParsedReply) -> ModelReply | LinkError:
-    if not exchange.refused and not offer.covers(receipt.model):
-        return UnavailableError(f"answered as {receipt.model}, which is not in the chain")
+def _read_reply(priced: PricedRequest, exchange: Exchange, billing: BillingInfo) -> ModelReply | LinkError:
+    """Read the reply. An error is returned and not raised, since the request must be settled first."""
+    if not exchange.refused and not priced.is_priced_for(billing.model):
+        return UnavailableError(f"answered as {billing.model}, which is not in the chain")
     try:
-        return replace(offer.reader.reply(exchange), model=receipt.model)
-    except LinkError as fault:
-        return fault
+        reply = priced.reader.read_reply(exchange)
+    except LinkError as error:
+        return error
+    return replace(reply, model=billing.model)
 
 
-def _settlement(offer: PricedRequest, exchange: Exchange, receipt: ParsedReply) -> Settlement:
-    basis: Basis
-    if receipt.cost is not None:
-        basis = "billed"
-        cost = receipt.cost
-    elif not exchange.sent or exchange.refused:
-        basis = "released"
-        cost = Decimal(0)
-    elif receipt.usage and offer.covers(receipt.model):
-        basis = "computed"
-        cost = offer.rates(receipt.usage.input_tokens).cost(receipt.usage, receipt.extras)
-    else:
-        basis = "assumed"
-        cost = offer.worst_case
-    generation = receipt.generation_id or name_at(dict(exchange.headers), "x-generation-id")
-    origin = (receipt.model, generation, exchange.status)
-    return Settlement(basis, nanos(cost), receipt.usage, *origin, exchange.body or None)
+def _settlement(priced: PricedRequest, exchange: Exchange, billing: BillingInfo) -> Settlement:
+    basis, cost = _cost(priced, exchange, billing)
+    generation_id = billing.generation_id or one_line(exchange.headers.get("x-generation-id", ""))
+    return Settlement(
+        basis=basis,
+        cost=nanos(cost),
+        usage=billing.usage,
+        answered_by=billing.model,
+        generation_id=generation_id or None,
+        http_status=exchange.status,
+        reply=exchange.body or None,
+    )
+
+
+def _cost(priced: PricedRequest, exchange: Exchange, billing: BillingInfo) -> tuple[Basis, Decimal]:
+    """Decide what to charge, in USD, from the best evidence that there is."""
+    if billing.cost is not None:
+        return "billed", billing.cost
+    if not exchange.possibly_sent or exchange.refused:
+        return "released", Decimal(0)
+    if billing.usage and priced.is_priced_for(billing.model):
+        rates = priced.rates(billing.usage.input_tokens)
+        return "computed", rates.cost(billing.usage, billing.extras)
+    return "assumed", priced.worst_case

@@ -11,52 +11,74 @@ from harness.adapters.model_names import same_model
 from harness.spend.prices import CACHE_WRITE_MARKUP, PER_MILLION, Rates
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo
+    from genai_prices.types import ModelInfo, TieredPrices
 
-_SAME_PRICE = re.compile(r"-(0|latest|customtools|preview(-\d\d-\d\d)?)$")
-# These run searches of their own, or bill for output that is not text.
+_PER_THOUSAND = 1000
+_SUFFIX_WITH_SAME_PRICE = re.compile(r"-(0|latest|customtools|preview(-\d\d-\d\d)?)$")
+# These models run searches of their own, or bill for output that is not text.
 _UNBOUNDED_NAME = re.compile(r"search|multi-agent")
-_UNBOUNDED_KEYS = ("output_image_mtok", "output_audio_mtok", "output_video_mtok", "audio_hours")
+_UNBOUNDED_PRICES = ("output_image_mtok", "output_audio_mtok", "output_video_mtok", "audio_hours")
+_MEDIA_PRICES = ("input_audio_mtok", "input_image_mtok", "input_video_mtok")
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedModel:
+    """A model's entry in the price list."""
+
     info: "ModelInfo"
 
-    def rates(self, at: datetime, prompt_tokens: int, media: bool) -> Rates:
-        """With `media`, all input is priced as the dearest kind, since not every reply tells them apart."""
+    def rates(self, *, at: datetime, prompt_tokens: int, has_media: bool) -> Rates:
+        """Return the rates at that time, for a prompt of that size.
+
+        With media, all input is priced as the dearest kind, since not every reply tells the kinds apart.
+        """
         prices = vars(self.info.get_prices(at))
 
-        def rate(key: str) -> Decimal:
-            if (price := prices.get(key)) is None or isinstance(price, Decimal):
-                return price or Decimal(0)
-            return Decimal([price.base, *(t.price for t in price.tiers if prompt_tokens > t.start)][-1])
+        def rate(name: str) -> Decimal:
+            return _price_at_size(prices.get(name), prompt_tokens)
 
-        kinds = ("input", "input_audio", "input_image", "input_video") if media else ("input",)
-        prompt = max(rate(f"{kind}_mtok") for kind in kinds)
+        input_rate = rate("input_mtok")
+        if has_media:
+            input_rate = max(input_rate, *map(rate, _MEDIA_PRICES))
         return Rates(
-            input=prompt / PER_MILLION,
+            input=input_rate / PER_MILLION,
             output=rate("output_mtok") / PER_MILLION,
-            cache_read=(rate("cache_read_mtok") or prompt) / PER_MILLION,
-            cache_write=(rate("cache_write_mtok") or prompt * CACHE_WRITE_MARKUP) / PER_MILLION,
-            request=rate("requests_kcount") / 1000,
-            search=rate("web_searches_kcount") / 1000,
+            cache_read=(rate("cache_read_mtok") or input_rate) / PER_MILLION,
+            cache_write=(rate("cache_write_mtok") or input_rate * CACHE_WRITE_MARKUP) / PER_MILLION,
+            request=rate("requests_kcount") / _PER_THOUSAND,
+            search=rate("web_searches_kcount") / _PER_THOUSAND,
         )
 
 
 @lru_cache(maxsize=1000)
-def look_up(vendor: str, model: str) -> Listed | None:
+def look_up(vendor: str, model: str) -> ListedModel | None:
+    """Find a model's entry. Returns None if it has none of its own, or if its cost cannot be bounded."""
     from genai_prices.data_snapshot import get_snapshot  # late, since it is slow to import
 
     try:
-        info = get_snapshot().find_provider_model(model, None, vendor, None)[1]
+        _, info = get_snapshot().find_provider_model(model, None, vendor, None)
     except LookupError:
         return None
     # The list matches by prefix, which would give a dearer "-fast" or a new "-6" the plain model's price.
-    by_prefix = info.is_match(f"{model}-anything")
-    if by_prefix and not same_model(_SAME_PRICE.sub("", model), _SAME_PRICE.sub("", info.id)):
+    matches_by_prefix = info.is_match(f"{model}-anything")
+    if matches_by_prefix and not same_model(_without_suffix(model), _without_suffix(info.id)):
         return None
     prices = vars(info.get_prices(datetime.now().astimezone()))
-    if _UNBOUNDED_NAME.search(model) or any(prices.get(key) for key in _UNBOUNDED_KEYS):
+    if _UNBOUNDED_NAME.search(model) or any(prices.get(name) for name in _UNBOUNDED_PRICES):
         return None
-    return Listed(info) if prices.get("input_mtok") and prices.get("output_mtok") else None
+    if not prices.get("input_mtok") or not prices.get("output_mtok"):
+        return None
+    return ListedModel(info)
+
+
+def _price_at_size(price: "Decimal | TieredPrices | None", prompt_tokens: int) -> Decimal:
+    if price is None:
+        return Decimal(0)
+    if isinstance(price, Decimal):
+        return price
+    tiers_reached = [tier for tier in price.tiers if prompt_tokens > tier.start]
+    return Decimal(tiers_reached[-1].price if tiers_reached else price.base)
+
+
+def _without_suffix(model: str) -> str:
+    return _SUFFIX_WITH_SAME_PRICE.sub("", model)

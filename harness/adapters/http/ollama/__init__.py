@@ -1,1 +1,1 @@
-"""The adapter for local servers, which may be Ollama."""
+"""The adapters for servers that speak a vendor's API at another address, and so may be Ollama."""

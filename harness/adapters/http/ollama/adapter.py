@@ -1,4 +1,4 @@
-"""A server that is at no vendor's address, and so may be Ollama.
+"""Adapters for a server that is at no vendor's address, and so may be Ollama.
 
 On OpenAI's and Anthropic's routes, Ollama cuts a prompt to fit its context, and answers as if it had read it
 all. So our requests go by its own route, and other programs' prompts are measured there before they are sent.
@@ -6,18 +6,19 @@ all. So our requests go by its own route, and other programs' prompts are measur
 
 import asyncio
 from dataclasses import replace
-from functools import partial
 
+from harness.adapters.documents import Document
 from harness.adapters.http.client import ProviderRequest
-from harness.adapters.http.direct import Anthropic, Direct, OpenAI
-from harness.adapters.http.exchange import Document, Exchange
-from harness.adapters.http.formats import ollama_chat
-from harness.adapters.http.formats.base import ApiFormat, CappedRequest, RequestLimits
-from harness.adapters.http.formats.ollama_prompts import prompt_in
+from harness.adapters.http.direct import AnthropicAdapter, DirectAdapter, OpenAIAdapter
+from harness.adapters.http.exchange import Exchange
+from harness.adapters.http.formats.base import ApiFormat, RequestLimits
+from harness.adapters.http.formats.ollama_chat.conversion import convert_prompt
+from harness.adapters.http.formats.ollama_chat.reply import OLLAMA_READER
+from harness.adapters.http.formats.ollama_chat.request import write_request
 from harness.adapters.http.formats.prompt_size import as_json
 from harness.adapters.http.metered import PricedRequest
-from harness.adapters.http.ollama.context_room import room_for_reply
-from harness.adapters.http.ollama.lookups import Lookups, Ollama
+from harness.adapters.http.ollama.context_room import TrialSender, room_for_reply
+from harness.adapters.http.ollama.server_info import OllamaVersion, ServerInfo
 from harness.adapters.links import Link, Provider
 from harness.adapters.messages import ModelReply, ModelRequest
 from harness.errors import TransientError
@@ -25,83 +26,105 @@ from harness.ledger.accounts import Usage
 from harness.runtime.account import AttemptAccount
 from harness.spend.prices import Extras
 
-_RECOGNITION_SECONDS = 5
+_DETECTION_SECONDS = 5
 
 
-class _MayBeOllama(Direct):
+class _OllamaAwareAdapter(DirectAdapter):
+    """A direct adapter that finds out, before its first request, whether its server is Ollama."""
+
     def __init__(self, provider: Provider) -> None:
         super().__init__(provider)
-        self._lookups = Lookups(self.transport, provider.base_url)
-        self._ollama: Ollama | None = None
-        self._recognised = False
-        self._recognising = asyncio.Lock()
+        self._server = ServerInfo(self.client, provider.base_url)
+        self._detection_done = False
+        self._detection_lock = asyncio.Lock()
+        self._ollama_version: OllamaVersion | None = None
 
-    async def complete(self, link: Link, query: ModelRequest, account: AttemptAccount) -> ModelReply:
-        self.transport.check_key()
-        if not self._recognised:
-            offer = await self._offer(link, query)
+    async def complete(self, link: Link, request: ModelRequest, account: AttemptAccount) -> ModelReply:
+        self.client.check_key()
+        if not self._detection_done:
+            priced = await self._prepare(link, request)
             try:
-                await self._recognise(query.timeout_seconds)
+                await self._detect_ollama(request.timeout_seconds)
             except TransientError:
-                await self._note_unsent(offer, account)
+                await self._record_unsent(priced, account)
                 raise
-        if self._ollama and not self._ollama.can_refuse:
-            buy = partial(self._buy_trial, await self._offer(link, query), account, query.timeout_seconds)
-            prompt = ollama_chat.request(link, query)
-            room = await room_for_reply(self._ollama, self._lookups, buy, prompt, query.max_output_tokens)
-            query = replace(query, max_output_tokens=room)
-        return await super().complete(link, query, account)
+        version = self._ollama_version
+        if version and not version.can_refuse:
+            priced = await self._prepare(link, request)
+            room = await room_for_reply(
+                write_request(link, request),
+                wanted_tokens=request.max_output_tokens,
+                version=version,
+                server=self._server,
+                send_trial=self._trial_sender(priced, account, request.timeout_seconds),
+            )
+            request = replace(request, max_output_tokens=room)
+        return await super().complete(link, request, account)
 
-    async def fit(
+    async def fit_to_context(
         self,
+        priced: PricedRequest,
+        *,
         api_format: ApiFormat,
         body: Document,
-        asked: CappedRequest,
-        offer: PricedRequest,
+        output_tokens: int,
         account: AttemptAccount,
         seconds: float,
     ) -> PricedRequest:
-        if not (ollama := await self._recognise(seconds)):
-            return offer
-        buy = partial(self._buy_trial, offer, account, seconds)
-        wanted = asked.demand.output_tokens
-        room = await room_for_reply(ollama, self._lookups, buy, prompt_in(api_format, body), wanted)
-        # Ollama ignores max_completion_tokens. The search has been allowed or refused already.
-        provider = replace(self.provider, output_limit_field="max_tokens")
-        api_format.bound(offer.request.path, body, RequestLimits(room, may_search=True), provider)
-        request = replace(offer.request, body=as_json(body))
-        return replace(offer, request=request, room=room)
+        """If the server is Ollama, refuse a prompt that does not fit, and hold the reply to the room left."""
+        version = await self._detect_ollama(seconds)
+        if not version:
+            return priced
+        room = await room_for_reply(
+            convert_prompt(api_format, body),
+            wanted_tokens=output_tokens,
+            version=version,
+            server=self._server,
+            send_trial=self._trial_sender(priced, account, seconds),
+        )
+        provider = replace(self.provider, output_limit_field="max_tokens")  # Ollama ignores the other name
+        limits = RequestLimits(room, may_search=True)  # a search has been allowed or refused already
+        api_format.cap_request(priced.request.path, body, limits, provider)
+        request = replace(priced.request, body=as_json(body))
+        return replace(priced, request=request, fitted_output_limit=room)
 
-    async def _offer(self, link: Link, query: ModelRequest) -> PricedRequest:
-        offer = await super()._offer(link, query)
-        return self._on_own_route(offer, ollama_chat.request(link, query)) if self._ollama else offer
+    async def _prepare(self, link: Link, request: ModelRequest) -> PricedRequest:
+        priced = await super()._prepare(link, request)
+        if self._ollama_version:
+            return self._on_ollamas_route(priced, write_request(link, request))
+        return priced
 
-    async def _recognise(self, seconds: float) -> Ollama | None:
-        if not self._recognised:
-            async with self._recognising:
-                if not self._recognised:
-                    patience = min(seconds, _RECOGNITION_SECONDS)
-                    self._ollama = await self._lookups.recognise(self._listing, patience)
-                    self._recognised = True
-        return self._ollama
+    async def _detect_ollama(self, seconds: float) -> OllamaVersion | None:
+        """Return Ollama's version, or None for another server. The server is asked until it has told once."""
+        async with self._detection_lock:
+            if not self._detection_done:
+                seconds = min(seconds, _DETECTION_SECONDS)
+                self._ollama_version = await self._server.detect_ollama(self._models_path, seconds)
+                self._detection_done = True
+        return self._ollama_version
 
-    async def _buy_trial(
-        self, offer: PricedRequest, account: AttemptAccount, seconds: float, body: Document, padding: int
-    ) -> Exchange:
-        """It is reserved as the real request is, with its padding on top. Its reply is not the step's."""
-        more = offer.rates(padding).cost(Usage(padding, 0), Extras())
-        trial = replace(self._on_own_route(offer, body), worst_case=offer.worst_case + more)
-        await self.send_metered(trial, exchange := Exchange(), replace(account, step=None), seconds)
-        return exchange
+    def _trial_sender(self, priced: PricedRequest, account: AttemptAccount, seconds: float) -> TrialSender:
+        """Make the function that sends trials. Each is reserved as the real request is, plus its padding."""
+        trial_account = replace(account, step=None)  # a trial's reply must not be kept as the step's
 
-    def _on_own_route(self, offer: PricedRequest, body: Document) -> PricedRequest:
-        request = ProviderRequest(f"{self._lookups.root}api/chat", as_json(body))
-        return replace(offer, reader=ollama_chat.READER, request=request)
+        async def send_trial(body: Document, padding_bytes: int) -> Exchange:
+            padding_cost = priced.rates(padding_bytes).cost(Usage(padding_bytes, 0), Extras())
+            trial = replace(self._on_ollamas_route(priced, body), worst_case=priced.worst_case + padding_cost)
+            exchange = Exchange()
+            await self.send_metered(trial, exchange, trial_account, seconds=seconds)
+            return exchange
+
+        return send_trial
+
+    def _on_ollamas_route(self, priced: PricedRequest, body: Document) -> PricedRequest:
+        """Return a request with the same price that posts `body` to Ollama's own chat route."""
+        request = ProviderRequest(f"{self._server.root}api/chat", as_json(body))
+        return replace(priced, reader=OLLAMA_READER, request=request)
 
 
-class LikeOpenAI(_MayBeOllama, OpenAI):
-    """Any server that speaks OpenAI's API."""
+class OpenAICompatibleAdapter(_OllamaAwareAdapter, OpenAIAdapter):
+    """The adapter for any server that speaks OpenAI's API."""
 
 
-class LikeAnthropic(_MayBeOllama, Anthropic):
-    """Any server that speaks Anthropic's API."""
+class AnthropicCompatibleAdapter(_OllamaAwareAdapter, AnthropicAdapter):
+    """The adapter for any server that speaks Anthropic's API."""

@@ -1,76 +1,110 @@
-"""Measuring the room that a prompt leaves in Ollama's context, by having Ollama read it first."""
+"""Measuring how much of Ollama's context a prompt leaves for the reply.
+
+Ollama has no route that counts tokens. So it is sent a trial: the same prompt, with a reply of one token.
+"""
 
 from collections.abc import Awaitable, Callable
 
+from harness.adapters.documents import Document, count_at
 from harness.adapters.http.errors import says_too_long
-from harness.adapters.http.exchange import Document, Exchange, count_at
-from harness.adapters.http.formats.ollama_chat import READER, too_long
+from harness.adapters.http.exchange import Exchange
+from harness.adapters.http.formats.ollama_chat.reply import OLLAMA_READER, too_long_error
 from harness.adapters.http.formats.prompt_size import as_json
-from harness.adapters.http.ollama.lookups import Lookups, Ollama
+from harness.adapters.http.ollama.server_info import OllamaVersion, ServerInfo
 from harness.errors import TransientError, UnavailableError
 
 # For what a template may add to the real request, such as its switch for thinking.
 _SPARE_TOKENS = 32
+_NO_PADDING = 0
 
-Buy = Callable[[Document, int], Awaitable[Exchange]]
+TrialSender = Callable[[Document, int], Awaitable[Exchange]]
 """Sends a body to /api/chat through the gate. It is also told how many bytes of the body are padding."""
 
 
-async def room_for_reply(ollama: Ollama, lookups: Lookups, buy: Buy, prompt: Document, wanted: int) -> int:
-    """The longest reply, up to `wanted`, that pushes none of the prompt out. Raises if there is no room."""
-    options = prompt.get("options", {}) | {"num_predict": 1}
-    trial: Document = prompt | {"options": options, "stream": False, "truncate": False}
-    if not ollama.can_refuse:
-        trial["messages"] = _with_nothing_to_drop(trial["messages"])
-    exchange = await buy(trial, 0)
+async def room_for_reply(
+    prompt: Document,
+    *,
+    wanted_tokens: int,
+    version: OllamaVersion,
+    server: ServerInfo,
+    send_trial: TrialSender,
+) -> int:
+    """Return the longest reply, up to `wanted_tokens`, that pushes none of the prompt out of the context.
+
+    Raises `PromptTooLongError` if there is no room.
+    """
+    trial = _as_trial(prompt, version)
+    exchange = await send_trial(trial, _NO_PADDING)
     if exchange.status == 400 and "think" in trial and not says_too_long(exchange):
         del trial["think"]  # Ollama's other routes overlook an effort that the model does not have
-        exchange = await buy(trial, 0)
-    read = _tokens_read(exchange)
+        exchange = await send_trial(trial, _NO_PADDING)
+    prompt_tokens = _prompt_tokens(exchange)
+
     if exchange.document.get("remote_host") or trial["model"].endswith((":cloud", "-cloud")):
-        return wanted  # the model runs elsewhere, with its whole context
-    if context := await lookups.context_of(trial["model"]):
-        if (room := context - read - _SPARE_TOKENS) <= 0:
-            raise too_long(f"it fills all {context:,} tokens")
-        return min(room, wanted)
-    if not ollama.can_refuse:
+        return wanted_tokens  # the model runs elsewhere, with its whole context
+    if context := await server.context_of(trial["model"]):
+        room = context - prompt_tokens - _SPARE_TOKENS
+        if room <= 0:
+            raise too_long_error(f"it fills all {context:,} tokens")
+        return min(room, wanted_tokens)
+    if not version.can_refuse:
         raise UnavailableError(
-            f"Ollama {ollama.version} cuts long prompts, and did not tell its context: "
+            f"Ollama {version.text} cuts long prompts, and did not tell its context: "
             "upgrade it to 0.12.6 or later"
         )
-    return await _room_by_padding(buy, trial, wanted)
+    return await _room_by_padding(trial, wanted_tokens, send_trial)
 
 
-async def _room_by_padding(buy: Buy, trial: Document, wanted: int) -> int:
-    """For a model that is no longer loaded. A trial that does not fit is refused before it is read."""
-    while wanted:
-        padding = " x" * (wanted + _SPARE_TOKENS)  # no token holds two of these words
+def _as_trial(prompt: Document, version: OllamaVersion) -> Document:
+    options = prompt.get("options", {}) | {"num_predict": 1}
+    trial: Document = prompt | {"options": options, "stream": False, "truncate": False}
+    if not version.can_refuse:
+        trial["messages"] = _merge_turns(trial["messages"])
+    return trial
+
+
+async def _room_by_padding(trial: Document, wanted_tokens: int, send_trial: TrialSender) -> int:
+    """Find the room by padding the prompt, and halving the padding until it fits.
+
+    This is for a model that is no longer loaded. A trial that does not fit is refused before it is read.
+    """
+    room = wanted_tokens
+    while room:
+        padding = " x" * (room + _SPARE_TOKENS)  # no token holds two of these words
         messages = [*trial["messages"], {"role": "user", "content": padding}]
-        exchange = await buy(trial | {"messages": messages}, len(padding))
+        exchange = await send_trial(trial | {"messages": messages}, len(padding))
         if not (exchange.refused and says_too_long(exchange)):
-            _tokens_read(exchange)
-            return wanted
-        wanted //= 2
-    raise too_long("it leaves no room for a reply")
+            _prompt_tokens(exchange)  # raises for any other failure
+            return room
+        room //= 2
+    raise too_long_error("it leaves no room for a reply")
 
 
-def _tokens_read(exchange: Exchange) -> int:
+def _prompt_tokens(exchange: Exchange) -> int:
+    """Return the tokens that Ollama counted in a trial's prompt, or raise if the trial failed."""
     if exchange.refused:
-        READER.reply(exchange)  # raises the refusal, with its cause
-    if not (read := count_at(exchange.document, "prompt_eval_count")):
+        OLLAMA_READER.read_reply(exchange)  # raises the error, with its cause
+    tokens = count_at(exchange.document, "prompt_eval_count")
+    if not tokens:
         raise TransientError("Ollama did not count the prompt, so it may not fit")
-    return read
+    return tokens
 
 
-def _with_nothing_to_drop(messages: list[Document]) -> list[Document]:
-    """The turns as one message, which takes more tokens than they do.
+def _merge_turns(messages: list[Document]) -> list[Document]:
+    """Join a conversation's turns into one message, which takes more tokens than they do.
 
-    An old Ollama drops early turns with no trace. One message it can only cut to the context's exact size.
+    An old Ollama drops early turns with no trace. It can cut a single message only to the exact size of the
+    context, which shows in the count.
     """
     turns = [message for message in messages if message["role"] != "system"]
     if len(turns) < 2:
         return messages
+    system_messages = [message for message in messages if message["role"] == "system"]
+    text = "\n".join(_turn_as_text(turn) for turn in turns)
     images = [image for turn in turns for image in turn.get("images", ())]
-    texts = [as_json({k: v for k, v in turn.items() if v and k != "images"}).decode() for turn in turns]
-    system = [message for message in messages if message["role"] == "system"]
-    return [*system, {"role": "user", "content": "\n".join(texts), "images": images}]
+    return [*system_messages, {"role": "user", "content": text, "images": images}]
+
+
+def _turn_as_text(turn: Document) -> str:
+    fields = {name: value for name, value in turn.items() if value and name != "images"}
+    return as_json(fields).decode()

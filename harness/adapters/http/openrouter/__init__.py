@@ -1,1 +1,1 @@
-"""The OpenRouter adapter."""
+"""The adapter for OpenRouter, which serves each model from several endpoints, each at its own price."""

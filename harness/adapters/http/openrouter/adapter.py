@@ -1,24 +1,28 @@
-"""OpenRouter: each request is priced for the endpoints that may serve it, and held to them."""
+"""The OpenRouter adapter, which prices each request for the endpoints that may serve it."""
 
 import re
 from dataclasses import replace
 from decimal import Decimal
-from typing import Any
 from urllib.parse import urlencode
 
+from harness.adapters.documents import Document, count_at, dig, objects_at
 from harness.adapters.http.client import ProviderRequest
-from harness.adapters.http.errors import refusal
-from harness.adapters.http.exchange import Document, Exchange, count_at, dig, objects_at
-from harness.adapters.http.formats import base, chat_completions
-from harness.adapters.http.formats.base import ApiFormat, CappedRequest, ParsedReply, RequestLimits
+from harness.adapters.http.errors import error_for
+from harness.adapters.http.exchange import Exchange
+from harness.adapters.http.formats import capping, chat_completions
+from harness.adapters.http.formats.base import ApiFormat, CappedRequest, RequestLimits
+from harness.adapters.http.formats.chat_completions import CHAT
 from harness.adapters.http.formats.prompt_size import as_json
+from harness.adapters.http.formats.reading import BillingInfo, billed_cost
 from harness.adapters.http.metered import MeteredAdapter, PricedRequest
-from harness.adapters.http.openrouter import images
-from harness.adapters.http.openrouter.catalogue import OWN_KEY_FEE, Catalogue, Endpoint, Listing
+from harness.adapters.http.openrouter import selection
+from harness.adapters.http.openrouter.catalogue import Catalogue
+from harness.adapters.http.openrouter.endpoints import OWN_KEY_FEE, CatalogueModel, Endpoint
+from harness.adapters.http.openrouter.images import prepare_image_request
 from harness.adapters.links import Link, Provider
 from harness.adapters.messages import ModelRequest
 from harness.adapters.protocol import ProbeResult
-from harness.errors import AccountError, PromptTooLongError, UnavailableError
+from harness.errors import AccountError, UnavailableError
 from harness.spend.prices import PER_MILLION, Rates, TokenCeiling
 
 # An account can switch these on for every call. They add fees, cut the prompt or rewrite the reply.
@@ -30,167 +34,158 @@ _PDF_WITHOUT_FEES = {"pdf": {"engine": "native"}}
 
 
 class OpenRouter(MeteredAdapter):
-    wires = (chat_completions.CHAT,)
-    lookups = re.compile(r"/generation|/models(/[\w-]+/\w[\w.:-]*/endpoints)?")
+    """The adapter for OpenRouter. Prices come from its live catalogue, unless the route table gives one."""
+
+    wires = (CHAT,)
+    free_paths = re.compile(r"/generation|/models(/[\w-]+/\w[\w.:-]*/endpoints)?")
 
     def __init__(self, provider: Provider) -> None:
         super().__init__(provider)
-        self._catalogue = Catalogue(self.transport)
+        self._catalogue = Catalogue(self.client)
 
     async def probe(self, link: Link, image: bool = False) -> ProbeResult:
-        exchange = await self.transport.get("/key")
-        if exchange.refused and exchange.status != 404:
-            raise refusal(exchange)
-        left = dig(exchange.document, "data", "limit_remaining")
-        if isinstance(left, int | Decimal) and left <= 0:
-            raise AccountError("the key's own spending limit is used up")
+        await self._check_key_limit()
         if image:
-            return ProbeResult((await images.offer(self.transport, link, "")).rates(0))
-        _, endpoints = await self._find(link)
-        rates = self.provider.declared_rates(link.model) or Rates.dearest(
-            e.pricing.rates(0) for e in endpoints
-        )
-        return ProbeResult(rates, link.context_tokens or _context(endpoints))
+            priced = await prepare_image_request(self.client, link, prompt="")
+            return ProbeResult(priced.rates(0))
+        _, endpoints = await self._find_endpoints(link)
+        rates = self._dearest_rates(link.model, endpoints, prompt_tokens=0, has_media=False)
+        return ProbeResult(rates, link.context_tokens or selection.largest_context(endpoints))
 
     async def price(
-        self, api_format: ApiFormat, path: str, body: Document, bounded: CappedRequest
+        self, api_format: ApiFormat, path: str, body: Document, capped: CappedRequest
     ) -> PricedRequest:
-        base.refuse_fields(body, "models", "route", "preset")
+        capping.refuse_fields(body, "models", "route", "preset")
         if any(plugin.get("enabled") is not False for plugin in objects_at(body, "plugins")):
-            raise base.unbounded("a plugin")
-        listing, endpoints = await self._find(Link(self.provider.name, bounded.model))
-        return self._priced(body, bounded.demand, listing, endpoints)
+            raise capping.unbounded_error("a plugin")
+        model, endpoints = await self._find_endpoints(Link(self.provider.name, capped.model))
+        return self._price_for_endpoints(body, capped.demand, model, endpoints)
 
     async def look_up_cost(self, generation_id: str) -> tuple[Decimal, tuple[int | None, int | None]]:
-        """With its tokens in and out."""
-        exchange = await self.transport.get(f"/generation?{urlencode({'id': generation_id})}")
+        """Ask what a past request was billed. Returns the USD, and the input and output tokens."""
+        exchange = await self.client.get(f"/generation?{urlencode({'id': generation_id})}")
         if exchange.status == 404:
             raise UnavailableError("OpenRouter has no record of it yet, which does not mean that it was free")
         if exchange.refused:
-            raise refusal(exchange)
-        found = dig(exchange.document, "data")
-        usage = {"cost": dig(found, "total_cost"), "is_byok": dig(found, "is_byok"), "cost_details": found}
-        if dig(found, "id") not in (None, generation_id) or (cost := chat_completions.billed(usage)) is None:
+            raise error_for(exchange)
+        record = exchange.document.get("data")
+        usage = {"cost": dig(record, "total_cost"), "is_byok": dig(record, "is_byok"), "cost_details": record}
+        cost = billed_cost(usage)
+        if cost is None or dig(record, "id") not in (None, generation_id):
             raise UnavailableError("OpenRouter's record of it gives no cost")
-        return cost, (count_at(found, "native_tokens_prompt"), count_at(found, "native_tokens_completion"))
+        return cost, (count_at(record, "native_tokens_prompt"), count_at(record, "native_tokens_completion"))
 
-    async def _offer(self, link: Link, query: ModelRequest) -> PricedRequest:
-        if query.wants_image:
-            if query.attachments:
+    async def _prepare(self, link: Link, request: ModelRequest) -> PricedRequest:
+        if request.wants_image:
+            if request.attachments:
                 raise UnavailableError("an image is made from words alone")
-            return await images.offer(self.transport, link, query.text)
-        listing, endpoints = await self._find(link)
-        endpoints, output_limit = _large_enough(link, query, endpoints)
-        structured = [e for e in endpoints if query.schema and e.supports("structured_outputs")]
-        endpoints = structured or endpoints
-        body = chat_completions.request(
-            link, query, "json_schema" if structured else None, "anthropic" in link.vendors
+            return await prepare_image_request(self.client, link, request.text)
+
+        model, endpoints = await self._find_endpoints(link)
+        endpoints, output_limit = selection.large_enough(link, request, endpoints)
+        structured = [endpoint for endpoint in endpoints if endpoint.supports("structured_outputs")]
+        enforce_schema = bool(request.schema and structured)
+        if enforce_schema:
+            endpoints = structured
+
+        body = chat_completions.write_request(
+            link,
+            request,
+            json_mode="json_schema" if enforce_schema else None,
+            mark_cache="anthropic" in link.vendors,
         )
-        body["provider"] = _routing(link, endpoints, listing)
+        body["provider"] = selection.routing_field(link, model, endpoints)
         if link.effort:
             body["reasoning"] = {"effort": link.effort}
-        demand = chat_completions.CHAT.bound(
+        ceiling = CHAT.cap_request(
             chat_completions.PATH, body, RequestLimits(output_limit), self.provider
         ).demand
-        return self._priced(body, replace(demand, searches=int(query.mode == "web")), listing, endpoints)
+        if request.mode == "web":
+            ceiling = replace(ceiling, searches=1)
+        return self._price_for_endpoints(body, ceiling, model, endpoints)
 
-    def _priced(
-        self, body: Document, demand: TokenCeiling, listing: Listing, endpoints: list[Endpoint]
-    ) -> PricedRequest:
-        declared = self.provider.declared_rates(body["model"])
-        context = _context(endpoints)
-
-        def rates(tokens: int) -> Rates:
-            listed = (endpoint.pricing.rates(tokens, demand.prompt.opaque) for endpoint in endpoints)
-            return replace(declared or Rates.dearest(listed), search=_SEARCH_FEE)
-
-        if all(e.supports("max_completion_tokens") and not e.supports("max_tokens") for e in endpoints):
-            body["max_completion_tokens"] = body.pop(self.provider.output_limit_field)
-        ceiling = rates(demand.input_tokens(context))
-        plugins: Document = _PLUGINS_OFF | ({"web": _ONE_SEARCH} if demand.searches else {})
-        plugins |= {"file-parser": _PDF_WITHOUT_FEES} if demand.prompt.opaque else {}
-        body["plugins"] = [{"id": name, **settings} for name, settings in plugins.items()]
-        base.table_at(body, "provider")["max_price"] = _max_price(ceiling)
-        worst_case = ceiling.worst_case(demand, context) * OWN_KEY_FEE
-        fee = demand.searches * _SEARCH_FEE
-        return PricedRequest(
-            chat_completions.CHAT,
-            ProviderRequest(chat_completions.PATH, as_json(body)),
-            worst_case,
-            lambda tokens: replace(listed := rates(tokens), request=listed.request + fee),
-            (body["model"], listing.canonical_name),
-        )
-
-    async def _find(self, link: Link) -> tuple[Listing, list[Endpoint]]:
-        if ":online" in link.model:
-            raise UnavailableError("web search has fees that no request can bound; drop :online")
-        priced = self.provider.declared_rates(link.model) is not None
-        if not (listing := await self._catalogue.find(link.model)) and not priced:
-            raise UnavailableError("it is not in OpenRouter's catalogue, so it has no price")
-        listing = listing or Listing(link.model, [Endpoint()])
-        return listing, _usable(link, listing, priced)
-
-    def _receipt(self, offer: PricedRequest, exchange: Exchange) -> ParsedReply:
+    def _read_billing(self, priced: PricedRequest, exchange: Exchange) -> BillingInfo:
         if exchange.status == 404:  # prices may have risen past our max_price
             self._catalogue.expire()
-        return offer.reader.receipt(exchange)
+        return super()._read_billing(priced, exchange)
 
+    async def _check_key_limit(self) -> None:
+        """Raise if OpenRouter refuses the key, or if the key's own spending limit is used up."""
+        exchange = await self.client.get("/key")
+        if exchange.refused and exchange.status != 404:
+            raise error_for(exchange)
+        remaining = dig(exchange.document, "data", "limit_remaining")
+        if isinstance(remaining, int | Decimal) and remaining <= 0:
+            raise AccountError("the key's own spending limit is used up")
 
-def _context(endpoints: list[Endpoint]) -> int | None:
-    return max(endpoint.context_length or 0 for endpoint in endpoints) or None
+    async def _find_endpoints(self, link: Link) -> tuple[CatalogueModel, list[Endpoint]]:
+        """Return the link's model, and those of its endpoints that the link can use."""
+        if ":online" in link.model:
+            raise UnavailableError("web search has fees that no request can bound; drop :online")
+        table_has_price = self.provider.declared_rates(link.model) is not None
+        model = await self._catalogue.find(link.model)
+        if model is None:
+            if not table_has_price:
+                raise UnavailableError("it is not in OpenRouter's catalogue, so it has no price")
+            model = CatalogueModel(canonical_name=link.model, endpoints=[Endpoint()])
+        return model, selection.usable_endpoints(link, model, table_has_price=table_has_price)
 
+    def _price_for_endpoints(
+        self, body: Document, ceiling: TokenCeiling, model: CatalogueModel, endpoints: list[Endpoint]
+    ) -> PricedRequest:
+        """Price a request at its dearest endpoint, and set the fields that keep OpenRouter to that price."""
+        context = selection.largest_context(endpoints)
 
-def _serves(slug: str, endpoint: Endpoint) -> bool:
-    """A bare slug covers a provider's regions and variants, but not its dearer or slower tiers."""
-    tag = endpoint.tag
-    return tag is None or tag == slug or (tag.startswith(f"{slug}/") and not endpoint.is_opt_in)
+        def rates(prompt_tokens: int) -> Rates:
+            dearest = self._dearest_rates(
+                body["model"], endpoints, prompt_tokens=prompt_tokens, has_media=ceiling.prompt.opaque
+            )
+            return replace(dearest, search=_SEARCH_FEE)
 
+        def rates_with_search_fee(prompt_tokens: int) -> Rates:
+            """The rates to settle at. A reply does not count its search, so that fee joins the request's."""
+            plain = rates(prompt_tokens)
+            return replace(plain, request=plain.request + ceiling.searches * _SEARCH_FEE)
 
-def _usable(link: Link, listing: Listing, priced: bool) -> list[Endpoint]:
-    if link.pin:
-        endpoints = [e for e in listing.endpoints if any(_serves(slug, e) for slug in link.pin)]
-    else:
-        endpoints = [e for e in listing.endpoints if not e.is_opt_in]
-    if not endpoints:
-        tags = ", ".join(e.tag for e in listing.endpoints if e.tag)
-        raise UnavailableError(f"no endpoint matches its pin; it has {tags}" if tags else "nobody serves it")
-    if not (endpoints := [e for e in endpoints if priced or e.pricing.is_fixed]):
-        raise UnavailableError("it has no fixed price")
-    if not (endpoints := [e for e in endpoints if not link.effort or e.supports("reasoning")]):
-        raise UnavailableError("it takes no effort setting")
-    if link.effort == "none" and listing.must_reason:
-        raise UnavailableError("its reasoning cannot be switched off")
-    return endpoints
-
-
-def _large_enough(link: Link, query: ModelRequest, endpoints: list[Endpoint]) -> tuple[list[Endpoint], int]:
-    """The endpoints that hold the prompt and allow the longest reply, and that length."""
-    prompt = query.likely_prompt_tokens
-    wanted = query.max_output_tokens
-
-    def reply_limit(endpoint: Endpoint) -> int:
-        limit = min(wanted, endpoint.max_completion_tokens or wanted)
-        contexts = filter(None, (endpoint.context_length, link.context_tokens))
-        fits = prompt <= (endpoint.max_prompt_tokens or prompt) and all(prompt + limit <= c for c in contexts)
-        return limit if fits else 0
-
-    if not (longest := max(map(reply_limit, endpoints))):
-        raise PromptTooLongError(
-            f"no endpoint holds about {prompt:,} tokens of prompt and {wanted:,} of reply (max_output_tokens)"
+        if all(map(_needs_new_limit_field, endpoints)):
+            body["max_completion_tokens"] = body.pop(self.provider.output_limit_field)
+        highest_rates = rates(ceiling.input_tokens(context))
+        body["plugins"] = _plugins_field(ceiling)
+        capping.ensure_object(body, "provider")["max_price"] = _max_price_field(highest_rates)
+        return PricedRequest(
+            request=ProviderRequest(chat_completions.PATH, as_json(body)),
+            reader=CHAT.reader,
+            worst_case=highest_rates.worst_case(ceiling, context) * OWN_KEY_FEE,
+            rates=rates_with_search_fee,
+            model_names=(body["model"], model.canonical_name),
         )
-    return [e for e in endpoints if reply_limit(e) == longest], longest
+
+    def _dearest_rates(
+        self, model: str, endpoints: list[Endpoint], *, prompt_tokens: int, has_media: bool
+    ) -> Rates:
+        """Return the route table's price if it has one, or else the dearest rates of the endpoints."""
+        if declared := self.provider.declared_rates(model):
+            return declared
+        return Rates.dearest(endpoint.pricing.rates(prompt_tokens, has_media) for endpoint in endpoints)
 
 
-def _routing(link: Link, endpoints: list[Endpoint], listing: Listing) -> dict[str, Any]:
-    routing: dict[str, Any] = {"require_parameters": True}
-    if link.pin:
-        order = [slug for slug in link.pin if any(_serves(slug, e) for e in endpoints)]
-        return routing | {"only": order, "order": order, "allow_fallbacks": False}
-    if len(endpoints) < len(listing.endpoints) and all(e.tag for e in endpoints):
-        return routing | {"only": [e.tag for e in endpoints]}
-    return routing
+def _needs_new_limit_field(endpoint: Endpoint) -> bool:
+    return endpoint.supports("max_completion_tokens") and not endpoint.supports("max_tokens")
 
 
-def _max_price(rates: Rates) -> dict[str, str]:
-    prices = {"prompt": rates.input * PER_MILLION, "completion": rates.output * PER_MILLION}
-    return {key: f"{usd.normalize():f}" for key, usd in (prices | {"request": rates.request}).items()}
+def _plugins_field(ceiling: TokenCeiling) -> list[Document]:
+    plugins: dict[str, Document] = dict(_PLUGINS_OFF)
+    if ceiling.searches:
+        plugins["web"] = _ONE_SEARCH
+    if ceiling.prompt.opaque:
+        plugins["file-parser"] = _PDF_WITHOUT_FEES
+    return [{"id": name, **settings} for name, settings in plugins.items()]
+
+
+def _max_price_field(rates: Rates) -> dict[str, str]:
+    prices = {
+        "prompt": rates.input * PER_MILLION,
+        "completion": rates.output * PER_MILLION,
+        "request": rates.request,
+    }
+    return {name: f"{usd.normalize():f}" for name, usd in prices.items()}

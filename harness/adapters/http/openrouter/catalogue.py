@@ -1,168 +1,114 @@
-"""OpenRouter's live list of models, and of the endpoints that serve each at its own price."""
+"""Fetching and caching OpenRouter's live list of models, and the endpoints of those that we use."""
 
 import asyncio
 import time
-from dataclasses import dataclass
-from decimal import Decimal
-from functools import cached_property
-from typing import Annotated, Any
 from urllib.parse import quote
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import ValidationError
 
+from harness.adapters.documents import Document, text_at
 from harness.adapters.http.client import ProviderClient
-from harness.adapters.http.errors import refusal
-from harness.adapters.http.exchange import dig
-from harness.adapters.http.ollama.lookups import from_ollamas_library
+from harness.adapters.http.errors import error_for
+from harness.adapters.http.formats.reading import ResponseModel
+from harness.adapters.http.ollama.server_info import from_ollamas_library
+from harness.adapters.http.openrouter.endpoints import CatalogueModel, Endpoint
 from harness.config import problems
 from harness.errors import TransientError, UnavailableError
 from harness.events.stream import warn
-from harness.spend.prices import CACHE_WRITE_MARKUP, Rates
 
-# With a key of the account's own, the upstream bill comes with OpenRouter's fee on top.
-OWN_KEY_FEE = Decimal("1.05")
 _FRESH_SECONDS = 3600
 _RETRY_SECONDS = 300
-_OPT_IN_TIERS = ("/priority", "/fast", "/ultrafast", "/flex")
-
-_PerToken = Annotated[Decimal, Field(le=1000)]
 
 
-class _Tier(BaseModel):
-    """USD per token. In an override, what is left out stays as it was."""
-
-    prompt: _PerToken | None = None
-    completion: _PerToken | None = None
-    internal_reasoning: _PerToken | None = None
-    input_cache_read: _PerToken | None = None
-    input_cache_write: _PerToken | None = None
-    audio: _PerToken | None = None
-    request: _PerToken | None = None
-    image: _PerToken | None = None
-    min_prompt_tokens: int | None = None
+class _ReasoningSupport(ResponseModel):
+    mandatory: bool | None = None
 
 
-class Pricing(_Tier):
-    overrides: list[_Tier] | None = None
-
-    @property
-    def is_fixed(self) -> bool:
-        """Routers list -1."""
-        return all(rate is not None and rate >= 0 for rate in (self.prompt, self.completion))
-
-    def rates(self, prompt_tokens: int, media: bool = False) -> Rates:
-        """The dearest that can apply up to that size. An override for some hours counts at all hours."""
-        tiers = [self, *(t for t in self.overrides or () if prompt_tokens > (t.min_prompt_tokens or 0))]
-        if (key := (len(tiers), media)) not in self._known:
-            self._known[key] = self._dearest(tiers, media)
-        return self._known[key]
-
-    @cached_property
-    def _known(self) -> dict[tuple[int, bool], Rates]:
-        return {}
-
-    @staticmethod
-    def _dearest(tiers: list[_Tier], media: bool) -> Rates:
-        def dearest(*keys: str) -> Decimal:
-            return max(getattr(tier, key) or Decimal(0) for tier in tiers for key in keys)
-
-        prompt = dearest("prompt")
-        write = dearest("input_cache_write") or prompt * CACHE_WRITE_MARKUP
-        return Rates(
-            input=prompt,
-            output=dearest("completion", "internal_reasoning"),
-            cache_read=dearest("input_cache_read") or prompt,
-            # A reservation takes the dearest of the input rates, so this one stands for audio too.
-            cache_write=max(prompt, write, dearest("audio") if media else prompt),
-            request=dearest("request"),
-            image=dearest("image"),
-        )
-
-
-class Endpoint(BaseModel):
-    tag: str | None = None
-    service_tier: str | None = None
-    pricing: Pricing = Pricing()
-    context_length: int | None = None
-    max_prompt_tokens: int | None = None
+class _TopProvider(ResponseModel):
     max_completion_tokens: int | None = None
-    supported_parameters: list[str] | None = None
-
-    @property
-    def is_opt_in(self) -> bool:
-        """A dearer or slower tier, which a request that names it would be given."""
-        return self.service_tier not in (None, "default") or (self.tag or "").endswith(_OPT_IN_TIERS)
-
-    def supports(self, parameter: str) -> bool:
-        return self.supported_parameters is None or parameter in self.supported_parameters
 
 
-_ENDPOINTS = TypeAdapter(list[Endpoint])
+class _ModelListEntry(ResponseModel):
+    canonical_slug: str | None = None
+    reasoning: _ReasoningSupport | None = None
+    top_provider: _TopProvider | None = None
 
 
-@dataclass(frozen=True)
-class Listing:
-    canonical_name: str
-    endpoints: list[Endpoint]
-    must_reason: bool = False
+class _EndpointsPage(ResponseModel):
+    endpoints: list[Endpoint] | None = None
 
 
 class Catalogue:
-    def __init__(self, transport: ProviderClient) -> None:
-        self._transport = transport
+    """OpenRouter's models and prices, fetched when first needed and again after an hour."""
+
+    def __init__(self, client: ProviderClient) -> None:
+        self._client = client
         self._lock = asyncio.Lock()
-        self._expires = 0.0
-        self._models: dict[str, Any] = {}
-        self._listings: dict[str, Listing] = {}
+        self._expires_at = 0.0
+        # An entry is validated only when it is used, so that a broken one spoils no other model.
+        self._entries: dict[str, Document] = {}
+        self._models: dict[str, CatalogueModel] = {}
 
     def expire(self) -> None:
-        self._expires = 0
+        """Make the next look-up fetch the catalogue again."""
+        self._expires_at = 0
 
-    async def find(self, model: str) -> Listing | None:
+    async def find(self, model: str) -> CatalogueModel | None:
+        """Return a model with its endpoints, or None if OpenRouter does not list it."""
         async with self._lock:
-            if time.monotonic() >= self._expires:
+            if time.monotonic() >= self._expires_at:
                 await self._refresh()
-            if model in self._models and model not in self._listings:
-                self._listings[model] = await self._describe(model)
-            return self._listings.get(model)
+            if model in self._entries and model not in self._models:
+                self._models[model] = await self._fetch_model(model)
+            return self._models.get(model)
 
     async def _refresh(self) -> None:
         try:
-            self._models = {str(dig(entry, "id")): entry for entry in await self._list_models()}
-            self._listings = {m: await self._describe(m) for m in self._listings if m in self._models}
-            self._expires = time.monotonic() + _FRESH_SECONDS
+            self._entries = await self._fetch_entries()
+            still_listed = [model for model in self._models if model in self._entries]
+            self._models = {model: await self._fetch_model(model) for model in still_listed}
+            self._expires_at = time.monotonic() + _FRESH_SECONDS
         except TransientError as error:
-            if not self._listings:
+            if not self._models:
                 raise
             # Old prices are safe to go on with, since each request carries them as its max_price.
             warn("the catalogue was not refreshed", detail=str(error))
-            self._expires = time.monotonic() + _RETRY_SECONDS
+            self._expires_at = time.monotonic() + _RETRY_SECONDS
 
-    async def _list_models(self) -> list[Any]:
-        if not isinstance(listed := await self._fetch("/models"), list):
+    async def _fetch_entries(self) -> dict[str, Document]:
+        entries = await self._fetch_data("/models")
+        if not isinstance(entries, list):
             raise TransientError("the catalogue is not a list of models")
-        if from_ollamas_library(listed):
+        if from_ollamas_library(entries):
             raise UnavailableError(
                 'the server is Ollama, which would cut long prompts: give it a provider with api = "openai"'
             )
-        return listed
+        return {text_at(entry, "id"): entry for entry in entries if isinstance(entry, dict)}
 
-    async def _describe(self, model: str) -> Listing:
-        entry = self._models[model]
-        endpoints = dig(await self._fetch(f"/models/{quote(model, safe='/:')}/endpoints"), "endpoints")
-        if endpoints is None:
-            # Only the top provider is known then, and max_price holds the others to its rates.
-            limit = dig(entry, "top_provider", "max_completion_tokens")
-            endpoints = [entry | {"max_completion_tokens": limit}]
-        name = str(entry.get("canonical_slug") or model)
-        must_reason = dig(entry, "reasoning", "mandatory")
+    async def _fetch_model(self, model: str) -> CatalogueModel:
+        endpoints_page = await self._fetch_data(f"/models/{quote(model, safe='/:')}/endpoints")
         try:
-            return Listing(name, _ENDPOINTS.validate_python(endpoints), must_reason is True)
+            return _read_model(model, self._entries[model], endpoints_page)
         except ValidationError as error:
             raise UnavailableError(f"its catalogue entry cannot be read: {problems(error)[0]}") from error
 
-    async def _fetch(self, path: str) -> Any:
-        exchange = await self._transport.get(path)
+    async def _fetch_data(self, path: str) -> object:
+        """Fetch a page's `data` field. A page that is not there gives None."""
+        exchange = await self._client.get(path)
         if exchange.refused and exchange.status != 404:
-            raise refusal(exchange)
+            raise error_for(exchange)
         return exchange.document.get("data")
+
+
+def _read_model(model: str, raw_entry: Document, endpoints_page: object) -> CatalogueModel:
+    entry = _ModelListEntry.model_validate(raw_entry)
+    endpoints = _EndpointsPage.model_validate(endpoints_page or {}).endpoints
+    if endpoints is None:
+        # Only the top provider is known then, and max_price holds the others to its rates.
+        output_limit = entry.top_provider.max_completion_tokens if entry.top_provider else None
+        endpoints = [Endpoint.model_validate(raw_entry | {"max_completion_tokens": output_limit})]
+    return CatalogueModel(
+        canonical_name=entry.canonical_slug or model,
+        endpoints=endpoints,
+        must_reason=bool(entry.reasoning and entry.reasoning.mandatory),
+    )

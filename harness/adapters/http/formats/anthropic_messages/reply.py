@@ -1,0 +1,108 @@
+"""Reading replies in Anthropic's Messages format."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from harness.adapters.documents import Document, count_at, dig, name_at, objects_at
+from harness.adapters.http.formats.anthropic_messages.limits import US_MARKUP
+from harness.adapters.http.formats.reading import (
+    STREAM_ENDED_EARLY,
+    BillingInfo,
+    ResponseModel,
+    StreamReplyReader,
+    text_reply,
+)
+from harness.adapters.messages import ModelReply
+from harness.errors import TransientError
+from harness.ledger.accounts import Usage
+from harness.spend.prices import Extras
+
+_FAILED_STOPS = ("refusal", "pause_turn", "schema_enforcement_failed")
+_TRUNCATED_STOPS = ("max_tokens", "model_context_window_exceeded")
+
+
+class _AnthropicBlock(ResponseModel):
+    """A block of content, or in a stream the next piece of one."""
+
+    type: str | None = None
+    text: str | None = None
+
+
+class _AnthropicMessage(ResponseModel):
+    content: list[_AnthropicBlock] | None = None
+    stop_reason: str | None = None
+
+
+class _AnthropicDeltaEvent(ResponseModel):
+    delta: _AnthropicBlock
+
+
+class MessagesReader(StreamReplyReader):
+    """Reads a Messages response."""
+
+    def _read_billing(self, document: Document) -> BillingInfo:
+        model = name_at(document, "model")
+        generation_id = name_at(document, "id")
+        usage = document.get("usage")
+        # A compaction is billed, and shows only under `iterations`.
+        passes: Sequence[object] = objects_at(usage, "iterations") or [usage]
+
+        def total(*path: str) -> int:
+            return sum(count_at(one_pass, *path) or 0 for one_pass in passes)
+
+        cache_read = total("cache_read_input_tokens")
+        cache_write = total("cache_creation_input_tokens")
+        input_tokens = total("input_tokens") + cache_read + cache_write
+        if not input_tokens or count_at(usage, "output_tokens") is None:
+            return BillingInfo(model=model, generation_id=generation_id)
+        return BillingInfo(
+            usage=Usage(
+                input_tokens=input_tokens,
+                output_tokens=total("output_tokens"),
+                cache_read_tokens=cache_read,
+                cache_write_tokens=cache_write,
+            ),
+            model=model,
+            generation_id=generation_id,
+            extras=Extras(
+                long_cache_tokens=total("cache_creation", "ephemeral_1h_input_tokens"),
+                searches=count_at(usage, "server_tool_use", "web_search_requests") or 0,
+                markup=US_MARKUP if dig(usage, "inference_geo") == "us" else Decimal(1),
+            ),
+        )
+
+    def _read_whole(self, document: Document) -> ModelReply:
+        message = _AnthropicMessage.model_validate(document)
+        text = "".join(block.text or "" for block in message.content or () if block.type == "text")
+        return _to_reply(text, message.stop_reason)
+
+    def _summarise_stream(self, events: list[Document]) -> Document:
+        summary: Document = {}
+        usage: Document = {}
+        for event in events:
+            if event.get("type") in ("message_start", "message_delta"):
+                summary |= _without_nulls(event.get("message") or event.get("delta"))
+                usage |= _without_nulls(event.get("usage") or dig(event, "message", "usage"))
+            elif event.get("type") == "error":
+                summary["error"] = event.get("error")
+        if not summary.get("stop_reason"):
+            return {"id": summary.get("id"), "error": summary.get("error") or STREAM_ENDED_EARLY}
+        return summary | {"usage": usage}
+
+    def _read_stream(self, events: list[Document]) -> ModelReply:
+        delta_events = [event for event in events if event.get("type") == "content_block_delta"]
+        deltas = [_AnthropicDeltaEvent.model_validate(event).delta for event in delta_events]
+        ending = _AnthropicMessage.model_validate(self._summarise_stream(events))
+        return _to_reply("".join(delta.text or "" for delta in deltas), ending.stop_reason)
+
+
+def _to_reply(text: str, stop_reason: str | None) -> ModelReply:
+    if stop_reason in _FAILED_STOPS:
+        raise TransientError(f"the reply ended with {stop_reason}")
+    return text_reply(text, truncated=stop_reason in _TRUNCATED_STOPS, calls_tools=stop_reason == "tool_use")
+
+
+def _without_nulls(fields: object) -> Document:
+    if not isinstance(fields, dict):
+        return {}
+    return {name: value for name, value in fields.items() if value is not None}

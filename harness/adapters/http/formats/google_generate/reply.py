@@ -1,0 +1,117 @@
+"""Reading replies in Google's generateContent format."""
+
+from pydantic import Field
+
+from harness.adapters.documents import Document, count_at, dig, name_at, objects_at
+from harness.adapters.http.formats.reading import (
+    STREAM_ENDED_EARLY,
+    BillingInfo,
+    ResponseModel,
+    StreamReplyReader,
+    text_reply,
+)
+from harness.adapters.messages import ModelReply
+from harness.errors import TransientError
+from harness.ledger.accounts import Usage
+from harness.text import one_line
+
+
+class _GoogleFunctionCall(ResponseModel):
+    name: str | None = None
+
+
+class _GooglePart(ResponseModel):
+    text: str | None = None
+    thought: bool | None = None
+    function_call: _GoogleFunctionCall | None = Field(default=None, alias="functionCall")
+
+
+class _GoogleContent(ResponseModel):
+    parts: list[_GooglePart] | None = None
+
+
+class _GoogleCandidate(ResponseModel):
+    content: _GoogleContent | None = None
+    finish_reason: str | None = Field(default=None, alias="finishReason")
+
+
+class _PromptFeedback(ResponseModel):
+    block_reason: str | None = Field(default=None, alias="blockReason")
+
+
+class _GoogleReply(ResponseModel):
+    """A whole reply, or one event of a stream. Only its first candidate is used."""
+
+    candidates: list[_GoogleCandidate] | None = None
+    prompt_feedback: _PromptFeedback | None = Field(default=None, alias="promptFeedback")
+
+    @property
+    def parts(self) -> list[_GooglePart]:
+        content = self.candidates[0].content if self.candidates else None
+        return content.parts if content and content.parts else []
+
+    @property
+    def finish_reason(self) -> str | None:
+        """Why the model stopped, or else why the prompt was blocked."""
+        if self.candidates and self.candidates[0].finish_reason:
+            return self.candidates[0].finish_reason
+        return self.prompt_feedback.block_reason if self.prompt_feedback else None
+
+
+class GenerateReader(StreamReplyReader):
+    """Reads a generateContent response."""
+
+    def _read_billing(self, document: Document) -> BillingInfo:
+        return BillingInfo(
+            usage=_read_usage(document.get("usageMetadata")),
+            model=name_at(document, "modelVersion"),
+            generation_id=name_at(document, "responseId"),
+        )
+
+    def _read_whole(self, document: Document) -> ModelReply:
+        reply = _GoogleReply.model_validate(document)
+        return _to_reply(reply.parts, reply.finish_reason)
+
+    def _summarise_stream(self, events: list[Document]) -> Document:
+        summary: Document = {}
+        for event in events:
+            summary |= event
+        first_candidates = [
+            candidate for event in events for candidate in objects_at(event, "candidates")[:1]
+        ]
+        finished = any(candidate.get("finishReason") for candidate in first_candidates)
+        if not finished and not dig(summary, "promptFeedback", "blockReason"):
+            return {"error": summary.get("error") or STREAM_ENDED_EARLY}
+        return summary
+
+    def _read_stream(self, events: list[Document]) -> ModelReply:
+        chunks = [_GoogleReply.model_validate(event) for event in events]
+        parts = [part for chunk in chunks for part in chunk.parts]
+        finish_reason = next((chunk.finish_reason for chunk in chunks if chunk.finish_reason), None)
+        return _to_reply(parts, finish_reason)
+
+
+def _to_reply(parts: list[_GooglePart], finish_reason: str | None) -> ModelReply:
+    if finish_reason and finish_reason not in ("STOP", "MAX_TOKENS"):
+        raise TransientError(f"the reply ended with {one_line(finish_reason)}")
+    answer_parts = [part for part in parts if not part.thought]
+    return text_reply(
+        "".join(part.text or "" for part in answer_parts),
+        truncated=finish_reason == "MAX_TOKENS",
+        calls_tools=any(part.function_call for part in answer_parts),
+    )
+
+
+def _read_usage(usage: object) -> Usage | None:
+    def count(name: str) -> int:
+        return count_at(usage, name) or 0
+
+    input_tokens = count("promptTokenCount") + count("toolUsePromptTokenCount")
+    if not input_tokens:
+        return None
+    output_tokens = count("candidatesTokenCount") + count("thoughtsTokenCount")
+    return Usage(
+        input_tokens=input_tokens,
+        output_tokens=max(output_tokens, count("totalTokenCount") - input_tokens),
+        cache_read_tokens=count("cachedContentTokenCount"),
+    )

@@ -1,0 +1,64 @@
+"""Reading replies in Ollama's chat format."""
+
+from pydantic import StrictBool
+
+from harness.adapters.documents import Document, count_at, name_at
+from harness.adapters.http.errors import says_too_long
+from harness.adapters.http.exchange import Exchange
+from harness.adapters.http.formats.reading import BillingInfo, ReplyReader, ResponseModel, text_reply
+from harness.adapters.messages import ModelReply
+from harness.errors import PromptTooLongError, TransientError
+from harness.ledger.accounts import Usage
+
+
+class _OllamaToolCall(ResponseModel):
+    id: str | None = None
+
+
+class _OllamaMessage(ResponseModel):
+    content: str | None = None
+    tool_calls: list[_OllamaToolCall] | None = None
+
+
+class _OllamaReply(ResponseModel):
+    message: _OllamaMessage | None = None
+    done: StrictBool | None = None
+    done_reason: str | None = None
+
+
+class OllamaReader(ReplyReader):
+    """Reads a response from Ollama's chat route. Our requests there ask for no stream."""
+
+    def read_reply(self, exchange: Exchange) -> ModelReply:
+        # This goes by the error's words, since some versions give it the status 500.
+        if exchange.refused and says_too_long(exchange):
+            raise too_long_error(f"HTTP {exchange.status}")
+        return super().read_reply(exchange)
+
+    def _read_billing(self, document: Document) -> BillingInfo:
+        input_tokens = count_at(document, "prompt_eval_count")
+        output_tokens = count_at(document, "eval_count") or 0
+        usage = Usage(input_tokens, output_tokens) if input_tokens else None
+        return BillingInfo(usage=usage, model=name_at(document, "model"))
+
+    def _read_whole(self, document: Document) -> ModelReply:
+        reply = _OllamaReply.model_validate(document)
+        if not reply.done:
+            raise TransientError("the reply ended early, or is not in Ollama's format")
+        message = reply.message or _OllamaMessage()
+        return text_reply(
+            message.content or "",
+            truncated=reply.done_reason == "length",
+            calls_tools=bool(message.tool_calls),
+        )
+
+
+OLLAMA_READER = OllamaReader()
+
+
+def too_long_error(evidence: str) -> PromptTooLongError:
+    """Make the error for a prompt that does not fit Ollama's context, with the ways to fix that."""
+    return PromptTooLongError(
+        f"the prompt is too long for Ollama's context ({evidence}): shorten it, or start Ollama with a "
+        "larger OLLAMA_CONTEXT_LENGTH. A model's num_ctx, or a direct link's context_tokens, overrides that"
+    )

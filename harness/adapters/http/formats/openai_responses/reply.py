@@ -1,0 +1,110 @@
+"""Reading replies in OpenAI's Responses format."""
+
+from pydantic import model_validator
+
+from harness.adapters.documents import Document, count_at, dig, name_at, objects_at
+from harness.adapters.http.formats.reading import (
+    STREAM_ENDED_EARLY,
+    BillingInfo,
+    ResponseModel,
+    StreamReplyReader,
+    text_reply,
+)
+from harness.adapters.messages import ModelReply
+from harness.errors import TransientError
+from harness.ledger.accounts import Usage
+from harness.spend.prices import Extras
+
+_FINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+
+
+class _ResponsesPart(ResponseModel):
+    type: str | None = None
+    text: str | None = None
+
+
+class _ResponsesItem(ResponseModel):
+    """One item of the output, such as a message, some reasoning or a tool call."""
+
+    content: list[_ResponsesPart] | None = None
+    """Set only for a message."""
+    call_id: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_other_content(cls, item: object) -> object:
+        """Drop the content of any other kind of item, since each kind gives it a shape of its own."""
+        if isinstance(item, dict) and item.get("type") != "message":
+            return item | {"content": None}
+        return item
+
+    @property
+    def is_tool_call(self) -> bool:
+        return "call_id" in self.model_fields_set
+
+
+class _IncompleteDetails(ResponseModel):
+    reason: str | None = None
+
+
+class _ResponsesReply(ResponseModel):
+    output: list[_ResponsesItem] | None = None
+    incomplete_details: _IncompleteDetails | None = None
+
+
+class ResponsesReader(StreamReplyReader):
+    """Reads a response in the Responses format. A stream's final event repeats the whole reply."""
+
+    def _read_billing(self, document: Document) -> BillingInfo:
+        model = name_at(document, "model")
+        generation_id = name_at(document, "id")
+        input_tokens = count_at(document, "usage", "input_tokens")
+        output_tokens = count_at(document, "usage", "output_tokens")
+        if not input_tokens or output_tokens is None:
+            return BillingInfo(model=model, generation_id=generation_id)
+        details = dig(document, "usage", "input_tokens_details")
+        return BillingInfo(
+            usage=Usage(
+                input_tokens=input_tokens,
+                output_tokens=output_tokens,
+                cache_read_tokens=count_at(details, "cached_tokens") or 0,
+                cache_write_tokens=count_at(details, "cache_write_tokens") or 0,
+            ),
+            model=model,
+            generation_id=generation_id,
+            extras=Extras(
+                long_cache_tokens=count_at(details, "cache_write_tokens_details", "ttl_12h_tokens") or 0,
+                searches=_count_searches(document),
+            ),
+        )
+
+    def _read_whole(self, document: Document) -> ModelReply:
+        reply = _ResponsesReply.model_validate(document)
+        items = reply.output or []
+        parts = [part for item in items for part in item.content or ()]
+        why_incomplete = reply.incomplete_details.reason if reply.incomplete_details else None
+        if why_incomplete == "content_filter" or any(part.type == "refusal" for part in parts):
+            raise TransientError("the model refused")
+        return text_reply(
+            "".join(part.text or "" for part in parts),
+            truncated=bool(why_incomplete),
+            calls_tools=any(item.is_tool_call for item in items),
+        )
+
+    def _summarise_stream(self, events: list[Document]) -> Document:
+        for event in reversed(events):
+            whole_reply = event.get("response")
+            if event.get("type") in _FINAL_EVENTS and isinstance(whole_reply, dict):
+                return whole_reply
+        errors = [event for event in events if event.get("type") == "error"]
+        return {"error": errors[0] if errors else STREAM_ENDED_EARLY}
+
+    def _read_stream(self, events: list[Document]) -> ModelReply:
+        return self._read_whole(self._summarise_stream(events))
+
+
+def _count_searches(document: Document) -> int:
+    reported = count_at(document, "tool_usage", "web_search", "num_requests")
+    if reported is not None:
+        return reported
+    return sum(item.get("type") == "web_search_call" for item in objects_at(document, "output"))
