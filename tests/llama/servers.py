@@ -20,16 +20,19 @@ NAMES = [route.chain[0].model for route in load_table(SHIPPED / "routes/local.to
 
 @contextmanager
 def llama_cpp(home):
+    """Run llama.cpp's server, and yield its base URL."""
     presets = f"[*]\nmodel = {_weights()}\nctx-size = 4096\nparallel = 1\ntemp = 0\n"
     (home / "models.ini").write_text(presets + "".join(f"[{name}]\n" for name in NAMES))
-    place = ["--host", "127.0.0.1", "--port", str(port := _free_port())]
-    command = [_program("llama-server"), "--offline", *place, "--models-preset", "models.ini"]
+    port = _free_port()
+    address = ["--host", "127.0.0.1", "--port", str(port)]
+    command = [_program("llama-server"), "--offline", *address, "--models-preset", "models.ini"]
     with _serving(command, home, {}, port) as url:
         yield url
 
 
 @contextmanager
 def ollama(home, program="ollama", context=4096, threads=0):
+    """Run Ollama, and yield its base URL."""
     parameters = f"PARAMETER temperature 0\nPARAMETER num_thread {threads}\n"  # with 0, Ollama chooses
     (home / "Modelfile").write_text(f"FROM {_weights()}\n{parameters}")
     program = _program(program)
@@ -50,9 +53,11 @@ def ollama(home, program="ollama", context=4096, threads=0):
 
 
 def _weights():
-    if not (weights := SHIPPED / ".cache" / "smollm2-360m-q8.gguf").exists():
+    weights = SHIPPED / ".cache" / "smollm2-360m-q8.gguf"
+    if not weights.exists():
         weights.parent.mkdir(exist_ok=True)
-        write_gguf(partial := weights.with_suffix(".partial"))
+        partial = weights.with_suffix(".partial")
+        write_gguf(partial)
         partial.rename(weights)
     return weights
 

@@ -50,7 +50,7 @@ def url(request, tmp_path_factory):
 
 
 @pytest.fixture(params=["chat", "responses", "messages"])
-def form(request, url):
+def api_format(request, url):
     path = {"chat": "chat/completions"}.get(request.param, request.param)
     if httpx.post(f"{url}/{path}", json={}, trust_env=False).status_code == 404:
         pytest.skip("this Ollama has no such route")
@@ -67,7 +67,7 @@ def gateway(dispatch, url):
     @asynccontextmanager
     async def opened(output_limit=4):
         table = dispatch(engineer=LINKS, environment=vendors_at_ollama(url, KEY), extra=providers(url))
-        async with table as at_desk, gateway_client(at_desk, output_limit) as client:
+        async with table as opened_dispatch, gateway_client(opened_dispatch, output_limit) as client:
             client.timeout = 600
             yield client
 
@@ -90,58 +90,61 @@ async def test_with_a_key_a_prompt_that_fits_is_answered(dispatch, url, link):
         engineer=(link,), environment=vendors_at_ollama(url, KEY), extra=providers(url)
     ) as opened:
         [chosen] = opened.table.routes["engineer"].chain
-        account = AttemptAccount(
-            opened.run, CallLabel("step", "role", chosen.provider, chosen.model, 1), None
-        )
-        query = ModelRequest(
+        account = AttemptAccount(opened.run, CallLabel("step", "role", chosen.provider, chosen.model, 1))
+        request = ModelRequest(
             system="Be brief.",
             messages=[Message("user", [Text("Say hello.")])],
             max_output_tokens=8,
             timeout_seconds=600,
         )
-        reply = await opened.adapters[chosen.provider].complete(chosen, query, account)
+        reply = await opened.adapters[chosen.provider].complete(chosen, request, account)
     assert "hello" in reply.text.lower()
 
 
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("turns", [[LONG], [LONG, "Yes.", "And?"]], ids=["last turn", "early turn"])
-async def test_the_gateway_refuses_a_long_prompt(gateway, form, turns, stream):
+async def test_the_gateway_refuses_a_long_prompt(gateway, api_format, turns, stream):
     async with gateway() as client:
-        reply = await client.make(calls(MODEL, *turns)[form].changed(stream=stream))
+        reply = await client.make(calls(MODEL, *turns)[api_format].changed(stream=stream))
     assert reply.status_code == 400
     assert "OLLAMA_CONTEXT_LENGTH" in reply.json()["error"]["message"]
 
 
-async def test_the_gateway_refuses_a_long_result_of_a_tool(gateway, form):
+async def test_the_gateway_refuses_a_long_result_of_a_tool(gateway, api_format):
     async with gateway() as client:
-        await client.make(calls_with_tools(WITH_TOOLS, LONG)[form])
+        await client.make(calls_with_tools(WITH_TOOLS, LONG)[api_format])
     assert client.gateway.passages[0].fault.kind == "too_long"
 
 
 @pytest.mark.parametrize("stream", [False, True])
-async def test_a_prompt_that_fits_is_answered_and_was_counted_in_full(gateway, form, stream, request):
+async def test_a_prompt_that_fits_is_answered_and_was_counted_in_full(gateway, api_format, stream, request):
     async with gateway() as client:
-        reply = await client.make(calls_with_tools(WITH_TOOLS, "Hello.")[form].changed(stream=stream))
-        counted, read = client.dispatch.column("SELECT input_tokens FROM settlements ORDER BY reservation_id")
+        reply = await client.make(calls_with_tools(WITH_TOOLS, "Hello.")[api_format].changed(stream=stream))
+        counted, really_read = client.dispatch.column(
+            "SELECT input_tokens FROM settlements ORDER BY reservation_id"
+        )
     assert reply.status_code == 200
     is_old = request.node.callspec.params["url"] != "ollama"
-    assert counted >= read if is_old else counted == read
+    if is_old:
+        assert counted >= really_read
+    else:
+        assert counted == really_read
 
 
-async def test_a_long_reply_pushes_none_of_the_prompt_out(gateway, form):
+async def test_a_long_reply_pushes_none_of_the_prompt_out(gateway, api_format):
     counting = "Go on counting to 500: " + ", ".join(map(str, range(1, 103)))
     async with gateway(output_limit=2000) as client:
-        reply = await client.make(calls(MODEL, counting)[form].changed(temperature=0))
+        reply = await client.make(calls(MODEL, counting)[api_format].changed(temperature=0))
         used = client.dispatch.column("SELECT max(input_tokens + output_tokens) FROM settlements")
     assert reply.status_code == 200
     assert CONTEXT - 100 < used[0] <= CONTEXT
 
 
 @pytest.mark.parametrize(("prompt", "status"), [("Hello.", "200"), (LONG, "400")], ids=["short", "long"])
-def test_meter(terminal, url, form, prompt, status):
+def test_meter(terminal, url, api_format, prompt, status):
     terminal.environment |= vendors_at_ollama(url, KEY)
     terminal.routes.write_text(table_text(extra=providers(url)))
-    call = calls(MODEL, prompt)[form]
+    call = calls(MODEL, prompt)[api_format]
     program = (sys.executable, "-c", CLIENT, json.dumps([call.upstream.upper(), call.path, call.body]))
     limits = ("--budget", 1, "--max-output-tokens", 4, "--routes", terminal.routes)
     result = terminal.harness("meter", *limits, "--", *program)

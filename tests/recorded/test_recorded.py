@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.adapters.http.openrouter.catalogue import Endpoint
+from harness.adapters.http.openrouter.endpoints import Endpoint
 from harness.adapters.links import Link
 from harness.adapters.messages import Message, ModelRequest, Text
 from harness.errors import FailClosedError, LinkError
@@ -16,7 +16,7 @@ from harness.paths import SHIPPED
 from harness.routing.connect import open_apis
 from harness.routing.table import load_table
 from harness.runtime.account import AttemptAccount
-from tests.support.dispatch import environment_for, query, vendors_at
+from tests.support.dispatch import environment_for, vendors_at
 from tests.support.gateway import Call, gateway_client
 from tests.support.provider import Raw, envelope
 
@@ -26,6 +26,7 @@ FILES = {path.stem: json.loads(path.read_text()) for path in Path(os.environ["RE
 LOOKUPS = sorted(name for name, file in FILES.items() if not file.get("request_model"))
 CALLS = sorted(FILES.keys() - LOOKUPS)
 
+# What we make of each recording: by the outcome that its file gives, unless it is named below.
 BY_OUTCOME = {"complete": "text", "truncated": "truncated", "tool_calls": "malformed", "refusal": "transient"}
 BY_NAME = {
     "anthropic-429": "too_long",
@@ -50,11 +51,13 @@ COMPACTION = {"anthropic-compaction-iterations": (99_195, 81)}
 
 
 def replayed(name):
+    """The recorded response, for the scripted provider to send."""
     file = FILES[name]
     return Raw(file["status"], file["body"].encode(), {"content-type": "application/json"} | file["headers"])
 
 
 def table_for(provider, name):
+    """A route table with the recording's model, at $10 and $100 for a million tokens in and out."""
     model = FILES[name].get("request_model") or "m"
     api = next((api for api in ("openrouter", "anthropic") if name.startswith(api)), "openai")
     extra = f'[providers.p]\napi = "{api}"\nbase_url = "{provider.url}"\n'
@@ -62,22 +65,31 @@ def table_for(provider, name):
     return {"engineer": (f"p:{model}",), "extra": extra}
 
 
-def check_books(opened, name, outcome):
+def check_outcome_and_charge(opened, name, outcome):
     file = FILES[name]
     expect = file["expect"]
-    tokens = (file["expect"]["input_tokens"], file["expect"]["output_tokens"])
-    tokens = tuple(map(sum, zip(tokens, COMPACTION[name], strict=True))) if name in COMPACTION else tokens
-    assert outcome == (BY_NAME.get(name) or BY_OUTCOME[file["outcome"]])
-    assert query(opened.ledger.folder, "SELECT input_tokens, output_tokens FROM settlements") == [tokens]
+    input_tokens = expect["input_tokens"]
+    output_tokens = expect["output_tokens"]
+    if name in COMPACTION:
+        input_tokens += COMPACTION[name][0]
+        output_tokens += COMPACTION[name][1]
     if expect["cost_usd"] is not None:
-        cost = ["billed"], Decimal(expect["cost_usd"]) + Decimal(expect.get("byok_upstream_cost_usd", 0))
+        basis = "billed"
+        cost = Decimal(expect["cost_usd"]) + Decimal(expect.get("byok_upstream_cost_usd", 0))
     elif file["status"] != 200:
-        cost = ["released"], 0
+        basis = "released"
+        cost = 0
     elif outcome == "unavailable":
-        cost = ["assumed"], opened.reserved[0]
+        basis = "assumed"
+        cost = opened.reserved[0]
     else:
-        cost = ["computed"], Decimal(tokens[0] * 10 + tokens[1] * 100) / 10**6
-    assert (opened.bases, opened.spent()) == cost
+        basis = "computed"
+        cost = Decimal(input_tokens * 10 + output_tokens * 100) / 10**6
+    assert outcome == (BY_NAME.get(name) or BY_OUTCOME[file["outcome"]])
+    assert opened.column("SELECT input_tokens FROM settlements") == [input_tokens]
+    assert opened.column("SELECT output_tokens FROM settlements") == [output_tokens]
+    assert opened.bases == [basis]
+    assert opened.spent() == cost
 
 
 def test_the_recordings_are_there():
@@ -89,8 +101,8 @@ async def test_through_an_adapter(dispatch, provider, name):
     model = FILES[name]["request_model"]
     provider.script(model, replayed(name))
     async with dispatch(**table_for(provider, name)) as opened:
-        account = AttemptAccount(opened.run, CallLabel("step", "engineer", "p", model, 1), None)
-        question = ModelRequest(
+        account = AttemptAccount(opened.run, CallLabel("step", "engineer", "p", model, 1))
+        request = ModelRequest(
             system="system",
             messages=[Message("user", [Text("x" * 100_000)])],
             schema={"title": "T"},
@@ -99,13 +111,13 @@ async def test_through_an_adapter(dispatch, provider, name):
         )
         try:
             reply = await opened.adapters["p"].complete(
-                opened.table.routes["engineer"].chain[0], question, account
+                opened.table.routes["engineer"].chain[0], request, account
             )
             outcome = "truncated" if reply.truncated else "text"
             assert bool(reply.text) == FILES[name]["expect"]["ok"]
         except LinkError as error:
             outcome = error.kind
-        check_books(opened, name, outcome)
+        check_outcome_and_charge(opened, name, outcome)
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -118,11 +130,16 @@ async def test_through_the_gateway(dispatch, provider, name):
         reply = await client.make(Call("p", path, body | {"stream_options": {"include_usage": True}}))
         assert reply.status_code == file["status"]
         assert reply.text == file["body"]
-        [seen] = client.gateway.passages
-        answer = "malformed" if file["outcome"] == "tool_calls" else "text"  # which is no fault in an agent
-        check_books(
-            opened, name, seen.fault.kind if seen.fault else "truncated" if seen.truncated else answer
-        )
+        [proxied] = client.gateway.passages
+        if proxied.fault:
+            outcome = proxied.fault.kind
+        elif proxied.truncated:
+            outcome = "truncated"
+        elif file["outcome"] == "tool_calls":
+            outcome = "malformed"  # as the adapter calls it, though it is no fault in an agent
+        else:
+            outcome = "text"
+        check_outcome_and_charge(opened, name, outcome)
 
 
 @pytest.mark.parametrize("name", LOOKUPS)
@@ -141,7 +158,7 @@ async def test_every_default_text_model_has_a_price(provider):
     table = load_table(SHIPPED / "routes/default.toml", environment_for(provider) | vendors_at(provider))
     async with open_apis(table) as apis:
         for route in (route for name, route in table.routes.items() if name != "image"):
-            question = ModelRequest(
+            request = ModelRequest(
                 system="system",
                 messages=[Message("user", [Text("brief")])],
                 schema={"title": "T"},
@@ -149,7 +166,7 @@ async def test_every_default_text_model_has_a_price(provider):
                 timeout_seconds=30,
             )
             for link in (*route.chain, *route.alternative):
-                assert await apis[table.billed_by(link).name].quote(link, question) > 0
+                assert await apis[table.billed_by(link).name].quote(link, request) > 0
         with pytest.raises(LinkError, match="no fixed price"):
             await apis["openrouter"].probe(Link("openrouter", "openrouter/auto"))
 
@@ -172,7 +189,8 @@ async def test_real_endpoints_set_the_price(dispatch, provider, options, only, c
 def test_real_price_tiers():
     listed = {model["id"]: model for model in json.loads(FILES["openrouter-models"]["body"])["data"]}
     pricing = Endpoint.model_validate(listed["anthropic/claude-sonnet-4.5"]).pricing
-    assert [pricing.rates(size).output * 10**6 for size in (200_000, 200_001)] == [15, Decimal("22.5")]
+    assert pricing.rates(200_000).output * 10**6 == 15
+    assert pricing.rates(200_001).output * 10**6 == Decimal("22.5")
 
 
 async def test_a_provider_that_really_wrote_past_its_limit_stops_the_run(dispatch, provider):

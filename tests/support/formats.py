@@ -1,4 +1,7 @@
-"""One reply in each of the four wire formats, whole or as a stream of events."""
+"""Writing a scripted reply in each of the four API formats, and reading requests in any of them.
+
+Each writer takes a `Turn`, and returns the whole reply and the same reply as a list of events.
+"""
 
 import json
 from dataclasses import dataclass
@@ -15,11 +18,13 @@ class Tool:
 
 @dataclass(frozen=True)
 class Turn:
+    """One reply of the scripted model, in no particular format."""
+
     number: int
     model: str
     content: str | Tool | None
     finish: str
-    """In the words of Chat Completions."""
+    """The finish reason, in the words of Chat Completions."""
     tokens: tuple[int, int] | None
     cost: float | None
 
@@ -28,6 +33,7 @@ class Turn:
         return self.content if isinstance(self.content, Tool) else None
 
     def usage(self, *names):
+        """The input, output and total tokens, under as many names as are given."""
         counts = (*self.tokens, sum(self.tokens)) if self.tokens else ()
         return dict(zip(names, counts, strict=False))
 
@@ -41,7 +47,8 @@ def chat(turn):
         message = message | {"content": None, "tool_calls": [call]}
         finish = "tool_calls"
     usage = turn.usage("prompt_tokens", "completion_tokens")
-    usage |= {} if turn.cost is None else {"cost": turn.cost}
+    if turn.cost is not None:
+        usage["cost"] = turn.cost
     head = {"id": f"gen-{turn.number}", "model": turn.model}
     steps = [{"delta": message}, {"delta": {}, "finish_reason": finish}]
     events = [head | {"choices": [{"index": 0, **step}]} for step in steps]
@@ -51,21 +58,21 @@ def chat(turn):
 
 def messages(turn):
     if tool := turn.tool:
-        new_run = {"type": "tool_use", "id": f"toolu_{turn.number}", "name": tool.name, "input": {}}
-        block = new_run | {"input": tool.arguments}
+        empty_block = {"type": "tool_use", "id": f"toolu_{turn.number}", "name": tool.name, "input": {}}
+        block = empty_block | {"input": tool.arguments}
         stop = "tool_use"
         delta = {"type": "input_json_delta", "partial_json": json.dumps(tool.arguments)}
     else:
-        new_run = {"type": "text", "text": ""}
+        empty_block = {"type": "text", "text": ""}
         stop = {"stop": "end_turn", "length": "max_tokens"}[turn.finish]
-        block = new_run | {"text": turn.content}
+        block = empty_block | {"text": turn.content}
         delta = {"type": "text_delta", "text": turn.content}
     usage = turn.usage("input_tokens", "output_tokens")
     head = {"type": "message", "id": f"msg_{turn.number}", "role": "assistant", "model": turn.model}
-    so_far = usage | {"output_tokens": 1}
+    usage_at_start = usage | {"output_tokens": 1}
     return head | {"content": [block], "stop_reason": stop, "usage": usage}, [
-        {"type": "message_start", "message": head | {"content": [], "usage": so_far}},
-        {"type": "content_block_start", "index": 0, "content_block": new_run},
+        {"type": "message_start", "message": head | {"content": [], "usage": usage_at_start}},
+        {"type": "content_block_start", "index": 0, "content_block": empty_block},
         {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
         {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
@@ -88,7 +95,8 @@ def responses(turn):
     head = {"id": f"resp_{turn.number}", "model": turn.model}
     usage = turn.usage("input_tokens", "output_tokens", "total_tokens") or None
     whole = head | {"status": status, "output": [item], "usage": usage}
-    whole |= {"incomplete_details": {"reason": "max_output_tokens"}} if turn.finish == "length" else {}
+    if turn.finish == "length":
+        whole["incomplete_details"] = {"reason": "max_output_tokens"}
     return whole, [
         {"type": "response.created", "response": head},
         {"type": "response.output_item.done", "output_index": 0, "item": item},
@@ -110,24 +118,26 @@ def generate(turn):
 
 
 def wire_at(path):
+    """Return the writer for the format that is served at this path, or None."""
     endings = {"/completions": chat, "/messages": messages, "/responses": responses, "Content": generate}
     return next((api_format for ending, api_format in endings.items() if path.endswith(ending)), None)
 
 
 def as_sent(event):
+    """Encode one server-sent event."""
     name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
     return f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
 
 
 def output_limit(request):
-    """None if the request sets none."""
+    """Return a request's output limit, or None if it sets none."""
     names = ("max_tokens", "max_completion_tokens", "max_output_tokens")
     limits = [*map(request.get, names), request.get("generationConfig", {}).get("maxOutputTokens")]
     return next(filter(None, limits), None)
 
 
 def prompt_of(request, key="text"):
-    """All the text that a request shows the model, but for its tools."""
+    """Return all the text that a request shows the model, but for its tools."""
     if isinstance(request, dict):
         return "".join(prompt_of(value, name) for name, value in request.items() if name != "tools")
     if isinstance(request, list):

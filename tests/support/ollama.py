@@ -9,7 +9,7 @@ CONTEXT = 3000
 
 
 class Ollama(Provider):
-    """What reaches `requests` came by a route on which the real one cuts prompts."""
+    """A scripted Ollama. Its `requests` are those that came by a route on which the real one cuts prompts."""
 
     def __init__(self):
         super().__init__()
@@ -25,21 +25,24 @@ class Ollama(Provider):
         self.script("m", ABSTAIN)
 
     def make_old(self):
+        """Become a version that cannot be told to refuse a long prompt."""
         self.refuses = False
         self.pages["/api/version"] = Raw(200, {"version": "0.12.5"})
 
     def look_up(self, path):
         if path != "/api/chat":
             return super().look_up(path)
-        self.trials.append(request := self.others[-1])
+        request = self.others[-1]
+        self.trials.append(request)
         return self.pages.get(path) or self._chat(request)
 
     def _chat(self, request):
         messages = list(request["messages"])
         if self.refuses and request.get("truncate") is False and _words(messages) > CONTEXT:
             return Raw(400, {"error": "the input length exceeds the context length"})
-        while _words(messages) > CONTEXT and (early := [m for m in messages[:-1] if m["role"] != "system"]):
-            messages.remove(early[0])
+        early_turns = [message for message in messages[:-1] if message["role"] != "system"]
+        while early_turns and _words(messages) > CONTEXT:
+            messages.remove(early_turns.pop(0))
         reply = {"model": "m", "message": {"content": json.dumps(ABSTAIN)}, "done": True, "eval_count": 1}
         return Raw(200, reply | {"done_reason": "stop", "prompt_eval_count": min(_words(messages), CONTEXT)})
 
@@ -49,7 +52,7 @@ def _words(messages):
 
 
 def calls(model, *turns):
-    """By format. The turns are the user's and the assistant's, by turns."""
+    """Write a request in each format. The turns alternate between the user and the assistant."""
     messages = [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(turns)]
     return {
         "chat": Call("openai", "/chat/completions", {"model": model, "messages": messages}),
@@ -59,15 +62,15 @@ def calls(model, *turns):
 
 
 def calls_with_tools(model, result):
-    """By format: an agent's second request, after its tool has given `result`."""
+    """Write an agent's second request in each format, after its tool has given `result`."""
     system = "Be brief."
     question = {"role": "user", "content": "Read a."}
     arguments = {"path": "a"}
-    about = {"name": "read", "description": "Reads a file."}
+    tool = {"name": "read", "description": "Reads a file."}
     schema = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
     function = {"name": "read", "arguments": json.dumps(arguments)}
     chat = {
-        "tools": [{"type": "function", "function": about | {"parameters": schema}}],
+        "tools": [{"type": "function", "function": tool | {"parameters": schema}}],
         "messages": [
             {"role": "system", "content": system},
             question,
@@ -77,29 +80,29 @@ def calls_with_tools(model, result):
     }
     responses = {
         "instructions": system,
-        "tools": [{"type": "function", **about, "parameters": schema}],
+        "tools": [{"type": "function", **tool, "parameters": schema}],
         "input": [
             {"role": "user", "content": [{"type": "input_text", "text": "Read a."}]},
             {"type": "function_call", "call_id": "c", **function},
             {"type": "function_call_output", "call_id": "c", "output": result},
         ],
     }
-    use = {"type": "tool_use", "id": "c", "name": "read", "input": arguments}
-    outcome = {"type": "tool_result", "tool_use_id": "c", "content": [{"type": "text", "text": result}]}
+    tool_use = {"type": "tool_use", "id": "c", "name": "read", "input": arguments}
+    tool_result = {"type": "tool_result", "tool_use_id": "c", "content": [{"type": "text", "text": result}]}
     messages = {
         "system": [{"type": "text", "text": system}],
-        "tools": [about | {"input_schema": schema}],
+        "tools": [tool | {"input_schema": schema}],
         "messages": [
             question,
-            {"role": "assistant", "content": [use]},
-            {"role": "user", "content": [outcome]},
+            {"role": "assistant", "content": [tool_use]},
+            {"role": "user", "content": [tool_result]},
         ],
     }
     fields = {"chat": chat, "responses": responses, "messages": messages}
-    return {form: call.changed(**fields[form]) for form, call in calls(model).items()}
+    return {name: call.changed(**fields[name]) for name, call in calls(model).items()}
 
 
 def vendors_at_ollama(url, key):
-    """The variables that lead the built-in openai and anthropic providers to it."""
+    """The variables that lead the built-in openai and anthropic providers to an Ollama at `url`."""
     addresses = {"OPENAI_BASE_URL": url, "ANTHROPIC_BASE_URL": url.removesuffix("/v1")}
     return addresses | {"OPENAI_API_KEY": key, "ANTHROPIC_API_KEY": key}

@@ -1,4 +1,4 @@
-"""The vendors' own APIs, and latency as an input to routing."""
+"""The vendors' own APIs, and servers that speak like them."""
 
 from decimal import Decimal
 
@@ -7,9 +7,8 @@ import pytest
 from harness.errors import FailClosedError
 from tests.support.dispatch import priced, vendors_at
 from tests.support.formats import output_limit
-from tests.support.provider import BACKUP, ENGINEER, KEY, Raw, Says, envelope
+from tests.support.provider import ABSTAIN, KEY, Raw, Says
 
-ABSTAIN = envelope("abstain")
 LINKS = ["anthropic:m", "openai:m", "google:m", "deepseek:m", "moonshot:m", "xai:m"]
 
 
@@ -38,7 +37,7 @@ async def test_each_vendor_gets_its_key_a_limit_and_the_schema(dispatch, provide
         (Says(ABSTAIN, model="another"), "unavailable", "assumed"),
     ],
 )
-async def test_faults(dispatch, provider, link, reply, kind, basis):
+async def test_a_bad_reply_is_classified_and_charged(dispatch, provider, link, reply, kind, basis):
     provider.script("m", reply)
     async with dispatch(engineer=(link,), extra=priced(link), environment=vendors_at(provider)) as opened:
         with pytest.raises(FailClosedError):
@@ -65,10 +64,14 @@ async def test_a_model_with_no_price_of_its_own_is_not_called(dispatch, provider
     assert provider.requests == []
 
 
-async def test_a_slow_link_goes_last_and_is_still_used_if_the_rest_fail(dispatch, provider):
-    provider.script(ENGINEER, Says(ABSTAIN, delay=0.1))
-    provider.script(BACKUP, ABSTAIN, Raw(404))
-    async with dispatch(engineer=(ENGINEER, BACKUP), limits="slow_seconds = 0.05") as opened:
-        answered = [(await opened.ask()).link.model for _ in range(5)]
-        assert answered == [ENGINEER, ENGINEER, ENGINEER, BACKUP, ENGINEER]
-        assert opened.failures == ["slow", "slow", "unavailable"]
+@pytest.mark.parametrize(("name", "field"), [("local", "max_tokens"), ("openai", "max_completion_tokens")])
+async def test_a_compatible_server_gets_its_own_name_for_the_output_limit(dispatch, provider, name, field):
+    provider.script("m", Says(ABSTAIN, reports=("tokens",)))
+    extra = f'[providers.{name}]\napi = "openai"\nbase_url = "{provider.url}"\n'
+    extra += f'[prices."{name}:m"]\ninput = 1\noutput = 10'
+    async with dispatch(
+        engineer=(f"{name}:m",), extra=extra, environment={"OPENAI_API_KEY": "dummy"}
+    ) as opened:
+        await opened.ask()
+        assert opened.spent() == provider.bill
+    assert set(provider.requests[0]) - {"service_tier"} == {"model", "messages", "response_format", field}

@@ -30,7 +30,9 @@ routes.review = {{ chain = ["acme:big"], max_output_tokens = 1000 }}
 
 @pytest.fixture
 def ask(terminal, provider):
-    (package := terminal.home / "site/acme-1.dist-info").mkdir(parents=True)
+    """Installs the plugin, and gives a function that delegates one question with a scripted reply."""
+    package = terminal.home / "site/acme-1.dist-info"
+    package.mkdir(parents=True)
     (package / "METADATA").write_text("Name: acme\nVersion: 1\n")
     (package / "entry_points.txt").write_text("[harness.adapters]\nacme = acme:Acme\n")
     (terminal.home / "site/acme.py").write_text(ADAPTER)
@@ -44,35 +46,35 @@ def ask(terminal, provider):
     return ask
 
 
-def test_it_is_sent_with_its_key_and_charged_at_the_tables_price(ask, terminal, provider):
+def test_a_plugin_is_sent_with_its_key_and_charged_at_the_tables_price(ask, terminal, provider):
     assert ask({"said": "Fine.", "in": 100, "out": 10}).json["text"] == "Fine."
     assert provider.others == [{"words": "Well?", "most": 1000}]
     assert provider.keys == {KEY}
     assert terminal.spent == Decimal("0.0002")
 
 
-def test_it_cannot_pass_the_cap(ask, provider):
+def test_a_plugin_cannot_pass_the_cap(ask, provider):
     assert ask({"said": "Fine."}, "--budget", "0.005").code == 3
     assert provider.others == []
 
 
 @pytest.mark.parametrize(("reply", "code"), [({"said": "Fine."}, 0), ({"other": 1}, 4), ({"said": 7}, 4)])
-def test_what_it_cannot_count_or_read_is_charged_in_full(ask, terminal, reply, code):
+def test_what_a_plugin_cannot_count_or_read_is_charged_in_full(ask, terminal, reply, code):
     assert ask(reply).code == code
-    assert terminal.query("SELECT DISTINCT basis, cost_nanos = reserved_nanos FROM attempts") == [
-        ("assumed", 1)
-    ]
+    assert terminal.query("SELECT DISTINCT basis FROM attempts") == [("assumed",)]
+    assert terminal.query("SELECT count(*) FROM attempts WHERE cost_nanos IS NOT reserved_nanos") == [(0,)]
 
 
-def test_one_that_is_broken_or_misspelt_is_named(ask, terminal):
+def test_a_plugin_that_is_broken_or_misspelt_is_named(ask, terminal):
     (terminal.home / "site/acme.py").write_text("import absent_package")
-    assert (result := ask({})).code == 2
+    result = ask({})
+    assert result.code == 2
     assert "the acme adapter, acme:Acme, cannot be loaded" in result.err
     terminal.routes.write_text(terminal.routes.read_text().replace('api = "acme"', 'api = "acne"'))
     assert "did you mean 'acme'" in ask({}).err
 
 
-def test_it_cannot_put_its_key_in_the_ledger(ask, terminal, provider):
+def test_a_plugin_cannot_put_its_key_in_the_ledger(ask, terminal, provider):
     leaking = ADAPTER.replace('"words": prompt.text', f'"key": "{KEY}"')
     (terminal.home / "site/acme.py").write_text(leaking)
     assert "only in a header" in ask({"said": "Fine."}).err
@@ -80,7 +82,7 @@ def test_it_cannot_put_its_key_in_the_ledger(ask, terminal, provider):
     assert KEY.encode() not in (terminal.ledger / "ledger.db").read_bytes()
 
 
-def test_it_reads_a_reply_once_and_never_one_that_did_not_come(ask, terminal, provider, dead_url):
+def test_a_plugin_reads_a_reply_once_and_never_one_that_did_not_come(ask, terminal, provider, dead_url):
     flat = ADAPTER.replace('reply["said"]', 'reply.pop("said", ""), cost_usd="0.001"')
     (terminal.home / "site/acme.py").write_text(flat)
     assert ask({"said": "Fine."}).json["text"] == "Fine."
