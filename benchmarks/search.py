@@ -25,125 +25,164 @@ from harness.research.search.archive import Archive
 from harness.research.task.model import Task, load_task
 
 EVALUATIONS = 400
-_FOR_THE_BASELINE = 5
-_FOR_A_GAIN = 2
-_MOST_PROPOSALS = 20 * EVALUATIONS
+_EVALUATIONS_FOR_BASELINE = 5
+_EVALUATIONS_TO_CONFIRM = 2
+_MAX_PROPOSALS = 20 * EVALUATIONS
+_DEFAULT_SEEDS = 10
+_RANDOM_ADDER_INPUTS = 256
+
+Namespace = dict[str, Any]
+"""The globals of a Python file that has been run."""
 
 
 @cache
-def scorer(name: str) -> dict[str, Any]:
-    return runpy.run_path(str(SHIPPED / "examples" / name / "score.py"))
+def load_scorer(task_name: str) -> Namespace:
+    return runpy.run_path(str(SHIPPED / "examples" / task_name / "score.py"))
 
 
-def score_circles(program: dict[str, Any]) -> float | None:
-    score: float | None = scorer("circles")["measure"](json.dumps(program["pack"]())).get("score")
+def score_circles(program: Namespace) -> float | None:
+    packing = json.dumps(program["pack"]())
+    score: float | None = load_scorer("circles")["measure"](packing).get("score")
     return score
 
 
-def score_adder(program: dict[str, Any]) -> float | None:
-    """With the extreme inputs that a falsifier would add, so that a truncated carry gains nothing."""
-    p = scorer("modular-adder")["P"]
+def score_adder(program: Namespace) -> float | None:
+    """Score an adder on a falsifier's extreme inputs too, so that a truncated carry gains nothing."""
+    scorer = load_scorer("modular-adder")
+    modulus = scorer["P"]
     draw = random.Random(0).randrange
-    edges = [0, 1, 2, 3, 4, 5, p // 2, p // 2 + 1, p - 2, p - 1]
-    inputs = [(a, b) for a in edges for b in edges] + [(draw(p), draw(p)) for _ in range(256)]
+    edges = [0, 1, 2, 3, 4, 5, modulus // 2, modulus // 2 + 1, modulus - 2, modulus - 1]
+    inputs = [(a, b) for a in edges for b in edges]
+    inputs += [(draw(modulus), draw(modulus)) for _ in range(_RANDOM_ADDER_INPUTS)]
     gates = program["modular_add"]()
     if any(len(set(gate)) < len(gate) for gate in gates):
         return None
-    return float(sum(len(gate) == 3 for gate in gates) * scorer("modular-adder")["check"](gates, inputs))
+    toffoli_gates = sum(len(gate) == 3 for gate in gates)
+    return float(toffoli_gates * scorer["check"](gates, inputs))
 
 
-TASKS: dict[str, Callable[[dict[str, Any]], float | None]] = {
+SCORERS: dict[str, Callable[[Namespace], float | None]] = {
     "circles": score_circles,
     "modular-adder": score_adder,
 }
 
 
 @cache
-def evaluate(name: str, text: str) -> float | None:
+def evaluate(task_name: str, source: str) -> float | None:
+    """Run a program's source and score it. None if it is invalid."""
+    program: Namespace = {"__name__": "candidate"}
     try:
-        exec(text, program := {"__name__": "candidate"})
-        return TASKS[name](program)
+        exec(source, program)
+        return SCORERS[task_name](program)
     except Exception:
         return None
 
 
-options = cache(partial(mutations, "program.py"))
+mutations_of = cache(partial(mutations, "program.py"))
 
 
-class Proposer:
-    """On one seed, every method gets the same mutations of the same program, in the same order."""
+class RandomProposer:
+    """Changes one line of a program. On one seed, every method gets the same mutations in the same order."""
 
     def __init__(self, seed: int) -> None:
-        self._draws = cache(lambda text: random.Random(f"{seed} {text}"))
+        self._generator_for = cache(lambda source: random.Random(f"{seed} {source}"))
 
-    def __call__(self, text: str) -> str:
-        lines = text.split("\n")
-        mutation = self._draws(text).choice(options(text))
+    def __call__(self, source: str) -> str:
+        lines = source.split("\n")
+        mutation = self._generator_for(source).choice(mutations_of(source))
         lines[mutation.line] = mutation.replacement
         return "\n".join(lines)
 
 
-def climb(name: str, task: Task, text: str, propose: Proposer) -> float:
-    best = evaluate(name, text) or 0
+def hill_climb(task_name: str, task: Task, source: str, propose: RandomProposer) -> float:
+    """Return the best score from always mutating the best program so far."""
+    best_score = evaluate(task_name, source) or 0
     for _ in range(EVALUATIONS - 1):
-        if (score := evaluate(name, child := propose(text))) is not None and task.beats(score, best):
-            text = child
-            best = score
-    return best
+        child = propose(source)
+        score = evaluate(task_name, child)
+        if score is not None and task.beats(score, best_score):
+            source = child
+            best_score = score
+    return best_score
 
 
-def search(name: str, task: Task, text: str, propose: Proposer, runners_up: bool = True) -> float:
-    def entry(text: str, score: float) -> ScoredCandidate:
-        measured = Measurement(outcome="valid", seed=0, score=score)
-        return ScoredCandidate(Candidate(str(len(seen)), "", ""), {"p": File(text.encode())}, measured).noted(
-            task
-        )
+def our_search(
+    task_name: str, task: Task, source: str, propose: RandomProposer, *, uses_archive: bool = True
+) -> float:
+    """Return the best score from picking parents as the product does, and skipping duplicates."""
+    seen = {source}
 
-    seen = {text}
-    left = EVALUATIONS - _FOR_THE_BASELINE
-    best = entry(text, evaluate(name, text) or 0)
+    def scored(source: str, score: float) -> ScoredCandidate:
+        record = Candidate(id=str(len(seen)), run_id="", lineage="")
+        measurement = Measurement(outcome="valid", seed=0, score=score)
+        candidate = ScoredCandidate(record, {"p": File(source.encode())}, measurement)
+        candidate.record_score(task)
+        return candidate
+
+    evaluations_left = EVALUATIONS - _EVALUATIONS_FOR_BASELINE
+    best = scored(source, evaluate(task_name, source) or 0)
     archive = Archive(task, best.program, {})
     archive.add(best, best)
-    for _ in range(_MOST_PROPOSALS):
-        if left <= _FOR_A_GAIN:
+    for _ in range(_MAX_PROPOSALS):
+        if evaluations_left <= _EVALUATIONS_TO_CONFIRM:
             break
-        archive.count_turn(parent := archive.next_parent(best) if runners_up else best)
-        if (child := propose(parent.program["p"].content.decode())) in seen:
+        parent = archive.next_parent(best) if uses_archive else best
+        archive.count_pick(parent)
+        child = propose(parent.program["p"].content.decode())
+        if child in seen:
             continue
         seen.add(child)
-        left -= 1
-        if (score := evaluate(name, child)) is not None:
-            found = entry(child, score)
-            if task.beats(score, best.score):
-                best = found
-                left = left - _FOR_A_GAIN
-            archive.add(found, best)
+        evaluations_left -= 1
+        score = evaluate(task_name, child)
+        if score is None:
+            continue
+        candidate = scored(child, score)
+        if task.beats(score, best.score):
+            best = candidate
+            evaluations_left -= _EVALUATIONS_TO_CONFIRM
+        archive.add(candidate, best)
     return best.score
 
 
-WAYS: dict[str, Callable[..., float]] = {
-    "ours": search,
-    "ours without the archive": partial(search, runners_up=False),
-    "hill climbing": climb,
+METHODS: dict[str, Callable[[str, Task, str, RandomProposer], float]] = {
+    "ours": our_search,
+    "ours without the archive": partial(our_search, uses_archive=False),
+    "hill climbing": hill_climb,
 }
 
 
-def one_seed(name: str, task: Task, way: str, seed: int) -> float:
+def best_score_on_seed(task_name: str, task: Task, method: str, seed: int) -> float:
     [file] = task.program_in(task.public).values()
-    return WAYS[way](name, task, file.content.decode(), Proposer(seed))
+    return METHODS[method](task_name, task, file.content.decode(), RandomProposer(seed))
 
 
-def compare(name: str, seeds: range, pool: ProcessPoolExecutor) -> None:
-    task = load_task(SHIPPED / "examples" / name, Path("/no-ledger"))
-    found = {way: list(pool.map(partial(one_seed, name, task, way), seeds)) for way in WAYS}
-    print(f"{name}, {task.settings.direction}: mean of {len(seeds)} seeds, {EVALUATIONS} evaluations each")
-    for way, scores in found.items():
-        gains = list(map(task.gain, found["ours"], scores))
-        record = f"; ours won {sum(gain > 0 for gain in gains)} and lost {sum(gain < 0 for gain in gains)}"
-        print(f"  {way}: {statistics.mean(scores):.6g}{record * (way != 'ours')}", flush=True)
+def compare(task_name: str, seeds: range, pool: ProcessPoolExecutor) -> None:
+    """Print each method's mean score on a task, and how often ours beat it."""
+    task = load_task(SHIPPED / "examples" / task_name, Path("/no-ledger"))
+    scores = {
+        method: list(pool.map(partial(best_score_on_seed, task_name, task, method), seeds))
+        for method in METHODS
+    }
+    print(
+        f"{task_name}, {task.settings.direction}: mean of {len(seeds)} seeds, {EVALUATIONS} evaluations each"
+    )
+    for method in METHODS:
+        line = f"  {method}: {statistics.mean(scores[method]):.6g}"
+        if method != "ours":
+            gains = list(map(task.gain, scores["ours"], scores[method]))
+            wins = sum(gain > 0 for gain in gains)
+            losses = sum(gain < 0 for gain in gains)
+            line += f"; ours won {wins} and lost {losses}"
+        print(line, flush=True)
+
+
+def main() -> None:
+    """Compare the methods on every task. The command's arguments are those of `range`, and give the seeds."""
+    range_arguments = [int(argument) for argument in sys.argv[1:]] or [_DEFAULT_SEEDS]
+    with ProcessPoolExecutor() as pool:
+        for task_name in SCORERS:
+            compare(task_name, range(*range_arguments), pool)
 
 
 if __name__ == "__main__":
-    with ProcessPoolExecutor() as processes:
-        for task_name in TASKS:
-            compare(task_name, range(*map(int, sys.argv[1:] or ["10"])), processes)
+    main()

@@ -1,9 +1,9 @@
-"""From what was typed to a checked plan for a run: new or resumed, live or rehearsed."""
+"""The entry points of research: turn the user's options into a checked `RunConfig`, and execute it."""
 
 import os
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness import keys
@@ -11,12 +11,12 @@ from harness.config import read_text
 from harness.contracts.envelopes.research import CORE_ROLES
 from harness.errors import BudgetExhaustedError, ConfigError, FailClosedError
 from harness.ledger import accounts
-from harness.ledger.accounts import RunMode
+from harness.ledger.run_settings import RunSettings
 from harness.ledger.runs import RunRow
 from harness.ledger.store import Ledger
 from harness.paths import EXAMPLE_TASK, find_routes, format_of
 from harness.reports.phrases import REHEARSAL
-from harness.research.evaluation.placement import cluster_named
+from harness.research.evaluation.placement import parse_cluster_option
 from harness.research.limits import SearchLimits
 from harness.research.roles import idle_roles, load_roles
 from harness.research.run import RunConfig, run_research
@@ -31,8 +31,12 @@ from harness.text import say
 
 @dataclass(frozen=True)
 class RunOptions:
+    """What the user asked of a new run, before anything is loaded."""
+
     task: Path | None
+    """None for the example task."""
     routes: RouteTable | str | None
+    """A table, or the path or name of one. None for the default."""
     budget: int
     limits: SearchLimits
     rehearse: bool
@@ -41,31 +45,39 @@ class RunOptions:
     options: TaskOptions | None = None
 
 
-def configure_run(wishes: RunOptions, ledger: Path, environment: Mapping[str, str]) -> RunConfig:
-    task = load_task(wishes.task or EXAMPLE_TASK, ledger, wishes.options)
-    if not isinstance(table := wishes.routes, RouteTable):
-        table = load_table(find_routes(table, wishes.task), environment)
+def configure_run(options: RunOptions, ledger_folder: Path, environment: Mapping[str, str]) -> RunConfig:
+    """Load and check all that a new run needs.
+
+    With no task, no routes and a missing API key, the run becomes a rehearsal of the example task.
+    """
+    task = load_task(options.task or EXAMPLE_TASK, ledger_folder, options.options)
+    if isinstance(options.routes, RouteTable):
+        table = options.routes
+    else:
+        table = load_table(find_routes(options.routes, options.task), environment)
     roles = load_roles(task.folder, table)
     for warning in idle_roles(task.folder, table, roles):
         say(f"warning: {warning}")
-    _check_secrets(task, table, environment, wishes.rehearse)
-    missing = missing_keys(table) if wishes.task is None and wishes.routes is None else []
-    if rehearsal := wishes.rehearse or bool(missing):
+    _check_secrets(task, table, environment, is_rehearsal=options.rehearse)
+
+    uses_defaults = options.task is None and options.routes is None
+    unset_keys = missing_keys(table) if uses_defaults else []
+    is_rehearsal = options.rehearse or bool(unset_keys)
+    if is_rehearsal:
         print(REHEARSAL, file=sys.stderr)
-    if missing and not wishes.rehearse:
-        print(f"For a real run, set {' and '.join(missing)}.", file=sys.stderr)
-    book: RunMode = "rehearsal" if rehearsal else "real"
-    notices = Notices(environment, task.folder, rehearsal)
+    if unset_keys and not options.rehearse:
+        print(f"For a real run, set {' and '.join(unset_keys)}.", file=sys.stderr)
+
     return RunConfig(
-        task,
-        roles,
-        table,
-        book,
-        wishes.budget,
-        wishes.limits,
-        wishes.sandboxed,
-        cluster_named(wishes.cluster),
-        notices,
+        task=task,
+        roles=roles,
+        table=table,
+        mode="rehearsal" if is_rehearsal else "real",
+        budget=options.budget,
+        limits=options.limits,
+        sandboxed=options.sandboxed,
+        notices=Notices(environment, task.folder, is_rehearsal),
+        cluster=parse_cluster_option(options.cluster),
     )
 
 
@@ -77,95 +89,134 @@ def configure_resume(
     cluster: str | None,
     environment: Mapping[str, str],
 ) -> RunConfig:
-    """From the run's own copies, but for the scorer, which is taken as it stands now."""
-    kept = ledger.run_folder(run.id)
-    source = Path(run.settings["routes"])
-    task = _task_to_resume(run, ledger)
-    if run.settings["python"]:
-        os.environ.setdefault("HARNESS_PYTHON", run.settings["python"])
+    """Load a stopped run from its own copies, but for the scorer, which is taken as it stands now.
+
+    `budget`, `routes` and `cluster` replace the run's own, unless they are None.
+    """
+    settings = RunSettings.of(run)
+    run_folder = ledger.run_folder(run.id)
+    is_rehearsal = run.book == "rehearsal"
+    task = _load_task_to_resume(run, settings, ledger)
+    if settings.python:
+        os.environ.setdefault("HARNESS_PYTHON", settings.python)
     if routes:
         table = load_table(find_routes(routes, task.folder), environment)
     else:
-        table = load_table(source, environment, copy=kept / "routes.toml")
-        if source.is_file() and read_text(source) != table.text:
-            say(f"{source} has changed; the run keeps its own copy unless you pass --routes")
-    _check_secrets(task, table, environment, run.book == "rehearsal")
+        table = _load_kept_table(Path(settings.routes), run_folder, environment)
+    _check_secrets(task, table, environment, is_rehearsal=is_rehearsal)
+
     cap = ledger.database.call(accounts.read_cap, accounts.run_cap_id(run.id))
     if budget is not None and budget < cap.spent:
         raise ConfigError(f"--budget is the run's whole cap, and it has spent {dollars(cap.spent)} already")
-    if rehearsal := run.book == "rehearsal":
+    if is_rehearsal:
         print(REHEARSAL, file=sys.stderr)
+
     return RunConfig(
-        task,
-        load_roles(kept, table),
-        table,
-        run.book,
-        cap.limit if budget is None else budget,
-        SearchLimits(**{field.name: run.settings[field.name] for field in fields(SearchLimits)}),
-        run.settings["sandbox"] != "none",
-        cluster_named(run.settings.get("cluster") if cluster is None else cluster),
-        Notices(environment, task.folder, rehearsal),
-        run.schedule_id,
-        run,
+        task=task,
+        roles=load_roles(run_folder, table),
+        table=table,
+        mode=run.book,
+        budget=cap.limit if budget is None else budget,
+        limits=SearchLimits(
+            width=settings.width,
+            patience=settings.patience,
+            generations=settings.generations,
+            minutes=settings.minutes,
+        ),
+        sandboxed=settings.sandbox != "none",
+        cluster=parse_cluster_option(settings.cluster if cluster is None else cluster),
+        notices=Notices(environment, task.folder, is_rehearsal),
+        schedule_id=run.schedule_id,
+        resumes=run,
     )
 
 
-async def execute_run(plan: RunConfig, ledger: Path) -> Outcome[str]:
-    if plan.book == "real":
-        return await run_research(plan, ledger)
-    from harness.research.rehearsal.server import rehearsal_table  # late, as a real run need not wait for it
+async def execute_run(config: RunConfig, ledger_folder: Path) -> Outcome[str]:
+    """Run the search. In a rehearsal, local stand-ins answer in the models' place."""
+    if config.mode == "real":
+        return await run_research(config, ledger_folder)
 
-    roles = plan.roles.keeping(lambda role: role != "operator")  # a rehearsal has no costly steps
-    with rehearsal_table(plan.table, roles.taking_part) as stand_ins:
-        return await run_research(replace(plan, table=stand_ins, roles=roles), ledger)
+    # Imported late, so that a real run need not wait for it.
+    from harness.research.rehearsal.server import rehearsal_table
+
+    roles = config.roles.keeping(lambda role: role != "operator")  # a rehearsal has no costly steps
+    with rehearsal_table(config.table, roles.taking_part) as stand_ins:
+        return await run_research(replace(config, table=stand_ins, roles=roles), ledger_folder)
 
 
-async def execute_run_with_notices(plan: RunConfig, ledger: Path) -> Outcome[str]:
-    """For a run that a user starts. A schedule has its own rules for notices."""
-    plan.notices.check()
-    outcome = await execute_run(plan, ledger)
-    if isinstance(stop := outcome.stop, BudgetExhaustedError | FailClosedError):
-        event: Event = "failed_closed" if isinstance(stop, FailClosedError) else "budget_reached"
-        plan.notices.send(event, outcome.summary.run.id, f"run {outcome.summary.run.id} has stopped: {stop}")
-        await plan.notices.flush()
+async def execute_run_with_notices(config: RunConfig, ledger_folder: Path) -> Outcome[str]:
+    """Run the search, and send a notice if it fails closed or reaches its budget.
+
+    This is for a run that a user starts. A schedule has its own rules for notices.
+    """
+    config.notices.check()
+    outcome = await execute_run(config, ledger_folder)
+    if isinstance(outcome.stop, BudgetExhaustedError | FailClosedError):
+        event: Event = "failed_closed" if isinstance(outcome.stop, FailClosedError) else "budget_reached"
+        run_id = outcome.summary.run.id
+        config.notices.send(event, run_id, f"run {run_id} has stopped: {outcome.stop}")
+        await config.notices.flush()
     return outcome
 
 
-def _task_to_resume(run: RunRow, ledger: Ledger) -> Task:
-    folder = Path(run.task)
-    copies = ledger.run_folder(run.id)
-    options = TaskOptions.model_validate(run.settings.get("options", {}))
-    if format_of(folder):
-        now = load_task(folder, ledger.folder, options)
+def missing_keys(table: RouteTable) -> list[str]:
+    """Name the key variables to set: the first link's, for each core role whose every link lacks a key."""
+    variables = set()
+    for role in CORE_ROLES:
+        chain = table.routes[role].chain
+        unset = [api.key_variable for api in map(table.billed_by, chain) if api and api.lacks_key]
+        if len(unset) == len(chain):
+            variables.add(unset[0])
+    return sorted(variables)
+
+
+def _load_kept_table(source: Path, run_folder: Path, environment: Mapping[str, str]) -> RouteTable:
+    """Load the run's own copy of its route table, and say so if the `source` has changed since."""
+    table = load_table(source, environment, copy=run_folder / "routes.toml")
+    if source.is_file() and read_text(source) != table.text:
+        say(f"{source} has changed; the run keeps its own copy unless you pass --routes")
+    return table
+
+
+def _load_task_to_resume(run: RunRow, settings: RunSettings, ledger: Ledger) -> Task:
+    """Load the task as it stands now, but with the editable files that the run began with."""
+    task_folder = Path(run.task)
+    run_folder = ledger.run_folder(run.id)
+    first_copy = run_folder / "task"
+    options = TaskOptions.model_validate(settings.options)
+    if format_of(task_folder):
+        current = load_task(task_folder, ledger.folder, options)
     else:
-        say(f"{folder} is gone, so the run goes on with its own copy")
-        changed = copies / f"task-{run.settings['scorer']}"
-        now = load_copy(changed if changed.is_dir() else copies / "task", ledger.folder, options)
-    trusted = {path: file for path, file in now.public.items() if not now.may_edit(path)}
-    first = {path: file for path, file in files_of_copy(copies / "task").items() if file.text is not None}
-    return replace(now, folder=folder, public=trusted | {**now.program_in(first)})
+        say(f"{task_folder} is gone, so the run goes on with its own copy")
+        later_copy = run_folder / f"task-{settings.scorer}"
+        current = load_copy(later_copy if later_copy.is_dir() else first_copy, ledger.folder, options)
+
+    fixed_files = {path: file for path, file in current.public.items() if not current.may_edit(path)}
+    first_text_files = {
+        path: file for path, file in files_of_copy(first_copy).items() if file.text is not None
+    }
+    first_program = current.program_in(first_text_files)
+    return replace(current, folder=task_folder, public={**fixed_files, **first_program})
 
 
-def _check_secrets(task: Task, table: RouteTable, environment: Mapping[str, str], rehearsal: bool) -> None:
-    """A task's files go into the ledger, into briefs and to candidate code."""
-    passed = [name for step in task.settings.costly.values() for name in step.pass_env]
-    if not rehearsal and (unset := [name for name in passed if name not in environment]):
+def _check_secrets(
+    task: Task, table: RouteTable, environment: Mapping[str, str], *, is_rehearsal: bool
+) -> None:
+    """Refuse a task whose costly steps lack a variable, or whose files hold a key.
+
+    A task's files go into the ledger, into briefs and to candidate code.
+    """
+    passed_variables = [name for step in task.settings.costly.values() for name in step.pass_env]
+    unset = [name for name in passed_variables if name not in environment]
+    if unset and not is_rehearsal:
         raise ConfigError(
             f"a costly step takes {unset[0]}, which is not set; a schedule reads it from its env file"
         )
-    secrets = table.keys | keys.named(environment, [*passed, URL_VARIABLE])
+    secrets = table.keys | keys.named(environment, [*passed_variables, URL_VARIABLE])
     for path, file in task.files.items():
-        if variable := keys.held_in(file.content, secrets):
+        variable = keys.held_in(file.content, secrets)
+        if variable:
             raise ConfigError(
                 f"{task.folder / path} holds the value of {variable}: "
                 "move the key out of the task, or into a .env file, which is never read"
             )
-
-
-def missing_keys(table: RouteTable) -> list[str]:
-    """For each core role whose every link lacks a key, the variable of its first."""
-    missing = set()
-    for chain in (table.routes[role].chain for role in CORE_ROLES):
-        lacking = [api.key_variable for api in map(table.billed_by, chain) if api and api.lacks_key]
-        missing |= {lacking[0]} if len(lacking) == len(chain) else set()
-    return sorted(missing)

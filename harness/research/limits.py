@@ -1,29 +1,41 @@
 """How wide a search is, and what ends it other than money."""
 
+import math
 from dataclasses import dataclass
 
 from harness.errors import ConfigError
 
 MAX_WIDTH = 1000
 WIDTH = 4
+"""The default number of lanes."""
 PATIENCE = 10
+"""The default number of generations without a gain that end a search."""
 
 
 @dataclass(frozen=True)
 class SearchLimits:
+    """The checked limits of one search. Schedules store them, so the field names are fixed."""
+
     width: int
+    """How many lanes run at once."""
     patience: int
+    """How many generations without a gain end the search."""
     generations: int | None = None
+    """The most candidates that one lane makes."""
     minutes: float | None = None
+    """The running time after which no candidate is begun."""
 
     def __post_init__(self) -> None:
-        counts = {"width": self.width, "patience": self.patience}
+        _require_positive_integer("width", self.width)
+        _require_positive_integer("patience", self.patience)
         if self.generations is not None:
-            counts["generations"] = self.generations
-        for name, number in counts.items():
-            if type(number) is not int or number < 1:
-                raise ConfigError(f"{name} must be a whole number above zero")
+            _require_positive_integer("generations", self.generations)
         if self.width > MAX_WIDTH:
             raise ConfigError(f"width is over the limit of {MAX_WIDTH:,}")
-        if self.minutes is not None and not 0 < self.minutes < float("inf"):
+        if self.minutes is not None and not 0 < self.minutes < math.inf:
             raise ConfigError("minutes must be a number above zero")
+
+
+def _require_positive_integer(name: str, value: int) -> None:
+    if type(value) is not int or value < 1:  # `isinstance` would let a bool through
+        raise ConfigError(f"{name} must be a whole number above zero")

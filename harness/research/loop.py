@@ -1,187 +1,236 @@
-"""The research loop: what happens to one candidate, from brief to promotion."""
+"""The research loop: what happens to one candidate, from choosing its parent to promoting it.
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+Terms:
 
-from pydantic import BaseModel
+- A **candidate** is one attempt to improve the task's program. The task's scorer alone gives it a score.
+- The **leader** is the best program so far. A run starts with its baseline as the leader: the user's own
+  program, or an earlier run's best.
+- The **parent** is the program that a candidate is made from: usually the leader, at times a runner-up.
+- To **confirm** a gain is to measure it again on fresh seeds, so that luck is ruled out.
+- A **judge** is a model that can refuse a candidate, but cannot give it a score. There are two: the
+  falsifier and the reviewer.
+- A **counterexample** is a test case that has broken a candidate. Every later candidate must pass it.
 
-from harness.adapters.links import Link
-from harness.contracts.brief import Brief
-from harness.contracts.contract import Contract
-from harness.contracts.envelopes.base import E
-from harness.errors import FailClosedError, FailureKind, NoValidAnswerError
-from harness.ledger import candidates
+Stages:
+
+| Stage | What happens | How the candidate can end there |
+|---|---|---|
+| 1. Choose | Pick a parent, and a role to work on it | superseded |
+| 2. Propose | That role edits the parent, with one turn to repair | abstained, bad_edit, duplicate, invalid |
+| 3. Evaluate | The program must have a valid score | invalid, scorer_error |
+| 4. Confirm | It must beat the leader, and again on fresh seeds | not_better, unconfirmed |
+| 5. Falsify | The falsifier attacks it, and its test cases are run | killed |
+| 6. Review | The reviewer weighs the change and the attack | rejected |
+| 7. Costly steps | The task's paid checks run, if it has any | awaiting_approval, denied, unconfirmed |
+| 8. Promote | It becomes the leader | promoted, killed |
+
+A stage ends a candidate by raising `EliminatedError`. If a role gives no valid answer, the candidate is
+dropped. Several lanes run this loop at once, so the leader may change at any time. The lead is therefore
+checked again after stages 4 to 7, and a candidate that has been overtaken is superseded.
+
+Every step that costs anything is in the journal. To carry a candidate on, after a crash or an approval, is
+to run the loop again from the top: the steps that it has finished are replayed for nothing.
+"""
+
+from dataclasses import dataclass
+
+from harness.contracts.envelopes.research import Attack, Review
 from harness.ledger.candidates import Candidate, CandidateStatus, Milestone
-from harness.ledger.journal import StepKind
 from harness.reports.phrases import describe_gain
 from harness.research.evaluation.costly_steps import CostlySteps
-from harness.research.evaluation.counterexamples import run_cases
+from harness.research.evaluation.counterexamples import CaseResults, run_cases
+from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.evaluator import Evaluator
-from harness.research.evaluation.scored_candidate import EliminatedError, ScoredCandidate
-from harness.research.prompts.briefs import Assignment, Briefs
-from harness.research.roles import Roles
+from harness.research.evaluation.scored_candidate import ScoredCandidate
+from harness.research.prompts.briefs import Assignment
+from harness.research.search.challenge import Challenge
 from harness.research.search.confirmation import Confirmation
+from harness.research.search.judges import Judgement, Judges
+from harness.research.search.leader_monitor import LeaderMonitor
 from harness.research.search.leaderboard import Leaderboard
+from harness.research.search.promotion import Promoter
 from harness.research.search.proposer import ProposedCandidate, Proposer
 from harness.research.search.selection import WorkSelector
+from harness.research.search.trial import Trial, open_trial
 from harness.research.task.model import Task
-from harness.routing.call import RoleAnswer
-from harness.routing.dispatcher import Dispatcher
 from harness.runtime.context import RunContext
 
-Show = Callable[[str], None]
 
+@dataclass(frozen=True, kw_only=True)
+class ResearchLoop:
+    """Takes candidates through the stages. One instance serves every lane."""
 
-class _JudgedScore(BaseModel):
-    value: float
-
-
-@dataclass(frozen=True)
-class Loop:
     task: Task
-    roles: Roles
-    briefs: Briefs
-    dispatcher: Dispatcher
-    evaluator: Evaluator
+    run: RunContext
     leaderboard: Leaderboard
     selector: WorkSelector
     proposer: Proposer
+    evaluator: Evaluator
     confirmation: Confirmation
-    costly: CostlySteps
-    run: RunContext
+    judges: Judges
+    monitor: LeaderMonitor
+    costly_steps: CostlySteps
+    promoter: Promoter
 
-    async def attempt(self, record: Candidate, show: Show) -> None:
-        """Returns only if the candidate is promoted. Fills in `record` as it goes.
+    async def run_candidate(self, record: Candidate) -> None:
+        """Take one candidate as far as it gets. Afterwards, its saved record says how it ended."""
+        async with open_trial(record, self.run) as trial:
+            assignment = await self._choose(trial)
+            proposal = await self._propose(trial, assignment)
+            candidate = await self._evaluate(trial, assignment, proposal)
+            challenge = self._challenge_leader(candidate, assignment)
+            try:
+                await self._confirm(trial, challenge)
+                attack, case_results = await self._falsify(trial, challenge, assignment, proposal)
+                review = await self._review(trial, challenge, attack, case_results)
+                await self._run_costly_steps(trial, challenge, attack, review)
+                await self._promote(trial, challenge, review)
+            except EliminatedError as elimination:
+                self.selector.learn(candidate, elimination.status)  # a runner-up may yet be a parent
+                raise
+            self.selector.learn(challenge.candidate, CandidateStatus.PROMOTED)
 
-        Every step that costs anything is in the journal, so to carry a candidate on is to call this again.
-        """
-        show("choosing")
-        step = record.step
-        choice = await self.selector.choice_for(record, self.run.journal, step)
-        leader = self.leaderboard.ever_led[choice.leader_id]
-        await self.run.database.transact(candidates.save, record)
-        if leader.record.scorer != self.task.scorer:
+    async def _choose(self, trial: Trial) -> Assignment:
+        """Stage 1: pick the parent, the role, and the advice that goes into its brief."""
+        trial.start_phase("choosing")
+        assignment = await self.selector.assign(trial)
+        await trial.save()
+        if self._leader_of(assignment).record.scorer != self.task.scorer:
             raise EliminatedError(CandidateStatus.SUPERSEDED, "its parent has no score by the changed scorer")
+        return assignment
 
-        earlier = replace(record)  # as it stood when the run stopped, if this is a resume
-        made = await self.proposer.propose(record, choice, step, show)
-        if made.measurement.outcome == "error" and await self.evaluator.is_bad_seed(step, made.measurement):
-            again = await self.evaluator.measure(f"{step}/evaluate/again", made.program, choice.cases)
-            made = replace(made, measurement=again)
-        await self.evaluator.require_valid(
-            step, made.measurement, leader.program, choice.cases, CandidateStatus.INVALID
-        )
-        entry = ScoredCandidate(record, made.program, made.measurement).noted(self.task)
-        record.reached = Milestone.VALID
-        try:
-            entry = await self._challenge(entry, leader, made, choice, earlier, show)
-        except EliminatedError as eliminated:
-            self.selector.learn(entry, eliminated.fate)
-            raise
-        self.selector.learn(entry, CandidateStatus.PROMOTED)
+    async def _propose(self, trial: Trial, assignment: Assignment) -> ProposedCandidate:
+        """Stage 2: have the role change the parent. The result is measured once, to see that it builds."""
+        return await self.proposer.propose(trial, assignment)
 
-    async def _challenge(
-        self,
-        entry: ScoredCandidate,
-        leader: ScoredCandidate,
-        made: ProposedCandidate,
-        choice: Assignment,
-        earlier: Candidate,
-        show: Show,
+    async def _evaluate(
+        self, trial: Trial, assignment: Assignment, proposal: ProposedCandidate
     ) -> ScoredCandidate:
-        leaderboard = self.leaderboard
-        step = entry.record.step
-        links = {"engineer": made.author}
-        was_confirmed = earlier.reached >= Milestone.CONFIRMED and earlier.scorer == self.task.scorer
-        confirm = partial(self.confirmation.confirm, cases=choice.cases, tried=choice.tried, step=step)
-        if not (
-            was_confirmed
-            or await self.confirmation.is_promising(entry, leader, choice.cases, choice.tried, step)
-        ):
-            raise EliminatedError(CandidateStatus.NOT_BETTER, entry.measurement.feedback)
-        if leaderboard.best is not leader:
-            leaderboard.require_better_score(entry, leader)
-
-        show("confirming")
-        entry.record.reached = Milestone.BETTER
-        entry = await confirm(entry, leader)
-        entry.record.reached = Milestone.CONFIRMED
-        entry = await leaderboard.require_lead(entry, leader, confirm)
-        # A noisy score differs each time, which is no reason to ask the judges again.
-        stands = was_confirmed or (earlier.reached >= Milestone.CONFIRMED and not entry.measurement.is_exact)
-        judged = await self._score_when_judged(step, earlier.score if stands else entry.score)
-        await self.run.database.transact(candidates.save, entry.record)
-
-        show("falsifier")
-        baseline = leaderboard.ever_led[choice.baseline_id]
-        brief = self.briefs.for_falsifier(entry, leader, baseline, made.envelope, judged)
-        challenge = await self._judge(self.roles.falsifier, brief, step, links)
-        attack = challenge.envelope
-        links["falsifier"] = challenge.link
-        runnable = attack.cases if self.task.settings.cases else []
-        results = await run_cases(self.evaluator, runnable, entry, (leader, leaderboard.original), step)
-        if results.fatal:
-            await leaderboard.add_cases(results.fatal, entry, step)
-            raise EliminatedError(
-                CandidateStatus.KILLED, f"it fails the case {results.fatal[0]!r}. {attack.why}"
-            )
-        if attack.decision == "kill" and not results.passed:
-            raise EliminatedError(CandidateStatus.KILLED, attack.why)
-        entry.record.reached = Milestone.SURVIVED
-        entry = await leaderboard.require_lead(entry, leader, confirm)
-
-        show("reviewer")
-        brief = self.briefs.for_reviewer(brief, attack, results)
-        review = (await self._judge(self.roles.reviewer, brief, step, links)).envelope
-        if review.decision == "reject":
-            raise EliminatedError(CandidateStatus.REJECTED, review.why)
-        entry = await leaderboard.require_lead(entry, leader, confirm)
-
-        reason = entry.record.idea
-        if self.costly.steps and self.roles.operator:
-            show("operator")
-            cap = await self.run.gate.tightest_cap()
-            brief = self.briefs.for_operator(brief, review, cap.left)
-            requisition = (await self._judge(self.roles.operator, brief, step, links)).envelope
-            if requisition.decision == "skip":
-                raise EliminatedError(
-                    CandidateStatus.DENIED, f"the operator would not pay to check it: {requisition.why}"
-                )
-            reason = requisition.why
-        show("costly steps")
-        gain = describe_gain(entry.score_beside(leaderboard.best), entry.score)
-        verdicts = (
-            "the reviewer overruled the falsifier" if attack.decision == "kill" else "both judges passed it"
+        """Stage 3: require a valid score. A scorer's crash on a bad seed earns one more measurement."""
+        step = trial.step
+        cases = assignment.cases
+        measurement = proposal.measurement
+        if measurement.outcome == "error" and await self.evaluator.is_bad_seed(step, measurement):
+            measurement = await self.evaluator.measure(f"{step}/evaluate/again", proposal.program, cases)
+        leader = self._leader_of(assignment)
+        await self.evaluator.require_valid(
+            step, measurement, leader=leader.program, cases=cases, if_invalid=CandidateStatus.INVALID
         )
-        await self.costly.clear(entry, choice.cases, step, f"{gain}, and {verdicts}. {reason}")
+        candidate = ScoredCandidate(trial.record, proposal.program, measurement)
+        candidate.record_score(self.task)
+        trial.reach(Milestone.VALID)
+        return candidate
 
-        entry.record.detail = review.why
-        return await leaderboard.promote(entry, leader, choice.cases, step, confirm)
+    async def _confirm(self, trial: Trial, challenge: Challenge) -> None:
+        """Stage 4: require a gain over the leader that holds on fresh seeds. No judge is paid before this."""
+        if not (self._was_confirmed_before(trial) or await self.confirmation.is_promising(challenge)):
+            raise EliminatedError(CandidateStatus.NOT_BETTER, challenge.candidate.measurement.feedback)
+        if self.leaderboard.best is not challenge.leader:
+            self.leaderboard.require_better_score(challenge.candidate, challenge.leader)
 
-    async def _score_when_judged(self, step: str, score: float | None) -> float:
-        """The score that names the judges' question. Noise may move it, and their answers still stand."""
+        trial.start_phase("confirming")
+        trial.reach(Milestone.BETTER)
+        await self.confirmation.confirm(challenge, challenge.leader)
+        trial.reach(Milestone.CONFIRMED)
+        await self.promoter.require_lead(challenge)
 
-        async def first() -> _JudgedScore:
-            return _JudgedScore(value=score or 0)
+    async def _falsify(
+        self, trial: Trial, challenge: Challenge, assignment: Assignment, proposal: ProposedCandidate
+    ) -> tuple[Judgement[Attack], CaseResults]:
+        """Stage 5: let the falsifier attack the candidate, and run the test cases that it writes.
 
-        return (
-            await self.run.journal.step(
-                StepKind.JUDGED_SCORE, f"{step}/judged", self.task.scorer, _JudgedScore, first
-            )
-        ).value
+        A counterexample kills the candidate, whatever the falsifier decided. Its decision to kill stands
+        too, unless the candidate passes one of its cases. Then the reviewer settles the matter.
+        """
+        pinned_score = await self.judges.pin_score(trial.step, self._score_to_judge(trial, challenge))
+        await trial.save()
 
-    async def _judge(
-        self, judge: Contract[E], brief: Brief, step: str, links: dict[str, Link]
-    ) -> RoleAnswer[E]:
-        try:
-            return await self.dispatcher.ask(judge, brief, f"{step}/{judge.role}", links)
-        except FailClosedError as error:
-            kinds = {failure.kind for failure in error.failures} - {
-                FailureKind.SAME_VENDOR,
-                FailureKind.SLOW,
-                FailureKind.NOT_SET_UP,
-            }
-            if kinds == {FailureKind.TOO_LONG}:
-                raise NoValidAnswerError(f"too large for the {judge.role}", error.failures) from error
-            raise
+        trial.start_phase("falsifier")
+        baseline = self.leaderboard.ever_led[assignment.baseline_id]
+        attack = await self.judges.ask_falsifier(
+            challenge, proposal=proposal, baseline=baseline, pinned_score=pinned_score
+        )
+        results = await run_cases(
+            self.evaluator,
+            challenge.candidate,
+            cases=attack.envelope.cases if self.task.settings.cases else [],
+            controls=[challenge.leader, self.leaderboard.original],
+            step=trial.step,
+        )
+        if results.fatal:
+            await self.monitor.add_counterexamples(results.fatal, killed=challenge.candidate, step=trial.step)
+            detail = f"it fails the case {results.fatal[0]!r}. {attack.envelope.why}"
+            raise EliminatedError(CandidateStatus.KILLED, detail)
+        if attack.envelope.decision == "kill" and not results.passed:
+            raise EliminatedError(CandidateStatus.KILLED, attack.envelope.why)
+        trial.reach(Milestone.SURVIVED)
+        await self.promoter.require_lead(challenge)
+        return attack, results
+
+    async def _review(
+        self, trial: Trial, challenge: Challenge, attack: Judgement[Attack], case_results: CaseResults
+    ) -> Judgement[Review]:
+        """Stage 6: require the approval of the reviewer, who also sees the attack and what came of it."""
+        trial.start_phase("reviewer")
+        review = await self.judges.ask_reviewer(challenge, attack, case_results)
+        if review.envelope.decision == "reject":
+            raise EliminatedError(CandidateStatus.REJECTED, review.envelope.why)
+        await self.promoter.require_lead(challenge)
+        return review
+
+    async def _run_costly_steps(
+        self, trial: Trial, challenge: Challenge, attack: Judgement[Attack], review: Judgement[Review]
+    ) -> None:
+        """Stage 7: run the task's paid checks. An operator role, if there is one, may decline to pay."""
+        justification = trial.record.idea
+        if self.costly_steps.steps and self.judges.has_operator:
+            trial.start_phase("operator")
+            request = await self.judges.ask_operator(challenge, review)
+            if request.decision == "skip":
+                detail = f"the operator would not pay to check it: {request.why}"
+                raise EliminatedError(CandidateStatus.DENIED, detail)
+            justification = request.why
+
+        trial.start_phase("costly steps")
+        reason = f"{self._describe_progress(challenge.candidate, attack.envelope)}. {justification}"
+        await self.costly_steps.require_pass(
+            challenge.candidate, cases=challenge.cases, step=trial.step, reason=reason
+        )
+
+    async def _promote(self, trial: Trial, challenge: Challenge, review: Judgement[Review]) -> None:
+        """Stage 8: make the candidate the leader, if it is still ahead and passes any new counterexamples."""
+        trial.set_detail(review.envelope.why)
+        await self.promoter.promote(challenge)
+
+    def _leader_of(self, assignment: Assignment) -> ScoredCandidate:
+        """Return the program that led when the assignment was made."""
+        return self.leaderboard.ever_led[assignment.leader_id]
+
+    def _challenge_leader(self, candidate: ScoredCandidate, assignment: Assignment) -> Challenge:
+        return Challenge(
+            candidate=candidate,
+            leader=self._leader_of(assignment),
+            cases=assignment.cases,
+            tried=assignment.tried,
+            step=candidate.record.step,
+        )
+
+    def _was_confirmed_before(self, trial: Trial) -> bool:
+        """Whether an earlier pass through the loop confirmed this candidate, under the same scorer."""
+        return trial.earlier.reached >= Milestone.CONFIRMED and trial.earlier.scorer == self.task.scorer
+
+    def _score_to_judge(self, trial: Trial, challenge: Challenge) -> float | None:
+        """Return the score to ask the judges about: the one from an earlier pass, if that still stands."""
+        if self._was_confirmed_before(trial):
+            return trial.earlier.score
+        # A noisy score differs each time, which is no reason to ask the judges again.
+        if trial.earlier.reached >= Milestone.CONFIRMED and not challenge.candidate.is_exact:
+            return trial.earlier.score
+        return challenge.candidate.score
+
+    def _describe_progress(self, candidate: ScoredCandidate, attack: Attack) -> str:
+        """Sum up the gain and the judges' verdicts, for a user who is asked to approve a costly step."""
+        gain = describe_gain(candidate.score_beside(self.leaderboard.best), candidate.score)
+        if attack.decision == "kill":
+            return f"{gain}, and the reviewer overruled the falsifier"
+        return f"{gain}, and both judges passed it"

@@ -1,4 +1,4 @@
-"""The roles of a run: three that it needs, and any others that its table routes."""
+"""The roles of a research run: the three that it needs, and any others that its route table names."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -21,49 +21,63 @@ from harness.routing.policies import load_contracts
 from harness.routing.table import RouteTable
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Roles:
+    """The contract of each role in a run."""
+
     engineer: Contract[Proposal]
     falsifier: Contract[Attack]
     reviewer: Contract[Review]
     others: dict[str, Contract[Any]]
+    """The optional roles, by name."""
 
     @property
     def core(self) -> list[Contract[Any]]:
+        """The three roles that every run needs."""
         return [self.engineer, self.falsifier, self.reviewer]
 
     @property
     def taking_part(self) -> list[Contract[Any]]:
+        """Every role, the core ones first."""
         return [*self.core, *self.others.values()]
 
     @property
     def advisers(self) -> list[Contract[Advice | Dissection]]:
-        return [other for other in self.others.values() if other.envelope in (Advice, Dissection)]
+        """The roles whose answers go into other roles' briefs."""
+        return [contract for contract in self.others.values() if contract.envelope in (Advice, Dissection)]
 
     @property
     def operator(self) -> Contract[SpendRequest] | None:
+        """The role that decides whether a candidate is worth the costly steps."""
         return self.others.get("operator")
 
-    def keeping(self, wanted: Callable[[str], bool]) -> Self:
-        return replace(self, others={role: other for role, other in self.others.items() if wanted(role)})
+    def keeping(self, is_wanted: Callable[[str], bool]) -> Self:
+        """Return a copy with only the optional roles whose names pass the test."""
+        others = {role: contract for role, contract in self.others.items() if is_wanted(role)}
+        return replace(self, others=others)
 
 
 def load_roles(task_folder: Path, table: RouteTable) -> Roles:
+    """Load the contract of each research role that the table routes. The task's own contracts come first."""
     contracts = load_contracts(table, [task_folder / "agents", *folders_named("agents", task_folder)])
-    if missing := [role for role in CORE_ROLES if role not in contracts]:
-        raise ConfigError(f"{table.source}: routes.{missing[0]}: missing; add it, with a chain")
+    for role in CORE_ROLES:
+        if role not in contracts:
+            raise ConfigError(f"{table.source}: routes.{role}: missing; add it, with a chain")
     core = {role: contracts.pop(role) for role in CORE_ROLES}
-    return Roles(**core, others={role: other for role, other in contracts.items() if other.is_research})
+    others = {role: contract for role, contract in contracts.items() if contract.is_research}
+    return Roles(**core, others=others)
 
 
 def idle_roles(task_folder: Path, table: RouteTable, roles: Roles) -> Iterator[str]:
-    """Contracts of the user's own that look meant for a run, and take no part in it."""
-    taking_part = {contract.role for contract in roles.taking_part}
-    for folder in (task_folder / "agents", *folders_named("agents", task_folder)[:-1]):
+    """Yield a warning for each of the user's own contracts that looks meant for a run, but takes no part."""
+    active_roles = {contract.role for contract in roles.taking_part}
+    user_folders = folders_named("agents", task_folder)[:-1]  # the last holds the shipped contracts
+    for folder in (task_folder / "agents", *user_folders):
         for file in sorted(folder.glob("*.md")):
-            if file.stem in taking_part or (SHIPPED / "agents" / file.name).exists():
+            role = file.stem
+            if role in active_roles or (SHIPPED / "agents" / file.name).exists():
                 continue
-            if file.stem not in table.routes:
-                yield f"{file} takes no part, as the table has no [routes.{file.stem}]"
+            if role not in table.routes:
+                yield f"{file} takes no part, as the table has no [routes.{role}]"
             elif folder.parent == task_folder:
                 yield f"{file} takes no part, as its front matter has no decisions"

@@ -1,31 +1,25 @@
-"""Setting up a research run, and starting its lanes."""
+"""Running a configured search: record the run, connect to models and workers, and start the lanes."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from harness.events.stream import inform, note, warn
+from harness.events.stream import inform, warn
 from harness.files import File
-from harness.ledger import candidates
 from harness.ledger.accounts import RunMode
+from harness.ledger.run_settings import RunSettings
 from harness.ledger.runs import NewRun, RunRow
 from harness.reports.progress import live_panel
 from harness.research.evaluation.costly_steps import CostlySteps
 from harness.research.evaluation.pipeline import EvaluationPipeline
-from harness.research.evaluation.placement import open_evaluator, steps_here
-from harness.research.lanes import Lanes
+from harness.research.evaluation.placement import make_local_pipeline, open_evaluator
 from harness.research.limits import SearchLimits
-from harness.research.loop import Loop
 from harness.research.prompts.briefs import Briefs
 from harness.research.roles import Roles
-from harness.research.search.advisers import Advisers
-from harness.research.search.baseline import Baseline
-from harness.research.search.confirmation import Confirmation
-from harness.research.search.proposer import Proposer
-from harness.research.search.selection import WorkSelector
-from harness.research.search.stop_rules import StopRules
+from harness.research.search.baseline import BaselineFinder
 from harness.research.task.model import Task
+from harness.research.wiring import build_lanes
 from harness.routing.connect import connect
 from harness.routing.table import RouteTable
 from harness.runtime.context import RunContext
@@ -35,100 +29,138 @@ from harness.workspace.host import SandboxHost
 from harness.workspace.snapshot import describe_left_out
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RunConfig:
+    """All that a research run needs, loaded and checked. `config.py` makes one."""
+
     task: Task
     roles: Roles
     table: RouteTable
-    book: RunMode
+    mode: RunMode
     budget: int
     limits: SearchLimits
     sandboxed: bool
     cluster: str | None
+    """The address of a Dask scheduler."""
     notices: Notices
     schedule_id: int | None = None
     resumes: RunRow | None = None
+    """The stopped run that this one carries on."""
     heeds_signals: bool = True
 
 
-async def run_research(plan: RunConfig, ledger_folder: Path) -> Outcome[str]:
-    task = plan.task
-    here = await steps_here(task, ledger_folder, plan.sandboxed, plan.cluster)
-    settings = asdict(plan.limits) | {"direction": task.settings.direction, "sandbox": here.sandbox.name}
-    settings["cluster"] = plan.cluster
-    settings["routes"] = plan.resumes.settings["routes"] if plan.resumes else str(plan.table.source)
-    settings["python"] = os.environ.get("HARNESS_PYTHON") and here.toolchain.python
-    settings |= {"scorer": task.scorer, "format": task.origin.tool if task.origin else "harness"}
-    settings["options"] = task.options.model_dump()
-    settings["secrets_left_out"] = (
-        plan.resumes.settings.get("secrets_left_out", False) if plan.resumes else True
+async def run_research(config: RunConfig, ledger_folder: Path) -> Outcome[str]:
+    """Run a search to its end. The outcome's result is the stopping rule that ended it."""
+    pipeline = await make_local_pipeline(
+        config.task, ledger_folder, sandboxed=config.sandboxed, cluster=config.cluster
     )
-    resumes = plan.resumes.id if plan.resumes else None
     new_run = NewRun(
-        "research", str(task.folder), plan.budget, plan.book, settings, plan.schedule_id, resumes
+        kind="research",
+        task=str(config.task.folder),
+        budget=config.budget,
+        book=config.mode,
+        settings=_settings_to_store(config, pipeline).model_dump(),
+        schedule_id=config.schedule_id,
+        resumes=config.resumes.id if config.resumes else None,
     )
     outcome = await run_workflow(
         ledger_folder,
         new_run,
-        partial(_search, plan, here),
+        partial(_search, config, pipeline),
         end_reason=str,
-        copies=_copies(plan),
-        heeds_signals=plan.heeds_signals,
+        copies=_files_to_keep(config),
+        heeds_signals=config.heeds_signals,
     )
-    await plan.notices.flush()
+    await config.notices.flush()
     return outcome
 
 
-async def _search(plan: RunConfig, here: EvaluationPipeline, run: RunContext) -> str:
-    task = plan.task
-    run_id = run.id
-    ledger = run.ledger
-    facts = {"task": str(task.folder), "sandbox": here.sandbox.name}
-    inform("resumed" if plan.resumes else "started", id=run_id, **facts, cluster=plan.cluster)
+async def _search(config: RunConfig, pipeline: EvaluationPipeline, run: RunContext) -> str:
+    task = config.task
+    roles = config.roles
+    is_rehearsal = config.mode == "rehearsal"
+    _announce_start(config, run, pipeline.sandbox.name)
+    host = SandboxHost([*task.private, run.ledger.folder], pipeline.sandbox)
+    costly_steps = CostlySteps(
+        task=task,
+        steps={} if is_rehearsal else task.settings.costly,
+        local_pipeline=pipeline,
+        run=run,
+        notices=config.notices,
+    )
+    briefs = Briefs(task, pipeline.toolchain)
+    async with (
+        live_panel(run.events, run.gate, run.id, is_rehearsal),
+        connect(run, config.table, host, probed=roles.taking_part, optional=roles.others) as dispatcher,
+        open_evaluator(pipeline, config.cluster, run) as evaluator,
+    ):
+        baseline_finder = BaselineFinder(
+            task=task, mode=config.mode, run=run, evaluator=evaluator, sandbox_name=pipeline.sandbox.name
+        )
+        start = await baseline_finder.establish()
+        lanes = await build_lanes(
+            run=run,
+            task=task,
+            mode=config.mode,
+            roles=roles,
+            limits=config.limits,
+            seconds_used=config.resumes.seconds if config.resumes else 0,
+            start=start,
+            briefs=briefs,
+            dispatcher=dispatcher,
+            evaluator=evaluator,
+            costly_steps=costly_steps,
+            notices=config.notices,
+        )
+        return await lanes.search()
+
+
+def _announce_start(config: RunConfig, run: RunContext, sandbox_name: str) -> None:
+    """Say that the run has begun, and what of the task it leaves out."""
+    task = config.task
+    headline = "resumed" if config.resumes else "started"
+    inform(headline, id=run.id, task=str(task.folder), sandbox=sandbox_name, cluster=config.cluster)
     if task.left_out:
         warn("left out", detail=describe_left_out(task.left_out))
     if task.origin and task.origin.products:
         inform("left out, as that tool's own output", detail=", ".join(task.origin.products))
     if task.ignored:
         inform("ignored by git, so for the steps alone", detail=", ".join(task.ignored))
-    steps = task.settings.costly if plan.book == "real" else {}
-    if task.settings.costly and not steps:
+    if task.settings.costly and config.mode == "rehearsal":
         inform("costly steps cost real money, so a rehearsal leaves them out")
-    host = SandboxHost([*task.private, ledger.folder], here.sandbox)
-    costly = CostlySteps(task, steps, here, run, plan.notices)
-    briefs = Briefs(task, here.toolchain)
-    async with (
-        live_panel(run.events, run.gate, run.id, plan.book == "rehearsal"),
-        connect(
-            run, plan.table, host, probed=plan.roles.taking_part, optional=plan.roles.others
-        ) as dispatcher,
-        open_evaluator(here, plan.cluster, run) as evaluator,
-    ):
-        leaderboard = await Baseline(
-            task, plan.book, run_id, evaluator, ledger, here.sandbox.name
-        ).establish()
-        made = await ledger.database.transact(candidates.made_in, run_id)
-        roles = plan.roles.keeping(dispatcher.is_set_up)
-        note("roles", taking_part=[contract.role for contract in roles.taking_part])
-        counsel = Advisers(roles.advisers, dispatcher, ledger.database, plan.book, str(task.folder))
-        selector = WorkSelector(task, roles, briefs, leaderboard, counsel, ledger, plan.limits.width)
-        await counsel.recall(run_id)
-        await selector.recall(made)
-        proposer = Proposer(task, roles, briefs, selector, dispatcher, evaluator, run)
-        stages = (selector, proposer, Confirmation(task, evaluator, leaderboard), costly)
-        loop = Loop(task, roles, briefs, dispatcher, evaluator, leaderboard, *stages, run)
-        turns = StopRules(plan.limits, made, plan.resumes.seconds if plan.resumes else 0)
-        return await Lanes(loop, run, turns, plan.notices).run(plan.limits.width, made)
 
 
-def _copies(plan: RunConfig) -> dict[str, File]:
-    """A resume adds only what is new, so that a second crash cannot damage what the first left whole."""
-    task = plan.task
-    earlier = plan.resumes
-    table = File(plan.table.text.encode())
-    if earlier:
-        return task.as_copy(f"task-{task.scorer}") if earlier.settings["scorer"] != task.scorer else {}
-    contracts = {
-        f"agents/{contract.role}.md": File(contract.text.encode()) for contract in plan.roles.taking_part
-    }
-    return task.as_copy("task") | contracts | {"routes.toml": table}
+def _settings_to_store(config: RunConfig, pipeline: EvaluationPipeline) -> RunSettings:
+    task = config.task
+    earlier = RunSettings.of(config.resumes) if config.resumes else None
+    return RunSettings(
+        width=config.limits.width,
+        patience=config.limits.patience,
+        generations=config.limits.generations,
+        minutes=config.limits.minutes,
+        direction=task.settings.direction,
+        sandbox=pipeline.sandbox.name,
+        cluster=config.cluster,
+        routes=earlier.routes if earlier else str(config.table.source),
+        python=os.environ.get("HARNESS_PYTHON") and pipeline.toolchain.python,
+        scorer=task.scorer,
+        format=task.origin.tool if task.origin else "harness",
+        options=task.options.model_dump(),
+        secrets_left_out=earlier.secrets_left_out if earlier else True,
+    )
+
+
+def _files_to_keep(config: RunConfig) -> dict[str, File]:
+    """Return the copies of the task, the contracts and the route table that go in the run's folder.
+
+    A resume adds only what is new, so that a second crash cannot damage what the first left whole.
+    """
+    task = config.task
+    if config.resumes:
+        has_same_scorer = RunSettings.of(config.resumes).scorer == task.scorer
+        return {} if has_same_scorer else task.as_copy(f"task-{task.scorer}")
+    files = task.as_copy("task")
+    for contract in config.roles.taking_part:
+        files[f"agents/{contract.role}.md"] = File(contract.text.encode())
+    files["routes.toml"] = File(config.table.text.encode())
+    return files

@@ -1,54 +1,65 @@
-"""Running a falsifier's cases. What happens counts, and not what it predicted."""
+"""Running the test cases that a falsifier has written. What happens counts, and not what it predicted."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from harness.ledger.candidates import CandidateStatus
+from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement
-from harness.research.evaluation.scored_candidate import EliminatedError, ScoredCandidate
+from harness.research.evaluation.scored_candidate import ScoredCandidate
 
 
 @dataclass
 class CaseResults:
+    """A falsifier's cases, sorted by what happened when the candidate ran them."""
+
     passed: list[str] = field(default_factory=list)
     fatal: list[str] = field(default_factory=list)
-    """The candidate fails these, and the leader or the user's own program passes."""
+    """Counterexamples: the candidate fails these, and the leader or the user's own program passes."""
     unusable: list[str] = field(default_factory=list)
     """Both of those fail these too, so they may be no proper inputs."""
 
 
 async def run_cases(
     evaluator: Evaluator,
+    candidate: ScoredCandidate,
+    *,
     cases: Sequence[str],
-    entry: ScoredCandidate,
-    ancestors: Sequence[ScoredCandidate],
+    controls: Sequence[ScoredCandidate],
     step: str,
 ) -> CaseResults:
-    """Stops at the first fatal case. Each program keeps a seed that it passed, so only the cases differ."""
+    """Run the cases on a candidate, halving any batch that fails, until the first fatal case.
 
-    async def measure(who: ScoredCandidate, chosen: Sequence[str]) -> Measurement:
-        return await evaluator.measure(f"{step}/cases", who.program, chosen, who.measurement.seed)
+    A case is a proper input only if one of the `controls` passes it.
+    """
 
-    async def is_proper(case: str) -> bool:
-        for ancestor in ancestors:
-            if (await measure(ancestor, [case])).outcome == "valid":
+    async def measure(subject: ScoredCandidate, batch: Sequence[str]) -> Measurement:
+        # On a seed that the program has passed, so that only the cases differ.
+        return await evaluator.measure(f"{step}/cases", subject.program, batch, subject.measurement.seed)
+
+    async def is_proper_input(case: str) -> bool:
+        for control in controls:
+            measurement = await measure(control, [case])
+            if measurement.outcome == "valid":
                 return True
         return False
 
     results = CaseResults()
-    batches = [list(dict.fromkeys(cases))] if cases else []
+    distinct_cases = list(dict.fromkeys(cases))
+    batches = [distinct_cases] if distinct_cases else []
     while batches and not results.fatal:
         batch = batches.pop()
-        measured = await measure(entry, batch)
-        if measured.outcome == "valid":
+        measurement = await measure(candidate, batch)
+        if measurement.outcome == "valid":
             results.passed += batch
-        elif half := len(batch) // 2:
-            batches += [batch[half:], batch[:half]]
-        elif not await is_proper(batch[0]):
+        elif len(batch) > 1:
+            half = len(batch) // 2
+            batches += [batch[half:], batch[:half]]  # the first half is popped first
+        elif not await is_proper_input(batch[0]):
             results.unusable += batch
-        elif measured.outcome == "error":
-            raise EliminatedError(CandidateStatus.SCORER_ERROR, measured.feedback)
+        elif measurement.outcome == "error":
+            raise EliminatedError(CandidateStatus.SCORER_ERROR, measurement.feedback)
         else:
             results.fatal += batch
     return results

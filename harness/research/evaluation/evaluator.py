@@ -1,125 +1,146 @@
-"""Asking for measurements: each is journalled, and waits its turn on this machine or on a cluster."""
+"""Asking for measurements, and deciding whose fault a failed one is."""
 
 import asyncio
 import os
 import sys
 from collections.abc import Awaitable, Callable, Sequence
-from typing import NoReturn
 
 from harness.errors import FailClosedError
 from harness.ledger.candidates import CandidateStatus
-from harness.ledger.journal import Journal, StepKind
-from harness.research.evaluation.measurement import Measurement, mean_of
+from harness.ledger.journal import StepKind
+from harness.research.evaluation.elimination import EliminatedError
+from harness.research.evaluation.measurement import Measurement, average, total_seconds
 from harness.research.evaluation.pipeline import fresh_seed
-from harness.research.evaluation.scored_candidate import EliminatedError
 from harness.research.task.model import Program, Task
+from harness.runtime.context import RunContext
 
-_FEWEST_REPEATS = 3
-_NOISY_REPEATS = 12
-_TRIES_AFTER_A_CRASH = 2
+_MIN_REPEATS = 3
+_MAX_NOISY_REPEATS = 12
+_RETRIES_AFTER_CRASH = 2
 
-Measure = Callable[[Program, Sequence[str], int], Awaitable[Measurement]]
-"""Is given the program, the cases and the seed."""
+Evaluate = Callable[[Program, Sequence[str], int], Awaitable[Measurement]]
+"""Runs one evaluation, on this machine or on a cluster, given the program, the cases and the seed."""
 
 
 class Evaluator:
+    """Measures programs, a limited number at a time, and keeps each result in the run's journal."""
+
     def __init__(
-        self,
-        task: Task,
-        measure: Measure,
-        journal: Journal | None,
-        at_once: int | None = None,
-        check_not_interrupted: Callable[[], None] = lambda: None,
+        self, task: Task, evaluate: Evaluate, run: RunContext | None, *, concurrency: int | None = None
     ) -> None:
-        """`at_once` is one for each core by default. The task's `max_concurrent` comes before either."""
-        self.check_not_interrupted = check_not_interrupted
-        """For those that take many measurements, to call between them."""
-        self._task = task
-        self._measure = measure
-        self._journal = journal
-        self._slots = asyncio.Semaphore(task.settings.max_concurrent or at_once or _usable_cores())
+        """With no `run`, nothing is journalled.
+
+        `concurrency` is one for each core by default. The task's `max_concurrent` comes before either.
+        """
+        self.task = task
+        self._evaluate = evaluate
+        self._run = run
+        self._slots = asyncio.Semaphore(task.settings.max_concurrent or concurrency or _usable_cores())
 
     async def measure(
         self, step: str, program: Program, cases: Sequence[str], seed: int | None = None
     ) -> Measurement:
-        """On a fresh seed, unless one is given. A scorer's crash is no verdict, so it is not replayed."""
+        """Evaluate a program once, as the journal step `step`, on a fresh seed unless one is given."""
         cases = list(cases)
 
-        async def work() -> Measurement:
+        async def evaluate() -> Measurement:
             async with self._slots:
-                return await self._measure(program, cases, fresh_seed() if seed is None else seed)
+                return await self._evaluate(program, cases, fresh_seed() if seed is None else seed)
 
-        if self._journal is None:
-            return await work()
-        inputs = (self._task.digest(program), cases, seed)
-        return await self._journal.step(
-            StepKind.MEASUREMENT, step, inputs, Measurement, work, lambda found: found.outcome != "error"
+        if self._run is None:
+            return await evaluate()
+        inputs = (self.task.digest(program), cases, seed)
+        return await self._run.journal.step(
+            StepKind.MEASUREMENT, step, inputs, Measurement, evaluate, _is_verdict
         )
 
-    async def really_fails(
-        self, step: str, program: Program, cases: Sequence[str], found: Measurement
+    async def estimate(self, step: str, program: Program, cases: Sequence[str]) -> Measurement:
+        """Measure a program several times, and return the mean, or else the first failure.
+
+        The first repeats show whether the scorer is noisy. If it is, there are more. They are taken one by
+        one, or they would slow each other and spoil a timing.
+        """
+        repeats: list[Measurement] = []
+        while self._needs_another_repeat(repeats):
+            repeat_step = f"{step}/{len(repeats)}" if repeats else step
+            measurement = await self.measure(repeat_step, program, cases)
+            if measurement.outcome != "valid":
+                return measurement
+            repeats.append(measurement)
+        return average(repeats)
+
+    def _needs_another_repeat(self, repeats: Sequence[Measurement]) -> bool:
+        if len(repeats) < _MIN_REPEATS:
+            return True
+        has_time = total_seconds(repeats) < self.task.settings.confirm_seconds
+        return has_time and len(repeats) < _MAX_NOISY_REPEATS and bool(average(repeats).error)
+
+    def check_not_interrupted(self) -> None:
+        """Raise if the user has asked the run to stop. Call it between the measurements of a long series."""
+        if self._run:
+            self._run.stop.check_not_interrupted()
+
+    async def forget_measurements(self, step: str) -> None:
+        """Drop the stored measurements below `step`, so that a resume takes them again."""
+        if self._run:
+            await self._run.journal.forget_under(step)
+
+    async def is_real_failure(
+        self, step: str, program: Program, cases: Sequence[str], measurement: Measurement
     ) -> bool:
-        """Whether `found` counts against a program that has passed before.
+        """Whether a measurement counts as a failure of a program that has passed before.
 
         The scorer's verdict does. A crash or a timeout may be the machine's, so it must happen again.
         """
-        if found.outcome != "invalid" or not found.build_failed:
-            return found.outcome == "invalid"
-        for number in range(_TRIES_AFTER_A_CRASH):
-            if (
-                await self.measure(f"{step}/again/{number}", program, cases, found.seed)
-            ).outcome == "invalid":
+        if measurement.outcome != "invalid":
+            return False
+        if not measurement.build_failed:
+            return True
+        for number in range(_RETRIES_AFTER_CRASH):
+            retry = await self.measure(f"{step}/again/{number}", program, cases, measurement.seed)
+            if retry.outcome == "invalid":
                 return True
         return False
 
-    async def is_bad_seed(self, step: str, found: Measurement) -> bool:
-        """Whether the user's own program has no score on that seed either."""
-        return (await self.measure(f"{step}/own", self._task.program, [], found.seed)).outcome != "valid"
+    async def is_bad_seed(self, step: str, failure: Measurement) -> bool:
+        """Whether the user's own program has no score on the seed of `failure` either."""
+        control = await self.measure(f"{step}/own", self.task.program, [], failure.seed)
+        return control.outcome != "valid"
 
     async def is_at_fault(
-        self, step: str, program: Program, cases: Sequence[str], found: Measurement
+        self, step: str, program: Program, cases: Sequence[str], failure: Measurement
     ) -> bool:
-        """Whether it really fails, on a seed that the user's own program passes."""
-        return await self.really_fails(step, program, cases, found) and not await self.is_bad_seed(
-            step, found
-        )
-
-    async def give_up(self, step: str, found: Measurement) -> NoReturn:
-        """Stop the run, since the measurements below `step` keep failing. A resume takes them again."""
-        if self._journal:
-            await self._journal.forget_under(step)
-        raise FailClosedError(f"the task no longer gives a score on most seeds: {found.why_not_valid}")
+        """Whether a program's failure is real, and on a seed that the user's own program passes."""
+        if not await self.is_real_failure(step, program, cases, failure):
+            return False
+        return not await self.is_bad_seed(step, failure)
 
     async def require_valid(
-        self, step: str, found: Measurement, leader: Program, cases: Sequence[str], fate: CandidateStatus
+        self,
+        step: str,
+        measurement: Measurement,
+        *,
+        leader: Program,
+        cases: Sequence[str],
+        if_invalid: CandidateStatus,
     ) -> None:
-        """Eliminate a candidate whose measurement is not valid, unless the scorer itself is broken."""
-        if found.outcome == "invalid":
-            raise EliminatedError(fate, found.feedback)
-        if found.outcome == "error":
+        """Eliminate a candidate whose measurement is not valid, or stop the run if the scorer is broken."""
+        if measurement.outcome == "invalid":
+            raise EliminatedError(if_invalid, measurement.feedback)
+        if measurement.outcome == "error":
             # Odd output can trip a scorer. One that fails on the leader too is broken.
             control = await self.measure(f"{step}/control", leader, cases)
             if control.outcome == "error":
                 raise FailClosedError(f"the scorer no longer works: {control.feedback}")
-            raise EliminatedError(CandidateStatus.SCORER_ERROR, found.feedback)
+            raise EliminatedError(CandidateStatus.SCORER_ERROR, measurement.feedback)
 
-    async def estimate(self, step: str, program: Program, cases: Sequence[str]) -> Measurement:
-        """Repeats show whether the scorer is noisy. If it is, there are more, and their mean counts.
 
-        They are taken one by one, or they would slow each other and spoil a timing.
-        """
-        repeats: list[Measurement] = []
-        while len(repeats) < _FEWEST_REPEATS or self._wants_more(repeats):
-            found = await self.measure(f"{step}/{len(repeats)}" if repeats else step, program, cases)
-            if found.outcome != "valid":
-                return found
-            repeats.append(found)
-        return mean_of(repeats)
-
-    def _wants_more(self, repeats: Sequence[Measurement]) -> bool:
-        has_time = sum(found.seconds for found in repeats) < self._task.settings.confirm_seconds
-        return has_time and len(repeats) < _NOISY_REPEATS and bool(mean_of(repeats).error)
+def _is_verdict(measurement: Measurement) -> bool:
+    """Whether a stored measurement may be replayed. A scorer's crash is measured again."""
+    return measurement.outcome != "error"
 
 
 def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

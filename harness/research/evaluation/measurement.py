@@ -1,22 +1,17 @@
-"""What an evaluation found, and reading it from the scorer's last line."""
+"""The result of evaluating a program. These models are stored, so their field names are fixed."""
 
-import json
-import math
 import statistics
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel
 
-from harness.config import problems
 from harness.research.evaluation.significance import standard_error
-from harness.text import clip, one_line
-
-_MAX_METRICS = 200
-_MAX_FEEDBACK = 4000
 
 
-class Worker(BaseModel):
+class WorkerInfo(BaseModel):
+    """The cluster worker that took a measurement."""
+
     name: str
     sandbox: str
 
@@ -28,10 +23,12 @@ class Comparison(BaseModel):
     error: float
     pairs: int
     interval: tuple[float, float] | None
-    """Where this one's relative gain over it lies, with 95% confidence. None if the other scores 0."""
+    """The 95% interval of this program's relative gain over the other. None if the other scores 0."""
 
 
 class Measurement(BaseModel):
+    """The result of one evaluation, or the mean of several."""
+
     outcome: Literal["valid", "invalid", "error"]
     """An error is the fault of a trusted step, and says nothing about the candidate."""
     seed: int
@@ -41,9 +38,10 @@ class Measurement(BaseModel):
     feedback: str = ""
     build_failed: bool = False
     repeats: int = 1
+    """How many evaluations the score is the mean of."""
     error: float = 0
     """The standard error of the score, where that is a mean of repeats that differ."""
-    worker: Worker | None = None
+    worker: WorkerInfo | None = None
     """Where on a cluster it was taken."""
     mean_of: list[str] = []
     """The metrics that the score is the mean of, where another tool's evaluator gives no score of its own."""
@@ -52,7 +50,7 @@ class Measurement(BaseModel):
     seeds: int = 1
     """How many fresh seeds the program has passed."""
     beside: dict[str, Comparison] = {}
-    """By the other candidate's id."""
+    """The candidates that were measured in turn with this one, by id."""
     has_varied: bool = False
     """Whether the program has been seen to give another score than it gave at first."""
     program_was_read: bool = True
@@ -68,43 +66,24 @@ class Measurement(BaseModel):
         return not (self.error or self.beside or self.has_varied)
 
 
-class _ScorerLine(BaseModel):
-    model_config = ConfigDict(strict=True)
-
-    valid: bool
-    score: float | None = None
-    metrics: dict[str, Any] | None = None
-    feedback: str | None = None
-    mean_of: list[str] = []
+def scores_of(measurements: Sequence[Measurement]) -> list[float]:
+    """Return the scores of valid measurements."""
+    return [measurement.score or 0 for measurement in measurements]
 
 
-def mean_of(repeats: Sequence[Measurement]) -> Measurement:
-    scores = [repeat.score or 0 for repeat in repeats]
-    mean = {"score": statistics.mean(scores), "repeats": len(scores), "error": standard_error(scores)}
-    return repeats[0].model_copy(update=mean | {"seeds": len(scores), "worker": None})
+def total_seconds(measurements: Sequence[Measurement]) -> float:
+    return sum(measurement.seconds for measurement in measurements)
 
 
-def read_measurement(stdout: str, seed: int) -> Measurement:
-    def error(problem: str) -> Measurement:
-        expected = '{"valid": true, "score": 123}'
-        feedback = f"the scorer's last line should be like {expected}, but is {one_line(last)!r} ({problem})"
-        return Measurement(outcome="error", seed=seed, feedback=feedback)
-
-    last = stdout.strip().rpartition("\n")[2]
-    try:
-        line = _ScorerLine.model_validate_json(last)
-    except ValidationError as invalid:
-        return error(problems(invalid)[0])
-    shown = list((line.metrics or {}).items())[:_MAX_METRICS]
-    metrics = {one_line(name, 80): clip(json.dumps(value), 200) for name, value in shown}
-    feedback = clip(line.feedback or "", _MAX_FEEDBACK)
-    if not line.valid:
-        return Measurement(outcome="invalid", seed=seed, metrics=metrics, feedback=feedback)
-    if line.score is None:
-        return error("it has no score")
-    if not math.isfinite(line.score):
-        return Measurement(outcome="invalid", seed=seed, feedback=f"the score is {line.score}")
-    averaged = [one_line(name, 80) for name in line.mean_of[:_MAX_METRICS]]
-    return Measurement(
-        outcome="valid", seed=seed, score=line.score, metrics=metrics, feedback=feedback, mean_of=averaged
+def average(repeats: Sequence[Measurement]) -> Measurement:
+    """Combine valid measurements of one program into their mean. Metrics and feedback are the first one's."""
+    scores = scores_of(repeats)
+    return repeats[0].model_copy(
+        update={
+            "score": statistics.mean(scores),
+            "repeats": len(scores),
+            "error": standard_error(scores),
+            "seeds": len(scores),
+            "worker": None,
+        }
     )

@@ -1,4 +1,13 @@
-"""Measuring a program: the inputs, build and score steps, each sandboxed in a fresh copy."""
+"""Running one evaluation: a task's steps in order, each sandboxed in a fresh copy of the task's files.
+
+| Step | Runs on | Writes |
+|---|---|---|
+| inputs (optional) | The user's own files, hidden ones too | `$HARNESS_IN` |
+| build | The candidate's files | `$HARNESS_OUT` |
+| stages (optional), then score | The user's own files, hidden ones too | One line of JSON |
+
+Only the build runs the candidate. The others are the trusted steps.
+"""
 
 import asyncio
 import json
@@ -7,210 +16,245 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Literal, TypeVar
-
-from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_incrementing
 
 from harness.aio import uninterrupted
 from harness.files import Files, write_files
-from harness.research.evaluation.measurement import Measurement, read_measurement
+from harness.research.evaluation.measurement import Measurement
+from harness.research.evaluation.scorer_output import read_measurement
+from harness.research.evaluation.step_retry import StepFailedError, run_with_retries
 from harness.research.task.file import CostlyStep, Step
 from harness.research.task.model import Program, Task
 from harness.sandbox.child import Finished
 from harness.sandbox.sandbox import NO_SANDBOX, Sandbox
-from harness.sandbox.scratch import entries_under, remove, scratch_folder
+from harness.sandbox.scratch import entries_under, scratch_folder
 from harness.text import format_score
 from harness.workspace.copy import Copy
 from harness.workspace.redaction import without_ignored_lines
 from harness.workspace.toolchain import Toolchain
 
 _SEED_BITS = 31  # fits every library's seed
-_SHOWN_OUTPUT = 2000
-_TRIES_OF_A_STEP = 3
-_KILLED_FROM_OUTSIDE = "exited with code 137"  # our own limits have other words
-
-T = TypeVar("T")
-_Scoring = Callable[[Path, Mapping[str, str], Sequence[Path]], Awaitable[Measurement]]
-"""Is given the scratch folder, the variables and the paths to read."""
+_SHOWN_OUTPUT_CHARACTERS = 2000
 
 
 def fresh_seed() -> int:
     return secrets.randbits(_SEED_BITS)
 
 
-class _StepFailedError(Exception):
-    def __init__(self, step: str, message: str, outcome: Literal["invalid", "error"] = "error") -> None:
-        super().__init__(f"the {step} step {message}")
-        self.in_build = step == "build"
-        self.outcome: Literal["invalid", "error"] = "invalid" if self.in_build else outcome
-        self.is_a_verdict = self.in_build and not message.startswith(_KILLED_FROM_OUTSIDE)
+@dataclass(frozen=True)
+class _Scratch:
+    """The layout of one evaluation's temporary folder. Each step also has a subfolder, by its name."""
+
+    root: Path
+
+    @property
+    def inputs(self) -> Path:
+        return self.root / "in"
+
+    @property
+    def outputs(self) -> Path:
+        return self.root / "out"
+
+    @property
+    def cases_file(self) -> Path:
+        return self.root / "cases.json"
+
+    @property
+    def separate_program(self) -> Path:
+        """Where the candidate is put for another tool's evaluator that wants it outside the task."""
+        return self.root / "program"
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """The environment variables that every step gets."""
+        return {"HARNESS_IN": str(self.inputs), "HARNESS_OUT": str(self.outputs)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class _StepAccess:
+    """What a step gets besides its copy of the files."""
+
+    variables: Mapping[str, str]
+    reads: Sequence[Path]
+    writes: Sequence[Path] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class _BuildResult:
+    seconds: float
+    program_was_read: bool
+
+
+_ScoreOutput = Callable[[_Scratch, _StepAccess], Awaitable[Measurement]]
+"""Scores what the build wrote."""
 
 
 @dataclass(frozen=True)
 class EvaluationPipeline:
-    """A task on one machine: this one, or a cluster's worker."""
+    """Evaluates a task's programs on one machine: this one, or a cluster's worker."""
 
     task: Task
     toolchain: Toolchain
     sandbox: Sandbox
 
     async def measure(self, program: Program, cases: Sequence[str], seed: int) -> Measurement:
-        """`program` may leave out the files that are as the user wrote them."""
-        return await self._evaluate(program, cases, seed, self._score)
+        """Evaluate a program once. `program` may leave out the files that are as the user wrote them."""
+        return await self._evaluate(program, cases=cases, seed=seed, score_output=self._score)
 
-    async def measure_by(
-        self, costly: CostlyStep, program: Program, cases: Sequence[str], pay: Callable[[], Awaitable[None]]
+    async def measure_costly(
+        self, step: CostlyStep, program: Program, cases: Sequence[str], *, pay: Callable[[], Awaitable[None]]
     ) -> Measurement:
-        """With `costly` in the scorer's place. `pay` is called only once the candidate has been built."""
+        """Evaluate a program with a costly step as its scorer. `pay` is called only once it has built."""
 
-        async def score(scratch: Path, variables: Mapping[str, str], reads: Sequence[Path]) -> Measurement:
-            candidate = scratch / "candidate"
-            await _write(candidate, {**self.task.public, **self.task.ignored, **program})
-            passed = [*(() if costly.sandbox else ("PATH", "HOME")), *costly.pass_env]
-            variables = {**variables, "HARNESS_CANDIDATE": str(candidate)}
-            variables |= {name: os.environ[name] for name in passed if name in os.environ}
+        async def score_output(scratch: _Scratch, access: _StepAccess) -> Measurement:
+            candidate_folder = scratch.root / "candidate"
+            await _write(candidate_folder, {**self.task.public, **self.task.ignored, **program})
+            variables = {
+                **access.variables,
+                "HARNESS_CANDIDATE": str(candidate_folder),
+                **_passed_variables(step),
+            }
             await pay()
-            sandbox = self.sandbox if costly.sandbox else NO_SANDBOX
-            done = await self._run(
-                scratch / "costly", costly, self._originals, variables, [*reads, candidate], [], sandbox
+            finished = await self._run_step(
+                step,
+                place=scratch.root / "costly",
+                copy=self._trusted_copy,
+                access=_StepAccess(variables=variables, reads=[*access.reads, candidate_folder]),
+                sandbox=self.sandbox if step.sandbox else NO_SANDBOX,
             )
-            return read_measurement(done.stdout, 0)
+            return read_measurement(finished.stdout)
 
-        return await self._evaluate(program, cases, fresh_seed(), score)
+        return await self._evaluate(program, cases=cases, seed=fresh_seed(), score_output=score_output)
 
     @property
-    def _originals(self) -> Copy:
+    def _trusted_copy(self) -> Copy:
         return Copy({**self.task.public, **self.task.hidden}, self.toolchain, older=self.task.ignored)
 
     async def _evaluate(
-        self, program: Program, cases: Sequence[str], seed: int, score: _Scoring
+        self, program: Program, *, cases: Sequence[str], seed: int, score_output: _ScoreOutput
     ) -> Measurement:
         started = time.monotonic()
-        async with scratch_folder() as scratch:
+        async with scratch_folder() as root:
+            scratch = _Scratch(root)
+            scratch.inputs.mkdir()
+            scratch.outputs.mkdir()
+            scratch.cases_file.write_text(json.dumps(cases))
+            whole_program = {**self.task.program, **program}
             try:
-                found = await self._run_steps(scratch, {**self.task.program, **program}, cases, seed, score)
-            except _StepFailedError as failed:
-                found = Measurement(
-                    outcome=failed.outcome, seed=seed, feedback=str(failed), build_failed=failed.in_build
+                measurement = await self._run_steps(scratch, whole_program, seed, score_output)
+            except StepFailedError as error:
+                measurement = Measurement(
+                    outcome=error.outcome, seed=seed, feedback=str(error), build_failed=error.in_build
                 )
-        return found.model_copy(update={"seed": seed, "seconds": time.monotonic() - started})
+        return measurement.model_copy(update={"seed": seed, "seconds": time.monotonic() - started})
 
     async def _run_steps(
-        self, scratch: Path, program: Program, cases: Sequence[str], seed: int, score: _Scoring
+        self, scratch: _Scratch, program: Program, seed: int, score_output: _ScoreOutput
     ) -> Measurement:
-        given = scratch / "in"
-        made = scratch / "out"
-        listed = scratch / "cases.json"
-        given.mkdir()
-        made.mkdir()
-        listed.write_text(json.dumps(cases))
-        shared = {"HARNESS_IN": str(given), "HARNESS_OUT": str(made)}
-        trusted = shared | {"HARNESS_SEED": str(seed), "HARNESS_CASES": str(listed)}
-        if inputs := self.task.settings.inputs:
-            await _retried(
-                lambda: self._run(scratch / "inputs", inputs, self._originals, trusted, [listed], [given]),
-                [scratch / "inputs", given],
-            )
-        built, was_read = await _retried(
-            lambda: self._build(scratch, program, shared, given, made),
-            [scratch / "build", scratch / "program", made],
-        )
-        await asyncio.to_thread(_check_output, made)
-        trusted["HARNESS_BUILD_SECONDS"] = f"{built.seconds:.6f}"
-        found = await score(scratch, trusted, [listed, given, made])
-        return found.model_copy(update={"program_was_read": was_read})
+        trusted_variables = {
+            **scratch.variables,
+            "HARNESS_SEED": str(seed),
+            "HARNESS_CASES": str(scratch.cases_file),
+        }
+        await self._write_inputs(scratch, trusted_variables)
 
-    async def _build(
-        self, scratch: Path, program: Program, variables: Mapping[str, str], given: Path, made: Path
-    ) -> tuple[Finished, bool]:
-        """Run the candidate. Also gives whether the step opened any of its files."""
+        build = await run_with_retries(
+            partial(self._build, scratch, program),
+            written_folders=[scratch.root / "build", scratch.separate_program, scratch.outputs],
+        )
+        await asyncio.to_thread(_require_plain_files, scratch.outputs)
+
+        access = _StepAccess(
+            variables={**trusted_variables, "HARNESS_BUILD_SECONDS": f"{build.seconds:.6f}"},
+            reads=[scratch.cases_file, scratch.inputs, scratch.outputs],
+        )
+        measurement = await score_output(scratch, access)
+        return measurement.model_copy(update={"program_was_read": build.program_was_read})
+
+    async def _write_inputs(self, scratch: _Scratch, variables: Mapping[str, str]) -> None:
+        step = self.task.settings.inputs
+        if not step:
+            return
+        place = scratch.root / "inputs"
+        access = _StepAccess(variables=variables, reads=[scratch.cases_file], writes=[scratch.inputs])
+        await run_with_retries(
+            partial(self._run_step, step, place=place, copy=self._trusted_copy, access=access),
+            written_folders=[place, scratch.inputs],
+        )
+
+    async def _build(self, scratch: _Scratch, program: Program) -> _BuildResult:
+        """Run the candidate."""
         task = self.task
-        place = scratch / "build"
-        writes = [made]
-        copy = Copy(program, self.toolchain, older={**task.public, **task.ignored})
-        folder = copy.folder_in(place)
+        place = scratch.root / "build"
+        variables = scratch.variables
+        writes = [scratch.outputs]
         if task.origin and task.origin.candidate_apart:
             copy = Copy(task.public, self.toolchain, older=task.ignored)
-            await _write(folder := scratch / "program", program)
-            writes.append(folder)
-            variables = {**variables, "HARNESS_CANDIDATE": str(folder)}
-            variables |= {"HARNESS_IS_ORIGINAL": "1"} if program == task.program else {}
-        done = await self._run(place, task.settings.build, copy, variables, [given], writes)
-        return done, any(_may_have_been_read(folder / name) for name in program)
+            program_folder = scratch.separate_program
+            await _write(program_folder, program)
+            writes.append(program_folder)
+            variables["HARNESS_CANDIDATE"] = str(program_folder)
+            if program == task.program:
+                variables["HARNESS_IS_ORIGINAL"] = "1"
+        else:
+            copy = Copy(program, self.toolchain, older={**task.public, **task.ignored})
+            program_folder = copy.folder_in(place)
 
-    async def _score(self, scratch: Path, variables: Mapping[str, str], reads: Sequence[Path]) -> Measurement:
-        async def run(name: str, step: Step) -> Measurement:
-            async def once() -> Measurement:
-                done = await self._run(scratch / name, step, self._originals, variables, reads, [])
-                if (found := read_measurement(done.stdout, 0)).outcome == "error":
-                    raise _StepFailedError(name, f"gave no result: {found.feedback}")
-                return found
+        access = _StepAccess(variables=variables, reads=[scratch.inputs], writes=writes)
+        finished = await self._run_step(task.settings.build, place=place, copy=copy, access=access)
+        was_read = any(_may_have_been_read(program_folder / name) for name in program)
+        return _BuildResult(seconds=finished.seconds, program_was_read=was_read)
 
-            return await _retried(once, [scratch / name])
-
+    async def _score(self, scratch: _Scratch, access: _StepAccess) -> Measurement:
+        """Run the cheap stages, and then the scorer if the candidate meets every stage's threshold."""
         for number, stage in enumerate(self.task.settings.stages, 1):
-            found = await run(f"stage {number}", stage)
-            if found.score is None:
-                return found
-            if stage.threshold is not None and self.task.beats(stage.threshold, found.score):
-                short = f"gave {format_score(found.score)}, short of its threshold"
-                raise _StepFailedError(f"stage {number}", short, outcome="invalid")
-        return await run("score", self.task.settings.score)
+            name = f"stage {number}"
+            measurement = await self._run_scorer(stage, scratch.root / name, access)
+            if measurement.score is None:
+                return measurement
+            if stage.threshold is not None and self.task.beats(stage.threshold, measurement.score):
+                message = f"gave {format_score(measurement.score)}, short of its threshold"
+                raise StepFailedError(name, message, outcome="invalid")
+        return await self._run_scorer(self.task.settings.score, scratch.root / "score", access)
 
-    async def _run(
-        self,
-        place: Path,
-        step: Step,
-        copy: Copy,
-        variables: Mapping[str, str],
-        reads: Sequence[Path],
-        writes: Sequence[Path],
-        sandbox: Sandbox | None = None,
+    async def _run_scorer(self, step: Step, place: Path, access: _StepAccess) -> Measurement:
+        async def attempt() -> Measurement:
+            finished = await self._run_step(step, place=place, copy=self._trusted_copy, access=access)
+            measurement = read_measurement(finished.stdout)
+            if measurement.outcome == "error":
+                raise StepFailedError(place.name, f"gave no result: {measurement.feedback}")
+            return measurement
+
+        return await run_with_retries(attempt, written_folders=[place])
+
+    async def _run_step(
+        self, step: Step, *, place: Path, copy: Copy, access: _StepAccess, sandbox: Sandbox | None = None
     ) -> Finished:
-        program, *arguments = step.command
-        command = [self.toolchain.python if program == "python" else program, *arguments]
-        done = await copy.run(
+        """Run a step's command in `copy`, laid out under `place`. The folder's name is the step's name."""
+        executable, *arguments = step.command
+        if executable == "python":
+            executable = self.toolchain.python
+        finished = await copy.run(
             place,
-            command,
+            [executable, *arguments],
             step.limits,
             sandbox or self.sandbox,
-            variables=variables,
-            reads=reads,
-            writes=writes,
+            variables=access.variables,
+            reads=access.reads,
+            writes=access.writes,
         )
-        if done.fault:
-            said = without_ignored_lines(
-                (done.stderr or done.stdout)[-_SHOWN_OUTPUT:], self.task.ignored
-            ).strip()
-            raise _StepFailedError(place.name, f"{done.fault}: {said}" if said else done.fault)
-        return done
+        if finished.fault:
+            tail = (finished.stderr or finished.stdout)[-_SHOWN_OUTPUT_CHARACTERS:]
+            output = without_ignored_lines(tail, self.task.ignored).strip()
+            raise StepFailedError(place.name, f"{finished.fault}: {output}" if output else finished.fault)
+        return finished
 
 
-async def _retried(step: Callable[[], Awaitable[T]], written: Sequence[Path]) -> T:
-    """Run one step, and again if its failure is no verdict, with the folders that it has `written` emptied.
-
-    Earlier steps are not run again, or a candidate that now and then gives the scorer nonsense would pass.
-    """
-
-    async def attempt() -> T:
-        try:
-            return await step()
-        except _StepFailedError as failed:
-            for folder in () if failed.is_a_verdict else written:
-                await uninterrupted(asyncio.to_thread(remove, folder))
-                folder.mkdir()
-            raise
-
-    retrying = AsyncRetrying(
-        retry=retry_if_exception(
-            lambda error: isinstance(error, _StepFailedError) and not error.is_a_verdict
-        ),
-        stop=stop_after_attempt(_TRIES_OF_A_STEP),
-        wait=wait_incrementing(start=0, increment=0.5),
-        reraise=True,
-    )
-    return await retrying(attempt)
+def _passed_variables(step: CostlyStep) -> dict[str, str]:
+    """Return the user's environment variables that a costly step gets."""
+    names = step.pass_env if step.sandbox else ["PATH", "HOME", *step.pass_env]
+    return {name: os.environ[name] for name in names if name in os.environ}
 
 
 async def _write(folder: Path, files: Files) -> None:
@@ -218,20 +262,27 @@ async def _write(folder: Path, files: Files) -> None:
 
 
 def _may_have_been_read(path: Path) -> bool:
-    """Linux notes a file's first reading in its access time, unless the disk is mounted with noatime."""
+    """Whether a file may have been opened since it was written.
+
+    Linux notes a file's first reading in its access time, unless the disk is mounted with noatime.
+    """
     try:
         status = path.lstat()
-        keeps_no_times = not hasattr(os, "ST_NOATIME") or os.statvfs(path.parent).f_flag & os.ST_NOATIME
+        if not hasattr(os, "ST_NOATIME") or os.statvfs(path.parent).f_flag & os.ST_NOATIME:
+            return True
     except OSError:
         return True
-    return bool(keeps_no_times) or status.st_atime_ns > status.st_mtime_ns
+    return status.st_atime_ns > status.st_mtime_ns
 
 
-def _check_output(folder: Path) -> None:
-    """Through a link, the scorer would read its own hidden answers as the candidate's."""
+def _require_plain_files(outputs: Path) -> None:
+    """Fail a build that left anything but files and folders.
+
+    Through a link, the scorer would read its own hidden answers as the candidate's.
+    """
     try:
-        for entry in entries_under([folder]):
+        for entry in entries_under([outputs]):
             if not (entry.is_file(follow_symlinks=False) or entry.is_dir(follow_symlinks=False)):
-                raise _StepFailedError("build", "left a link or a special file in $HARNESS_OUT")
+                raise StepFailedError("build", "left a link or a special file in $HARNESS_OUT")
     except OSError as error:
-        raise _StepFailedError("build", f"left $HARNESS_OUT unreadable: {error.strerror}") from error
+        raise StepFailedError("build", f"left $HARNESS_OUT unreadable: {error.strerror}") from error

@@ -19,50 +19,62 @@ from harness.research.task.toolchain import find_toolchain
 from harness.runtime.context import RunContext
 from harness.sandbox.sandbox import NO_SANDBOX, choose_sandbox
 
+_SCHEDULER_ADDRESS = re.compile(r"(?:(?:tcp|tls)://)?(?:[\w.-]+|\[[\w:.%]+\]):(?P<port>\d{1,5})")
+_MAX_PORT = 65535
 
-async def steps_here(task: Task, ledger: Path, sandboxed: bool, cluster: str | None) -> EvaluationPipeline:
-    """With a cluster these serve only costly steps and agents, so what workers alone have is not missed."""
+
+async def make_local_pipeline(
+    task: Task, ledger_folder: Path, *, sandboxed: bool, cluster: str | None
+) -> EvaluationPipeline:
+    """Find the task's toolchain and a sandbox on this machine.
+
+    With a cluster, this machine serves only costly steps and agents. So unless there are costly steps, it
+    may lack a Python or a path that the task names.
+    """
     try:
-        toolchain = find_toolchain(task, ledger)
+        toolchain = find_toolchain(task, ledger_folder)
     except ConfigError:
         if cluster is None or task.settings.costly:
             raise
-        plain = task.settings.model_copy(update={"python": None, "sandbox": SandboxExtras()})
-        toolchain = find_toolchain(replace(task, settings=plain), ledger)
-    return EvaluationPipeline(
-        task, toolchain, await choose_sandbox(toolchain.readable) if sandboxed else NO_SANDBOX
-    )
+        plain_settings = task.settings.model_copy(update={"python": None, "sandbox": SandboxExtras()})
+        toolchain = find_toolchain(replace(task, settings=plain_settings), ledger_folder)
+    sandbox = await choose_sandbox(toolchain.readable) if sandboxed else NO_SANDBOX
+    return EvaluationPipeline(task, toolchain, sandbox)
 
 
 @asynccontextmanager
 async def open_evaluator(
-    here: EvaluationPipeline, cluster: str | None, run: RunContext
+    local_pipeline: EvaluationPipeline, cluster_address: str | None, run: RunContext
 ) -> AsyncIterator[Evaluator]:
-    if cluster is None:
-        yield Evaluator(here.task, here.measure, run.journal, None, run.stop.check_not_interrupted)
+    """Give the run's evaluator, which measures on the cluster if there is one."""
+    task = local_pipeline.task
+    if cluster_address is None:
+        yield Evaluator(task, local_pipeline.measure, run)
         return
-    from harness.research.evaluation.cluster.coordinator import (  # Dask is an extra
-        dask_quietened,
-        open_cluster,
-    )
 
-    with dask_quietened():
-        async with open_cluster(cluster, here.task, here.sandbox is not NO_SANDBOX, run) as workers:
-            yield Evaluator(
-                here.task, workers.measure, run.journal, MAX_WIDTH, run.stop.check_not_interrupted
-            )
+    # Imported late, since Dask is an optional extra.
+    from harness.research.evaluation.cluster.connection import silence_dask_logging
+    from harness.research.evaluation.cluster.coordinator import open_cluster
+
+    sandboxed = local_pipeline.sandbox is not NO_SANDBOX
+    with silence_dask_logging():
+        async with open_cluster(cluster_address, task, run, sandboxed=sandboxed) as cluster:
+            yield Evaluator(task, cluster.measure, run, concurrency=MAX_WIDTH)
 
 
-def cluster_named(typed: str | None) -> str | None:
-    """Checked now, before there is a run or a schedule that would fail on it."""
-    if typed is None or typed == "none":
+def parse_cluster_option(option: str | None) -> str | None:
+    """Return the scheduler's address that `--cluster` gives, or None for no cluster.
+
+    It is checked now, before there is a run or a schedule that would fail on it.
+    """
+    if option is None or option == "none":
         return None
-    found = re.fullmatch(r"(?:(?:tcp|tls)://)?(?:[\w.-]+|\[[\w:.%]+\]):(\d{1,5})", typed)
-    if not found or int(found[1]) > 65535:
-        raise ConfigError(f"--cluster: {typed!r} is not a scheduler's address, such as tcp://127.0.0.1:8786")
+    address = _SCHEDULER_ADDRESS.fullmatch(option)
+    if not address or int(address["port"]) > _MAX_PORT:
+        raise ConfigError(f"--cluster: {option!r} is not a scheduler's address, such as tcp://127.0.0.1:8786")
     if not find_spec("distributed"):
         raise ConfigError(
             f'--cluster needs Dask: {shlex.quote(sys.executable)} -m pip install "dask[distributed]", '
             "or in a clone, make install-cluster"
         )
-    return typed
+    return option

@@ -1,9 +1,8 @@
-"""A candidate that is in the running, and how one drops out."""
+"""A candidate together with its program and a valid measurement."""
 
 from dataclasses import dataclass
-from typing import Self
 
-from harness.ledger.candidates import Candidate, CandidateStatus
+from harness.ledger.candidates import Candidate
 from harness.ledger.store import Ledger
 from harness.research.evaluation.measurement import Measurement
 from harness.research.task.model import Program, Task
@@ -11,37 +10,44 @@ from harness.research.task.model import Program, Task
 
 @dataclass(eq=False)
 class ScoredCandidate:
-    """A candidate with a valid measurement."""
+    """A candidate whose program has a valid score. Instances are compared and hashed by identity."""
 
     record: Candidate
     program: Program
     measurement: Measurement
 
     @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
     def score(self) -> float:
         assert self.measurement.score is not None
         return self.measurement.score
 
-    def score_beside(self, other: "ScoredCandidate") -> float:
-        """The score of `other` to compare this one's with: from the same rounds, if there were any."""
-        paired = self.measurement.beside.get(other.record.id)
-        return paired.score if paired else other.score
+    @property
+    def is_exact(self) -> bool:
+        """Whether its score has never been seen to vary."""
+        return self.measurement.is_exact
 
-    def noted(self, task: Task) -> Self:
-        """With its measurement on its record, from which a resume builds it again."""
+    def score_beside(self, other: "ScoredCandidate") -> float:
+        """Return the score of `other` to compare with this one's: from the same rounds, if there were any."""
+        comparison = self.measurement.beside.get(other.id)
+        return comparison.score if comparison else other.score
+
+    def record_score(self, task: Task) -> None:
+        """Copy the measurement to the record, from which a resume restores it.
+
+        Nothing else writes a record's score.
+        """
         self.record.score = self.score
         self.record.scorer = task.scorer
         self.record.measurement = self.measurement.model_dump_json()
         self.record.digest = task.digest(self.program)
-        return self
 
 
-class EliminatedError(Exception):
-    def __init__(self, fate: CandidateStatus, detail: str) -> None:
-        super().__init__(detail)
-        self.fate = fate
-
-
-def restore(task: Task, ledger: Ledger, record: Candidate) -> ScoredCandidate:
+def restore_candidate(task: Task, ledger: Ledger, record: Candidate) -> ScoredCandidate:
+    """Rebuild a scored candidate from its record and its commit."""
     program = ledger.repository.read(str(record.commit_id), task.may_edit)
-    return ScoredCandidate(record, program, Measurement.model_validate_json(str(record.measurement)))
+    measurement = Measurement.model_validate_json(str(record.measurement))
+    return ScoredCandidate(record, program, measurement)

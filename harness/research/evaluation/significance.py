@@ -1,105 +1,110 @@
-"""Telling a gain from luck: a paired t-test that stops early, and grows stricter with each candidate."""
+"""The statistics that tell a gain from luck.
+
+A pair is one measurement of a candidate and one of the leader, on the same seed. Its gain is how much
+better the candidate did.
+"""
 
 import math
 import statistics
 from collections.abc import Sequence
 
-_FALSE_GAINS = 0.02
-"""The chance that any challenger of one leader is promoted by luck, however many there are."""
-_LOOKS = {6: 1.0, 12: 1.5, 24: 2.0, 48: math.inf}
-"""After so many pairs, the t below which more are not worth taking."""
-FEWEST_PAIRS = 3
+from harness.research.evaluation.student_t import critical_value, upper_tail
+
+MIN_PAIRS = 3
 FRESH_SEEDS = 24
-"""With the seed that found it, so many let a program that fails one seed in five through 1 time in 265."""
-SEEDS_AFTER_A_CRASH = 14
-"""So many more keep that under 1 in 200, where one crash that does not repeat is forgiven."""
-_COLLAPSE = 10
+"""How many more seeds a gain must pass. A program that fails one seed in five then passes 1 time in 265."""
+EXTRA_SEEDS_AFTER_CRASH = 14
+"""How many more keep that under 1 in 200, where one crash that does not repeat is forgiven."""
+
+_FALSE_PROMOTION_RATE = 0.02
+"""The chance that any challenger of one leader is promoted by luck, however many there are."""
+_MIN_T_TO_CONTINUE = {6: 1.0, 12: 1.5, 24: 2.0, 48: math.inf}
+"""The numbers of pairs at which the test is made, each with the t below which more are not worth taking."""
+_COLLAPSE_FACTOR = 10
 """How many times worse a score must be, to count as a failure."""
-_CLEAR_T = 3
+_CLEAR_GAIN_IN_STANDARD_ERRORS = 3
+_TAIL_OF_95_PERCENT_INTERVAL = 0.025
 
 
 def standard_error(values: Sequence[float]) -> float:
     return statistics.stdev(values) / math.sqrt(len(values))
 
 
-def verdict(gains: Sequence[float], tried: int) -> bool | None:
-    """None asks for another pair. This is the `tried`th candidate since the last gain."""
-    if len(gains) >= FEWEST_PAIRS and statistics.mean(gains) <= 0:
+def is_significant(gains: Sequence[float], tried: int) -> bool | None:
+    """Decide whether paired gains are real, by a one-sided t-test that stops early.
+
+    None asks for another pair. `tried` is the candidate's number since the last promotion: the test grows
+    stricter with each candidate.
+    """
+    pairs = len(gains)
+    if pairs >= MIN_PAIRS and statistics.mean(gains) <= 0:
         return False
-    if len(gains) not in _LOOKS:
+    if pairs not in _MIN_T_TO_CONTINUE:
         return None
     error = standard_error(gains)
     t = statistics.mean(gains) / error if error else math.inf
-    share = 1 / (tried * (tried + 1))  # these add up to 1
-    if upper_tail(t, len(gains) - 1) <= _FALSE_GAINS * share / len(_LOOKS):
+    share = 1 / (tried * (tried + 1))  # over all candidates, these add up to 1
+    level = _FALSE_PROMOTION_RATE * share / len(_MIN_T_TO_CONTINUE)
+    if upper_tail(t, pairs - 1) <= level:
         return True
-    return False if t < _LOOKS[len(gains)] else None
+    if t < _MIN_T_TO_CONTINUE[pairs]:
+        return False
+    return None
 
 
-def is_clear(gains: Sequence[float]) -> bool:
+def is_clear_gain(gains: Sequence[float]) -> bool:
     """Whether these paired gains are well beyond their noise."""
-    return statistics.mean(gains) > _CLEAR_T * standard_error(gains)
+    return statistics.mean(gains) > _CLEAR_GAIN_IN_STANDARD_ERRORS * standard_error(gains)
 
 
-def collapses(scores: Sequence[float], others: Sequence[float], maximize: bool) -> list[float]:
-    """The `scores` that are worse by an order of magnitude than any of the `others`, or than usual.
+def collapsed_scores(scores: Sequence[float], others: Sequence[float], *, maximize: bool) -> list[float]:
+    """Return the `scores` that are ten times worse than any of the `others`, or than is usual for them.
 
     A mean can hide them: where higher is better, a score of 0 takes only a little off it.
     """
-    sign = -1 if maximize else 1
-    ours = [sign * score for score in scores]
-    theirs = [sign * score for score in others]
-    worst = max(theirs)
-    best = min(theirs)
-    usual = statistics.median(theirs)
-    limit = _far_worse_than(worst)
-    if best * worst <= 0:  # near zero, any two small numbers may be far apart as a ratio
-        limit = max(limit, 2 * worst - best)
-    elif worst <= _far_worse_than(usual):  # the others are steady, so the task has no such tail of its own
-        limit = min(limit, max(worst, _far_worse_than(statistics.median(ours))))
-    return [sign * cost for cost in ours if cost > limit]
+    sign = -1 if maximize else 1  # as costs, so that higher is always worse
+    costs = [sign * score for score in scores]
+    other_costs = [sign * score for score in others]
+    worst_other = max(other_costs)
+    best_other = min(other_costs)
+
+    limit = _far_worse_than(worst_other)
+    if best_other * worst_other <= 0:
+        # Near zero, any two small numbers may be far apart as a ratio.
+        limit = max(limit, 2 * worst_other - best_other)
+    elif worst_other <= _far_worse_than(statistics.median(other_costs)):
+        # The others are steady, so the task has no such tail of its own.
+        far_worse_than_usual = _far_worse_than(statistics.median(costs))
+        limit = min(limit, max(worst_other, far_worse_than_usual))
+    return [sign * cost for cost in costs if cost > limit]
 
 
 def _far_worse_than(cost: float) -> float:
-    return max(cost * _COLLAPSE, cost / _COLLAPSE)
+    return max(cost * _COLLAPSE_FACTOR, cost / _COLLAPSE_FACTOR)  # the second is for a negative cost
 
 
 def change_interval(scores: Sequence[float], others: Sequence[float]) -> tuple[float, float] | None:
-    """A 95% interval for the relative change from the mean of `others` to that of `scores`, pair by pair."""
-    if not (base := statistics.mean(others)):
+    """Return a 95% interval for the relative change from the mean of `others` to that of `scores`.
+
+    The two are paired by position. There is no interval if the mean of `others` is 0.
+    """
+    base = statistics.mean(others)
+    if not base:
         return None
     ratio = statistics.mean(scores) / base
     residuals = [score - ratio * other for score, other in zip(scores, others, strict=True)]
-    margin = t_beyond(0.025, len(scores) - 1) * standard_error(residuals) / abs(base)
+    t = critical_value(_TAIL_OF_95_PERCENT_INTERVAL, len(scores) - 1)
+    margin = t * standard_error(residuals) / abs(base)
+
     if ratio > margin:  # on a log scale, where a ratio's errors are nearer to normal
-        ends = (ratio * math.exp(-margin / ratio), ratio * math.exp(margin / ratio))
+        low_ratio = ratio * math.exp(-margin / ratio)
+        high_ratio = ratio * math.exp(margin / ratio)
     else:
-        ends = (ratio - margin, ratio + margin)
+        low_ratio = ratio - margin
+        high_ratio = ratio + margin
     if min(scores) >= 0 and min(others) >= 0:
-        ends = (max(ends[0], 0), ends[1])
-    low, high = sorted(math.copysign(1, base) * (end - 1) for end in ends)
+        low_ratio = max(low_ratio, 0)
+
+    sign = math.copysign(1, base)
+    low, high = sorted([sign * (low_ratio - 1), sign * (high_ratio - 1)])
     return low, high
-
-
-def upper_tail(t: float, degrees: int) -> float:
-    """The chance that Student's t is above `t`, in its closed form for whole degrees of freedom."""
-    angle = math.atan(t / math.sqrt(degrees))
-    is_odd = degrees % 2
-    term = math.cos(angle) if is_odd else 1.0
-    series = 0.0
-    for power in range(is_odd, degrees - 1, 2):
-        series += term
-        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
-    if is_odd:
-        return 0.5 - (angle + math.sin(angle) * series) / math.pi
-    return 0.5 - math.sin(angle) * series / 2
-
-
-def t_beyond(tail: float, degrees: int) -> float:
-    """The t that has this upper tail, by bisection."""
-    low = 0.0
-    high = 1000.0
-    for _ in range(40):
-        middle = (low + high) / 2
-        low, high = (middle, high) if upper_tail(middle, degrees) > tail else (low, middle)
-    return high

@@ -1,4 +1,4 @@
-"""A bounded set of varied programs to build on, and whose turn it is."""
+"""The archive: a bounded set of varied programs, from which each candidate's parent is picked."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -7,61 +7,82 @@ from harness.ledger.candidates import CandidateStatus
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.task.model import Program, Task
 
-SIZE = 32
-_RUNNER_UP = 0.1
-"""The most turns that another program gets, for each of the leader's."""
+ARCHIVE_SIZE = 32
+_LEADER_WEIGHT = 1.0
+_RUNNER_UP_WEIGHT = 0.1
+"""The weight of the best program after the leader. The next has half of this, then a third, and so on."""
 _ONE_CHANGED_LINE = 2
+"""Changing one line takes one hash out of a program's set, and puts one in."""
 
 
 class Archive:
-    def __init__(self, task: Task, origin: Program, turns: Mapping[str, int]) -> None:
-        """`turns` is how often each program, by its digest, has been a parent."""
-        self._task = task
-        self._origin = _lines(origin)
-        self._turns = Counter(turns)
-        self._changes: dict[ScoredCandidate, set[int]] = {}
+    """Holds valid programs, each with a weight, and picks each as a parent in proportion to its weight.
 
-    def add(self, entry: ScoredCandidate, best: ScoredCandidate) -> None:
-        if all(entry.record.digest != member.record.digest for member in self._changes):
-            self._changes[entry] = _lines(entry.program) ^ self._origin
-        if len(self._changes) > SIZE:
-            weights = self.weights(best)
-            self.drop(min(self._changes, key=lambda member: weights.get(member, 0)).record.id)
+    So a new leader is picked about ten times running, and the longer it gives nothing, the wider the search.
+    """
+
+    def __init__(self, task: Task, original: Program, times_picked: Mapping[str, int]) -> None:
+        """`times_picked` is how often each program, by its digest, has been a parent so far."""
+        self._task = task
+        self._original_lines = _line_hashes(original)
+        self._times_picked = Counter(times_picked)
+        self._members: dict[ScoredCandidate, set[int]] = {}
+        """Each with the lines in which it differs from the original."""
+
+    def add(self, candidate: ScoredCandidate, best: ScoredCandidate) -> None:
+        """Add a program unless it is here already. A full archive drops the member with the least weight."""
+        if all(candidate.record.digest != member.record.digest for member in self._members):
+            self._members[candidate] = self._changed_lines(candidate)
+        if len(self._members) > ARCHIVE_SIZE:
+            weights = self.runner_up_weights(best)
+            lightest = min(self._members, key=lambda member: weights.get(member, 0))
+            self.drop(lightest.id)
 
     def find(self, candidate_id: str) -> ScoredCandidate | None:
-        return next((entry for entry in self._changes if entry.record.id == candidate_id), None)
+        return next((member for member in self._members if member.id == candidate_id), None)
 
     def drop(self, candidate_id: str | None) -> None:
-        self._changes = {
-            entry: lines for entry, lines in self._changes.items() if entry.record.id != candidate_id
+        self._members = {
+            member: lines for member, lines in self._members.items() if member.id != candidate_id
         }
 
     def next_parent(self, best: ScoredCandidate) -> ScoredCandidate:
-        """Turns are shared out by weight, so the longer the leader gives nothing, the wider the search."""
-        weights = {best: 1.0} | self.weights(best)
-        return max(weights, key=lambda entry: weights[entry] / (1 + self._turns[str(entry.record.digest)]))
+        """Return the program that has been picked least often for its weight."""
+        weights = {best: _LEADER_WEIGHT, **self.runner_up_weights(best)}
 
-    def count_turn(self, parent: ScoredCandidate) -> None:
-        self._turns[str(parent.record.digest)] += 1
+        def priority(candidate: ScoredCandidate) -> float:
+            return weights[candidate] / (1 + self._times_picked[str(candidate.record.digest)])
 
-    def weights(self, best: ScoredCandidate) -> dict[ScoredCandidate, float]:
-        """Of all but the leader: by rank in score, and none for a near copy of a better program."""
-        others = [
-            e
-            for e in self._changes
-            if e.record.status != CandidateStatus.REVOKED and e.record.digest != best.record.digest
+        return max(weights, key=priority)
+
+    def count_pick(self, parent: ScoredCandidate) -> None:
+        self._times_picked[str(parent.record.digest)] += 1
+
+    def runner_up_weights(self, best: ScoredCandidate) -> dict[ScoredCandidate, float]:
+        """Weigh all but the leader by their rank in score. A near copy of a better program weighs nothing."""
+        runners_up = [
+            member
+            for member in self._members
+            if member.record.status != CandidateStatus.REVOKED and member.record.digest != best.record.digest
         ]
-        others.sort(key=lambda entry: self._task.gain(best.score, entry.score))
-        weights = {}
-        better = [_lines(best.program) ^ self._origin]
-        for entry in others:
-            novel = all(len(self._changes[entry] ^ lines) > _ONE_CHANGED_LINE for lines in better)
-            weights[entry] = _RUNNER_UP / len(better) if novel else 0
-            better += [self._changes[entry]] if novel else []
+        runners_up.sort(key=lambda member: self._task.gain(best.score, member.score))
+
+        weights: dict[ScoredCandidate, float] = {}
+        better_programs = [self._changed_lines(best)]
+        for member in runners_up:
+            lines = self._members[member]
+            if all(len(lines ^ better) > _ONE_CHANGED_LINE for better in better_programs):
+                weights[member] = _RUNNER_UP_WEIGHT / len(better_programs)
+                better_programs.append(lines)
+            else:
+                weights[member] = 0
         return weights
 
+    def _changed_lines(self, candidate: ScoredCandidate) -> set[int]:
+        return _line_hashes(candidate.program) ^ self._original_lines
 
-def _lines(program: Program) -> set[int]:
+
+def _line_hashes(program: Program) -> set[int]:
     return {
         hash((path, line.strip())) for path, file in program.items() for line in file.content.splitlines()
     }

@@ -1,201 +1,185 @@
-"""Where a run starts: the best of the user's own program and the task's earlier promotions."""
+"""Establishing where a run starts, before it pays for any candidate.
+
+The baseline is the better of the user's own program and the task's earlier promotions.
+"""
 
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.errors import ConfigError, FailClosedError, UnfitWorkerError
+from harness.errors import ConfigError, UnfitWorkerError
 from harness.events.stream import inform, warn
 from harness.ledger import candidates
 from harness.ledger.accounts import RunMode
 from harness.ledger.candidates import Candidate, CandidateStatus
-from harness.ledger.store import Ledger
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.preflight import check_reach, require_valid_start
-from harness.research.evaluation.rounds import Rounds
-from harness.research.evaluation.scored_candidate import ScoredCandidate, restore
-from harness.research.evaluation.significance import is_clear
+from harness.research.evaluation.scored_candidate import ScoredCandidate, restore_candidate
+from harness.research.search.case_suite import CaseSuite
+from harness.research.search.earlier_best import EarlierBestFinder
+from harness.research.search.leader_monitor import LeaderMonitor
 from harness.research.search.leaderboard import Leaderboard
 from harness.research.task.model import Task
+from harness.runtime.context import RunContext
 
-_TRIES_OF_AN_EARLIER_BEST = 3
+
+@dataclass(frozen=True, kw_only=True)
+class StartingPoint:
+    """The leaders and the counterexamples that a run begins with, and the monitor that watches them."""
+
+    leaderboard: Leaderboard
+    suite: CaseSuite
+    monitor: LeaderMonitor
 
 
-@dataclass(frozen=True)
-class Baseline:
-    """Finds the program that one run starts from."""
+@dataclass(frozen=True, kw_only=True)
+class BaselineFinder:
+    """Measures and stores a new run's baseline, or restores a resumed run's leaders."""
 
     task: Task
-    book: RunMode
-    run_id: str
+    mode: RunMode
+    run: RunContext
     evaluator: Evaluator
-    ledger: Ledger
-    sandbox: str
+    sandbox_name: str
 
-    async def establish(self) -> Leaderboard:
-        """A resumed run takes up its own standings. A new one measures everything again."""
-        task = self.task
-        database = self.ledger.database
-        evaluator = self.evaluator
-        stored = await database.transact(candidates.counterexamples, self.book, str(task.folder))
-        led = await database.transact(candidates.ever_led, self.run_id)
+    async def establish(self) -> StartingPoint:
+        """Return the run's starting point, or refuse a task that cannot be searched."""
+        database = self.run.database
+        stored_cases = await database.transact(candidates.counterexamples, self.mode, str(self.task.folder))
+        past_leaders = await database.transact(candidates.ever_led, self.run.id)
         try:
-            measurement, cases = await self._measure_original(stored)
-            if not led and (doubt := await check_reach(task, measurement, cases, evaluator)):
-                warn("check the task", detail=doubt)
+            measurement, cases = await self._measure_original(stored_cases)
+            if not past_leaders:
+                await self._check_edits_reach_score(measurement, cases)
         except UnfitWorkerError as error:  # with no baseline yet, that is bad input, as on one machine
             raise ConfigError(str(error.__cause__)) from error
-        if not led:
-            starts = await self._choose_start(measurement, cases)
-            return Leaderboard(task, self.book, starts, cases, evaluator, database)
-        # The measurements above were replayed, so they say nothing of this machine as it is now.
-        now = await evaluator.measure(f"resume/{time.time()}", task.program, cases)
-        require_valid_start(task, now, self.sandbox)
-        entries = [restore(task, self.ledger, record) for record in led]
-        leaderboard = Leaderboard(task, self.book, entries, cases, evaluator, database)
-        if any(record.scorer != task.scorer for record in led if record.status != CandidateStatus.REVOKED):
-            warn("the scorer has changed, so the leaders are measured again")
-            await leaderboard.rescore(measurement)
-        await leaderboard.retest("resume", "it fails a counterexample")
-        return leaderboard
+
+        if past_leaders:
+            return await self._resume(past_leaders, measurement, cases)
+        return self._starting_point(await self._choose_first_leaders(measurement, cases), cases)
 
     async def _measure_original(self, cases: list[str]) -> tuple[Measurement, list[str]]:
-        """With the stored cases that it passes. The others no longer fit the task."""
+        """Measure the user's own program, and return the cases that it passes. No others fit the task."""
         program = self.task.program
-        evaluator = self.evaluator
-        measurement = await evaluator.estimate("baseline", program, cases)
+        measurement = await self.evaluator.estimate("baseline", program, cases)
         if measurement.outcome != "valid" and cases:
-            kept = []
-            for case in cases:
-                if (await evaluator.measure("baseline/case", program, [case])).outcome == "valid":
-                    kept.append(case)
-                else:
-                    warn("the task's own program fails a stored case; set aside", case=case)
-            cases = kept
-            measurement = await evaluator.estimate("baseline/kept", program, kept)
-        require_valid_start(self.task, measurement, self.sandbox)
+            cases = await self._cases_passed_by_original(cases)
+            measurement = await self.evaluator.estimate("baseline/kept", program, cases)
+        require_valid_start(self.task, measurement, self.sandbox_name)
         if self.task.origin and measurement.feedback.startswith("error:"):
             warn("its evaluator faults the task's own program", detail=measurement.feedback)
         return measurement, cases
 
-    async def _choose_start(self, measurement: Measurement, cases: list[str]) -> list[ScoredCandidate]:
-        """The user's own program, followed by an earlier run's best if the run starts from that."""
-        task = self.task
-        read = self.ledger.database.read
-        lineage = self._lineage()
-        promotions = read(candidates.promotions, lineage)
-        if not promotions and (other := read(candidates.promoted_before, self.book, str(task.folder))):
-            kept = f"harness export {other.id} has the old best"
-            detail = f"you changed the program, so this run starts from it; {kept}"
-            warn("earlier gains are not carried over", detail=detail)
-        original = ScoredCandidate(self._new_record("original", lineage), task.program, measurement)
-        best = await self._best_of(original, await self._contenders(promotions, cases), cases)
-        if best is original:
-            starts = [await self._stored(self._new_record("0", lineage), original, None)]
-        else:
-            starts = [await self._stored(original.record, original, None)]
-            starts.append(await self._stored(self._new_record("0", lineage), best, best.record))
-        starts[-1].record.rank = 0
-        await self.ledger.database.transact(candidates.save, *(entry.record for entry in starts))
-        inform("baseline", score=starts[-1].score, continues=starts[-1].record.parent_id)
-        if averaged := starts[-1].measurement.mean_of:
-            detail = f"the evaluator gives no score of its own, so it is the mean of {', '.join(averaged)}"
-            warn("the score is an average", detail=detail)
-        if not starts[-1].measurement.is_exact:
-            inform("the scorer is noisy, so each gain will be tested on paired seeds")
-        return starts
+    async def _cases_passed_by_original(self, cases: list[str]) -> list[str]:
+        passed = []
+        for case in cases:
+            measurement = await self.evaluator.measure("baseline/case", self.task.program, [case])
+            if measurement.outcome == "valid":
+                passed.append(case)
+            else:
+                warn("the task's own program fails a stored case; set aside", case=case)
+        return passed
 
-    def _lineage(self) -> str:
-        """Runs build on each other until the user changes the program themselves."""
+    async def _check_edits_reach_score(self, measurement: Measurement, cases: list[str]) -> None:
+        warning = await check_reach(self.task, measurement, cases, self.evaluator)
+        if warning:
+            warn("check the task", detail=warning)
+
+    async def _resume(
+        self, past_leaders: Sequence[Candidate], original_measurement: Measurement, cases: list[str]
+    ) -> StartingPoint:
+        """Restore this run's leaders, and test them against whatever has changed since it stopped."""
         task = self.task
-        own = {path: file.text for path, file in task.program.items()}
-        for first in self.ledger.database.read(candidates.first_of_each_lineage, self.book, str(task.folder)):
-            program = self.ledger.repository.read(str(first.commit_id), task.may_edit)
-            if own == {path: file.text for path, file in program.items()}:
+        # The measurements so far were replayed, so they say nothing of this machine as it is now.
+        fresh_measurement = await self.evaluator.measure(f"resume/{time.time()}", task.program, cases)
+        require_valid_start(task, fresh_measurement, self.sandbox_name)
+
+        leaders = [restore_candidate(task, self.run.ledger, record) for record in past_leaders]
+        start = self._starting_point(leaders, cases)
+        if any(leader.record.scorer != task.scorer for leader in start.leaderboard.leaders):
+            warn("the scorer has changed, so the leaders are measured again")
+            await start.monitor.rescore(original_measurement)
+        await start.monitor.retest_best("resume", reason="it fails a counterexample")
+        return start
+
+    def _starting_point(self, leaders: Sequence[ScoredCandidate], cases: list[str]) -> StartingPoint:
+        leaderboard = Leaderboard(task=self.task, run=self.run, ever_led=leaders)
+        suite = CaseSuite(task=self.task, mode=self.mode, run=self.run, evaluator=self.evaluator, cases=cases)
+        monitor = LeaderMonitor(
+            task=self.task, run=self.run, evaluator=self.evaluator, leaderboard=leaderboard, suite=suite
+        )
+        return StartingPoint(leaderboard=leaderboard, suite=suite, monitor=monitor)
+
+    async def _choose_first_leaders(
+        self, measurement: Measurement, cases: list[str]
+    ) -> list[ScoredCandidate]:
+        """Store the user's own program, followed by an earlier run's best if the run starts from that."""
+        lineage = self._find_lineage()
+        promotions = self.run.database.read(candidates.promotions, lineage)
+        if not promotions:
+            self._warn_of_gains_left_behind()
+        original = ScoredCandidate(self._new_record("original", lineage), self.task.program, measurement)
+        finder = EarlierBestFinder(task=self.task, run=self.run, evaluator=self.evaluator, cases=cases)
+        best = await finder.best_start(original, promotions)
+
+        if best is original:
+            baseline = await self._commit(self._new_record("0", lineage), original, parent=None)
+            leaders = [baseline]
+        else:
+            committed_original = await self._commit(original.record, original, parent=None)
+            baseline = await self._commit(self._new_record("0", lineage), best, parent=best.record)
+            leaders = [committed_original, baseline]
+        baseline.record.rank = 0
+        records = [leader.record for leader in leaders]
+        await self.run.database.transact(candidates.save, *records)
+        _announce_baseline(baseline)
+        return leaders
+
+    def _find_lineage(self) -> str:
+        """Return the lineage that began from the user's program as it is now, or else start a new one.
+
+        So runs build on each other until the user changes the program themselves.
+        """
+        task = self.task
+        own_text = {path: file.text for path, file in task.program.items()}
+        for first in self.run.database.read(candidates.first_of_each_lineage, self.mode, str(task.folder)):
+            program = self.run.ledger.repository.read(str(first.commit_id), task.may_edit)
+            if own_text == {path: file.text for path, file in program.items()}:
                 return first.lineage
-        return self.run_id
+        return self.run.id
+
+    def _warn_of_gains_left_behind(self) -> None:
+        old_best = self.run.database.read(candidates.promoted_before, self.mode, str(self.task.folder))
+        if old_best:
+            hint = f"harness export {old_best.id} has the old best"
+            detail = f"you changed the program, so this run starts from it; {hint}"
+            warn("earlier gains are not carried over", detail=detail)
 
     def _new_record(self, name: str, lineage: str) -> Candidate:
-        return Candidate(f"{self.run_id}-{name}", self.run_id, lineage, status=CandidateStatus.BASELINE)
-
-    async def _stored(
-        self, record: Candidate, entry: ScoredCandidate, parent: Candidate | None
-    ) -> ScoredCandidate:
-        record.parent_id = parent.id if parent else None
-        files = {**self.task.public, **entry.program}
-        on = parent.commit_id if parent else None
-        record.commit_id = await self.ledger.repository.commit(record.id, on, files, "Baseline", whole=True)
-        return ScoredCandidate(record, entry.program, entry.measurement).noted(self.task)
-
-    async def _contenders(self, latest_first: Sequence[Candidate], cases: list[str]) -> list[ScoredCandidate]:
-        """Stored scores may be from another scorer, so the latest that passes competes with the best."""
-        best_first = sorted(latest_first, key=lambda c: c.score or 0, reverse=self.task.beats(1, 0))
-        tried: dict[str, ScoredCandidate | None] = {}
-        for order in (latest_first, best_first):
-            for earlier in order:
-                if earlier.id not in tried:
-                    tried[earlier.id] = await self._measure_earlier(earlier, cases)
-                if tried[earlier.id]:
-                    break
-        return [entry for entry in tried.values() if entry]
-
-    async def _measure_earlier(self, earlier: Candidate, cases: list[str]) -> ScoredCandidate | None:
-        """None if it no longer passes. A crash is no verdict, so then it is measured again."""
-        task = self.task
-        repository = self.ledger.repository
-        commit = str(earlier.commit_id)
-        its_original = self.ledger.database.read(candidates.ever_led, earlier.run_id)[0]
-        if not all(map(task.may_edit, repository.changed(str(its_original.commit_id), commit))):
-            warn("an earlier best changed a file that is no longer editable", candidate=earlier.id)
-            return None
-        program = repository.read(commit, task.may_edit)
-        same_scorer = earlier.scorer == task.scorer
-        for number in range(_TRIES_OF_AN_EARLIER_BEST):
-            step = f"baseline/{earlier.id}/try/{number}"
-            found = await self.evaluator.estimate(step, program, cases)
-            if found.outcome == "valid":
-                found.seeds += earlier.seeds if same_scorer else 0
-                return ScoredCandidate(earlier, program, found)
-            if await self.evaluator.is_at_fault(step, program, cases, found):
-                await self._drop(earlier, found)
-                return None
-        if same_scorer:  # to go on would bury a gain that was paid for
-            raise FailClosedError(f"the earlier best, {earlier.id}, cannot be measured: {found.feedback}")
-        await self._drop(earlier, found)
-        return None
-
-    async def _drop(self, earlier: Candidate, found: Measurement) -> None:
-        """It is revoked only by the scorer that passed it, since the user may go back to that one."""
-        warn("an earlier best no longer passes", candidate=earlier.id, detail=found.feedback)
-        if earlier.scorer == self.task.scorer:
-            why = f"it failed a fresh seed: {found.why_not_valid}"
-            await self.ledger.database.transact(candidates.revoke, earlier.id, why)
-
-    async def _best_of(
-        self, original: ScoredCandidate, contenders: list[ScoredCandidate], cases: list[str]
-    ) -> ScoredCandidate:
-        """The first contender, unless another program beats it by more than luck could."""
-        entries = [*contenders, original]
-        if not contenders or all(entry.measurement.is_exact for entry in entries):
-            return min(entries, key=lambda entry: self.task.gain(original.score, entry.score))
-        failed: list[ScoredCandidate] = []
-
-        async def on_failure(who: ScoredCandidate, found: Measurement, step: str) -> None:
-            if who is not original and await self.evaluator.is_at_fault(step, who.program, cases, found):
-                await self._drop(who.record, found)
-                failed.append(who)
-
-        suffixes = {entry: f"/{entry.record.id}" for entry in entries}
-        rounds = Rounds(
-            self.task, self.evaluator, suffixes, cases, f"baseline/pair/{len(entries)}", on_failure
+        return Candidate(
+            id=f"{self.run.id}-{name}", run_id=self.run.id, lineage=lineage, status=CandidateStatus.BASELINE
         )
-        while not rounds.are_enough:
-            await rounds.add()
-            if failed:
-                return await self._best_of(original, [c for c in contenders if c not in failed], cases)
-        best = entries[0]
-        for entry in entries:
-            entry.measurement = rounds.mean(entry, [original])
-            best = entry if is_clear(rounds.gains(entry, best)) else best
-        return best
+
+    async def _commit(
+        self, record: Candidate, source: ScoredCandidate, *, parent: Candidate | None
+    ) -> ScoredCandidate:
+        """Commit the task's files with the program of `source`, and give `record` that commit and score."""
+        record.parent_id = parent.id if parent else None
+        parent_commit = parent.commit_id if parent else None
+        files = {**self.task.public, **source.program}
+        repository = self.run.ledger.repository
+        record.commit_id = await repository.commit(record.id, parent_commit, files, "Baseline", whole=True)
+        candidate = ScoredCandidate(record, source.program, source.measurement)
+        candidate.record_score(self.task)
+        return candidate
+
+
+def _announce_baseline(baseline: ScoredCandidate) -> None:
+    inform("baseline", score=baseline.score, continues=baseline.record.parent_id)
+    if baseline.measurement.mean_of:
+        metrics = ", ".join(baseline.measurement.mean_of)
+        detail = f"the evaluator gives no score of its own, so it is the mean of {metrics}"
+        warn("the score is an average", detail=detail)
+    if not baseline.is_exact:
+        inform("the scorer is noisy, so each gain will be tested on paired seeds")

@@ -1,167 +1,191 @@
-"""Measuring a gain again, on seeds that had no part in finding it."""
+"""Confirming a gain: measuring it again, on seeds that had no part in finding it.
+
+If both scores seem exact, the candidate must give the same score on every fresh seed, and the leader must
+still give its own. Otherwise the two are measured in pairs, and a t-test decides.
+"""
 
 import statistics
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from harness.ledger.candidates import CandidateStatus
+from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.fresh_seeds import FreshSeeds
-from harness.research.evaluation.measurement import Measurement
-from harness.research.evaluation.rounds import Rounds
-from harness.research.evaluation.scored_candidate import EliminatedError, ScoredCandidate
-from harness.research.evaluation.significance import FRESH_SEEDS, collapses, verdict
+from harness.research.evaluation.measurement import Measurement, scores_of
+from harness.research.evaluation.rounds import Participant, Rounds
+from harness.research.evaluation.scored_candidate import ScoredCandidate
+from harness.research.evaluation.significance import FRESH_SEEDS, collapsed_scores, is_significant
+from harness.research.search.challenge import Challenge
+from harness.research.search.leader_monitor import LeaderMonitor
 from harness.research.search.leaderboard import Leaderboard
 from harness.research.task.model import Task
 
-_REPEATS_OF_A_BASELINE = 2
+_STEADINESS_CHECKS_OF_BASELINE = 2
 # A leader whose score seems exact is measured again for its first few challengers, and after that
 # as often as it can be for a twentieth of the time.
-_CHALLENGERS_THAT_CHECK = 4
+_CHALLENGERS_THAT_CHECK_LEADER = 4
 _EVALUATIONS_BETWEEN_CHECKS = 20
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Confirmation:
+    """Decides, by measurement alone, whether a candidate really beats a leader."""
+
     task: Task
     evaluator: Evaluator
     leaderboard: Leaderboard
-    _leader_checked_at: float = 0
+    monitor: LeaderMonitor
+    _leader_checked_at: float = field(default=0, init=False)
 
-    async def is_promising(
-        self, entry: ScoredCandidate, leader: ScoredCandidate, cases: Sequence[str], tried: int, step: str
-    ) -> bool:
-        """Whether it is worth confirming. Before it loses, the leader may be measured on the same seed."""
-        ours, theirs = (each.measurement.metrics.get("stages_run", "") for each in (entry, leader))
-        if self.task.origin and ours < theirs:  # an early stage's score is on another scale
-            return False
-        if self.task.beats(entry.score, leader.score):
+    async def is_promising(self, challenge: Challenge) -> bool:
+        """Whether a candidate is worth confirming.
+
+        One that seems to lose may have met a hard seed or a busy machine. So before it is turned down, the
+        leader may be measured on the same seed.
+        """
+        candidate = challenge.candidate
+        leader = challenge.leader
+        if self.task.origin and _stages_run(candidate) < _stages_run(leader):
+            return False  # an early stage's score is on another scale
+        if self.task.beats(candidate.score, leader.score):
             return True
-        if leader.measurement.is_exact and not self._is_check_due(leader, tried):
+        if leader.is_exact and not self._claim_leader_check(challenge):
             return False
-        found = await self._measure_leader(leader, cases, f"{step}/screen/leader", entry.measurement.seed)
-        if found.score is None or self.task.beats(entry.score, found.score):
+
+        step = f"{challenge.step}/screen"
+        same_seed = await self.monitor.measure(
+            leader, cases=challenge.cases, step=f"{step}/leader", seed=candidate.measurement.seed
+        )
+        if same_seed.score is None or self.task.beats(candidate.score, same_seed.score):
             return True
-        await self.leaderboard.notice_drift(leader, [found], step)
+        await self.monitor.check_drift(leader, [same_seed], challenge.step)
         is_quick = leader.measurement.seconds * FRESH_SEEDS <= self.task.settings.confirm_seconds
-        if leader.measurement.is_exact or not is_quick:
+        if leader.is_exact or not is_quick:
             return False
-        seeds = FreshSeeds(self.task, self.evaluator, entry, cases, f"{step}/screen")
-        rounds = self._pairs(entry, leader, cases, f"{step}/screen/pair", seeds)
-        await rounds.add()  # one noisy pair is often wrong
-        return all(gain > 0 for gain in rounds.gains(entry, leader))
 
-    async def confirm(
-        self, entry: ScoredCandidate, leader: ScoredCandidate, cases: Sequence[str], tried: int, step: str
-    ) -> ScoredCandidate:
-        """Gives it with the score that it has from now on, or eliminates it."""
-        while True:
+        # One noisy pair is often wrong, so take a second.
+        screening = replace(challenge, step=step)
+        rounds = self._paired_rounds(screening, self._fresh_seeds(screening))
+        await rounds.measure_next()
+        return all(gain > 0 for gain in rounds.gains(candidate, leader))
+
+    async def confirm(self, challenge: Challenge, leader: ScoredCandidate) -> None:
+        """Give the challenge's candidate its confirmed score against `leader`, or eliminate it.
+
+        If that leader is revoked meanwhile, the confirmation starts again against the new best.
+        """
+        candidate = challenge.candidate
+        measurement = None
+        while measurement is None:
             if leader.record.status == CandidateStatus.REVOKED:
                 leader = self.leaderboard.best
-            name = f"{step}/confirm/{leader.record.id}"
-            seeds = FreshSeeds(self.task, self.evaluator, entry, cases, name)
-            if await self._is_exact_gain(entry, leader, cases, name, seeds):
-                found: Measurement | None = entry.measurement
+            attempt = replace(challenge, leader=leader, step=f"{challenge.step}/confirm/{leader.id}")
+            seeds = self._fresh_seeds(attempt)
+            if await self._is_exact_gain(attempt, seeds):
+                measurement = candidate.measurement
             else:
-                found = await self._in_pairs(entry, leader, cases, tried, name, seeds)
-            if found:
-                found = found.model_copy(update={"seeds": entry.measurement.seeds + len(seeds.passed)})
-                return ScoredCandidate(entry.record, entry.program, found).noted(self.task)
+                measurement = await self._confirm_in_pairs(attempt, seeds)
 
-    def _is_check_due(self, leader: ScoredCandidate, tried: int) -> bool:
-        waited = time.monotonic() - self._leader_checked_at
-        if (
-            tried > _CHALLENGERS_THAT_CHECK
-            and waited < _EVALUATIONS_BETWEEN_CHECKS * leader.measurement.seconds
-        ):
+        measurement = measurement.model_copy(
+            update={"seeds": candidate.measurement.seeds + len(seeds.passed)}
+        )
+        challenge.candidate = replace(candidate, measurement=measurement)
+        challenge.candidate.record_score(self.task)
+
+    def _claim_leader_check(self, challenge: Challenge) -> bool:
+        """Whether an exact leader is due to be measured again. If so, the wait for the next check begins."""
+        seconds_waited = time.monotonic() - self._leader_checked_at
+        seconds_between_checks = _EVALUATIONS_BETWEEN_CHECKS * challenge.leader.measurement.seconds
+        if challenge.tried > _CHALLENGERS_THAT_CHECK_LEADER and seconds_waited < seconds_between_checks:
             return False
         self._leader_checked_at = time.monotonic()
         return True
 
-    async def _is_exact_gain(
-        self,
-        entry: ScoredCandidate,
-        leader: ScoredCandidate,
-        cases: Sequence[str],
-        step: str,
-        seeds: FreshSeeds,
-    ) -> bool:
-        """Whether it gives its score on every fresh seed, and the leader still gives its own."""
-        if not (entry.measurement.is_exact and leader.measurement.is_exact):
+    async def _is_exact_gain(self, challenge: Challenge, seeds: FreshSeeds) -> bool:
+        """Whether the candidate gives its score on every fresh seed, and the leader still gives its own."""
+        candidate = challenge.candidate
+        leader = challenge.leader
+        if not (candidate.is_exact and leader.is_exact):
             return False
         while not seeds.are_enough:
             if self.leaderboard.best is not leader:
-                self.leaderboard.require_better_score(entry, leader)
-            await seeds.add()
-            if seeds.passed and seeds.passed[-1].score != entry.score:
+                self.leaderboard.require_better_score(candidate, leader)
+            await seeds.measure_next()
+            if seeds.passed and seeds.passed[-1].score != candidate.score:
                 return False
-        return await self._is_steady(leader, cases, step)
+        return await self._is_leader_steady(challenge)
 
-    async def _is_steady(self, leader: ScoredCandidate, cases: Sequence[str], step: str) -> bool:
+    async def _is_leader_steady(self, challenge: Challenge) -> bool:
         """Whether the leader still gives its score. If not, the machine may have made the gain."""
-        for number in range(
-            _REPEATS_OF_A_BASELINE if leader.record.status == CandidateStatus.BASELINE else 1
-        ):
-            found = await self._measure_leader(leader, cases, f"steady/{step}/{number}")
-            if found.score not in (None, leader.score):
+        leader = challenge.leader
+        checks = _STEADINESS_CHECKS_OF_BASELINE if leader.record.status == CandidateStatus.BASELINE else 1
+        for number in range(checks):
+            step = f"steady/{challenge.step}/{number}"
+            measurement = await self.monitor.measure(leader, cases=challenge.cases, step=step)
+            if measurement.score not in (None, leader.score):
                 return False
         return True
 
-    async def _in_pairs(
-        self,
-        entry: ScoredCandidate,
-        leader: ScoredCandidate,
-        cases: Sequence[str],
-        tried: int,
-        step: str,
-        seeds: FreshSeeds,
-    ) -> Measurement | None:
-        """Its mean beside the leader's, if the gain holds. None if the leader is revoked meanwhile."""
-        rounds = self._pairs(entry, leader, cases, f"{step}/pair", seeds)
-        holds = None
-        while holds is None or (holds and not rounds.are_enough):
-            await rounds.add()
+    async def _confirm_in_pairs(self, challenge: Challenge, seeds: FreshSeeds) -> Measurement | None:
+        """Return the candidate's mean beside the leader's, or eliminate it. None if the leader is revoked."""
+        candidate = challenge.candidate
+        leader = challenge.leader
+        rounds = self._paired_rounds(challenge, seeds)
+        gain_holds = None
+        while gain_holds is None or (gain_holds and not rounds.are_enough):
+            await rounds.measure_next()
             if leader.record.status == CandidateStatus.REVOKED:
                 return None
-            if (decided := verdict(rounds.gains(entry, leader), tried)) is not None:
-                holds = decided
-        seeds.passed += rounds.measured[entry]
-        while holds and not seeds.are_enough:  # a slow leader has used up the pairs' time
-            await seeds.add()
-        ours, theirs = (statistics.mean(rounds.scores(each)) for each in (entry, leader))
-        scores = [found.score or 0 for found in (entry.measurement, *seeds.passed)]
-        if worst := collapses(scores, rounds.scores(leader), self.task.beats(1, 0)):
-            why = f"on some seeds it is far worse: {worst[0]:.6g}, where the leader has about {theirs:.6g}"
-        elif not holds:
-            pairs = len(rounds.measured[entry])
-            why = f"on {pairs} fresh seeds it scores {ours:.6g} to the leader's {theirs:.6g}"
-            why += ", and noise could explain that" if self.task.beats(ours, theirs) else ""
-        else:
-            return rounds.mean(entry, [leader])
-        await self.leaderboard.notice_drift(leader, rounds.measured[leader], step)
-        raise EliminatedError(CandidateStatus.UNCONFIRMED, why)
+            verdict = is_significant(rounds.gains(candidate, leader), challenge.tried)
+            if verdict is not None:
+                gain_holds = verdict
 
-    def _pairs(
-        self,
-        entry: ScoredCandidate,
-        leader: ScoredCandidate,
-        cases: Sequence[str],
-        step: str,
-        seeds: FreshSeeds,
-    ) -> Rounds:
-        async def on_failure(who: ScoredCandidate, found: Measurement, name: str) -> None:
-            if who is entry:
-                await seeds.excuse(found, name)
-            else:
-                await self.leaderboard.notice_failure(leader, found, cases, name)
+        seeds.passed += rounds.measurements[candidate]
+        while gain_holds and not seeds.are_enough:  # a slow leader has used up the pairs' time
+            await seeds.measure_next()
 
-        return Rounds(self.task, self.evaluator, {entry: "", leader: "/leader"}, cases, step, on_failure)
+        objection = self._describe_collapse(challenge, rounds, seeds)
+        if not objection and not gain_holds:
+            objection = self._describe_no_gain(challenge, rounds)
+        if objection:
+            await self.monitor.check_drift(leader, rounds.measurements[leader], challenge.step)
+            raise EliminatedError(CandidateStatus.UNCONFIRMED, objection)
+        return rounds.mean(candidate, beside=[leader])
 
-    async def _measure_leader(
-        self, leader: ScoredCandidate, cases: Sequence[str], step: str, seed: int | None = None
-    ) -> Measurement:
-        found = await self.evaluator.measure(step, leader.program, cases, seed)
-        if found.outcome != "valid":
-            await self.leaderboard.notice_failure(leader, found, cases, step)
-        return found
+    def _describe_collapse(self, challenge: Challenge, rounds: Rounds, seeds: FreshSeeds) -> str | None:
+        """Say that the candidate is far worse on some seed, if it is."""
+        scores = scores_of([challenge.candidate.measurement, *seeds.passed])
+        leader_scores = rounds.scores(challenge.leader)
+        maximize = self.task.settings.direction == "maximize"
+        collapses = collapsed_scores(scores, leader_scores, maximize=maximize)
+        if not collapses:
+            return None
+        leader_mean = statistics.mean(leader_scores)
+        return (
+            f"on some seeds it is far worse: {collapses[0]:.6g}, where the leader has about {leader_mean:.6g}"
+        )
+
+    def _describe_no_gain(self, challenge: Challenge, rounds: Rounds) -> str:
+        scores = rounds.scores(challenge.candidate)
+        mean = statistics.mean(scores)
+        leader_mean = statistics.mean(rounds.scores(challenge.leader))
+        description = f"on {len(scores)} fresh seeds it scores {mean:.6g} to the leader's {leader_mean:.6g}"
+        if self.task.beats(mean, leader_mean):
+            description += ", and noise could explain that"
+        return description
+
+    def _fresh_seeds(self, challenge: Challenge) -> FreshSeeds:
+        return FreshSeeds(self.evaluator, challenge.candidate, cases=challenge.cases, step=challenge.step)
+
+    def _paired_rounds(self, challenge: Challenge, seeds: FreshSeeds) -> Rounds:
+        participants = [
+            Participant(candidate=challenge.candidate, on_failure=seeds.handle_failure),
+            self.monitor.participant(challenge.leader, cases=challenge.cases, step_suffix="/leader"),
+        ]
+        return Rounds(self.evaluator, participants, cases=challenge.cases, step=f"{challenge.step}/pair")
+
+
+def _stages_run(candidate: ScoredCandidate) -> str:
+    """Return how many stages of another tool's evaluator the candidate went through, as its metric says."""
+    return candidate.measurement.metrics.get("stages_run", "")

@@ -1,198 +1,186 @@
-"""What a lane does next: which role works on which program, and knowing what."""
+"""Choosing a candidate's assignment: which role works on which parent, and what it is told."""
 
 import asyncio
-import json
 from collections.abc import Sequence
 from functools import partial
 
 from harness.contracts.brief import Brief
 from harness.ledger import candidates, notes
 from harness.ledger.candidates import Candidate, CandidateStatus
-from harness.ledger.journal import Journal, StepKind
-from harness.ledger.store import Ledger
-from harness.research.evaluation.scored_candidate import ScoredCandidate, restore
+from harness.ledger.journal import StepKind
+from harness.research.evaluation.scored_candidate import ScoredCandidate, restore_candidate
 from harness.research.prompts.briefs import Assignment, Briefs, describe_attempts
 from harness.research.roles import Roles
-from harness.research.search import archive
 from harness.research.search.advisers import Advisers
+from harness.research.search.archive import ARCHIVE_SIZE, Archive
+from harness.research.search.case_suite import CaseSuite
 from harness.research.search.leaderboard import Leaderboard
+from harness.research.search.role_rotation import RoleRotation
+from harness.research.search.trial import Trial
 from harness.research.task.model import Task
+from harness.runtime.context import RunContext
 
-_RECENT_ATTEMPTS = 8
-_STUDIED_ATTEMPTS = 20
-_SLANTS = (
+_FAILURES_SHOWN_TO_PROPOSER = 8
+_FAILURES_SHOWN_TO_ADVISER = 20
+_DEFAULT_SLANTS = (
     "Take the safest step that you can prove correct.",
     "Go after the part where most of the score is spent.",
     "Consider another algorithm or a known better construction, even if it means a rewrite.",
     "Look for work that is repeated, or that could be shared, merged or left out.",
 )
+"""A slant is a hint that makes one lane's proposal differ from another's. A dissector writes its own."""
+_ROLES_THAT_WORK_ON_LEADER = ("tuner", "combinator")
+_ARCHIVED_STATUSES = (CandidateStatus.PROMOTED, CandidateStatus.NOT_BETTER, CandidateStatus.SUPERSEDED)
+_REFUSED_BY_JUDGE = (CandidateStatus.KILLED, CandidateStatus.REJECTED)
 
 
 class WorkSelector:
+    """Gives each candidate its assignment, and learns from how each one ends."""
+
     def __init__(
         self,
+        *,
         task: Task,
+        run: RunContext,
         roles: Roles,
         briefs: Briefs,
         leaderboard: Leaderboard,
-        counsel: Advisers,
-        ledger: Ledger,
+        suite: CaseSuite,
+        advisers: Advisers,
         width: int,
     ) -> None:
-        self.counsel = counsel
         self._task = task
+        self._run = run
+        self._database = run.database
         self._briefs = briefs
-        self._standings = leaderboard
-        self._ledger = ledger
+        self._leaderboard = leaderboard
+        self._suite = suite
+        self._advisers = advisers
         self._width = width
-        self._read = ledger.database.read
-        self._specialists = [other for other in roles.others.values() if other.proposes]
-        self._lineage = leaderboard.original.record.lineage
-        turns = self._read(candidates.children_by_digest, self._lineage)
-        self._archive = archive.Archive(task, leaderboard.original.program, turns)
-        self._tried = self._read(candidates.tried_since_gain, self._lineage)
-        self._last_turns: dict[str, int] = {}
-        self._last_role: str | None = None
-        self._used: set[tuple[str, str]] = set()
-        """Each role, with each program that it has tuned or merged in."""
+        self._lineage = leaderboard.lineage
+        times_picked = self._database.read(candidates.children_by_digest, self._lineage)
+        self._archive = Archive(task, leaderboard.original.program, times_picked)
+        self._rotation = RoleRotation(roles, self._archive)
+        self._tried_since_gain = self._database.read(candidates.tried_since_gain, self._lineage)
 
-    async def recall(self, made: Sequence[Candidate]) -> None:
-        """What earlier runs left, and what this one `made` before it was resumed."""
-        task = self._task
-        leaderboard = self._standings
-        best_first = (self._lineage, task.scorer, task.beats(1, 0), archive.SIZE)
-        for entry in leaderboard.ever_led.values():
-            self._archive.add(entry, leaderboard.best)
-        for record in self._read(candidates.worth_building_on, *best_first):
-            self._archive.add(await self.entry(record.id), leaderboard.best)
-        for record in made:
-            self._note_turn(record)
-
-    async def choice_for(self, record: Candidate, journal: Journal, step: str) -> Assignment:
-        choice = await journal.step(
-            StepKind.ASSIGNMENT, f"{step}/choice", (), Assignment, partial(self._choose, record)
+    async def restore(self, history: Sequence[Candidate]) -> None:
+        """Fill the archive from the ledger. `history` is this run's candidates from before a resume."""
+        leaderboard = self._leaderboard
+        for leader in leaderboard.ever_led.values():
+            self._archive.add(leader, leaderboard.best)
+        maximize = self._task.settings.direction == "maximize"
+        best_records = self._database.read(
+            candidates.worth_building_on, self._lineage, self._task.scorer, maximize, ARCHIVE_SIZE
         )
-        if record.role is None:  # a crash came between the choice and the record
-            self._assign(record, choice, await self.entry(choice.parent_id))
-        return choice
+        for record in best_records:
+            self._archive.add(await self.load_candidate(record.id), leaderboard.best)
+        for record in history:
+            self._rotation.count_turn(record)
 
-    async def entry(self, candidate_id: str) -> ScoredCandidate:
-        if found := self._standings.ever_led.get(candidate_id) or self._archive.find(candidate_id):
-            return found
-        record = self._read(candidates.find, candidate_id)
+    async def assign(self, trial: Trial) -> Assignment:
+        """Return a candidate's assignment. It is journalled, so a resume gets the same one."""
+        assignment = await self._run.journal.step(
+            StepKind.ASSIGNMENT, f"{trial.step}/choice", (), Assignment, partial(self._choose, trial)
+        )
+        if trial.record.role is None:  # a crash came between the journal's write and the record's
+            parent = await self.load_candidate(assignment.parent_id)
+            self._record_assignment(trial, assignment, parent)
+        return assignment
+
+    def learn(self, candidate: ScoredCandidate, status: CandidateStatus) -> None:
+        """Update the archive now that a valid candidate has ended with this status."""
+        if status == CandidateStatus.PROMOTED:
+            self._tried_since_gain = 0
+        parent_id = candidate.record.parent_id
+        if status in _ARCHIVED_STATUSES:
+            self._archive.add(candidate, self._leaderboard.best)
+        elif status in _REFUSED_BY_JUDGE and parent_id not in self._leaderboard.ever_led:
+            self._archive.drop(parent_id)  # no judge has seen the parent, and the fault may be its own
+
+    async def load_candidate(self, candidate_id: str) -> ScoredCandidate:
+        """Return a scored candidate from memory, or else from the ledger."""
+        candidate = self._leaderboard.ever_led.get(candidate_id) or self._archive.find(candidate_id)
+        if candidate:
+            return candidate
+        record = self._database.read(candidates.find, candidate_id)
         assert record
-        return await asyncio.to_thread(restore, self._task, self._ledger, record)
+        return await asyncio.to_thread(restore_candidate, self._task, self._run.ledger, record)
 
-    async def brief_for(self, choice: Assignment) -> Brief:
-        parent = await self.entry(choice.parent_id)
-        baseline = await self.entry(choice.baseline_id)
-        brief = self._briefs.for_proposer(choice, parent, await self.entry(choice.leader_id), baseline)
-        if choice.partner_id is None:
+    async def brief_for(self, assignment: Assignment) -> Brief:
+        """Build the brief for the role that has this assignment."""
+        parent = await self.load_candidate(assignment.parent_id)
+        baseline = await self.load_candidate(assignment.baseline_id)
+        leader = await self.load_candidate(assignment.leader_id)
+        brief = self._briefs.for_proposer(assignment, parent, leader, baseline)
+        if assignment.partner_id is None:
             return brief
-        partner = await self.entry(choice.partner_id)
-        return self._briefs.with_partner(
-            brief, partner, await self.entry(str(partner.record.parent_id)), parent
-        )
+        partner = await self.load_candidate(assignment.partner_id)
+        partners_parent = await self.load_candidate(str(partner.record.parent_id))
+        return self._briefs.with_partner(brief, partner, partners_parent, parent)
 
-    def survey(self, attempts: int = _RECENT_ATTEMPTS) -> Assignment:
-        """The engineer's choice on the leader, as things stand. It takes nobody's turn."""
-        leaderboard = self._standings
-        failed = self._read(candidates.recent_failures, self._lineage, attempts)
+    def default_assignment(self, failures_shown: int = _FAILURES_SHOWN_TO_PROPOSER) -> Assignment:
+        """Return an assignment of the engineer to the leader, as things stand. It takes nobody's turn."""
+        leaderboard = self._leaderboard
+        failures = self._database.read(candidates.recent_failures, self._lineage, failures_shown)
         return Assignment(
-            parent_id=leaderboard.best.record.id,
-            leader_id=leaderboard.best.record.id,
-            baseline_id=leaderboard.baseline.record.id,
-            attempts=describe_attempts(self._task, failed),
-            cases=list(leaderboard.cases),
-            notes=self._read(notes.latest, str(self._task.folder)),
-            advice=dict(self.counsel.advice),
-            lessons=self.counsel.lessons(),
+            parent_id=leaderboard.best.id,
+            leader_id=leaderboard.best.id,
+            baseline_id=leaderboard.baseline.id,
+            attempts=describe_attempts(self._task, failures),
+            cases=list(self._suite.cases),
+            notes=self._database.read(notes.latest, str(self._task.folder)),
+            advice=dict(self._advisers.advice),
+            lessons=self._advisers.lessons(),
         )
 
-    def learn(self, entry: ScoredCandidate, fate: CandidateStatus) -> None:
-        parent_id = entry.record.parent_id
-        self._tried = 0 if fate == CandidateStatus.PROMOTED else self._tried
-        if fate in (CandidateStatus.PROMOTED, CandidateStatus.NOT_BETTER, CandidateStatus.SUPERSEDED):
-            self._archive.add(entry, self._standings.best)
-        elif (
-            fate in (CandidateStatus.KILLED, CandidateStatus.REJECTED)
-            and parent_id not in self._standings.ever_led
-        ):
-            self._archive.drop(parent_id)  # no judge has seen it, and the fault may be its own
+    async def _choose(self, trial: Trial) -> Assignment:
+        await self._advisers.consult(trial.generation, self._adviser_brief)
+        parent = await self._next_sound_parent()
 
-    async def _choose(self, record: Candidate) -> Assignment:
-        lane = record.lane or 0
-        generation = record.generation or 0
-        leaderboard = self._standings
-        await self.counsel.consult(generation, self._advisers_brief)
-        while not await leaderboard.still_passes(parent := self._archive.next_parent(leaderboard.best)):
-            self._archive.drop(parent.record.id)
         # Nothing below waits, so no two lanes take one turn.
-        choice = self.survey()
-        choice.role, partner = self._whose_turn(generation)
-        if (
-            choice.role in ("tuner", "combinator")
-            or self._archive.next_parent(leaderboard.best) is not parent
-        ):
-            parent = leaderboard.best
-        choice.parent_id = parent.record.id
-        choice.partner_id = partner.record.id if partner else None
-        choices = self.counsel.directions or _SLANTS
-        choice.slant = choices[(lane + generation - 2) % len(choices)]
-        choice.tried = self._tried + 1
-        self._assign(record, choice, parent)
-        return choice
+        best = self._leaderboard.best
+        assignment = self.default_assignment()
+        turn = self._rotation.next_turn(trial.generation, best)
+        # Another lane may have picked this parent while it was being tested.
+        if turn.role in _ROLES_THAT_WORK_ON_LEADER or self._archive.next_parent(best) is not parent:
+            parent = best
+        assignment.role = turn.role
+        assignment.parent_id = parent.id
+        assignment.partner_id = turn.partner.id if turn.partner else None
+        assignment.slant = self._slant_for(trial)
+        assignment.tried = self._tried_since_gain + 1
+        self._record_assignment(trial, assignment, parent)
+        return assignment
 
-    def _whose_turn(self, generation: int) -> tuple[str, ScoredCandidate | None]:
-        """With the combinator's partner. The engineer has at least every other turn."""
-        for contract in sorted(self._specialists, key=lambda c: self._last_turns.get(c.role, 0)):
-            role = contract.role
-            if (
-                self._last_role != "engineer"
-                or generation < self._last_turns.get(role, 0) + contract.policy.every
-            ):
-                continue
-            if role == "combinator":
-                if partner := self._partner():
-                    return role, partner
-            elif role != "tuner" or (role, self._standings.best.record.id) not in self._used:
-                return role, None
-        return "engineer", None
+    async def _next_sound_parent(self) -> ScoredCandidate:
+        """Return the archive's next parent, after dropping any that fail a counterexample found since."""
+        while True:
+            parent = self._archive.next_parent(self._leaderboard.best)
+            if parent is self._leaderboard.best or not self._suite.cases:
+                return parent
+            measurement = await self._suite.recheck(parent, "archive")
+            if measurement.outcome == "valid":
+                return parent
+            self._archive.drop(parent.id)
 
-    def _partner(self) -> ScoredCandidate | None:
-        """First, one whose gain was real but came too late."""
-        weights = self._archive.weights(self._standings.best)
-        apart = [
-            entry
-            for entry in weights
-            if entry.record.status in (CandidateStatus.SUPERSEDED, CandidateStatus.NOT_BETTER)
-            and entry.record.parent_id != self._standings.best.record.id  # or it would be its own merge
-            and ("combinator", entry.record.id) not in self._used
-        ]
-        return max(
-            apart, key=lambda e: (e.record.status == CandidateStatus.SUPERSEDED, weights[e]), default=None
-        )
+    def _slant_for(self, trial: Trial) -> str:
+        """Give neighbouring lanes different slants, and move each lane on by one in every generation."""
+        slants = self._advisers.directions or _DEFAULT_SLANTS
+        position = (trial.lane - 1) + (trial.generation - 1)
+        return slants[position % len(slants)]
 
-    def _assign(self, record: Candidate, choice: Assignment, parent: ScoredCandidate) -> None:
-        directed = bool(choice.lessons) or choice.slant not in _SLANTS
-        record.role = choice.role
-        record.parent_id = choice.parent_id
-        record.partner_id = choice.partner_id
-        record.leader_id = choice.leader_id
-        record.advisers = json.dumps([*choice.advice, *["dissector"] * directed])
-        self._tried += 1
-        self._archive.count_turn(parent)
-        self._note_turn(record)
+    def _record_assignment(self, trial: Trial, assignment: Assignment, parent: ScoredCandidate) -> None:
+        advisers = list(assignment.advice)
+        if assignment.lessons or assignment.slant not in _DEFAULT_SLANTS:
+            advisers.append("dissector")
+        trial.set_assignment(assignment, advisers)
+        self._tried_since_gain += 1
+        self._archive.count_pick(parent)
+        self._rotation.count_turn(trial.record)
 
-    def _note_turn(self, record: Candidate) -> None:
-        self._last_role = role = str(record.role)
-        self._last_turns[role] = record.generation or 0
-        if role != "engineer":
-            self._used.add((role, str(record.partner_id or record.parent_id)))
-
-    async def _advisers_brief(self, searches: bool) -> Brief:
-        if searches:
-            return self._briefs.for_search(self._standings.best, self._width)
-        brief = await self.brief_for(self.survey(_STUDIED_ATTEMPTS))
-        leaders = self._read(candidates.promotions, self._lineage)
-        return self._briefs.for_adviser(brief, leaders, self._width)
+    async def _adviser_brief(self, can_search_web: bool) -> Brief:
+        if can_search_web:
+            return self._briefs.for_search(self._leaderboard.best, self._width)
+        brief = await self.brief_for(self.default_assignment(_FAILURES_SHOWN_TO_ADVISER))
+        promotions = self._database.read(candidates.promotions, self._lineage)
+        return self._briefs.for_adviser(brief, promotions, self._width)

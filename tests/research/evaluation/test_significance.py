@@ -1,11 +1,12 @@
-"""Gains that are real. make bench-noise measures the same through whole runs."""
+"""The statistics that tell a gain from noise. `make bench-noise` measures the same through whole runs."""
 
 import random
 import statistics
 
 import pytest
 
-from harness.research.evaluation.significance import change_interval, collapses, upper_tail, verdict
+from harness.research.evaluation.significance import change_interval, collapsed_scores, is_significant
+from harness.research.evaluation.student_t import upper_tail
 from tests.support.provider import ENGINEER, FALSIFIER
 from tests.support.terminal import costing
 
@@ -16,40 +17,46 @@ NOISES = {
 }
 
 
-def holds(noise, draw, gain, tried):
+def is_confirmed(noise, draw, gain, tried):
+    """Simulate pairs with this true gain, until the test decides."""
     gains = []
-    while (found := verdict(gains, tried)) is None:
+    while is_significant(gains, tried) is None:
         gains.append(gain + noise(draw) - noise(draw))
-    return found
+    return is_significant(gains, tried)
+
+
+def run_promotes_by_luck(noise, draw):
+    """Whether any of 40 candidates with no true gain is confirmed."""
+    return any(is_confirmed(noise, draw, 0, tried) for tried in range(1, 41))
 
 
 @pytest.mark.parametrize("noise", NOISES.values(), ids=NOISES)
 def test_noise_alone_promotes_in_under_one_run_in_twenty_and_three_deviations_in_nine_of_ten(noise):
     draw = random.Random(1)
-    assert sum(any(holds(noise, draw, 0, tried) for tried in range(1, 41)) for _ in range(300)) < 15
-    assert sum(holds(noise, draw, 3, tried=40) for _ in range(300)) > 270
+    assert sum(run_promotes_by_luck(noise, draw) for _ in range(300)) < 15
+    assert sum(is_confirmed(noise, draw, 3, tried=40) for _ in range(300)) > 270
 
 
 def test_the_margin_grows_with_the_number_tried():
     gains = [1.0, 1.5, 0.5, 1.2, 0.8, 1.0]
-    assert verdict(gains, 1) is True
-    assert verdict(gains, 40) is None
+    assert is_significant(gains, 1) is True
+    assert is_significant(gains, 40) is None
 
 
 @pytest.mark.parametrize("noise", NOISES.values(), ids=NOISES)
 def test_the_interval_of_a_change_holds_the_true_one_about_19_times_in_20(noise):
     draw = random.Random(1)
-    intervals = [
-        change_interval(
-            [5 + noise(draw) - mean for _ in range(24)], [10 + noise(draw) - mean for _ in range(24)]
-        )
-        for mean in [statistics.mean(noise(draw) for _ in range(20_000))] * 400
-    ]
+    bias = statistics.mean(noise(draw) for _ in range(20_000))
+
+    def scores_around(true_score):
+        return [true_score + noise(draw) - bias for _ in range(24)]
+
+    intervals = [change_interval(scores_around(5), scores_around(10)) for _ in range(400)]
     assert 365 <= sum(low < -0.5 < high for low, high in intervals) <= 395
 
 
 @pytest.mark.parametrize(
-    ("scores", "others", "maximize", "found"),
+    ("scores", "others", "maximize", "collapsed"),
     [
         ([50, 5000], [100, 101], False, [5000]),
         ([50, 300], [100, 101], False, []),
@@ -61,9 +68,9 @@ def test_the_interval_of_a_change_holds_the_true_one_about_19_times_in_20(noise)
     ],
 )
 def test_a_score_has_collapsed_if_it_is_ten_times_worse_than_the_others_worst(
-    scores, others, maximize, found
+    scores, others, maximize, collapsed
 ):
-    assert collapses(scores, others, maximize) == found
+    assert collapsed_scores(scores, others, maximize=maximize) == collapsed
 
 
 @pytest.mark.parametrize(

@@ -1,164 +1,156 @@
-"""Sending evaluations to a scheduler, and noticing when none can come back."""
+"""Sending evaluations to a Dask scheduler, and noticing when none can come back."""
 
 import asyncio
-import logging
-import re
 import time
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import CancelledError as FutureCancelledError
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 
-from distributed import Client, KilledWorker, Security
+from distributed import Client, KilledWorker
 from distributed.comm.core import CommClosedError
 
 from harness.errors import ConfigError, FailClosedError, HarnessError, UnfitWorkerError
 from harness.events.stream import inform, warn
-from harness.research.evaluation.cluster.worker import Order, Snapshot, evaluate
+from harness.research.evaluation.cluster.connection import CONNECT_SECONDS, close_client, connect_client
+from harness.research.evaluation.cluster.worker import EvaluationRequest, TaskPlugin, evaluate
 from harness.research.evaluation.measurement import Measurement
 from harness.research.task.model import Program, Task
 from harness.runtime.context import RunContext
 from harness.text import one_line
 
-_CONNECT_SECONDS = 10
-_CHECK_SECONDS = 1
-_SILENT_SECONDS = 60
-_NO_WORKER_SECONDS = 3600
-_TLS = "DASK_DISTRIBUTED__COMM__TLS__"
+_POLL_SECONDS = 1
+_SCHEDULER_TIMEOUT_SECONDS = 60
+_MAX_SECONDS_WITHOUT_WORKER = 3600
 _SCHEDULER_LOST = "the cluster's scheduler was lost"
 
 
 class Cluster:
-    def __init__(self, client: Client, snapshot: str, task: Task, run: RunContext) -> None:
+    """Measures programs on a scheduler's workers, and stops the run if the cluster is lost."""
+
+    def __init__(self, *, client: Client, plugin_name: str, task: Task, run: RunContext) -> None:
         self._client = client
-        self._snapshot = snapshot
+        self._plugin_name = plugin_name
         self._task = task
         self._run = run
-        self._workers = 0
-        self.lost = asyncio.create_task(self._watch())
+        self._worker_count = 0
+        self._watcher = asyncio.create_task(self._watch())
 
     async def measure(self, program: Program, cases: Sequence[str], seed: int) -> Measurement:
-        """Dask gives a dead worker's evaluation to another, on the same seed."""
-        changed = {path: file for path, file in program.items() if file != self._task.public.get(path)}
-        asking = asyncio.ensure_future(self._ask(Order(self._snapshot, changed, cases, seed)))
+        """Evaluate a program on a worker. If the worker dies, Dask gives another the same seed."""
+        request = EvaluationRequest(
+            plugin_name=self._plugin_name,
+            changed_files={
+                path: file for path, file in program.items() if file != self._task.public.get(path)
+            },
+            cases=cases,
+            seed=seed,
+        )
+        evaluation = asyncio.ensure_future(self._submit(request))
         try:
-            await asyncio.wait([asking, self.lost], return_when=asyncio.FIRST_COMPLETED)
-            if asking.done():
-                return asking.result()
-            raise self.lost.result()
+            await asyncio.wait([evaluation, self._watcher], return_when=asyncio.FIRST_COMPLETED)
+            if evaluation.done():
+                return evaluation.result()
+            raise self._watcher.result()
         finally:
-            asking.cancel()
+            evaluation.cancel()
 
-    async def _ask(self, order: Order) -> Measurement:
+    def stop_watching(self) -> None:
+        self._watcher.cancel()
+
+    async def _submit(self, request: EvaluationRequest) -> Measurement:
+        resources = self._task.settings.resources or None
         try:
-            resources = self._task.settings.resources or None
-            found: Measurement = await self._client.submit(evaluate, order, pure=False, resources=resources)
-            return found
+            measurement: Measurement = await self._client.submit(
+                evaluate, request, pure=False, resources=resources
+            )
         except HarnessError as error:
-            raise self._stop(f"{error}. Mend that", UnfitWorkerError) from error
+            raise UnfitWorkerError(self._with_resume_hint(f"{error}. Mend that")) from error
         except KilledWorker as error:
-            raise self._stop("one evaluation outlived several workers") from error
+            raise FailClosedError(
+                self._with_resume_hint("one evaluation outlived several workers")
+            ) from error
         except Exception as error:
             if self._client.status != "running" or isinstance(error, FutureCancelledError | CommClosedError):
-                raise self._stop(_SCHEDULER_LOST) from error
-            raise self._stop(f"a worker failed: {one_line(repr(error))}") from error
+                reason = _SCHEDULER_LOST
+            else:
+                reason = f"a worker failed: {one_line(repr(error))}"
+            raise FailClosedError(self._with_resume_hint(reason)) from error
+        return measurement
 
-    def _stop(self, reason: str, kind: type[FailClosedError] = FailClosedError) -> FailClosedError:
+    def _with_resume_hint(self, reason: str) -> str:
         resume = f"harness resume {self._run.id}"
-        return kind(f"{reason}; {resume} carries on, with --cluster for another address or none")
+        return f"{reason}; {resume} carries on, with --cluster for another address or none"
 
     async def _watch(self) -> HarnessError:
-        """Gives the reason to wait no longer. The run stops at once, so that no more is bought."""
-        last_worker = time.monotonic()
-        told = False
+        """Poll the scheduler until no result can be expected from it, and return the reason."""
+        last_had_worker = time.monotonic()
+        has_warned = False
         while True:
             try:
-                async with asyncio.timeout(_SILENT_SECONDS):
-                    has_worker = await self._has_a_fitting_worker()
+                async with asyncio.timeout(_SCHEDULER_TIMEOUT_SECONDS):
+                    has_worker = await self._has_suitable_worker()
             except OSError:
-                return self._run.stop.set(self._stop(_SCHEDULER_LOST))
+                return self._stop_run(_SCHEDULER_LOST)
             if has_worker:
-                last_worker = time.monotonic()
-                told = False
-            elif self._run.stop.causes:
+                last_had_worker = time.monotonic()
+                has_warned = False
+            elif self._run.stop.is_set:
                 return self._run.stop.causes[0]
-            elif time.monotonic() > last_worker + _NO_WORKER_SECONDS:
-                return self._run.stop.set(self._stop("the cluster had no worker for an hour"))
-            elif not told:
-                told = True
+            elif time.monotonic() > last_had_worker + _MAX_SECONDS_WITHOUT_WORKER:
+                return self._stop_run("the cluster had no worker for an hour")
+            elif not has_warned:
+                has_warned = True
                 warn("waiting for a worker", resources=self._task.settings.resources or None)
-            await asyncio.sleep(_CHECK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
 
-    async def _has_a_fitting_worker(self) -> bool:
+    def _stop_run(self, reason: str) -> HarnessError:
+        """Stop the run at once, so that it pays for no more candidates that cannot be measured."""
+        return self._run.stop.set(FailClosedError(self._with_resume_hint(reason)))
+
+    async def _has_suitable_worker(self) -> bool:
+        """Whether some worker has the resources that the task asks for."""
         if self._client.status != "running" or not self._client.scheduler:
             raise ConnectionError
-        wanted = self._task.settings.resources
-        state = await self._client.scheduler.identity(n_workers=-1 if wanted else 1)
-        size = {"workers": state["n_workers"], "threads": state["total_threads"]}
-        if state["n_workers"] < self._workers:
-            warn("the cluster has lost a worker", **size)
-        elif state["n_workers"] > self._workers:
-            inform("cluster", **size)
-        self._workers = state["n_workers"]
-        workers = state["workers"].values()
-        return any(all(w["resources"].get(name, 0) >= n for name, n in wanted.items()) for w in workers)
+        required = self._task.settings.resources
+        state = await self._client.scheduler.identity(n_workers=-1 if required else 1)  # -1 lists them all
+        self._report_size(workers=state["n_workers"], threads=state["total_threads"])
+        return any(
+            all(worker["resources"].get(name, 0) >= amount for name, amount in required.items())
+            for worker in state["workers"].values()
+        )
 
-
-@contextmanager
-def dask_quietened() -> Iterator[None]:
-    """We say what went wrong, with no traceback."""
-    level = (logger := logging.getLogger("distributed")).level
-    logger.setLevel(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
+    def _report_size(self, *, workers: int, threads: int) -> None:
+        if workers < self._worker_count:
+            warn("the cluster has lost a worker", workers=workers, threads=threads)
+        elif workers > self._worker_count:
+            inform("cluster", workers=workers, threads=threads)
+        self._worker_count = workers
 
 
 @asynccontextmanager
-async def open_cluster(address: str, task: Task, sandboxed: bool, run: RunContext) -> AsyncIterator[Cluster]:
-    """TLS settings come from Dask's own configuration."""
-    snapshot = Snapshot(task, run.ledger.folder, sandboxed, run.id)
-    client = await _connect(address)
-    cluster = Cluster(client, snapshot.name, task, run)
+async def open_cluster(
+    address: str, task: Task, run: RunContext, *, sandboxed: bool
+) -> AsyncIterator[Cluster]:
+    """Connect to a scheduler and give its workers the task, which is taken back at the end."""
+    plugin = TaskPlugin(task, ledger_folder=run.ledger.folder, sandboxed=sandboxed, run_id=run.id)
+    client = await connect_client(address)
+    cluster = Cluster(client=client, plugin_name=plugin.name, task=task, run=run)
     try:
-        try:
-            await client.register_plugin(snapshot)
-        except Exception as error:
-            raise ConfigError(
-                f"the cluster cannot take the task: {one_line(repr(error))}. "
-                "Its scheduler and workers need the same Python and harness as this machine"
-            ) from error
+        await _register(client, plugin)
         yield cluster
     finally:
-        cluster.lost.cancel()
+        cluster.stop_watching()
         with suppress(Exception):  # the scheduler may be gone
-            async with asyncio.timeout(_CONNECT_SECONDS):
-                await client.unregister_worker_plugin(snapshot.name)
-        await _close(client)
+            async with asyncio.timeout(CONNECT_SECONDS):
+                await client.unregister_worker_plugin(plugin.name)
+        await close_client(client)
 
 
-async def _connect(address: str) -> Client:
-    if address.startswith("tls://") and not Security().get_tls_config_for_role("client")["cert"]:
-        raise ConfigError(f"a tls:// cluster needs {_TLS}CA_FILE, {_TLS}CLIENT__CERT and {_TLS}CLIENT__KEY")
-    client = Client(address, asynchronous=True, set_as_default=False, timeout=_CONNECT_SECONDS)
+async def _register(client: Client, plugin: TaskPlugin) -> None:
     try:
-        # Its own timeout does not cover a port that accepts and then says nothing.
-        async with asyncio.timeout(2 * _CONNECT_SECONDS):
-            await client
+        await client.register_plugin(plugin)
     except Exception as error:
-        await _close(client)
-        cause = error.__cause__ or error
-        said = one_line(re.sub(r"^in <.*?>: ", "", str(cause))) if isinstance(cause, OSError) else ""
-        if re.search("reset|closed", said) and not address.startswith("tls://"):
-            said += "; if it uses TLS, write tls://"
         raise ConfigError(
-            f"cannot reach a Dask scheduler at {address}: "
-            f"{said or 'what answers there is none; it may be a dashboard or a worker'}"
+            f"the cluster cannot take the task: {one_line(repr(error))}. "
+            "Its scheduler and workers need the same Python and harness as this machine"
         ) from error
-    return client
-
-
-async def _close(client: Client) -> None:
-    with suppress(Exception):
-        async with asyncio.timeout(_CONNECT_SECONDS):
-            await client.close()

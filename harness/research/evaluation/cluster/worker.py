@@ -1,4 +1,4 @@
-"""What runs on a worker: the task's snapshot, and its steps in the same sandbox as anywhere else."""
+"""The code that runs on a Dask worker. It evaluates programs in the same sandbox as anywhere else."""
 
 import asyncio
 from collections.abc import Sequence
@@ -10,76 +10,87 @@ from threading import Lock
 from distributed import WorkerPlugin, get_worker
 
 from harness.errors import ConfigError
-from harness.research.evaluation.measurement import Measurement, Worker
+from harness.research.evaluation.measurement import Measurement, WorkerInfo
 from harness.research.evaluation.pipeline import EvaluationPipeline, fresh_seed
 from harness.research.task.model import Program, Task, fingerprint
 from harness.research.task.toolchain import find_toolchain
 from harness.sandbox.sandbox import NO_SANDBOX, choose_sandbox
 from harness.sandbox.scratch import remove_abandoned
 
-_preparing = Lock()
+_DISTRIBUTION = "falsify-harness"
+_CONTROL_SEEDS = 2
+"""More than one, so that a program that fails now and then does not stop the run."""
+
+_pipeline_lock = Lock()
 
 
-class Snapshot(WorkerPlugin):
-    """The scheduler sends it once to each worker, and to those that join later."""
+@dataclass(frozen=True, kw_only=True)
+class EvaluationRequest:
+    """One evaluation for a worker. It is one object, since Dask looks for its own keys in lists and dicts."""
 
-    idempotent = True
-
-    def __init__(self, task: Task, ledger: Path, sandboxed: bool, owner: str) -> None:
-        """`owner` is the run, so that one run's end takes nothing from another."""
-        self._task = task
-        self._ledger = ledger
-        self._sandboxed = sandboxed
-        self._release = version("falsify-harness")
-        self._steps: EvaluationPipeline | None = None
-        terms = f"{task.settings.model_dump_json()}{sandboxed}{self._release}"
-        self.name = f"harness-{owner}-{fingerprint(task.files, terms)}"
-
-    def measure(self, order: "Order", worker: str) -> Measurement:
-        """A failure counts only if the task's own program passes here, since it may be the worker's."""
-        steps = self._prepared()
-        found = asyncio.run(steps.measure(order.changed, order.cases, order.seed))
-        if found.outcome != "valid":
-            _require_own_program_to_pass(steps)
-        return found.model_copy(update={"worker": Worker(name=worker, sandbox=steps.sandbox.name)})
-
-    def _prepared(self) -> EvaluationPipeline:
-        """Not in `setup`, where an error would reach nobody if the worker joined late."""
-        if (own := version("falsify-harness")) != self._release:
-            raise ConfigError(f"it has harness {own}, and this run has {self._release}")
-        with _preparing:
-            if self._steps is None:
-                remove_abandoned()
-                toolchain = find_toolchain(self._task, self._ledger)
-                sandbox = asyncio.run(choose_sandbox(toolchain.readable)) if self._sandboxed else NO_SANDBOX
-                self._steps = EvaluationPipeline(self._task, toolchain, sandbox)
-            return self._steps
-
-
-def _require_own_program_to_pass(steps: EvaluationPipeline) -> None:
-    """On a second seed too, so that a program that fails now and then does not stop the run."""
-    for _ in range(2):
-        if (control := asyncio.run(steps.measure({}, [], fresh_seed()))).outcome == "valid":
-            return
-    raise ConfigError(f"the task's own program has no valid score there: {control.feedback}")
-
-
-@dataclass(frozen=True)
-class Order:
-    """One object, since Dask looks for its own keys in lists and dictionaries."""
-
-    snapshot: str
-    changed: Program
-    """The files that differ from the snapshot's."""
+    plugin_name: str
+    changed_files: Program
+    """The files that differ from the task's own."""
     cases: Sequence[str]
     seed: int
 
 
-def evaluate(order: Order) -> Measurement:
+class TaskPlugin(WorkerPlugin):
+    """A task, with all its files. The scheduler sends it once to each worker, and to any that join later."""
+
+    idempotent = True
+
+    def __init__(self, task: Task, *, ledger_folder: Path, sandboxed: bool, run_id: str) -> None:
+        self._task = task
+        self._ledger_folder = ledger_folder
+        self._sandboxed = sandboxed
+        self._release = version(_DISTRIBUTION)
+        self._pipeline: EvaluationPipeline | None = None
+        settings = f"{task.settings.model_dump_json()}{sandboxed}{self._release}"
+        # With the run's id, so that one run's end takes nothing from another.
+        self.name = f"harness-{run_id}-{fingerprint(task.files, settings)}"
+
+    def measure(self, request: EvaluationRequest, worker_name: str) -> Measurement:
+        """Run one evaluation.
+
+        A failure may be the worker's, so it counts only if the task's own program passes here.
+        """
+        pipeline = self._get_pipeline()
+        measurement = asyncio.run(pipeline.measure(request.changed_files, request.cases, request.seed))
+        if measurement.outcome != "valid":
+            _require_own_program_to_pass(pipeline)
+        worker = WorkerInfo(name=worker_name, sandbox=pipeline.sandbox.name)
+        return measurement.model_copy(update={"worker": worker})
+
+    def _get_pipeline(self) -> EvaluationPipeline:
+        """Make the pipeline on first use. In `setup`, a late worker's error would reach nobody."""
+        worker_release = version(_DISTRIBUTION)
+        if worker_release != self._release:
+            raise ConfigError(f"it has harness {worker_release}, and this run has {self._release}")
+        with _pipeline_lock:
+            if self._pipeline is None:
+                remove_abandoned()
+                toolchain = find_toolchain(self._task, self._ledger_folder)
+                sandbox = asyncio.run(choose_sandbox(toolchain.readable)) if self._sandboxed else NO_SANDBOX
+                self._pipeline = EvaluationPipeline(self._task, toolchain, sandbox)
+            return self._pipeline
+
+
+def evaluate(request: EvaluationRequest) -> Measurement:
+    """Answer a request on the current worker. This is the function that the coordinator submits."""
     worker = get_worker()
     try:
-        if not isinstance(found := worker.plugins.get(order.snapshot), Snapshot):
+        plugin = worker.plugins.get(request.plugin_name)
+        if not isinstance(plugin, TaskPlugin):
             raise ConfigError("it could not load the task: install the same harness there")
-        return found.measure(order, str(worker.name))
+        return plugin.measure(request, str(worker.name))
     except ConfigError as error:
         raise ConfigError(f"the worker {worker.name}: {error}") from None
+
+
+def _require_own_program_to_pass(pipeline: EvaluationPipeline) -> None:
+    for _ in range(_CONTROL_SEEDS):
+        control = asyncio.run(pipeline.measure({}, [], fresh_seed()))
+        if control.outcome == "valid":
+            return
+    raise ConfigError(f"the task's own program has no valid score there: {control.feedback}")

@@ -1,0 +1,43 @@
+"""The settings that are stored with a research run, for a resume and for reports."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from harness.ledger.runs import RunRow
+
+
+class RunSettings(BaseModel):
+    """The JSON in a research run's `settings` column. The field names are a stored format.
+
+    A field has a default if an earlier release did not store it.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    width: int
+    patience: int
+    generations: int | None
+    minutes: float | None
+    direction: Literal["minimize", "maximize"]
+    sandbox: str
+    """The name of the sandbox on the coordinating machine, or "none"."""
+    cluster: str | None = None
+    """The address of the Dask scheduler."""
+    routes: str
+    """The path of the route table that the run began with."""
+    python: str | None
+    """The Python that `HARNESS_PYTHON` chose, if that was set."""
+    scorer: str
+    """The fingerprint of the scorer when the run last started or resumed."""
+    format: str
+    """The tool that the task was written for: "harness", or another."""
+    options: dict[str, list[str]] = {}
+    """What the command line added to the task, as a dump of `TaskOptions`."""
+    secrets_left_out: bool = False
+    """Whether secret and ignored files were kept out of the run's commits."""
+
+    @classmethod
+    def of(cls, run: RunRow) -> Self:
+        """Read a research run's settings."""
+        return cls.model_validate(run.settings)

@@ -1,0 +1,101 @@
+"""Making a candidate the leader, while other lanes may be changing the leader and the counterexamples."""
+
+from dataclasses import dataclass
+
+from harness.ledger.candidates import CandidateStatus
+from harness.research.evaluation.elimination import EliminatedError
+from harness.research.evaluation.evaluator import Evaluator
+from harness.research.evaluation.fresh_seeds import FreshSeeds
+from harness.research.evaluation.rounds import Participant, Rounds
+from harness.research.evaluation.scored_candidate import ScoredCandidate
+from harness.research.search.approval_queue import ApprovalQueue
+from harness.research.search.case_suite import CaseSuite
+from harness.research.search.challenge import Challenge
+from harness.research.search.confirmation import Confirmation
+from harness.research.search.leaderboard import Leaderboard
+
+
+@dataclass(frozen=True, kw_only=True)
+class Promoter:
+    """Checks that a confirmed candidate is still ahead, and in the end puts it on the leaderboard."""
+
+    evaluator: Evaluator
+    leaderboard: Leaderboard
+    suite: CaseSuite
+    confirmation: Confirmation
+    approval_queue: ApprovalQueue
+
+    async def require_lead(self, challenge: Challenge) -> None:
+        """Eliminate a confirmed candidate unless it beats the best as things stand now."""
+        while self._needs_confirming_against_best(challenge.candidate):
+            await self._confirm_against_best(challenge)
+        self.leaderboard.require_better_score(challenge.candidate, challenge.leader)
+        self.approval_queue.require_none_ahead(challenge.candidate)
+
+    async def promote(self, challenge: Challenge) -> None:
+        """Make the candidate the leader, unless it has lost its lead or fails a new counterexample."""
+        async with self.leaderboard.lock:
+            await self.require_lead(challenge)
+            await self._require_new_cases_to_pass(challenge)
+            candidate = challenge.candidate
+            if not (candidate.is_exact and self.leaderboard.baseline.is_exact):
+                await self._score_beside_baseline(candidate, f"{challenge.step}/gain")
+            await self.leaderboard.add(candidate)
+
+    def _needs_confirming_against_best(self, candidate: ScoredCandidate) -> bool:
+        """Whether a score varies, and the two have not yet been measured side by side."""
+        best = self.leaderboard.best
+        if candidate.is_exact and best.is_exact:
+            return False
+        return best.id not in candidate.measurement.beside
+
+    async def _confirm_against_best(self, challenge: Challenge) -> None:
+        best = self.leaderboard.best
+        try:
+            await self.confirmation.confirm(challenge, best)
+        except EliminatedError as elimination:
+            if elimination.status != CandidateStatus.UNCONFIRMED or best is challenge.leader:
+                raise
+            detail = f"it beat {challenge.leader.id}, but not {best.id}: {elimination}"
+            raise EliminatedError(CandidateStatus.SUPERSEDED, detail) from elimination
+
+    async def _require_new_cases_to_pass(self, challenge: Challenge) -> None:
+        """Test the candidate again if other lanes have found counterexamples since it was begun."""
+        if self.suite.cases == list(challenge.cases):
+            return
+        measurement = await self.suite.recheck(challenge.candidate, challenge.step)
+        if measurement.outcome == "invalid":
+            detail = "it fails a counterexample found for another candidate"
+            raise EliminatedError(CandidateStatus.KILLED, detail)
+        await self.evaluator.require_valid(
+            challenge.step,
+            measurement,
+            leader=self.leaderboard.best.program,
+            cases=self.suite.cases,
+            if_invalid=CandidateStatus.KILLED,
+        )
+
+    async def _score_beside_baseline(self, candidate: ScoredCandidate, step: str) -> None:
+        """Give a noisy candidate and the baseline their scores from the same rounds, as reports show them."""
+        leaderboard = self.leaderboard
+        original = leaderboard.original
+        comparison = candidate.measurement.beside.get(original.id)
+        if comparison and leaderboard.baseline is original:  # the confirmation has measured those rounds
+            update = {
+                "score": comparison.score,
+                "error": comparison.error,
+                "repeats": comparison.pairs,
+                "has_varied": True,
+            }
+            leaderboard.set_measurement(original, original.measurement.model_copy(update=update))
+            return
+
+        seeds = FreshSeeds(self.evaluator, candidate, cases=self.suite.cases, step=step)
+        participants = [
+            *leaderboard.baseline_participants(),
+            Participant(candidate=candidate, on_failure=seeds.handle_failure),
+        ]
+        rounds = Rounds(self.evaluator, participants, cases=self.suite.cases, step=step)
+        while not rounds.are_enough:
+            await rounds.measure_next()
+        leaderboard.set_scores_from(rounds)

@@ -1,0 +1,113 @@
+"""Building the parts of a search, and connecting them to each other."""
+
+from harness.events.stream import note
+from harness.ledger import candidates
+from harness.ledger.accounts import RunMode
+from harness.research.evaluation.costly_steps import CostlySteps
+from harness.research.evaluation.evaluator import Evaluator
+from harness.research.lanes import Lanes
+from harness.research.limits import SearchLimits
+from harness.research.loop import ResearchLoop
+from harness.research.prompts.briefs import Briefs
+from harness.research.roles import Roles
+from harness.research.search.advisers import Advisers
+from harness.research.search.announcer import Announcer
+from harness.research.search.approval_queue import ApprovalQueue
+from harness.research.search.baseline import StartingPoint
+from harness.research.search.confirmation import Confirmation
+from harness.research.search.forecast import CandidateForecaster
+from harness.research.search.judges import Judges
+from harness.research.search.promotion import Promoter
+from harness.research.search.proposer import Proposer
+from harness.research.search.selection import WorkSelector
+from harness.research.search.stop_rules import StopRules
+from harness.research.task.model import Task
+from harness.routing.dispatcher import Dispatcher
+from harness.runtime.context import RunContext
+from harness.runtime.notices import Notices
+from harness.spend.pacing import Pacer
+
+
+async def build_lanes(
+    *,
+    run: RunContext,
+    task: Task,
+    mode: RunMode,
+    roles: Roles,
+    limits: SearchLimits,
+    seconds_used: float,
+    start: StartingPoint,
+    briefs: Briefs,
+    dispatcher: Dispatcher,
+    evaluator: Evaluator,
+    costly_steps: CostlySteps,
+    notices: Notices,
+) -> Lanes:
+    """Return a run's lanes, ready to search, with all that a resume takes up from the ledger."""
+    leaderboard = start.leaderboard
+    history = await run.database.transact(candidates.made_in, run.id)
+    roles = roles.keeping(dispatcher.is_set_up)
+    note("roles", taking_part=[contract.role for contract in roles.taking_part])
+
+    advisers = Advisers(contracts=roles.advisers, task=task, mode=mode, run=run, dispatcher=dispatcher)
+    selector = WorkSelector(
+        task=task,
+        run=run,
+        roles=roles,
+        briefs=briefs,
+        leaderboard=leaderboard,
+        suite=start.suite,
+        advisers=advisers,
+        width=limits.width,
+    )
+    await advisers.restore()
+    await selector.restore(history)
+
+    proposer = Proposer(
+        task=task,
+        run=run,
+        roles=roles,
+        briefs=briefs,
+        selector=selector,
+        dispatcher=dispatcher,
+        evaluator=evaluator,
+    )
+    confirmation = Confirmation(
+        task=task, evaluator=evaluator, leaderboard=leaderboard, monitor=start.monitor
+    )
+    approval_queue = ApprovalQueue(task=task, run=run, leaderboard=leaderboard)
+    promoter = Promoter(
+        evaluator=evaluator,
+        leaderboard=leaderboard,
+        suite=start.suite,
+        confirmation=confirmation,
+        approval_queue=approval_queue,
+    )
+    loop = ResearchLoop(
+        task=task,
+        run=run,
+        leaderboard=leaderboard,
+        selector=selector,
+        proposer=proposer,
+        evaluator=evaluator,
+        confirmation=confirmation,
+        judges=Judges(task=task, run=run, roles=roles, briefs=briefs, dispatcher=dispatcher),
+        monitor=start.monitor,
+        costly_steps=costly_steps,
+        promoter=promoter,
+    )
+    forecaster = CandidateForecaster(
+        roles=roles, advisers=advisers, selector=selector, dispatcher=dispatcher, costly_steps=costly_steps
+    )
+    return Lanes(
+        run=run,
+        width=limits.width,
+        lineage=leaderboard.lineage,
+        history=history,
+        loop=loop,
+        stop_rules=StopRules(limits, history=history, seconds_used=seconds_used),
+        pacer=Pacer(run.gate, run.stop),
+        forecaster=forecaster,
+        approval_queue=approval_queue,
+        announcer=Announcer(run=run, leaderboard=leaderboard, notices=notices),
+    )
