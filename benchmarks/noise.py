@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +19,8 @@ from tests.support.terminal import Terminal, proposes
 
 CANDIDATES = 40
 FLAKY_CANDIDATES = 10
+DEFAULT_RUNS = 40
+CONCURRENT_RUNS = 2
 TASK = """\
 goal = "Improve the score."
 direction = "{direction}"
@@ -36,50 +39,72 @@ NORMAL_NOISE = "score += sqrt(-2 * log(1 - rand())) * cos(6.283185 * rand())"
 # The load is the machine's, so it does not follow the seed.
 DRIFT = """"od -An -N2 -tu2 /dev/urandom" | getline luck; luck /= 65536
 score *= (getline loaded < "{flag}") > 0 ? 1 + 3 * luck : 0.98 + 0.04 * luck"""
-FLAKY = {
-    "is invalid": ("minimize", 50, "if ($1 == 50 && rand() < 0.2) valid = 0"),
-    "is 100 times too high": ("minimize", 5, "if ($1 == 5 && rand() < 0.2) score *= 100"),
-    "is 100 times too low": ("maximize", 500, "if ($1 == 500 && rand() < 0.2) score /= 100"),
+
+
+@dataclass(frozen=True)
+class Flaw:
+    """A candidate whose `value` is far better than the start, but which `rule` spoils on one seed in five."""
+
+    direction: str
+    value: int
+    rule: str
+
+
+FLAWS = {
+    "is invalid": Flaw("minimize", 50, "if ($1 == 50 && rand() < 0.2) valid = 0"),
+    "is 100 times too high": Flaw("minimize", 5, "if ($1 == 5 && rand() < 0.2) score *= 100"),
+    "is 100 times too low": Flaw("maximize", 500, "if ($1 == 500 && rand() < 0.2) score /= 100"),
 }
 
 T = TypeVar("T")
+Argument = TypeVar("Argument")
+RunJson = dict[str, Any]
+"""What `harness run --json` prints."""
 
 
 @contextmanager
-def a_user() -> Iterator[tuple[Terminal, Provider]]:
+def fresh_terminal() -> Iterator[tuple[Terminal, Provider]]:
     with TemporaryDirectory() as home, Provider() as provider:
         yield Terminal(Path(home), provider), provider
 
 
-def run(terminal: Terminal, direction: str, rule: str, start: float, candidates: int) -> dict[str, Any]:
+def run_task(terminal: Terminal, *, direction: str, rule: str, start: float, candidates: int) -> RunJson:
+    """Write the task, with `rule` in its scorer, and make one run of so many candidates."""
     (terminal.task / "task.toml").write_text(TASK.format(direction=direction))
     (terminal.task / "score.awk").write_text(SCORER.format(rule=rule))
     (terminal.task / "value").write_text(str(start))
-    result: dict[str, Any] = terminal.run(
-        "--no-sandbox", "--patience", candidates, generations=candidates
-    ).json
+    result: RunJson = terminal.run("--no-sandbox", "--patience", candidates, generations=candidates).json
     assert result["candidates"] == candidates, result
     return result
 
 
 def promotes(gain: float) -> bool:
-    """The gain comes with the last candidate, where the test is strictest."""
-    with a_user() as (terminal, provider):
+    """Whether a run promotes a true `gain`, or with a gain of 0, anything at all.
+
+    The gain comes with the last candidate, where the test is strictest.
+    """
+    with fresh_terminal() as (terminal, provider):
         numbers = count(1)
-        provider.script(
-            ENGINEER, lambda _: proposes(f"{gain * ((n := next(numbers)) == CANDIDATES)} #{n}", "value")
-        )
-        result = run(terminal, "maximize", NORMAL_NOISE, 0, CANDIDATES)
+
+        def engineer(_: object) -> object:
+            number = next(numbers)
+            value = gain if number == CANDIDATES else 0
+            return proposes(f"{value} #{number}", "value")
+
+        provider.script(ENGINEER, engineer)
+        result = run_task(terminal, direction="maximize", rule=NORMAL_NOISE, start=0, candidates=CANDIDATES)
         [(error,)] = terminal.query(
             "SELECT json_extract(measurement, '$.error') FROM candidates WHERE rank = 0"
         )
         assert error, "the scorer gave no noise, so this run shows nothing"
-        return bool(terminal.fates[-1] == "promoted" if gain else result["promoted"])
+        if gain:
+            return bool(terminal.fates[-1] == "promoted")
+        return bool(result["promoted"])
 
 
-def under_rising_load(work: float) -> dict[str, Any]:
-    """One candidate, which does this share of the work. The load rises once the baseline is measured."""
-    with a_user() as (terminal, provider):
+def under_rising_load(work: float) -> RunJson:
+    """Run one candidate that does this share of the `work`. The load rises once the baseline is measured."""
+    with fresh_terminal() as (terminal, provider):
         flag = terminal.home / "loaded"
 
         def engineer(_: object) -> object:
@@ -87,25 +112,24 @@ def under_rising_load(work: float) -> dict[str, Any]:
             return proposes(f"{work} #", "value")
 
         provider.script(ENGINEER, engineer)
-        return run(terminal, "minimize", DRIFT.format(flag=flag), 1, 1)
+        return run_task(terminal, direction="minimize", rule=DRIFT.format(flag=flag), start=1, candidates=1)
 
 
-def flaky_promotions(fault: str) -> int:
-    """How many candidates of one run were ever promoted. Each is far better on four seeds in five."""
-    direction, value, rule = FLAKY[fault]
-    with a_user() as (terminal, provider):
+def flaky_promotions(flaw: Flaw) -> int:
+    """Count the candidates of one run that were ever promoted, though each has this flaw."""
+    with fresh_terminal() as (terminal, provider):
         numbers = count()
-        provider.script(ENGINEER, lambda _: proposes(f"{value} #{next(numbers)}", "value"))
-        run(terminal, direction, rule, 100, FLAKY_CANDIDATES)
-        return sum(fate in ("promoted", "revoked") for fate in terminal.fates)
+        provider.script(ENGINEER, lambda _: proposes(f"{flaw.value} #{next(numbers)}", "value"))
+        run_task(terminal, direction=flaw.direction, rule=flaw.rule, start=100, candidates=FLAKY_CANDIDATES)
+        return sum(status in ("promoted", "revoked") for status in terminal.fates)
 
 
-def repeat(runs: int, trial: Callable[[Any], T], argument: object) -> list[T]:
-    with ThreadPoolExecutor(2) as pool:
+def repeat(runs: int, trial: Callable[[Argument], T], argument: Argument) -> list[T]:
+    with ThreadPoolExecutor(CONCURRENT_RUNS) as pool:
         return list(pool.map(trial, [argument] * runs))
 
 
-def describe_halving(results: Sequence[dict[str, Any]]) -> str:
+def describe_halving(results: Sequence[RunJson]) -> str:
     gains = [result["gain"] for result in results if result["promoted"]]
     intervals = [result["gain_interval"] for result in results if result["promoted"]]
     return (
@@ -116,16 +140,17 @@ def describe_halving(results: Sequence[dict[str, Any]]) -> str:
 
 
 def main(runs: int) -> Iterator[str]:
+    """Yield one line of results for each kind of run."""
     for gain, what in ((0, "Noise alone"), (3, "A gain of three standard deviations")):
         yield f"{what}: promoted in {sum(repeat(runs, promotes, gain))} of {runs} runs"
     unchanged = sum(result["promoted"] for result in repeat(runs, under_rising_load, 1))
     yield f"A drifting machine, and the same work: promoted in {unchanged} of {runs} runs"
     yield f"A drifting machine, and half the work: {describe_halving(repeat(runs, under_rising_load, 0.5))}"
-    for fault in FLAKY:
-        passed = sum(repeat(runs, flaky_promotions, fault))
-        yield f"A candidate that {fault} on one seed in five: {passed} of {runs * FLAKY_CANDIDATES} promoted"
+    for name, flaw in FLAWS.items():
+        passed = sum(repeat(runs, flaky_promotions, flaw))
+        yield f"A candidate that {name} on one seed in five: {passed} of {runs * FLAKY_CANDIDATES} promoted"
 
 
 if __name__ == "__main__":
-    for line in main(int(sys.argv[1]) if sys.argv[1:] else 40):
+    for line in main(int(sys.argv[1]) if sys.argv[1:] else DEFAULT_RUNS):
         print(line, flush=True)

@@ -9,27 +9,29 @@ from pathlib import Path
 from tests.support.terminal import wait_until
 
 _DASK = Path(sys.executable).with_name("dask")
+_ON_LOOPBACK = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
 
 
 class Dask:
+    """A cluster that runs for the length of a `with` block. With `variables`, it uses TLS."""
+
     def __init__(self, folder: Path, workers: int, variables: dict[str, str] | None = None) -> None:
         self._folder = folder / "dask"
         self._variables = variables or {}
-        self._count = workers
+        self._initial_workers = workers
         self._started = []
         self.workers = []
 
     def __enter__(self) -> "Dask":
         file = self._folder / "scheduler.json"
         protocol = "tls" if self._variables else "tcp"
-        place = ("--host", "127.0.0.1", "--port", "0", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
         try:
             self.scheduler = self._start(
-                "scheduler", *place, "--protocol", protocol, "--scheduler-file", file
+                "scheduler", *_ON_LOOPBACK, "--port", "0", "--protocol", protocol, "--scheduler-file", file
             )
             wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
             self.address = json.loads(file.read_text())["address"]
-            self.add_workers(self._count)
+            self.add_workers(self._initial_workers)
         except BaseException:
             self.__exit__()
             raise
@@ -41,19 +43,27 @@ class Dask:
             process.wait()
 
     def add_workers(self, count, *options, variables=None):
-        place = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
-        fresh = [
+        """Start more workers, and wait until the scheduler has them."""
+        new_workers = [
             self._start(
-                "worker", self.address, *place, "--nthreads", "1", "--no-nanny", *options, variables=variables
+                "worker",
+                self.address,
+                *_ON_LOOPBACK,
+                "--nthreads",
+                "1",
+                "--no-nanny",
+                *options,
+                variables=variables,
             )
             for _ in range(count)
         ]
-        for worker in fresh:
+        for worker in new_workers:
             wait_until(lambda worker=worker: "Registered to" in (worker.home / "log").read_text(), 120)
-        self.workers += fresh
+        self.workers += new_workers
 
     def _start(self, *arguments, variables=None):
-        (home := self._folder / str(len(self._started))).mkdir(parents=True)
+        home = self._folder / str(len(self._started))
+        home.mkdir(parents=True)
         environment = {"PATH": os.defpath, "HOME": str(home), "TMPDIR": str(home), **self._variables}
         environment |= variables or {}
         with (home / "log").open("w") as log:

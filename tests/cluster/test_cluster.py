@@ -26,15 +26,20 @@ def dask(terminal):
         yield cluster
 
 
-def slowly(cost, seconds=3):
-    """A candidate whose build shows among a worker's descendants."""
+def slow_proposal(cost, seconds=3):
+    """Return a proposal whose build is slow, and shows among a worker's descendants."""
     command = ["sh", "-c", f"sleep {seconds}; true", MARK]
     return proposes(PROGRAM.replace("100", str(cost)) + f"import subprocess; subprocess.run({command})\n")
 
 
-def building(worker):
+def running_builds(worker):
+    """Return the processes of a slow build that this worker is running."""
     family = {process.pid for process in psutil.Process(worker.pid).children(recursive=True)}
     return [process for process in processes_with(MARK) if process.pid in family]
+
+
+def wait_for_log(terminal, text):
+    wait_until(lambda: any(text in log.read_text() for log in terminal.ledger.glob("runs/*/log.jsonl")))
 
 
 def outcomes(terminal, run_id):
@@ -44,20 +49,23 @@ def outcomes(terminal, run_id):
 def test_scores_equal_the_local_ones_and_the_sandbox_holds(terminal, provider, dask):
     stolen = f"open({str(terminal.task / 'holdout/answer')!r})\n" + PROGRAM.replace("100", "1")
     replies = (costing(90), costing(95), costing(1, "n"), proposes(stolen), costing(80))
-    found = []
+    results = {}
     for ledger, options in (("near", ()), ("far", ("--cluster", dask.address))):
         terminal.environment["HARNESS_LEDGER"] = str(terminal.home / ledger)
         terminal.ledger = terminal.home / ledger
         provider.script(ENGINEER, never_repairing(*replies))
-        found.append(outcomes(terminal, terminal.run(*options, generations=len(replies)).json["run_id"]))
+        run_id = terminal.run(*options, generations=len(replies)).json["run_id"]
+        results[ledger] = outcomes(terminal, run_id)
     expected = [
         ("baseline", 100),
         ("promoted", 90),
         ("not_better", 95),
-        *[("invalid", None)] * 2,
+        ("invalid", None),
+        ("invalid", None),
         ("promoted", 80),
     ]
-    assert found == [expected, expected]
+    assert results["near"] == expected
+    assert results["far"] == expected
     with Client(dask.address, set_as_default=False) as client:
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) >= len(replies)
         plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
@@ -65,15 +73,12 @@ def test_scores_equal_the_local_ones_and_the_sandbox_holds(terminal, provider, d
 
 
 def test_a_worker_gets_the_task_once_needs_no_shared_disk_and_may_join_late(terminal, provider):
-    (terminal.task / "data").write_bytes(random.Random(0).randbytes(size := 5_000_000))
+    size = 5_000_000
+    (terminal.task / "data").write_bytes(random.Random(0).randbytes(size))
     provider.script(ENGINEER, *map(costing, range(101, 109)))
     with Dask(terminal.home, workers=0) as dask:
         running = terminal.start_run("--cluster", dask.address, generations=8)
-        wait_until(
-            lambda: any(
-                "waiting for a worker" in log.read_text() for log in terminal.ledger.glob("runs/*/log.jsonl")
-            )
-        )
+        wait_for_log(terminal, "waiting for a worker")
         terminal.task.rename(terminal.home / "gone")
         dask.add_workers(1)
         assert terminal.finish(running).json["candidates"] == 8
@@ -84,10 +89,10 @@ def test_a_worker_gets_the_task_once_needs_no_shared_disk_and_may_join_late(term
 
 
 def test_a_worker_killed_in_an_evaluation_loses_nothing_and_repeats_no_call(terminal, provider, dask):
-    provider.script(ENGINEER, slowly(90))
+    provider.script(ENGINEER, slow_proposal(90))
     running = terminal.start_run("--cluster", dask.address)
-    victim = wait_until(lambda: next(filter(building, dask.workers), None))
-    orphans = building(victim)
+    victim = wait_until(lambda: next(filter(running_builds, dask.workers), None))
+    orphans = running_builds(victim)
     victim.kill()
     result = terminal.finish(running)
     assert result.code == 0
@@ -100,9 +105,9 @@ def test_a_worker_killed_in_an_evaluation_loses_nothing_and_repeats_no_call(term
 
 @pytest.mark.parametrize("carries_on", ["elsewhere", "here"])
 def test_a_lost_scheduler_stops_the_run_resumably(terminal, provider, dask, carries_on):
-    provider.script(ENGINEER, slowly(90, seconds=1))
+    provider.script(ENGINEER, slow_proposal(90, seconds=1))
     running = terminal.start_run("--cluster", dask.address)
-    wait_until(lambda: any(map(building, dask.workers)))
+    wait_until(lambda: any(map(running_builds, dask.workers)))
     dask.scheduler.kill()
     result = terminal.finish(running)
     assert result.code == 4
@@ -120,7 +125,7 @@ def test_a_task_goes_only_to_workers_with_its_resources(terminal, provider, dask
     terminal.change("task.toml", "goal", "resources = { GPU = 1 }\ngoal")
     provider.script(ENGINEER, costing(90))
     waiting = terminal.start_run("--cluster", dask.address)
-    wait_until(lambda: any("GPU" in log.read_text() for log in terminal.ledger.glob("runs/*/log.jsonl")))
+    wait_for_log(terminal, "GPU")
     waiting.send_signal(signal.SIGINT)
     assert terminal.finish(waiting).code == 130
     assert provider.requests == []
@@ -132,7 +137,8 @@ def test_a_task_goes_only_to_workers_with_its_resources(terminal, provider, dask
 
 
 def test_tls_settings_are_passed_through(terminal, provider):
-    (authority := trustme.CA()).cert_pem.write_to_path(terminal.home / "ca.pem")
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(terminal.home / "ca.pem")
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(terminal.home / "both.pem")
     prefix = "DASK_DISTRIBUTED__COMM__TLS__"
     variables = {
@@ -187,7 +193,8 @@ def test_each_measurement_names_its_worker_and_that_workers_sandbox(terminal, pr
 
 @pytest.mark.parametrize("role", [ENGINEER, FALSIFIER])
 def test_a_worker_that_breaks_after_it_has_worked_stops_the_run_and_condemns_nobody(terminal, provider, role):
-    (data := terminal.home / "data").mkdir()
+    data = terminal.home / "data"
+    data.mkdir()
     (data / "needed").touch()
     terminal.change("task.toml", "[inputs]", f'[sandbox]\nread = ["{data}"]\n[inputs]')
     terminal.change("score.py", "valid = ", f"valid = os.path.exists('{data}/needed') and ")
@@ -213,7 +220,8 @@ def test_a_worker_that_cannot_run_the_task_condemns_no_candidate(terminal, provi
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", terminal.home / "venv"], check=True)
     terminal.change("task.toml", '"-S", "score.py"', '"score.py"')
     terminal.change("score.py", "import json", "import psutil, json")
-    provider.script(ENGINEER, held := HeldReply(costing(90)))
+    held = HeldReply(costing(90))
+    provider.script(ENGINEER, held)
     with Dask(terminal.home, workers=1) as dask:
         running = terminal.start_run("--cluster", dask.address)
         assert held.arrived.wait(60)
@@ -235,7 +243,7 @@ def test_a_port_that_says_nothing_is_given_up_and_that_run_is_not_the_one_resume
         result = terminal.run("--cluster", f"127.0.0.1:{silent.getsockname()[1]}")
     assert result.code == 2
     assert "cannot reach" in result.err
-    assert ("Warning" in result.err) is False
+    assert "Warning" not in result.err
     assert terminal.resume().json["run_id"] == stopped
 
 

@@ -1,26 +1,11 @@
-"""What becomes of a candidate, through the real command."""
-
-import json
-import threading
+"""What becomes of a candidate at each stage of the loop, through the real command."""
 
 import pytest
 
-from tests.support.dispatch import table_text
+from tests.research.search.programs import WRONG_ABOVE_50
 from tests.support.formats import prompt_of
-from tests.support.provider import (
-    ABSTAIN,
-    BACKUP,
-    ENGINEER,
-    FALSIFIER,
-    REVIEWER,
-    Raw,
-    Says,
-    endpoint,
-    envelope,
-)
-from tests.support.terminal import PROGRAM, SCORER, SECRET, costing, never_repairing, proposes, wait_until
-
-WRONG_ABOVE_50 = "n + n if n < 50 else 0"
+from tests.support.provider import ENGINEER, FALSIFIER, REVIEWER, Raw, endpoint, envelope
+from tests.support.terminal import PROGRAM, SCORER, SECRET, costing, never_repairing, proposes
 
 
 def test_a_gain_is_promoted_after_both_judges_have_seen_what_they_need(terminal, provider):
@@ -30,9 +15,16 @@ def test_a_gain_is_promoted_after_both_judges_have_seen_what_they_need(terminal,
     provider.script(FALSIFIER, envelope("survive", why="Nothing breaks.", cases=["77"]))
     result = terminal.run()
     assert result.code == 0
-    expected = {"status": "completed", "rehearsal": False, "budget_usd": "10", "error": None}
-    expected |= {"baseline_score": 100, "best_score": 90, "candidates": 1, "promoted": 1}
-    assert result.json.items() >= (expected | {"spent_usd": f"{provider.bill.normalize():f}"}).items()
+    assert result.json["status"] == "completed"
+    assert result.json["rehearsal"] is False
+    assert result.json["budget_usd"] == "10"
+    assert result.json["error"] is None
+    assert result.json["baseline_score"] == 100
+    assert result.json["best_score"] == 90
+    assert result.json["candidates"] == 1
+    assert result.json["promoted"] == 1
+    assert result.json["spent_usd"] == f"{provider.bill.normalize():f}"
+
     engineer, falsifier, reviewer = map(prompt_of, provider.requests)
     for needed in ("Lower the cost.", PROGRAM, SCORER, "score = 100", "size = 7", "checked [1, 2, 3, 4, 5]"):
         assert needed in engineer
@@ -62,7 +54,7 @@ def test_only_a_valid_gain_costs_a_judge_and_failures_reach_the_next_brief(termi
         assert lesson in last
 
 
-def test_maximizing(terminal, provider):
+def test_a_higher_score_wins_when_the_task_maximizes(terminal, provider):
     terminal.change("task.toml", "minimize", "maximize")
     provider.script(ENGINEER, costing(90), costing(110))
     assert terminal.run(generations=2).json["best_score"] == 110
@@ -80,7 +72,7 @@ def test_a_counterexample_kills_and_joins_every_later_evaluation(terminal, provi
 
 
 @pytest.mark.parametrize(
-    ("cases", "review", "fate"),
+    ("cases", "review", "status"),
     [
         ([], None, "killed"),
         (["not a number"], None, "killed"),
@@ -88,15 +80,15 @@ def test_a_counterexample_kills_and_joins_every_later_evaluation(terminal, provi
         (["99"], "reject", "rejected"),
     ],
 )
-def test_a_kill_stands_unless_a_case_refutes_it(terminal, provider, cases, review, fate):
+def test_a_kill_stands_unless_a_case_refutes_it(terminal, provider, cases, review, status):
     provider.script(ENGINEER, costing(50))
     provider.script(FALSIFIER, envelope("kill", cases=cases))
     provider.script(REVIEWER, envelope(review))
-    assert terminal.run().json["best_score"] == (50 if fate == "promoted" else 100)
-    assert terminal.fates == [fate]
-    assert ["The candidate passed" in prompt_of(r) for r in provider.sent_to(REVIEWER)] == [True] * bool(
-        review
-    )
+    assert terminal.run().json["best_score"] == (50 if status == "promoted" else 100)
+    assert terminal.fates == [status]
+    reviewer_prompts = [prompt_of(request) for request in provider.sent_to(REVIEWER)]
+    assert len(reviewer_prompts) == (1 if review else 0)
+    assert all("The candidate passed" in prompt for prompt in reviewer_prompts)
 
 
 def test_a_gain_that_does_not_repeat_never_reaches_a_judge(terminal, provider):
@@ -109,88 +101,13 @@ def test_a_gain_that_does_not_repeat_never_reaches_a_judge(terminal, provider):
     assert "no sandbox" in terminal.harness("report").out
 
 
-def test_a_slow_lane_holds_up_no_other_and_cannot_undo_their_gains(terminal, provider):
-    def slow(_):
-        wait_until(lambda: len(provider.sent_to(ENGINEER)) >= 3)
-        return costing(90)
-
-    provider.script(ENGINEER, slow, costing(80), envelope("abstain"))
-    assert terminal.run(generations=2, width=2).json["best_score"] == 80
-    assert sorted(terminal.fates) == ["abstained", "abstained", "promoted", "superseded"]
-
-
-def test_a_promotion_is_revoked_when_another_lanes_counterexample_breaks_it(terminal, provider):
-    arrived = threading.Event()
-
-    def finds_it_late(_):
-        arrived.set()
-        wait_until(lambda: "promoted" in terminal.fates)
-        return envelope("kill", cases=["99"])
-
-    provider.script(
-        ENGINEER, costing(70, WRONG_ABOVE_50), lambda _: arrived.wait() and costing(60, WRONG_ABOVE_50)
-    )
-    provider.script(FALSIFIER, finds_it_late, envelope("survive"))
-    result = terminal.run(width=2).json
-    assert result["best_score"] == 100
-    assert result["promoted"] == 0
-    assert sorted(terminal.fates) == ["killed", "revoked"]
-
-
-def test_a_case_found_during_review_still_stops_the_promotion(terminal, provider):
-    reviewing = threading.Event()
-
-    def approves_late(_):
-        reviewing.set()
-        wait_until(lambda: "killed" in terminal.fates)
-        return envelope("approve")
-
-    provider.script(
-        ENGINEER, costing(70, WRONG_ABOVE_50), lambda _: reviewing.wait() and costing(60, WRONG_ABOVE_50)
-    )
-    provider.script(FALSIFIER, envelope("survive"), envelope("kill", cases=["99"]))
-    provider.script(REVIEWER, approves_late)
-    assert terminal.run(width=2).json["best_score"] == 100
-    assert terminal.fates == ["killed", "killed"]
-
-
-def test_the_next_run_starts_from_the_best_until_the_user_changes_the_program(terminal, provider):
-    provider.script(ENGINEER, costing(90), envelope("abstain"))
-    assert [terminal.run().json["baseline_score"] for _ in range(2)] == [100, 90]
-    terminal.change("program.py", "COST = 100", "COST = 95")
-    assert terminal.run().json["baseline_score"] == 95
-
-
-def test_an_earlier_best_that_a_stricter_scorer_refuses_is_not_built_on(terminal, provider):
-    provider.script(ENGINEER, costing(90, WRONG_ABOVE_50), envelope("abstain"))
-    terminal.run()
-    terminal.change("inputs.py", "4, 5", "4, 500")
-    result = terminal.run()
-    assert result.json["baseline_score"] == 100
-    assert "no longer passes" in result.err
-
-
-def test_the_users_own_program_leads_again_when_a_new_scorer_prefers_it(terminal, provider):
-    provider.script(ENGINEER, costing(90), envelope("abstain"))
-    terminal.run()
-    terminal.change("score.py", 'score = result["cost"]', 'score = 1000 - result["cost"]')
-    assert terminal.run().json["baseline_score"] == 900
-
-
-def test_a_run_that_began_from_scratch_does_not_bury_an_earlier_best(terminal, provider):
-    provider.script(ENGINEER, costing(50, WRONG_ABOVE_50), costing(90), envelope("abstain"))
-    terminal.run()
-    terminal.change("inputs.py", "4, 5", "4, 500")
-    terminal.run()
-    terminal.change("inputs.py", "4, 500", "4, 5")
-    assert terminal.run().json["baseline_score"] == 50
-
-
 @pytest.mark.parametrize("runs", [[2], [1, 1]], ids=["in this run", "in an earlier run"])
 def test_a_fault_that_the_parent_shares_brings_both_down(terminal, provider, runs):
     provider.script(ENGINEER, costing(90, WRONG_ABOVE_50), costing(80, WRONG_ABOVE_50))
     provider.script(FALSIFIER, envelope("survive"), envelope("survive", cases=["99"]))
-    assert [terminal.run(generations=count).json["best_score"] for count in runs][-1] == 100
+    for generations in runs:
+        result = terminal.run(generations=generations)
+    assert result.json["best_score"] == 100
     assert terminal.fates[-2:] == ["revoked", "killed"]
     terminal.harness("export", "--to", "best")
     assert (terminal.home / "best/program.py").read_text() == PROGRAM
@@ -221,56 +138,6 @@ def test_with_no_reviewer_nothing_is_promoted(terminal, provider):
     assert result.json["best_score"] == 100
     assert "reviewer chain failed" in result.json["error"]
     assert terminal.fates == ["unfinished"]
-
-
-def test_three_dropped_candidates_in_a_row_stop_the_run(terminal, provider):
-    provider.script(ENGINEER, "no", "no", envelope("abstain"), "no")
-    assert terminal.run(generations=9).code == 4
-    assert terminal.fates == ["dropped", "abstained", "dropped", "dropped", "dropped"]
-
-
-def test_a_fallback_is_logged_and_reported(terminal, provider):
-    terminal.routes.write_text(table_text(engineer=(ENGINEER, BACKUP)))
-    provider.script(ENGINEER, Raw(404))
-    provider.script(BACKUP, Says(costing(50)))
-    result = terminal.run()
-    folder = terminal.ledger / "runs" / result.json["run_id"]
-    events = [json.loads(line) for line in (folder / "log.jsonl").read_text().splitlines()]
-    [failed] = [event for event in events if event["event"] == "attempt failed"]
-    expected = {
-        "run": result.json["run_id"],
-        "role": "engineer",
-        "link": f"openrouter:{ENGINEER}",
-        "attempt": 1,
-    }
-    assert failed.items() >= expected.items()
-    assert "HTTP 404" in result.err
-    assert "HTTP 404" in (folder / "report.txt").read_text()
-    assert (
-        json.loads((folder / "report.json").read_text())["promotions"][0]["author"] == f"openrouter:{BACKUP}"
-    )
-
-
-def test_a_tasks_own_contract_is_the_system_prompt(terminal, provider):
-    (terminal.task / "agents").mkdir()
-    (terminal.task / "agents/engineer.md").write_text("---\nmode: write\n---\nBe terse.\n")
-    provider.script(ENGINEER, envelope("abstain"))
-    kept = terminal.ledger / "runs" / terminal.run().json["run_id"]
-    assert provider.requests[0]["messages"][0] == {"role": "system", "content": "Be terse."}
-    assert "Be terse." in (kept / "agents/engineer.md").read_text()
-    assert (kept / "routes.toml").read_text() == terminal.routes.read_text()
-    assert (kept / "task/score.py").read_text() == SCORER
-
-
-def test_a_reply_that_plans_a_thousand_things_widens_nothing(terminal, provider):
-    provider.script("acme/dissector", envelope("direct", directions=[f"Try {n}." for n in range(1000)]))
-    provider.script(ENGINEER, ABSTAIN)
-    terminal.routes.write_text(table_text(extra='[routes.dissector]\nchain = ["openrouter:acme/dissector"]'))
-    assert terminal.run(width=2).json["candidates"] == 2
-    assert len(provider.sent_to(ENGINEER)) == 2
-    assert len(provider.requests) == 4
-    assert terminal.spent == provider.bill
-    assert "give at most 16" in terminal.query("SELECT detail FROM failures")[0][0]
 
 
 def test_a_score_that_is_no_number_never_leads(terminal, provider):

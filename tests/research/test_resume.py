@@ -1,4 +1,4 @@
-"""harness resume. tests/crashes kills a run at every write, and at random."""
+"""Carrying on a stopped run with `harness resume`. tests/crashes also kills runs at every write."""
 
 import shutil
 from decimal import Decimal
@@ -11,9 +11,10 @@ from tests.support.terminal import costing, one_better
 pytestmark = pytest.mark.slow
 
 
-def test_after_a_kill_only_the_call_in_flight_is_bought_again(terminal, provider):
+def test_after_a_kill_only_the_call_in_flight_is_paid_for_again(terminal, provider):
     provider.script(ENGINEER, one_better)
-    provider.script(REVIEWER, reviewer := HeldReply(envelope("approve")))
+    reviewer = HeldReply(envelope("approve"))
+    provider.script(REVIEWER, reviewer)
     with terminal.start_run(generations=2) as process:
         assert reviewer.arrived.wait(60)
         process.kill()
@@ -23,7 +24,9 @@ def test_after_a_kill_only_the_call_in_flight_is_bought_again(terminal, provider
     assert result["status"] == "completed"
     assert result["best_score"] == 98
     assert result["candidates"] == 2
-    assert [len(provider.sent_to(model)) for model in (ENGINEER, FALSIFIER, REVIEWER)] == [2, 2, 3]
+    assert len(provider.sent_to(ENGINEER)) == 2
+    assert len(provider.sent_to(FALSIFIER)) == 2
+    assert len(provider.sent_to(REVIEWER)) == 3
     assert terminal.query("SELECT count(*) FROM settlements WHERE basis = 'assumed'") == [(1,)]
     assert Decimal(result["spent_usd"]) > provider.bill
 

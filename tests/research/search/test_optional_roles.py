@@ -11,18 +11,19 @@ from tests.support.terminal import PROGRAM, TASK, costing, proposes
 
 pytestmark = pytest.mark.slow
 
-BENCH = """[costly.gpu]\ncommand = ["echo", '{"valid": true, "score": 1}']\nprice_usd = 1\n"""
+COSTLY_STEP = """[costly.gpu]\ncommand = ["echo", '{"valid": true, "score": 1}']\nprice_usd = 1\n"""
 
 
-def staff(terminal, provider, every=1, **replies):
-    (agents := terminal.task / "agents").mkdir(exist_ok=True)
+def add_roles(terminal, provider, every=1, **replies):
+    """Route each named role to a model that gives its reply, and write its contract if it has none."""
+    agents = terminal.task / "agents"
+    agents.mkdir(exist_ok=True)
     for role, reply in replies.items():
         provider.script(f"acme/{role}", reply)
         if not (agents / f"{role}.md").exists():
             (agents / f"{role}.md").write_text(f"---\nevery: {every}\n---\nYou are the {role}.")
-    terminal.routes.write_text(
-        table_text(extra="".join(f'[routes.{r}]\nchain = ["openrouter:acme/{r}"]\n' for r in replies))
-    )
+    routes = "".join(f'[routes.{role}]\nchain = ["openrouter:acme/{role}"]\n' for role in replies)
+    terminal.routes.write_text(table_text(extra=routes))
 
 
 def prompts(provider, model=ENGINEER):
@@ -30,19 +31,18 @@ def prompts(provider, model=ENGINEER):
 
 
 def tunes(**changed):
-    return envelope(
-        "tune",
-        knobs=[{"path": "program.py", "old": "COST = 80", "value": "80", "low": 40, "high": 90} | changed],
-    )
+    """Return a tuner's answer with one knob, some of whose fields may be `changed`."""
+    knob = {"path": "program.py", "old": "COST = 80", "value": "80", "low": 40, "high": 90}
+    return envelope("tune", knobs=[knob | changed])
 
 
 def test_one_run_uses_all_nine_and_its_report_shows_what_each_cost_and_did(terminal, provider):
-    (terminal.task / "task.toml").write_text(TASK + BENCH)
+    (terminal.task / "task.toml").write_text(TASK + COSTLY_STEP)
     source = [{"kind": "source", "ref": "A paper", "text": "It says so."}]
     (terminal.task / "agents").mkdir()
     (terminal.task / "agents/tuner.md").write_text("---\nevery: 5\n---\nYou are the tuner.")
     provider.script(ENGINEER, costing(101, "2 * n"), costing(80), ABSTAIN)
-    staff(
+    add_roles(
         terminal,
         provider,
         every=2,
@@ -54,14 +54,14 @@ def test_one_run_uses_all_nine_and_its_report_shows_what_each_cost_and_did(termi
         operator=envelope("request"),
     )
     assert terminal.run("--no-sandbox", generations=5).json["best_score"] == 40
-    for heard in (
+    for advice in (
         "Shift left.",
         "Source, unchecked: A paper",
         "It is all in COST.",
         "Less is more.",
         "Go north.",
     ):
-        assert heard in prompts(provider)[0]
+        assert advice in prompts(provider)[0]
     assert "+    return 2 * n" in prompts(provider, "acme/combinator")[0]
     assert "+COST = 40" in prompts(provider, FALSIFIER)[-1]
     roles = {row["role"]: row for row in terminal.harness("report", "--json").json["roles"]}
@@ -76,37 +76,38 @@ def test_one_run_uses_all_nine_and_its_report_shows_what_each_cost_and_did(termi
 
 def test_each_lane_has_its_own_direction_and_lessons_outlast_the_run(terminal, provider):
     provider.script(ENGINEER, ABSTAIN)
-    staff(
+    add_roles(
         terminal,
         provider,
         dissector=envelope("direct", lessons=["Less is more."], directions=["North.", "South."]),
     )
     terminal.run("--no-sandbox", width=2)
-    assert sorted(("North." in text, "South." in text) for text in prompts(provider)) == [
-        (False, True),
-        (True, False),
-    ]
+    south, north = sorted(prompts(provider), key=lambda prompt: "North." in prompt)
+    assert "North." in north
+    assert "South." not in north
+    assert "South." in south
+    assert "North." not in south
     provider.script("acme/dissector", ABSTAIN)
     terminal.run("--no-sandbox")
     assert "Less is more." in prompts(provider, "acme/dissector")[1]
     assert "Less is more." in prompts(provider)[2]
 
 
-@pytest.mark.parametrize("decision", ["request", "skip"])
-def test_the_operator_decides_whether_a_request_is_filed(terminal, provider, decision):
-    (terminal.task / "task.toml").write_text(TASK + BENCH + "approval = true")
+@pytest.mark.parametrize(
+    ("decision", "status", "requests"), [("request", "awaiting_approval", 1), ("skip", "denied", 0)]
+)
+def test_the_operator_decides_whether_a_request_is_filed(terminal, provider, decision, status, requests):
+    (terminal.task / "task.toml").write_text(TASK + COSTLY_STEP + "approval = true")
     provider.script(ENGINEER, costing(50))
-    staff(terminal, provider, operator=envelope(decision, why="Half the cost."))
+    add_roles(terminal, provider, operator=envelope(decision, why="Half the cost."))
     terminal.run("--no-sandbox")
-    assert terminal.fates == ["awaiting_approval" if decision == "request" else "denied"]
-    assert len(terminal.query("SELECT 1 FROM approvals WHERE reason LIKE '%Half the cost.'")) == (
-        decision == "request"
-    )
+    assert terminal.fates == [status]
+    assert len(terminal.query("SELECT 1 FROM approvals WHERE reason LIKE '%Half the cost.'")) == requests
 
 
 def test_a_knob_that_is_not_there_is_sent_back_and_nothing_is_swept(terminal, provider):
     provider.script(ENGINEER, costing(80))
-    staff(terminal, provider, tuner=tunes(value="81"))
+    add_roles(terminal, provider, tuner=tunes(value="81"))
     terminal.run("--no-sandbox", generations=2)
     assert terminal.fates == ["promoted", "bad_edit"]
     assert len(prompts(provider, "acme/tuner")) == 2
@@ -120,7 +121,7 @@ def test_a_user_adds_roles_with_a_file_and_a_route_and_their_work_is_judged(term
         )
     provider.script(ENGINEER, ABSTAIN)
     provider.script(FALSIFIER, envelope("kill"))
-    staff(
+    add_roles(
         terminal,
         provider,
         historian=envelope("advise", advice=["Tried in 1970."]),
@@ -137,7 +138,7 @@ def test_a_user_adds_roles_with_a_file_and_a_route_and_their_work_is_judged(term
 @pytest.mark.parametrize(("reply", "code"), [("Not JSON.", 0), (Raw(404), 4)])
 def test_an_adviser_that_fails_does_so_on_the_record(terminal, provider, reply, code):
     provider.script(ENGINEER, ABSTAIN)
-    staff(terminal, provider, analyst=reply)
+    add_roles(terminal, provider, analyst=reply)
     assert terminal.run("--no-sandbox").code == code
     assert terminal.query("SELECT DISTINCT role FROM failures") == [("analyst",)]
 
@@ -149,7 +150,7 @@ def test_any_proposer_must_leave_the_falsifier_independent(terminal):
 
 def test_advice_stays_in_force_through_a_resume(terminal, provider):
     provider.script(ENGINEER, ABSTAIN, ABSTAIN, Raw(404), ABSTAIN)
-    staff(terminal, provider, analyst=ABSTAIN)
+    add_roles(terminal, provider, analyst=ABSTAIN)
     provider.script("acme/analyst", envelope("advise", advice=["It is all in COST."]), ABSTAIN)
     assert terminal.run("--no-sandbox", generations=4).code == 4
     assert terminal.resume().code == 0
@@ -158,7 +159,7 @@ def test_advice_stays_in_force_through_a_resume(terminal, provider):
 
 
 def test_a_role_with_no_route_is_pointed_out(terminal, provider):
-    staff(terminal, provider, historian=ABSTAIN)
+    add_roles(terminal, provider, historian=ABSTAIN)
     assert "has no decisions" in terminal.run(budget=0).err
     terminal.routes.write_text(table_text())
     assert "no [routes.historian]" in terminal.run(budget=0).err

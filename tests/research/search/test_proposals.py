@@ -1,4 +1,4 @@
-"""Duplicates, repairs, stages, markers and the archive."""
+"""From a parent to a measured proposal: duplicates, repairs, stages, markers and the archive."""
 
 import shutil
 
@@ -12,11 +12,12 @@ from tests.support.terminal import PROGRAM, TASK, costing, proposes
 pytestmark = pytest.mark.slow
 
 
-def edits(old, new, path="program.py"):
+def proposes_edit(old, new, path="program.py"):
+    """Return a proposal that makes one replacement."""
     return envelope("propose", edits=[{"path": path, "old": old, "new": new}])
 
 
-def evaluations(terminal):
+def count_evaluations(terminal):
     return terminal.query("SELECT count(*) FROM steps WHERE name LIKE '%/evaluate'")[0][0]
 
 
@@ -26,18 +27,20 @@ def test_a_duplicate_is_neither_evaluated_nor_judged_in_this_run_or_the_next(ter
     terminal.run("--no-sandbox", width=2)
     terminal.run("--no-sandbox")
     assert sorted(terminal.fates) == ["duplicate", "duplicate", "rejected"]
-    assert evaluations(terminal) == 1
+    assert count_evaluations(terminal) == 1
     assert len(provider.sent_to(REVIEWER)) == 1
 
 
 def test_there_is_one_repair_turn_for_an_edit_or_a_build_that_failed(terminal, provider):
-    provider.script(ENGINEER, edits("absent", ""), costing(90), proposes("1/0"), proposes("2/0"), ABSTAIN)
+    provider.script(
+        ENGINEER, proposes_edit("absent", ""), costing(90), proposes("1/0"), proposes("2/0"), ABSTAIN
+    )
     assert terminal.run("--no-sandbox", generations=2).json["best_score"] == 90
-    asked = [prompt_of(request) for request in provider.sent_to(ENGINEER)]
+    prompts = [prompt_of(request) for request in provider.sent_to(ENGINEER)]
     assert terminal.fates == ["promoted", "invalid"]
-    assert len(asked) == 4
-    assert "occurs nowhere" in asked[1]
-    assert "ZeroDivisionError" in asked[3]
+    assert len(prompts) == 4
+    assert "occurs nowhere" in prompts[1]
+    assert "ZeroDivisionError" in prompts[3]
 
 
 def test_a_candidate_short_of_a_cheap_stage_never_reaches_the_scorer(terminal, provider):
@@ -57,7 +60,7 @@ def test_a_stuck_search_builds_on_a_runner_up_and_the_judges_see_all_that_differ
     terminal, provider
 ):
     def engineer(request):
-        return edits("COST = 101", "COST = 60") if "is a runner-up" in prompt_of(request) else ABSTAIN
+        return proposes_edit("COST = 101", "COST = 60") if "is a runner-up" in prompt_of(request) else ABSTAIN
 
     provider.script(ENGINEER, costing(101, "2 * n"), engineer)
     assert terminal.run("--no-sandbox", "--patience", 12, generations=12).json["best_score"] == 60
@@ -72,32 +75,33 @@ def test_briefs_stay_bounded_however_long_the_campaign_and_however_many_the_file
     provider.script(ENGINEER, envelope("abstain", why="Long. " * 1000))
     terminal.run("--no-sandbox", "--patience", 30, generations=30)
     sizes = [len(prompt_of(request)) for request in provider.requests]
-    assert max(sizes) == max(sizes[:13]) < 220_000
+    assert max(sizes) == max(sizes[:13])
+    assert max(sizes) < 220_000
     assert "Also editable, but too large to show" in prompt_of(provider.requests[0])
 
 
 @pytest.mark.parametrize(
-    ("edit", "fate"),
+    ("edit", "status"),
     [
-        (edits("COST = 100", "COST = 9"), "promoted"),
-        (edits("n + n", "2 * n"), "bad_edit"),
+        (proposes_edit("COST = 100", "COST = 9"), "promoted"),
+        (proposes_edit("n + n", "2 * n"), "bad_edit"),
         (costing(9), "bad_edit"),
     ],
 )
-def test_evolve_block_markers_bind(terminal, provider, edit, fate):
+def test_evolve_block_markers_bind(terminal, provider, edit, status):
     marked = PROGRAM.replace("COST = 100", "# EVOLVE-BLOCK-START\nCOST = 100\n# EVOLVE-BLOCK-END")
     (terminal.task / "program.py").write_bytes(marked.replace("\n", "\r\n").encode())
     provider.script(ENGINEER, edit)
     terminal.run("--no-sandbox")
-    assert terminal.fates == [fate]
+    assert terminal.fates == [status]
 
 
 def test_a_truncated_carry_is_killed_by_a_case_which_then_stops_the_next_with_no_judge(terminal, provider):
     terminal.task = EXAMPLE_TASK
     loop = "    for i in range(N):\n        chain.append((B[i],))"
-    provider.script(
-        ENGINEER, *(edits(loop, loop.replace("(N)", f"({low}, N)"), "circuit.py") for low in (2, 1))
-    )
+    skips_two_bits = proposes_edit(loop, loop.replace("(N)", "(2, N)"), "circuit.py")
+    skips_one_bit = proposes_edit(loop, loop.replace("(N)", "(1, N)"), "circuit.py")
+    provider.script(ENGINEER, skips_two_bits, skips_one_bit)
     provider.script(FALSIFIER, envelope("kill", cases=["1 4294967290"]))
     terminal.run(generations=2)
     assert terminal.fates == ["killed", "invalid"]
