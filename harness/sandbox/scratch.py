@@ -1,4 +1,7 @@
-"""Folders that untrusted code has written in, however deep or locked it left them."""
+"""Creating, walking and removing the temporary folders in which untrusted code writes.
+
+Such code may leave a folder nested too deep for Python, or with no permissions. It is removed all the same.
+"""
 
 import asyncio
 import fcntl
@@ -15,18 +18,21 @@ from pathlib import Path
 from harness.aio import uninterrupted
 
 _PREFIX = "harness-scratch-"
-_UNCLAIMED_SECONDS = 60
+# A newer folder may be one that its owner has not locked yet.
+_ABANDONED_AFTER_SECONDS = 60
 
 
 @cache
 def scratch_root() -> Path:
+    """The folder that holds all scratch folders."""
     return Path(tempfile.gettempdir()).resolve()
 
 
 @asynccontextmanager
 async def scratch_folder() -> AsyncIterator[Path]:
+    """Create an empty folder, locked while it is in use, and remove it afterwards."""
     folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=scratch_root()))
-    with _claimed(folder):
+    with _locked(folder):
         try:
             yield folder
         finally:
@@ -34,27 +40,17 @@ async def scratch_folder() -> AsyncIterator[Path]:
 
 
 def remove_abandoned() -> None:
-    """A killed process leaves its folders behind, with hidden files or a login in them."""
+    """Remove the scratch folders that killed processes left behind. They may hold hidden files or a login."""
     for folder in scratch_root().glob(f"{_PREFIX}*"):
         with suppress(OSError):
             status = folder.lstat()
-            if status.st_uid == os.getuid() and time.time() - status.st_mtime > _UNCLAIMED_SECONDS:
-                with _claimed(folder):
+            if status.st_uid == os.getuid() and time.time() - status.st_mtime > _ABANDONED_AFTER_SECONDS:
+                with _locked(folder):
                     remove(folder)
 
 
-@contextmanager
-def _claimed(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(descriptor)
-
-
 def entries_under(folders: Iterable[Path]) -> Iterator[os.DirEntry[str]]:
-    """Follows no link, and raises OSError where a folder cannot be listed."""
+    """Yield every entry under these folders, following no link. Raises OSError if one cannot be listed."""
     pending = [str(folder) for folder in folders]
     while pending:
         try:
@@ -63,15 +59,28 @@ def entries_under(folders: Iterable[Path]) -> Iterator[os.DirEntry[str]]:
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(entry.path)
                     yield entry
-        except (FileNotFoundError, NotADirectoryError):  # its owner is still at work
+        except (FileNotFoundError, NotADirectoryError):  # a running command has changed it
             continue
 
 
 def remove(folder: Path) -> None:
+    """Remove a folder and all that it holds, whatever its depth and permissions."""
     try:
         shutil.rmtree(folder)
     except FileNotFoundError:
         return
     except (OSError, RecursionError):
-        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
-            subprocess.run([*command, folder], capture_output=True, env={"PATH": os.defpath})
+        environment = {"PATH": os.defpath}
+        subprocess.run(["chmod", "-R", "u+rwx", folder], capture_output=True, env=environment)
+        subprocess.run(["rm", "-rf", folder], capture_output=True, env=environment)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Hold a lock on the folder. Raises OSError at once if another process has it."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)

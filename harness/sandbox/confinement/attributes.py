@@ -1,100 +1,142 @@
-"""Setting the mode, times and extended attributes of a job's own files, which Landlock does not guard."""
+"""Handlers for the system calls that change a file's mode, times or extended attributes.
+
+Landlock does not control these calls. So the supervisor makes each change itself, and only to a file in
+the command's writable folders. Extended attributes are named values that are kept beside a file's content.
+"""
 
 import errno
 import os
 import struct
 
-from .folders import Folders, link_to
-from .kernel import checked, libc, refusal
-from .request import CURRENT_FOLDER, Request, as_int
+from .folders import WritableFolders, fd_path
+from .kernel import check_result, libc, os_error
+from .syscall_request import AT_FDCWD, SyscallRequest, as_c_int
 
 MODE_CALLS = ("chmod", "fchmod", "fchmodat", "fchmodat2")
 TIME_CALLS = ("utime", "utimes", "futimesat", "utimensat")
-SET_CALLS = ("setxattr", "lsetxattr", "fsetxattr")
-REMOVE_CALLS = ("removexattr", "lremovexattr", "fremovexattr")
+SET_XATTR_CALLS = ("setxattr", "lsetxattr", "fsetxattr")
+REMOVE_XATTR_CALLS = ("removexattr", "lremovexattr", "fremovexattr")
 
-_BY_DESCRIPTOR = ("fchmod", "fsetxattr", "fremovexattr")
-_FROM_A_FOLDER = ("fchmodat", "fchmodat2", "futimesat", "utimensat")
-_WITH_FLAGS = ("fchmodat2", "utimensat")
-_OF_THE_LINK = ("lsetxattr", "lremovexattr")
-_NO_FOLLOW = 0x100
-_EMPTY_PATH = 0x1000
-_LARGEST_VALUE = 65536
+# How the calls name their file. Those in neither of the first two lists start with a path.
+_CALLS_WITH_FILE_FD = ("fchmod", "fsetxattr", "fremovexattr")
+_CALLS_WITH_FOLDER_FD = ("fchmodat", "fchmodat2", "futimesat", "utimensat")
+_CALLS_WITH_FLAGS = ("fchmodat2", "utimensat")
+_CALLS_ON_THE_LINK = ("lsetxattr", "lremovexattr")
+
+_AT_SYMLINK_NOFOLLOW = 0x100
+_AT_EMPTY_PATH = 0x1000
+_MODE_BITS = 0o7777
+_MAX_XATTR_BYTES = 65536
+# The times of last access and last change: in whole seconds, or each followed by a fraction of a second.
+_TWO_WHOLE_TIMES = struct.Struct("2q")
+_TWO_PRECISE_TIMES = struct.Struct("4q")
+_MICROSECONDS_PER_SECOND = 1_000_000
+_NANOSECONDS_PER_MICROSECOND = 1000
 
 
-class Attributes:
-    def __init__(self, folders: Folders) -> None:
+class FileAttributeHandler:
+    """Changes the attributes of a command's own files on its behalf, and refuses for any other file."""
+
+    def __init__(self, folders: WritableFolders) -> None:
         self._folders = folders
 
-    def set_mode(self, request: Request) -> int:
-        file, (mode, *_) = self._own_file(request)
-        os.chmod(file, mode & 0o7777)
+    def set_mode(self, request: SyscallRequest) -> int:
+        path, arguments = self._checked_target(request)
+        os.chmod(path, arguments[0] & _MODE_BITS)
         return 0
 
-    def set_times(self, request: Request) -> int:
-        file, (address, *_) = self._own_file(request)
-        times = _as_timespecs(request, address) if address else None
-        return checked(libc.utimensat(CURRENT_FOLDER, file.encode(), times, 0))
+    def set_times(self, request: SyscallRequest) -> int:
+        path, arguments = self._checked_target(request)
+        times_address = arguments[0]
+        times = _read_times(request, times_address) if times_address else None
+        return check_result(libc.utimensat(AT_FDCWD, path.encode(), times, 0))
 
-    def set_extended(self, request: Request) -> int:
-        file, (name, value, size, flags, *_) = self._own_file(request)
-        if size > _LARGEST_VALUE:
-            raise refusal(errno.E2BIG)
-        os.setxattr(file, request.text(name), request.read(value, size), as_int(flags))
+    def set_xattr(self, request: SyscallRequest) -> int:
+        path, arguments = self._checked_target(request)
+        name_address, value_address, size, flags = arguments[:4]
+        if size > _MAX_XATTR_BYTES:
+            raise os_error(errno.E2BIG)
+        name = request.read_string(name_address)
+        value = request.read_bytes(value_address, size)
+        os.setxattr(path, name, value, as_c_int(flags))
         return 0
 
-    def remove_extended(self, request: Request) -> int:
-        file, (name, *_) = self._own_file(request)
-        os.removexattr(file, request.text(name))
+    def remove_xattr(self, request: SyscallRequest) -> int:
+        path, arguments = self._checked_target(request)
+        os.removexattr(path, request.read_string(arguments[0]))
         return 0
 
-    def _own_file(self, request: Request) -> tuple[str, tuple[int, ...]]:
-        """A path of ours to the file that the call names, and the call's other arguments."""
-        descriptor, rest = _named_by(request)
-        request.confirm()
-        in_memory = (
-            os.readlink(link_to(descriptor)).startswith("/memfd:") and not os.stat(descriptor).st_nlink
-        )
-        if not (in_memory or self._folders.contain_every_name(descriptor)):
-            raise refusal(errno.EPERM)
-        return link_to(descriptor), rest
+    def _checked_target(self, request: SyscallRequest) -> tuple[str, tuple[int, ...]]:
+        """Return a stable path to the file that the call names, and the call's remaining arguments.
+
+        Raises EPERM unless the file is the command's own.
+        """
+        descriptor, arguments = _open_target(request)
+        request.check_still_waiting()
+        if not (_is_in_memory(descriptor) or self._folders.contain_all_links(descriptor)):
+            raise os_error(errno.EPERM)
+        return fd_path(descriptor), arguments
 
 
-def _named_by(request: Request) -> tuple[int, tuple[int, ...]]:
-    call = request.call
+def _is_in_memory(descriptor: int) -> bool:
+    """Whether this is a memfd: a file that lives only in memory, and has no name in any folder."""
+    return os.readlink(fd_path(descriptor)).startswith("/memfd:") and not os.stat(descriptor).st_nlink
+
+
+def _open_target(request: SyscallRequest) -> tuple[int, tuple[int, ...]]:
+    """Open the file that the call names. Return our descriptor, and the call's remaining arguments."""
+    syscall = request.syscall
     arguments = request.arguments
-    if call in _BY_DESCRIPTOR:
-        return _open_file(request, arguments[0]), arguments[1:]
-    flags = as_int(arguments[3]) if call in _WITH_FLAGS else _NO_FOLLOW if call in _OF_THE_LINK else 0
-    if flags & ~(_NO_FOLLOW | _EMPTY_PATH):
-        raise refusal(errno.EINVAL)
-    if call not in _FROM_A_FOLDER:
-        arguments = (CURRENT_FOLDER, *arguments)
-    folder = arguments[0]
-    address = arguments[1]
-    rest = arguments[2:]
-    if not address and call in TIME_CALLS:  # as futimens asks
-        return _open_file(request, folder), rest
-    if not (path := request.text(address)) and not flags & _EMPTY_PATH:
-        raise refusal(errno.ENOENT)
-    return request.find(folder, path, follow=not flags & _NO_FOLLOW), rest
+    if syscall in _CALLS_WITH_FILE_FD:
+        return _open_caller_fd(request, arguments[0]), arguments[1:]
+
+    flags = _lookup_flags(request)
+    if flags & ~(_AT_SYMLINK_NOFOLLOW | _AT_EMPTY_PATH):
+        raise os_error(errno.EINVAL)
+    if syscall not in _CALLS_WITH_FOLDER_FD:
+        arguments = (AT_FDCWD, *arguments)
+    folder_fd, path_address = arguments[:2]
+    remaining = arguments[2:]
+    if not path_address and syscall in TIME_CALLS:  # this is how futimens names an open file
+        return _open_caller_fd(request, folder_fd), remaining
+
+    path = request.read_string(path_address)
+    if not path and not flags & _AT_EMPTY_PATH:
+        raise os_error(errno.ENOENT)
+    follow_links = not flags & _AT_SYMLINK_NOFOLLOW
+    return request.open_path(folder_fd, path, follow_links=follow_links), remaining
 
 
-def _open_file(request: Request, descriptor: int) -> int:
-    if as_int(descriptor) < 0 or not os.path.lexists(request.link_to(descriptor)):
-        raise refusal(errno.EBADF)
-    return request.find(descriptor, "")
+def _lookup_flags(request: SyscallRequest) -> int:
+    """The flags that say how the call's path is to be looked up."""
+    if request.syscall in _CALLS_WITH_FLAGS:
+        return as_c_int(request.arguments[3])
+    if request.syscall in _CALLS_ON_THE_LINK:
+        return _AT_SYMLINK_NOFOLLOW
+    return 0
 
 
-def _as_timespecs(request: Request, address: int) -> bytes:
-    if request.call == "utimensat":
-        return request.read(address, 32)
-    if request.call == "utime":
-        accessed, modified = struct.unpack("2q", request.read(address, 16))
-        return struct.pack("4q", accessed, 0, modified, 0)
-    times = list(struct.unpack("4q", request.read(address, 32)))
-    for microseconds in (1, 3):
-        if not 0 <= times[microseconds] < 1_000_000:
-            raise refusal(errno.EINVAL)
-        times[microseconds] *= 1000
-    return struct.pack("4q", *times)
+def _open_caller_fd(request: SyscallRequest, descriptor: int) -> int:
+    if as_c_int(descriptor) < 0 or not os.path.lexists(request.caller_fd_path(descriptor)):
+        raise os_error(errno.EBADF)
+    return request.open_path(descriptor, "")
+
+
+def _read_times(request: SyscallRequest, address: int) -> bytes:
+    """Read a call's two times, and convert them to the seconds and nanoseconds that utimensat takes."""
+    if request.syscall == "utimensat":
+        return request.read_bytes(address, _TWO_PRECISE_TIMES.size)
+    if request.syscall == "utime":
+        accessed, modified = _TWO_WHOLE_TIMES.unpack(request.read_bytes(address, _TWO_WHOLE_TIMES.size))
+        return _TWO_PRECISE_TIMES.pack(accessed, 0, modified, 0)
+    packed = request.read_bytes(address, _TWO_PRECISE_TIMES.size)
+    accessed, accessed_micros, modified, modified_micros = _TWO_PRECISE_TIMES.unpack(packed)
+    return _TWO_PRECISE_TIMES.pack(
+        accessed, _to_nanoseconds(accessed_micros), modified, _to_nanoseconds(modified_micros)
+    )
+
+
+def _to_nanoseconds(microseconds: int) -> int:
+    if not 0 <= microseconds < _MICROSECONDS_PER_SECOND:
+        raise os_error(errno.EINVAL)
+    return microseconds * _NANOSECONDS_PER_MICROSECOND

@@ -1,14 +1,16 @@
-"""Calling the kernel where Python has no function for it."""
+"""Calling the kernel through the C library, where Python has no function for it."""
 
 import ctypes
 import os
 import struct
 
 _CAPABILITY_VERSION = 0x20080522
+_NO_CAPABILITIES = bytes(24)
+# For each machine: its column in the table below, and the number by which seccomp knows its architecture.
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
-# Each system call's number on (x86_64, aarch64).
+# Each system call's number on (x86_64, aarch64). None means that the machine lacks the call.
 # fmt: off
-_NUMBERS: dict[str, tuple[int, int | None]] = {
+_SYSCALL_NUMBERS: dict[str, tuple[int, int | None]] = {
     "open": (2, None), "creat": (85, None), "openat": (257, 56), "openat2": (437, 437),
     "mkdir": (83, None), "mkdirat": (258, 34), "mknod": (133, None), "mknodat": (259, 33),
     "link": (86, None), "linkat": (265, 37), "symlink": (88, None), "symlinkat": (266, 36),
@@ -33,26 +35,44 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
 libc = ctypes.CDLL(None, use_errno=True)
 
 
-def checked(result: int, action: str = "") -> int:
+def check_result(result: int, action: str = "") -> int:
+    """Return a C function's result, or raise its errno if the result is negative."""
     if result < 0:
-        number = ctypes.get_errno()
-        raise OSError(number, f"{action}: {os.strerror(number)}")
+        code = ctypes.get_errno()
+        raise OSError(code, f"{action}: {os.strerror(code)}")
     return result
 
 
-def refusal(number: int) -> OSError:
-    return OSError(number, os.strerror(number))
+def os_error(code: int) -> OSError:
+    """Make the exception for an errno. A handler raises it to fail a system call with that errno."""
+    return OSError(code, os.strerror(code))
 
 
-def system_calls() -> tuple[int, dict[str, int]]:
-    """This machine's architecture as seccomp names it, and the numbers of the calls that it has."""
-    if (machine := os.uname().machine) not in _MACHINES:
-        raise OSError(f"there is no system-call filter for {machine}")
-    column, architecture = _MACHINES[machine]
-    return architecture, {name: n for name, both in _NUMBERS.items() if (n := both[column]) is not None}
+def seccomp_architecture() -> int:
+    """The number by which seccomp knows this machine's architecture."""
+    _, architecture = _this_machine()
+    return architecture
+
+
+def syscall_numbers() -> dict[str, int]:
+    """The number of each system call that we filter or make on this machine, by name."""
+    column, _ = _this_machine()
+    numbers = {}
+    for name, row in _SYSCALL_NUMBERS.items():
+        number = row[column]
+        if number is not None:
+            numbers[name] = number
+    return numbers
 
 
 def drop_capabilities() -> None:
-    """Those of this thread, and of the threads that it starts."""
+    """Give up all of root's special rights, for this thread and the threads that it starts."""
     header = ctypes.create_string_buffer(struct.pack("Ii", _CAPABILITY_VERSION, 0))
-    checked(libc.capset(header, bytes(24)), "capset")
+    check_result(libc.capset(header, _NO_CAPABILITIES), "capset")
+
+
+def _this_machine() -> tuple[int, int]:
+    machine = os.uname().machine
+    if machine not in _MACHINES:
+        raise OSError(f"there is no system-call filter for {machine}")
+    return _MACHINES[machine]

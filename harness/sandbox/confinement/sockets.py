@@ -1,7 +1,8 @@
-"""Unix sockets in a job's own folders, which multiprocessing's managers and fork server need.
+"""Handlers that allow Unix sockets in a command's writable folders, and nowhere else.
 
-The warden binds or connects a socket of its own, and puts it in the place of the caller's. Each call needs
-a thread of its own: binding confines that thread for good, and connecting waits for the job's server.
+multiprocessing's managers and fork server need such sockets. The supervisor binds or connects a socket of
+its own, and puts it in the place of the caller's. Each call needs its own thread: binding confines that
+thread for good, and connecting waits for the command's server.
 """
 
 from __future__ import annotations
@@ -11,11 +12,10 @@ import os
 import sys
 from _thread import allocate_lock
 
-from . import landlock
-from .folders import Folders, link_to
-from .kernel import refusal
-from .notes import Notes
-from .request import CURRENT_FOLDER, Request, as_int, field_in
+from . import denials, landlock
+from .folders import WritableFolders, fd_path
+from .kernel import os_error
+from .syscall_request import AT_FDCWD, SyscallRequest, as_c_int, read_proc_field
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,67 +24,82 @@ else:
     import _socket as socket
 
 SOCKET_CALLS = ("bind", "connect")
-_LONGEST_ADDRESS = 110
+# An address is the number of its family, and then a path.
+_FAMILY_BYTES = 2
+_MAX_ADDRESS_BYTES = 110
 
 
-class Sockets:
-    def __init__(self, folders: Folders, notes: Notes) -> None:
+class UnixSocketHandler:
+    """Binds and connects Unix sockets on a command's behalf."""
+
+    def __init__(self, folders: WritableFolders, denial_log: denials.DenialLog) -> None:
         self._folders = folders
-        self._notes = notes
-        self._changing_folder = allocate_lock()
+        self._denial_log = denial_log
+        self._working_folder_lock = allocate_lock()  # all our threads share one working folder
 
-    def bind(self, request: Request) -> int:
-        path, flags = _path_and_flags(request)
+    def bind(self, request: SyscallRequest) -> int:
+        path, flags = _read_path_and_flags(request)
         try:
-            if not path:  # an abstract name, which the whole machine would see
-                raise refusal(errno.EACCES)
-            ours = _new_socket(request, flags)
-            self._bind_confined(ours, request.find(CURRENT_FOLDER, ""), path)
+            if not path:  # an abstract address, which is in no folder and which the whole machine would see
+                raise os_error(errno.EACCES)
+            socket_fd = _new_socket(request, flags)
+            working_folder_fd = request.open_path(AT_FDCWD, "")
+            self._bind_under_landlock(socket_fd, working_folder_fd, path)
         except PermissionError:
-            self._notes.add("socket", path or "an abstract address")
+            self._denial_log.record(denials.UNIX_SOCKET, path or "an abstract address")
             raise
-        request.give(ours, flags, as_int(request.arguments[0]))
+        request.install_descriptor(socket_fd, flags, replacing=as_c_int(request.arguments[0]))
         return 0
 
-    def connect(self, request: Request) -> int:
-        path, flags = _path_and_flags(request)
-        if not path or not self._folders.contain(found := request.find(CURRENT_FOLDER, path)):
-            raise refusal(errno.EACCES)
-        ours = socket.socket(fileno=os.dup(_new_socket(request, flags)))
+    def connect(self, request: SyscallRequest) -> int:
+        path, flags = _read_path_and_flags(request)
+        if not path:
+            raise os_error(errno.EACCES)
+        target_fd = request.open_path(AT_FDCWD, path)
+        if not self._folders.contain(target_fd):
+            raise os_error(errno.EACCES)
+        client = socket.socket(fileno=os.dup(_new_socket(request, flags)))
         try:
-            ours.connect(link_to(found))
-            request.give(ours.fileno(), flags, as_int(request.arguments[0]))
+            client.connect(fd_path(target_fd))
+            request.install_descriptor(client.fileno(), flags, replacing=as_c_int(request.arguments[0]))
         finally:
-            ours.close()
+            client.close()
         return 0
 
-    def _bind_confined(self, descriptor: int, folder: int, path: str) -> None:
-        """A socket keeps the path that it was bound by, so we use the caller's, and Landlock judges it."""
-        landlock.restrict([], self._folders.links, [], "none")
-        ours = socket.socket(fileno=os.dup(descriptor))
+    def _bind_under_landlock(self, socket_fd: int, working_folder_fd: int, path: str) -> None:
+        """Confine this thread to the writable folders, and then bind the socket to the caller's path.
+
+        A socket keeps the path by which it was bound. So we must use the caller's, and let Landlock check it.
+        """
+        landlock.restrict(readable=[], writable=self._folders.stable_paths, listable=[], network="none")
+        server = socket.socket(fileno=os.dup(socket_fd))
         try:
-            with self._changing_folder:
-                os.fchdir(folder)
-                ours.bind(path)
+            with self._working_folder_lock:
+                os.fchdir(working_folder_fd)
+                server.bind(path)
         finally:
-            ours.close()
+            server.close()
 
 
-def _path_and_flags(request: Request) -> tuple[str, int]:
-    descriptor, address, size = request.arguments[:3]
-    if not 2 <= as_int(size) <= _LONGEST_ADDRESS:
-        raise refusal(errno.EINVAL)
-    given = request.read(address, as_int(size))
-    if int.from_bytes(given[:2], sys.byteorder) != socket.AF_UNIX:
-        raise refusal(errno.EAFNOSUPPORT)
-    if not os.readlink(request.link_to(descriptor)).startswith("socket:"):
-        raise refusal(errno.ENOTSOCK)
-    flags = int(field_in(f"/proc/{request.thread}/fdinfo/{as_int(descriptor)}", "flags"), 8)
-    request.confirm()
-    return os.fsdecode(given[2:].partition(b"\0")[0]), flags
+def _read_path_and_flags(request: SyscallRequest) -> tuple[str, int]:
+    """Return the path in the call's address, and the flags of the caller's socket, such as O_NONBLOCK."""
+    caller_fd = as_c_int(request.arguments[0])
+    size = as_c_int(request.arguments[2])
+    if not _FAMILY_BYTES <= size <= _MAX_ADDRESS_BYTES:
+        raise os_error(errno.EINVAL)
+    address = request.read_bytes(request.arguments[1], size)
+    if int.from_bytes(address[:_FAMILY_BYTES], sys.byteorder) != socket.AF_UNIX:
+        raise os_error(errno.EAFNOSUPPORT)
+    if not os.readlink(request.caller_fd_path(caller_fd)).startswith("socket:"):
+        raise os_error(errno.ENOTSOCK)
+    flags = int(read_proc_field(f"/proc/{request.thread_id}/fdinfo/{caller_fd}", "flags"), base=8)
+    request.check_still_waiting()
+    path, _, _ = address[_FAMILY_BYTES:].partition(b"\0")
+    return os.fsdecode(path), flags
 
 
-def _new_socket(request: Request, flags: int) -> int:
-    descriptor = request.hold(socket.socket(socket.AF_UNIX).detach())
+def _new_socket(request: SyscallRequest, flags: int) -> int:
+    """Make a Unix socket that blocks if the caller's does. It is closed once the call is answered."""
+    descriptor = request.close_after_response(socket.socket(socket.AF_UNIX).detach())
     os.set_blocking(descriptor, not flags & os.O_NONBLOCK)
     return descriptor
