@@ -1,1 +1,11 @@
-"""Copies of the user's files: what goes into one, how a command runs in it, and how changes come back."""
+"""Working on the user's files: reading them safely, running commands in a copy, and bringing changes back.
+
+| Stage | Modules |
+|---|---|
+| Find the files, and what git ignores | `listing`, `size_limit`, `git` |
+| Read them, leaving secrets out | `snapshot`, `secret_filter`, `secret_files`, `patterns` |
+| Decide what a command may use of this machine | `host`, `toolchain`, `python_imports` |
+| Run a command in a throwaway copy | `copy`, `redaction` |
+| Read an agent's changes, and apply them | `changes`, `write_back` |
+| Let an agent work in the user's own folder | `in_place`, `git_guard`, `folder_state` |
+"""

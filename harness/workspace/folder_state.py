@@ -1,39 +1,55 @@
-"""What is in a folder of the user's, and what has changed there."""
+"""Detecting which files have changed in a folder of the user's, without reading them."""
 
 import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-_INSTALLED = ("node_modules", "site-packages", "__pycache__")
-_RUN_BY_GIT = ("config", "hooks")
+_INSTALLED_FOLDERS = ("node_modules", "site-packages", "__pycache__")
+# The parts of a `.git` that can make git run a command.
+_WATCHED_IN_GIT = ("config", "hooks")
 
 
-def paths_in(folder: Path) -> Iterator[Path]:
-    """Without installed packages, and of a repository's history only what can make git run a command."""
+def walk_paths(folder: Path) -> Iterator[Path]:
+    """Yield the files and folders under `folder`, less installed packages and most of each `.git`."""
     for parent, folders, files in os.walk(folder):
         if os.path.basename(parent) == ".git":
-            folders[:], files = ([n for n in names if n in _RUN_BY_GIT] for names in (folders, files))
-        folders[:] = [name for name in folders if name not in _INSTALLED]
-        yield from (Path(parent, name) for name in (*folders, *files))
+            folders[:] = [name for name in folders if name in _WATCHED_IN_GIT]
+            files = [name for name in files if name in _WATCHED_IN_GIT]
+        folders[:] = [name for name in folders if name not in _INSTALLED_FOLDERS]
+        for name in (*folders, *files):
+            yield Path(parent, name)
+
+
+class _FileVersion(NamedTuple):
+    ctime_ns: int
+    """The kernel sets this at every change, and no program can set it back."""
+    size: int
 
 
 class FolderState:
+    """The state of a folder's files when this was created, to compare with their state later."""
+
     def __init__(self, folder: Path, private: Path) -> None:
-        """`private` is ours, and changes all the time."""
+        """`private` is a folder of the harness's own. It changes all the time, so it is not compared."""
         self._folder = folder
         self._private = private
-        self._before = self._stamps()
+        self._initial_versions = self._read_versions()
 
     def changed(self) -> list[str]:
-        """Files made, changed or deleted since it began."""
-        return sorted({name for name, _ in self._before.items() ^ self._stamps().items()})
+        """The relative paths of the files that have been created, changed or deleted since then."""
+        differences = self._initial_versions.items() ^ self._read_versions().items()
+        return sorted({name for name, _ in differences})
 
-    def _stamps(self) -> dict[str, tuple[int, int]]:
-        stamps = {}
-        for path in paths_in(self._folder):
+    def _read_versions(self) -> dict[str, _FileVersion]:
+        versions = {}
+        for path in walk_paths(self._folder):
+            if path.is_relative_to(self._private):
+                continue
             with suppress(OSError):
-                if not path.is_relative_to(self._private) and (path.is_symlink() or not path.is_dir()):
+                if path.is_symlink() or not path.is_dir():
                     status = path.lstat()
-                    stamps[str(path.relative_to(self._folder))] = (status.st_ctime_ns, status.st_size)
-        return stamps
+                    name = str(path.relative_to(self._folder))
+                    versions[name] = _FileVersion(status.st_ctime_ns, status.st_size)
+        return versions

@@ -1,4 +1,4 @@
-"""Questions put to git about the user's folders. It is never asked to write there."""
+"""Read-only git queries about the user's folders."""
 
 import os
 import subprocess
@@ -7,8 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from harness.errors import ConfigError
-from harness.text import one_line
+from harness.text import clean_text, one_line
 
+# With these, a query neither writes the index nor starts the file monitor that a repository names.
+_GIT_COMMAND = ("git", "--no-optional-locks", "-c", "core.fsmonitor=false")
 _LIST_IGNORED = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 
 
@@ -19,47 +21,47 @@ class Git:
     folder: Path
 
     def output(self, *arguments: str, check: bool = True) -> bytes:
-        """What it prints. With `check`, a failure is an error."""
+        """Run git and return its stdout. With `check`, a failure raises ConfigError."""
         try:
-            done = subprocess.run(
-                ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments],
-                cwd=self.folder,
-                capture_output=True,
-                stdin=subprocess.DEVNULL,
+            process = subprocess.run(
+                [*_GIT_COMMAND, *arguments], cwd=self.folder, capture_output=True, stdin=subprocess.DEVNULL
             )
         except OSError as error:
             raise ConfigError(f"git cannot be run in {self.folder}: {error.strerror}") from error
-        if check and done.returncode:
-            said = one_line(done.stderr.decode(errors="replace")) or "it found nothing"
-            raise ConfigError(f"git {arguments[0]}, in {self.folder}: {said}")
-        return done.stdout
+        if check and process.returncode != 0:
+            reason = one_line(clean_text(process.stderr)) or "it found nothing"
+            raise ConfigError(f"git {arguments[0]}, in {self.folder}: {reason}")
+        return process.stdout
 
     def line(self, *arguments: str, check: bool = True) -> str:
+        """Run a git command that prints one line, and return that line."""
         return os.fsdecode(self.output(*arguments, check=check).rstrip(b"\n"))
 
     def names(self, *arguments: str) -> list[str]:
-        """The output of a command that was given `-z`."""
+        """Run a git command that has `-z` among its arguments, and return the entries that it prints."""
         return [os.fsdecode(name) for name in self.output(*arguments).split(b"\0") if name]
 
 
 def ignored_by_repository(folder: Path) -> set[str] | None:
     """The files and whole folders under `folder` that its repository ignores.
 
-    None if it is in no repository that git will read, or if it is itself ignored, since then those rules
-    say nothing about which of its files matter.
+    Returns None if the folder is in no repository that git will read. It does so too if the folder is
+    itself ignored, since then those rules say nothing about which of its files matter.
     """
-    if not any(os.path.lexists(place / ".git") for place in (folder, *folder.parents)):
+    if not any(os.path.lexists(ancestor / ".git") for ancestor in (folder, *folder.parents)):
         return None
     try:
         names = Git(folder).names(*_LIST_IGNORED)
     except ConfigError:
         return None
-    return None if "./" in names else {name.rstrip("/") for name in names}
+    if "./" in names:
+        return None
+    return {name.rstrip("/") for name in names}
 
 
-def ignored_by_own_rules(folder: Path) -> set[str]:
-    """The files and whole folders that the `.gitignore` files under `folder` name, with no repository."""
-    with TemporaryDirectory() as empty:
-        Git(Path(empty)).output("init", "--quiet", "--bare", "--template=")
-        names = Git(folder).names(f"--git-dir={empty}", "--work-tree=.", *_LIST_IGNORED)
+def ignored_by_gitignore_files(folder: Path) -> set[str]:
+    """The files and whole folders that the `.gitignore` files under `folder` name. It needs no repository."""
+    with TemporaryDirectory() as empty_repository:
+        Git(Path(empty_repository)).output("init", "--quiet", "--bare", "--template=")
+        names = Git(folder).names(f"--git-dir={empty_repository}", "--work-tree=.", *_LIST_IGNORED)
     return {name.rstrip("/") for name in names}

@@ -1,117 +1,112 @@
-"""A folder of the user's that an agent works in: what it must not read there, and what it must not write."""
+"""Finding what an agent must not read or write when it works in a folder of the user's, and not in a copy."""
 
 import os
-import re
 import sys
-from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Self
 
 from harness.sandbox.scratch import scratch_root
 from harness.workspace.copy import Copy
-from harness.workspace.folder_state import paths_in
-from harness.workspace.git import Git
+from harness.workspace.folder_state import walk_paths
+from harness.workspace.git_guard import (
+    disarm_new_git_entries,
+    find_secrets_in_git,
+    git_data_paths,
+    git_entries,
+)
 from harness.workspace.host import SandboxHost
-from harness.workspace.listing import Listing, SizeLimit, is_litter, list_folder
-from harness.workspace.snapshot import SecretFilter, read_repository
-from harness.workspace.toolchain import outermost, repository_toolchain
+from harness.workspace.listing import Listing, is_litter, list_folder
+from harness.workspace.patterns import outermost
+from harness.workspace.secret_filter import SecretFilter
+from harness.workspace.size_limit import SizeLimit
+from harness.workspace.snapshot import read_repository
+from harness.workspace.toolchain import repository_toolchain
 
-_LIMIT = SizeLimit(500_000, sys.maxsize, "Run the command in a smaller folder")
-_LOGIN_IN_GIT_CONFIG = re.compile(rb"(?i)https?://[^/\s]+@|extraheader|password")
-_LIST_PAST_FILES = ("log", "--all", "--max-count=5000", "--no-renames", "--name-only", "--format=", "-z")
-_DISARMED_GIT = ".git-made-by-agent"
+__all__ = ["UserFolder", "disarm_new_git_entries", "git_entries"]
+
+_FOLDER_LIMIT = SizeLimit(files=500_000, bytes=sys.maxsize, advice="Run the command in a smaller folder")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class UserFolder:
-    """A folder, with the parts of it that need guarding."""
+    """A folder of the user's, with the parts of it that the sandbox must hide or keep read-only."""
 
     listing: Listing
     left_out: dict[str, str]
     """Its secret files, each with the reason."""
     masked: list[Path]
-    """Those, and what is private or ignored."""
+    """The paths to hide: the secret files, and all that is private or that git ignores."""
     histories: list[Path]
-    """Each `.git`, and what it leads to. A hook there would run outside the sandbox."""
+    """The paths to keep read-only: each `.git`, and what it leads to. A hook there would run unconfined."""
 
     @classmethod
     def examine(cls, folder: Path, host: SandboxHost, also_masked: list[Path]) -> Self:
+        """Scan a folder for what needs guarding. Raises ConfigError if it has too many files."""
         private = [*host.private, scratch_root(), *also_masked]
-        if (home := Path.home().resolve()).is_relative_to(folder):
+        home = Path.home().resolve()
+        if home.is_relative_to(folder):
             private += home.glob(".*")  # logins, and shell profiles with keys in them
-        listing = list_folder(folder, _LIMIT, private)
-        _LIMIT.check(folder, listing.files)
-        reasons = {name: host.secrets.reason_on_disk(folder, name) for name in listing.files}
-        in_caches = (
-            str(path.relative_to(folder)) for name in listing.caches for path in paths_in(folder / name)
+        listing = list_folder(folder, _FOLDER_LIMIT, left_out=private)
+        _FOLDER_LIMIT.check(folder, listing.files)
+
+        left_out = _find_secret_files(listing, host.secrets)
+        left_out.update(find_secrets_in_git(listing, left_out, host.secrets))
+        git_paths = [path for name in listing.repositories for path in git_data_paths(folder / name)]
+        hidden_names = [*left_out, *_ignored_except_packages(listing)]
+        masked = private + [folder / name for name in hidden_names]
+        return cls(
+            listing=listing,
+            left_out=left_out,
+            masked=outermost(_real_paths_inside(folder, masked)),
+            histories=_real_paths_inside(folder, git_paths),
         )
-        reasons |= {name: host.secrets.reason(name, b"") for name in (*listing.ignored_files, *in_caches)}
-        left_out = {name: reason for name, reason in reasons.items() if reason}
-        left_out |= _secrets_in_history(listing, left_out, host.secrets)
-        histories = [path for name in listing.repositories for path in _history_of(folder / name)]
-        masked = [*private, *(folder / name for name in (*left_out, *_without_packages(listing)))]
-        return cls(listing, left_out, outermost(_inside(folder, masked)), _inside(folder, histories))
 
     def as_copy(self, host: SandboxHost) -> Copy:
-        """For when the sandbox cannot guard the folder itself."""
+        """Make a copy for the agent to work in, for when the sandbox cannot guard the folder itself."""
         folder = self.listing.folder
         snapshot = read_repository(self.listing, host.secrets, with_ignored=False)
-        tools = repository_toolchain(self.listing, [], host)
-        in_place = [*snapshot.in_place, *(os.path.join(name, ".git") for name in self.listing.repositories)]
-        links = {name: folder / name for name in in_place if folder / name not in self.masked}
-
-        def may_create(name: str) -> bool:
-            return not any(part.lower() == ".git" or is_litter(part) for part in PurePosixPath(name).parts)
-
-        readable = [*tools.readable, *links.values()]
-        tools = replace(tools, readable=readable, links={**tools.links, **links})
-        return Copy(snapshot.files, tools, may_create)
+        toolchain = repository_toolchain(self.listing, [], host)
+        git_names = [os.path.join(repository, ".git") for repository in self.listing.repositories]
+        linked_names = [*snapshot.in_place, *git_names]
+        links = {name: folder / name for name in linked_names if folder / name not in self.masked}
+        toolchain = replace(
+            toolchain, readable=[*toolchain.readable, *links.values()], links={**toolchain.links, **links}
+        )
+        return Copy(files=snapshot.files, toolchain=toolchain, may_create=_may_create)
 
 
-def git_entries(folder: Path) -> dict[int, Path]:
-    """Each `.git` under `folder`, by its inode."""
-    return {path.lstat().st_ino: path for path in paths_in(folder) if path.name.lower() == ".git"}
+def _may_create(name: str) -> bool:
+    """Whether to keep a new file of an agent's. One in a `.git` or in a tool's cache is dropped."""
+    return not any(part.lower() == ".git" or is_litter(part) for part in PurePosixPath(name).parts)
 
 
-def disarm_new_git_entries(folder: Path, before: dict[int, Path]) -> None:
-    """Rename each `.git` that was not there before, since git would obey its hooks and settings."""
-    for inode, path in git_entries(folder).items():
-        if inode not in before:
-            path.rename(path.with_name(f"{_DISARMED_GIT}-{inode}"))
+def _find_secret_files(listing: Listing, secrets: SecretFilter) -> dict[str, str]:
+    """The reason for each secret file. Ignored files, and those in caches, are judged by name alone."""
+    folder = listing.folder
+    reasons = {name: secrets.reason_on_disk(folder, name) for name in listing.files}
+    for name in listing.ignored_files:
+        reasons[name] = secrets.reason(name, b"")
+    for cache in listing.caches:
+        for path in walk_paths(folder / cache):
+            name = str(path.relative_to(folder))
+            reasons[name] = secrets.reason(name, b"")
+    return {name: reason for name, reason in reasons.items() if reason}
 
 
-def _history_of(repository: Path) -> list[Path]:
-    named = Git(repository).line("rev-parse", "--git-common-dir", check=False)
-    return [repository / ".git", *([repository / named] if named else [])]
+def _ignored_except_packages(listing: Listing) -> list[str]:
+    """The ignored files and folders. A folder that holds installed packages is given file by file."""
+    package_parents = {str(parent) for name in listing.packages for parent in PurePosixPath(name).parents}
+    names: list[str] = []
+    for part, sizes in listing.ignored.items():
+        if part in package_parents:
+            names += sizes.keys()
+        else:
+            names.append(part)
+    return names
 
 
-def _without_packages(listing: Listing) -> list[str]:
-    """The ignored files and folders, but for the installed packages among them."""
-    holders = {str(parent) for name in listing.packages for parent in PurePosixPath(name).parents}
-    return [
-        name for part, files in listing.ignored.items() for name in (files if part in holders else [part])
-    ]
-
-
-def _secrets_in_history(listing: Listing, known: Collection[str], secrets: SecretFilter) -> dict[str, str]:
-    """The `.git` of a repository that has tracked a secret file, or a config that holds a login."""
-    found = {}
-    for name in listing.repositories:
-        git = Git(listing.folder / name)
-        history = os.path.join(name, ".git")
-        tracked = git.output("ls-files", "-z", check=False) + git.output(*_LIST_PAST_FILES, check=False)
-        for path in (os.path.join(name, os.fsdecode(path)) for path in set(tracked.split(b"\0")) if path):
-            is_gone = path not in listing.files
-            if path in known or (is_gone and secrets.reason(path, b"")):
-                found[history] = f"has {path} in its history"
-        with suppress(OSError):
-            if _LOGIN_IN_GIT_CONFIG.search((listing.folder / history / "config").read_bytes()):
-                found[f"{history}/config"] = "holds a login"
-    return found
-
-
-def _inside(folder: Path, paths: list[Path]) -> list[Path]:
-    real = dict.fromkeys(Path(os.path.realpath(path)) for path in paths)
-    return [path for path in real if folder in path.parents and path.exists()]
+def _real_paths_inside(folder: Path, paths: list[Path]) -> list[Path]:
+    """Resolve the links in `paths`, and keep those that exist inside `folder`, each once."""
+    real_paths = dict.fromkeys(Path(os.path.realpath(path)) for path in paths)
+    return [path for path in real_paths if folder in path.parents and path.exists()]

@@ -1,50 +1,29 @@
 """Walking a folder of the user's, to find its files, its installed packages and what git ignores."""
 
 import os
-from collections import Counter
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.errors import ConfigError
-from harness.workspace.git import ignored_by_own_rules, ignored_by_repository
+from harness.workspace.git import ignored_by_gitignore_files, ignored_by_repository
+from harness.workspace.size_limit import SizeLimit
+
+__all__ = ["Listing", "SizeLimit", "is_litter", "list_folder"]
 
 MAX_DEPTH = 100
-# A build folder of one of these kinds is made again when it is missing, and breaks when it is moved.
-_SIGNS_OF_A_CACHE = ("CACHEDIR.TAG", "CMakeCache.txt", "meson-private")
-_COUNTED_PAST_THE_LIMIT = 3  # times over, so that a refusal can name the largest folders
-_NAMED_FOLDERS = 3
-_NEVER_WANTED = ("__pycache__", ".DS_Store")
-
-
-@dataclass(frozen=True)
-class SizeLimit:
-    """The most that a folder may hold."""
-
-    files: int
-    bytes: int
-    advice: str
-
-    def check(self, folder: Path, sizes: Mapping[str, int]) -> None:
-        """Refuse these files if they are too many or too large, and name the largest folders."""
-        too_many = len(sizes) > self.files
-        if not too_many and sum(sizes.values()) <= self.bytes:
-            return
-        totals = Counter[str]()
-        for name, size in sizes.items():
-            top, slash, _ = name.partition("/")
-            totals["." if too_many and not slash else top + slash] += 1 if too_many else size
-        unit = "files" if too_many else "bytes"
-        largest = ", ".join(f"{top} ({total:,} {unit})" for top, total in totals.most_common(_NAMED_FOLDERS))
-        raise ConfigError(
-            f"{folder}: over the limit of {self.files:,} files or {self.bytes:,} bytes. "
-            f"The largest parts are {largest}. {self.advice}"
-        )
+# A build folder with one of these is made again when it is missing, and breaks when it is moved.
+_CACHE_MARKERS = ("CACHEDIR.TAG", "CMakeCache.txt", "meson-private")
+_VIRTUAL_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "bin")
+_PACKAGE_FOLDERS = ("venv", "node_modules")
+_ALWAYS_SKIPPED = ("__pycache__", ".DS_Store")
+# The walk goes on to this many times the limit on files, so that a refusal can name the largest folders.
+_OVERCOUNT_FACTOR = 3
 
 
 @dataclass
 class Listing:
-    """What a folder holds, by path, apart from caches and git's own files."""
+    """What a folder holds, by relative path, apart from git's own files. No content is read."""
 
     folder: Path
     files: dict[str, int] = field(default_factory=dict)
@@ -60,12 +39,13 @@ class Listing:
 
     @property
     def ignored_files(self) -> dict[str, int]:
-        return {name: size for part in self.ignored.values() for name, size in part.items()}
+        """The size of each file that git ignores."""
+        return {name: size for sizes in self.ignored.values() for name, size in sizes.items()}
 
 
 def is_litter(name: str) -> bool:
-    """Whether a file or folder of this name is one that tools leave behind."""
-    return name in _NEVER_WANTED or (name.startswith(".") and name.endswith("_cache"))
+    """Whether a file or folder of this name is one that tools leave behind, such as `.mypy_cache`."""
+    return name in _ALWAYS_SKIPPED or (name.startswith(".") and name.endswith("_cache"))
 
 
 def list_folder(
@@ -75,83 +55,129 @@ def list_folder(
     follow_links: bool = False,
     ignored: Collection[str] | None = None,
 ) -> Listing:
-    """List a folder, less `left_out`. `ignored`, if given, takes the place of git's own rules.
+    """List a folder, less the paths in `left_out`. `ignored`, if given, takes the place of git's rules.
 
-    The walk ends early once it is far past `limit`, and so does that of each ignored folder.
+    `limit` is not enforced here. But the walk ends early once it is far past that limit, and so does the
+    walk of each ignored folder.
     """
-    walk = _Walk(Listing(folder), limit.files * _COUNTED_PAST_THE_LIMIT, set(left_out), follow_links)
-    known = ignored_by_repository(folder) if ignored is None else set(ignored)
-    walk.ignored_names |= known or set()
-    walk.asks_git = ignored is None
+    ignored_names = ignored_by_repository(folder) if ignored is None else set(ignored)
+    walker = _FolderWalker(
+        listing=Listing(folder),
+        max_files=limit.files * _OVERCOUNT_FACTOR,
+        left_out=set(left_out),
+        follow_links=follow_links,
+        asks_git=ignored is None,
+        ignored_names=ignored_names or set(),
+    )
     try:
-        walk.visit("", [], walk.listing.files, has_rules=known is not None)
+        walker.visit("", _WalkState(sizes=walker.listing.files, has_ignore_rules=ignored_names is not None))
     except OSError as error:
         raise ConfigError(f"{error.filename}: {error.strerror}") from error
-    return walk.listing
+    return walker.listing
 
 
-@dataclass
-class _Walk:
+@dataclass(frozen=True, kw_only=True)
+class _WalkState:
+    """What a folder's entries inherit from the folders above them."""
+
+    sizes: dict[str, int]
+    """Where their sizes go: the listing's `files`, or one entry of its `ignored`."""
+    has_ignore_rules: bool
+    """Whether git has already been asked what is ignored here."""
+    is_ignored: bool = False
+    ancestors: tuple[Path, ...] = ()
+    """The real paths of the folders above, from the top down."""
+
+
+@dataclass(kw_only=True)
+class _FolderWalker:
+    """Fills in a listing, one folder at a time."""
+
     listing: Listing
-    most_files: int
+    max_files: int
     left_out: set[Path]
     follow_links: bool
-    asks_git: bool = True
-    ignored_names: set[str] = field(default_factory=set)
+    asks_git: bool
+    ignored_names: set[str]
 
-    def visit(self, prefix: str, above: list[Path], sizes: dict[str, int], has_rules: bool) -> None:
-        """Add the files under `prefix` to `sizes`. `above` are the real paths of the folders above it."""
+    def visit(self, prefix: str, state: _WalkState) -> None:
+        """Add one folder's contents. `prefix` is its relative path with a final slash, or "" for the top."""
         folder = self.listing.folder / prefix
-        if (real := folder.resolve()) in above:  # a link to a folder that holds it
+        real_folder = folder.resolve()
+        if real_folder in state.ancestors:  # a link to a folder that holds it
             return
-        if len(above) > MAX_DEPTH:
-            raise ConfigError(f"{above[0]}: its folders are nested over the limit of {MAX_DEPTH} deep")
-        with os.scandir(folder) as found:
-            entries = {entry.name: entry for entry in found}
-        if sizes is self.listing.files:
-            has_rules = self._learn_rules(prefix, entries, has_rules)
-        for last, entry in sorted(entries.items()):
-            if len(sizes) > self.most_files:
+        if len(state.ancestors) > MAX_DEPTH:
+            top = state.ancestors[0]
+            raise ConfigError(f"{top}: its folders are nested over the limit of {MAX_DEPTH} deep")
+        with os.scandir(folder) as scan:
+            entries = {entry.name: entry for entry in scan}
+        has_rules = state.has_ignore_rules
+        if not state.is_ignored:
+            has_rules = self._load_ignore_rules(prefix, entries, has_rules=has_rules)
+        state = replace(state, has_ignore_rules=has_rules, ancestors=(*state.ancestors, real_folder))
+        for basename, entry in sorted(entries.items()):
+            if len(state.sizes) > self.max_files:
                 return
-            path = Path(entry.path).resolve() if self.follow_links and entry.is_symlink() else real / last
-            is_skipped = is_litter(last) if self.follow_links else last in _NEVER_WANTED
-            if last != ".git" and not is_skipped and path not in self.left_out:
-                self._add(entry, prefix + last, [*above, real], sizes, has_rules)
+            if not self._should_skip(entry, real_folder):
+                self._add(entry, prefix + basename, state)
 
-    def _add(
-        self, entry: os.DirEntry[str], name: str, above: list[Path], sizes: dict[str, int], has_rules: bool
-    ) -> None:
-        is_newly_ignored = sizes is self.listing.files and name in self.ignored_names
+    def _should_skip(self, entry: os.DirEntry[str], real_folder: Path) -> bool:
+        is_followed = self.follow_links and entry.is_symlink()
+        path = Path(entry.path).resolve() if is_followed else real_folder / entry.name
+        is_unwanted = is_litter(entry.name) if self.follow_links else entry.name in _ALWAYS_SKIPPED
+        return entry.name == ".git" or is_unwanted or path in self.left_out
+
+    def _add(self, entry: os.DirEntry[str], name: str, state: _WalkState) -> None:
+        """Put one entry in the part of the listing where it belongs, and descend into an ordinary folder."""
+        starts_ignored_part = not state.is_ignored and name in self.ignored_names
         if os.path.isdir(entry):
-            is_ignored = is_newly_ignored or sizes is not self.listing.files
-            is_venv = entry.name == ".venv" or all(
-                os.path.lexists(f"{entry.path}/{s}") for s in ("pyvenv.cfg", "bin")
-            )
-            if is_venv or (is_ignored and entry.name in ("venv", "node_modules") and not self.follow_links):
+            is_ignored = starts_ignored_part or state.is_ignored
+            if self._holds_packages(entry, is_ignored=is_ignored):
                 self.listing.packages.append(name)
                 return
-            signs = (os.path.exists(f"{entry.path}/{sign}") for sign in _SIGNS_OF_A_CACHE)
-            if is_ignored and (is_litter(entry.name) or any(signs)):
+            if is_ignored and _is_cache(entry):
                 self.listing.caches.append(name)
                 return
-        if is_newly_ignored:
-            sizes = self.listing.ignored.setdefault(name, {})
+        if starts_ignored_part:
+            state = replace(state, is_ignored=True, sizes=self.listing.ignored.setdefault(name, {}))
         if entry.is_dir(follow_symlinks=self.follow_links):
             if os.access(entry, os.R_OK | os.X_OK) or self.follow_links:
-                self.visit(f"{name}/", above, sizes, has_rules)
+                self.visit(f"{name}/", state)
         elif os.path.isfile(entry) or (entry.is_symlink() and not self.follow_links):
-            sizes[name] = entry.stat(follow_symlinks=self.follow_links).st_size
+            state.sizes[name] = entry.stat(follow_symlinks=self.follow_links).st_size
 
-    def _learn_rules(self, prefix: str, names: Collection[str], has_rules: bool) -> bool:
-        """Note what a repository or a `.gitignore` that starts here ignores. Gives whether rules apply."""
+    def _holds_packages(self, folder: os.DirEntry[str], *, is_ignored: bool) -> bool:
+        if _is_virtual_environment(folder):
+            return True
+        return is_ignored and folder.name in _PACKAGE_FOLDERS and not self.follow_links
+
+    def _load_ignore_rules(self, prefix: str, basenames: Collection[str], *, has_rules: bool) -> bool:
+        """Note what a repository or a `.gitignore` that starts in this folder ignores.
+
+        Returns whether the folder's contents are now covered by some rules.
+        """
         folder = self.listing.folder / prefix
-        found = None
-        if ".git" in names:
+        ignored_here = None
+        if ".git" in basenames:
             self.listing.repositories.append(prefix.rstrip("/"))
             if prefix and self.asks_git:
-                found = ignored_by_repository(folder)
-                has_rules = False
-        if found is None and not has_rules and ".gitignore" in names and self.asks_git:
-            found = ignored_by_own_rules(folder)
-        self.ignored_names |= {prefix + name for name in found or ()}
-        return has_rules or found is not None
+                ignored_here = ignored_by_repository(folder)
+                has_rules = False  # the outer rules stop at a nested repository
+        if ignored_here is None and not has_rules and ".gitignore" in basenames and self.asks_git:
+            ignored_here = ignored_by_gitignore_files(folder)
+        if ignored_here is None:
+            return has_rules
+        self.ignored_names.update(prefix + name for name in ignored_here)
+        return True
+
+
+def _is_virtual_environment(folder: os.DirEntry[str]) -> bool:
+    if folder.name == ".venv":
+        return True
+    return all(os.path.lexists(f"{folder.path}/{marker}") for marker in _VIRTUAL_ENVIRONMENT_MARKERS)
+
+
+def _is_cache(folder: os.DirEntry[str]) -> bool:
+    if is_litter(folder.name):
+        return True
+    return any(os.path.exists(f"{folder.path}/{marker}") for marker in _CACHE_MARKERS)

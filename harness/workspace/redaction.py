@@ -1,18 +1,33 @@
-"""Keeping the lines of ignored files out of what a command printed, since that goes to the roles."""
+"""Removing the lines of git-ignored files from a command's output, since that output is shown to models."""
 
 from harness.files import Files
 
-_SHORTEST_LINE = 8
-_MARGIN = " \t>E|"  # what tracebacks and compilers put before a line that they quote
+_MIN_REDACTED_LENGTH = 8
+_QUOTE_MARGIN = " \t>E|"  # what tracebacks and compilers put before a line that they quote
+_PLACEHOLDER = "[a line of an ignored file]"
 
 
 def without_ignored_lines(output: str, ignored: Files) -> str:
-    """Blank each line that quotes an ignored file which the output names, as a traceback does."""
-    quoted = (file.text or "" for name, file in ignored.items() if name.rpartition("/")[2] in output)
-    private = {line.lstrip(_MARGIN).rstrip() for text in quoted for line in text.split("\n")}
+    """Replace each line of `output` that quotes an ignored file.
 
-    def shown(line: str) -> str:
-        bare = line.lstrip(_MARGIN).rstrip()
-        return "[a line of an ignored file]" if len(bare) >= _SHORTEST_LINE and bare in private else line
+    Only the files that the output names are looked at, as a traceback names the file that it quotes.
+    """
+    private_lines: set[str] = set()
+    for path, file in ignored.items():
+        _, _, basename = path.rpartition("/")
+        if basename in output:
+            private_lines.update(_strip_margin(line) for line in (file.text or "").split("\n"))
+    if not private_lines:
+        return output
+    return "\n".join(_redact(line, private_lines) for line in output.split("\n"))
 
-    return "\n".join(map(shown, output.split("\n"))) if private else output
+
+def _redact(line: str, private_lines: set[str]) -> str:
+    stripped = _strip_margin(line)
+    if len(stripped) >= _MIN_REDACTED_LENGTH and stripped in private_lines:
+        return _PLACEHOLDER
+    return line
+
+
+def _strip_margin(line: str) -> str:
+    return line.lstrip(_QUOTE_MARGIN).rstrip()

@@ -1,4 +1,4 @@
-"""The one rule for which files are secret. They reach no role, step or export."""
+"""The one rule for which files are secret, by name or by content. No role, step or export gets them."""
 
 import re
 from collections.abc import Mapping
@@ -7,37 +7,51 @@ from wcmatch import fnmatch
 
 from harness.keys import held_in
 
-_DATA = "json|yaml|yml|toml|ini|cfg|conf|xml|properties|csv|txt|db"
-_NAMES = fnmatch.compile(
-    [
-        *(".env", ".env[._-]*", "*.env", "env.@(local|dev|prod|production)", ".envrc", ".flaskenv"),
-        *(".dev.vars", ".Renviron", "*.secret", "*.secrets", "[._]netrc", ".authinfo", ".npmrc", ".pypirc"),
-        *(".pgpass", ".my.cnf", ".htpasswd", ".s3cfg", ".boto", ".git-credentials", ".dockercfg"),
-        *(".vault-token", ".terraformrc", ".*_history", "kubeconfig", "*.kubeconfig"),
-        *("id_@(rsa|dsa|ecdsa|ed25519)?([._-]*)", "*_@(rsa|ecdsa|ed25519)", "ssh_host_*_key"),
-        *("*.key", "*.pem", "*.p8", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.kdbx", "*.keytab"),
-        *("*.tfstate", "*.tfvars", "client_secret*.json", "service?([_-])account*.json", "kaggle.json"),
-        f"?(*[._-])@(credentials|secrets|secret|api?([_-])key?(s))?(.@({_DATA}))",
-        f"@(credentials|secrets).*.@({_DATA})",
-        "?(*[._-])@(token|password|passwords).txt",
-        "*@(api|openai|anthropic|openrouter|private|secret|access)[_-]key.txt",
-    ],
-    flags=fnmatch.DOTMATCH | fnmatch.IGNORECASE | fnmatch.EXTMATCH,
+_DATA_EXTENSIONS = "json|yaml|yml|toml|ini|cfg|conf|xml|properties|csv|txt|db"
+# These are extended globs: `@(a|b)` matches a or b, and `?(a)` matches a or nothing.
+# fmt: off
+_SECRET_NAME_PATTERNS = [
+    # Environment variables
+    ".env", ".env[._-]*", "*.env", "env.@(local|dev|prod|production)", ".envrc", ".flaskenv", ".dev.vars",
+    ".Renviron",
+    # Tools' logins, and shell histories
+    "[._]netrc", ".authinfo", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".htpasswd", ".s3cfg", ".boto",
+    ".git-credentials", ".dockercfg", ".vault-token", ".terraformrc", ".*_history", "kubeconfig",
+    "*.kubeconfig",
+    # Private keys and key stores
+    "id_@(rsa|dsa|ecdsa|ed25519)?([._-]*)", "*_@(rsa|ecdsa|ed25519)", "ssh_host_*_key",
+    "*.key", "*.pem", "*.p8", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.kdbx", "*.keytab",
+    # Cloud accounts
+    "*.tfstate", "*.tfvars", "client_secret*.json", "service?([_-])account*.json", "kaggle.json",
+    # Names that say so
+    "*.secret", "*.secrets",
+    f"?(*[._-])@(credentials|secrets|secret|api?([_-])key?(s))?(.@({_DATA_EXTENSIONS}))",
+    f"@(credentials|secrets).*.@({_DATA_EXTENSIONS})",
+    "?(*[._-])@(token|password|passwords).txt",
+    "*@(api|openai|anthropic|openrouter|private|secret|access)[_-]key.txt",
+]
+# A file whose name ends in one of these is never secret by its name.
+_HARMLESS_ENDINGS = (
+    ".example", ".sample", ".template", ".dist", ".pub", "Makefile", "Dockerfile", "README", "BUILD",
+    ".py", ".c", ".h", ".cpp", ".go", ".rs", ".java", ".js", ".ts", ".rb", ".md",
 )
-_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", ".secrets", ".password-store"}
-_PATHS = ("/.docker/config.json", "/gh/hosts.yml", "/.config/rclone/rclone.conf")
-_BACKUP = re.compile(r"(~|\.(bak|backup|old|orig|save|copy))+$")
-_NO_SECRET_SUFFIXES = (
-    *(".example", ".sample", ".template", ".dist", ".pub", "Makefile", "Dockerfile", "README", "BUILD"),
-    *(".py", ".c", ".h", ".cpp", ".go", ".rs", ".java", ".js", ".ts", ".rb", ".md"),
+# fmt: on
+_SECRET_NAMES = fnmatch.compile(
+    _SECRET_NAME_PATTERNS, flags=fnmatch.DOTMATCH | fnmatch.IGNORECASE | fnmatch.EXTMATCH
 )
-# Other files have these names too, such as an application's texts.
-_MAY_HOLD_A_LOGIN = ("auth.json", "token.json", ".yarnrc.yml", ".yarnrc")
+_SECRET_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", ".secrets", ".password-store"}
+_SECRET_PATH_ENDINGS = ("/.docker/config.json", "/gh/hosts.yml", "/.config/rclone/rclone.conf")
+# A name with no extension, or with that of a data file. Such a file is secret in a folder named `secrets`.
+_DATA_FILE_NAME = re.compile(rf"[^.]+(\.({_DATA_EXTENSIONS}))?")
+_BACKUP_SUFFIX = re.compile(r"(~|\.(bak|backup|old|orig|save|copy))+$")
+
+# Harmless files have these names too, such as an application's translations, so the content decides.
+_POSSIBLE_LOGIN_NAMES = ("auth.json", "token.json", ".yarnrc.yml", ".yarnrc")
 _LOGIN = re.compile(rb"(?i)(token|key|secret|auth|password|oauth)\"?\s*[:=]?\s*\"?[\w.+/=-]{16}")
 _PUBLIC_PEM = re.compile(rb"-----BEGIN (CERTIFICATE|(RSA )?PUBLIC KEY)")
 
 # Each starts with plain text, which Python finds many times faster than it tries alternatives.
-_CONTENTS = [
+_SECRET_CONTENTS = [
     (kind, re.compile(pattern))
     for kind, pattern in (
         ("a private key", rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn])+[\w+/]{4}"),
@@ -60,34 +74,47 @@ _CONTENTS = [
         ("a password", rb"machine(?<![^\n]machine)\s+\S+\s+login\s+\S+\s+password\s+\S"),
     )
 ]
-_BYTES_THAT_SHOW_A_BINARY = 8000
-
-
-def has_secret_name(path: str) -> bool:
-    """Whether a file at this path is secret, whatever it holds."""
-    *folders, name = _BACKUP.sub("", path).split("/")
-    if name.endswith(_NO_SECRET_SUFFIXES):
-        return False
-    if "secrets" in folders and re.fullmatch(rf"[^.]+(\.({_DATA}))?", name):
-        return True
-    return _NAMES.match(name) or not _FOLDERS.isdisjoint(folders) or f"/{path}".endswith(_PATHS)
-
-
-def secret_in(content: bytes, keys: Mapping[str, str] | None = None) -> str | None:
-    """The kind of secret that `content` holds, if any. `keys` are values known to be secret, by variable."""
-    if variable := held_in(content, keys or {}):
-        return f"the value of {variable}"
-    if b"\0" in content[:_BYTES_THAT_SHOW_A_BINARY]:
-        return None
-    return next((kind for kind, pattern in _CONTENTS if pattern.search(content)), None)
+# A file with a zero byte this near its start is taken to be binary.
+_BINARY_CHECK_BYTES = 8000
 
 
 def why_secret(path: str, content: bytes, keys: Mapping[str, str] | None = None) -> str | None:
-    """The reason that a file is secret, to follow its name in a message. None if it is not."""
-    is_certificate = path.endswith(".pem") and _PUBLIC_PEM.search(content)
+    """The reason that a file is secret, worded to follow its name in a message. None if it is not secret.
+
+    `keys` are values that are known to be secret, by the name of their environment variable.
+    """
+    is_certificate = path.endswith(".pem") and _PUBLIC_PEM.search(content) is not None
     if has_secret_name(path) and not is_certificate:
         return "is named like a secret"
-    if path.rpartition("/")[2] in _MAY_HOLD_A_LOGIN and _LOGIN.search(content):
+    _, _, basename = path.rpartition("/")
+    if basename in _POSSIBLE_LOGIN_NAMES and _LOGIN.search(content):
         return "holds a login"
-    kind = secret_in(content, keys)
-    return f"holds {kind}" if kind else None
+    if kind := _kind_of_secret_in(content, keys or {}):
+        return f"holds {kind}"
+    return None
+
+
+def has_secret_name(path: str) -> bool:
+    """Whether this path alone marks a file as secret. A backup counts as the file that it is a copy of."""
+    *folders, basename = _BACKUP_SUFFIX.sub("", path).split("/")
+    if basename.endswith(_HARMLESS_ENDINGS):
+        return False
+    if "secrets" in folders and _DATA_FILE_NAME.fullmatch(basename):
+        return True
+    return (
+        _SECRET_NAMES.match(basename)
+        or not _SECRET_FOLDERS.isdisjoint(folders)
+        or f"/{path}".endswith(_SECRET_PATH_ENDINGS)
+    )
+
+
+def _kind_of_secret_in(content: bytes, keys: Mapping[str, str]) -> str | None:
+    """Name the first kind of secret that `content` holds. A binary file is searched only for `keys`."""
+    if variable := held_in(content, keys):
+        return f"the value of {variable}"
+    if b"\0" in content[:_BINARY_CHECK_BYTES]:
+        return None
+    for kind, pattern in _SECRET_CONTENTS:
+        if pattern.search(content):
+            return kind
+    return None

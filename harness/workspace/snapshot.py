@@ -1,34 +1,28 @@
-"""A folder of the user's, read into memory and sorted by who may see each file."""
+"""Reading a folder of the user's into memory, with its files sorted by who may see them."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wcmatch import glob
-
 from harness.errors import ConfigError
 from harness.files import File
-from harness.keys import held_in
-from harness.text import one_line
-from harness.workspace.listing import Listing, SizeLimit
-from harness.workspace.secret_files import has_secret_name, why_secret
+from harness.workspace.listing import Listing
+from harness.workspace.patterns import matches
+from harness.workspace.secret_files import has_secret_name
+from harness.workspace.secret_filter import SecretFilter, describe_left_out
+from harness.workspace.size_limit import SizeLimit
 
-REPOSITORY_LIMIT = SizeLimit(50_000, 500_000_000, "Have git ignore what no role needs to see")
-MAX_FILE_BYTES = 20_000_000
-"""A larger file of a repository is not copied: commands read it in place."""
-_COPIED_IGNORED_FILES = 20_000
-_COPIED_IGNORED_BYTES = 200_000_000
+__all__ = ["SecretFilter", "Snapshot", "describe_left_out", "matches", "read_repository", "read_task_folder"]
+
+REPOSITORY_LIMIT = SizeLimit(
+    files=50_000, bytes=500_000_000, advice="Have git ignore what no role needs to see"
+)
+_MAX_COPIED_FILE_BYTES = 20_000_000
+_MAX_COPIED_IGNORED_FILES = 20_000
+_MAX_COPIED_IGNORED_BYTES = 200_000_000
+# A build writes to these, so a read-only link to the user's own would break it.
 _BUILD_FOLDERS = ("build", "dist", "out", "target", ".gradle", ".next")
-_SCANNED_BYTES = 256_000  # of a file that is not copied
-_MOST_NAMED = 20
-_GLOB_FLAGS = glob.GLOBSTAR | glob.DOTGLOB
-
-
-def matches(path: str, pattern: str) -> bool:
-    """Whether `pattern` names this file, or a folder that holds it, literally or as a glob."""
-    literally = pattern in (".", path) or path.startswith(f"{pattern}/")
-    return literally or glob.globmatch(path, [pattern, f"{pattern}/**"], flags=_GLOB_FLAGS)
 
 
 @dataclass
@@ -37,59 +31,35 @@ class Snapshot:
 
     folder: Path
     files: dict[str, File] = field(default_factory=dict)
-    """For roles, commands and exports."""
+    """The files that roles, commands and exports all get."""
     ignored: dict[str, File] = field(default_factory=dict)
-    """Those that git ignores: for commands alone."""
+    """The files that git ignores, which only commands get."""
     in_place: list[str] = field(default_factory=list)
-    """Files and folders that are too large to copy: commands read them where they are."""
+    """Files and folders that are too large to copy. Commands read them where they are."""
     left_out: dict[str, str] = field(default_factory=dict)
-    """What nobody gets, each with the reason."""
-
-
-@dataclass(frozen=True)
-class SecretFilter:
-    """The rule for secret files, with what one command adds to it."""
-
-    keys: Mapping[str, str] = field(default_factory=dict)
-    """The providers' keys, by variable. Nothing lets a file that holds one through."""
-    include: Sequence[str] = ()
-    """Patterns for files that the user says are no secret, such as a key made for tests."""
-
-    def reason(self, name: str, content: bytes) -> str | None:
-        """Why that file is left out, or None."""
-        if any(matches(name, pattern) for pattern in self.include) and not held_in(content, self.keys):
-            return None
-        return why_secret(name, content, self.keys)
-
-    def reason_on_disk(self, folder: Path, name: str) -> str | None:
-        """The same, for a file that is not being read whole."""
-        try:
-            with (folder / name).open("rb") as file:
-                return self.reason(name, file.read(_SCANNED_BYTES))
-        except OSError:
-            return self.reason(name, b"")
+    """The files and folders that nobody gets, each with the reason."""
 
 
 def read_task_folder(
     listing: Listing, limit: SizeLimit, secrets: SecretFilter, clean: Callable[[str, File], File]
 ) -> Snapshot:
-    """Read every file, with links followed, since a task may be sent to another machine.
+    """Read every file of a task. Links are followed, since a task may be sent to another machine.
 
-    `clean` may take a secret out of a file that is needed.
+    `clean` gets each file first, and may take a secret out of one that the task needs.
     """
     folder = listing.folder
     ignored = listing.ignored_files
-    limit.check(folder, listing.files | ignored)
+    sizes = listing.files | ignored
+    limit.check(folder, sizes)
     snapshot = Snapshot(folder)
-    for name in sorted(listing.files | ignored):
-        file = clean(name, _read(folder, name, follow_link=True))
-        real = os.path.relpath((folder / name).resolve(), folder)
-        reason = secrets.reason(name, file.content)
-        if not reason and real != name and has_secret_name(real):
-            reason = secrets.reason(real, file.content) and "leads to a secret file"
-        if reason:
+    for name in sorted(sizes):
+        file = clean(name, _read_file(folder, name, follow_link=True))
+        real_name = os.path.relpath((folder / name).resolve(), folder)
+        if reason := secrets.reason(name, file.content):
             snapshot.left_out[name] = reason
-        elif name in ignored or real in ignored:
+        elif real_name != name and has_secret_name(real_name) and secrets.reason(real_name, file.content):
+            snapshot.left_out[name] = "leads to a secret file"
+        elif name in ignored or real_name in ignored:
             snapshot.ignored[name] = file
         else:
             snapshot.files[name] = file
@@ -97,57 +67,77 @@ def read_task_folder(
 
 
 def read_repository(listing: Listing, secrets: SecretFilter, with_ignored: bool) -> Snapshot:
-    """Read a working tree with its submodules and links. `with_ignored` is for one that runs commands."""
-    folder = listing.folder
-    snapshot = Snapshot(listing.folder)
-    copied = {name: size for name, size in listing.files.items() if size <= MAX_FILE_BYTES}
-    REPOSITORY_LIMIT.check(folder, copied)
+    """Read a git working tree with its submodules. Links stay links.
 
-    def copy(names: Mapping[str, int], into: dict[str, File]) -> None:
+    Pass `with_ignored` if commands are to run in the copy, since they may need the files that git ignores.
+    """
+    reader = _RepositoryReader(listing, secrets)
+    reader.read_files()
+    if with_ignored:
+        reader.read_ignored_files()
+    return reader.snapshot
+
+
+class _RepositoryReader:
+    """Fills in a working tree's snapshot, copying what is small enough and leaving the rest in place."""
+
+    def __init__(self, listing: Listing, secrets: SecretFilter) -> None:
+        self._listing = listing
+        self._folder = listing.folder
+        self._secrets = secrets
+        self.snapshot = Snapshot(listing.folder)
+
+    def read_files(self) -> None:
+        """Read the files that git does not ignore."""
+        sizes = self._listing.files
+        small_sizes = {name: size for name, size in sizes.items() if size <= _MAX_COPIED_FILE_BYTES}
+        REPOSITORY_LIMIT.check(self._folder, small_sizes)
+        self._copy(small_sizes, into=self.snapshot.files)
+        for name in sizes:
+            if name not in small_sizes:
+                self._leave_in_place(name, [name])
+
+    def read_ignored_files(self) -> None:
+        """Copy the ignored files and folders, smallest first, as far as their allowance goes."""
+        files_left = _MAX_COPIED_IGNORED_FILES
+        bytes_left = _MAX_COPIED_IGNORED_BYTES
+        parts = self._listing.ignored
+        bytes_by_part = {part: sum(sizes.values()) for part, sizes in parts.items()}
+        for part in sorted(parts, key=bytes_by_part.__getitem__):
+            names = parts[part].keys()
+            if len(names) > files_left or bytes_by_part[part] > bytes_left:
+                self._leave_in_place(part, names)
+                continue
+            readable = [name for name in names if os.access(self._folder / name, os.R_OK)]
+            self._copy(readable, into=self.snapshot.ignored)
+            files_left -= len(names)
+            bytes_left -= bytes_by_part[part]
+
+    def _copy(self, names: Iterable[str], *, into: dict[str, File]) -> None:
         for name in names:
-            file = _read(folder, name, follow_link=False)
-            if reason := secrets.reason(name, file.content):
-                snapshot.left_out[name] = reason
+            file = _read_file(self._folder, name, follow_link=False)
+            if reason := self._secrets.reason(name, file.content):
+                self.snapshot.left_out[name] = reason
             else:
                 into[name] = file
 
-    def leave_in_place(part: str, names: Mapping[str, int]) -> None:
+    def _leave_in_place(self, part: str, names: Collection[str]) -> None:
+        """Let commands read a large file or folder where it is, if none of its files, `names`, is secret."""
         if len(names) > REPOSITORY_LIMIT.files or os.path.basename(part) in _BUILD_FOLDERS:
-            snapshot.left_out[part] = "is too large to copy"
-        elif secret := next((name for name in names if secrets.reason_on_disk(folder, name)), None):
-            snapshot.left_out[part] = f"is too large to copy, and {secret} is secret"
-        else:
-            snapshot.in_place.append(part)
-
-    copy(copied, snapshot.files)
-    for name in listing.files.keys() - copied.keys():
-        leave_in_place(name, {name: listing.files[name]})
-    count = size = 0
-    parts = listing.ignored.items() if with_ignored else ()
-    for part, names in sorted(parts, key=lambda item: sum(item[1].values())):
-        readable = {name: n for name, n in names.items() if os.access(folder / name, os.R_OK)}
-        if count + len(names) > _COPIED_IGNORED_FILES or size + sum(names.values()) > _COPIED_IGNORED_BYTES:
-            leave_in_place(part, names)
-        else:
-            copy(readable, snapshot.ignored)
-            count += len(names)
-            size += sum(names.values())
-    return snapshot
+            self.snapshot.left_out[part] = "is too large to copy"
+            return
+        for name in names:
+            if self._secrets.reason_on_disk(self._folder, name):
+                self.snapshot.left_out[part] = f"is too large to copy, and {name} is secret"
+                return
+        self.snapshot.in_place.append(part)
 
 
-def describe_left_out(left_out: Mapping[str, str]) -> str:
-    """One line that names the files, each with its reason."""
-    named = [f"{name} {reason}" for name, reason in list(left_out.items())[:_MOST_NAMED]]
-    if len(left_out) > _MOST_NAMED:
-        named.append(f"and {len(left_out) - _MOST_NAMED:,} more")
-    return one_line("; ".join(named), 4000)
-
-
-def _read(folder: Path, name: str, follow_link: bool) -> File:
+def _read_file(folder: Path, name: str, *, follow_link: bool) -> File:
     path = folder / name
     try:
         if follow_link or not path.is_symlink():
-            return File(path.read_bytes(), os.access(path, os.X_OK))
+            return File(path.read_bytes(), executable=os.access(path, os.X_OK))
         target = os.readlink(path)
     except OSError as error:
         raise ConfigError(f"{error.filename}: {error.strerror}") from error

@@ -1,20 +1,25 @@
-"""What a copy gets from this machine: programs, installed packages and an environment."""
+"""What a command in a copy gets from this machine: programs, installed packages and an environment."""
 
 import os
-import re
 import shutil
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from harness.sandbox.readable_paths import files_of_program, installed_software, search_path
 from harness.workspace.host import SandboxHost
 from harness.workspace.listing import Listing
+from harness.workspace.patterns import outermost
+from harness.workspace.python_imports import import_roots
 
-_PYTHON_PROJECT = ("pyproject.toml", "setup.py", "setup.cfg")
+__all__ = ["Toolchain", "import_roots", "outermost", "repository_toolchain", "rust_installation"]
+
 _INTERPRETERS = ("python3", "node")
-_PROGRAM_FOLDERS = {".venv": "bin", "venv": "bin", "node_modules": ".bin"}
+# Where each kind of package folder keeps its programs.
+_BIN_FOLDERS = {".venv": "bin", "venv": "bin", "node_modules": ".bin"}
+# The rest of Cargo's home may hold the user's registry token.
+_READABLE_CARGO_PARTS = ("bin", "registry", "git")
 
 
 @dataclass(frozen=True)
@@ -24,95 +29,73 @@ class Toolchain:
     readable: Sequence[Path]
     environment: Mapping[str, str]
     import_roots: Sequence[str] = ()
-    """Folders, from the top of the copy, in which Python looks before its installed packages."""
+    """Folders, relative to the top of the copy, that Python searches before its installed packages."""
     links: Mapping[str, Path] = field(default_factory=dict)
-    """Readable paths, by where the copy finds them. That may be beside it, as in `../data`."""
+    """Symbolic links to make, each to a readable path. A link may be beside the copy, as in `../data`."""
     masked: Sequence[Path] = ()
     """Secret files inside the readable paths."""
     devices: Sequence[Path] = ()
     python: str = "python"
-    """What a task's commands mean by that word."""
+    """The interpreter to run where a task's command starts with `python`."""
     position: str = "work"
-    """The copy's path in its scratch folder: deep enough for the links beside it."""
+    """The copy's path inside its scratch folder. It is deep enough for the links beside the copy."""
 
 
 def repository_toolchain(listing: Listing, commands: Sequence[str], host: SandboxHost) -> Toolchain:
-    """A repository's own installed packages, and the programs that start its shell `commands`."""
+    """Build a repository's toolchain: its own installed packages, and the programs that start `commands`."""
     links = {name: listing.folder / name for name in listing.packages}
-    readable = [*links.values()]
-    own = (path / _PROGRAM_FOLDERS[path.name] for path in readable if path.name in _PROGRAM_FOLDERS)
-    folders = [str(programs) for programs in own if programs.is_dir()]
-    where = os.pathsep.join([*folders, *os.get_exec_path()])
-    for word in (*_INTERPRETERS, *(word for command in commands for word in command.split()[:1])):
-        if "/" not in word and (program := shutil.which(word, path=where)):
-            with suppress(OSError):
-                readable += _needed_by(Path(program))
-    rust, rust_homes = rust_installation() if "Cargo.toml" in listing.files else ([], {})
-    readable += rust
-    roots = import_roots(listing.folder, listing.files, readable)
-    readable = [path for path in dict.fromkeys(readable) if not listing.folder.is_relative_to(path)]
-    readable = outermost(host.without_private([*readable, *host.software]))
+    bin_folders = _bin_folders(links.values())
+    needed = [*links.values(), *_paths_for_commands(commands, bin_folders)]
+    rust_variables: dict[str, str] = {}
+    if "Cargo.toml" in listing.files:
+        rust_paths, rust_variables = rust_installation()
+        needed += rust_paths
+    roots = [*import_roots(listing.folder, listing.files, needed), "src", "."]
+    # A path that holds the repository would expose its secret files.
+    needed = [path for path in dict.fromkeys(needed) if not listing.folder.is_relative_to(path)]
+    readable = outermost(host.without_private([*needed, *host.software]))
     environment = {
-        "PATH": os.pathsep.join([*folders, search_path("", readable)]),
+        "PATH": os.pathsep.join([*bin_folders, search_path("", readable)]),
         "LANG": "C.UTF-8",
-        **rust_homes,
+        **rust_variables,
     }
-    return Toolchain(readable, environment, list(dict.fromkeys([*roots, "src", "."])), links)
+    return Toolchain(
+        readable=readable, environment=environment, import_roots=list(dict.fromkeys(roots)), links=links
+    )
 
 
 def rust_installation() -> tuple[list[Path], dict[str, str]]:
-    """The user's Rust toolchains and crates, without their registry token, and their variables."""
-    cargo = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
-    rustup = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
-    parts = [rustup, *(cargo / part for part in ("bin", "registry", "git"))]
-    return [part for part in parts if part.exists()], {"CARGO_HOME": str(cargo), "RUSTUP_HOME": str(rustup)}
+    """The paths of the user's Rust toolchains and crates, and the variables by which Cargo finds them."""
+    cargo_home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+    rustup_home = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
+    paths = [rustup_home, *(cargo_home / part for part in _READABLE_CARGO_PARTS)]
+    variables = {"CARGO_HOME": str(cargo_home), "RUSTUP_HOME": str(rustup_home)}
+    return [path for path in paths if path.exists()], variables
 
 
-def import_roots(folder: Path, names: Collection[str], software: Sequence[Path]) -> list[str]:
-    """The folders that Python must search so that it imports the copy's code, and not an installed one.
-
-    `names` are the files of `folder`, and `software` holds the Python's own `lib`.
-    """
-    sites = [site for path in software if path.name == "lib" for site in path.glob("python*/*-packages")]
-    paths = [PurePosixPath(name) for name in names]
-    roots = []
-    for project in sorted({path.parent for path in paths if path.name in _PYTHON_PROJECT}):
-        roots += [project / "src", project]
-    packages = {path.parent for path in paths if path.name == "__init__.py"}
-    for package in sorted(packages):
-        is_top = package.name and packages.isdisjoint(package.parents)
-        if is_top and any((site / package.name).exists() for site in sites):
-            roots.append(package.parent)
-    for site in sites:
-        roots += _installed_for_editing(site, folder)
-    return list(dict.fromkeys(map(str, roots)))
+def _bin_folders(package_folders: Iterable[Path]) -> list[str]:
+    """The folders in which these virtual environments and `node_modules` keep their programs."""
+    folders = [path / _BIN_FOLDERS[path.name] for path in package_folders if path.name in _BIN_FOLDERS]
+    return [str(folder) for folder in folders if folder.is_dir()]
 
 
-def outermost(paths: Collection[Path]) -> list[Path]:
-    """The paths that lie inside none of the others."""
-    known = set(paths)
-    return [path for path in dict.fromkeys(paths) if known.isdisjoint(path.parents)]
+def _paths_for_commands(commands: Sequence[str], bin_folders: Sequence[str]) -> list[Path]:
+    """The paths that it takes to run the usual interpreters, and the first word of each shell command."""
+    lookup_path = os.pathsep.join([*bin_folders, *os.get_exec_path()])
+    first_words = [command.split()[0] for command in commands if command.split()]
+    paths = []
+    for name in (*_INTERPRETERS, *first_words):
+        if "/" not in name and (program := shutil.which(name, path=lookup_path)):
+            with suppress(OSError):
+                paths += _paths_for_program(Path(program))
+    return paths
 
 
-def _needed_by(program: Path) -> list[Path]:
+def _paths_for_program(program: Path) -> list[Path]:
+    """A program's own files, and the installation of any Python that is in the same `bin`."""
     python = program.with_name("python3")
     has_python = python.exists() and python.parent.name == "bin"
-    return [
-        program.parent,
-        *files_of_program(program),
-        *(installed_software(str(python)) if has_python else ()),
-    ]
-
-
-def _installed_for_editing(site: Path, folder: Path) -> Iterator[PurePosixPath]:
-    """The import roots inside `folder` that `pip install -e` has noted in `site`."""
-    noted: list[Path] = []
-    with suppress(OSError):
-        for file in site.glob("*.pth"):
-            noted += map(Path, os.fsdecode(file.read_bytes()).splitlines())
-        for file in site.glob("_*editable*.py"):  # these map each package to its own folder
-            quoted = re.findall(r"""['"](/[^'"]+?)(?:/__init__\.py)?['"]""", os.fsdecode(file.read_bytes()))
-            noted += (Path(package).parent for package in quoted)
-    for path in noted:
-        if path.is_relative_to(folder):
-            yield PurePosixPath(path.relative_to(folder))
+    paths = [program.parent, *files_of_program(program)]
+    if has_python:
+        paths += installed_software(str(python))
+    return paths

@@ -1,4 +1,4 @@
-"""Writing changed files into a folder of the user's, with no edit of theirs overwritten."""
+"""Writing changed files into a folder of the user's, without overwriting any edit of theirs."""
 
 import os
 from collections.abc import Sequence
@@ -9,30 +9,25 @@ from harness.errors import FailClosedError
 from harness.files import File, Files, changed_names, content_of
 from harness.text import one_line
 
+_EXECUTE_BITS = 0o111
 
-def write_back(folder: Path, known: Sequence[Files], after: Files) -> list[str]:
-    """Bring `folder` from one of the `known` states to `after`, and give the names that were written.
 
-    Nothing is written if a file to replace is in none of those states.
+def write_back(folder: Path, known_states: Sequence[Files], target: Files) -> list[str]:
+    """Bring `folder` from one of `known_states` to `target`, and return the names that this changed.
+
+    If a file to replace is in none of those states, the user has edited it, and nothing at all is written.
     """
-    changed = sorted({name for before in known for name in changed_names(before, after)})
     try:
-        deleted = {folder / name for name in changed if name not in after}
-        found = {name: _content(folder / name, deleted) for name in changed}
-        due = [name for name in changed if found[name] != content_of(after, name)]
-        if clashes := [name for name in due if all(found[name] != content_of(b, name) for b in known)]:
-            raise FailClosedError(
-                "nothing was written, as these have changed since the work began: "
-                + one_line(", ".join(clashes))
-            )
-        for name in sorted(due, key=lambda name: name in after):  # deletions first, to make room
-            if name in after:
-                _replace(folder / name, after[name])
-            else:
-                _delete(folder, name)
+        pending = _pending_changes(folder, known_states, target)
+        deletions = [name for name in pending if name not in target]
+        writes = [name for name in pending if name in target]
+        for name in deletions:  # first, to make room
+            _delete(folder, name)
+        for name in writes:
+            _replace(folder / name, target[name])
     except OSError as error:
         raise FailClosedError(f"{error.filename}: {error.strerror}; mend that, and apply it again") from error
-    return due
+    return pending
 
 
 def is_taken(path: Path) -> bool:
@@ -40,8 +35,26 @@ def is_taken(path: Path) -> bool:
     return path.resolve() != path or path.is_file()
 
 
-def _content(path: Path, deleted: set[Path]) -> bytes | Path | None:
-    """A path stands for something that is neither a plain file nor a link, or that lies behind a link."""
+def _pending_changes(folder: Path, known_states: Sequence[Files], target: Files) -> list[str]:
+    """The changed files that are not yet as `target` has them. Raises if the user has edited any of those."""
+    changed = sorted({name for state in known_states for name in changed_names(state, target)})
+    to_delete = {folder / name for name in changed if name not in target}
+    on_disk = {name: _content_on_disk(folder / name, to_delete) for name in changed}
+    pending = [name for name in changed if on_disk[name] != content_of(target, name)]
+    conflicts = [
+        name for name in pending if all(on_disk[name] != content_of(state, name) for state in known_states)
+    ]
+    if conflicts:
+        names = one_line(", ".join(conflicts))
+        raise FailClosedError(f"nothing was written, as these have changed since the work began: {names}")
+    return pending
+
+
+def _content_on_disk(path: Path, to_delete: set[Path]) -> bytes | Path | None:
+    """A file's content or a link's target, or None if the place is free.
+
+    For anything else, or anything behind a link, it returns the path itself, which equals no content.
+    """
     if path.parent.resolve() != path.parent:
         return path
     if path.is_symlink():
@@ -50,28 +63,35 @@ def _content(path: Path, deleted: set[Path]) -> bytes | Path | None:
         return None
     if path.is_file():
         return path.read_bytes()
-    inside = {each for each in path.rglob("*") if each.is_symlink() or not each.is_dir()}
-    return None if inside and inside <= deleted else path  # a folder that makes way for a file
+    files_inside = {entry for entry in path.rglob("*") if entry.is_symlink() or not entry.is_dir()}
+    if files_inside and files_inside <= to_delete:
+        return None  # a folder that makes way for a file
+    return path
 
 
 def _delete(folder: Path, name: str) -> None:
+    """Delete a file, and the folders that this leaves empty."""
     (folder / name).unlink()
     with suppress(OSError):
-        for parent in Path(name).parents[:-1]:  # those left empty
+        for parent in Path(name).parents[:-1]:
             (folder / parent).rmdir()
 
 
 def _replace(path: Path, file: File) -> None:
+    """Put a file in place in one step, so that no reader sees half of it. An existing file keeps its mode."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    fresh = path.with_name(f".{path.name}.harness-new")
+    staged = path.with_name(f".{path.name}.harness-new")
     try:
         if file.is_link:
-            fresh.symlink_to(os.fsdecode(file.content))
+            staged.symlink_to(os.fsdecode(file.content))
         else:
-            fresh.write_bytes(file.content)
-            is_program = file.executable or file.content.startswith(b"#!")
-            new_mode = fresh.stat().st_mode | (0o111 if is_program else 0)
-            fresh.chmod(path.stat().st_mode if path.exists() else new_mode)
-        fresh.replace(path)
+            staged.write_bytes(file.content)
+            mode = staged.stat().st_mode
+            if path.exists():
+                mode = path.stat().st_mode
+            elif file.executable or file.content.startswith(b"#!"):
+                mode |= _EXECUTE_BITS
+            staged.chmod(mode)
+        staged.replace(path)
     finally:
-        fresh.unlink(missing_ok=True)
+        staged.unlink(missing_ok=True)
