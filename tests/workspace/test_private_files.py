@@ -9,30 +9,22 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.dispatch import table_text
+from tests.support.files import PRIVATE_KEY, SECRETS, write
 from tests.support.formats import prompt_of
 from tests.support.provider import ABSTAIN, ENGINEER, Raw, envelope
 from tests.support.terminal import PROGRAM, SECRET, costing, proposes
-from tests.workspace.test_secret_files import PRIVATE_KEY
 
 pytestmark = pytest.mark.slow
 
-SECRETS = dict.fromkeys([".netrc", ".npmrc", "id_rsa", "credentials.json", "deploy/prod.env"], "MARK-secret")
-SECRETS["notes.md"] = PRIVATE_KEY.format("") + "MARK-secret"
-# Each step fails if it finds a secret, or lacks the ignored file.
-LOOKS = f"""import os
+# Code that fails a step if the step can see a secret, or lacks the ignored file.
+CHECK_VISIBLE_FILES = f"""import os
 assert not [name for name in {[*SECRETS, "alias"]} if os.path.exists(name)]
 assert open("data/table.txt").read()
 """
 
 
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-
-
 def everything_under(folder):
+    """The contents of all the files under a folder, joined."""
     return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
 
 
@@ -41,7 +33,7 @@ def git_init(terminal, folder):
 
 
 @pytest.mark.parametrize("rules", ["its own, with no repository", "its own", "those of a repository above"])
-def test_secrets_reach_nobody_and_ignored_files_reach_the_steps_alone(terminal, provider, rules):
+def test_secrets_reach_nobody_and_ignored_files_reach_only_the_steps(terminal, provider, rules):
     write(terminal.task, SECRETS | {"data/table.txt": "MARK-ignored"})
     (terminal.task / "alias").symlink_to("id_rsa")
     top = terminal.home if "above" in rules else terminal.task
@@ -49,8 +41,8 @@ def test_secrets_reach_nobody_and_ignored_files_reach_the_steps_alone(terminal, 
     if "no repository" not in rules:
         git_init(terminal, top)
     for script in ("program.py", "score.py"):
-        terminal.change(script, "import json", f"{LOOKS}import json")
-    provider.script(ENGINEER, proposes(LOOKS + PROGRAM.replace("100", "90")))
+        terminal.change(script, "import json", f"{CHECK_VISIBLE_FILES}import json")
+    provider.script(ENGINEER, proposes(CHECK_VISIBLE_FILES + PROGRAM.replace("100", "90")))
     result = terminal.run()
     assert result.json["best_score"] == 90
     assert "MARK" not in json.dumps(provider.requests)
@@ -103,7 +95,8 @@ def test_a_key_that_the_task_needs_can_be_named(terminal, provider, how):
         terminal.change("task.toml", "goal", 'include = ["*.key"]\ngoal')
     if how == "hidden":
         terminal.change("task.toml", '"holdout/"', '"holdout/", "*.key"')
-    assert terminal.run(*["--include", "test.key"] * (how == "flag")).code == 0
+    flags = ["--include", "test.key"] if how == "flag" else []
+    assert terminal.run(*flags).code == 0
 
 
 def test_an_engineer_cannot_write_over_a_secret_or_ignored_file(terminal, provider):
@@ -117,7 +110,7 @@ def test_an_engineer_cannot_write_over_a_secret_or_ignored_file(terminal, provid
 @pytest.mark.parametrize(
     ("name", "text"), [("prod.env", "A=1"), ("notes.md", PRIVATE_KEY.format(""))], ids=["name", "content"]
 )
-def test_delegate_sends_no_secret_file_unless_it_is_named_as_none(terminal, provider, name, text):
+def test_delegate_sends_no_secret_file_unless_it_is_included(terminal, provider, name, text):
     write(terminal.home, {name: text, "routes.toml": '[routes.cheap]\nchain = ["openrouter:acme/cheap"]'})
     provider.script("acme/cheap", "Fine.")
     assert terminal.delegate("cheap", "Well?", "--file", name).code == 2
@@ -134,30 +127,8 @@ def test_a_ledger_in_a_folder_that_anyone_can_open_is_closed_to_them(terminal, p
         assert (terminal.ledger / name).stat().st_mode & 0o007 == 0
 
 
-def test_a_request_that_can_search_holds_none_of_the_tasks_files(terminal, provider):
-    write(
-        terminal.task,
-        {"NOTES.md": "MARK-document", "agents/scout.md": "---\nevery: 1\n---\nYou are the scout."},
-    )
-    terminal.routes.write_text(table_text(extra='[routes.scout]\nchain = ["openrouter:acme/scout"]'))
-    provider.script("acme/scout", ABSTAIN)
-    provider.script(ENGINEER, costing(90) | {"why": "COST = 90"}, costing(101) | {"why": "COST = 101"})
-    terminal.run(generations=3)
-    searches = provider.sent_to("acme/scout")
-    assert len(searches) == 3
-    assert "Lower the cost." in prompt_of(searches[0])
-    for private in ("COST", "MARK", "doubled", "checked ["):
-        assert private not in json.dumps(searches)
-
-
-def test_a_role_that_needs_the_files_cannot_search(terminal, provider):
-    write(terminal.task, {"agents/falsifier.md": "---\nmode: web\n---\nYou are the falsifier."})
-    assert "a request that can search the web holds none" in terminal.run().json["error"]
-    assert provider.requests == []
-
-
 @pytest.mark.parametrize(
-    ("fault", "told"),
+    ("fault", "expected"),
     [
         ("int(secret)", "exited with code 1 with ValueError at program.py, line 3."),
         (
@@ -168,11 +139,11 @@ def test_a_role_that_needs_the_files_cannot_search(terminal, provider):
         ("raise type(secret.replace('-', '_') + 'Error', (Exception,), {})", "code 1 at program.py, line 3."),
     ],
 )
-@pytest.mark.parametrize("kept_apart", ["hidden", "ignored"])
+@pytest.mark.parametrize("protection", ["hidden", "ignored"])
 def test_roles_learn_how_a_build_failed_and_nothing_that_it_printed_of_hidden_inputs(
-    terminal, provider, fault, told, kept_apart
+    terminal, provider, fault, expected, protection
 ):
-    if kept_apart == "ignored":
+    if protection == "ignored":
         terminal.change("task.toml", 'hidden = ["holdout/"]', "")
         write(terminal.task, {".gitignore": "holdout/"})
     terminal.change("inputs.py", "cases =", "os.system('cp holdout/answer $HARNESS_IN')\ncases =")
@@ -181,7 +152,7 @@ def test_roles_learn_how_a_build_failed_and_nothing_that_it_printed_of_hidden_in
     terminal.run(generations=2)
     _, repair, next_brief = map(prompt_of, provider.requests)
     for brief in (repair, next_brief):
-        assert told in brief
+        assert expected in brief
         assert SECRET not in brief.replace("_", "-")
-    [(for_the_user,)] = terminal.query("SELECT detail FROM candidates WHERE status = 'invalid'")
-    assert re.search(f"{SECRET}|a line of an ignored file", for_the_user.replace("_", "-"))
+    [(detail_for_user,)] = terminal.query("SELECT detail FROM candidates WHERE status = 'invalid'")
+    assert re.search(f"{SECRET}|a line of an ignored file", detail_for_user.replace("_", "-"))

@@ -3,35 +3,33 @@
 import pytest
 
 from harness.workspace.secret_files import why_secret
+from tests.support.files import PRIVATE_KEY
 
-PRIVATE_KEY = "-----BEGIN {0}PRIVATE KEY-----\nb3BlbnNzaC1rZXk\n-----END {0}PRIVATE KEY-----\n"
 CERTIFICATE = "-----BEGIN CERTIFICATE-----\nMIIB\n-----END CERTIFICATE-----\n"
+# fmt: off
+SECRET_NAMES = [
+    ".env", ".env.local", ".ENV", "prod.env", "deploy/.envrc", ".netrc", "_netrc", ".npmrc", ".pypirc",
+    "id_rsa", "keys/id_ed25519", "id_rsa_work", "deploy_rsa", "server.key", "server.pem", "a.p12",
+    "credentials.json", "credentials", "gcp-credentials.json", "secrets.yaml", "secrets.prod.yml",
+    "client_secret_123.json", "service-account.json", "api_key.txt", ".git-credentials", ".pgpass",
+    ".ssh/config", ".aws/credentials", ".kube/config", "secrets/db_password", "terraform.tfstate",
+    "prod.env.bak", "prod.env~", ".netrc.old", ".docker/config.json", "token.txt", "openai_key.txt",
+]
+ORDINARY_NAMES = [
+    ".env.example", "id_rsa.pub", "env.py", "environment.yml", "secrets.py", "secrets/vault.py",
+    "credentials.go", "test_credentials.py", "tokenizer.json", "keys.py", "monkey.txt", "task.toml",
+    "id_rsa.py", ".env.d.ts", "locales/en/auth.json", "cmd/secrets/Makefile", ".azure/pipelines.yml",
+]
+# fmt: on
 
 
-@pytest.mark.parametrize(
-    "path",
-    [
-        *(".env", ".env.local", ".ENV", "prod.env", "deploy/.envrc", ".netrc", "_netrc", ".npmrc", ".pypirc"),
-        *("id_rsa", "keys/id_ed25519", "id_rsa_work", "deploy_rsa", "server.key", "server.pem", "a.p12"),
-        *("credentials.json", "credentials", "gcp-credentials.json", "secrets.yaml", "secrets.prod.yml"),
-        *("client_secret_123.json", "service-account.json", "api_key.txt", ".git-credentials", ".pgpass"),
-        *(".ssh/config", ".aws/credentials", ".kube/config", "secrets/db_password", "terraform.tfstate"),
-        *("prod.env.bak", "prod.env~", ".netrc.old", ".docker/config.json", "token.txt", "openai_key.txt"),
-    ],
-)
+@pytest.mark.parametrize("path", SECRET_NAMES)
 def test_a_file_is_secret_by_its_name(path):
     assert why_secret(path, b"anything") == "is named like a secret"
 
 
-@pytest.mark.parametrize(
-    "path",
-    [
-        *(".env.example", "id_rsa.pub", "env.py", "environment.yml", "secrets.py", "secrets/vault.py"),
-        *("credentials.go", "test_credentials.py", "tokenizer.json", "keys.py", "monkey.txt", "task.toml"),
-        *("id_rsa.py", ".env.d.ts", "locales/en/auth.json", "cmd/secrets/Makefile", ".azure/pipelines.yml"),
-    ],
-)
-def test_an_ordinary_name_is_not(path):
+@pytest.mark.parametrize("path", ORDINARY_NAMES)
+def test_an_ordinary_name_is_not_secret(path):
     assert why_secret(path, b"anything") is None
 
 
@@ -65,7 +63,7 @@ def test_a_file_is_secret_by_what_it_holds(content, kind):
         "The machine asks for a login and a password.",
     ],
 )
-def test_talk_of_secrets_is_none(content):
+def test_text_that_only_mentions_secrets_is_not_secret(content):
     assert why_secret("notes.md", content.encode()) is None
 
 
