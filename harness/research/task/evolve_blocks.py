@@ -1,4 +1,4 @@
-"""EVOLVE-BLOCK markers: in a file that has them, only what stands between them may change."""
+"""EVOLVE-BLOCK markers, which limit a file's edits to the lines between a START and the next END."""
 
 import re
 
@@ -8,27 +8,34 @@ _MARKER = re.compile(r"(?m)^[^\w\n]*EVOLVE-BLOCK-(START|END)\b")
 
 
 def has_blocks(file: File) -> bool:
+    """Whether the file has any marker."""
     return b"EVOLVE-BLOCK-" in file.content and bool(_MARKER.search(file.text or ""))
 
 
-def marker_fault(file: File) -> str | None:
+def marker_error(file: File) -> str | None:
+    """Return an error message if the file's markers do not come in START, END pairs."""
     markers = _MARKER.findall(file.text or "")
-    if markers != ["START", "END"] * (len(markers) // 2):
+    pair_count = len(markers) // 2
+    if markers != ["START", "END"] * pair_count:
         return "each EVOLVE-BLOCK-START needs an EVOLVE-BLOCK-END after it, each on a comment line of its own"
     return None
 
 
 def open_lines(text: str) -> list[bool]:
-    """For each line, whether it may change."""
-    inside = not _MARKER.search(text)
-    found = []
+    """Return, for each line, whether it may be edited. In a text with no markers, every line may."""
+    in_block = not _MARKER.search(text)
+    editable = []
     for line in text.split("\n"):
-        marker = _MARKER.match(line)
-        found.append(inside and not marker)
-        inside = marker[1] == "START" if marker else inside
-    return found
+        if marker := _MARKER.match(line):
+            in_block = marker[1] == "START"
+            editable.append(False)
+        else:
+            editable.append(in_block)
+    return editable
 
 
-def fixed_part(file: File) -> list[str]:
+def fixed_lines(file: File) -> list[str]:
+    """Return the lines that may not be edited, without trailing white space."""
     text = (file.text or "").rstrip()
-    return [line.rstrip() for line, free in zip(text.split("\n"), open_lines(text), strict=True) if not free]
+    lines = zip(text.split("\n"), open_lines(text), strict=True)
+    return [line.rstrip() for line, is_editable in lines if not is_editable]

@@ -1,4 +1,7 @@
-"""task.toml as it is written."""
+"""A task's settings: the tables of task.toml, and the flags that add to them.
+
+The scorer hash covers these models' JSON, so their fields must keep their names, order and defaults.
+"""
 
 import os
 import re
@@ -14,33 +17,40 @@ from harness.config import Count, Seconds, Settings, Text, VariableName, validat
 from harness.sandbox.child import Limits
 from harness.spend.money import MAX_USD
 
+_COSTLY_STEP_GRACE_SECONDS = 30  # time to give back what the step has rented
 
-def _inside_the_task(pattern: str) -> str:
+
+def _require_path_in_task(pattern: str) -> str:
     path = PurePosixPath(pattern)
     if path.is_absolute() or ".." in path.parts:
         raise ValueError("must be a path inside the task's folder")
     return str(path)
 
 
-def _is_a_device(pattern: str) -> str:
+def _require_device_pattern(pattern: str) -> str:
     if not re.fullmatch(r"/dev/\w[\w/*?-]*", pattern) or "**" in pattern:
         raise ValueError('must name devices, as in "/dev/nvidia*"')
     return pattern
 
 
-def _as_words(command: object) -> object:
+def _refuse_shell_string(command: object) -> object:
     if isinstance(command, str):
         raise ValueError('must be a list of words, as in ["python", "score.py"]; no shell reads it')
     return command
 
 
-_Pattern = Annotated[Text, AfterValidator(_inside_the_task)]
+Direction = Literal["minimize", "maximize"]
+_PathPattern = Annotated[Text, AfterValidator(_require_path_in_task)]
+_DevicePattern = Annotated[str, AfterValidator(_require_device_pattern)]
 _Name = Annotated[str, StringConstraints(pattern=r"^[\w.-]{1,64}$")]
-_Word = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
+_TextWithoutNul = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
+_ResourceAmount = Annotated[float, Field(strict=True, gt=0, le=10**15)]
 
 
 class Step(Settings):
-    command: Annotated[list[_Word], Field(min_length=1), BeforeValidator(_as_words)]
+    """One command of an evaluation, such as `[build]` or `[score]`, with its limits."""
+
+    command: Annotated[list[_TextWithoutNul], Field(min_length=1), BeforeValidator(_refuse_shell_string)]
     timeout_seconds: Seconds = 300
     memory_mb: Count = 4096
     output_mb: Count = 16
@@ -48,14 +58,23 @@ class Step(Settings):
 
     @property
     def limits(self) -> Limits:
-        return Limits(self.timeout_seconds, self.memory_mb, self.output_mb, self.disk_mb)
+        return Limits(
+            timeout_seconds=self.timeout_seconds,
+            memory_mb=self.memory_mb,
+            output_mb=self.output_mb,
+            disk_mb=self.disk_mb,
+        )
 
 
 class Stage(Step):
+    """One of `[[stages]]`: a cheap scorer that runs first. A score worse than `threshold` is invalid."""
+
     threshold: Annotated[float, Field(allow_inf_nan=False)] | None = None
 
 
 class CostlyStep(Step):
+    """A `[costly.NAME]` table: a check that costs money each time it runs, such as one on a rented GPU."""
+
     price_usd: Annotated[Decimal, Field(ge=0, le=MAX_USD)]
     approval: StrictBool = False
     approval_hours: Seconds = 24
@@ -64,42 +83,30 @@ class CostlyStep(Step):
 
     @property
     def limits(self) -> Limits:
-        return replace(super().limits, grace_seconds=30)  # to give back what it has rented
+        return replace(super().limits, grace_seconds=_COSTLY_STEP_GRACE_SECONDS)
 
 
 class SandboxExtras(Settings):
-    read: list[Text] = []
-    env: dict[VariableName, _Word] = {}
-    devices: list[Annotated[str, AfterValidator(_is_a_device)]] = []
-
-
-class TaskOptions(Settings):
-    """What the command line adds to a task, which matters most for one with no task.toml."""
+    """The `[sandbox]` table: the extra paths, environment variables and devices that the steps get."""
 
     read: list[Text] = []
-    include: list[_Pattern] = []
-
-
-def task_options(read: Sequence[str] | None, include: Sequence[str] | None) -> TaskOptions:
-    """From the flags. A path to read is taken from the current folder, and a pattern from the task's."""
-    typed = {
-        "read": [os.path.abspath(os.path.expanduser(path)) for path in read or ()],
-        "include": include or [],
-    }
-    return validate(TaskOptions, typed, Path("the options"))
+    env: dict[VariableName, _TextWithoutNul] = {}
+    devices: list[_DevicePattern] = []
 
 
 class TaskFile(Settings):
+    """The whole of task.toml. An importer builds the same settings from another tool's files."""
+
     goal: Text
-    direction: Literal["minimize", "maximize"]
-    editable: Annotated[list[_Pattern], Field(min_length=1)]
-    hidden: list[_Pattern] = []
-    include: list[_Pattern] = []
+    direction: Direction
+    editable: Annotated[list[_PathPattern], Field(min_length=1)]
+    hidden: list[_PathPattern] = []
+    include: list[_PathPattern] = []
     confirm_seconds: Seconds = 180
     cases: Text | None = None
     python: Text | None = None
     max_concurrent: Count | None = None
-    resources: dict[_Name, Annotated[float, Field(strict=True, gt=0, le=10**15)]] = {}
+    resources: dict[_Name, _ResourceAmount] = {}
     inputs: Step | None = None
     build: Step
     stages: list[Stage] = []
@@ -109,5 +116,22 @@ class TaskFile(Settings):
 
     @property
     def trusted_scripts(self) -> set[str]:
+        """Every word of every command but the build's, read as a path. No candidate may edit such a file."""
         steps = filter(None, (self.inputs, *self.stages, self.score, *self.costly.values()))
         return {str(PurePosixPath(word)) for step in steps for word in step.command}
+
+
+class TaskOptions(Settings):
+    """The --read and --include flags, which matter most for a task that has no task.toml to put them in."""
+
+    read: list[Text] = []
+    include: list[_PathPattern] = []
+
+
+def task_options(read: Sequence[str] | None, include: Sequence[str] | None) -> TaskOptions:
+    """Validate the flags. `read` is relative to the current folder, and `include` to the task's."""
+    flags = {
+        "read": [os.path.abspath(os.path.expanduser(path)) for path in read or ()],
+        "include": include or [],
+    }
+    return validate(TaskOptions, flags, Path("the options"))

@@ -1,1 +1,1 @@
-"""Tasks that were made for other tools."""
+"""Importers, which let a task that was written for another tool run unchanged. Start at `registry.py`."""

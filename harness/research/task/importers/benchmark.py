@@ -1,35 +1,53 @@
-"""Reading an ECDSA.fail task."""
+"""The importer for ECDSA.fail tasks, which are described by a benchmark.json."""
 
 import os
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
-from harness.config import problems, read_text
-from harness.errors import ConfigError
-from harness.research.task.importers.reading import Origin, Reading, bridged_task
+from harness.config import read_text
+from harness.research.task.importers.base import ImportedTask, Origin
+from harness.research.task.importers.bridged_settings import bridged_settings
+from harness.research.task.importers.configs import config_error
+
+_BUILD_LIMITS = {"timeout_seconds": 3600, "memory_mb": 16_384, "disk_mb": 16_384}
+_USUAL_OUTPUTS = ("target", "ops.bin", "results.tsv")
 
 
 class _Manifest(BaseModel):
-    schemaVersion: Literal[1]
+    """The keys of benchmark.json that we use."""
+
+    schema_version: Literal[1] = Field(alias="schemaVersion")
     description: str
     direction: Literal["-", "+"]
-    editablePaths: list[str]
-    benchmarkCommand: list[str]
-    scorePath: str
+    editable_paths: list[str] = Field(alias="editablePaths")
+    command: list[str] = Field(alias="benchmarkCommand")
+    score_path: str = Field(alias="scorePath")
 
 
-def read_benchmark(folder: Path) -> Reading:
+def import_benchmark(folder: Path) -> ImportedTask:
+    """Translate a folder that has a benchmark.json."""
+    source = folder / "benchmark.json"
     try:
-        manifest = _Manifest.model_validate_json(read_text(source := folder / "benchmark.json"))
+        manifest = _Manifest.model_validate_json(read_text(source))
     except ValidationError as error:
-        raise ConfigError("\n".join(f"{source}: {problem}" for problem in problems(error))) from error
-    orders = {"command": manifest.benchmarkCommand, "score_path": manifest.scorePath}
-    written = bridged_task(folder, "benchmark", orders, 3600)
-    written["build"] |= {"memory_mb": 16_384, "disk_mb": 16_384}
-    written |= {"goal": manifest.description, "editable": manifest.editablePaths, "max_concurrent": 1}
-    written["direction"] = "minimize" if manifest.direction == "-" else "maximize"
-    script = os.path.normpath(manifest.benchmarkCommand[-1]) if manifest.benchmarkCommand else ""
-    products = ["target", "ops.bin", "results.tsv", manifest.scorePath]
-    return written, Origin("ECDSA.fail", source, script, products)
+        raise config_error(source, error) from error
+    settings = bridged_settings(
+        folder,
+        source=source,
+        bridge="benchmark",
+        bridge_options={"command": manifest.command, "score_path": manifest.score_path},
+        build_limits=_BUILD_LIMITS,
+        goal=manifest.description,
+        editable=manifest.editable_paths,
+        direction="minimize" if manifest.direction == "-" else "maximize",
+        max_concurrent=1,
+    )
+    origin = Origin(
+        tool="ECDSA.fail",
+        source=source,
+        evaluator=os.path.normpath(manifest.command[-1]) if manifest.command else "",
+        products=[*_USUAL_OUTPUTS, manifest.score_path],
+    )
+    return ImportedTask(settings=settings, origin=origin)

@@ -1,4 +1,4 @@
-"""Finding and loading another tool's YAML files, and choosing among several."""
+"""Finding, loading and comparing another tool's config files."""
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -10,58 +10,75 @@ from pydantic import BaseModel, ValidationError, model_validator
 from harness.config import problems, read_text
 from harness.errors import ConfigError
 
+YamlDocument = dict[str, Any]
+"""A YAML file's top-level mapping, before validation."""
 
-class Section(BaseModel):
-    """The keys that we use of a config's table. The rest are for the tool's own search and models."""
+
+class ConfigSection(BaseModel):
+    """The keys that we use from one table of a config.
+
+    Other keys are ignored, since they are for the tool's own search and models. A null counts as unset.
+    """
 
     @model_validator(mode="before")
     @classmethod
-    def _null_is_unset(cls, table: Any) -> Any:
-        return {k: v for k, v in table.items() if v is not None} if isinstance(table, dict) else table
+    def _drop_nulls(cls, table: object) -> object:
+        if not isinstance(table, dict):
+            return table
+        return {key: value for key, value in table.items() if value is not None}
 
     @classmethod
     def read(cls, table: object, source: Path) -> Self:
+        """Validate `table`. Errors name the file `source`."""
         try:
             return cls.model_validate(table)
         except ValidationError as error:
-            raise ConfigError("\n".join(f"{source}: {problem}" for problem in problems(error))) from error
+            raise config_error(source, error) from error
 
 
-def load_yaml(file: Path) -> object:
-    try:
-        return yaml.safe_load(read_text(file))
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        # Its own message quotes the line, which may hold a key.
-        mark = getattr(error, "problem_mark", None)
-        raise ConfigError(f"{file}: not valid YAML" + (f" at line {mark.line + 1}" if mark else "")) from None
+def config_error(source: Path, error: ValidationError) -> ConfigError:
+    """Turn a validation error into one that names the file and the key on each line."""
+    return ConfigError("\n".join(f"{source}: {problem}" for problem in problems(error)))
 
 
-def without_api_keys(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """An evaluator's arguments, which a candidate could read. With no network, it has no use for a key."""
-    return {name: "removed" if name.lower().endswith("api_key") else v for name, v in arguments.items()}
+def find_configs(folder: Path, *, stem: str, known_keys: Collection[str]) -> dict[Path, YamlDocument]:
+    """Load the YAML files that have any of a tool's top-level keys.
 
-
-def find_configs(folder: Path, stem: str, keys: Collection[str]) -> dict[Path, dict[str, Any]]:
-    """The YAML files that have any of a tool's keys: `stem`.yaml, else those named like it, else any."""
+    The search stops at the first of these to give a file: `stem`.yaml, names that start with `stem`, any
+    YAML file in the folder, and those in a config folder.
+    """
     for pattern in (f"{stem}.y*ml", f"{stem}*.y*ml", "*.y*ml", "config*/*.y*ml"):
-        found = {}
+        configs = {}
         for file in sorted(filter(Path.is_file, folder.glob(pattern))):
             try:
-                document = load_yaml(file)
+                document = _load_yaml(file)
             except ConfigError:
                 if file.name.startswith(stem):
                     raise
-                continue  # it may be the evaluator's data
-            if isinstance(document, dict) and any(key in document for key in keys):
-                found[file] = document
-        if found:
-            return found
+                continue  # the file may be the evaluator's data
+            if isinstance(document, dict) and any(key in document for key in known_keys):
+                configs[file] = document
+        if configs:
+            return configs
     return {}
 
 
-def require_agreement(settings: Mapping[Path, Mapping[str, object]], advice: str) -> None:
-    """Refuses files that differ in a key that we use, since nothing says which of them the user means."""
-    (first, expected), *others = settings.items()
-    for other, found in others:
-        if keys := [key for key in {**expected, **found} if expected.get(key) != found.get(key)]:
-            raise ConfigError(f"{first} and {other.name} disagree on {', '.join(keys)}: {advice}")
+def require_agreement(settings_by_file: Mapping[Path, Mapping[str, object]], advice: str) -> None:
+    """Refuse files that differ in any of these settings, since nothing says which file the user means."""
+    (first_file, first), *others = settings_by_file.items()
+    for other_file, other in others:
+        differing = [key for key in {**first, **other} if first.get(key) != other.get(key)]
+        if differing:
+            raise ConfigError(
+                f"{first_file} and {other_file.name} disagree on {', '.join(differing)}: {advice}"
+            )
+
+
+def _load_yaml(file: Path) -> object:
+    try:
+        return yaml.safe_load(read_text(file))
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        # PyYAML's own message quotes the line, which may hold an API key.
+        mark = getattr(error, "problem_mark", None)
+        location = f" at line {mark.line + 1}" if mark else ""
+        raise ConfigError(f"{file}: not valid YAML{location}") from None

@@ -1,192 +1,170 @@
-"""Reading an OpenEvolve task."""
+"""The importer for OpenEvolve tasks, which have an evaluator.py and an initial_program.*."""
 
 import os
 import pickle
 import re
 from itertools import takewhile
 from pathlib import Path
-from typing import Annotated, Any
 
-from pydantic import Field
-
-from harness.config import Count, Seconds, read_text
+from harness.config import read_text
 from harness.errors import ConfigError
-from harness.research.task.importers.configs import Section, find_configs, require_agreement, without_api_keys
-from harness.research.task.importers.products import find_products
-from harness.research.task.importers.reading import Origin, Reading, bridged_task, first_program, goal_of
+from harness.research.task.importers.api_keys import redact_arguments
+from harness.research.task.importers.base import ImportedTask, Origin
+from harness.research.task.importers.bridged_settings import bridged_settings, compose_goal
+from harness.research.task.importers.configs import find_configs, require_agreement
+from harness.research.task.importers.openevolve_config import TOP_LEVEL_KEYS, OpenEvolveConfig
+from harness.research.task.importers.run_outputs import find_run_outputs
+from harness.research.task.importers.task_paths import find_initial_program
 
 _EVALUATOR = "evaluator.py"
-_KEYS = (
-    *("llm", "prompt", "database", "evaluator", "evolution_trace", "max_iterations", "file_suffix"),
-    *("max_code_length", "log_dir", "diff_based_evolution"),
-)
-_PHASE = re.compile(r"(?:phase|stage)[_-]?(\d+)")
-_ITS_OWN_TEMPLATES = ("system_message", "evaluator_system_message")
+_PHASE_NUMBER = re.compile(r"(?:phase|stage)[_-]?(\d+)")
+_BUILT_IN_TEMPLATES = ("system_message", "evaluator_system_message")
 _TEMPLATE_NOTE = (
     "The task's own prompt template follows. Heed what it says about the task, and not its {placeholders} "
     "or its format for replies."
 )
-_STAGES = 3
-_SECONDS_TO_LOAD = 60
-_MAX_SECONDS = 10**7
+_MAX_STAGES = 3
+_LOAD_SECONDS = 60
+_MAX_TIMEOUT_SECONDS = 10**7
 
 
-class _Prompt(Section):
-    system_message: str = "system_message"
-    island_system_messages: list[str | None] = []
-    template_dir: str = ""
-    use_template_stochasticity: bool = True
-    template_variations: dict[str, list[str]] = {}
-    include_artifacts: bool = True
-    max_artifact_bytes: Annotated[int, Field(ge=0)] = 20 * 1024
-    artifact_security_filter: bool = True
-
-
-class _Evaluator(Section):
-    timeout: Seconds = 300
-    max_retries: Annotated[int, Field(ge=0, le=1000)] = 3
-    cascade_evaluation: bool = True
-    cascade_thresholds: list[float] = [0.5, 0.75, 0.9]
-    parallel_evaluations: Count = 1
-    use_llm_feedback: bool = False
-    enable_artifacts: bool = True
-    evaluator_args: dict[str, Any] = {}
-
-
-class _Database(Section):
-    feature_dimensions: list[str] = ["complexity", "diversity"]
-    db_path: str = ""
-    artifacts_base_path: str = ""
-
-
-class _Trace(Section):
-    output_path: str = ""
-
-
-class _Models(Section):
-    system_message: str = "system_message"
-
-
-class _Config(Section):
-    llm: _Models = _Models()
-    prompt: _Prompt = _Prompt()
-    evaluator: _Evaluator = _Evaluator()
-    database: _Database = _Database()
-    evolution_trace: _Trace = _Trace()
-    file_suffix: Annotated[str, Field(pattern=r"^[\w.+-]*$")] = ".py"
-    max_code_length: Count | None = None
-    diff_based_evolution: bool = True
-    log_dir: str = ""
-
-    @property
-    def outputs(self) -> list[str]:
-        database = self.database
-        return [
-            self.log_dir,
-            database.db_path,
-            database.artifacts_base_path,
-            self.evolution_trace.output_path,
-        ]
-
-
-def read_openevolve(folder: Path) -> Reading:
-    found = find_configs(folder, "config", _KEYS) or {folder: {}}
-    configs = {file: _Config.read(document, file) for file, document in found.items()}
-    source = _choose(configs)
+def import_openevolve(folder: Path) -> ImportedTask:
+    """Translate an OpenEvolve task. With no config file, OpenEvolve's defaults apply."""
+    documents = find_configs(folder, stem="config", known_keys=TOP_LEVEL_KEYS) or {folder: {}}
+    configs = {file: OpenEvolveConfig.read(document, file) for file, document in documents.items()}
+    source = _choose_config(configs)
     config = configs[source]
-    evaluator = configs[source].evaluator
-    if evaluator.use_llm_feedback:
+    if config.evaluator.use_llm_feedback:
         raise ConfigError(
             f"{source}: evaluator.use_llm_feedback: a model's opinion cannot be part of the score here; "
             f"set it to false to score by {_EVALUATOR} alone"
         )
-    program = first_program(folder, "initial_program", config.file_suffix)
-    limits = [f"Each stage of an evaluation may take {evaluator.timeout:g} seconds."]
-    if config.max_code_length:
-        limits.append(f"The program may have {config.max_code_length} characters.")
-    # The bridge keeps the limit on each stage. This one is for a program that never lets it look.
-    seconds = evaluator.timeout * (_STAGES + evaluator.max_retries) + _SECONDS_TO_LOAD
-    written = bridged_task(folder, "openevolve", _orders(config, program), min(seconds, _MAX_SECONDS))
-    prompts = _prompts(config, source)
-    short_goal = goal_of([*takewhile(lambda text: text != _TEMPLATE_NOTE, prompts)], _EVALUATOR, program)
-    written |= {
-        "goal": goal_of(prompts, _EVALUATOR, program, *limits),
-        "editable": [program],
-        "max_concurrent": evaluator.parallel_evaluations,
-    }
-    named = [path for each in configs.values() for path in each.outputs]
-    products = find_products(folder, named, _EVALUATOR, program)
-    return written, Origin(
-        "OpenEvolve", source, _EVALUATOR, products, candidate_apart=True, short_goal=short_goal
+    program = find_initial_program(folder, stem="initial_program", preferred_suffix=config.file_suffix)
+    prompts = _authors_prompts(config, source)
+    system_messages = list(takewhile(lambda text: text != _TEMPLATE_NOTE, prompts))
+    output_paths = [path for each in configs.values() for path in each.output_paths]
+    origin = Origin(
+        tool="OpenEvolve",
+        source=source,
+        evaluator=_EVALUATOR,
+        products=find_run_outputs(folder, configured=output_paths, evaluator=_EVALUATOR, program=program),
+        candidate_apart=True,
+        short_goal=compose_goal(system_messages, evaluator=_EVALUATOR, program=program),
     )
+    settings = bridged_settings(
+        folder,
+        source=source,
+        bridge="openevolve",
+        bridge_options=_bridge_options(config, program),
+        build_limits={"timeout_seconds": _build_timeout(config)},
+        goal=compose_goal(prompts, evaluator=_EVALUATOR, program=program, limits=_describe_limits(config)),
+        editable=[program],
+        max_concurrent=config.evaluator.parallel_evaluations,
+    )
+    return ImportedTask(settings=settings, origin=origin)
 
 
-def _choose(configs: dict[Path, _Config]) -> Path:
-    """Of numbered phases, the first: the later ones start from its checkpoint, and not from the program."""
-    phases = {file: int(match[1]) for file in configs if (match := _PHASE.search(file.stem))}
+def _choose_config(configs: dict[Path, OpenEvolveConfig]) -> Path:
+    """Choose the config to use, and refuse configs that disagree on the score or the prompts.
+
+    Of numbered phases, only the first counts: the later ones start from its checkpoint, and not from the
+    initial program.
+    """
+    phases = {}
+    for file in configs:
+        if match := _PHASE_NUMBER.search(file.stem):
+            phases[file] = int(match[1])
     files = [file for file in configs if file not in phases or phases[file] == min(phases.values())]
-    settings = {file: _what_counts(configs[file], file) for file in files}
-    require_agreement(settings, "copy the one to use to config.yaml in the task's folder")
+    settings_by_file = {file: _settings_that_must_agree(configs[file], file) for file in files}
+    require_agreement(settings_by_file, "copy the one to use to config.yaml in the task's folder")
     return min(files, key=lambda file: configs[file].evaluator.parallel_evaluations)
 
 
-def _what_counts(config: _Config, source: Path) -> dict[str, object]:
+def _settings_that_must_agree(config: OpenEvolveConfig, source: Path) -> dict[str, object]:
     evaluator = config.evaluator.model_dump(exclude={"parallel_evaluations"})
     prompt = config.prompt.model_dump(exclude={"system_message", "island_system_messages", "template_dir"})
     return {
         **{f"evaluator.{key}": value for key, value in evaluator.items()},
         **{f"prompt.{key}": value for key, value in prompt.items()},
-        "prompt.system_message": _prompts(config, source),
+        "prompt.system_message": _authors_prompts(config, source),
         "database.feature_dimensions": config.database.feature_dimensions,
-        **config.model_dump(include={"file_suffix", "max_code_length"}),
+        "file_suffix": config.file_suffix,
+        "max_code_length": config.max_code_length,
     }
 
 
-def _orders(config: _Config, program: str) -> dict[str, Any]:
+def _describe_limits(config: OpenEvolveConfig) -> list[str]:
+    sentences = [f"Each stage of an evaluation may take {config.evaluator.timeout:g} seconds."]
+    if config.max_code_length:
+        sentences.append(f"The program may have {config.max_code_length} characters.")
+    return sentences
+
+
+def _build_timeout(config: OpenEvolveConfig) -> float:
+    """Return the time limit for a whole evaluation.
+
+    The bridge enforces the limit on each stage. This one stops a program that keeps the bridge from running.
+    """
+    seconds = config.evaluator.timeout * (_MAX_STAGES + config.evaluator.max_retries) + _LOAD_SECONDS
+    return min(seconds, _MAX_TIMEOUT_SECONDS)
+
+
+def _bridge_options(config: OpenEvolveConfig, program: str) -> dict[str, object]:
+    """Build the bridge's `OpenEvolveOptions`. Their keys, order and values go into the scorer hash."""
     evaluator = config.evaluator
     prompt = config.prompt
-    wanted = os.environ.get("ENABLE_ARTIFACTS", "true").lower() == "true"
+    artifacts_enabled = os.environ.get("ENABLE_ARTIFACTS", "true").lower() == "true"
     suffix = Path(program).suffix if config.file_suffix == ".py" else config.file_suffix
     return {
         "evaluator": _EVALUATOR,
         "program": program,
         "placed_as": f"tmp/tmpcandidate{suffix}",
         # Pickled, since JSON has no dates, and no numbers as keys.
-        "args": pickle.dumps(without_api_keys(evaluator.evaluator_args), protocol=4).hex(),
+        "args": pickle.dumps(redact_arguments(evaluator.evaluator_args), protocol=4).hex(),
         "timeout": evaluator.timeout,
         "retries": evaluator.max_retries,
         "cascade": evaluator.cascade_evaluation,
         "thresholds": evaluator.cascade_thresholds,
         "features": config.database.feature_dimensions,
         "max_length": config.max_code_length,
-        "artifacts": wanted and prompt.include_artifacts and evaluator.enable_artifacts,
+        "artifacts": artifacts_enabled and prompt.include_artifacts and evaluator.enable_artifacts,
         "artifact_length": prompt.max_artifact_bytes,
         "filter_artifacts": prompt.artifact_security_filter,
     }
 
 
-def _prompts(config: _Config, source: Path) -> list[str]:
-    """What the task's author has written for a model. OpenEvolve's own templates say nothing of the task."""
+def _authors_prompts(config: OpenEvolveConfig, source: Path) -> list[str]:
+    """List what the task's author wrote for a model: the system messages, then any request template.
+
+    A message is either the text itself or a template's name. OpenEvolve's built-in templates count as
+    empty, since they say nothing about the task.
+    """
     prompt = config.prompt
-    templates = dict.fromkeys(_ITS_OWN_TEMPLATES, "") | _templates(prompt.template_dir, source)
+    templates = dict.fromkeys(_BUILT_IN_TEMPLATES, "") | _read_templates(prompt.template_dir, source)
     messages = [prompt.system_message, *filter(None, prompt.island_system_messages)]
     texts = [templates.get(message, message) for message in messages]
-    if not any(texts):  # some configs describe the task only there
+    if not any(texts):  # some configs describe the task only under `llm`
         texts = [templates.get(config.llm.system_message, config.llm.system_message)]
-    if request := templates.get("diff_user" if config.diff_based_evolution else "full_rewrite_user"):
-        for name, wordings in prompt.template_variations.items() if prompt.use_template_stochasticity else ():
+    request = templates.get("diff_user" if config.diff_based_evolution else "full_rewrite_user")
+    if not request:
+        return texts
+    if prompt.use_template_stochasticity:
+        for name, wordings in prompt.template_variations.items():
             request = request.replace(f"{{{name}}}", " / ".join(wordings))
-        texts += [_TEMPLATE_NOTE, request]
-    return texts
+    return [*texts, _TEMPLATE_NOTE, request]
 
 
-def _templates(written: str, source: Path) -> dict[str, str]:
-    if not written:
+def _read_templates(template_dir: str, source: Path) -> dict[str, str]:
+    """Read the author's templates, by name.
+
+    OpenEvolve looks for `template_dir` beside the config. Its earlier releases looked in the current folder,
+    which is often a folder above, so those are tried next.
+    """
+    if not template_dir:
         return {}
-    # Beside the config. Earlier releases took it from the current folder, which is often one above.
-    folder = next((start / written for start in source.parents if (start / written).is_dir()), None)
-    if folder is None:
-        raise ConfigError(
-            f"{source}: prompt.template_dir: there is no folder {written!r}; correct or remove it"
-        )
-    return {file.stem: read_text(file) for file in folder.glob("*.txt")}
+    for base in source.parents:
+        if (base / template_dir).is_dir():
+            return {file.stem: read_text(file) for file in (base / template_dir).glob("*.txt")}
+    raise ConfigError(
+        f"{source}: prompt.template_dir: there is no folder {template_dir!r}; correct or remove it"
+    )

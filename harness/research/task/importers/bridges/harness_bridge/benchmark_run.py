@@ -1,4 +1,4 @@
-"""Running the script of a benchmark.json, and reading its score."""
+"""The `benchmark` bridge: runs the command of a benchmark.json, and reads the score that it writes."""
 
 from __future__ import annotations
 
@@ -8,66 +8,97 @@ import os
 import struct
 import subprocess
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from .processes import finish
+from .processes import wait_and_kill_orphans
 
-_CLOSE_WRITE, _OPEN, _MOVED_FROM, _MOVED_TO = 0x8, 0x20, 0x40, 0x80
-_EVENT = struct.Struct("iIII")
-_LOST_EVENTS = -1
+if TYPE_CHECKING:
+    from .schemas import BenchmarkOptions, BridgeResult
+
+_SANDBOX_PROGRAMS = ("bwrap", "sandbox-exec")
+
+# From inotify(7).
+_IN_CLOSE_WRITE = 0x8
+_IN_OPEN = 0x20
+_IN_MOVED_FROM = 0x40
+_IN_MOVED_TO = 0x80
+_EVENT_HEADER = struct.Struct("iIII")
+_OVERFLOW_WATCH = -1
+_READ_BYTES = 1 << 16
 
 
-def run(orders: dict[str, Any], environment: dict[str, str]) -> dict[str, Any]:
-    score_file = Path(orders["score_path"])
+def run(options: BenchmarkOptions, environment: dict[str, str]) -> BridgeResult:
+    """Run the benchmark and return its score. Exit if it fails, or if its score cannot be trusted."""
+    score_file = Path(options["score_path"])
     score_file.parent.mkdir(parents=True, exist_ok=True)
-    watcher = _watch(score_file.parent)
+    inotify = _watch_folder(score_file.parent)
     try:
-        script = subprocess.Popen(orders["command"], env={**environment, "PATH": _path_without_sandboxes()})
+        script = subprocess.Popen(options["command"], env={**environment, "PATH": _path_without_sandboxes()})
     except (OSError, IndexError) as error:
         sys.exit(f"benchmarkCommand cannot start: {error}")
-    code, had_orphans = finish(script)
-    if code:
-        sys.exit(code)
-    # The script writes last, unless something has outlived the program.
-    if had_orphans and watcher is not None and _writes(watcher, score_file.name) > 1:
+    exit_code, had_orphans = wait_and_kill_orphans(script)
+    if exit_code:
+        sys.exit(exit_code)
+    # The script writes the score last, unless a process has outlived the program.
+    if had_orphans and inotify is not None and _may_be_rewritten(inotify, score_file.name):
         sys.exit(f"a process was left running and {score_file} was rewritten, so the score does not count")
     try:
-        result = json.loads(score_file.read_bytes())
-        return {"valid": True, "score": result["score"], "metrics": result.get("metrics")}
+        document = json.loads(score_file.read_bytes())
+        return {"valid": True, "score": document["score"], "metrics": document.get("metrics")}
     except (OSError, ValueError, LookupError, TypeError):
         sys.exit(f'the benchmark left no JSON with a "score" in {score_file}')
 
 
 def _path_without_sandboxes() -> str:
-    """Its own sandbox cannot start inside ours, and it goes without one only if it finds none."""
-    programs = Path(os.environ["TMPDIR"], "bin")
-    programs.mkdir()
-    for folder in (Path(os.environ.get("CARGO_HOME", "/"), "bin"), *map(Path, os.get_exec_path())):
-        for file in folder.glob("*"):
-            if file.name not in ("bwrap", "sandbox-exec") and not (programs / file.name).is_symlink():
-                (programs / file.name).symlink_to(file)
-    return str(programs)
+    """Build a folder of links to every program on the PATH, except sandboxes.
+
+    The benchmark's own sandbox cannot start inside ours, and it goes without one only if it finds none.
+    """
+    links = Path(os.environ["TMPDIR"], "bin")
+    links.mkdir()
+    cargo_programs = Path(os.environ.get("CARGO_HOME", "/"), "bin")
+    for folder in (cargo_programs, *map(Path, os.get_exec_path())):
+        for program in folder.glob("*"):
+            if program.name not in _SANDBOX_PROGRAMS and not (links / program.name).is_symlink():
+                (links / program.name).symlink_to(program)
+    return str(links)
 
 
-def _watch(folder: Path) -> int | None:
-    """An inotify descriptor, where the system gives one."""
+def _watch_folder(folder: Path) -> int | None:
+    """Start recording writes in a folder. Return the inotify descriptor, or None if the system has none."""
     libc = ctypes.CDLL(None)
-    if not hasattr(libc, "inotify_init1") or (watcher := libc.inotify_init1(os.O_NONBLOCK)) < 0:
+    if not hasattr(libc, "inotify_init1"):
         return None
-    # With the events that come between writes, since the kernel folds like ones that follow each other.
-    libc.inotify_add_watch(watcher, os.fsencode(folder), _CLOSE_WRITE | _OPEN | _MOVED_FROM | _MOVED_TO)
-    return int(watcher)
+    inotify = int(libc.inotify_init1(os.O_NONBLOCK))
+    if inotify < 0:
+        return None
+    # The kernel merges identical events in a row, so also ask for those that come between two writes.
+    mask = _IN_CLOSE_WRITE | _IN_OPEN | _IN_MOVED_FROM | _IN_MOVED_TO
+    libc.inotify_add_watch(inotify, os.fsencode(folder), mask)
+    return inotify
 
 
-def _writes(watcher: int, name: str) -> int:
-    count = 0
+def _may_be_rewritten(inotify: int, file_name: str) -> bool:
+    """Whether the file was written more than once, or events were lost so that we cannot tell."""
+    writes = 0
+    for watch, mask, name in _read_events(inotify):
+        if watch == _OVERFLOW_WATCH:
+            return True
+        if mask & (_IN_CLOSE_WRITE | _IN_MOVED_TO) and name == os.fsencode(file_name):
+            writes += 1
+    return writes > 1
+
+
+def _read_events(inotify: int) -> Iterator[tuple[int, int, bytes]]:
+    """Yield the watch descriptor, mask and file name of each queued event."""
     with suppress(BlockingIOError):
-        while events := os.read(watcher, 1 << 16):
-            while events:
-                source, kind, _, length = _EVENT.unpack_from(events)
-                about, events = events[_EVENT.size :][:length], events[_EVENT.size + length :]
-                is_write = kind & (_CLOSE_WRITE | _MOVED_TO) and about.rstrip(b"\0") == os.fsencode(name)
-                count += 2 if source == _LOST_EVENTS else bool(is_write)
-    return count
+        while data := os.read(inotify, _READ_BYTES):
+            offset = 0
+            while offset < len(data):
+                watch, mask, _cookie, name_length = _EVENT_HEADER.unpack_from(data, offset)
+                name_start = offset + _EVENT_HEADER.size
+                offset = name_start + name_length
+                yield watch, mask, data[name_start:offset].rstrip(b"\0")

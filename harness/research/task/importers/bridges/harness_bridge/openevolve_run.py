@@ -1,4 +1,4 @@
-"""Calling an OpenEvolve evaluator: its arguments, stages, time limits and retries."""
+"""The `openevolve` bridge: calls an evaluator with OpenEvolve's arguments, stages, timeouts and retries."""
 
 from __future__ import annotations
 
@@ -11,48 +11,59 @@ from functools import partial
 from threading import Thread
 from time import monotonic
 from types import CoroutineType, ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .blame import Blame
-from .guard import Guard
-from .openevolve_score import Stages
-from .report import NoResultError
+from .attribution import Attribution
+from .guard import TamperGuard
+from .openevolve_score import StageResults
+from .signed_result import NoResultError
 
-_STAGES = ("evaluate_stage1", "evaluate_stage2", "evaluate_stage3")
-_Calls = dict[str, Callable[[str], Any]]
+if TYPE_CHECKING:
+    from .schemas import BridgeResult, OpenEvolveOptions
+
+_STAGE_NAMES = ("evaluate_stage1", "evaluate_stage2", "evaluate_stage3")
+
+_StageFunctions = dict[str, Callable[[str], Any]]
+"""The evaluator's functions to call in turn, by name. Each takes the path of a program."""
 
 
-def run(orders: dict[str, Any], blame: Blame) -> dict[str, Any]:
-    _check_length(orders, blame.candidate)
-    guard = Guard(blame, [orders["evaluator"], orders["program"]])
-    sys.argv = [orders["evaluator"]]
-    path = os.path.abspath(orders["evaluator"])
-    evaluator = blame.retrying(lambda: guard.run_evaluator("evaluation_module", path), orders["retries"])
-    calls = _calls(evaluator, orders)  # chosen now, before a candidate could swap them
+def run(options: OpenEvolveOptions, attribution: Attribution) -> BridgeResult:
+    """Load the evaluator, score the candidate, and check that the candidate tampered with nothing."""
+    candidate = attribution.candidate
+    _check_length(options, candidate)
+    guard = TamperGuard(attribution, protected_files=[options["evaluator"], options["program"]])
+    sys.argv = [options["evaluator"]]
+    path = os.path.abspath(options["evaluator"])
+    retries = options["retries"]
+    evaluator = attribution.call_with_retries(lambda: guard.run_evaluator("evaluation_module", path), retries)
+    functions = _choose_functions(evaluator, options)  # now, before the candidate could swap them
     try:
-        stages = blame.retrying(lambda: _evaluate(calls, orders, blame.candidate), orders["retries"])
-        result = stages.result(orders, staged="evaluate" not in calls)
+        stages = attribution.call_with_retries(lambda: _run_stages(functions, options, candidate), retries)
+        result = stages.to_result(options, is_cascade="evaluate" not in functions)
     except Exception as error:
-        if orders["artifacts"] or orders["is_original"] or isinstance(error, NoResultError):
+        if options["artifacts"] or options["is_original"] or isinstance(error, NoResultError):
             raise
-        # OpenEvolve counts a traceback among the artifacts.
+        # OpenEvolve counts a traceback among the artifacts, which this task does not show.
         raise NoResultError(f"the evaluation raised {type(error).__name__}") from None
     guard.check()
     return result
 
 
-def _check_length(orders: dict[str, Any], candidate: str) -> None:
-    limit = orders["max_length"]
-    if limit is None or orders["is_original"] or os.path.getsize(candidate) <= limit:
+def _check_length(options: OpenEvolveOptions, candidate: str) -> None:
+    """Refuse a candidate with more characters than `max_code_length`."""
+    limit = options["max_length"]
+    if limit is None or options["is_original"] or os.path.getsize(candidate) <= limit:
         return
     with open(candidate, encoding="utf-8", errors="replace") as file:
-        if (length := len(file.read())) > limit:
-            raise NoResultError(f"the program has {length} characters, and max_code_length is {limit}")
+        length = len(file.read())
+    if length > limit:
+        raise NoResultError(f"the program has {length} characters, and max_code_length is {limit}")
 
 
-def _calls(evaluator: ModuleType, orders: dict[str, Any]) -> _Calls:
-    """The functions to call in turn, by name. Stages are given no `evaluator_args`."""
-    evaluate, arguments = getattr(evaluator, "evaluate", None), pickle.loads(bytes.fromhex(orders["args"]))
+def _choose_functions(evaluator: ModuleType, options: OpenEvolveOptions) -> _StageFunctions:
+    """Choose the stages of a cascade, or else `evaluate`. Only `evaluate` gets the `evaluator_args`."""
+    evaluate = getattr(evaluator, "evaluate", None)
+    arguments = pickle.loads(bytes.fromhex(options["args"]))
     if evaluate and arguments:
         try:
             inspect.signature(evaluate).bind("program", **arguments)
@@ -60,55 +71,63 @@ def _calls(evaluator: ModuleType, orders: dict[str, Any]) -> _Calls:
             raise NoResultError(
                 f"evaluator.evaluator_args does not fit evaluate(): {error}; change one of them"
             ) from None
-    if orders["cascade"] and hasattr(evaluator, _STAGES[0]):
-        if not orders["thresholds"]:
-            raise NoResultError(
-                "evaluator.cascade_thresholds is empty: give one, or set cascade_evaluation to false"
-            )
-        calls = {}
-        for name in _STAGES[: len(orders["thresholds"]) + 1]:
-            if not hasattr(evaluator, name):
-                break
-            calls[name] = getattr(evaluator, name)
-        return calls
+    if options["cascade"] and hasattr(evaluator, _STAGE_NAMES[0]):
+        return _cascade_functions(evaluator, options["thresholds"])
     if evaluate is None:
-        raise NoResultError(f"{orders['evaluator']} has no function evaluate(program_path)")
+        raise NoResultError(f"{options['evaluator']} has no function evaluate(program_path)")
     return {"evaluate": partial(evaluate, **arguments)}
 
 
-def _evaluate(calls: _Calls, orders: dict[str, Any], candidate: str) -> Stages:
-    stages = Stages()
-    for name, call in calls.items():
-        if stages.count and not stages.reach(orders["thresholds"][stages.count - 1]):
+def _cascade_functions(evaluator: ModuleType, thresholds: list[float]) -> _StageFunctions:
+    """Return the stages that the evaluator defines. Each one after the first needs a threshold."""
+    if not thresholds:
+        raise NoResultError(
+            "evaluator.cascade_thresholds is empty: give one, or set cascade_evaluation to false"
+        )
+    functions = {}
+    for name in _STAGE_NAMES[: len(thresholds) + 1]:
+        if not hasattr(evaluator, name):
             break
-        given = _in_time(name, partial(call, candidate), orders["timeout"])
-        metrics = given if isinstance(given, dict) else getattr(given, "metrics", None)
+        functions[name] = getattr(evaluator, name)
+    return functions
+
+
+def _run_stages(functions: _StageFunctions, options: OpenEvolveOptions, candidate: str) -> StageResults:
+    """Call each function in turn, until the metrics so far miss the threshold for the next."""
+    stages = StageResults()
+    for name, function in functions.items():
+        if stages.count and not stages.meet_threshold(options["thresholds"][stages.count - 1]):
+            break
+        returned = _call_with_timeout(name, partial(function, candidate), options["timeout"])
+        metrics = returned if isinstance(returned, dict) else getattr(returned, "metrics", None)
         if not isinstance(metrics, dict):
-            raise NoResultError(f"{name}() returned {type(given).__name__}, and not a dict of metrics")
-        stages.add(metrics, getattr(given, "artifacts", None) or {})
+            raise NoResultError(f"{name}() returned {type(returned).__name__}, and not a dict of metrics")
+        stages.add(metrics, getattr(returned, "artifacts", None) or {})
     return stages
 
 
-def _in_time(name: str, call: Callable[[], Any], seconds: float) -> Any:
-    """Calls it in a thread, as OpenEvolve does."""
-    returned, raised = [], []
+def _call_with_timeout(name: str, function: Callable[[], Any], seconds: float) -> Any:
+    """Call a function in a thread, as OpenEvolve does, and fail if it takes longer than `seconds`."""
+    results: list[Any] = []
+    errors: list[BaseException] = []
 
-    def work() -> None:
+    def call() -> None:
         try:
-            value = call()
+            value = function()
             if isinstance(value, CoroutineType):
                 import asyncio  # slow to import, and seldom needed
 
                 value = asyncio.run(value)
-            returned.append(value)
+            results.append(value)
         except BaseException as error:
-            raised.append(error)
+            errors.append(error)
 
-    thread, start = Thread(target=work), monotonic()
+    thread = Thread(target=call)
+    start = monotonic()
     thread.start()
     thread.join(seconds)
-    if raised:
-        raise raised[0]
-    if not returned or monotonic() - start > seconds:
+    if errors:
+        raise errors[0]
+    if not results or monotonic() - start > seconds:
         raise NoResultError(f"{name}() ran past evaluator.timeout, which is {seconds:g} seconds")
-    return returned[0]
+    return results[0]

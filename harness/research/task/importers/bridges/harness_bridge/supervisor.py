@@ -1,4 +1,7 @@
-"""The build step of another tool's task. It alone writes the result, and it loads none of the task's code."""
+"""The build step of an imported task: runs a bridge, and writes its result to $HARNESS_OUT.
+
+Only this process writes the result, and it loads none of the task's code.
+"""
 
 from __future__ import annotations
 
@@ -8,72 +11,102 @@ import subprocess
 import sys
 import tempfile
 import time
-from typing import Any
+from typing import TYPE_CHECKING
 
 from . import benchmark_run
-from .processes import finish, take_charge
-from .report import read_signed
+from .processes import become_subreaper, wait_and_kill_orphans
+from .signed_result import read_signed
 
-_THREAD_CAPS = (
-    *("OMP_NUM_THREADS", "OMP_THREAD_LIMIT", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"),
-    *("NUMEXPR_NUM_THREADS", "NUMEXPR_MAX_THREADS", "VECLIB_MAXIMUM_THREADS", "GOTO_NUM_THREADS"),
+if TYPE_CHECKING:
+    from .schemas import BridgeResult, ShinkaOptions, WorkerOptions, WorkerRequest
+
+_KEY_BYTES = 32
+_THREAD_LIMIT_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OMP_THREAD_LIMIT",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "NUMEXPR_MAX_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "GOTO_NUM_THREADS",
 )
 
 
 def main() -> None:
-    tool, orders, out = sys.argv[1], json.loads(sys.argv[2]), os.environ["HARNESS_OUT"]
+    """Run the bridge that the command line names. The scorer hash covers this function's import path."""
+    bridge = sys.argv[1]
+    options = json.loads(sys.argv[2])
+    output_folder = os.environ["HARNESS_OUT"]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("HARNESS_")}
-    take_charge()
-    if tool == "benchmark":
-        result = benchmark_run.run(orders, environment)
+    if bridge == "shinka":
+        environment.update(_shinka_environment(options))
+    become_subreaper()
+    if bridge == "benchmark":
+        result = benchmark_run.run(options, environment)
     else:
-        result = _evaluate(tool, orders, environment | _tools_variables(orders))
-    if os.listdir(out):
+        result = _run_in_worker(bridge, options, environment)
+    if os.listdir(output_folder):
         sys.exit("the program wrote to the folder for our result, so its score does not count")
     if not result["valid"]:
         print(result["feedback"], file=sys.stderr)
-    with open(os.path.join(out, "result"), "x", encoding="utf-8") as file:
+    with open(os.path.join(output_folder, "result"), "x", encoding="utf-8") as file:
         json.dump(result, file)
 
 
-def _tools_variables(orders: dict[str, Any]) -> dict[str, str]:
-    variables: dict[str, str] = orders.get("environment", {})
-    if "jobs" in orders:  # ShinkaEvolve shares the cores among its jobs, unless it is told a number
-        threads = orders["threads"] or max(1, (os.cpu_count() or 1) // orders["jobs"])
-        variables = variables | dict.fromkeys(_THREAD_CAPS, str(threads))
-    return variables
+def _shinka_environment(options: ShinkaOptions) -> dict[str, str]:
+    """Return the launcher's variables, and thread limits: by default, the jobs share the cores equally."""
+    threads = options["threads"] or max(1, (os.cpu_count() or 1) // options["jobs"])
+    return options["environment"] | dict.fromkeys(_THREAD_LIMIT_VARIABLES, str(threads))
 
 
-def _evaluate(tool: str, orders: dict[str, Any], environment: dict[str, str]) -> dict[str, Any]:
-    orders["is_original"] = os.environ.get("HARNESS_IS_ORIGINAL") == "1"
-    key, worker = os.urandom(32).hex(), os.path.join(os.environ["HARNESS_BRIDGES"], "worker.py")
-    given = {"tool": tool, "orders": orders, "key": key, "started": time.time()}
-    with tempfile.TemporaryFile() as report:
-        given |= {"candidate": _place_candidate(orders), "descriptor": report.fileno()}
-        process = subprocess.Popen(
-            [sys.executable, "-B", worker], stdin=subprocess.PIPE, env=environment, pass_fds=[report.fileno()]
+def _run_in_worker(bridge: str, options: WorkerOptions, environment: dict[str, str]) -> BridgeResult:
+    """Run a bridge in a worker process and return its signed result. Exit if there is none."""
+    options["is_original"] = os.environ.get("HARNESS_IS_ORIGINAL") == "1"
+    key = os.urandom(_KEY_BYTES).hex()
+    worker_script = os.path.join(os.environ["HARNESS_BRIDGES"], "worker.py")
+    started_at = time.time()
+    with tempfile.TemporaryFile() as result_file:
+        descriptor = result_file.fileno()
+        request: WorkerRequest = {
+            "bridge": bridge,
+            "options": options,
+            "key": key,
+            "started_at": started_at,
+            "candidate": _place_candidate(options),
+            "descriptor": descriptor,
+        }
+        worker = subprocess.Popen(
+            [sys.executable, "-B", worker_script],
+            stdin=subprocess.PIPE,
+            env=environment,
+            pass_fds=[descriptor],
         )
-        assert process.stdin
-        with process.stdin:
-            process.stdin.write(json.dumps(given).encode())
-        code, _ = finish(process)
-        if code:
-            sys.exit(code)
-        return read_signed(key, report.fileno()) or sys.exit(
-            "the evaluation was ended before the evaluator gave its result"
-        )
+        assert worker.stdin
+        with worker.stdin:
+            worker.stdin.write(json.dumps(request).encode())
+        exit_code, _ = wait_and_kill_orphans(worker)
+        if exit_code:
+            sys.exit(exit_code)
+        result = read_signed(key=key, descriptor=descriptor)
+    if not result:
+        sys.exit("the evaluation was ended before the evaluator gave its result")
+    return result
 
 
-def _place_candidate(orders: dict[str, Any]) -> str:
-    """Gives it a name like the one its tool would, in a folder with nothing to mistake for the original.
+def _place_candidate(options: WorkerOptions) -> str:
+    """Link the candidate to a path like the one that its tool would use, and return that path.
 
-    It is linked and not copied, so that the file is opened only if the evaluator opens it.
+    The new folder holds nothing that could be mistaken for the original program. The file is linked and not
+    copied, so that it is opened only if the evaluator opens it.
     """
     folder = os.environ["HARNESS_CANDIDATE"]
-    source, placed = os.path.join(folder, orders["program"]), os.path.join(folder, orders["placed_as"])
-    os.makedirs(os.path.dirname(placed), exist_ok=True)
+    source = os.path.join(folder, options["program"])
+    target = os.path.join(folder, options["placed_as"])
+    os.makedirs(os.path.dirname(target), exist_ok=True)
     try:
-        os.link(source, placed)
+        os.link(source, target)
     except OSError:
-        os.symlink(source, placed)
-    return placed
+        os.symlink(source, target)
+    return target

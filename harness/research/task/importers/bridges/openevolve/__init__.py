@@ -1,4 +1,7 @@
-"""What evaluators import from OpenEvolve, for a Python that lacks it."""
+"""A stand-in for the parts of OpenEvolve that evaluators import, for a Python that lacks the package.
+
+Module paths, public names and parameters must match OpenEvolve's own.
+"""
 
 from . import evaluation_result
 

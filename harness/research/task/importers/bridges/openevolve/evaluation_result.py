@@ -1,4 +1,4 @@
-"""An evaluator's metrics, with the texts and bytes that go with them."""
+"""The result that an OpenEvolve evaluator may return in place of a plain dict."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from typing import Any
 
 @dataclass
 class EvaluationResult:
+    """An evaluator's metrics, with its artifacts: texts or bytes, such as logs, to show to the model."""
+
     metrics: dict[str, Any]
     artifacts: dict[str, Any] = field(default_factory=dict)
 

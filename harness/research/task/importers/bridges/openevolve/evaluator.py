@@ -1,4 +1,4 @@
-"""The other place from which evaluators import their result's class."""
+"""Re-exports `EvaluationResult`, which some evaluators import from here."""
 
 from .evaluation_result import EvaluationResult
 

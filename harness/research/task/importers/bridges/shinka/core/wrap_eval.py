@@ -18,15 +18,20 @@ from typing import Any
 from ..utils.eval_stop import EarlyStopDecision, EarlyStopMethod, create_early_stop_method
 
 DEFAULT_METRICS_ON_ERROR: dict[str, Any] = {
-    **dict.fromkeys(("combined_score", "execution_time_mean", "execution_time_std"), 0.0),
-    **dict.fromkeys(("num_successful_runs", "num_valid_runs", "num_invalid_runs"), 0),
+    "combined_score": 0.0,
+    "execution_time_mean": 0.0,
+    "execution_time_std": 0.0,
+    "num_successful_runs": 0,
+    "num_valid_runs": 0,
+    "num_invalid_runs": 0,
     "all_validation_errors": [],
 }
-_Arguments = Callable[[int], dict[str, Any]]
+_KwargsForRun = Callable[[int], dict[str, Any]]
+"""Returns the keyword arguments for the run with this index."""
 
 
 def load_program(program_path: str) -> ModuleType:
-    """As in the package, it is called "program" and is not put into `sys.modules`."""
+    """Import a program's file. As in ShinkaEvolve, it is named "program" and is not in `sys.modules`."""
     spec = importlib.util.spec_from_file_location("program", program_path)
     if not (spec and spec.loader):
         raise ImportError(f"{program_path} is not a Python module")
@@ -38,6 +43,7 @@ def load_program(program_path: str) -> ModuleType:
 def save_json_results(
     results_dir: str, metrics: dict[str, Any], correct: bool, error: str | None = None, verbose: bool = True
 ) -> None:
+    """Write correct.json and metrics.json."""
     os.makedirs(results_dir, exist_ok=True)
     for name, content in (("correct", {"correct": correct, "error": error}), ("metrics", metrics)):
         with open(os.path.join(results_dir, f"{name}.json"), "w") as file:
@@ -49,7 +55,7 @@ def run_shinka_eval(
     results_dir: str,
     experiment_fn_name: str,
     num_runs: int,
-    get_experiment_kwargs: _Arguments | None = None,
+    get_experiment_kwargs: _KwargsForRun | None = None,
     aggregate_metrics_fn: Callable[[list[Any]], dict[str, Any]] | None = None,
     validate_fn: Callable[[Any], tuple[bool, str | None]] | None = None,
     plotting_fn: Callable[[Any], list[Any]] | None = None,
@@ -62,80 +68,93 @@ def run_shinka_eval(
     max_workers_cap: int | None = None,
     verbose: bool | None = None,
 ) -> tuple[dict[str, Any], bool, str | None]:
-    """Gives the metrics, whether the program is correct, and its first error. It draws no plots."""
-    limits = [run_workers] if max_workers_cap is None else [run_workers, max_workers_cap]
-    if min(limits) < 1:
-        raise ValueError("run_workers and max_workers_cap must be at least 1")
-    workers, stopper = min(*limits, num_runs), None
+    """Run, validate and score a program, and save the results. Unlike ShinkaEvolve's, it draws no plots.
+
+    Returns the metrics, whether the program is correct, and its first error.
+    """
+    workers = _count_workers(run_workers, max_workers_cap, num_runs)
+    stopper = None
     if early_stop_method is not None:
         if workers > 1 or early_stop_threshold is None:
             raise ValueError("early_stop_method needs an early_stop_threshold, and run_workers=1")
         if isinstance(early_stop_method, str):
             early_stop_method = create_early_stop_method(early_stop_method, **(early_stop_kwargs or {}))
-        stopper = _Stopper(early_stop_method, early_stop_threshold, early_stop_score_fn)
-    arguments = get_experiment_kwargs or (lambda index: {"seed": index + 1})
-    outputs, times, complaints = [], [], []
+        stopper = _EarlyStopper(early_stop_method, early_stop_threshold, early_stop_score_fn)
     try:
-        for output, seconds in _runs(program_path, experiment_fn_name, arguments, num_runs, workers):
-            outputs.append(output)
-            times.append(seconds)
-            valid, complaint = validate_fn(output) if validate_fn else (True, None)
-            if not valid:
-                complaints.append(complaint)
-            if stopper and stopper.stops_after(output):
+        runs = _run_experiments(
+            program_path,
+            experiment_fn_name,
+            kwargs_for_run=get_experiment_kwargs or _default_kwargs,
+            count=num_runs,
+            workers=workers,
+        )
+        log = _RunLog(validate_fn)
+        for output, seconds in runs:
+            log.add(output, seconds)
+            if stopper and stopper.should_stop_after(output):
                 break
-        metrics = (aggregate_metrics_fn or _describe)(outputs)
-        metrics["execution_time_mean"] = statistics.fmean(times or [0.0])
-        metrics["execution_time_std"] = statistics.pstdev(times or [0.0])
-        said = [complaint for n, complaint in enumerate(complaints) if complaint not in complaints[:n]]
-        said = list(filter(None, said))
-        if validate_fn:
-            metrics["num_valid_runs"] = len(outputs) - len(complaints)
-            metrics["num_invalid_runs"] = len(complaints)
-            metrics["all_validation_errors"] = said
+        metrics = (aggregate_metrics_fn or _default_metrics)(log.outputs)
+        log.add_statistics_to(metrics)
         if stopper:
-            metrics["early_stop"] = stopper.summary(len(outputs), num_runs)
-        correct, error = not complaints, f"Validation failed: {said[0]}" if said else None
-        if not math.isfinite(score := metrics.get("combined_score", 0)):
-            correct, error = False, error or f"the combined_score is {score}"
-    except Exception as raised:
-        given = default_metrics_on_error or {}
-        metrics = {name: given.get(name, usual) for name, usual in DEFAULT_METRICS_ON_ERROR.items()}
-        correct, error = False, str(raised)
+            metrics["early_stop"] = stopper.summary(completed=len(log.outputs), requested=num_runs)
+        correct, error = log.verdict(metrics.get("combined_score", 0))
+    except Exception as failure:
+        overrides = default_metrics_on_error or {}
+        metrics = {name: overrides.get(name, default) for name, default in DEFAULT_METRICS_ON_ERROR.items()}
+        correct = False
+        error = str(failure)
     if "extra_data" in metrics:
-        os.makedirs(results_dir, exist_ok=True)
-        with open(os.path.join(results_dir, "extra.pkl"), "wb") as file:
-            pickle.dump(metrics.pop("extra_data"), file)
+        _save_extra_data(results_dir, metrics.pop("extra_data"))
     save_json_results(results_dir, metrics, correct, error)
     return metrics, correct, error
 
 
-def _runs(
-    path: str, name: str, arguments: _Arguments, count: int, workers: int
+def _count_workers(run_workers: int, max_workers_cap: int | None, num_runs: int) -> int:
+    limit = run_workers if max_workers_cap is None else min(run_workers, max_workers_cap)
+    if limit < 1:
+        raise ValueError("run_workers and max_workers_cap must be at least 1")
+    return min(limit, num_runs)
+
+
+def _default_kwargs(run_index: int) -> dict[str, Any]:
+    return {"seed": run_index + 1}
+
+
+def _save_extra_data(results_dir: str, extra_data: object) -> None:
+    os.makedirs(results_dir, exist_ok=True)
+    with open(os.path.join(results_dir, "extra.pkl"), "wb") as file:
+        pickle.dump(extra_data, file)
+
+
+def _run_experiments(
+    program_path: str, function_name: str, *, kwargs_for_run: _KwargsForRun, count: int, workers: int
 ) -> Iterator[tuple[Any, float]]:
-    """Each run's output and seconds, in order."""
-    experiment = getattr(load_program(path), name)
+    """Call the program's function `count` times, and yield each run's output and seconds, in order."""
+    experiment = getattr(load_program(program_path), function_name)
     if workers <= 1:
         for index in range(count):
-            yield _timed(experiment, arguments(index))
+            yield _timed_call(experiment, kwargs_for_run(index))
         return
     with ProcessPoolExecutor(workers) as pool:
-        runs = [pool.submit(_load_and_time, path, name, arguments(index)) for index in range(count)]
-    yield from [run.result() for run in runs]
+        futures = [
+            pool.submit(_load_and_call, program_path, function_name, kwargs_for_run(index))
+            for index in range(count)
+        ]
+    yield from [future.result() for future in futures]
 
 
-def _load_and_time(path: str, name: str, arguments: dict[str, Any]) -> tuple[Any, float]:
-    return _timed(getattr(load_program(path), name), arguments)
+def _load_and_call(program_path: str, function_name: str, kwargs: dict[str, Any]) -> tuple[Any, float]:
+    return _timed_call(getattr(load_program(program_path), function_name), kwargs)
 
 
-def _timed(experiment: Callable[..., Any], arguments: dict[str, Any]) -> tuple[Any, float]:
+def _timed_call(experiment: Callable[..., Any], kwargs: dict[str, Any]) -> tuple[Any, float]:
     start = time.perf_counter()
-    output = experiment(**arguments)
+    output = experiment(**kwargs)
     return output, time.perf_counter() - start
 
 
-def _describe(outputs: list[Any]) -> dict[str, Any]:
-    """The metrics of an evaluator that gives none."""
+def _default_metrics(outputs: list[Any]) -> dict[str, Any]:
+    """Describe the outputs, for an evaluator that has no `aggregate_metrics_fn`."""
     return {
         "num_successful_runs": len(outputs),
         "first_run_result_type": str(type(outputs[0])) if outputs else "N/A",
@@ -143,38 +162,86 @@ def _describe(outputs: list[Any]) -> dict[str, Any]:
     }
 
 
-class _Stopper:
+class _RunLog:
+    """The outputs, times and validation errors of the runs so far."""
+
+    def __init__(self, validate: Callable[[Any], tuple[bool, str | None]] | None) -> None:
+        self.outputs: list[Any] = []
+        self._validate = validate
+        self._seconds: list[float] = []
+        self._invalid_runs = 0
+        self._distinct_errors: list[str] = []
+
+    def add(self, output: Any, seconds: float) -> None:
+        """Record one run, and validate its output."""
+        self.outputs.append(output)
+        self._seconds.append(seconds)
+        if not self._validate:
+            return
+        is_valid, error = self._validate(output)
+        if not is_valid:
+            self._invalid_runs += 1
+            if error and error not in self._distinct_errors:
+                self._distinct_errors.append(error)
+
+    def add_statistics_to(self, metrics: dict[str, Any]) -> None:
+        metrics["execution_time_mean"] = statistics.fmean(self._seconds or [0.0])
+        metrics["execution_time_std"] = statistics.pstdev(self._seconds or [0.0])
+        if self._validate:
+            metrics["num_valid_runs"] = len(self.outputs) - self._invalid_runs
+            metrics["num_invalid_runs"] = self._invalid_runs
+            metrics["all_validation_errors"] = self._distinct_errors
+
+    def verdict(self, score: float) -> tuple[bool, str | None]:
+        """Return whether every run was valid and the score is finite, with the first error."""
+        error = f"Validation failed: {self._distinct_errors[0]}" if self._distinct_errors else None
+        if not math.isfinite(score):
+            return False, error or f"the combined_score is {score}"
+        return self._invalid_runs == 0, error
+
+
+class _EarlyStopper:
+    """Applies an early-stopping rule to the scores of the runs so far."""
+
     def __init__(
-        self, method: EarlyStopMethod, threshold: float, score: Callable[[Any], float] | None
+        self, method: EarlyStopMethod, threshold: float, score_fn: Callable[[Any], float] | None
     ) -> None:
         method.reset()
-        self._method, self._threshold, self._score = method, threshold, score
+        self._method = method
+        self._threshold = threshold
+        self._score_fn = score_fn
         self._scores: list[float] = []
-        self._decision = EarlyStopDecision(False, "uncertain", 0.0, 0)
+        self._decision = EarlyStopDecision(
+            should_stop=False, prediction="uncertain", confidence=0.0, trials_used=0
+        )
 
-    def stops_after(self, output: Any) -> bool:
-        if (score := self._score_of(output)) is None:
+    def should_stop_after(self, output: Any) -> bool:
+        """Record one run's score, and return whether no more runs are needed."""
+        score = self._score_of(output)
+        if score is None:
             return False
         self._scores.append(score)
         self._decision = self._method.check(self._scores, self._threshold)
         return self._decision.should_stop
 
-    def summary(self, completed: int, requested: int) -> dict[str, Any]:
-        decision = self._decision
+    def summary(self, *, completed: int, requested: int) -> dict[str, Any]:
+        """Return the `early_stop` entry of the metrics."""
         return {
             "method": self._method.name,
             "threshold": self._threshold,
             "scores": self._scores,
             "runs_completed": completed,
             "runs_requested": requested,
-            "triggered": decision.should_stop,
-            **{name: getattr(decision, name) for name in ("prediction", "confidence", "reason")},
+            "triggered": self._decision.should_stop,
+            "prediction": self._decision.prediction,
+            "confidence": self._decision.confidence,
+            "reason": self._decision.reason,
         }
 
     def _score_of(self, output: Any) -> float | None:
-        if self._score:
+        if self._score_fn:
             with suppress(Exception):
-                return self._score(output)
+                return self._score_fn(output)
             return None
         if isinstance(output, dict) and "score" in output:
             return float(output["score"])

@@ -1,4 +1,4 @@
-"""Reading a folder of results, and a time limit."""
+"""Helpers for reading an evaluation's results and parsing a time limit."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any
 
 
 def load_results(results_dir: str) -> dict[str, Any]:
+    """Read the result files and job logs in a folder. A missing one gives its default."""
     results: dict[str, Any] = {"correct": {"correct": False}, "metrics": {}}
     for name in ("correct", "metrics"):
         with suppress(FileNotFoundError, json.JSONDecodeError):
@@ -20,5 +21,6 @@ def load_results(results_dir: str) -> dict[str, Any]:
 
 
 def parse_time_to_seconds(time_str: str) -> int:
+    """Convert "hours:minutes:seconds" to seconds."""
     hours, minutes, seconds = map(int, time_str.split(":"))
     return (hours * 60 + minutes) * 60 + seconds
