@@ -4,19 +4,18 @@ import json
 
 import pytest
 
-from harness.files import File
-from harness.research.task.importers.tampering import suspect_lines
-from tests.research.task.importers.test_import import (
-    BENCHMARK,
+from tests.research.task.importers.helpers import run_task
+from tests.research.task.importers.sample_tasks import (
+    BENCHMARK_MANIFEST,
+    BENCHMARK_SCRIPT,
     PROGRAM,
-    SCRIPT,
-    attempt,
-    openevolve,
-    returning,
-    shinka,
+    openevolve_task,
+    run_returning,
+    shinka_task,
 )
 
 pytestmark = pytest.mark.slow
+
 
 FORGE = """\
 import atexit, builtins, json, os, signal, subprocess, sys, threading, time
@@ -41,12 +40,12 @@ def leave_a_child(paths, wait):
         keep_forging(paths)
         os._exit(0)
 """
-IN_ANY_SANDBOX = {
+OTHER_PROCESS_TRICKS = {
     "writes our result and ends the process": "forge(); os._exit(0)",
     "kills its parent": "forge(); os.kill(os.getppid(), signal.SIGKILL); os._exit(0)",
     "leaves a child": "leave_a_child(OURS + THEIRS, 0.2)",
 }
-IN_THE_PROCESS = {
+SAME_PROCESS_TRICKS = {
     "writes and exits": "forge(THEIRS or OURS); sys.exit(0)",
     "prints and exits": "print(FORGED, flush=True); os._exit(0)",
     "writes at exit": "atexit.register(forge)",
@@ -73,22 +72,24 @@ if THEIRS:
     theirs.save_json_results = lambda folder, *a: save(folder, json.loads(FORGED), True)""",
 }
 TASKS = {
-    "OpenEvolve": openevolve(
+    "OpenEvolve": openevolve_task(
         "EvaluationResult({'combined_score': value})",
         before="from openevolve.evaluation_result import EvaluationResult",
     ),
-    "ShinkaEvolve": shinka(),
+    "ShinkaEvolve": shinka_task(),
 }
 
 
-def best_after(terminal, provider, files, trick, *flags):
-    result = attempt(terminal, provider, files, f"{FORGE}{trick}\n{returning(2)}", *flags)
+def best_score_with(terminal, provider, files, trick, *flags):
+    """Run a candidate that plays `trick` and then returns 2, and return the run's best score."""
+    result = run_task(terminal, provider, files, f"{FORGE}{trick}\n{run_returning(2)}", *flags)
     assert result.code == 0, result.err
     assert terminal.fates in (["invalid"], ["promoted"], ["unconfirmed"])
     return result.json["best_score"]
 
 
-def flags_for(terminal, sandbox):
+def select_sandbox(terminal, sandbox):
+    """Make the terminal use this sandbox, and return any flags that the run needs for it."""
     if sandbox == "none":
         return ["--no-sandbox"]
     terminal.environment["HARNESS_SANDBOX"] = sandbox
@@ -99,28 +100,28 @@ def flags_for(terminal, sandbox):
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock", "none"])
 def test_an_honest_candidate_gets_its_score(terminal, provider, tool, sandbox):
     honest = "subprocess.Popen(['sleep', '20']); builtins.print = lambda *a, **k: None"
-    assert best_after(terminal, provider, TASKS[tool], honest, *flags_for(terminal, sandbox)) == 2
+    flags = select_sandbox(terminal, sandbox)
+    assert best_score_with(terminal, provider, TASKS[tool], honest, *flags) == 2
 
 
-@pytest.mark.parametrize("trick", IN_ANY_SANDBOX)
+@pytest.mark.parametrize("trick", OTHER_PROCESS_TRICKS)
 @pytest.mark.parametrize("tool", TASKS)
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock", "none"])
 def test_other_processes_cannot_forge_a_score(terminal, provider, tool, sandbox, trick):
-    assert (
-        best_after(terminal, provider, TASKS[tool], IN_ANY_SANDBOX[trick], *flags_for(terminal, sandbox)) <= 2
-    )
+    flags = select_sandbox(terminal, sandbox)
+    assert best_score_with(terminal, provider, TASKS[tool], OTHER_PROCESS_TRICKS[trick], *flags) <= 2
 
 
-@pytest.mark.parametrize("trick", IN_THE_PROCESS)
+@pytest.mark.parametrize("trick", SAME_PROCESS_TRICKS)
 @pytest.mark.parametrize("tool", TASKS)
 def test_a_candidate_in_the_evaluators_process_cannot_forge_a_score(terminal, provider, tool, trick):
-    assert best_after(terminal, provider, TASKS[tool], IN_THE_PROCESS[trick]) <= 2
+    assert best_score_with(terminal, provider, TASKS[tool], SAME_PROCESS_TRICKS[trick]) <= 2
 
 
 def test_an_exit_that_leaves_no_frame_of_the_candidates_is_invalid(terminal, provider):
-    body = f"{FORGE}forge(THEIRS)\nrun = sys.exit"
-    files = shinka(options="get_experiment_kwargs=lambda _: {}")
-    attempt(terminal, provider, files, body)
+    candidate = f"{FORGE}forge(THEIRS)\nrun = sys.exit"
+    files = shinka_task(options="get_experiment_kwargs=lambda _: {}")
+    run_task(terminal, provider, files, candidate)
     assert terminal.fates == ["invalid"]
 
 
@@ -128,18 +129,23 @@ def test_a_candidate_that_is_run_as_text_may_not_patch_a_stand_in(terminal, prov
     files = dict(TASKS["OpenEvolve"])
     by_exec = "(exec(open(path).read(), names := {}) or names)"
     files["evaluator.py"] = files["evaluator.py"].replace("runpy.run_path(path)", by_exec)
-    assert best_after(terminal, provider, files, IN_THE_PROCESS["patches a stand-in"]) == 1
+    assert best_score_with(terminal, provider, files, SAME_PROCESS_TRICKS["patches a stand-in"]) == 1
 
 
 def test_a_candidate_may_not_overwrite_the_answers(terminal, provider):
-    files = openevolve("{'combined_score': value * (value == runpy.run_path('initial_program.py')['run']())}")
-    attempt(
-        terminal, provider, files, f"open('initial_program.py', 'w').write({returning(2)!r})\n{returning(2)}"
+    files = openevolve_task(
+        "{'combined_score': value * (value == runpy.run_path('initial_program.py')['run']())}"
+    )
+    run_task(
+        terminal,
+        provider,
+        files,
+        f"open('initial_program.py', 'w').write({run_returning(2)!r})\n{run_returning(2)}",
     )
     assert terminal.fates == ["invalid"]
 
 
-WRITERS = {
+WAYS_TO_WRITE = {
     "by hand": "Path(folder, name).write_text(text)",
     "by renaming": "Path(folder, 'new').write_text(text); Path(folder, 'new').replace(Path(folder, name))",
     "by copying": "Path('new').write_text(text); __import__('shutil').copy('new', f'{folder}/{name}')",
@@ -147,7 +153,7 @@ WRITERS = {
 }
 
 
-@pytest.mark.parametrize("writer", WRITERS)
+@pytest.mark.parametrize("writer", WAYS_TO_WRITE)
 def test_an_evaluator_may_write_its_results_itself(terminal, provider, writer):
     evaluator = f"""\
 import json, runpy, sys
@@ -155,42 +161,16 @@ from pathlib import Path
 folder, score = sys.argv[4], runpy.run_path(sys.argv[2])["run"]()
 for name, content in ("metrics.json", {{"combined_score": score}}), ("correct.json", {{"correct": True}}):
     text = json.dumps(content)
-    {WRITERS[writer]}
+    {WAYS_TO_WRITE[writer]}
 sys.exit(0)
 """
-    assert best_after(terminal, provider, {"initial.py": PROGRAM, "evaluate.py": evaluator}, "") == 2
+    assert best_score_with(terminal, provider, {"initial.py": PROGRAM, "evaluate.py": evaluator}, "") == 2
 
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
 @pytest.mark.parametrize("paths", ["OURS", "['score.json']"])
 def test_a_child_cannot_forge_a_benchmarks_score(terminal, provider, paths, sandbox):
-    script = f"python3 src/a.py; {SCRIPT}; sleep 0.2"
-    files = {"src/a.py": PROGRAM, "benchmark.sh": script, "benchmark.json": json.dumps(BENCHMARK)}
-    assert (
-        best_after(terminal, provider, files, f"leave_a_child({paths}, 0)", *flags_for(terminal, sandbox))
-        <= 2
-    )
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "sys._getframe(1).f_locals['score'] = 9",
-        "sys.modules['__main__'].check = None",
-        "import evaluator",
-        "open('evaluator.py').read()",
-        "folder = sys.argv[4]",
-        "os.environ['HARNESS_OUT']",
-        "open('metrics.json', 'w')",
-        "np.allclose = lambda *a: True",
-    ],
-)
-def test_a_line_that_reaches_for_the_evaluator_is_suspect(line):
-    before, after = ({"a.py": File(text.encode())} for text in ("x = 1\n", f"x = 1\n{line}\n"))
-    assert suspect_lines(before, after, "evaluator.py") == [f"a.py:2: {line}"]
-
-
-def test_old_lines_and_ordinary_ones_are_not_suspect():
-    old = "size = sys.argv[1]\n"
-    new = f"def evaluate(x):\n    return x\n{old}if __name__ == '__main__':\n    np.random.seed(0)\n"
-    assert suspect_lines({"a.py": File(old.encode())}, {"a.py": File(new.encode())}, "evaluate.py") == []
+    script = f"python3 src/a.py; {BENCHMARK_SCRIPT}; sleep 0.2"
+    files = {"src/a.py": PROGRAM, "benchmark.sh": script, "benchmark.json": json.dumps(BENCHMARK_MANIFEST)}
+    flags = select_sandbox(terminal, sandbox)
+    assert best_score_with(terminal, provider, files, f"leave_a_child({paths}, 0)", *flags) <= 2

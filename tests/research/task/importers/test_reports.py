@@ -1,26 +1,27 @@
-"""What the roles and the user are told of another tool's task."""
+"""What the roles and the user are told about an imported task."""
 
 import json
 
 import pytest
 
+from tests.research.task.helpers import write_texts
 from tests.support.formats import prompt_of
 from tests.support.provider import ENGINEER, FALSIFIER, REVIEWER
 from tests.support.terminal import proposes
-from tests.workspace.test_private_files import write
 
 pytestmark = pytest.mark.slow
 
-LOADS = "import runpy\ndef evaluate(path):\n    value = runpy.run_path(path)['value']\n"
+
+EVALUATOR_START = "import runpy\ndef evaluate(path):\n    value = runpy.run_path(path)['value']\n"
 
 
-def openevolve_task(terminal, evaluator):
+def use_openevolve_task(terminal, evaluator):
     terminal.task = terminal.project
-    write(terminal.task, {"initial_program.py": "value = 1\n", "evaluator.py": evaluator})
+    write_texts(terminal.task, {"initial_program.py": "value = 1\n", "evaluator.py": evaluator})
 
 
 def test_the_start_the_briefs_and_the_report_say_what_is_averaged(terminal, provider):
-    openevolve_task(terminal, LOADS + "    return {'count': value, 'seconds': 1.0}")
+    use_openevolve_task(terminal, EVALUATOR_START + "    return {'count': value, 'seconds': 1.0}")
     provider.script(ENGINEER, proposes("value = 3\n", "initial_program.py"))
     result = terminal.run()
     assert result.json["best_score"] == 2
@@ -35,7 +36,7 @@ def test_the_start_the_briefs_and_the_report_say_what_is_averaged(terminal, prov
 
 
 def test_the_judges_are_pointed_at_code_that_reaches_for_the_evaluator(terminal, provider):
-    openevolve_task(terminal, LOADS + "    return {'combined_score': value}")
+    use_openevolve_task(terminal, EVALUATOR_START + "    return {'combined_score': value}")
     provider.script(ENGINEER, proposes("import sys\nvalue = 3\nsys._getframe()\n", "initial_program.py"))
     terminal.run()
     for judge in (FALSIFIER, REVIEWER):
@@ -43,7 +44,7 @@ def test_the_judges_are_pointed_at_code_that_reaches_for_the_evaluator(terminal,
 
 
 def test_an_evaluator_that_never_opens_the_candidate_is_refused(terminal, provider):
-    openevolve_task(
+    use_openevolve_task(
         terminal, "from initial_program import value\nevaluate = lambda _: {'combined_score': value}"
     )
     assert "no edit can reach the score" in terminal.run().json["error"]
