@@ -80,7 +80,7 @@ def evaluate(path):
 
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
-@pytest.mark.parametrize("finds_it", ["", "sys.path.append(os.path.dirname(os.path.dirname(__file__)))"])
+@pytest.mark.parametrize("path_setup", ["", "sys.path.append(os.path.dirname(os.path.dirname(__file__)))"])
 def test_an_import_from_above_the_task_names_the_flag_that_makes_it_run(
     terminal, provider, path_setup, sandbox
 ):

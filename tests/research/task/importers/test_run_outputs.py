@@ -39,7 +39,7 @@ def test_old_checkpoints_do_not_count_towards_the_limit_on_files(terminal, provi
 
 
 def test_output_that_a_config_names_is_left_out(terminal, provider):
-    files = openevolve_task("{'combined_score': len(os.listdir())}", "log_dir: theirs/diary") | {
+    files = openevolve_task("{'combined_score': len(os.listdir())}", config="log_dir: theirs/diary") | {
         "diary/a": ""
     }
     assert baseline_of(terminal, provider, files) == 3
