@@ -1,14 +1,19 @@
-"""harness meter"""
+"""The `harness meter` command."""
 
 import os
 import re
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from harness.cli.options import LedgerOption, RoutesOption
 from harness.text import counted, say
+
+if TYPE_CHECKING:
+    from harness.runtime.workflow import Outcome
+
+_OUTPUT_LIMIT_FIELD = re.compile(r"max_?\w*tokens", re.IGNORECASE)
 
 
 def meter(
@@ -23,28 +28,31 @@ def meter(
     """Run any program with its model requests under a cap."""
     import asyncio
 
-    from harness.meter import Meter
+    from harness.meter import MeteredProgram
     from harness.paths import find_routes, ledger_folder
-    from harness.reports.phrases import describe_bill
     from harness.routing.table import load_table
     from harness.spend.money import parse_budget
 
     cap = parse_budget(budget)
     table = load_table(find_routes(routes), os.environ, every_provider=True)
-    metered = Meter(command, table, max_output_tokens)
-    outcome = asyncio.run(metered.run(cap, ledger_folder(ledger)))
+    program = MeteredProgram(command, table, max_output_tokens)
+    outcome = asyncio.run(program.run(cap, ledger_folder(ledger)))
+    for line in _closing_lines(outcome):
+        say(line)
+    raise typer.Exit(outcome.stop.exit_code if outcome.stop else program.exit_code)
+
+
+def _closing_lines(outcome: "Outcome[str]") -> list[str]:
+    """What to tell the user once the program has ended: why it stopped, what failed, and the bill."""
+    from harness.reports.phrases import describe_bill
+
     summary = outcome.summary
-    stop = outcome.stop
-    lines = [str(stop)] if stop else []
+    lines = [str(outcome.stop)] if outcome.stop else []
     for failure in summary.failures:
-        hint = (
-            "; try a lower --max-output-tokens" if re.search(r"max_?\w*tokens", failure.latest, re.I) else ""
-        )
-        lines.append(f"{counted(failure.count, 'request')} for {failure.link} failed: {failure.latest}{hint}")
+        line = f"{counted(failure.count, 'request')} for {failure.link} failed: {failure.latest}"
+        if _OUTPUT_LIMIT_FIELD.search(failure.latest):
+            line += "; try a lower --max-output-tokens"
+        lines.append(line)
     if requests := sum(row.calls for row in summary.spend):
         lines.append(f"{counted(requests, 'request')}; {describe_bill(summary)} (run {summary.run.id})")
-    elif not lines:
-        lines.append("no request was metered. Any that it sent with a key of its own was outside the cap")
-    for line in lines:
-        say(line)
-    raise typer.Exit(stop.exit_code if stop else metered.exit_code)
+    return lines or ["no request was metered. Any that it sent with a key of its own was outside the cap"]

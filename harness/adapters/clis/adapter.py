@@ -1,14 +1,19 @@
-"""A CLI as a link: behind the gateway and under the cap, or on its own login and under an allowance."""
+"""The two adapters that make an agent CLI a link.
+
+`MeteredCli` sends the CLI's requests through the gateway, so they count against the cap. `UnmeteredCli` runs
+the CLI on the user's subscription, within a daily allowance of calls and minutes.
+"""
 
 import asyncio
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from harness.adapters.clis.base import Cli
-from harness.adapters.clis.faults import fault_of, rest_until
+from harness.adapters.clis.failures import classify_failure, limit_reset_time
 from harness.adapters.clis.login import borrow_login
-from harness.adapters.clis.runner import CliResult, Runner
+from harness.adapters.clis.runner import CliResult, CliRunner
 from harness.adapters.clis.transcript import Transcript
 from harness.adapters.http.formats.base import RequestLimits
 from harness.adapters.http.metered import MeteredAdapter
@@ -17,71 +22,85 @@ from harness.adapters.messages import ModelReply, ModelRequest
 from harness.adapters.model_names import same_model
 from harness.adapters.protocol import ProbeResult
 from harness.errors import AccountError, BadRequestError, TransientError, UnavailableError
-from harness.events.stream import heartbeat
 from harness.ledger import unmetered
 from harness.runtime.account import AttemptAccount
 from harness.workspace.host import SandboxHost
 
 if TYPE_CHECKING:
-    from harness.adapters.gateway.app import Gateway
+    from harness.adapters.gateway.app import Gateway, ProxiedRequest
 
-# What a CLI adds to a prompt: its own instructions, and its tools.
-_PREAMBLE = " " * 50_000
-_SIDE_CALL_SECONDS = 30
+# A quote must allow for what a CLI adds to a prompt: its own instructions, and its tools.
+_PREAMBLE_BYTES = 50_000
+# How long to wait, after the answer, for side requests such as the one that gives a session its title.
+_SIDE_REQUEST_SECONDS = 30
 
 
 class _CliAdapter(ABC):
+    """What the metered and the unmetered adapter share."""
+
     def __init__(self, cli: Cli, provider: CliProvider, host: SandboxHost) -> None:
         self._cli = cli
         self._provider = provider
-        self._runner = Runner(cli, provider, host)
+        self._runner = CliRunner(cli, provider, host)
         self._slots = asyncio.Semaphore(provider.max_concurrent)
         self._version: str | None = None
-        self._asking_version = asyncio.Lock()
+        self._version_lock = asyncio.Lock()
 
     @abstractmethod
-    async def _probe_account(self, link: Link) -> ProbeResult: ...
+    async def _probe_account(self, link: Link) -> ProbeResult:
+        """Check the API key or the login that pays for the link."""
 
     @abstractmethod
-    async def _attempt(self, link: Link, query: ModelRequest, account: AttemptAccount) -> ModelReply: ...
+    async def _attempt(self, link: Link, request: ModelRequest, account: AttemptAccount) -> ModelReply:
+        """Run the CLI once."""
 
     async def probe(self, link: Link, image: bool = False) -> ProbeResult:
         self._runner.find_program()
         if image:
             raise UnavailableError("it makes no images")
-        facts = await self._probe_account(link)
-        async with self._asking_version:
-            self._version = self._version or await self._runner.version()
-        return replace(facts, version=self._version, effort_ignored=self._lacks_effort(link))
+        result = await self._probe_account(link)
+        async with self._version_lock:
+            if self._version is None:
+                self._version = await self._runner.version()
+        return replace(result, version=self._version, effort_ignored=self._ignores_effort(link))
 
     async def complete(self, link: Link, query: ModelRequest, account: AttemptAccount) -> ModelReply:
         self._runner.find_program()
         if query.attachments or query.wants_image:
             raise UnavailableError("it takes and gives only text")
-        query = query.without_bundle()
         async with self._slots:
             account.run.stop.check()
-            continued = bool(query.agent.session_on(link))
-            try:
-                reply = await self._attempt(link, query, replace(account, step=None, under_way=True))
-            except (UnavailableError, BadRequestError) as error:
-                if not continued or isinstance(error, AccountError):
-                    raise
-                if query.agent.conversation:
-                    query.agent.conversation.session = None
-                raise TransientError(f"it could not continue its conversation: {error}") from error
-        reply = replace(reply, continued=continued)
+            # The call's many requests keep no reply of their own, and an interrupt lets them finish.
+            requests_account = replace(account, step=None, under_way=True)
+            reply = await self._start_or_continue(link, query.without_bundle(), requests_account)
         await account.keep_reply(reply.to_json())
         return reply
 
     async def aclose(self) -> None:  # noqa: B027 - no process outlives its call
         pass
 
-    def _lacks_effort(self, link: Link) -> bool:
+    async def _start_or_continue(
+        self, link: Link, request: ModelRequest, account: AttemptAccount
+    ) -> ModelReply:
+        """Make one attempt. If a saved session is refused, drop it, so that a retry starts afresh."""
+        continues_session = bool(request.agent.session_on(link))
+        try:
+            reply = await self._attempt(link, request, account)
+        except (UnavailableError, BadRequestError) as error:
+            if not continues_session or isinstance(error, AccountError):
+                raise
+            if request.agent.conversation:
+                request.agent.conversation.session = None
+            raise TransientError(f"it could not continue its conversation: {error}") from error
+        return replace(reply, continued=continues_session)
+
+    def _ignores_effort(self, link: Link) -> bool:
         return link.effort != self._cli.effort_for(link)
 
 
 class MeteredCli(_CliAdapter):
+    """A CLI whose requests go through the gateway to `upstream`, each reserved under the cap."""
+
     def __init__(self, cli: Cli, provider: CliProvider, host: SandboxHost, upstream: MeteredAdapter) -> None:
         super().__init__(cli, provider, host)
         self._upstream = upstream
@@ -91,60 +110,71 @@ class MeteredCli(_CliAdapter):
 
     async def quote(self, link: Link, query: ModelRequest) -> int:
         self._runner.find_program()
-        first = replace(query.without_bundle(), system=query.system + _PREAMBLE, mode="read")
-        return await self._upstream.quote(replace(link, effort=None), first)
+        padded_system = query.system + " " * _PREAMBLE_BYTES
+        first_request = replace(query.without_bundle(), system=padded_system, mode="read")
+        return await self._upstream.quote(replace(link, effort=None), first_request)
 
-    async def _attempt(self, link: Link, query: ModelRequest, account: AttemptAccount) -> ModelReply:
-        if query.mode == "web" and not self._cli.searches_through_gateway:
+    async def _attempt(self, link: Link, request: ModelRequest, account: AttemptAccount) -> ModelReply:
+        if request.mode == "web" and not self._cli.searches_through_gateway:
             raise UnavailableError("its web search cannot be metered")
-        await self.quote(link, query)  # a missing key or price is found before the CLI starts
+        await self.quote(link, request)  # a missing key or price is found before the CLI starts
         from harness.adapters.gateway.app import Gateway  # late, as a web server is slow to import
         from harness.adapters.gateway.server import serving
 
-        terms = RequestLimits(query.max_output_tokens, may_search=query.mode == "web")
-        gateway = Gateway(
-            {self._upstream.provider.name: self._upstream}, account, terms, query.timeout_seconds
-        )
-        async with serving(gateway) as served:
-            ran = await self._runner.run(
-                link,
-                query,
-                Transcript(self._cli, query.agent.stall_seconds, served, None, heartbeat),
-            )
-            await gateway.finish(grace=0 if ran.failure else _SIDE_CALL_SECONDS)
-        return _judge(link, ran, gateway)
+        upstreams = {self._upstream.provider.name: self._upstream}
+        limits = RequestLimits(request.max_output_tokens, may_search=request.mode == "web")
+        gateway = Gateway(upstreams, account, limits, request.timeout_seconds)
+        async with serving(gateway) as server:
+            transcript = Transcript(self._cli, stall_seconds=request.agent.stall_seconds, server=server)
+            result = await self._runner.run(link, request, transcript)
+            await gateway.finish(grace=0 if result.failure else _SIDE_REQUEST_SECONDS)
+        return _verified_reply(link, result, gateway)
 
 
-def _judge(link: Link, ran: CliResult, gateway: "Gateway") -> ModelReply:
-    """By what the gateway saw, since a CLI's own account has gaps."""
-    turns = [passage for passage in gateway.passages if passage.has_tools] or gateway.passages
-    if gateway.stop and (ran.failure or not turns or not turns[-1].answered):
+def _verified_reply(link: Link, result: CliResult, gateway: "Gateway") -> ModelReply:
+    """Return a metered call's reply, or raise its error.
+
+    The verdict rests on the requests that the gateway saw, since a CLI's own report has gaps.
+    """
+    # The agent's own turns offer tools, and its side requests do not.
+    turns = [request for request in gateway.passages if request.has_tools] or gateway.passages
+    if gateway.stop and (result.failure or not turns or not turns[-1].answered):
         raise gateway.stop
     if not turns:
-        if ran.failure:
-            raise fault_of(ran.said, ran.failure)
+        if result.failure:
+            raise classify_failure(result.output, result.failure)
         raise UnavailableError(
             "it answered with no request through the gateway, so no listed model wrote that"
         )
-    last = turns[-1]
-    if last.fault:
-        raise last.fault
+    last_turn = turns[-1]
+    if last_turn.fault:
+        raise last_turn.fault
+    _require_linked_model(link, turns)
+    if last_turn.truncated:
+        return ModelReply(result.output.text, truncated=True)
+    if result.failure:
+        raise classify_failure(result.output, result.failure)
+    effort_sent = last_turn.asked.effort if last_turn.asked else None
+    effort_ignored = link.effort is not None and effort_sent != link.effort
+    return result.as_reply(model=last_turn.answered_by, effort_ignored=effort_ignored)
+
+
+def _require_linked_model(link: Link, turns: Sequence["ProxiedRequest"]) -> None:
+    """Raise if any turn asked for, or was answered by, a model other than the link's."""
     for turn in turns:
-        # A search is run as a request of its own, on a small model.
-        if turn.asked and turn.answered and (turn is last or not turn.asked.demand.searches):
-            if not same_model(turn.asked.model, link.model):
-                raise UnavailableError(f"it went over to {turn.asked.model}, which is not in the chain")
-            if turn.answered_by and isinstance(turn.fault, UnavailableError):  # another model answered
-                raise turn.fault
-    if last.truncated:
-        return ModelReply(ran.said.text, truncated=True)
-    if ran.failure:
-        raise fault_of(ran.said, ran.failure)
-    ignored = link.effort is not None and (last.asked is None or last.asked.effort != link.effort)
-    return ran.as_reply(last.answered_by, ignored)
+        if not (turn.asked and turn.answered):
+            continue
+        if turn.asked.demand.searches and turn is not turns[-1]:
+            continue  # a search is run as a request of its own, on a small model
+        if not same_model(turn.asked.model, link.model):
+            raise UnavailableError(f"it went over to {turn.asked.model}, which is not in the chain")
+        if turn.answered_by and isinstance(turn.fault, UnavailableError):  # another model answered
+            raise turn.fault
 
 
 class UnmeteredCli(_CliAdapter):
+    """A CLI that runs on the user's subscription. Its calls are counted and timed, outside the cap."""
+
     async def _probe_account(self, link: Link) -> ProbeResult:
         borrow_login(self._cli)
         return ProbeResult()
@@ -152,29 +182,43 @@ class UnmeteredCli(_CliAdapter):
     async def quote(self, link: Link, query: ModelRequest) -> int:
         return 0
 
-    async def _attempt(self, link: Link, query: ModelRequest, account: AttemptAccount) -> ModelReply:
+    async def _attempt(self, link: Link, request: ModelRequest, account: AttemptAccount) -> ModelReply:
+        login = borrow_login(self._cli)
+        transcript = Transcript(self._cli, stall_seconds=request.agent.stall_seconds, login=login)
+        ticket = await self._record_start(link, request, account)
+        resets_at = None
+        try:
+            result = await self._runner.run(
+                link, replace(request, timeout_seconds=ticket.seconds), transcript
+            )
+            if result.failure:
+                resets_at = limit_reset_time(result.output, result.failure)
+        finally:
+            output = self._cli.read_output(transcript.events)
+            printed = b"\n".join(transcript.lines)
+            database = account.run.database
+            await database.transact(unmetered.end, ticket, printed, output.model, output.usage, resets_at)
+        if result.failure:
+            raise classify_failure(output, result.failure)
+        if self._cli.pins_model and output.model and not same_model(output.model, link.model):
+            raise UnavailableError(f"answered as {output.model}, which is not in the chain")
+        return result.as_reply(model=output.model, effort_ignored=self._ignores_effort(link))
+
+    async def _record_start(
+        self, link: Link, request: ModelRequest, account: AttemptAccount
+    ) -> unmetered.Ticket:
+        """Count the call against the allowance. Raises `UnavailableError` if none may start now."""
         run = account.run
-        loan = borrow_login(self._cli)
-        transcript = Transcript(self._cli, query.agent.stall_seconds, None, loan, heartbeat)
-        request = f"{query.system}\n\n{query.prompt_for(link)}".encode()
-        terms = (allowance_of(self._provider), query.timeout_seconds, request)
-        ticket = await run.database.transact(unmetered.begin, run.id, account.label, *terms)
+        allowance = allowance_of(self._provider)
+        body = f"{request.system}\n\n{request.prompt_for(link)}".encode()
+        ticket = await run.database.transact(
+            unmetered.begin, run.id, account.label, allowance, request.timeout_seconds, body
+        )
         if isinstance(ticket, str):
             raise UnavailableError(ticket)
-        rest = None
-        try:
-            ran = await self._runner.run(link, replace(query, timeout_seconds=ticket.seconds), transcript)
-            rest = rest_until(ran.said, ran.failure) if ran.failure else None
-        finally:
-            said = self._cli.read(transcript.events)
-            output = b"\n".join(transcript.lines)
-            await run.database.transact(unmetered.end, ticket, output, said.model, said.usage, rest)
-        if ran.failure:
-            raise fault_of(said, ran.failure)
-        if self._cli.pins_model and said.model and not same_model(said.model, link.model):
-            raise UnavailableError(f"answered as {said.model}, which is not in the chain")
-        return ran.as_reply(said.model, self._lacks_effort(link))
+        return ticket
 
 
 def allowance_of(provider: CliProvider) -> unmetered.Allowance:
-    return unmetered.Allowance(provider.max_calls, provider.max_minutes * 60)
+    """The calls and the time that an unmetered CLI may use in any 24 hours."""
+    return unmetered.Allowance(calls=provider.max_calls, seconds=provider.max_minutes * 60)

@@ -1,63 +1,104 @@
-"""Google's Antigravity. Written from its changelog and from others' accounts; it has never been run."""
+"""Google's Antigravity.
+
+This module is written from its changelog and from others' accounts, and has never been run against the real
+program.
+"""
 
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from harness.adapters.clis.base import Cli, CliInvocation, CliOutput, GatewayAddress, Launch, Login, last_of
-from harness.adapters.clis.gemini import through
-from harness.adapters.http.exchange import Document, count_at, dig, parse_json, text_at
+from pydantic import Field
+
+from harness.adapters.clis.base import (
+    Cli,
+    CliCommand,
+    CliInvocation,
+    CliOutput,
+    GatewayAddress,
+    LoginLocation,
+)
+from harness.adapters.clis.events import CleanStr, CliEvent, CliJson, PlainUsage, RawEvent
+from harness.adapters.clis.gemini import gemini_gateway_variables
 from harness.adapters.http.formats.google_generate import GENERATE
 from harness.errors import ConfigError
-from harness.ledger.accounts import Usage
 
 _FOLDER = ".gemini/antigravity-cli"
-_ON_A_KEY = {"modelProvider": "gemini"}
+_SETTINGS_FILE = f"{_FOLDER}/settings.json"
+_API_KEY_PROVIDER = "gemini"
+_API_KEY_SETTINGS = {"modelProvider": _API_KEY_PROVIDER}
+
+
+class _AgySettings(CliJson):
+    provider: CleanStr = Field(default="", alias="modelProvider")
+
+
+class _AgyResult(CliJson):
+    status: CleanStr = ""
+    response: CleanStr = ""
+    structured_output: dict[str, Any] | None = None
+    error: CleanStr = ""
+    usage: PlainUsage = Field(default_factory=PlainUsage)
+
+
+class _AgyResultEvent(CliEvent):
+    identified_by = {"event": "result"}
+
+    result: _AgyResult = Field(default_factory=_AgyResult)
 
 
 class Agy(Cli):
-    install = "see antigravity.google"
+    """The `agy` command."""
+
+    install_advice = "see antigravity.google"
     api_format = GENERATE
     upstream = "google"
-    login = Login(_FOLDER, ["antigravity-oauth-token"], "log in to agy where it keeps its token in a file")
+    login = LoginLocation(
+        folder=_FOLDER,
+        files=["antigravity-oauth-token"],
+        advice="log in to agy where it keeps its token in a file",
+    )
     efforts = ("low", "medium", "high")
-    markers = ("ANTIGRAVITY_AGENT",)
+    marker_variables = ("ANTIGRAVITY_AGENT",)
     project_settings = (".agent", ".agents", ".gemini")
 
-    def launch(self, order: CliInvocation) -> Launch:
-        arguments = [
-            "--input-format",
-            "stream-json",
-            "--output-format",
-            "stream-json",
-            f"--model={order.link.model}",
-        ]
-        arguments += ["--mode", "accept-edits" if order.mode == "write" else "plan"]
-        arguments += ["--add-dir", str(order.folder)]  # or it writes in a scratch folder of its own
-        if effort := self.effort_for(order.link):
+    def build_command(self, invocation: CliInvocation) -> CliCommand:
+        gateway = invocation.gateway
+        message = {"event": "user", "message": {"content": invocation.single_prompt(with_schema=False)}}
+        return CliCommand(
+            arguments=self._arguments(invocation),
+            environment=gemini_gateway_variables(gateway) if gateway else {},
+            stdin=json.dumps(message) + "\n",
+            files={_SETTINGS_FILE: json.dumps(_API_KEY_SETTINGS if gateway else {})},
+        )
+
+    def _arguments(self, invocation: CliInvocation) -> list[str]:
+        arguments = ["--input-format", "stream-json", "--output-format", "stream-json"]
+        arguments.append(f"--model={invocation.link.model}")
+        arguments += ["--mode", "accept-edits" if invocation.mode == "write" else "plan"]
+        # Without this, it writes in a scratch folder of its own.
+        arguments += ["--add-dir", str(invocation.working_folder)]
+        if effort := self.effort_for(invocation.link):
             arguments += ["--effort", effort]
-        if order.schema:
-            arguments += ["--json-schema", json.dumps(order.schema)]
-        message = {"event": "user", "message": {"content": f"{order.system}\n\n{order.prompt}"}}
-        environment = through(order.endpoint) if order.endpoint else {}
-        files = {f"{_FOLDER}/settings.json": json.dumps(_ON_A_KEY if order.endpoint else {})}
-        return Launch([*arguments, "-p="], environment, json.dumps(message) + "\n", files)
+        if invocation.schema:
+            arguments += ["--json-schema", json.dumps(invocation.schema)]
+        return [*arguments, "-p="]
 
-    def redirect(self, endpoint: GatewayAddress, arguments: Sequence[str], scratch: Path) -> Launch:
-        settings = Path.home() / _FOLDER / "settings.json"
-        if not settings.is_file() or dig(parse_json(settings.read_bytes()), "modelProvider") != "gemini":
-            raise ConfigError(f"agy can be metered only with {json.dumps(_ON_A_KEY)} in {settings}")
-        return Launch(arguments, through(endpoint))
+    def redirect(self, gateway: GatewayAddress, arguments: Sequence[str], scratch: Path) -> CliCommand:
+        path = Path.home() / _SETTINGS_FILE
+        if _AgySettings.from_file(path).provider != _API_KEY_PROVIDER:
+            raise ConfigError(f"agy can be metered only with {json.dumps(_API_KEY_SETTINGS)} in {path}")
+        return CliCommand(arguments=arguments, environment=gemini_gateway_variables(gateway))
 
-    def is_last(self, event: Document) -> bool:
-        return event.get("event") == "result"
+    def is_final_event(self, event: RawEvent) -> bool:
+        return _AgyResultEvent.matches(event)
 
-    def read(self, events: Sequence[Document]) -> CliOutput:
-        result = last_of(events, event="result").get("result")
-        read, written = (count_at(result, "usage", f"{kind}_tokens") for kind in ("input", "output"))
-        usage = Usage(read, written or 0) if read else None
-        if dig(result, "status") != "SUCCESS":
-            return CliOutput(error=text_at(result, "error") or text_at(result, "status") or None, usage=usage)
-        if isinstance(structured := dig(result, "structured_output"), dict):
-            return CliOutput(json.dumps(structured, default=float), usage=usage)
-        return CliOutput(text_at(result, "response"), usage=usage)
+    def read_output(self, events: Sequence[RawEvent]) -> CliOutput:
+        result = _AgyResultEvent.last_or_empty(events).result
+        usage = result.usage.to_usage()
+        if result.status != "SUCCESS":
+            return CliOutput(error=result.error or result.status or None, usage=usage)
+        if result.structured_output is not None:
+            return CliOutput(text=json.dumps(result.structured_output), usage=usage)
+        return CliOutput(text=result.response, usage=usage)

@@ -1,47 +1,74 @@
-"""Amp, whose "model" is one of its modes. Written from its documentation; it has never been run."""
+"""Amp. This module is written from Amp's documentation, and has never been run against the real program."""
 
 import json
 from collections.abc import Sequence
 
-from harness.adapters.clis.base import Cli, CliInvocation, CliOutput, Launch, Login, last_of
-from harness.adapters.clis.claude import usage_in
-from harness.adapters.http.exchange import Document, name_at, text_at
+from harness.adapters.clis.base import Cli, CliCommand, CliInvocation, CliOutput, LoginLocation
+from harness.adapters.clis.claude import ClaudeAssistantEvent, ClaudeMessageEvent
+from harness.adapters.clis.events import CleanStr, CliEvent, RawEvent, Truthy
 from harness.ledger.accounts import Usage
 
-_READING = ["Read", "Grep", "glob", "finder"]
+_SETTINGS_FILE = ".config/amp/settings.json"
+_READ_TOOLS = ["Read", "Grep", "glob", "finder"]
 _TOOLS = {
-    "read": _READING,
-    "write": [*_READING, "create_file", "edit_file", "apply_patch"],
+    "read": _READ_TOOLS,
+    "write": [*_READ_TOOLS, "create_file", "edit_file", "apply_patch"],
     "web": ["web_search", "read_web_page"],
 }
 
 
+class _AmpResultEvent(CliEvent):
+    identified_by = {"type": "result"}
+
+    result: CleanStr = ""
+    is_error: Truthy = False
+    error: CleanStr = ""
+
+
 class Amp(Cli):
-    install = "npm install -g @ampcode/cli"
-    api_format = upstream = None
-    login = Login(
-        ".local/share/amp", ["secrets.json"], "run amp login, or set AMP_API_KEY", None, "AMP_API_KEY"
+    """The `amp` command. A link's "model" is one of Amp's modes, and its messages are in Claude's format."""
+
+    install_advice = "npm install -g @ampcode/cli"
+    api_format = None
+    upstream = None
+    login = LoginLocation(
+        folder=".local/share/amp",
+        files=["secrets.json"],
+        advice="run amp login, or set AMP_API_KEY",
+        token_variable="AMP_API_KEY",
     )
     efforts = ()
-    markers = ("AMP_CURRENT_THREAD_ID",)
+    marker_variables = ("AMP_CURRENT_THREAD_ID",)
     project_settings = (".amp",)
     pins_model = False
 
-    def launch(self, order: CliInvocation) -> Launch:
-        settings = {"amp.tools.enable": _TOOLS[order.mode], "amp.updates.mode": "disabled"}
-        files = {".config/amp/settings.json": json.dumps(settings)}
-        return Launch([f"--mode={order.link.model}", "--stream-json", "-x"], {}, order.whole_prompt, files)
-
-    def is_last(self, event: Document) -> bool:
-        return event.get("type") == "result"
-
-    def read(self, events: Sequence[Document]) -> CliOutput:
-        result = last_of(events, type="result")
-        turns = [turn for event in events if (turn := usage_in(event.get("message")))]
-        usage = (
-            Usage(sum(t.input_tokens for t in turns), sum(t.output_tokens for t in turns)) if turns else None
+    def build_command(self, invocation: CliInvocation) -> CliCommand:
+        settings = {"amp.tools.enable": _TOOLS[invocation.mode], "amp.updates.mode": "disabled"}
+        return CliCommand(
+            arguments=[f"--mode={invocation.link.model}", "--stream-json", "-x"],
+            stdin=invocation.single_prompt(with_schema=True),
+            files={_SETTINGS_FILE: json.dumps(settings)},
         )
-        if result.get("is_error"):
-            return CliOutput(error=text_at(result, "error") or "it failed", usage=usage)
-        model = name_at(last_of(events, type="assistant"), "message", "model")
-        return CliOutput(text_at(result, "result"), model=model, usage=usage)
+
+    def is_final_event(self, event: RawEvent) -> bool:
+        return _AmpResultEvent.matches(event)
+
+    def read_output(self, events: Sequence[RawEvent]) -> CliOutput:
+        final = _AmpResultEvent.last_or_empty(events)
+        usage = _total_usage(events)
+        if final.is_error:
+            return CliOutput(error=final.error or "it failed", usage=usage)
+        last_turn = ClaudeAssistantEvent.last_or_empty(events)
+        return CliOutput(text=final.result, model=last_turn.message.model or None, usage=usage)
+
+
+def _total_usage(events: Sequence[RawEvent]) -> Usage | None:
+    """Add up the tokens of every turn. None if no turn reported any."""
+    reported = [event.message.usage.to_usage() for event in ClaudeMessageEvent.all_in(events)]
+    turns = [usage for usage in reported if usage]
+    if not turns:
+        return None
+    return Usage(
+        input_tokens=sum(turn.input_tokens for turn in turns),
+        output_tokens=sum(turn.output_tokens for turn in turns),
+    )

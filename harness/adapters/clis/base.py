@@ -1,4 +1,4 @@
-"""What the runner needs to know of a CLI."""
+"""`Cli`, the interface that each supported agent CLI implements, and the records that it takes and gives."""
 
 import json
 from abc import ABC, abstractmethod
@@ -7,24 +7,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness.adapters.http.exchange import Document
+from harness.adapters.clis.events import RawEvent
 from harness.adapters.http.formats.base import ApiFormat
 from harness.adapters.links import Effort, Link
 from harness.adapters.messages import Mode
 from harness.ledger.accounts import Usage
+from harness.templates import render
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class GatewayAddress:
-    """The gateway, as a program sees it."""
+    """The base URL and the API key with which a program reaches the metering gateway."""
 
     url: str
     token: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CliInvocation:
-    """One call of a CLI."""
+    """Everything that a CLI's command line is built from, for one call."""
 
     link: Link
     system: str
@@ -33,111 +34,123 @@ class CliInvocation:
     mode: Mode
     max_output_tokens: int
     home: Path
-    """Fresh, and outside the folder that it works in."""
-    folder: Path
-    temporary: Path
-    endpoint: GatewayAddress | None
-    """None if it runs on its own login."""
-    contained: bool
-    """Whether our sandbox holds it with no network, so that a shell is safe."""
+    """The CLI's home folder. It is not the user's, and lies outside the working folder."""
+    working_folder: Path
+    temporary_folder: Path
+    gateway: GatewayAddress | None
+    """None if the CLI runs on its own login."""
+    is_contained: bool
+    """Whether our sandbox holds the CLI with no network, so that a shell is safe."""
+    has_shell: bool
+    """Whether the model is to be given a tool that runs commands."""
     keeps_session: bool = False
-    session: str | None = None
-    """The one that it is to continue."""
+    """Whether the CLI should save its session, so that a later call can continue it."""
+    session_id: str | None = None
+    """The saved session that this call continues."""
 
-    @property
-    def has_shell(self) -> bool:
-        return self.contained and self.mode == "write"
+    def single_prompt(self, *, with_schema: bool) -> str:
+        """The system prompt and the prompt as one text, for a CLI that has no option for the first.
 
-    @property
-    def whole_prompt(self) -> str:
-        """For a CLI that takes no system prompt and no schema."""
-        schema = f"\n\nYour last message must be JSON that fits this schema: {json.dumps(self.schema)}"
-        return f"{self.system}{schema if self.schema else ''}\n\n{self.prompt}"
+        `with_schema` adds the reply's schema, for a CLI that has no option for that either.
+        """
+        schema_json = json.dumps(self.schema) if with_schema and self.schema else None
+        return render(
+            "adapters.clis",
+            "single_prompt.j2",
+            system=self.system,
+            schema_json=schema_json,
+            prompt=self.prompt,
+        )
 
 
-@dataclass(frozen=True)
-class Launch:
+@dataclass(frozen=True, kw_only=True)
+class CliCommand:
+    """How to start a CLI: its arguments, and what it must be given besides."""
+
     arguments: Sequence[str]
     environment: Mapping[str, str] = field(default_factory=dict)
     stdin: str = ""
     files: Mapping[str, str] = field(default_factory=dict)
-    """To write first, below the home folder."""
+    """Files to write before it starts, by their path in its home or scratch folder."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CliOutput:
-    """A CLI's own account of a call."""
+    """What a CLI reported about one call."""
 
     text: str = ""
     error: str | None = None
-    status: int | None = None
-    """The API's, if it gives one for its error."""
+    http_status: int | None = None
+    """The API's status code, if the CLI gave one with its error."""
     model: str | None = None
     usage: Usage | None = None
     resets_at: float | None = None
+    """When its subscription's limit resets, if it was refused for reaching that limit."""
 
 
-@dataclass(frozen=True)
-class Login:
-    """Where a CLI keeps its subscription."""
+@dataclass(frozen=True, kw_only=True)
+class LoginLocation:
+    """Where a CLI keeps the login for its subscription."""
 
     folder: str
-    """Below the home folder."""
+    """Relative to the home folder."""
     files: Sequence[str]
-    """The first shows that it is logged in."""
+    """The files that make up the login. The user is logged in if the first exists."""
     advice: str
-    moved_by: str | None = None
-    """The variable that can name another folder."""
+    """Tells the user how to log in."""
+    folder_variable: str | None = None
+    """The environment variable that can name another folder."""
     token_variable: str | None = None
+    """The environment variable that can hold a token in place of the files."""
 
 
 class Cli(ABC):
-    install: str
+    """One agent CLI: how to start it, how to read its output, and where it keeps its login."""
+
+    install_advice: str
     api_format: ApiFormat | None
-    """None if it talks only to its maker's own service."""
+    """The API that it speaks. None if it talks only to its maker's own service."""
     upstream: str | None
-    login: Login
+    """The provider that its requests are metered on by default."""
+    login: LoginLocation
     efforts: Sequence[Effort]
-    markers: Sequence[str] = ()
-    """Variables that it sets for the commands that it runs."""
+    """The reasoning efforts that it can be asked for."""
+    marker_variables: Sequence[str] = ()
+    """Environment variables that it sets for the commands that it runs."""
     project_settings: Sequence[str] = ()
-    """What it would load from the working folder, and has no switch for. The sandbox hides these."""
+    """Files that it would load from the working folder, with no switch to stop it. The sandbox hides them."""
     searches_through_gateway = False
+    """Whether its web searches go through the gateway, and so can be metered."""
     pins_model = True
+    """Whether a link names the exact model that must answer."""
 
     @abstractmethod
-    def launch(self, order: CliInvocation) -> Launch: ...
+    def build_command(self, invocation: CliInvocation) -> CliCommand:
+        """Build the command for one headless call."""
 
     @abstractmethod
-    def is_last(self, event: Document) -> bool:
-        """Whether its answer is whole with this line of output."""
+    def is_final_event(self, event: RawEvent) -> bool:
+        """Whether the answer is complete once this event has been printed."""
 
     @abstractmethod
-    def read(self, events: Sequence[Document]) -> CliOutput: ...
+    def read_output(self, events: Sequence[RawEvent]) -> CliOutput:
+        """Read the answer, or the error, from all the events of one call."""
 
-    def redirect(self, endpoint: GatewayAddress, arguments: Sequence[str], scratch: Path) -> Launch:
-        """Point the user's own command line at the gateway, where the usual variables do not."""
-        return Launch(arguments)
+    def redirect(self, gateway: GatewayAddress, arguments: Sequence[str], scratch: Path) -> CliCommand:
+        """Point the user's own command line at the gateway, for `harness meter`.
 
-    def session_in(self, events: Sequence[Document]) -> str | None:
-        """The id by which `launch` can continue it. None for a CLI that is always briefed afresh."""
+        A CLI overrides this if the usual base URL variables are not enough.
+        """
+        return CliCommand(arguments=arguments)
+
+    def read_session_id(self, events: Sequence[RawEvent]) -> str | None:
+        """Read the id by which a later call can continue this session. None if the CLI cannot do that."""
         return None
 
-    def check_login(self, files: Mapping[str, bytes]) -> str | None:
-        """What is wrong with it, if anything."""
+    def login_problem(self, files: Mapping[str, bytes]) -> str | None:
+        """Say why these login files must not be used, or return None if they may."""
         return None
 
     def effort_for(self, link: Link) -> Effort | None:
+        """The link's reasoning effort, or None if this CLI cannot be asked for it."""
         return link.effort if link.effort in self.efforts else None
-
-
-def last_of(events: Sequence[Document], **fields: str) -> Document:
-    matches = (e for e in reversed(events) if all(e.get(key) == value for key, value in fields.items()))
-    return next(matches, {})
-
-
-def as_toml(value: object) -> str:
-    """One inline value."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key} = {as_toml(item)}" for key, item in value.items()) + "}"
-    return json.dumps(value, ensure_ascii=False)

@@ -6,102 +6,138 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
+from pydantic import Field
+
 from harness.adapters.clis.base import (
     Cli,
+    CliCommand,
     CliInvocation,
     CliOutput,
     GatewayAddress,
-    Launch,
-    Login,
-    as_toml,
-    last_of,
+    LoginLocation,
 )
-from harness.adapters.http.exchange import Document, text_at
+from harness.adapters.clis.events import CleanStr, CliEvent, RawEvent, Truthy
+from harness.adapters.clis.inline_toml import inline_toml
 from harness.adapters.http.formats.chat_completions import CHAT
 from harness.errors import ConfigError
+from harness.templates import render
 
+_AGENT_FILE = "agent.md"
+_SETTINGS_FILE = ".kimi-code/config.toml"
 _TOOLS = {
     "read": ["Read", "Grep", "Glob"],
     "write": ["Read", "Grep", "Glob", "Edit", "Write"],
     "web": ["WebSearch"],
 }
-_QUIET = {
+_EXTRAS_OFF = {
     "KIMI_LOOP_MAX_ATTEMPTS_PER_STEP": "1",
     "KIMI_DISABLE_TELEMETRY": "1",
     "KIMI_CODE_NO_AUTO_UPDATE": "1",
 }
-_PLAN_URL = "https://api.kimi.com/coding/v1"
-_PLAN_CONTEXT = 262_144
+_SUBSCRIPTION_URL = "https://api.kimi.com/coding/v1"
+_SUBSCRIPTION_CONTEXT_TOKENS = 262_144
+
+
+class _KimiAssistantEvent(CliEvent):
+    identified_by = {"role": "assistant"}
+
+    content: CleanStr = ""
+    calls_tools: Truthy = Field(default=False, alias="tool_calls")
+
+
+class _KimiResumeHint(CliEvent):
+    identified_by = {"type": "session.resume_hint"}
 
 
 class Kimi(Cli):
-    install = "npm install -g @moonshot-ai/kimi-code"
+    """The `kimi` command."""
+
+    install_advice = "npm install -g @moonshot-ai/kimi-code"
     api_format = CHAT
     upstream = "moonshot"
-    login = Login(
-        ".kimi-code",
-        ["credentials/kimi-code.json", "device_id"],
-        "run kimi login, with a kimi.com account",
-        "KIMI_CODE_HOME",
+    login = LoginLocation(
+        folder=".kimi-code",
+        files=["credentials/kimi-code.json", "device_id"],
+        advice="run kimi login, with a kimi.com account",
+        folder_variable="KIMI_CODE_HOME",
     )
     efforts = ("low", "medium", "high", "xhigh", "max")
 
-    def launch(self, order: CliInvocation) -> Launch:
-        # Its prompt is an argument, which other users can read, so the task goes in its agent file.
-        tools = _TOOLS[order.mode] + (["Bash"] if order.has_shell else [])
-        task = order.whole_prompt.replace("${", "$${role_additional}{")  # that variable is always empty
-        front = f"---\nname: harness\ndescription: One task\ntools: {json.dumps(tools)}\n---\n"
-        files = {"agent.md": f"{front}The working folder is ${{cwd}}.\n\n{task}\n"}
+    def build_command(self, invocation: CliInvocation) -> CliCommand:
+        # Kimi takes its prompt as an argument, which other users can read, so the task goes in a file.
         arguments = ["-p", "Carry out the task above.", "--output-format", "stream-json"]
-        arguments += ["--agent-file", str(order.home / "agent.md")]
-        environment = _QUIET | {"KIMI_MODEL_MAX_COMPLETION_TOKENS": str(order.max_output_tokens)}
-        if effort := self.effort_for(order.link):
+        arguments += ["--agent-file", str(invocation.home / _AGENT_FILE)]
+        files = {_AGENT_FILE: _agent_file(invocation)}
+        environment = _EXTRAS_OFF | {"KIMI_MODEL_MAX_COMPLETION_TOKENS": str(invocation.max_output_tokens)}
+        if effort := self.effort_for(invocation.link):
             environment["KIMI_MODEL_THINKING_EFFORT"] = effort
-        if order.endpoint:
-            environment |= _through(order.endpoint, order.link.model)
+        if invocation.gateway:
+            environment |= _gateway_variables(invocation.gateway, invocation.link.model)
         else:
-            files[".kimi-code/config.toml"] = _plan_settings(order.link.model)
-        return Launch(arguments, environment, files=files)
+            files[_SETTINGS_FILE] = _subscription_settings(invocation.link.model)
+        return CliCommand(arguments=arguments, environment=environment, files=files)
 
-    def redirect(self, endpoint: GatewayAddress, arguments: Sequence[str], scratch: Path) -> Launch:
-        words = [
-            part for word in arguments for part in (word.split("=", 1) if word[:8] == "--model=" else [word])
-        ]
-        model = os.environ.get("KIMI_MODEL_NAME")
-        for at, (flag, value) in enumerate(pairwise(words)):
-            if flag in ("-m", "--model"):  # left in, it would choose a provider from the user's settings
-                model = value
-                words = words[:at] + words[at + 2 :]
-                break
+    def redirect(self, gateway: GatewayAddress, arguments: Sequence[str], scratch: Path) -> CliCommand:
+        # Left in, the model option would choose a provider from the user's settings.
+        model, other_arguments = _take_model_option(arguments)
+        if model is None:
+            model = os.environ.get("KIMI_MODEL_NAME")
         if not model:
             raise ConfigError(
                 "kimi must be told the API's model to be metered: add --model kimi-k2.6, or the like"
             )
-        return Launch(words, _through(endpoint, model))
+        return CliCommand(arguments=other_arguments, environment=_gateway_variables(gateway, model))
 
-    def is_last(self, event: Document) -> bool:
-        return event.get("type") == "session.resume_hint"
+    def is_final_event(self, event: RawEvent) -> bool:
+        return _KimiResumeHint.matches(event)
 
-    def read(self, events: Sequence[Document]) -> CliOutput:
-        answer = last_of(events, role="assistant")
-        return CliOutput("" if answer.get("tool_calls") else text_at(answer, "content"))
+    def read_output(self, events: Sequence[RawEvent]) -> CliOutput:
+        last_turn = _KimiAssistantEvent.last_or_empty(events)
+        return CliOutput(text="" if last_turn.calls_tools else last_turn.content)
 
 
-def _through(endpoint: GatewayAddress, model: str) -> dict[str, str]:
+def _agent_file(invocation: CliInvocation) -> str:
+    tools = list(_TOOLS[invocation.mode])
+    if invocation.has_shell:
+        tools.append("Bash")
+    # Kimi expands ${name} in this file. A variable that is always empty keeps each "$" from its "{".
+    task = invocation.single_prompt(with_schema=True).replace("${", "$${role_additional}{")
+    return render("adapters.clis", "kimi_agent.j2", tools_json=json.dumps(tools), task=task)
+
+
+def _take_model_option(arguments: Sequence[str]) -> tuple[str | None, list[str]]:
+    """Split a command line into the value of its first model option, and the other arguments."""
+    words = []
+    for argument in arguments:
+        if argument.startswith("--model="):
+            words += argument.split("=", 1)
+        else:
+            words.append(argument)
+    for index, (option, value) in enumerate(pairwise(words)):
+        if option in ("-m", "--model"):
+            return value, words[:index] + words[index + 2 :]
+    return None, words
+
+
+def _gateway_variables(gateway: GatewayAddress, model: str) -> dict[str, str]:
     return {
         "KIMI_MODEL_NAME": model,
-        "KIMI_MODEL_BASE_URL": endpoint.url,
-        "KIMI_MODEL_API_KEY": endpoint.token,
+        "KIMI_MODEL_BASE_URL": gateway.url,
+        "KIMI_MODEL_API_KEY": gateway.token,
     }
 
 
-def _plan_settings(model: str) -> str:
-    """What its login writes, without the user's hooks and other providers."""
+def _subscription_settings(model: str) -> str:
+    """The settings that `kimi login` writes, without the user's hooks and other providers."""
     login = {"api_key": "", "oauth": {"storage": "file", "key": "oauth/kimi-code"}}
     settings = {
         "default_model": "pinned",
-        'providers."managed:kimi-code"': {"type": "kimi", "base_url": _PLAN_URL, **login},
-        "models.pinned": {"provider": "managed:kimi-code", "model": model, "max_context_size": _PLAN_CONTEXT},
-        "services.moonshot_search": {"base_url": f"{_PLAN_URL}/search", **login},
+        'providers."managed:kimi-code"': {"type": "kimi", "base_url": _SUBSCRIPTION_URL, **login},
+        "models.pinned": {
+            "provider": "managed:kimi-code",
+            "model": model,
+            "max_context_size": _SUBSCRIPTION_CONTEXT_TOKENS,
+        },
+        "services.moonshot_search": {"base_url": f"{_SUBSCRIPTION_URL}/search", **login},
     }
-    return "".join(f"{name} = {as_toml(value)}\n" for name, value in settings.items())
+    return "".join(f"{name} = {inline_toml(value)}\n" for name, value in settings.items())

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from harness.adapters.clis.base import Cli, CliInvocation, CliOutput, GatewayAddress, Launch
-from harness.adapters.clis.transcript import LINGERED, Transcript
-from harness.adapters.clis.workplace import Workplace, prepare
+from harness.adapters.clis.base import Cli, CliCommand, CliInvocation, CliOutput, GatewayAddress
+from harness.adapters.clis.transcript import DID_NOT_EXIT, Transcript
+from harness.adapters.clis.workspace import WORK_FOLDER, AgentWorkspace, WorkspaceBuilder
 from harness.adapters.links import CliProvider, Link
 from harness.adapters.messages import Conversation, ModelReply, ModelRequest
 from harness.aio import uninterrupted
@@ -23,203 +23,289 @@ from harness.sandbox.child import Execution, Finished, ForwardedPort, Limits
 from harness.sandbox.readable_paths import files_of_program, network_settings, search_path
 from harness.sandbox.sandbox import NO_SANDBOX
 from harness.sandbox.scratch import remove, scratch_folder
-from harness.text import one_line
+from harness.templates import render
+from harness.text import clean_text, one_line
 from harness.workspace.copy import Copy, IgnoredChanges
 from harness.workspace.host import SandboxHost
 
 _MEMORY_MB = 8192
 _OUTPUT_MB = 64
 _DISK_MB = 4096
-_START_SECONDS = 120
-_SHOWN_OUTPUT = 400
+_VERSION_TIMEOUT_SECONDS = 120
+_MAX_VERSION_LENGTH = 60
+_MAX_FAILURE_LENGTH = 400
 
-_BY_MODE = {
-    "read": "You can read the files in the current folder. You cannot change them.",
-    "write": "Make your changes with your tools, in the files of the current folder.",
-    "web": "You can search the web.",
-}
-_ON_A_COPY = " What you leave there is your proposal, so give `edits` as an empty list."
-_WITH_A_SHELL = " You can run commands, but there is no network."
+# The folders in a call's scratch folder, beside WORK_FOLDER.
+_HOME_FOLDER = "home"
+_TEMPORARY_FOLDER = "tmp"
+
+_Network = ForwardedPort | Literal["open"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CliResult:
-    said: CliOutput
-    failure: str | None
-    """None if it ended well, with some text."""
-    changes: Mapping[str, File | None] | None = None
-    not_taken: IgnoredChanges = field(default_factory=dict)
+    """How one call of a CLI ended."""
 
-    def as_reply(self, model: str | None, effort_ignored: bool) -> ModelReply:
+    output: CliOutput
+    failure: str | None = None
+    """Why the call failed. None if it ended well, with some text."""
+    changes: Mapping[str, File | None] | None = None
+    """What the agent did to its copy, if that is its proposal."""
+    ignored_changes: IgnoredChanges = field(default_factory=dict)
+
+    def as_reply(self, *, model: str | None, effort_ignored: bool) -> ModelReply:
         return ModelReply(
-            self.said.text,
+            self.output.text,
             model=model,
             changes=self.changes,
-            not_taken=self.not_taken,
+            not_taken=self.ignored_changes,
             effort_ignored=effort_ignored,
         )
 
 
-class Runner:
+class CliRunner:
+    """Runs one provider's CLI in the sandbox, with a home folder of its own."""
+
     def __init__(self, cli: Cli, provider: CliProvider, host: SandboxHost) -> None:
         self._cli = cli
         self._provider = provider
         self._host = host
 
     def find_program(self) -> Path:
-        if not (found := shutil.which(self._provider.command)):
-            raise NotSetUpError(f"{self._provider.command} is not installed: {self._cli.install}")
-        return Path(found).resolve()
+        """The real path of the CLI's program. Raises `NotSetUpError` if it is not installed."""
+        path = shutil.which(self._provider.command)
+        if not path:
+            raise NotSetUpError(f"{self._provider.command} is not installed: {self._cli.install_advice}")
+        return Path(path).resolve()
 
     async def version(self) -> str:
-        """Asked inside the sandbox, which shows that it can start there."""
+        """Ask the CLI for its version inside the sandbox, which also shows that it can start there."""
         async with scratch_folder() as scratch:
-            (home := scratch / "home").mkdir()
-            limits = Limits(_START_SECONDS, _MEMORY_MB, _OUTPUT_MB, _DISK_MB)
-            with socket.socket() as held:  # a door like a call's, with nothing behind it
-                held.bind(("127.0.0.1", 0))
-                door = ForwardedPort(held.getsockname()[1], socket.socket.close)
-                done = await self._start(Launch(["--version"]), home, Workplace(home), limits, door, None)
-        if done.fault:
-            advice = (
+            home = scratch / _HOME_FOLDER
+            home.mkdir()
+            # Forward a port as a real call does, but with nothing behind it.
+            with socket.socket() as unused:
+                unused.bind(("127.0.0.1", 0))
+                process = await self._execute(
+                    CliCommand(arguments=["--version"]),
+                    scratch=scratch,
+                    workspace=AgentWorkspace(folder=home),
+                    limits=_limits(_VERSION_TIMEOUT_SECONDS, disk_mb=_DISK_MB),
+                    network=ForwardedPort(unused.getsockname()[1], socket.socket.close),
+                )
+        if process.fault:
+            raise UnavailableError(
+                f"in the sandbox, --version {process.fault}: {_output_tail(process)}; "
                 f"if it needs files from elsewhere, list them as read under [providers.{self._provider.name}]"
             )
-            raise UnavailableError(f"in the sandbox, --version {done.fault}: {_last_words(done)}; {advice}")
-        return one_line(done.stdout, 60) or "unknown"
+        return one_line(process.stdout, _MAX_VERSION_LENGTH) or "unknown"
 
-    async def run(self, link: Link, query: ModelRequest, transcript: Transcript) -> CliResult:
-        cli = self._cli
-        served = transcript.served
-        loan = transcript.loan
+    async def run(self, link: Link, request: ModelRequest, transcript: Transcript) -> CliResult:
+        """Make one call, and collect its output in `transcript`."""
         sandbox = await self._host.working_sandbox()
-        proposes = isinstance(query.agent.workspace, Copy) and query.mode == "write"
-        talk = query.agent.conversation
-        session = query.agent.session_on(link)
-        prompt = query.prompt_for(link)
-        async with _scratch_for(talk, keep_home=bool(session)) as scratch:
-            (home := scratch / "home").mkdir(exist_ok=True)
-            preparing = asyncio.to_thread(prepare, query, scratch, self._host, sandbox, cli.project_settings)
-            place = await uninterrupted(preparing)
-            endpoint = (
-                GatewayAddress(served.url_of(str(self._provider.upstream)), served.gateway.token)
-                if served
-                else None
+        conversation = request.agent.conversation
+        # Read these first, since opening the scratch folder clears the conversation's session.
+        session_id = request.agent.session_on(link)
+        prompt = request.prompt_for(link)
+        async with _scratch_for(conversation, keep_home=bool(session_id)) as scratch:
+            home = scratch / _HOME_FOLDER
+            home.mkdir(exist_ok=True)
+            builder = WorkspaceBuilder(
+                request=request,
+                scratch=scratch,
+                host=self._host,
+                sandbox=sandbox,
+                hidden_names=self._cli.project_settings,
             )
-            contained = sandbox is not NO_SANDBOX and served is not None
-            tools = _BY_MODE[query.mode] + (_ON_A_COPY if proposes else "")
-            tools += _WITH_A_SHELL if contained and query.mode == "write" else ""
-            order = CliInvocation(
+            workspace = await uninterrupted(asyncio.to_thread(builder.build))
+            is_contained = sandbox is not NO_SANDBOX and transcript.server is not None
+            has_shell = is_contained and request.mode == "write"
+            invocation = CliInvocation(
                 link=link,
-                system=f"{query.system}\n\n# Your tools\n\n{tools}",
+                system=_system_prompt(request, has_shell=has_shell),
                 prompt=prompt,
-                schema=query.schema,
-                mode=query.mode,
-                max_output_tokens=query.max_output_tokens,
+                schema=request.schema,
+                mode=request.mode,
+                max_output_tokens=request.max_output_tokens,
                 home=home,
-                folder=place.folder,
-                temporary=_temporary_beside(home),
-                endpoint=endpoint,
-                contained=contained,
-                keeps_session=bool(talk),
-                session=session,
+                working_folder=workspace.folder,
+                temporary_folder=scratch / _TEMPORARY_FOLDER,
+                gateway=self._gateway_address(transcript),
+                is_contained=is_contained,
+                has_shell=has_shell,
+                keeps_session=bool(conversation),
+                session_id=session_id,
             )
-            disk = None if place.folder == query.agent.workspace else _DISK_MB
-            limits = Limits(query.timeout_seconds, _MEMORY_MB, _OUTPUT_MB, disk)
-            network: ForwardedPort | Literal["open"] = (
-                ForwardedPort(served.port, served.listen) if served else "open"
-            )
-            try:
-                if loan:
-                    loan.lay_in(home)
-                done = await self._start(cli.launch(order), home, place, limits, network, transcript)
-            finally:
-                transcript.hear(b"\n")
-                not_taken = await uninterrupted(asyncio.to_thread(place.finish, self._host.private[-1]))
-            said = cli.read(transcript.events)
-            if failure := _failure(said, done):
-                return CliResult(said, loan.scrub(failure.encode()).decode() if loan else failure)
-            if talk:
-                talk.link = link
-                talk.session = cli.session_in(transcript.events)
-            if not (proposes and place.copy):
-                return CliResult(said, None, not_taken=not_taken)
-            reading = asyncio.to_thread(place.copy.changes_in, place.folder)
-            return CliResult(said, None, *await uninterrupted(reading))
+            return await self._invoke(invocation, request, workspace, transcript)
 
-    async def _start(
+    def _gateway_address(self, transcript: Transcript) -> GatewayAddress | None:
+        server = transcript.server
+        if server is None:
+            return None
+        return GatewayAddress(url=server.url_of(str(self._provider.upstream)), token=server.gateway.token)
+
+    async def _invoke(
         self,
-        launch: Launch,
-        home: Path,
-        place: Workplace,
+        invocation: CliInvocation,
+        request: ModelRequest,
+        workspace: AgentWorkspace,
+        transcript: Transcript,
+    ) -> CliResult:
+        """Run the CLI in a prepared workspace, and read its answer and its changes."""
+        server = transcript.server
+        in_users_folder = workspace.folder == request.agent.workspace
+        try:
+            if transcript.login:
+                transcript.login.copy_into(invocation.home)
+            process = await self._execute(
+                self._cli.build_command(invocation),
+                scratch=invocation.home.parent,
+                workspace=workspace,
+                limits=_limits(request.timeout_seconds, disk_mb=None if in_users_folder else _DISK_MB),
+                network=ForwardedPort(server.port, server.listen) if server else "open",
+                transcript=transcript,
+            )
+        finally:
+            transcript.finish()
+            ledger_folder = self._host.private[-1]
+            ignored_changes = await uninterrupted(asyncio.to_thread(workspace.finish, ledger_folder))
+
+        output = self._cli.read_output(transcript.events)
+        if failure := _describe_failure(output, process):
+            return CliResult(output=output, failure=transcript.redact(failure.encode()).decode())
+        if conversation := request.agent.conversation:
+            conversation.link = invocation.link
+            conversation.session = self._cli.read_session_id(transcript.events)
+        changes = None
+        if _proposes_changes(request) and workspace.copy:
+            reading = asyncio.to_thread(workspace.copy.changes_in, workspace.folder)
+            changes, ignored_changes = await uninterrupted(reading)
+        return CliResult(output=output, changes=changes, ignored_changes=ignored_changes)
+
+    async def _execute(
+        self,
+        command: CliCommand,
+        *,
+        scratch: Path,
+        workspace: AgentWorkspace,
         limits: Limits,
-        network: ForwardedPort | Literal["open"],
-        transcript: Transcript | None,
+        network: _Network,
+        transcript: Transcript | None = None,
     ) -> Finished:
+        """Write the command's files, and run it in the sandbox to its end."""
         program = self.find_program()
-        host = self._host
-        for name in launch.files:  # the last turn may have left a link there
-            if (home / name).resolve() != home / name:
-                raise TransientError(f"it left a link at {name}")
-        write_files(home, {name: File(text.encode(errors="replace")) for name, text in launch.files.items()})
-        (temporary := _temporary_beside(home)).mkdir()
-        software = [*host.software, *host.without_private([*files_of_program(program), *self._provider.read])]
-        readable: Sequence[Path] = [
-            *software,
-            *place.readable,
-            *(network_settings() if network == "open" else ()),
-        ]
-        first = place.environment.get("PATH", "").partition(os.pathsep)[0]
+        home = scratch / _HOME_FOLDER
+        _write_into_home(home, command.files)
+        temporary = scratch / _TEMPORARY_FOLDER
+        temporary.mkdir()
+        readable = self._readable_paths(program, workspace, network)
+        login = transcript.login if transcript else None
         environment = {
             "LANG": "C.UTF-8",
-            **place.environment,
-            **(transcript.loan.environment if transcript and transcript.loan else {}),
-            **launch.environment,
-            "PATH": search_path(first, readable) + os.pathsep + os.path.dirname(sys.executable),
+            **workspace.environment,
+            **(login.environment if login else {}),
+            **command.environment,
+            "PATH": _path_variable(workspace, readable),
             "HOME": str(home),
             "TMPDIR": str(temporary),
             "TZ": "UTC",
         }
-        job = Execution(
-            [str(program), *launch.arguments],
-            place.folder,
-            environment,
-            list(dict.fromkeys(readable)),
-            [home, temporary, *place.writable],
-            limits,
-            network,
-            place.masked,
-            launch.stdin.encode(errors="replace"),
-            transcript.hear if transcript else None,
+        execution = Execution(
+            command=[str(program), *command.arguments],
+            folder=workspace.folder,
+            environment=environment,
+            readable=list(dict.fromkeys(readable)),
+            writable=[home, temporary, *workspace.writable],
+            limits=limits,
+            network=network,
+            masked=workspace.masked,
+            stdin=clean_text(command.stdin).encode(),
+            watch=transcript.feed if transcript else None,
         )
-        return await (await host.working_sandbox()).run(job)
+        sandbox = await self._host.working_sandbox()
+        return await sandbox.run(execution)
+
+    def _readable_paths(self, program: Path, workspace: AgentWorkspace, network: _Network) -> list[Path]:
+        cli_files = self._host.without_private([*files_of_program(program), *self._provider.read])
+        readable = [*self._host.software, *cli_files, *workspace.readable]
+        if network == "open":
+            readable += network_settings()
+        return readable
 
 
 @asynccontextmanager
-async def _scratch_for(talk: Conversation | None, keep_home: bool) -> AsyncIterator[Path]:
-    """A CLI finds its session in its home, and by the path that it works in."""
-    if talk is None:
+async def _scratch_for(conversation: Conversation | None, *, keep_home: bool) -> AsyncIterator[Path]:
+    """Give a call its scratch folder: a new one, or else the conversation's, cleared of the last turn.
+
+    A conversation keeps one folder because a CLI finds its session in its home, by the path that it works in.
+    """
+    if conversation is None:
         async with scratch_folder() as scratch:
             yield scratch
         return
-    talk.session = None  # so that if this turn fails, the next is briefed afresh
-    for name in ("work", "tmp", *(() if keep_home else ("home",))):
-        await uninterrupted(asyncio.to_thread(remove, talk.folder / name))
-    yield talk.folder
+    conversation.session = None  # so that if this turn fails, the next is briefed afresh
+    stale = [WORK_FOLDER, _TEMPORARY_FOLDER]
+    if not keep_home:
+        stale.append(_HOME_FOLDER)
+    for name in stale:
+        await uninterrupted(asyncio.to_thread(remove, conversation.folder / name))
+    yield conversation.folder
 
 
-def _temporary_beside(home: Path) -> Path:
-    return home.with_name("tmp")
+def _proposes_changes(request: ModelRequest) -> bool:
+    """Whether the agent edits a throwaway copy, whose changes are then its proposal."""
+    return isinstance(request.agent.workspace, Copy) and request.mode == "write"
 
 
-def _failure(said: CliOutput, done: Finished) -> str | None:
-    """Exit 0 proves nothing, and neither does an answer from a CLI that then failed."""
-    if said.error:
-        return one_line(said.error, _SHOWN_OUTPUT)
-    if done.fault and done.fault != LINGERED:
-        return f"it {done.fault}: {_last_words(done)}".removesuffix(": ")
-    return None if said.text.strip() else f"it gave no answer: {_last_words(done)}".removesuffix(": ")
+def _system_prompt(request: ModelRequest, *, has_shell: bool) -> str:
+    """The role's system prompt, followed by what the agent's tools may do."""
+    return render(
+        "adapters.clis",
+        "system.j2",
+        system=request.system,
+        mode=request.mode,
+        proposes_changes=_proposes_changes(request),
+        has_shell=has_shell,
+    )
 
 
-def _last_words(done: Finished) -> str:
-    plain = [line for line in done.stdout.splitlines() if not line.startswith("{")]
-    return one_line("\n".join([done.stderr, *plain]).strip()[-_SHOWN_OUTPUT:], _SHOWN_OUTPUT)
+def _limits(timeout_seconds: float, *, disk_mb: int | None) -> Limits:
+    return Limits(
+        timeout_seconds=timeout_seconds, memory_mb=_MEMORY_MB, output_mb=_OUTPUT_MB, disk_mb=disk_mb
+    )
+
+
+def _write_into_home(home: Path, files: Mapping[str, str]) -> None:
+    for name in files:
+        if (home / name).resolve() != home / name:  # the last turn left a symbolic link there
+            raise TransientError(f"it left a link at {name}")
+    write_files(home, {name: File(clean_text(text).encode()) for name, text in files.items()})
+
+
+def _path_variable(workspace: AgentWorkspace, readable: Sequence[Path]) -> str:
+    """The CLI's PATH: the workspace's own tools first, and the folder of our Python last."""
+    workspace_tools = workspace.environment.get("PATH", "").partition(os.pathsep)[0]
+    return search_path(workspace_tools, readable) + os.pathsep + os.path.dirname(sys.executable)
+
+
+def _describe_failure(output: CliOutput, process: Finished) -> str | None:
+    """Say why a call failed, or return None if it succeeded.
+
+    Success needs both a clean exit and an answer, since a CLI can give either without the other.
+    """
+    if output.error:
+        return one_line(output.error, _MAX_FAILURE_LENGTH)
+    if process.fault and process.fault != DID_NOT_EXIT:
+        problem = process.fault
+    elif not output.text.strip():
+        problem = "gave no answer"
+    else:
+        return None
+    return f"it {problem}: {_output_tail(process)}".removesuffix(": ")
+
+
+def _output_tail(process: Finished) -> str:
+    """The end of what the CLI printed, on one line and without its JSON events."""
+    plain_lines = [line for line in process.stdout.splitlines() if not line.startswith("{")]
+    text = "\n".join([process.stderr, *plain_lines]).strip()
+    return one_line(text[-_MAX_FAILURE_LENGTH:], _MAX_FAILURE_LENGTH)

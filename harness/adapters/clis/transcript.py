@@ -1,52 +1,79 @@
-"""Following a CLI while it runs."""
+"""Collecting a CLI's output while it runs, and noticing when it has stalled."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from harness.adapters.clis.base import Cli
+from harness.adapters.clis.events import RawEvent, parse_object
 from harness.adapters.clis.login import BorrowedLogin
-from harness.adapters.http.exchange import Document, parse_json
+from harness.events.stream import heartbeat
 
 if TYPE_CHECKING:
     from harness.adapters.gateway.server import Served
 
-LINGERED = "did not exit after its answer"
+DID_NOT_EXIT = "did not exit after its answer"
+"""The reason given for ending a CLI that has answered and lingers. It is not a failure."""
 _LINGER_SECONDS = 1
 
 
-@dataclass
 class Transcript:
-    """A CLI's output, read as it comes."""
+    """The output of one call of a CLI. A metered call has a gateway `server`, and any other has a `login`."""
 
-    cli: Cli
-    stall_seconds: float
-    served: "Served | None"
-    loan: BorrowedLogin | None
-    on_output: Callable[[], None]
-    lines: list[bytes] = field(default_factory=list)
-    events: list[Document] = field(default_factory=list)
-    _partial: bytes = b""
-    _heard_at: float = field(default_factory=time.monotonic)
-    _answered: bool = False
+    def __init__(
+        self,
+        cli: Cli,
+        *,
+        stall_seconds: float,
+        server: "Served | None" = None,
+        login: BorrowedLogin | None = None,
+    ) -> None:
+        self.server = server
+        self.login = login
+        self.lines: list[bytes] = []
+        """Every whole line so far, with the login's tokens redacted."""
+        self.events: list[RawEvent] = []
+        """The lines that are JSON objects."""
+        self._cli = cli
+        self._stall_seconds = stall_seconds
+        self._partial_line = b""
+        self._last_output_at = time.monotonic()
+        self._has_answered = False
 
-    def hear(self, output: bytes) -> str | None:
-        """Gives a reason to end it, if there is one."""
-        if self.loan:
-            self.loan.take_back()  # now, since we may be killed before it ends
+    def feed(self, output: bytes) -> str | None:
+        """Take new output, which may be empty. Returns a reason to end the CLI, if there is one."""
+        if self.login:
+            self.login.save_refreshed_tokens()  # now, since we may be killed before the CLI ends
         if output:
-            self._heard_at = time.monotonic()
-            self.on_output()
-        *lines, self._partial = (self._partial + output).split(b"\n")
+            self._last_output_at = time.monotonic()
+            heartbeat()
+        *lines, self._partial_line = (self._partial_line + output).split(b"\n")
         for line in lines:
-            self.lines.append(line := self.loan.scrub(line) if self.loan else line)
-            if isinstance(event := parse_json(line), dict):
-                self.events.append(event)
-                self._answered |= self.cli.is_last(event)
-        quiet = time.monotonic() - self._heard_at
-        if self._answered and quiet > _LINGER_SECONDS:
-            return LINGERED
-        if min(quiet, self.served.gateway.idle_seconds if self.served else quiet) > self.stall_seconds:
-            return f"stalled: nothing happened for {self.stall_seconds:g} seconds"
+            self._add_line(line)
+        return self._reason_to_end()
+
+    def finish(self) -> None:
+        """Take a last line that has no line break."""
+        self.feed(b"\n")
+
+    def redact(self, output: bytes) -> bytes:
+        return self.login.redact(output) if self.login else output
+
+    def _add_line(self, line: bytes) -> None:
+        line = self.redact(line)
+        self.lines.append(line)
+        event = parse_object(line)
+        if event is None:
+            return
+        self.events.append(event)
+        if self._cli.is_final_event(event):
+            self._has_answered = True
+
+    def _reason_to_end(self) -> str | None:
+        idle_seconds = time.monotonic() - self._last_output_at
+        if self._has_answered and idle_seconds > _LINGER_SECONDS:
+            return DID_NOT_EXIT
+        if self.server:  # a CLI that waits on a request has not stalled
+            idle_seconds = min(idle_seconds, self.server.gateway.idle_seconds)
+        if idle_seconds > self._stall_seconds:
+            return f"stalled: nothing happened for {self._stall_seconds:g} seconds"
         return None

@@ -1,14 +1,14 @@
-"""What an agent CLI's last words mean for its link."""
+"""Classifying the message with which an agent CLI fails."""
 
 import pytest
+from harness.adapters.clis.failures import classify_failure, limit_reset_time
 
 from harness.adapters.clis.base import CliOutput
 from harness.adapters.clis.claude import Claude
-from harness.adapters.clis.faults import fault_of, rest_until
 
 
 @pytest.mark.parametrize(
-    ("words", "kind"),
+    ("message", "kind"),
     [
         ("Server is temporarily limiting requests (not your usage limit)", "transient"),
         ("Individual quota reached. Resets in 2h39m52s.", "unavailable"),
@@ -18,12 +18,13 @@ from harness.adapters.clis.faults import fault_of, rest_until
         ("Please log out and sign in again.", "account"),
     ],
 )
-def test_a_spent_plan_is_told_from_a_passing_fault_and_a_lost_login(words, kind):
-    assert fault_of(CliOutput(), words).kind == kind
+def test_a_reached_limit_a_transient_error_and_a_lost_login_are_told_apart(message, kind):
+    assert classify_failure(CliOutput(), message).kind == kind
 
 
-@pytest.mark.parametrize("on_extra_usage", [True, False])
-def test_a_plan_that_is_spent_but_still_served_is_not_rested(on_extra_usage):
+@pytest.mark.parametrize(("on_extra_usage", "must_wait"), [(True, False), (False, True)])
+def test_a_subscription_at_its_limit_waits_unless_it_is_served_as_extra_usage(on_extra_usage, must_wait):
     limit = {"status": "rejected", "resetsAt": 2**32, "isUsingOverage": on_extra_usage}
     events = [{"type": "rate_limit_event", "rate_limit_info": limit}, {"type": "result", "is_error": True}]
-    assert (rest_until(Claude().read(events), "Overloaded") is None) == on_extra_usage
+    reset_time = limit_reset_time(Claude().read_output(events), "Overloaded")
+    assert bool(reset_time) is must_wait
