@@ -1,10 +1,11 @@
-"""harness delegate"""
+"""The `harness delegate` command."""
 
 import json
 import os
-import sys
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -12,7 +13,13 @@ from typer import Argument, Option
 from harness.cli.background import to_background
 from harness.cli.options import BackgroundOption, IncludeOption, JsonOption, LedgerOption, RoutesOption
 from harness.errors import ConfigError
-from harness.text import say, without_controls
+from harness.text import one_line, printable, say, without_controls
+
+if TYPE_CHECKING:
+    from harness.delegate.result import DelegateOutcome
+    from harness.delegate.routes import ListedRoute
+
+_MAX_WHY_LENGTH = 1000
 
 
 def delegate(
@@ -42,10 +49,9 @@ def delegate(
     import asyncio
 
     from harness.delegate.caller import find_drivers
-    from harness.delegate.inputs import gather
-    from harness.delegate.listing import list_routes, print_routes
-    from harness.delegate.run import run_errand
-    from harness.delegate.task import plan_errand
+    from harness.delegate.inputs import build_brief
+    from harness.delegate.routes import list_routes, plan_task
+    from harness.delegate.run import DelegateOptions, run_task
     from harness.paths import find_routes, ledger_folder
     from harness.routing.table import load_table
     from harness.spend.money import parse_budget
@@ -55,23 +61,51 @@ def delegate(
         to_background(ledger, as_json)
     table = load_table(find_routes(routes), os.environ)
     if listing:
-        listed = list_routes(table)
-        print(json.dumps({"routes": listed})) if as_json else print_routes(listed, sys.stdout)
+        _print_routes(list_routes(table), as_json=as_json)
         return
     if route is None:
         raise ConfigError("name a route; harness delegate --list shows them")
-    errand = plan_errand(table, route, find_drivers(driver), write)
+
+    task = plan_task(table, route, drivers=find_drivers(driver), write=write)
     cap = parse_budget(budget)
     secrets = SecretFilter(table.keys, include or ())
-    brief = gather(prompt, files or [], secrets)
-    image_file = to and Path(os.path.expanduser(to))
-    done = asyncio.run(
-        run_errand(errand, brief, cap, ledger_folder(ledger), not no_sandbox, image_file, secrets)
+    brief = build_brief(prompt, files or [], secrets)
+    options = DelegateOptions(
+        budget=cap,
+        ledger_folder=ledger_folder(ledger),
+        sandboxed=not no_sandbox,
+        secrets=secrets,
+        image_file=Path(os.path.expanduser(to)) if to else None,
     )
+    outcome = asyncio.run(run_task(task, brief, options))
+    _print_outcome(outcome, as_json=as_json)
+    raise typer.Exit(outcome.exit_code)
+
+
+def _print_routes(routes: Sequence["ListedRoute"], *, as_json: bool) -> None:
     if as_json:
-        print(json.dumps(vars(done.result)), flush=True)
-    elif done.result.text:
-        print(without_controls(done.result.text).rstrip("\n"), flush=True)
-    for line in filter(None, [done.result.error, *done.notes]):
-        say(line)
-    raise typer.Exit(done.exit_code)
+        print(json.dumps({"routes": [asdict(route) for route in routes]}))
+        return
+    if not routes:
+        print("This table has only research roles.")
+    for route in routes:
+        why = one_line(route.why, _MAX_WHY_LENGTH)
+        lines = [f"{route.route} ({route.mode}): {why}".removesuffix(": ")]
+        if route.chain:
+            lines.append(f"    chain:       {', '.join(route.chain)}")
+        if route.alternative:
+            lines.append(f"    alternative: {', '.join(route.alternative)}")
+        print(printable("\n".join(lines)))
+
+
+def _print_outcome(outcome: "DelegateOutcome", *, as_json: bool) -> None:
+    """Print the answer alone on stdout, and everything else on stderr."""
+    result = outcome.result()
+    if as_json:
+        print(json.dumps(result.model_dump()), flush=True)
+    elif result.text:
+        print(without_controls(result.text).rstrip("\n"), flush=True)
+    if result.error:
+        say(result.error)
+    for note in outcome.notes():
+        say(note)

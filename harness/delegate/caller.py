@@ -1,4 +1,7 @@
-"""Finding out which agent CLI, if any, is running this command."""
+"""Finding the driver: the agent CLI, if any, that is running this command.
+
+Work is never handed back to the driver.
+"""
 
 import os
 from contextlib import suppress
@@ -9,23 +12,40 @@ from harness.adapters.registry import CLIS
 from harness.config import suggest
 from harness.errors import ConfigError
 
-
-def find_drivers(named: str | None) -> frozenset[str]:
-    """Several, where one agent runs another."""
-    if named is None:
-        marked = {name for name, cli in CLIS.items() if any(map(os.environ.get, cli.markers))}
-        return frozenset(marked | (_programs_above() & CLIS.keys()))
-    if named not in (*CLIS, "none"):
-        raise ConfigError(f"--driver: {suggest(named, [*CLIS, 'none'])}")
-    return frozenset([named]) - {"none"}
+_NO_DRIVER = "none"
 
 
-def _programs_above() -> set[str]:
-    """Kimi marks its children with nothing. A script's name follows its interpreter's."""
-    names = set()
+def find_drivers(option: str | None) -> frozenset[str]:
+    """The names of the CLIs that are running this command. There are several where one agent runs another.
+
+    `option` is the value of `--driver`, which replaces detection.
+    """
+    if option is None:
+        return frozenset(_clis_marked_in_environment() | _clis_among_parent_processes())
+    if option == _NO_DRIVER:
+        return frozenset()
+    if option not in CLIS:
+        raise ConfigError(f"--driver: {suggest(option, [*CLIS, _NO_DRIVER])}")
+    return frozenset([option])
+
+
+def _clis_marked_in_environment() -> set[str]:
+    return {name for name, cli in CLIS.items() if any(map(os.environ.get, cli.marker_variables))}
+
+
+def _clis_among_parent_processes() -> set[str]:
+    """Find CLIs by their process names, since Kimi sets no variable for its children."""
+    names: set[str] = set()
     with suppress(psutil.Error):
         for process in psutil.Process().parents():
             with suppress(psutil.Error):
-                words = [os.path.basename(word) for word in process.cmdline()[:2]]
-                names |= {process.name(), *words[: 2 if words[:1] == ["node"] else 1]}
-    return {name.removesuffix("-code") for name in names}
+                names |= _names_of(process)
+    return {name.removesuffix("-code") for name in names} & CLIS.keys()
+
+
+def _names_of(process: psutil.Process) -> set[str]:
+    """The names that a process goes by. Under Node, that includes its script's."""
+    words = [os.path.basename(word) for word in process.cmdline()[:2]]
+    if words[:1] != ["node"]:
+        words = words[:1]
+    return {process.name(), *words}

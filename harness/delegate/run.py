@@ -1,128 +1,104 @@
-"""Carrying out an errand, and saying who did it."""
+"""Running a delegated task as one run in the ledger, and saving its image if it makes one."""
 
+import mimetypes
+import os
 import time
-from dataclasses import dataclass, replace
+from base64 import b64decode
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness.contracts.brief import Brief
 from harness.contracts.envelopes.base import Prose
-from harness.delegate.images import check_destination, save_image
-from harness.delegate.result import Result
-from harness.delegate.task import DelegatedTask
-from harness.errors import ConfigError, NotSetUpError
+from harness.delegate.result import DelegateOutcome
+from harness.delegate.routes import DelegatedTask
+from harness.errors import ConfigError, FailClosedError
 from harness.events.stream import emit
 from harness.events.types import PhaseStarted
 from harness.ledger.runs import NewRun
-from harness.reports.phrases import describe_bill
-from harness.reports.summary import RunSummary
-from harness.routing.call import RoleAnswer, mode_of
+from harness.routing.call import RoleAnswer
 from harness.routing.connect import connect
 from harness.runtime.context import RunContext
 from harness.runtime.workflow import run_workflow
 from harness.sandbox.sandbox import NO_SANDBOX
-from harness.spend.money import decimal_string
-from harness.text import one_line
-from harness.workspace.copy import describe_not_taken
 from harness.workspace.host import SandboxHost
 from harness.workspace.snapshot import SecretFilter
 
 
-@dataclass(frozen=True)
-class Delegated:
-    result: Result
-    notes: list[str]
-    exit_code: int
+@dataclass(frozen=True, kw_only=True)
+class DelegateOptions:
+    """The settings of one `harness delegate` command, apart from its route and its inputs."""
+
+    budget: int
+    ledger_folder: Path
+    sandboxed: bool
+    secrets: SecretFilter
+    image_file: Path | None
+    """Where to save an image. With None, it gets a new name in the current folder."""
 
 
-async def run_errand(
-    errand: DelegatedTask,
-    brief: Brief,
-    budget: int,
-    ledger_folder: Path,
-    sandboxed: bool,
-    image_file: Path | None,
-    secrets: SecretFilter,
-) -> Delegated:
-    contract = errand.contract
+async def run_task(task: DelegatedTask, brief: Brief, options: DelegateOptions) -> DelegateOutcome:
+    """Ask the task's route once. Bad input raises, and any other failure is returned."""
     started = time.monotonic()
-    if makes_image := contract.policy.output == "image":
-        check_destination(image_file)
-    elif image_file:
-        raise ConfigError(f"--to names an image's file, and {contract.role} gives text")
-    if brief.attachments and all(link.provider in errand.table.clis for link in errand.chain):
-        raise ConfigError(
-            f"an agent CLI takes only text, and {contract.role} has no other link in this table"
-        )
+    _check_request(task, brief, options)
 
-    async def work(run: RunContext) -> tuple[RoleAnswer[Prose], str]:
-        emit(PhaseStarted(phase=contract.role))
-        host = SandboxHost([ledger_folder], None if sandboxed else NO_SANDBOX, secrets)
-        async with connect(run, errand.table, host) as dispatcher:
-            answer = await dispatcher.ask(contract, brief, contract.role)
-        if makes_image:
-            return answer, str(save_image(answer.envelope, image_file, run.id))
+    async def workflow(run: RunContext) -> tuple[RoleAnswer[Prose], str]:
+        emit(PhaseStarted(phase=task.role))
+        host = SandboxHost(
+            private=[options.ledger_folder],
+            sandbox=None if options.sandboxed else NO_SANDBOX,
+            secrets=options.secrets,
+        )
+        async with connect(run, task.table, host) as dispatcher:
+            answer = await dispatcher.ask(task.contract, brief, task.role)
+        if task.makes_image:
+            return answer, str(_save_image(answer.envelope, options.image_file, run.id))
         return answer, answer.envelope.text
 
-    new_run = NewRun("delegate", contract.role, budget, settings={} if sandboxed else {"sandbox": "none"})
-    outcome = await run_workflow(ledger_folder, new_run, work)
+    settings = {} if options.sandboxed else {"sandbox": "none"}
+    new_run = NewRun(kind="delegate", task=task.role, budget=options.budget, settings=settings)
+    outcome = await run_workflow(options.ledger_folder, new_run, workflow)
     answer, text = outcome.result or (None, "")
-    summary = outcome.summary
-    stop = outcome.stop
-    if text and stop and stop.exit_code != 4:  # the answer was whole before the gate closed
-        stop = None
-    failed = {failure.link for failure in summary.failures if failure.kind != NotSetUpError.kind}
-    tried = [link for link in errand.chain if str(link) in failed]
-    last = answer.link if answer else [errand.chain[0], *tried][-1]
-    fell_back = last != errand.chain[0]
-    result = Result(
-        success=stop is None,
-        executor=last.provider,
-        model=answer.model if answer else None,
-        task=contract.role,
-        duration_seconds=round(time.monotonic() - started, 3),
+    return DelegateOutcome(
+        task=task,
+        answer=answer,
         text=text,
-        escalated_from=str(errand.passed_over or errand.chain[0])
-        if errand.passed_over or fell_back
-        else None,
-        fallback_used=fell_back,
-        error=str(stop) if stop else None,
-    )
-    return Delegated(
-        _with_bill(result, summary), _notes(errand, answer, summary), stop.exit_code if stop else 0
+        summary=outcome.summary,
+        stop=outcome.stop,
+        duration_seconds=time.monotonic() - started,
     )
 
 
-def _with_bill(result: Result, summary: RunSummary) -> Result:
-    rows = [*summary.spend, *summary.unmetered]
-    usage = {key: sum(getattr(row, key) or 0 for row in rows) for key in ("input_tokens", "output_tokens")}
-    cost = None if summary.unmetered else decimal_string(summary.cap.spent)
-    return replace(result, usage=usage if any(usage.values()) else None, cost_usd=cost)
+def _check_request(task: DelegatedTask, brief: Brief, options: DelegateOptions) -> None:
+    if task.makes_image:
+        _check_image_destination(options.image_file)
+    elif options.image_file:
+        raise ConfigError(f"--to names an image's file, and {task.role} gives text")
+    if brief.attachments and all(map(task.is_cli, task.chain)):
+        raise ConfigError(f"an agent CLI takes only text, and {task.role} has no other link in this table")
 
 
-def _notes(errand: DelegatedTask, answer: RoleAnswer[Prose] | None, summary: RunSummary) -> list[str]:
-    notes = []
-    first = errand.chain[0]
-    role = errand.contract.role
-    if errand.passed_over:
-        notes.append(f"{errand.passed_over.provider} is running this command, so it was passed over")
-    if answer is None:
-        wrote = mode_of(errand.contract, errand.table.routes[role]) == "write" and (
-            summary.spend or summary.unmetered
-        )
-        notes += ["files in this folder may have been changed"] if wrote else []
-        return [*notes, f"{describe_bill(summary)} (run {summary.run.id})"]
-    if answer.link != first:
-        cause = next((failure.latest for failure in summary.failures if failure.link == str(first)), "")
-        notes.append(f"fell back from {first}: {cause}")
-        if first.provider in errand.table.clis and answer.link.provider not in errand.table.clis:
-            notes.append(f"{answer.link} has no tools, so it saw only the prompt and each --file")
-    if any("truncated" in failure.latest for failure in summary.failures if failure.link == str(answer.link)):
-        notes.append("its first answer passed max_output_tokens, so it was asked for this shorter one")
-    if mode_of(errand.contract, errand.table.routes[role]) == "write":
-        notes.append(f"changed: {one_line(', '.join(answer.changed), 2000) or 'nothing'}")
-    if answer.not_taken:
-        notes.append(f"not taken from its copy: {describe_not_taken(answer.not_taken)}")
-    model = "" if answer.model == answer.link.model else f" as {answer.model}"
-    if answer.model is None:
-        model = ", without naming its model"
-    return [*notes, f"{answer.link} answered{model}; {describe_bill(summary)} (run {summary.run.id})"]
+def _check_image_destination(path: Path | None) -> None:
+    if path and os.path.lexists(path):
+        raise ConfigError(f"{path} exists, and nothing is overwritten: name a new file")
+    folder = path.absolute().parent if path else Path.cwd()
+    if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        raise ConfigError(f"{folder} is not a folder that can be written: name another with --to")
+
+
+def _save_image(image: Prose, path: Path | None, run_id: str) -> Path:
+    """Write a base64 image to a new file, and return its path. An existing file is never overwritten."""
+    path = (path or Path(f"image-{run_id}{_image_suffix(image.media_type)}")).absolute()
+    try:
+        content = b64decode(image.text, validate=True)
+        with path.open("xb") as file:
+            file.write(content)
+    except (OSError, ValueError) as error:
+        raise FailClosedError(f"the image was not saved, but the ledger has the reply: {error}") from error
+    return path
+
+
+def _image_suffix(media_type: str | None) -> str:
+    suffix = None
+    if media_type and media_type.startswith("image/"):
+        suffix = mimetypes.guess_extension(media_type)
+    return suffix or ".img"
