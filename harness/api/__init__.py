@@ -1,1 +1,1 @@
-"""The Python API. Its names are public only as `harness` gives them."""
+"""The Python API. Import its names from `harness`, since these modules are private."""

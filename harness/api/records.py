@@ -1,10 +1,11 @@
-"""What the ledger says of runs and calls."""
+"""Reading runs and their requests from the ledger, as the records of the Python API."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Literal
+from typing import Any, Literal
 
 from harness.errors import ConfigError
 from harness.ledger import calls, runs
@@ -15,9 +16,13 @@ from harness.paths import ledger_folder
 from harness.reports.summary import RunSummary, summarise
 from harness.spend.money import as_usd
 
+_NO_LIMIT = -1  # as SQLite writes it
+
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
+    """One run in the ledger: how it ended, what it spent and, for research, what it found."""
+
     run_id: str
     kind: runs.Kind
     task: str
@@ -25,7 +30,7 @@ class Run:
     stop_reason: str | None
     started_at: datetime
     rehearsal: bool
-    """If so, its dollars are simulated."""
+    """Whether stand-ins played the models. If so, its dollars are simulated."""
     budget_usd: Decimal
     spent_usd: Decimal
     unmetered_calls: int
@@ -33,15 +38,15 @@ class Run:
     best_score: float | None
     best_candidate: str | None
     gain: float | None
-    """As a share of the baseline, and positive if better."""
+    """The best score's change, as a share of the baseline's. It is positive if better."""
     gain_interval: tuple[float, float] | None
-    """With 95% confidence, where the score is noisy."""
+    """The 95% confidence interval of the gain, where the score is noisy."""
     seeds: int | None
-    """How many fresh ones the best has passed."""
+    """How many fresh seeds the best candidate has passed."""
     self_reported: bool | None
     """Whether the score came from a process that the candidate ran in."""
     overruled: tuple[str, ...] | None
-    """The promotions behind the best that the falsifier objected to."""
+    """The promotions that led to the best candidate over the falsifier's objection."""
     mean_of: tuple[str, ...] | None
     """The metrics that the score is the mean of, if it is one."""
     candidates: int
@@ -50,7 +55,7 @@ class Run:
 
 @dataclass(frozen=True, kw_only=True)
 class Call:
-    """One request. A retry is another."""
+    """One request to a model. A retry is a request of its own."""
 
     call_id: str
     step: str
@@ -66,34 +71,37 @@ class Call:
 
 
 def read_runs(*, ledger: str | os.PathLike[str] | None = None) -> list[Run]:
-    """Oldest first. A ledger that is not there has none."""
+    """List the ledger's runs, oldest first. A ledger that does not exist has none."""
     with reading(Ledger.settled(ledger_folder(ledger))) as reader:
-        return [as_record(summarise(reader.db, run.id)) for run in reversed(runs.every(reader.db))]
+        newest_first = runs.every(reader.db)
+        return [run_record(summarise(reader.db, run.id)) for run in reversed(newest_first)]
 
 
 def read_calls(run_id: str, *, ledger: str | os.PathLike[str] | None = None) -> list[Call]:
-    """In the order in which they began."""
+    """List a run's requests, in the order in which they began."""
     with reading(Ledger.settled(ledger_folder(ledger))) as reader:
         if not run_id or not runs.find(reader.db, run_id):
             raise ConfigError(f"no run {run_id!r} in {reader.folder}")
-        return [
-            Call(
-                call_id=row["id"],
-                step=row["step"],
-                role=row["role"],
-                link=f"{row['provider']}:{row['model']}",
-                started_at=datetime.fromtimestamp(row["at"], UTC),
-                basis=row["basis"],
-                cost_usd=None if row["cost_nanos"] is None else as_usd(row["cost_nanos"]),
-                input_tokens=row["input_tokens"],
-                output_tokens=row["output_tokens"],
-                fault=row["fault"],
-            )
-            for row in calls.under(reader.db, run_id, "", limit=-1)
-        ]
+        return [_call_record(row) for row in calls.under(reader.db, run_id, "", limit=_NO_LIMIT)]
 
 
-def as_record(summary: RunSummary) -> Run:
+def _call_record(row: Mapping[str, Any]) -> Call:
+    return Call(
+        call_id=row["id"],
+        step=row["step"],
+        role=row["role"],
+        link=f"{row['provider']}:{row['model']}",
+        started_at=datetime.fromtimestamp(row["at"], UTC),
+        basis=row["basis"],
+        cost_usd=None if row["cost_nanos"] is None else as_usd(row["cost_nanos"]),
+        input_tokens=row["input_tokens"],
+        output_tokens=row["output_tokens"],
+        fault=row["fault"],
+    )
+
+
+def run_record(summary: RunSummary) -> Run:
+    """Convert a run's summary to the public record."""
     run = summary.run
     return Run(
         run_id=run.id,

@@ -1,12 +1,12 @@
-"""Starting a research run."""
+"""`harness.run`, which starts a research run from Python."""
 
 import os
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
-from harness.api.records import Run, as_record
-from harness.api.table import Table, contents_of
+from harness.api.records import Run, run_record
+from harness.api.table import Table, unwrap_table
 from harness.errors import ConfigError
 from harness.paths import ledger_folder
 from harness.research.config import RunOptions, configure_run, execute_run_with_notices
@@ -27,13 +27,25 @@ async def run(
     cluster: str | None = None,
     ledger: str | os.PathLike[str] | None = None,
 ) -> Run:
-    """As `harness run` does. How it ended is in `status`; only bad input, or a busy task, raises."""
-    routes = contents_of(table) if table else None
+    """Run research on a task, as `harness run` does, and return the run's record.
+
+    The record's `status` says how it ended. Only bad input, or a task that is busy, raises.
+    """
+    routes = unwrap_table(table) if table else None
     folder = ledger_folder(ledger, Path(task))
-    limits = SearchLimits(width, patience, generations, minutes)
-    wishes = RunOptions(Path(task), routes, budget_from(budget), limits, rehearse, True, cluster)
-    plan = replace(configure_run(wishes, folder, os.environ), heeds_signals=False)
-    outcome = await execute_run_with_notices(plan, folder)
+    limits = SearchLimits(width=width, patience=patience, generations=generations, minutes=minutes)
+    options = RunOptions(
+        task=Path(task),
+        routes=routes,
+        budget=budget_from(budget),
+        limits=limits,
+        rehearse=rehearse,
+        sandboxed=True,
+        cluster=cluster,
+    )
+    # Signals belong to the program that called us.
+    config = replace(configure_run(options, folder, os.environ), heeds_signals=False)
+    outcome = await execute_run_with_notices(config, folder)
     if isinstance(outcome.stop, ConfigError):
         raise outcome.stop
-    return as_record(outcome.summary)
+    return run_record(outcome.summary)

@@ -1,4 +1,4 @@
-"""A route table, as a program holds it."""
+"""`Table`, the public handle on a route table, and `load_table`, which makes one."""
 
 import os
 from collections.abc import Mapping
@@ -11,24 +11,29 @@ from harness.routing import table as routing
 class Table:
     """A checked route table. Only `load_table` makes one."""
 
-    def __init__(self, loaded: routing.RouteTable, /) -> None:
-        self._loaded = loaded
+    def __init__(self, route_table: routing.RouteTable, /) -> None:
+        self._route_table = route_table
 
     @property
     def chains(self) -> dict[str, tuple[str, ...]]:
         """Each role's links, as `provider:model`."""
-        return {role: tuple(map(str, route.chain)) for role, route in self._loaded.routes.items()}
+        return {role: tuple(map(str, route.chain)) for role, route in self._route_table.routes.items()}
 
 
-def contents_of(table: Table) -> routing.RouteTable:
+def unwrap_table(table: Table) -> routing.RouteTable:
+    """The route table behind a public handle. Raises `ConfigError` if given anything else."""
     if not isinstance(table, Table):
         raise ConfigError(f"a table is needed, and not {type(table).__name__}: use harness.load_table")
-    return table._loaded
+    return table._route_table
 
 
 def load_table(
     routes: str | os.PathLike[str] = "default", *, environment: Mapping[str, str] | None = None
 ) -> Table:
-    """By its path, or its name in `routes/`. Keys and addresses come from `environment`, or `os.environ`."""
+    """Load and check a route table, given its path or its name in `routes/`.
+
+    API keys and base URLs come from `environment`, or else from `os.environ`.
+    """
     source = find_routes(os.fspath(routes))
-    return Table(routing.load_table(source, os.environ if environment is None else environment))
+    variables = os.environ if environment is None else environment
+    return Table(routing.load_table(source, variables))
