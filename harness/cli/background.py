@@ -1,4 +1,4 @@
-"""The --background flag: start this command again as a job, and print its id."""
+"""The `--background` flag, which starts the same command again as a job and prints the job's id."""
 
 import json
 import sys
@@ -13,9 +13,14 @@ from harness.text import say
 if TYPE_CHECKING:
     from harness.schedule.background import Job
 
+_CANNOT_START_EXIT_CODES = (ConfigError.exit_code, TaskBusyError.exit_code)
+
 
 def to_background(ledger: Path | None, as_json: bool, run_id: str | None = None) -> NoReturn:
-    """Runs this same command line as a job. One that cannot start fails here, as it would have."""
+    """Start this same command line as a job, and exit. `run_id` is given for a resume.
+
+    A job that cannot start fails here, just as it would have in the foreground.
+    """
     from harness.ledger.store import Ledger
     from harness.paths import ledger_folder
     from harness.schedule.background import start_job
@@ -23,20 +28,24 @@ def to_background(ledger: Path | None, as_json: bool, run_id: str | None = None)
     arguments = sys.argv[1:]
     arguments.remove("--background")
     with Ledger(ledger_folder(ledger)) as store:
-        job = start_job(store, arguments, "resume" if run_id else arguments[0], run_id)
-    if not job.alive and job.exit_code in (ConfigError.exit_code, TaskBusyError.exit_code):
-        repeat_output(job)
+        job = start_job(store, arguments, name="resume" if run_id else arguments[0], run_id=run_id)
+    if not job.alive and job.exit_code in _CANNOT_START_EXIT_CODES:
+        replay_job(job)
     print(json.dumps({"job_id": job.id}) if as_json else job.id)
     say(f"see harness jobs status {job.id} [--wait], result or cancel")
     raise typer.Exit
 
 
-def repeat_output(job: "Job") -> NoReturn:
-    print(job.printed("err"), end="", file=sys.stderr, flush=True)
-    print(job.printed("out"), end="")
+def replay_job(job: "Job") -> NoReturn:
+    """Print what a finished job printed, and exit as it did."""
+    print(job.read_stderr(), end="", file=sys.stderr, flush=True)
+    print(job.read_stdout(), end="")
     raise typer.Exit(exit_code_of(job))
 
 
 def exit_code_of(job: "Job") -> int:
-    killed = job.exit_code is None or job.exit_code > InterruptError.exit_code
-    return InterruptError.exit_code if killed else job.exit_code or 0
+    """A finished job's exit code. One that a signal killed counts as interrupted."""
+    exit_code = job.exit_code
+    if exit_code is None or exit_code > InterruptError.exit_code:
+        return InterruptError.exit_code
+    return exit_code

@@ -1,8 +1,8 @@
-"""harness doctor"""
+"""The `harness doctor` command."""
 
 import json
 import os
-import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -27,9 +27,9 @@ def doctor(
     """Check keys, programs, models, prices and the sandbox, at no cost."""
     import asyncio
 
-    from harness.doctor.checks import examine
-    from harness.doctor.printing import print_checks
-    from harness.doctor.task import examine_task
+    from harness.doctor.check import print_checks
+    from harness.doctor.setup import check_setup
+    from harness.doctor.task import check_task
     from harness.paths import find_routes, ledger_folder
     from harness.research.task.file import task_options
     from harness.research.task.model import load_task
@@ -37,12 +37,13 @@ def doctor(
 
     table = load_table(find_routes(routes, task), os.environ)
     folder = ledger_folder(ledger, task)
-    loaded = load_task(task, folder, task_options(read, include)) if task else None
-    checks = asyncio.run(examine(table, folder, loaded.folder if loaded else None))
-    checks += asyncio.run(examine_task(loaded, table, folder, width)) if loaded else []
-    healthy = all(check.status != "problem" for check in checks)
+    loaded_task = load_task(task, folder, task_options(read, include)) if task else None
+    checks = asyncio.run(check_setup(table, folder, loaded_task.folder if loaded_task else None))
+    if loaded_task:
+        checks += asyncio.run(check_task(loaded_task, table, folder, width))
+    is_healthy = all(check.status != "problem" for check in checks)
     if as_json:
-        print(json.dumps({"healthy": healthy, "checks": [vars(check) for check in checks]}))
+        print(json.dumps({"healthy": is_healthy, "checks": [asdict(check) for check in checks]}))
     else:
-        print_checks(checks, sys.stdout)
-    raise typer.Exit(0 if healthy else ConfigError.exit_code)
+        print_checks(checks)
+    raise typer.Exit(0 if is_healthy else ConfigError.exit_code)

@@ -1,24 +1,25 @@
-"""harness jobs"""
+"""The `harness jobs` commands, which follow and control what was started with `--background`."""
 
 import json
+from dataclasses import asdict
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from harness.cli.background import exit_code_of, repeat_output
+from harness.cli.background import exit_code_of, replay_job
 from harness.cli.options import BackgroundOption, JsonOption, LedgerOption
 from harness.errors import TaskBusyError
 from harness.text import one_line
 
 if TYPE_CHECKING:
-    pass
+    from harness.schedule.background import JobStatus
 
 app = typer.Typer(help="Commands that were started with --background.")
 
-_Id = Annotated[str | None, Argument(metavar="[ID]", help="Default: the latest job.")]
-_SHOWN = 20
+_JobIdArgument = Annotated[str | None, Argument(metavar="[ID]", help="Default: the latest job.")]
+_MAX_JOBS_SHOWN = 20
 
 
 @app.command()
@@ -34,23 +35,28 @@ def status(
     from harness.schedule.background import all_jobs, find_job
 
     with Ledger.existing(ledger_folder(ledger)) as store:
-        jobs = [find_job(store, job_id)] if job_id or wait else all_jobs(store)[:_SHOWN]
+        jobs = [find_job(store, job_id)] if job_id or wait else all_jobs(store)[:_MAX_JOBS_SHOWN]
         if wait:
             jobs[0].wait()
             store.close_dead_runs()
-        found = [job.status(store) for job in jobs]
-    lines = [
-        f"{s['id']}  {s['command']}: {s['state'].replace('_', ' ')}, at {s['phase']}; "
-        f"{timedelta(seconds=s['elapsed_seconds'])} elapsed; "
-        f"last progress {timedelta(seconds=s['seconds_since_progress'])} ago"
-        for s in found
-    ]
-    print(json.dumps({"jobs": found}) if as_json else "\n".join(map(one_line, lines)) or "No jobs.")
+        statuses = [job.status(store) for job in jobs]
+    if as_json:
+        print(json.dumps({"jobs": [asdict(job_status) for job_status in statuses]}))
+    else:
+        print("\n".join(map(_describe, statuses)) or "No jobs.")
     raise typer.Exit(exit_code_of(jobs[0]) if wait else 0)
 
 
+def _describe(job: "JobStatus") -> str:
+    return one_line(
+        f"{job.id}  {job.command}: {job.state.replace('_', ' ')}, at {job.phase}; "
+        f"{timedelta(seconds=job.elapsed_seconds)} elapsed; "
+        f"last progress {timedelta(seconds=job.seconds_since_progress)} ago"
+    )
+
+
 @app.command()
-def result(job_id: _Id = None, ledger: LedgerOption = None) -> None:
+def result(job_id: _JobIdArgument = None, ledger: LedgerOption = None) -> None:
     """Print what a job printed, and exit as it did."""
     from harness.ledger.store import Ledger
     from harness.paths import ledger_folder
@@ -60,18 +66,21 @@ def result(job_id: _Id = None, ledger: LedgerOption = None) -> None:
         job = find_job(store, job_id)
     if job.alive:
         raise TaskBusyError(f"job {job.id} is still running; see harness jobs status {job.id} --wait")
-    repeat_output(job)
+    replay_job(job)
 
 
 @app.command()
-def cancel(job_id: _Id = None, ledger: LedgerOption = None) -> None:
+def cancel(job_id: _JobIdArgument = None, ledger: LedgerOption = None) -> None:
     """End a job at once. Calls in flight are charged as assumed."""
     from harness.ledger.store import Ledger
     from harness.paths import ledger_folder
     from harness.schedule.background import find_job
 
     with Ledger.existing(ledger_folder(ledger)) as store:
-        if was_alive := (job := find_job(store, job_id)).alive:
+        job = find_job(store, job_id)
+        was_alive = job.alive
+        if was_alive:
+            # A first request lets the calls in flight finish, and a second cancels them.
             store.ask_to_stop(job.id)
             store.ask_to_stop(job.id)
             job.wait()

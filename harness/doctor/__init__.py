@@ -1,1 +1,1 @@
-"""Checking, at no cost, that this machine and a route table are ready."""
+"""`harness doctor`: checking, at no cost, that this machine, a route table and a task are ready."""

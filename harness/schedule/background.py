@@ -1,4 +1,7 @@
-"""A command that runs on by itself. Its id is its run's, whose folder keeps what it prints."""
+"""Background jobs: commands started with `--background`, which go on after their terminal has closed.
+
+A job has the id of its run, and keeps its output and its exit code in the run's folder.
+"""
 
 import json
 import os
@@ -7,10 +10,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from harness.errors import ConfigError
 from harness.ledger import runs
@@ -18,12 +19,39 @@ from harness.ledger.locks import is_locked, locked
 from harness.ledger.store import Ledger
 from harness.runtime.context import JOB_VARIABLE
 
-STALLED_SECONDS = 600
-_RUN_AND_KEEP_CODE = '"$@"; echo $? > "$0"'
+# The files in a run's folder. The command file marks the run as a job, and was written when the job began.
+_COMMAND_FILE = "job.json"
+_LOCK_FILE = "job.lock"
+_EXIT_CODE_FILE = "job.code"
+_STDOUT_FILE = "job.out"
+_STDERR_FILE = "job.err"
+_PROGRESS_FILE = "progress"
+
+_STALLED_SECONDS = 600
+_START_POLL_SECONDS = 0.05
+_END_POLL_SECONDS = 0.1
+# A shell script that runs its arguments, and writes their exit code to the file named by $0.
+_RUN_AND_SAVE_EXIT_CODE = '"$@"; echo $? > "$0"'
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobStatus:
+    """One job in `harness jobs status`. The fields are the keys of its JSON."""
+
+    id: str
+    command: str
+    state: str
+    """The status of its run, or else "running", "stalled" or "failed_to_start"."""
+    phase: str
+    elapsed_seconds: int
+    seconds_since_progress: int
+    exit_code: int | None
 
 
 @dataclass(frozen=True)
 class Job:
+    """A background job, read from its run's folder."""
+
     folder: Path
 
     @property
@@ -32,80 +60,112 @@ class Job:
 
     @property
     def alive(self) -> bool:
-        return is_locked(self.folder / "job.lock")
+        return is_locked(self.folder / _LOCK_FILE)
 
     @property
     def exit_code(self) -> int | None:
-        with suppress(OSError, ValueError):
-            return int((self.folder / "job.code").read_text())
-        return None
+        """None while it runs, or if it was killed before its exit code could be saved."""
+        try:
+            return int((self.folder / _EXIT_CODE_FILE).read_text())
+        except (OSError, ValueError):
+            return None
 
-    def printed(self, stream: str) -> str:
-        return (self.folder / f"job.{stream}").read_text(encoding="utf-8", errors="replace")
+    def read_stdout(self) -> str:
+        return self._read_output(_STDOUT_FILE)
+
+    def read_stderr(self) -> str:
+        return self._read_output(_STDERR_FILE)
 
     def forget(self) -> None:
-        """For one that goes on in the foreground, and so is a job no more."""
-        (self.folder / "job.json").unlink(missing_ok=True)
+        """Stop listing the run as a job, as when it is resumed in the foreground."""
+        (self.folder / _COMMAND_FILE).unlink(missing_ok=True)
 
     def wait(self) -> None:
         while self.alive:
-            time.sleep(0.1)
+            time.sleep(_END_POLL_SECONDS)
 
-    def status(self, ledger: Ledger) -> dict[str, Any]:
-        alive = self.alive
-        noted = self.folder / "progress"
+    def status(self, ledger: Ledger) -> JobStatus:
+        is_alive = self.alive
         run = ledger.database.call(runs.find, self.id)
-        started = (self.folder / "job.json").stat().st_mtime
-        last = max(started, noted.stat().st_mtime if noted.exists() else 0)
-        state: str = run.status if run else "failed_to_start"
-        if alive:
-            state = "stalled" if time.time() - last > STALLED_SECONDS else "running"
-        ended = time.time() if alive else (run and run.ended_at) or last
-        return {
-            "id": self.id,
-            "command": json.loads((self.folder / "job.json").read_text()),
-            "state": state,
-            "phase": (noted.read_text() if noted.exists() else "") or "starting",
-            "elapsed_seconds": round(max(ended - started, 0)),
-            "seconds_since_progress": round(time.time() - last),
-            "exit_code": None if alive else self.exit_code,
-        }
+        command_file = self.folder / _COMMAND_FILE
+        started_at = command_file.stat().st_mtime
+        progress_at = started_at
+        phase = ""
+        progress_file = self.folder / _PROGRESS_FILE
+        if progress_file.exists():
+            progress_at = max(started_at, progress_file.stat().st_mtime)
+            phase = progress_file.read_text()
+
+        now = time.time()
+        state: str
+        if is_alive:
+            state = "stalled" if now - progress_at > _STALLED_SECONDS else "running"
+            ended_at = now
+        elif run:
+            state = run.status
+            ended_at = run.ended_at or progress_at
+        else:
+            state = "failed_to_start"
+            ended_at = progress_at
+        return JobStatus(
+            id=self.id,
+            command=json.loads(command_file.read_text()),
+            state=state,
+            phase=phase or "starting",
+            elapsed_seconds=round(max(ended_at - started_at, 0)),
+            seconds_since_progress=round(now - progress_at),
+            exit_code=None if is_alive else self.exit_code,
+        )
+
+    def _read_output(self, name: str) -> str:
+        return (self.folder / name).read_text(encoding="utf-8", errors="replace")
 
 
-def start_job(ledger: Ledger, arguments: Sequence[str], name: str, run_id: str | None = None) -> Job:
-    """Returns once its run has begun, or it has ended without one. `run_id` is for a resume."""
+def start_job(ledger: Ledger, arguments: Sequence[str], *, name: str, run_id: str | None = None) -> Job:
+    """Run `harness` with `arguments` as a job. Returns once its run has begun, or it has ended without one.
+
+    `name` is the command that its status shows. `run_id` is given for a resume.
+    """
     job = Job(ledger.run_folder(run_id or secrets.token_hex(4)))
-    begun = time.time()
-    folder = job.folder
-    with locked(folder / "job.lock", busy=f"job {job.id} is running") as lock:
-        (folder / "job.json").write_text(json.dumps(name))
-        (folder / "job.code").unlink(missing_ok=True)
-        with (folder / "job.out").open("w") as out, (folder / "job.err").open("w") as err:
-            command = [sys.executable, "-P", "-m", "harness", *arguments]
-            process = subprocess.Popen(
-                ["/bin/sh", "-c", _RUN_AND_KEEP_CODE, folder / "job.code", *command],
-                stdin=subprocess.DEVNULL if os.isatty(0) else None,
-                stdout=out,
-                stderr=err,
-                env=os.environ | {JOB_VARIABLE: job.id},
-                pass_fds=[lock],
-                start_new_session=True,
-            )
+    launched_at = time.time()
+    with locked(job.folder / _LOCK_FILE, busy=f"job {job.id} is running") as lock:
+        (job.folder / _COMMAND_FILE).write_text(json.dumps(name))
+        (job.folder / _EXIT_CODE_FILE).unlink(missing_ok=True)
+        process = _spawn(job, arguments, lock)
     while process.poll() is None:
-        if (run := ledger.database.call(runs.find, job.id)) and (run.resumed_at or run.started_at) >= begun:
+        run = ledger.database.call(runs.find, job.id)
+        if run and (run.resumed_at or run.started_at) >= launched_at:
             break
-        time.sleep(0.05)
+        time.sleep(_START_POLL_SECONDS)
     return job
+
+
+def _spawn(job: Job, arguments: Sequence[str], lock: int) -> subprocess.Popen[bytes]:
+    """Start the job's process, which inherits `lock` and so holds it for as long as it lives."""
+    command = [sys.executable, "-P", "-m", "harness", *arguments]
+    with (job.folder / _STDOUT_FILE).open("w") as stdout, (job.folder / _STDERR_FILE).open("w") as stderr:
+        return subprocess.Popen(
+            ["/bin/sh", "-c", _RUN_AND_SAVE_EXIT_CODE, job.folder / _EXIT_CODE_FILE, *command],
+            stdin=subprocess.DEVNULL if os.isatty(0) else None,
+            stdout=stdout,
+            stderr=stderr,
+            env=os.environ | {JOB_VARIABLE: job.id},
+            pass_fds=[lock],
+            start_new_session=True,
+        )
 
 
 def all_jobs(ledger: Ledger) -> list[Job]:
-    """The latest first."""
-    marks = sorted(ledger.folder.glob("runs/*/job.json"), key=lambda mark: -mark.stat().st_mtime)
-    return [Job(mark.parent) for mark in marks]
+    """Every job in the ledger, the latest first."""
+    command_files = ledger.folder.glob(f"runs/*/{_COMMAND_FILE}")
+    latest_first = sorted(command_files, key=lambda file: file.stat().st_mtime, reverse=True)
+    return [Job(file.parent) for file in latest_first]
 
 
 def find_job(ledger: Ledger, job_id: str | None) -> Job:
-    """With no id, the latest."""
-    if not (job := next((job for job in all_jobs(ledger) if job_id in (None, job.id)), None)):
-        raise ConfigError(f"no {'such ' * bool(job_id)}job in {ledger.folder}; --background starts one")
-    return job
+    """The job with that id, or with no id the latest."""
+    for job in all_jobs(ledger):
+        if job_id is None or job.id == job_id:
+            return job
+    missing = "no such job" if job_id else "no job"
+    raise ConfigError(f"{missing} in {ledger.folder}; --background starts one")

@@ -1,73 +1,67 @@
-"""What a schedule remembers, so that a tick needs nothing from the shell that set it."""
+"""A schedule's stored settings, which let a tick run with nothing from the shell that set it up."""
 
 from collections.abc import Iterator
-from io import StringIO
 from pathlib import Path
 from typing import Self
 
-from dotenv.parser import parse_stream
 from pydantic import BaseModel
 
-from harness.config import read_text
-from harness.errors import ConfigError
 from harness.ledger.schedules import Schedule
 from harness.research.config import RunOptions
 from harness.research.limits import SearchLimits
 from harness.research.task.file import TaskOptions
-from harness.times import UNITS, parse_duration
-
-_LONGEST_DAYS = 31
+from harness.schedule.env_file import read_env_file
 
 
 class ScheduleSettings(BaseModel):
+    """The settings of one schedule. Money is in nano-dollars.
+
+    The ledger keeps them as JSON, so the names of the fields are a stored format.
+    """
+
     every_seconds: float
     total: int
+    """The most that all the ticks may spend together."""
     tick_budget: int | None
     give_up_after: int
+    """The number of ticks with no gain that halts the schedule."""
     routes: str
-    bounds: SearchLimits  # the name is part of the stored JSON
+    bounds: SearchLimits
     rehearse: bool
     sandboxed: bool
     env_file: Path | None
     folder: Path
-    """Where it was set, which decides the workspace."""
+    """The folder in which the schedule was set up, which decides the workspace."""
     search_path: str
+    """The PATH that it was set up with."""
     cluster: str | None = None
     options: TaskOptions = TaskOptions()
 
-    def wishes(self, task: Path) -> RunOptions:
-        budget = self.total if self.tick_budget is None else self.tick_budget
-        return RunOptions(
-            task, self.routes, budget, self.bounds, self.rehearse, self.sandboxed, self.cluster, self.options
-        )
-
     @classmethod
     def of(cls, schedule: Schedule) -> Self:
+        """Read the settings that are stored with `schedule`."""
         return cls.model_validate_json(schedule.settings)
 
+    def run_options(self, task: Path) -> RunOptions:
+        """The options for a new run that a tick starts."""
+        return RunOptions(
+            task=task,
+            routes=self.routes,
+            budget=self.total if self.tick_budget is None else self.tick_budget,
+            limits=self.bounds,
+            rehearse=self.rehearse,
+            sandboxed=self.sandboxed,
+            cluster=self.cluster,
+            options=self.options,
+        )
+
     def variables(self) -> Iterator[tuple[str, str]]:
+        """Yield the name and value of each environment variable that a tick is given."""
         yield "PATH", self.search_path
-        yield from read_env_file(self.env_file) if self.env_file else ()
+        if self.env_file:
+            yield from read_env_file(self.env_file)
 
-
-def parse_interval(typed: str) -> float:
-    if not (seconds := parse_duration(typed)) or seconds > _LONGEST_DAYS * UNITS["d"]:
-        raise ConfigError(f"--every: give a time of up to {_LONGEST_DAYS} days, such as 30m, 2h or 1d")
-    return seconds
-
-
-def describe_interval(seconds: float) -> str:
-    unit = next((unit for unit, size in UNITS.items() if seconds % size == 0), "s")
-    return f"{seconds / UNITS[unit]:.10g}{unit}"
-
-
-def read_env_file(path: Path) -> Iterator[tuple[str, str]]:
-    """Nothing in a value is expanded. A bad line is raised last, so that a notice of it can still be sent."""
-    bad = []
-    for line in parse_stream(StringIO(read_text(path))):
-        if line.error or (line.key and (line.value is None or "\0" in line.original.string)):
-            bad.append(line.original.line + line.original.string.rstrip().count("\n"))
-        elif line.key and line.value is not None:
-            yield line.key, line.value
-    if bad:  # the line is left out, since it may be a key
-        raise ConfigError(f"{path}, line {bad[0]}: expected NAME=value")
+    def is_same_schedule_as(self, other: "ScheduleSettings") -> bool:
+        """Whether the two differ in nothing but the folder and the PATH that they were set up with."""
+        ignored = {"folder", "search_path"}
+        return self.model_dump(exclude=ignored) == other.model_dump(exclude=ignored)

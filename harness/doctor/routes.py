@@ -1,0 +1,116 @@
+"""Checks of a route table's links, and of whether each route has a link that works."""
+
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+from harness.adapters.links import Link
+from harness.adapters.protocol import ProbeResult
+from harness.contracts.contract import Contract
+from harness.contracts.envelopes.research import CORE_ROLES
+from harness.doctor.check import Check
+from harness.doctor.probes import Probes
+from harness.errors import AccountError, LinkError, NotSetUpError, TransientError
+from harness.ledger import latency
+from harness.ledger.store import Ledger
+from harness.paths import SHIPPED
+from harness.routing.policies import independent
+from harness.routing.table import RouteTable
+from harness.spend.prices import FREE, PER_MILLION, Rates
+
+
+def check_links(table: RouteTable, probes: Probes) -> list[Check]:
+    """Check each link. One that is not set up is left out, since its provider's check says so."""
+    checks = [
+        _check_link(table, link, result)
+        for link, result in probes.items()
+        if not isinstance(result, NotSetUpError)
+    ]
+    return list(dict.fromkeys(checks))  # links that differ only in their settings can give the same check
+
+
+def check_route(table: RouteTable, contract: Contract[Any], probes: Probes, ledger: Ledger | None) -> Check:
+    """Say which link would answer for a role, and how long its recent calls took."""
+    role = contract.role
+    route = table.routes[role]
+    check = partial(Check, section="route", name=role)
+    usable = _usable_links(table, contract, probes)
+    if not usable:
+        first_link = route.chain[0]
+        if isinstance(probes[first_link], ProbeResult):
+            fix = "add a link from another vendor"
+        else:
+            fix = f"set up a link, such as {first_link}: {probes[first_link]}"
+        return check(status="problem" if role in CORE_ROLES else "absent", detail="no link works", fix=fix)
+
+    link = usable[0]
+    detail = f"{link}; {len(usable)} of {len(route.chain)} ready"
+    seconds = (
+        ledger.database.call(latency.recent_seconds, role, link.provider, link.model) if ledger else None
+    )
+    if seconds is None:
+        return check(status="ok", detail=detail)
+    detail += f"; {seconds:.3g} s a call of late"
+    if seconds > route.slow_seconds:
+        return check(
+            status="warning", detail=f"{detail}, so it is tried last", fix="raise the route's slow_seconds"
+        )
+    return check(status="ok", detail=detail)
+
+
+def _usable_links(table: RouteTable, contract: Contract[Any], probes: Probes) -> list[Link]:
+    """A role's links that work. A judge's must also be independent of the link that would be the author."""
+    links = _working_links(table, contract.role, probes)
+    author_links = _working_links(table, contract.policy.independent_of, probes)
+    if not author_links:
+        return links
+    return [link for link in links if independent(link, author_links[0])]
+
+
+def _working_links(table: RouteTable, role: str | None, probes: Probes) -> list[Link]:
+    if not role or role not in table.routes:
+        return []
+    return [link for link in table.routes[role].chain if isinstance(probes[link], ProbeResult)]
+
+
+def _check_link(table: RouteTable, link: Link, result: ProbeResult | LinkError) -> Check:
+    check = partial(Check, section="link", name=str(link))
+    if isinstance(result, LinkError):
+        return check(status="problem", detail=str(result), fix=_fix_for(table, link, result))
+    if result.effort_ignored:
+        return check(
+            status="warning", detail=f"effort = {link.effort} has no effect", fix="remove it from the link"
+        )
+    detail = _describe_rates(result.rates)
+    if result.context_tokens:
+        detail += f", context {result.context_tokens:,}"
+    return check(status="ok", detail=detail)
+
+
+def _describe_rates(rates: Rates | None) -> str:
+    if not rates:
+        return "unmetered"
+    if rates.input or rates.output:
+        input_price = _price(rates.input * PER_MILLION)
+        output_price = _price(rates.output * PER_MILLION)
+        return f"{input_price} in and {output_price} out per million tokens"
+    return "free" if rates == FREE else f"{_price(rates.request)} a request"
+
+
+def _price(usd: Decimal) -> str:
+    return f"${usd.normalize():f}"
+
+
+def _fix_for(table: RouteTable, link: Link, error: LinkError) -> str:
+    api = table.billed_by(link)
+    if isinstance(error, AccountError):
+        if api:
+            return f"check {api.key_variable} and its credit"
+        return "wait, or raise a limit that the table sets"
+    if isinstance(error, TransientError) and api:
+        return f"check that {api.base_url} is right and can be reached"
+    file = f"a copy of {table.source}" if table.source.is_relative_to(SHIPPED) else str(table.source)
+    fix = f"correct or remove the link in {file}"
+    if api and api.free:
+        return f"give the server that model (for Ollama: ollama pull {link.model}), or {fix}"
+    return fix

@@ -1,0 +1,34 @@
+"""Running every check that needs no task: the machine, then the providers, links and routes."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from harness.doctor.check import Check
+from harness.doctor.machine import check_git, check_sandbox, open_ledger
+from harness.doctor.probes import apply_allowances, probe_links
+from harness.doctor.providers import check_providers
+from harness.doctor.routes import check_links, check_route
+from harness.paths import folders_named
+from harness.routing.policies import load_contracts
+from harness.routing.table import RouteTable
+from harness.workspace.host import SandboxHost
+
+
+async def check_setup(table: RouteTable, ledger_folder: Path, task_folder: Path | None = None) -> list[Check]:
+    """Check this machine and a route table. A task's folder may hold contracts of its own."""
+    contract_folders = folders_named("agents", task_folder)
+    if task_folder:
+        contract_folders = [task_folder / "agents", *contract_folders]
+    contracts = load_contracts(table, contract_folders)
+    host = SandboxHost([ledger_folder])
+    checks = [check_git(), await check_sandbox(host)]
+    probes = await probe_links(table, contracts, host)
+    with ExitStack() as stack:
+        ledger, ledger_check = open_ledger(ledger_folder, stack)
+        checks.append(ledger_check)
+        if ledger:
+            probes = apply_allowances(table, probes, ledger)
+        checks += check_providers(table, probes)
+        checks += check_links(table, probes)
+        checks += [check_route(table, contract, probes, ledger) for contract in contracts.values()]
+    return checks

@@ -1,0 +1,71 @@
+"""Turning the options of `schedule install` and `schedule run` into a schedule's settings."""
+
+import os
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from harness.errors import ConfigError
+from harness.paths import find_routes
+from harness.research.limits import SearchLimits
+from harness.research.task.file import task_options
+from harness.schedule.settings import ScheduleSettings
+from harness.spend.money import parse_budget
+from harness.times import UNITS, parse_duration
+
+_MAX_INTERVAL_DAYS = 31
+_DEFAULT_ENV_FILE = ".env"
+
+
+class ScheduleOptions(BaseModel):
+    """The options that the two commands share, as typed. Each field has the name of its parameter."""
+
+    task: Path
+    every: str
+    budget: str
+    tick_budget: str | None
+    give_up_after: int
+    env_file: Path | None
+    routes: str | None
+    generations: int | None
+    width: int
+    patience: int
+    minutes: float | None
+    rehearse: bool
+    cluster: str | None
+    read: list[str] | None
+    include: list[str] | None
+    no_sandbox: bool
+    ledger: Path | None
+
+    def to_settings(self) -> ScheduleSettings:
+        """Parse the options, and add what a tick needs of the current folder and the PATH."""
+        return ScheduleSettings(
+            every_seconds=_parse_interval(self.every),
+            total=parse_budget(self.budget),
+            tick_budget=None if self.tick_budget is None else parse_budget(self.tick_budget),
+            give_up_after=self.give_up_after,
+            routes=str(find_routes(self.routes, self.task)),
+            bounds=SearchLimits(
+                width=self.width, patience=self.patience, generations=self.generations, minutes=self.minutes
+            ),
+            rehearse=self.rehearse,
+            sandboxed=not self.no_sandbox,
+            cluster=self.cluster,
+            options=task_options(self.read, self.include),
+            env_file=self._find_env_file(),
+            folder=Path.cwd(),
+            search_path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())),
+        )
+
+    def _find_env_file(self) -> Path | None:
+        if not self.env_file and not os.path.isfile(_DEFAULT_ENV_FILE):
+            return None
+        return Path(os.path.abspath(os.path.expanduser(self.env_file or _DEFAULT_ENV_FILE)))
+
+
+def _parse_interval(text: str) -> float:
+    seconds = parse_duration(text)
+    if not seconds or seconds > _MAX_INTERVAL_DAYS * UNITS["d"]:
+        raise ConfigError(f"--every: give a time of up to {_MAX_INTERVAL_DAYS} days, such as 30m, 2h or 1d")
+    return seconds
