@@ -16,7 +16,19 @@ def check_providers(table: RouteTable, probes: Probes) -> list[Check]:
     checks = [_check_api(api) for api in table.providers.values()]
     for provider in table.clis.values():
         checks.append(_check_cli(table, provider, probes))
+        if CLIS[provider.api].is_experimental:
+            checks.append(_experimental_warning(provider))
     return checks
+
+
+def _experimental_warning(provider: CliProvider) -> Check:
+    return Check(
+        section="provider",
+        name=provider.name,
+        status="warning",
+        detail=f"experimental: harness has never been run against the real {provider.api}",
+        fix="try it on a small task before you rely on it",
+    )
 
 
 def _check_api(api: Provider) -> Check:

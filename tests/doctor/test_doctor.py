@@ -1,4 +1,4 @@
-"""harness doctor."""
+"""`harness doctor`, without a task."""
 
 import pytest
 
@@ -6,58 +6,66 @@ from tests.support.dispatch import priced, table_text, vendors_at
 from tests.support.fake_cli import LINK, install
 from tests.support.provider import ENGINEER, KEY, Raw
 
+ENGINEER_LINK = f"openrouter:{ENGINEER}"
 
-def examine(terminal, code):
+
+def run_doctor(terminal, exit_code):
+    """Run the command, check what every result must satisfy, and return its checks."""
     result = terminal.harness("doctor", "--routes", terminal.routes, "--json")
-    assert result.code == code
-    assert result.json["healthy"] == (not code)
+    assert result.code == exit_code
+    assert result.json["healthy"] == (exit_code == 0)
     assert all(check["fix"] for check in result.json["checks"] if check["status"] != "ok")
-    return {
-        check["name"]: f"{check['status']}: {check['detail']}; {check['fix']}"
-        for check in result.json["checks"]
-    }
+    return result.json["checks"]
+
+
+def findings(terminal, exit_code):
+    """Each check as one line, by its name."""
+    checks = run_doctor(terminal, exit_code)
+    return {check["name"]: f"{check['status']}: {check['detail']}; {check['fix']}" for check in checks}
 
 
 def test_it_gives_versions_prices_and_limits_and_spends_nothing(terminal, provider):
     install(terminal, "ask()")
     terminal.environment |= vendors_at(provider)
     terminal.routes.write_text(table_text(engineer=(ENGINEER, LINK, "codex:gpt-5.6-sol"), extra=priced(LINK)))
-    found = examine(terminal, 0)
-    assert "$1 in and $10 out per million tokens, context 200,000" in found[f"openrouter:{ENGINEER}"]
-    assert found["claude"].startswith("ok: 1.2.3, ")
-    assert found["codex"] == "absent: not installed; npm install -g @openai/codex"
-    assert "2 of 3 ready" in found["engineer"]
-    assert KEY not in str(found)
+    by_name = findings(terminal, exit_code=0)
+    assert "$1 in and $10 out per million tokens, context 200,000" in by_name[ENGINEER_LINK]
+    assert by_name["claude"].startswith("ok: 1.2.3, ")
+    assert by_name["codex"] == "absent: not installed; npm install -g @openai/codex"
+    assert "2 of 3 ready" in by_name["engineer"]
+    assert KEY not in str(by_name)
     assert provider.requests == []
-    assert terminal.ledger.exists() is False
+    assert not terminal.ledger.exists()
 
 
-@pytest.mark.parametrize(
-    ("spoil", "name", "finding"),
-    [
-        (
-            lambda terminal, _: terminal.environment.pop("OPENROUTER_API_KEY"),
-            "openrouter",
-            "set OPENROUTER_API_KEY",
-        ),
-        (
-            lambda _, provider: provider.pages.update({"/key": Raw(401)}),
-            f"openrouter:{ENGINEER}",
-            "check OPENROUTER_API_KEY",
-        ),
-        (
-            lambda _, provider: provider.endpoints.pop(ENGINEER),
-            f"openrouter:{ENGINEER}",
-            "not in OpenRouter's catalogue",
-        ),
-        (
-            lambda terminal, _: terminal.environment.update(HARNESS_SANDBOX="jail"),
-            "sandbox",
-            "unset HARNESS_SANDBOX",
-        ),
-        (lambda terminal, _: terminal.ledger.write_text(""), "ledger", "cannot be written"),
-    ],
-)
-def test_each_problem_comes_with_its_fix(terminal, provider, spoil, name, finding):
-    spoil(terminal, provider)
-    assert finding in examine(terminal, 2)[name]
+def test_a_missing_key_comes_with_its_fix(terminal):
+    del terminal.environment["OPENROUTER_API_KEY"]
+    assert "set OPENROUTER_API_KEY" in findings(terminal, exit_code=2)["openrouter"]
+
+
+def test_a_refused_key_comes_with_its_fix(terminal, provider):
+    provider.pages["/key"] = Raw(401)
+    assert "check OPENROUTER_API_KEY" in findings(terminal, exit_code=2)[ENGINEER_LINK]
+
+
+def test_an_unknown_model_is_a_problem(terminal, provider):
+    del provider.endpoints[ENGINEER]
+    assert "not in OpenRouter's catalogue" in findings(terminal, exit_code=2)[ENGINEER_LINK]
+
+
+def test_an_unknown_sandbox_comes_with_its_fix(terminal):
+    terminal.environment["HARNESS_SANDBOX"] = "jail"
+    assert "unset HARNESS_SANDBOX" in findings(terminal, exit_code=2)["sandbox"]
+
+
+def test_a_file_in_place_of_the_ledger_is_a_problem(terminal):
+    terminal.ledger.write_text("")
+    assert "cannot be written" in findings(terminal, exit_code=2)["ledger"]
+
+
+@pytest.mark.parametrize(("cli", "warned_of"), [("agy", ["agy"]), ("amp", ["amp"]), ("kimi", [])])
+def test_a_table_that_uses_an_experimental_cli_gets_a_warning(terminal, cli, warned_of):
+    subscription = f"[providers.{cli}]\nunmetered = true\n"
+    terminal.routes.write_text(table_text(engineer=(ENGINEER, f"{cli}:model-1"), extra=subscription))
+    warnings = [check for check in run_doctor(terminal, exit_code=0) if check["status"] == "warning"]
+    assert [check["name"] for check in warnings if "experimental" in check["detail"]] == warned_of

@@ -51,6 +51,7 @@ class _AgyResultEvent(CliEvent):
 class Agy(Cli):
     """The `agy` command."""
 
+    is_experimental = True
     install_advice = "see antigravity.google"
     api_format = GENERATE
     upstream = "google"

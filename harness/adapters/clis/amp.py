@@ -28,6 +28,7 @@ class _AmpResultEvent(CliEvent):
 class Amp(Cli):
     """The `amp` command. A link's "model" is one of Amp's modes, and its messages are in Claude's format."""
 
+    is_experimental = True
     install_advice = "npm install -g @ampcode/cli"
     api_format = None
     upstream = None

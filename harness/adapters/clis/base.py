@@ -123,6 +123,8 @@ class Cli(ABC):
     """Whether its web searches go through the gateway, and so can be metered."""
     pins_model = True
     """Whether a link names the exact model that must answer."""
+    is_experimental = False
+    """Whether this support has never been run against the real program. `harness doctor` says so."""
 
     @abstractmethod
     def build_command(self, invocation: CliInvocation) -> CliCommand:
