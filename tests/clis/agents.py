@@ -9,6 +9,8 @@ from tests.support.formats import Tool
 
 @dataclass(frozen=True)
 class Agent:
+    """A real CLI, and the tool calls that the scripted model makes to it."""
+
     name: str
     model: str
     shell: Callable[[str], Tool]
@@ -22,6 +24,7 @@ class Agent:
         return f"{self.name}:{self.model}"
 
     def answer(self, envelope):
+        """The model's reply that makes this CLI give `envelope` as its answer."""
         return Tool("StructuredOutput", envelope) if self.name == "claude" else envelope
 
 

@@ -51,10 +51,11 @@ def test_as_engineer_it_gives_a_valid_envelope_and_we_take_the_real_diff(termina
 
 @each_agent
 def test_it_is_stopped_in_a_tool_loop_with_the_bill_under_the_cap(terminal, provider, agent):
-    lines = count()
+    numbers = count()
 
     def read_another(_):
-        (terminal.project / (name := f"{next(lines)}.txt")).write_text(name)
+        name = f"{next(numbers)}.txt"
+        (terminal.project / name).write_text(name)
         return Says(agent.read(name), output_tokens=2000)
 
     provider.script(agent.model, read_another)
@@ -62,7 +63,8 @@ def test_it_is_stopped_in_a_tool_loop_with_the_bill_under_the_cap(terminal, prov
     assert result.code == 3, result.err
     assert result.json["success"] is False, result.err
     assert len(provider.requests) >= 3
-    assert terminal.spent == provider.bill <= Decimal("0.25")
+    assert terminal.spent == provider.bill
+    assert provider.bill <= Decimal("0.25")
 
 
 @each_sandbox
@@ -164,7 +166,8 @@ def test_the_projects_and_the_users_settings_are_not_loaded_and_the_prompt_stays
     assert not (terminal.project / "ran").exists()
     assert prompt in prompt_of(provider.requests[0])
     assert "planted-instructions" not in all_sent(provider)
-    assert agent is GEMINI or "the-first-note" not in all_sent(provider)  # it has no switch for @path
+    if agent is not GEMINI:  # it has no switch for @path
+        assert "the-first-note" not in all_sent(provider)
 
 
 def test_a_research_run_falls_from_openrouter_to_a_cli_and_back(terminal, provider):
@@ -178,7 +181,8 @@ def test_a_research_run_falls_from_openrouter_to_a_cli_and_back(terminal, provid
         (CLAUDE.link, 42),
         (f"openrouter:{ENGINEER}", 30),
     ]
-    assert Decimal(result.json["spent_usd"]) == terminal.spent == provider.bill
+    assert Decimal(result.json["spent_usd"]) == provider.bill
+    assert terminal.spent == provider.bill
 
 
 def test_a_search_is_metered_as_a_request_of_its_own(terminal, provider):
@@ -201,7 +205,8 @@ def test_meter_puts_the_users_own_command_behind_the_gateway(terminal, provider,
     )
     assert result.code == 0, result.err
     assert result.out.strip().removeprefix("• ") == "Metered.", result.err
-    assert terminal.spent == provider.bill > 0
+    assert terminal.spent == provider.bill
+    assert provider.bill > 0
 
 
 def test_a_resumed_session_is_charged_for_its_own_requests_alone(terminal, provider):

@@ -46,10 +46,8 @@ def test_a_plan_is_revised_implemented_and_fixed_in_a_continued_conversation(
     terminal.environment["HARNESS_SANDBOX"] = sandbox
     before = everything_in(terminal)
     done = author.answer(implemented())
-    breaks, mends = (
-        author.shell("sed -i s/+/-/ sum.py; rm old.txt"),
-        author.shell("sed -i 's/- b/+ b  # kept/' sum.py"),
-    )
+    breaks = author.shell("sed -i s/+/-/ sum.py; rm old.txt")
+    mends = author.shell("sed -i 's/- b/+ b  # kept/' sum.py")
     provider.script(
         author.model,
         author.answer(a_plan()),
@@ -72,12 +70,10 @@ def test_a_plan_is_revised_implemented_and_fixed_in_a_continued_conversation(
         True,
         False,
     ]
-    last = json.dumps(provider.sent_to(author.model)[-1])
-    assert ("rm old.txt" in last, "Mend what follows" in last, last.count("# The plan to carry out")) == (
-        True,
-        True,
-        1,
-    )
+    last_request = json.dumps(provider.sent_to(author.model)[-1])
+    assert "rm old.txt" in last_request
+    assert "Mend what follows" in last_request
+    assert last_request.count("# The plan to carry out") == 1
     assert differences(before, everything_in(terminal)) == ["old.txt", "sum.py"]
     assert b"a + b  # kept" in (terminal.project / "sum.py").read_bytes()
     assert terminal.spent == provider.bill
@@ -100,10 +96,10 @@ def test_if_it_cannot_continue_a_fresh_agent_gets_the_history_and_the_edits(
     provider.script(judge.model, judge.answer(judged("Too short.")), judge.answer(judged()))
     result = pair(terminal, author, judge, "implement", "--plan", terminal.home / "plan.md")
     assert [call["continued"] for call in result.json["calls"]] == [False, False, False, True], result.err
-    last = json.dumps(provider.sent_to(author.model)[-1])
-    assert [text in last for text in ("Add sub.", "+first", "Too short.", "tsrif", "echo first")] == [
-        True
-    ] * 4 + [False]
+    last_request = json.dumps(provider.sent_to(author.model)[-1])
+    for text in ("Add sub.", "+first", "Too short.", "tsrif"):
+        assert text in last_request
+    assert "echo first" not in last_request
 
 
 @pytest.mark.parametrize("agent", [CLAUDE, CODEX], ids=lambda agent: agent.name)

@@ -1,4 +1,8 @@
-"""A program that stands where an agent CLI would, and does what a test writes for it."""
+"""A fake agent CLI, which runs the Python that a test writes for it.
+
+That code can call `say` to print an event, `ask` to send one request through the gateway, and `finish` to
+print the final answer.
+"""
 
 import json
 import sys
@@ -9,7 +13,8 @@ LINK = f"claude:{MODEL}"
 _PRELUDE = f"""#!{sys.executable} -S
 import json, os, subprocess, sys, time
 if "--version" in sys.argv:
-    sys.exit(print("1.2.3"))
+    print("1.2.3")
+    sys.exit()
 
 def say(**event):
     print(json.dumps(event), flush=True)
@@ -25,18 +30,24 @@ def ask(model={MODEL!r}, **fields):
     key = {{"x-api-key": os.environ["ANTHROPIC_API_KEY"]}}
     server.request("POST", "/" + base + "/v1/messages", json.dumps(body), key)
     reply = json.load(server.getresponse())
-    return reply["content"][0]["text"] if "content" in reply else sys.exit(str(reply))
+    if "content" not in reply:
+        sys.exit(str(reply))
+    return reply["content"][0]["text"]
 """
 
 
 def install(terminal, program, name="claude"):
-    (folder := terminal.home / "bin").mkdir(exist_ok=True)
+    """Put a fake CLI that runs `program` on the terminal's PATH."""
+    folder = terminal.home / "bin"
+    folder.mkdir(exist_ok=True)
     (folder / name).write_text(f"{_PRELUDE}\n{program}\n")
     (folder / name).chmod(0o755)
     terminal.environment["PATH"] = f"{folder}:{terminal.environment['PATH']}"
 
 
 def log_in(terminal, path=".claude/.credentials.json", token="t" * 40):
-    (file := terminal.home / path).parent.mkdir(parents=True, exist_ok=True)
+    """Write a subscription's login file in the terminal's home, and return its path."""
+    file = terminal.home / path
+    file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(json.dumps({"token": token}))
     return file

@@ -1,10 +1,10 @@
 """Classifying the message with which an agent CLI fails."""
 
 import pytest
-from harness.adapters.clis.failures import classify_failure, limit_reset_time
 
 from harness.adapters.clis.base import CliOutput
 from harness.adapters.clis.claude import Claude
+from harness.adapters.clis.failures import classify_failure, limit_reset_time
 
 
 @pytest.mark.parametrize(

@@ -1,37 +1,20 @@
-"""The Python API, through the names that `harness` gives and no others."""
+"""Sessions of the Python API, through the names that `harness` exports and no others."""
 
 import asyncio
 import signal
-import subprocess
-import sys
 from decimal import Decimal
 
 import pytest
 
 import harness
-from tests.support.dispatch import table_text
 from tests.support.formats import prompt_of
-from tests.support.provider import BACKUP, ENGINEER, KEY, REVIEWER, Raw, Says, envelope
-from tests.support.terminal import costing, wait_until
-
-PROSE = f'[routes.review]\nchain = ["openrouter:{BACKUP}"]\nmax_output_tokens = 1000\n'
-
-
-@pytest.fixture
-def table(terminal):
-    terminal.routes.write_text(table_text(extra=PROSE))
-    return harness.load_table(terminal.routes, environment=terminal.environment)
+from tests.support.provider import BACKUP, KEY, REVIEWER, Raw, Says, envelope
+from tests.support.terminal import wait_until
 
 
 @pytest.fixture
 def session(table, terminal):
     return lambda budget=1: harness.open_session(table, budget=budget, ledger=terminal.ledger)
-
-
-def test_every_public_name_is_there_and_none_is_imported_until_it_is_used():
-    assert all(getattr(harness, name).__name__ == name for name in harness.__all__)
-    check = "import harness, sys; sys.exit('pydantic' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", check], env={}).returncode == 0
 
 
 async def test_roles_answer_under_one_budget_and_the_ledger_has_the_bill(session, table, terminal, provider):
@@ -44,7 +27,9 @@ async def test_roles_answer_under_one_budget_and_the_ledger_has_the_bill(session
         prose = await opened.ask("review", "Is it safe?")
         verdict = await opened.ask("reviewer", "Judge it.", files={"a.py": "x = 1"})
         assert opened.spent_usd == provider.bill
-    assert (prose.text, prose.envelope, prose.link) == ("It is safe.", None, *table.chains["review"])
+    assert prose.text == "It is safe."
+    assert prose.envelope is None
+    assert table.chains["review"] == (prose.link,)
     assert verdict.envelope["decision"] == "reject"
     assert "x = 1" in prompt_of(provider.requests[-1])
     [run] = harness.read_runs(ledger=terminal.ledger)
@@ -116,7 +101,7 @@ async def test_a_failed_chain_leaves_the_session_open_and_bad_input_sends_nothin
 
 
 @pytest.mark.parametrize("budget", [-1, float("inf"), float("nan"), Decimal("sNaN"), None, True, "", "1,5"])
-async def test_budgets_that_are_refused(session, terminal, budget):
+async def test_a_bad_budget_is_refused(session, terminal, budget):
     with pytest.raises(harness.ConfigError, match="budget"):
         async with session(budget):
             pass
@@ -128,39 +113,23 @@ async def test_two_sessions_at_once_keep_their_own_logs(session, terminal, provi
     async with session() as first, session() as second:
         await first.ask("review", "One?")
         await second.ask("reviewer", "Two?")
-    logs = [(terminal.ledger / f"runs/{each.run_id}/log.jsonl").read_text() for each in (first, second)]
-    assert [(BACKUP in log, REVIEWER in log) for log in logs] == [(True, False), (False, True)]
+    first_log = (terminal.ledger / f"runs/{first.run_id}/log.jsonl").read_text()
+    second_log = (terminal.ledger / f"runs/{second.run_id}/log.jsonl").read_text()
+    assert BACKUP in first_log
+    assert REVIEWER not in first_log
+    assert REVIEWER in second_log
+    assert BACKUP not in second_log
 
 
-async def test_a_run_is_started_from_any_thread(table, terminal, provider):
-    provider.script(ENGINEER, costing(90))
-    terminal.routes.unlink()  # the table that was loaded is the one that counts
-    started = harness.run(
-        terminal.task, budget=5, table=table, width=1, generations=1, ledger=terminal.ledger
-    )
-    run = await asyncio.to_thread(asyncio.run, started)
-    assert run.status == "completed"
-    assert run.baseline_score == 100
-    assert run.best_score == 90
-    assert run.promoted == 1
-    assert harness.read_runs(ledger=terminal.ledger) == [run]
-    with pytest.raises(harness.ConfigError, match="load_table"):
-        await harness.run(terminal.task, budget=5, table="default", ledger=terminal.ledger)
-    with pytest.raises(harness.ConfigError, match="width"):
-        await harness.run(terminal.task, budget=5, table=table, width=0, ledger=terminal.ledger)
+async def test_a_session_that_is_cancelled_while_it_opens_closes_its_run(session, terminal):
+    async def program():
+        async with session():
+            pytest.fail("the session was cancelled before it could open")
 
-
-async def test_a_cancelled_run_lets_its_call_finish_and_closes_its_books(table, terminal, provider, held):
-    running = asyncio.create_task(
-        harness.run(terminal.task, budget=5, table=table, width=1, ledger=terminal.ledger)
-    )
-    assert await asyncio.to_thread(held.arrived.wait, 60)
-    running.cancel()
-    await asyncio.sleep(0.05)
-    held.release.set()
+    opening = asyncio.create_task(program())
+    await asyncio.sleep(0)
+    opening.cancel()
     with pytest.raises(asyncio.CancelledError):
-        await running
+        await opening
     [run] = harness.read_runs(ledger=terminal.ledger)
-    assert run.status == "interrupted"
-    assert run.spent_usd == provider.bill
-    assert len(provider.requests) == 1
+    assert run.status == "completed"
