@@ -8,6 +8,7 @@ import sqlite3
 import time
 from contextlib import closing
 from io import StringIO
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -21,45 +22,79 @@ from harness.ledger.reader import reading
 from harness.ledger.scope import Scope
 from harness.ledger.store import DATABASE, Ledger
 from harness.reports.formats import write_report
-from harness.reports.report import Report
+from harness.reports.views.report import Report
 
-ATTEMPTS_IN_A_RUN = 1000
-ROLES = list(ENVELOPES)
+RUNS_IN_LARGE_LEDGER = 1000
+ATTEMPTS_PER_RUN = 1000
+ATTEMPTS_PER_FAILURE = 20
+ATTEMPTS_PER_CANDIDATE = 2
+ATTEMPTS_PER_PROMOTION = 200
+ROLES = list(ENVELOPES)[:9]
+MODELS = ["model-0", "model-1", "model-2"]
 SETTINGS = {"direction": "maximize", "sandbox": "bubblewrap", "format": "harness"}
+RUN_CAP_NANOS = 10**12
+RESERVED_NANOS = 10**7
+BASE_COST_NANOS = 10**6
+CLOCK_START = 1.7e9
+SECONDS_PER_CLOCK_READING = 4
+TIMINGS = 5
+
+
+def add_attempt(db: sqlite3.Connection, run_id: str, number: int) -> None:
+    """Record one billed attempt. Some are written off as malformed."""
+    label = CallLabel(
+        step=f"lane/1/generation/{number}",
+        role=ROLES[number % len(ROLES)],
+        provider="openrouter",
+        model=MODELS[number % len(MODELS)],
+        attempt=1,
+    )
+    reservation_id = accounts.reserve(
+        db, run_id, label, cap_ids=[accounts.run_cap_id(run_id)], amount=RESERVED_NANOS, request=b""
+    )
+    assert isinstance(reservation_id, int)
+    usage = Usage(input_tokens=1000, output_tokens=100)
+    accounts.settle(db, reservation_id, Settlement("billed", BASE_COST_NANOS + number, usage))
+    if number % ATTEMPTS_PER_FAILURE == 0:
+        accounts.write_off(db, [reservation_id], "malformed", "It was not JSON.")
+        failure = Failure(link="openrouter:a", attempt=1, kind=FailureKind.MALFORMED, detail="Not JSON.")
+        runs.record_failure(db, run_id, label.step, label.role, failure)
+
+
+def add_candidate(db: sqlite3.Connection, run_id: str, number: int) -> None:
+    """Record one valid candidate. A few are promoted."""
+    is_promoted = number % ATTEMPTS_PER_PROMOTION == 0
+    candidate = Candidate(
+        id=f"{run_id}-1.{number}",
+        run_id=run_id,
+        lineage="",
+        lane=1,
+        generation=number,
+        role="engineer",
+        author="openrouter:model-0",
+        score=number,
+        reached=Milestone.VALID,
+        status=CandidateStatus.PROMOTED if is_promoted else CandidateStatus.NOT_BETTER,
+        rank=number + 1 if is_promoted else None,
+    )
+    candidates.save(db, candidate)
 
 
 def add_run(db: sqlite3.Connection, run_id: str) -> None:
-    runs.start(db, run_id, runs.NewRun("research", "/task", 10**12, settings=SETTINGS))
-    candidates.save(
-        db, Candidate(f"{run_id}-0", run_id, "", status=CandidateStatus.BASELINE, score=0, rank=0)
-    )
-    for number in range(ATTEMPTS_IN_A_RUN):
-        label = CallLabel(
-            f"lane/1/generation/{number}", role := ROLES[number % 9], "openrouter", f"model-{number % 3}", 1
-        )
-        held = accounts.reserve(db, run_id, label, [accounts.run_cap_id(run_id)], 10**7, b"")
-        assert isinstance(held, int)
-        accounts.settle(db, held, Settlement("billed", 10**6 + number, Usage(1000, 100)))
-        if number % 20 == 0:
-            accounts.write_off(db, [held], "malformed", "It was not JSON.")
-            runs.record_failure(
-                db, run_id, label.step, role, Failure("openrouter:a", 1, FailureKind.MALFORMED, "Not JSON.")
-            )
-        if number % 2 == 0:
-            made = Candidate(f"{run_id}-1.{number}", run_id, "", lane=1, generation=number, role="engineer")
-            made.score = number
-            made.reached = Milestone.VALID
-            made.author = "openrouter:model-0"
-            made.status, made.rank = (
-                (CandidateStatus.NOT_BETTER, None) if number % 200 else (CandidateStatus.PROMOTED, number + 1)
-            )
-            candidates.save(db, made)
+    runs.start(db, run_id, runs.NewRun("research", "/task", RUN_CAP_NANOS, settings=SETTINGS))
+    baseline = Candidate(f"{run_id}-0", run_id, lineage="", status=CandidateStatus.BASELINE, score=0, rank=0)
+    candidates.save(db, baseline)
+    for number in range(ATTEMPTS_PER_RUN):
+        add_attempt(db, run_id, number)
+        if number % ATTEMPTS_PER_CANDIDATE == 0:
+            add_candidate(db, run_id, number)
     runs.finish(db, run_id, "completed", "it was done")
 
 
-def fill(folder: Path, run_count: int) -> None:
+def fill_ledger(folder: Path, run_count: int) -> None:
+    """Create a ledger of finished runs, on a clock that moves on each time that it is read."""
     Ledger(folder).database.close()
-    clock = (1.7e9 + 4 * tick for tick in range(10**9))
+    clock = count(CLOCK_START, SECONDS_PER_CLOCK_READING)
     with closing(sqlite3.connect(folder / DATABASE)) as db, patch("time.time", clock.__next__):
         db.row_factory = sqlite3.Row
         for number in range(run_count):
@@ -67,22 +102,29 @@ def fill(folder: Path, run_count: int) -> None:
                 add_run(db, f"run{number}")
 
 
-def seconds_for(folder: Path, scope: Scope) -> float:
-    """The best of five."""
-    times = []
-    for _ in range(5):
+def time_report(folder: Path, scope: Scope) -> float:
+    """Return the seconds that a report takes, as the best of several timings."""
+    timings = []
+    for _ in range(TIMINGS):
         started = time.perf_counter()
         with reading(folder) as reader:
             write_report(Report(reader, scope), "table", StringIO())
-        times.append(time.perf_counter() - started)
-    return min(times)
+        timings.append(time.perf_counter() - started)
+    return min(timings)
+
+
+def main() -> None:
+    with TemporaryDirectory() as scratch:
+        small = Path(scratch, "small")
+        large = Path(scratch, "large")
+        fill_ledger(small, run_count=1)
+        fill_ledger(large, run_count=RUNS_IN_LARGE_LEDGER)
+        in_small = time_report(small, Scope(run_id="run0"))
+        in_large = time_report(large, Scope(run_id="run0"))
+        whole = time_report(large, Scope())
+    print(f"One run: {in_small:.3f} s in the small ledger, {in_large / in_small:.2f} times in the large")
+    print(f"The whole ledger of a million: {whole:.2f} s, which is {whole / in_small:.0f} times one run")
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as scratch:
-        fill(small := Path(scratch, "small"), 1)
-        fill(large := Path(scratch, "large"), 1000)
-        among_few, among_many = (seconds_for(folder, Scope("run0")) for folder in (small, large))
-        whole = seconds_for(large, Scope())
-    print(f"One run: {among_few:.3f} s in the small ledger, {among_many / among_few:.2f} times in the large")
-    print(f"The whole ledger of a million: {whole:.2f} s, which is {whole / among_few:.0f} times one run")
+    main()

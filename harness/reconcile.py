@@ -1,4 +1,4 @@
-"""Asking OpenRouter what the calls of unknown cost really cost."""
+"""Asking OpenRouter what the calls of unknown cost really cost, and correcting the ledger."""
 
 import asyncio
 from collections import Counter
@@ -7,47 +7,68 @@ from dataclasses import dataclass, field
 from harness.adapters.http.openrouter.adapter import OpenRouter
 from harness.errors import LinkError
 from harness.ledger import corrections
-from harness.ledger.corrections import Assumed
+from harness.ledger.corrections import AssumedCall
 from harness.ledger.store import Ledger
 from harness.routing.connect import open_apis
 from harness.routing.table import RouteTable
 from harness.spend.money import nanos
 
-_AT_ONCE = 4
+_MAX_CONCURRENT_LOOKUPS = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class CorrectedCall:
+    """A call whose assumed cost has been replaced with its true cost."""
+
+    call: AssumedCall
+    true_cost: int
 
 
 @dataclass
-class Reconciled:
-    corrected: list[tuple[Assumed, int]] = field(default_factory=list)
-    left: Counter[str] = field(default_factory=Counter)
-    """How many stay assumed, for each reason."""
-    left_nanos: int = 0
+class Reconciliation:
+    """Which calls were corrected, and which stay assumed."""
+
+    corrected: list[CorrectedCall] = field(default_factory=list)
+    uncorrected: Counter[str] = field(default_factory=Counter)
+    """How many calls stay assumed, for each reason."""
+    still_assumed_nanos: int = 0
 
 
-async def reconcile(ledger: Ledger, table: RouteTable) -> Reconciled:
-    done = Reconciled()
-    slots = asyncio.Semaphore(_AT_ONCE)
+async def reconcile(ledger: Ledger, table: RouteTable) -> Reconciliation:
+    """Look up the true cost of every assumed call in the ledger, and record those that are known."""
+    result = Reconciliation()
+    lookup_slots = asyncio.Semaphore(_MAX_CONCURRENT_LOOKUPS)
 
-    async def correct(call: Assumed, api: object) -> str | None:
-        if not isinstance(api, OpenRouter):
+    async def correct(call: AssumedCall, adapter: object) -> str | None:
+        """Correct one call. Returns None, or the reason why that could not be done."""
+        if not isinstance(adapter, OpenRouter):
             return "only OpenRouter can be asked"
         if not call.generation_id:
             return "it ended before OpenRouter gave it an id"
         try:
-            async with slots:
-                cost, tokens = await api.look_up_cost(call.generation_id)
+            async with lookup_slots:
+                usd, (input_tokens, output_tokens) = await adapter.look_up_cost(call.generation_id)
         except LinkError as error:
             return str(error)
-        await ledger.database.transact(corrections.correct, call, nanos(cost), tokens)
-        done.corrected.append((call, nanos(cost)))
+        cost = nanos(usd)
+        await ledger.database.transact(
+            corrections.correct, call, cost=cost, input_tokens=input_tokens, output_tokens=output_tokens
+        )
+        result.corrected.append(CorrectedCall(call=call, true_cost=cost))
         return None
 
-    async with open_apis(table) as apis:
-        calls = await ledger.database.transact(corrections.still_assumed)
-        payees = {name: cli.upstream for name, cli in table.clis.items()}
-        asking = (correct(call, apis.get(payees.get(call.provider) or call.provider)) for call in calls)
-        for call, reason in zip(calls, await asyncio.gather(*asking), strict=True):
-            if reason:
-                done.left[reason] += 1
-                done.left_nanos += call.cost_nanos
-    return done
+    async with open_apis(table) as adapters:
+        calls = await ledger.database.transact(corrections.assumed_calls)
+        lookups = [correct(call, adapters.get(_billing_provider(call, table))) for call in calls]
+        reasons = await asyncio.gather(*lookups)
+    for call, reason in zip(calls, reasons, strict=True):
+        if reason:
+            result.uncorrected[reason] += 1
+            result.still_assumed_nanos += call.cost_nanos
+    return result
+
+
+def _billing_provider(call: AssumedCall, table: RouteTable) -> str:
+    """Name the provider that billed a call. For an agent CLI, that is the API which the CLI was using."""
+    cli = table.clis.get(call.provider)
+    return cli.upstream if cli and cli.upstream else call.provider

@@ -1,4 +1,4 @@
-"""harness budget"""
+"""The `harness budget` commands, which set, show and remove standing caps."""
 
 import json
 from pathlib import Path
@@ -15,17 +15,20 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Standing caps, which bind every command that uses the ledger.")
 
-_Per = Annotated[
+_PeriodOption = Annotated[
     Literal["day", "week", "month"] | None, Option(help="In UTC. Default: the ledger's whole life.")
 ]
-_Task = Annotated[Path | None, Option(metavar="DIR", help="Only this task's runs. Default: everything.")]
+_TaskOption = Annotated[
+    Path | None, Option(metavar="DIR", help="Only this task's runs. Default: everything.")
+]
 
 
+# Unknown options are let through, so that a negative amount is refused as an amount.
 @app.command("set", context_settings={"ignore_unknown_options": True})
-def put(
+def set_budget(
     usd: Annotated[str, Argument(help="What has been spent in the period already counts towards it.")],
-    per: _Per = None,
-    task: _Task = None,
+    per: _PeriodOption = None,
+    task: _TaskOption = None,
     as_json: JsonOption = False,
     ledger: LedgerOption = None,
 ) -> None:
@@ -36,12 +39,13 @@ def put(
     from harness.runtime.moved_tasks import follow_move
     from harness.spend.money import parse_budget
 
-    budget = budgets.Budget(str(existing_task(task)) if task else None, per, parse_budget(usd))
+    task_path = str(existing_task(task)) if task else None
+    budget = budgets.Budget(task=task_path, period=per, limit=parse_budget(usd))
     with Ledger(ledger_folder(ledger, task)) as store:
         if task:
             follow_move(store, task)
         store.database.call(budgets.put, budget)
-        _show(store, as_json)
+        _print_balances(store, as_json)
 
 
 @app.command()
@@ -51,12 +55,15 @@ def show(as_json: JsonOption = False, ledger: LedgerOption = None) -> None:
     from harness.paths import ledger_folder
 
     with Ledger(ledger_folder(ledger)) as store:
-        _show(store, as_json)
+        _print_balances(store, as_json)
 
 
 @app.command()
 def remove(
-    per: _Per = None, task: _Task = None, as_json: JsonOption = False, ledger: LedgerOption = None
+    per: _PeriodOption = None,
+    task: _TaskOption = None,
+    as_json: JsonOption = False,
+    ledger: LedgerOption = None,
 ) -> None:
     """Take away the cap that has this period and task."""
     from harness.ledger import budgets
@@ -65,15 +72,20 @@ def remove(
     from harness.runtime.moved_tasks import follow_move
 
     with Ledger.existing(ledger_folder(ledger, task)) as store:
-        unwanted = budgets.Budget(str(follow_move(store, task)) if task else None, per, 0)
-        if not store.database.call(budgets.remove, unwanted):
+        task_path = str(follow_move(store, task)) if task else None
+        budget = budgets.Budget(task=task_path, period=per, limit=0)  # the limit is no part of its id
+        if not store.database.call(budgets.remove, budget):
             raise ConfigError("no cap has that --per and --task; harness budget show lists them")
-        _show(store, as_json)
+        _print_balances(store, as_json)
 
 
-def _show(store: "Ledger", as_json: bool) -> None:
+def _print_balances(store: "Ledger", as_json: bool) -> None:
     from harness.ledger import budgets
-    from harness.reports.caps import caps_as_json, caps_as_text
+    from harness.reports.caps import describe_balances
+    from harness.reports.documents import budgets_document
 
-    found = store.database.call(budgets.balances)
-    print(json.dumps(caps_as_json(found)) if as_json else caps_as_text(found, store.folder))
+    balances = store.database.call(budgets.balances)
+    if as_json:
+        print(json.dumps(budgets_document(balances)))
+    else:
+        print(describe_balances(balances, store.folder))

@@ -1,4 +1,4 @@
-"""harness dashboard"""
+"""The `harness dashboard` command."""
 
 import os
 import secrets
@@ -10,6 +10,9 @@ from typer import Option
 
 from harness.cli.options import LedgerOption, PublicOption
 from harness.errors import ConfigError
+
+_TOKEN_BYTES = 24
+_NICENESS = 10
 
 
 def dashboard(
@@ -25,18 +28,23 @@ def dashboard(
     from harness.paths import ledger_folder
 
     folder = Ledger.settled(ledger_folder(ledger))
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise ConfigError(
-            f"port {port}: {os.strerror(error.errno or 0)}; choose another with --port"
-        ) from error
-    os.nice(10)  # a run's evaluations come first
-    token = None if public else secrets.token_hex(24)
+    listener = _listen_on_loopback(port)
+    os.nice(_NICENESS)  # a run's evaluations come first
+    token = None if public else secrets.token_hex(_TOKEN_BYTES)
     query = f"?token={token}" if token else ""
-    print(f"http://127.0.0.1:{listener.getsockname()[1]}/{query}", flush=True)
+    _, bound_port = listener.getsockname()
+    print(f"http://127.0.0.1:{bound_port}/{query}", flush=True)
+
     app = dashboard_app(folder, token)
     # An access log would hold the token.
     config = uvicorn.Config(app, lifespan="off", ws="none", log_level="error", access_log=False)
     with listener, suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
+
+
+def _listen_on_loopback(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise ConfigError(f"port {port}: {reason}; choose another with --port") from error

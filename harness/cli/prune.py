@@ -1,4 +1,4 @@
-"""harness prune"""
+"""The `harness prune` command."""
 
 import re
 import time
@@ -10,7 +10,7 @@ from harness.cli.options import LedgerOption
 from harness.errors import ConfigError
 from harness.text import counted
 
-_BATCH = 1000
+_CALLS_PER_TRANSACTION = 1000
 
 
 def prune(
@@ -24,15 +24,20 @@ def prune(
     from harness.reports.phrases import describe_moment
     from harness.times import parse_moment
 
-    moment = parse_moment(before)
-    pruned = 0
+    cutoff = parse_moment(before)
     if re.search(r"\d ?m$", before.strip()):
         raise ConfigError(f"--before {before} could be minutes or months: write min, or days such as 180d")
-    if moment > time.time():
+    if cutoff > time.time():
         raise ConfigError(f"--before {before} is in the future")
+
+    pruned = 0
     with Ledger.existing(ledger_folder(ledger)) as store:
-        while count := store.database.call(calls.prune, moment, _BATCH):
+        while count := store.database.call(calls.prune, cutoff, _CALLS_PER_TRANSACTION):
             pruned += count
-        later = "" if store.shrink() else " The file did not shrink; run this again when nothing is running."
-    calls_before = f"{counted(pruned, 'call')} from before {describe_moment(moment)}"
-    print(f"Deleted the prompts and raw replies of {calls_before}.{later}")
+        has_shrunk = store.shrink()
+
+    pruned_calls = f"{counted(pruned, 'call')} from before {describe_moment(cutoff)}"
+    message = f"Deleted the prompts and raw replies of {pruned_calls}."
+    if not has_shrunk:
+        message += " The file did not shrink; run this again when nothing is running."
+    print(message)

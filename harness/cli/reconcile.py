@@ -1,8 +1,9 @@
-"""harness reconcile"""
+"""The `harness reconcile` command."""
 
 import json
 import os
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -10,53 +11,73 @@ from harness.cli.options import JsonOption, LedgerOption, RoutesOption
 from harness.errors import LedgerError
 from harness.text import counted, printable
 
+if TYPE_CHECKING:
+    from harness.reconcile import Reconciliation
+
 
 def reconcile(routes: RoutesOption = None, as_json: JsonOption = False, ledger: LedgerOption = None) -> None:
     """Replace assumed costs with OpenRouter's own, and check the ledger's totals."""
     import asyncio
 
-    from harness.ledger.corrections import discrepancies
+    from harness.ledger.audit import discrepancies
     from harness.ledger.reader import reading
     from harness.ledger.store import Ledger
     from harness.paths import find_routes, ledger_folder
     from harness.reconcile import reconcile
     from harness.reports.formats import leave_files
     from harness.routing.table import load_table
-    from harness.spend.money import decimal_string, dollars
 
     with Ledger.existing(ledger_folder(ledger)) as store:
-        done = asyncio.run(reconcile(store, load_table(find_routes(routes), os.environ, every_provider=True)))
-    for run_id in {call.run_id for call, _ in done.corrected}:
+        table = load_table(find_routes(routes), os.environ, every_provider=True)
+        result = asyncio.run(reconcile(store, table))
+    for run_id in {corrected.call.run_id for corrected in result.corrected}:
         with suppress(OSError):
             leave_files(store.folder, run_id)
     with reading(store.folder) as reader:
-        faults = discrepancies(reader.db)
+        mismatches = discrepancies(reader.db)
+
     if as_json:
-        corrected = [
-            {
-                "call": str(call.id),
-                "assumed_usd": decimal_string(call.cost_nanos),
-                "cost_usd": decimal_string(cost),
-            }
-            for call, cost in done.corrected
-        ]
-        left = [{"reason": reason, "calls": count} for reason, count in done.left.items()]
-        assumed = decimal_string(done.left_nanos)
-        print(
-            json.dumps(
-                {"corrected": corrected, "left": left, "assumed_usd": assumed, "discrepancies": faults}
-            )
-        )
+        print(_as_json(result, mismatches))
     else:
-        lines = [
-            f"Call {call.id}: {dollars(call.cost_nanos)} assumed, {dollars(cost)} billed"
-            + ", which is MORE than was reserved" * (cost > call.cost_nanos)
-            for call, cost in done.corrected
-        ]
-        lines.append(
-            f"{counted(len(done.corrected), 'call')} corrected; {dollars(done.left_nanos)} is still assumed."
-        )
-        lines += [f"  {counted(count, 'call')}: {reason}" for reason, count in done.left.items()]
-        lines += [f"MISMATCH: {fault}" for fault in faults] or ["The ledger's totals agree with its entries."]
-        print(printable("\n".join(lines)))
-    raise typer.Exit(LedgerError.exit_code if faults else 0)
+        print(_as_text(result, mismatches))
+    raise typer.Exit(LedgerError.exit_code if mismatches else 0)
+
+
+def _as_json(result: "Reconciliation", mismatches: list[str]) -> str:
+    from harness.spend.money import decimal_string
+
+    document = {
+        "corrected": [
+            {
+                "call": str(corrected.call.id),
+                "assumed_usd": decimal_string(corrected.call.cost_nanos),
+                "cost_usd": decimal_string(corrected.true_cost),
+            }
+            for corrected in result.corrected
+        ],
+        "left": [{"reason": reason, "calls": count} for reason, count in result.uncorrected.items()],
+        "assumed_usd": decimal_string(result.still_assumed_nanos),
+        "discrepancies": mismatches,
+    }
+    return json.dumps(document)
+
+
+def _as_text(result: "Reconciliation", mismatches: list[str]) -> str:
+    from harness.spend.money import dollars
+
+    lines = []
+    for corrected in result.corrected:
+        call = corrected.call
+        line = f"Call {call.id}: {dollars(call.cost_nanos)} assumed, {dollars(corrected.true_cost)} billed"
+        if corrected.true_cost > call.cost_nanos:
+            line += ", which is MORE than was reserved"
+        lines.append(line)
+
+    still_assumed = dollars(result.still_assumed_nanos)
+    lines.append(f"{counted(len(result.corrected), 'call')} corrected; {still_assumed} is still assumed.")
+    lines.extend(f"  {counted(count, 'call')}: {reason}" for reason, count in result.uncorrected.items())
+    if mismatches:
+        lines.extend(f"MISMATCH: {mismatch}" for mismatch in mismatches)
+    else:
+        lines.append("The ledger's totals agree with its entries.")
+    return printable("\n".join(lines))

@@ -1,4 +1,4 @@
-"""harness report and harness show"""
+"""The `harness report` and `harness show` commands."""
 
 import json
 import sys
@@ -18,7 +18,7 @@ def report(
     task: Annotated[Path | None, Option(metavar="DIR", help="Every run of this task.")] = None,
     since: Annotated[str | None, Option(metavar="TIME", help="A period: 12h, 7d, 2026-03-01 (UTC).")] = None,
     by: Annotated[Literal["role", "model", "provider", "run", "day"], Option(help="What a row is.")] = "role",
-    form: Annotated[Literal["table", "json", "csv", "md", "html"], Option("--format")] = "table",
+    output_format: Annotated[Literal["table", "json", "csv", "md", "html"], Option("--format")] = "table",
     public: PublicOption = False,
     as_json: JsonOption = False,
     ledger: LedgerOption = None,
@@ -26,25 +26,32 @@ def report(
     """Show what was found and what it cost, dearest first."""
     from harness.ledger.reader import reading
     from harness.paths import task_folder
-    from harness.reports import formats
-    from harness.reports.report import Report, scope_of
+    from harness.reports.formats import leave_missing_files, write_public, write_report
+    from harness.reports.views.public import read_public_view
+    from harness.reports.views.report import Report
+    from harness.reports.views.scope import resolve_scope
     from harness.times import parse_moment
 
     if run and (everything or task or since):
         raise ConfigError("give a run, or --all, --task or --since, not both")
     if public and by == "run":
         raise ConfigError("the public view does not tell runs apart: choose another --by")
-    start = parse_moment(since) if since is not None else None
-    form = "json" if as_json else form
-    formats.leave_missing_files(folder := _settled_ledger(ledger, task))
-    if form != "table" and isinstance(sys.stdout, TextIOWrapper):
+    period_start = parse_moment(since) if since is not None else None
+    if as_json:
+        output_format = "json"
+
+    folder = _up_to_date_ledger(ledger, task)
+    leave_missing_files(folder)
+    if output_format != "table" and isinstance(sys.stdout, TextIOWrapper):
+        # These formats go to files, which are UTF-8 whatever the terminal's encoding is.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     with reading(folder) as reader:
-        scope = scope_of(reader, run, str(task_folder(task)) if task else None, start, everything)
+        task_path = str(task_folder(task)) if task else None
+        scope = resolve_scope(reader, run_id=run, task=task_path, since=period_start, everything=everything)
         if public:
-            formats.write_public(reader, scope, by, form, sys.stdout)
+            write_public(read_public_view(reader.db, scope), by, output_format, sys.stdout)
         else:
-            formats.write_report(Report(reader, scope, by), form, sys.stdout)
+            write_report(Report(reader, scope, by), output_format, sys.stdout)
 
 
 def show(
@@ -56,21 +63,26 @@ def show(
 ) -> None:
     """Open a call or a candidate: prompt, raw reply, attempts and cost."""
     from harness.ledger.reader import reading
-    from harness.reports.detail import open_by_id
+    from harness.reports.documents import detail_document
+    from harness.reports.layout.detail import detail_page
     from harness.reports.terminal import print_page
+    from harness.reports.views.detail import find_detail
 
-    with reading(_settled_ledger(ledger)) as reader:
-        page, document = open_by_id(reader, wanted)
-    print(json.dumps(document, indent=2)) if as_json else print_page(page, sys.stdout)
+    with reading(_up_to_date_ledger(ledger)) as reader:
+        view = find_detail(reader, wanted)
+    if as_json:
+        print(json.dumps(detail_document(view), indent=2))
+    else:
+        print_page(detail_page(view), sys.stdout)
 
 
-def _settled_ledger(chosen: Path | None, task: Path | None = None) -> Path:
-    """Opening it closes the books of runs that died."""
+def _up_to_date_ledger(ledger_option: Path | None, task: Path | None = None) -> Path:
+    """Return the ledger's folder, once it has recorded any runs that died and any move of `task`."""
     from harness.ledger.store import Ledger
     from harness.paths import ledger_folder
     from harness.runtime.moved_tasks import follow_move
 
-    with Ledger.existing(ledger_folder(chosen, task)) as store:
+    with Ledger.existing(ledger_folder(ledger_option, task)) as store:
         if task:
             follow_move(store, task)
         return store.folder

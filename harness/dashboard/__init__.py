@@ -1,1 +1,1 @@
-"""The live dashboard."""
+"""The dashboard: the reports, served live to a browser on this machine."""

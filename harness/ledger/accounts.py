@@ -1,4 +1,8 @@
-"""The books: caps, reservations and settlements. Amounts are integer nano-dollars."""
+"""Caps, reservations and settlements: the accounts that keep a run under its caps.
+
+Before a request is sent, `reserve` holds its worst-case cost against every cap that applies. Afterwards,
+`settle` replaces the hold with the true cost. Amounts are integer nano-dollars.
+"""
 
 import sqlite3
 import time
@@ -7,11 +11,19 @@ from dataclasses import dataclass
 from typing import Literal
 
 RunMode = Literal["real", "rehearsal"]
+"""Whether a run's money is real or simulated. The ledger stores this in its `book` columns."""
+
 Basis = Literal["billed", "computed", "assumed", "released"]
+"""How a cost is known: the provider stated it, we computed it from tokens, we assumed the worst case,
+or the request cost nothing and its hold was released."""
+
+_REQUESTS_IN_AVERAGE = 50
 
 
 @dataclass(frozen=True)
 class Cap:
+    """A limit on spending, with what has been spent under it and what is held for requests in flight."""
+
     id: str
     name: str
     limit: int
@@ -20,22 +32,23 @@ class Cap:
 
     @property
     def kind(self) -> str:
-        """call, run, schedule or standing."""
+        """What the cap applies to: call, run, schedule or standing."""
         return self.id.partition(":")[0]
 
     @property
     def left(self) -> int:
-        """Once every open reservation is released."""
+        """What could still be spent if every open reservation were released."""
         return max(self.limit - self.spent, 0)
 
     @property
     def free(self) -> int:
+        """What can be reserved now."""
         return max(self.left - self.held, 0)
 
 
 @dataclass(frozen=True)
 class CallLabel:
-    """What a request is for."""
+    """Which step, role and link a request belongs to."""
 
     step: str
     role: str
@@ -46,7 +59,7 @@ class CallLabel:
 
 @dataclass(frozen=True)
 class Usage:
-    """Input includes cache reads and writes; output includes reasoning."""
+    """The tokens that a request used. Input includes cache reads and writes; output includes reasoning."""
 
     input_tokens: int
     output_tokens: int
@@ -56,20 +69,26 @@ class Usage:
 
 @dataclass(frozen=True)
 class Settlement:
+    """What a request cost, how that is known, and what the provider replied."""
+
     basis: Basis
     cost: int
     usage: Usage | None = None
     answered_by: str | None = None
+    """The provider's own name for the model that answered."""
     generation_id: str | None = None
+    """The provider's id for the request, by which its cost can be looked up later."""
     http_status: int | None = None
     reply: bytes | None = None
 
 
 @dataclass(frozen=True)
 class CapRefusal:
+    """A reservation that was refused, with the tightest cap that had no room for it."""
+
     cap: Cap
     final: bool
-    """Whether it would not fit even if every open reservation were released."""
+    """Whether the amount would not fit even if every open reservation were released."""
 
 
 def run_cap_id(run_id: str) -> str:
@@ -77,7 +96,7 @@ def run_cap_id(run_id: str) -> str:
 
 
 def set_cap(db: sqlite3.Connection, cap_id: str, name: str, limit: int) -> None:
-    """What has been spent under it stays spent."""
+    """Create a cap, or change its limit. What has been spent under it stays spent."""
     db.execute(
         """INSERT INTO caps (id, name, limit_nanos) VALUES (:id, :name, :limit)
            ON CONFLICT (id) DO UPDATE SET limit_nanos = :limit WHERE limit_nanos != :limit""",
@@ -98,35 +117,31 @@ def reserve(
     amount: int,
     request: bytes,
 ) -> int | CapRefusal:
-    """Hold `amount` against every cap, or against none. Gives the reservation's id."""
+    """Hold `amount` against all of the caps, or against none. Returns the reservation's id or the refusal."""
     caps = [read_cap(db, cap_id) for cap_id in cap_ids]
-    if short := [cap for cap in caps if amount > cap.free]:
-        tightest = min(short, key=lambda cap: cap.left)
+    caps_without_room = [cap for cap in caps if amount > cap.free]
+    if caps_without_room:
+        tightest = min(caps_without_room, key=lambda cap: cap.left)
         return CapRefusal(tightest, final=amount > tightest.left)
-    reservation = db.execute(
+
+    reservation_id = db.execute(
         """INSERT INTO reservations (run_id, book, step, role, provider, model, attempt, reserved_nanos,
                                      reserved_at, schedule_id)
            VALUES (:run, (SELECT book FROM runs WHERE id = :run), :step, :role, :provider, :model, :attempt,
                    :amount, :now, (SELECT schedule_id FROM runs WHERE id = :run))""",
         {**vars(label), "run": run_id, "amount": amount, "now": time.time()},
     ).lastrowid
-    assert reservation is not None
-    db.execute("INSERT INTO transcripts (reservation_id, request) VALUES (?, ?)", (reservation, request))
+    assert reservation_id is not None
+    db.execute("INSERT INTO transcripts (reservation_id, request) VALUES (?, ?)", (reservation_id, request))
     for cap in caps:
-        db.execute("INSERT INTO holds VALUES (?, ?)", (reservation, cap.id))
+        db.execute("INSERT INTO holds VALUES (?, ?)", (reservation_id, cap.id))
         db.execute("UPDATE caps SET held_nanos = held_nanos + ? WHERE id = ?", (amount, cap.id))
-    return reservation
+    return reservation_id
 
 
 def settle(db: sqlite3.Connection, reservation: int, settlement: Settlement) -> None:
-    """Turn a hold into spend and store the raw reply. Settling twice counts once."""
-    tokens = tuple(vars(settlement.usage).values()) if settlement.usage else (None,) * 4
-    origin = (settlement.answered_by, settlement.generation_id, settlement.http_status)
-    inserted = db.execute(
-        "INSERT INTO settlements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-        (reservation, settlement.basis, settlement.cost, *tokens, *origin, time.time()),
-    )
-    if not inserted.rowcount:
+    """Replace a reservation's hold with its cost, and store the raw reply. Settling twice counts once."""
+    if not _insert_settlement(db, reservation, settlement):
         return
     db.execute("UPDATE transcripts SET reply = ? WHERE reservation_id = ?", (settlement.reply, reservation))
     db.execute(
@@ -138,32 +153,56 @@ def settle(db: sqlite3.Connection, reservation: int, settlement: Settlement) -> 
     db.execute("DELETE FROM holds WHERE reservation_id = ?", (reservation,))
 
 
+def _insert_settlement(db: sqlite3.Connection, reservation_id: int, settlement: Settlement) -> bool:
+    """Add the settlement's row. Returns False if the reservation already has one."""
+    usage = settlement.usage
+    cursor = db.execute(
+        "INSERT INTO settlements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        (
+            reservation_id,
+            settlement.basis,
+            settlement.cost,
+            usage.input_tokens if usage else None,
+            usage.output_tokens if usage else None,
+            usage.cache_read_tokens if usage else None,
+            usage.cache_write_tokens if usage else None,
+            settlement.answered_by,
+            settlement.generation_id,
+            settlement.http_status,
+            time.time(),
+        ),
+    )
+    return cursor.rowcount > 0
+
+
 def assume_open_holds(db: sqlite3.Connection, run_id: str) -> None:
-    """Charge what a run left in flight: the provider may have billed it."""
+    """Charge the worst case for each request that a run left in flight, since it may have been billed."""
     query = """SELECT DISTINCT id, reserved_nanos FROM holds JOIN reservations ON id = reservation_id
                WHERE run_id = ?"""
-    for reservation, amount in db.execute(query, (run_id,)).fetchall():
-        settle(db, reservation, Settlement("assumed", amount))
-        write_off(db, [reservation], "interrupted", "it was in flight when the run ended")
+    for reservation_id, amount in db.execute(query, (run_id,)).fetchall():
+        settle(db, reservation_id, Settlement("assumed", amount))
+        write_off(db, [reservation_id], "interrupted", "it was in flight when the run ended")
 
 
 def write_off(db: sqlite3.Connection, reservations: Sequence[int], cause: str, detail: str) -> None:
-    """These bought nothing."""
-    db.executemany(
-        "INSERT OR IGNORE INTO losses VALUES (?, ?, ?)", [(r, cause, detail) for r in reservations]
-    )
+    """Mark requests as having given no usable answer, so that reports show their cost as lost."""
+    rows = [(reservation_id, cause, detail) for reservation_id in reservations]
+    db.executemany("INSERT OR IGNORE INTO losses VALUES (?, ?, ?)", rows)
 
 
 def average_call(db: sqlite3.Connection, run_id: str, role: str, provider: str, model: str) -> int | None:
-    """What the role's recent calls to this model cost, retries included, in the same book as the run."""
+    """Return the mean cost of a role's recent calls to a model, retries included. None if it made none.
+
+    A real run looks only at real calls, and a rehearsal only at rehearsed ones.
+    """
     average: float | None = db.execute(
         """SELECT avg(cost) FROM (
                SELECT sum(cost_nanos) AS cost FROM (
                    SELECT run_id, step, cost_nanos FROM reservations JOIN settlements ON reservation_id = id
                    WHERE book = (SELECT book FROM runs WHERE id = ?) AND role = ? AND provider = ?
                          AND model = ? AND basis != 'released'
-                   ORDER BY id DESC LIMIT 50
+                   ORDER BY id DESC LIMIT ?
                ) GROUP BY run_id, step)""",
-        (run_id, role, provider, model),
+        (run_id, role, provider, model, _REQUESTS_IN_AVERAGE),
     ).fetchone()[0]
     return None if average is None else round(average)

@@ -1,56 +1,105 @@
-"""Single calls, with their words, and forgetting the words of old ones."""
+"""Single calls, metered or not, with their prompts and raw replies. Old prompts can be pruned."""
 
 import sqlite3
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
-Call = dict[str, Any]
+from harness.ledger.accounts import Basis
+from harness.text import clean_text
 
-_UNMETERED = "u"
-_COLUMNS = "run_id, step, role, provider, model, attempt, answered_by, input_tokens, output_tokens"
-_EITHER = f"""SELECT CAST(id AS TEXT) AS id, {_COLUMNS}, reserved_at AS at,
-                     settled_at - reserved_at AS seconds, basis, cost_nanos, reserved_nanos, fault
-              FROM attempts WHERE {{0}}
-              UNION ALL
-              SELECT '{_UNMETERED}' || id, {_COLUMNS}, started_at, seconds, 'unmetered', NULL, NULL, NULL
-              FROM unmetered_calls WHERE {{1}} ORDER BY at DESC LIMIT :limit"""
+NO_LIMIT = -1
+
+_UNMETERED_PREFIX = "u"
+_MAX_ID_DIGITS = 18  # a longer number may not fit SQLite's integers
+_SHARED_COLUMNS = "run_id, step, role, provider, model, attempt, answered_by, input_tokens, output_tokens"
+_LATEST_CALLS = f"""
+    SELECT CAST(id AS TEXT) AS id, {_SHARED_COLUMNS}, reserved_at AS at,
+           settled_at - reserved_at AS seconds, basis, cost_nanos, reserved_nanos, fault
+    FROM attempts WHERE {{metered}}
+    UNION ALL
+    SELECT '{_UNMETERED_PREFIX}' || id, {_SHARED_COLUMNS}, started_at, seconds, 'unmetered', NULL, NULL, NULL
+    FROM unmetered_calls WHERE {{unmetered}}
+    ORDER BY at DESC LIMIT :limit"""
 
 
-def under(db: sqlite3.Connection, run_id: str, step: str, limit: int) -> list[Call]:
-    """The latest of that step, and of those below it, in order. With no step, of the whole run."""
-    where = "run_id = :run AND (:step IN ('', step) OR substr(step, 1, length(:step) + 1) = :step || '/')"
-    rows = db.execute(_EITHER.format(where, where), {"run": run_id, "step": step, "limit": limit})
-    return [dict(row) for row in rows][::-1]
+@dataclass(frozen=True, kw_only=True)
+class CallRow:
+    """One request to a provider, or one run of an unmetered agent CLI. A retry is another row."""
+
+    id: str
+    """The reservation's number, or "u" and a number for an unmetered call."""
+    run_id: str
+    step: str
+    role: str
+    provider: str
+    model: str
+    attempt: int
+    answered_by: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    at: float
+    """When the call began."""
+    seconds: float | None
+    basis: Basis | Literal["held", "unmetered"]
+    cost_nanos: int | None
+    """None if the call is in flight or unmetered."""
+    reserved_nanos: int | None
+    fault: str | None
+    """Why the call gave no usable answer."""
+
+    @property
+    def link(self) -> str:
+        return f"{self.provider}:{self.model}"
 
 
-def find(db: sqlite3.Connection, call_id: str) -> Call | None:
-    """With its `request` and `reply`."""
-    number = call_id.removeprefix(_UNMETERED)
-    metered = not call_id.startswith(_UNMETERED)
-    if not (number.isascii() and number.isdigit() and len(number) < 19):
+@dataclass(frozen=True, kw_only=True)
+class CallText:
+    """A call's request and raw reply. Both are None once they have been pruned."""
+
+    request: str | None
+    reply: str | None
+
+
+def list_calls(db: sqlite3.Connection, run_id: str, step: str = "", limit: int = NO_LIMIT) -> list[CallRow]:
+    """List the latest calls of a step and the steps below it, oldest first. No step means the whole run."""
+    condition = "run_id = :run AND (:step IN ('', step) OR substr(step, 1, length(:step) + 1) = :step || '/')"
+    query = _LATEST_CALLS.format(metered=condition, unmetered=condition)
+    rows = db.execute(query, {"run": run_id, "step": step, "limit": limit}).fetchall()
+    return [CallRow(**row) for row in reversed(rows)]
+
+
+def find(db: sqlite3.Connection, call_id: str) -> CallRow | None:
+    """Find a call by its id, which may be any text that a user typed."""
+    number = call_id.removeprefix(_UNMETERED_PREFIX)
+    if not (number.isascii() and number.isdigit() and len(number) <= _MAX_ID_DIGITS):
         return None
-    conditions = ("id = :id", "0") if metered else ("0", "id = :id")
-    values = {"id": int(number), "limit": 1}
-    if not (row := db.execute(_EITHER.format(*conditions), values).fetchone()):
-        return None
-    table = "transcripts WHERE reservation_id" if metered else "unmetered_calls WHERE id"
-    words = db.execute(f"SELECT request, reply FROM {table} = :id", values).fetchone()
-    return {**row, **(words or {"request": None, "reply": None})}
+    if call_id.startswith(_UNMETERED_PREFIX):
+        query = _LATEST_CALLS.format(metered="0", unmetered="id = :id")
+    else:
+        query = _LATEST_CALLS.format(metered="id = :id", unmetered="0")
+    row = db.execute(query, {"id": int(number), "limit": 1}).fetchone()
+    return CallRow(**row) if row else None
 
 
-def results_under(db: sqlite3.Connection, run_id: str, step: str) -> list[tuple[str, str, float]]:
-    """Each stored result below that step, in order, with the rest of its name and its time."""
-    query = """SELECT substr(name, length(:step) + 2), result, finished_at FROM steps
-               WHERE run_id = :run AND name > :step || '/' AND name < :step || '0' ORDER BY finished_at"""
-    return [tuple(row) for row in db.execute(query, {"run": run_id, "step": step})]
-
-
-def result_of(db: sqlite3.Connection, run_id: str, step: str) -> str | None:
-    query = "SELECT result FROM steps WHERE run_id = ? AND name = ? ORDER BY finished_at DESC"
-    return row[0] if (row := db.execute(query, (run_id, step)).fetchone()) else None
+def read_text(db: sqlite3.Connection, call: CallRow) -> CallText:
+    """Read a call's request and raw reply."""
+    if call.basis == "unmetered":
+        query = "SELECT request, reply FROM unmetered_calls WHERE id = ?"
+    else:
+        query = "SELECT request, reply FROM transcripts WHERE reservation_id = ?"
+    row = db.execute(query, (int(call.id.removeprefix(_UNMETERED_PREFIX)),)).fetchone()
+    request, reply = row or (None, None)
+    return CallText(
+        request=None if request is None else clean_text(request),
+        reply=None if reply is None else clean_text(reply),
+    )
 
 
 def prune(db: sqlite3.Connection, before: float, limit: int) -> int:
-    """Up to `limit` of each kind, so that a run never waits long for the ledger."""
+    """Delete the requests and replies of calls that ended before a time. Returns how many calls that was.
+
+    At most `limit` metered and `limit` unmetered calls are pruned, so that no run waits long for the ledger.
+    """
     metered = db.execute(
         """DELETE FROM transcripts WHERE reservation_id IN (SELECT reservation_id FROM transcripts
                JOIN settlements USING (reservation_id) WHERE settled_at < ? LIMIT ?)""",
@@ -62,3 +111,25 @@ def prune(db: sqlite3.Connection, before: float, limit: int) -> int:
         (before, limit),
     )
     return metered.rowcount + unmetered.rowcount
+
+
+Call = dict[str, Any]
+
+
+def under(db: sqlite3.Connection, run_id: str, step: str, limit: int) -> list[Call]:
+    """Return the rows of `list_calls` as dictionaries."""
+    return [vars(call) for call in list_calls(db, run_id, step, limit)]
+
+
+def results_under(db: sqlite3.Connection, run_id: str, step: str) -> list[tuple[str, str, float]]:
+    """List the steps below `step`, oldest first: the rest of each name, its result as JSON, and its time."""
+    query = """SELECT substr(name, length(:step) + 2), result, finished_at FROM steps
+               WHERE run_id = :run AND name > :step || '/' AND name < :step || '0' ORDER BY finished_at"""
+    return [tuple(row) for row in db.execute(query, {"run": run_id, "step": step})]
+
+
+def result_of(db: sqlite3.Connection, run_id: str, step: str) -> str | None:
+    """Return a step's latest stored result, as JSON."""
+    query = "SELECT result FROM steps WHERE run_id = ? AND name = ? ORDER BY finished_at DESC"
+    row = db.execute(query, (run_id, step)).fetchone()
+    return row[0] if row else None

@@ -1,4 +1,4 @@
-"""Candidates as commits in a bare git repository."""
+"""The bare git repository that stores each candidate's files as a commit."""
 
 import asyncio
 import os
@@ -8,81 +8,122 @@ import time
 from collections.abc import Callable, Mapping
 from io import BytesIO
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.errors import ConfigError, LedgerError
 from harness.files import File
+from harness.text import clean_text
+
+_FILE_MODE = "100644"
+_EXECUTABLE_MODE = "100755"
+_LINK_MODE = "120000"
+
+
+class _TreeEntry(NamedTuple):
+    mode: str
+    object_id: bytes
+    path: str
 
 
 class CandidateRepo:
-    """Written with plumbing alone, so no ignore file, attribute or hook can change what is stored."""
+    """Stores and reads sets of files as commits.
+
+    Only git's plumbing is used, so no ignore file, attribute or hook can change what is stored.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     def create(self) -> None:
+        """Create the repository, unless it exists."""
         if not (self.folder / "objects").is_dir():
             self._git("init", "--quiet", "--bare", "--template=")
 
     async def commit(
         self, name: str, parent: str | None, files: Mapping[str, File], message: str, whole: bool = False
     ) -> str:
-        """Lay `files` over `parent`, as the branch `name`. With `whole`, they are all that it holds."""
-        stream = [
+        """Commit `files` on top of `parent` as the branch `name`, and return the commit's id.
+
+        With `whole`, the parent's other files are dropped.
+        """
+        # This is the input format of git fast-import.
+        commands = [
             f"commit refs/heads/{name}\nmark :1\ncommitter harness <> {time.time():.0f} +0000\n".encode(),
-            _data(message.encode()),
-            f"from {parent}\n".encode() if parent else b"",
-            b"deleteall\n" if whole else b"",
+            _data_command(message.encode()),
         ]
-        for path, file in files.items():
-            mode = "120000" if file.is_link else "100755" if file.executable else "100644"
-            quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
-            stream += [f'M {mode} inline "{quoted}"\n'.encode(), _data(file.content)]
-        stream.append(b"\nget-mark :1\n")
-        # A branch is moved in one atomic step, so a lock on it is one that a reboot left behind.
+        if parent:
+            commands.append(f"from {parent}\n".encode())
+        if whole:
+            commands.append(b"deleteall\n")
+        commands.extend(_file_command(path, file) for path, file in files.items())
+        commands.append(b"\nget-mark :1\n")
+
+        # A branch is moved in one atomic step, so a lock on it can only have been left by a reboot.
         (self.folder / f"refs/heads/{name}.lock").unlink(missing_ok=True)
-        printed = await asyncio.to_thread(
-            self._git, "fast-import", "--quiet", "--force", feed=b"".join(stream)
-        )
-        return printed.decode().strip()
+        stdin = b"".join(commands)
+        output = await asyncio.to_thread(self._git, "fast-import", "--quiet", "--force", stdin=stdin)
+        return output.decode().strip()
 
     def read(self, commit: str, wanted: Callable[[str], bool] = lambda _: True) -> dict[str, File]:
-        entries = [
-            line.split(maxsplit=2) for line in self._git("ls-tree", "-rz", commit).split(b"\0") if line
-        ]
-        blobs = [(mode, *rest.split(b"\t", 1)) for mode, _, rest in entries]
-        blobs = [blob for blob in blobs if wanted(os.fsdecode(blob[2]))]
-        contents = BytesIO(self._git("cat-file", "--batch", feed=b"".join(b[1] + b"\n" for b in blobs)))
+        """Read those files of a commit whose paths `wanted` accepts."""
+        entries = [entry for entry in self._list_tree(commit) if wanted(entry.path)]
+        object_ids = b"".join(entry.object_id + b"\n" for entry in entries)
+        output = BytesIO(self._git("cat-file", "--batch", stdin=object_ids))
         files = {}
-        for mode, _, path in blobs:
-            size = int(contents.readline().split()[2])
-            files[os.fsdecode(path)] = File(
-                contents.read(size + 1)[:-1], mode == b"100755", mode == b"120000"
+        for entry in entries:
+            _object_id, _type, size = output.readline().split()
+            content = output.read(int(size))
+            output.readline()  # git ends each object with a line break
+            files[entry.path] = File(
+                content, executable=entry.mode == _EXECUTABLE_MODE, is_link=entry.mode == _LINK_MODE
             )
         return files
 
     def changed(self, before: str, after: str) -> list[str]:
-        """The names of the files that differ between two commits."""
-        names = self._git("diff-tree", "-r", "-z", "--name-only", before, after)
-        return [os.fsdecode(name) for name in names.split(b"\0") if name]
+        """List the paths of the files that differ between two commits."""
+        paths = self._git("diff-tree", "-r", "-z", "--name-only", before, after)
+        return [os.fsdecode(path) for path in paths.split(b"\0") if path]
 
     def diff(self, before: str, after: str) -> str:
-        return self._git("diff", "--no-ext-diff", "--no-color", before, after).decode(errors="replace")
+        """Return the unified diff between two commits."""
+        return clean_text(self._git("diff", "--no-ext-diff", "--no-color", before, after))
 
-    def _git(self, *arguments: str, feed: bytes = b"") -> bytes:
+    def _list_tree(self, commit: str) -> list[_TreeEntry]:
+        entries = []
+        for line in self._git("ls-tree", "-rz", commit).split(b"\0"):
+            if line:
+                header, path = line.split(b"\t", 1)
+                mode, _type, object_id = header.split()
+                entries.append(_TreeEntry(mode.decode(), object_id, os.fsdecode(path)))
+        return entries
+
+    def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         git = shutil.which("git")
         if git is None:
             raise ConfigError("git is not installed, and candidates are stored with it: install git")
-        done = subprocess.run(
+        process = subprocess.run(
             [git, "-c", "core.fsync=committed", *arguments],
-            input=feed,
+            input=stdin,
             capture_output=True,
             env={"GIT_DIR": str(self.folder), "GIT_CONFIG_NOSYSTEM": "1"},
             start_new_session=True,  # a Ctrl-C at the terminal is for us to handle
         )
-        if done.returncode:
-            raise LedgerError(f"git {arguments[0]} failed: {done.stderr.decode(errors='replace').strip()}")
-        return done.stdout
+        if process.returncode:
+            raise LedgerError(f"git {arguments[0]} failed: {clean_text(process.stderr).strip()}")
+        return process.stdout
 
 
-def _data(content: bytes) -> bytes:
+def _file_command(path: str, file: File) -> bytes:
+    # Every byte is written as an octal escape, so that any file name is safe.
+    quoted_path = "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
+    return f'M {_mode_of(file)} inline "{quoted_path}"\n'.encode() + _data_command(file.content)
+
+
+def _mode_of(file: File) -> str:
+    if file.is_link:
+        return _LINK_MODE
+    return _EXECUTABLE_MODE if file.executable else _FILE_MODE
+
+
+def _data_command(content: bytes) -> bytes:
     return b"data %d\n%s\n" % (len(content), content)

@@ -1,18 +1,21 @@
-"""Candidates, what became of each, and the counterexamples that killed some."""
+"""Candidates, what became of each, and the counterexamples that killed some.
 
-import json
+A run's leaders are its baseline and each candidate that was promoted over it. A lineage is the set of
+candidates that descend from one version of the user's program, over all runs.
+"""
+
 import sqlite3
 import time
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
-from typing import Any
 
 from harness.ledger import approvals
 from harness.ledger.accounts import RunMode
+from harness.ledger.steps import StoredModel
 
 
 class CandidateStatus(StrEnum):
-    """In the order of the loop."""
+    """What became of a candidate. The members are in the order in which the research loop decides them."""
 
     BASELINE = "baseline"
     UNFINISHED = "unfinished"
@@ -34,7 +37,7 @@ class CandidateStatus(StrEnum):
 
 
 class Milestone(IntEnum):
-    """How far a candidate got."""
+    """How far a candidate got through the research loop."""
 
     BEGUN = 0
     PROPOSED = 1
@@ -45,8 +48,30 @@ class Milestone(IntEnum):
     PROMOTED = 6
 
 
+class StoredComparison(StoredModel):
+    """How another program did on the same seeds, when it was measured in turn with a candidate."""
+
+    score: float
+    interval: tuple[float, float] | None = None
+    """The 95% confidence interval of the candidate's relative gain over that program."""
+
+
+class ScoreStatistics(StoredModel):
+    """The part of a candidate's stored measurement that says how far its score can be trusted."""
+
+    repeats: int = 1
+    """How many measurements the score is the mean of."""
+    error: float = 0
+    """The score's standard error."""
+    seeds: int = 1
+    beside: dict[str, StoredComparison] = {}
+    mean_of: list[str] = []
+
+
 @dataclass
 class Candidate:
+    """One version of the task's program, as a row of the `candidates` table."""
+
     id: str
     run_id: str
     lineage: str
@@ -54,70 +79,77 @@ class Candidate:
     parent_id: str | None = None
     commit_id: str | None = None
     author: str | None = None
+    """The link that proposed it."""
     idea: str = ""
     status: CandidateStatus = CandidateStatus.UNFINISHED
     detail: str = ""
+    """The reason for its status."""
     score: float | None = None
     rank: int | None = None
-    """Its place in the run's succession of leaders; the baseline is 0."""
+    """Its place among the run's leaders. The baseline is 0."""
     lane: int | None = None
     generation: int | None = None
     role: str | None = None
-    """The one that proposed it."""
+    """The role that proposed it."""
     partner_id: str | None = None
     """The second parent of a merge."""
     leader_id: str | None = None
-    """What it was judged against."""
+    """The leader that it was judged against."""
     reached: int = Milestone.BEGUN
     advisers: str = "[]"
     """The roles whose advice was in its brief, as JSON."""
     digest: str | None = None
-    """Of its program and the scorer. A duplicate has none."""
+    """A hash of its program and the scorer. A duplicate has none."""
     scorer: str | None = None
-    """The fingerprint of what gave it its score."""
+    """The hash of the scorer that gave it its score."""
     measurement: str | None = None
+    """Its measurement, as JSON."""
     started_at: float = field(default_factory=time.time)
     ended_at: float | None = None
 
     @property
     def step(self) -> str:
-        """What the names of its steps begin with."""
+        """The prefix of the names of its journal steps."""
         return f"lane/{self.lane}/generation/{self.generation}"
 
     @property
     def led_from(self) -> float:
-        """When it became a run's leader."""
+        """When it became a run's leader, if it did."""
         return self.ended_at or self.started_at
 
     @property
-    def noise(self) -> tuple[int, float]:
-        """How many measurements its score is the mean of, and its standard error."""
-        measured = json.loads(self.measurement or "{}")
-        return measured.get("repeats", 1), measured.get("error", 0)
+    def is_original(self) -> bool:
+        """Whether it is the user's own program, recorded in a run that began from an earlier run's best."""
+        return self.id.endswith("-original")
+
+    @property
+    def statistics(self) -> ScoreStatistics:
+        return ScoreStatistics.model_validate_json(self.measurement or "{}")
 
     @property
     def seeds(self) -> int:
         """How many fresh seeds it has passed."""
-        return int(max(json.loads(self.measurement or "{}").get("seeds", 1), self.noise[0]))
+        statistics = self.statistics
+        return max(statistics.seeds, statistics.repeats)
 
     @property
-    def compared_with(self) -> dict[str, dict[str, Any]]:
-        """The candidates that were measured in turn with it, by id, with its gain over each."""
-        return dict(json.loads(self.measurement or "{}").get("beside", {}))
+    def compared_with(self) -> dict[str, StoredComparison]:
+        """The candidates that were measured in turn with it, by id."""
+        return self.statistics.beside
 
     @property
     def mean_of(self) -> list[str]:
-        """The metrics that its score is the mean of, if it is one."""
-        return list(json.loads(self.measurement or "{}").get("mean_of", []))
+        """The metrics that its score is the mean of. Empty if the scorer gave a score of its own."""
+        return self.statistics.mean_of
 
 
-_LEADS = "candidates.status IN ('baseline', 'promoted') AND rank IS NOT NULL"
-_OPEN = (CandidateStatus.BASELINE, CandidateStatus.UNFINISHED, CandidateStatus.AWAITING_APPROVAL)
+_NOT_ENDED = (CandidateStatus.BASELINE, CandidateStatus.UNFINISHED, CandidateStatus.AWAITING_APPROVAL)
 
 
 def save(db: sqlite3.Connection, *candidates: Candidate) -> None:
+    """Insert or update candidates. One that has ended gets its end time, and loses its approval requests."""
     for candidate in candidates:
-        if candidate.status not in _OPEN:
+        if candidate.status not in _NOT_ENDED:
             candidate.ended_at = candidate.ended_at or time.time()
             approvals.withdraw(db, candidate.id)
         columns = ", ".join(vars(candidate))
@@ -129,113 +161,139 @@ def save(db: sqlite3.Connection, *candidates: Candidate) -> None:
         )
 
 
-def _select(db: sqlite3.Connection, clause: str, *values: str | None) -> list[Candidate]:
-    rows = db.execute(f"SELECT candidates.* FROM candidates {clause}", values)
-    return [Candidate(**{**row, "status": CandidateStatus(row["status"])}) for row in rows]
+def revoke(db: sqlite3.Connection, candidate_id: str | None, why: str) -> None:
+    """Take back a candidate's promotion. Does nothing if the candidate is not promoted."""
+    query = "UPDATE candidates SET status = 'revoked', detail = ? WHERE id = ? AND status = 'promoted'"
+    db.execute(query, (why, candidate_id))
+
+
+def claim(db: sqlite3.Connection, candidate: Candidate, digest: str) -> Candidate | None:
+    """Return an earlier candidate with the same program. If there is none, give this one the digest."""
+    never_judged = "('dropped', 'scorer_error', 'denied')"
+    open_in_its_run = "('unfinished', 'awaiting_approval', 'superseded')"
+    clause = f"""WHERE digest = ? AND lineage = ? AND id != ? AND status NOT IN {never_judged}
+                 AND (run_id = ? OR status NOT IN {open_in_its_run}) LIMIT 1"""
+    duplicate = _select_first(db, clause, digest, candidate.lineage, candidate.id, candidate.run_id)
+    if duplicate is None:
+        db.execute("UPDATE candidates SET digest = ? WHERE id = ?", (digest, candidate.id))
+    return duplicate
 
 
 def find(db: sqlite3.Connection, candidate_id: str) -> Candidate | None:
-    return next(iter(_select(db, "WHERE id = ?", candidate_id)), None)
+    return _select_first(db, "WHERE id = ?", candidate_id)
 
 
 def leaders(db: sqlite3.Connection, run_id: str) -> list[Candidate]:
-    """The baseline, then each promotion that still stands. The last is the run's best."""
-    return _select(db, f"WHERE run_id = ? AND {_LEADS} ORDER BY rank", run_id)
+    """List a run's baseline, then each promotion that still stands. The last is the run's best."""
+    clause = "WHERE run_id = ? AND status IN ('baseline', 'promoted') AND rank IS NOT NULL ORDER BY rank"
+    return _select(db, clause, run_id)
 
 
 def ever_led(db: sqlite3.Connection, run_id: str) -> list[Candidate]:
-    """The user's own program first, and those that were revoked too."""
-    clause = "WHERE run_id = ? AND (rank IS NOT NULL OR status = 'baseline')"
-    return _select(db, f"{clause} ORDER BY coalesce(rank, 0), rowid", run_id)
+    """List the user's own program, then every leader that a run has had, even if it was revoked."""
+    clause = """WHERE run_id = ? AND (rank IS NOT NULL OR status = 'baseline')
+                ORDER BY coalesce(rank, 0), rowid"""
+    return _select(db, clause, run_id)
 
 
 def latest_in(db: sqlite3.Connection, run_id: str, limit: int) -> list[Candidate]:
-    return _select(db, f"WHERE run_id = ? ORDER BY rowid DESC LIMIT {limit:d}", run_id)[::-1]
+    """List a run's latest candidates, oldest first."""
+    newest_first = _select(db, "WHERE run_id = ? ORDER BY rowid DESC LIMIT ?", run_id, limit)
+    return newest_first[::-1]
 
 
 def made_in(db: sqlite3.Connection, run_id: str) -> list[Candidate]:
+    """List the candidates that a run's lanes began, oldest first. That leaves out its baselines."""
     return _select(db, "WHERE run_id = ? AND lane IS NOT NULL ORDER BY rowid", run_id)
 
 
 def promotions(db: sqlite3.Connection, lineage: str) -> list[Candidate]:
-    """Across runs, the latest first."""
-    clause = "INDEXED BY candidates_that_led WHERE lineage = ? AND status = 'promoted' AND rank IS NOT NULL"
-    return _select(db, f"{clause} ORDER BY ended_at DESC", lineage)
+    """List a lineage's promotions over all runs, the latest first."""
+    clause = """INDEXED BY candidates_that_led WHERE lineage = ? AND status = 'promoted' AND rank IS NOT NULL
+                ORDER BY ended_at DESC"""
+    return _select(db, clause, lineage)
 
 
 def first_of_each_lineage(db: sqlite3.Connection, book: RunMode, task: str) -> list[Candidate]:
-    """The user's own program, as each of the task's lineages began from it. The latest comes first."""
+    """List the version of the user's program that each of a task's lineages began from, the latest first."""
     clause = """WHERE rowid IN (SELECT min(candidates.rowid) FROM runs JOIN candidates ON runs.id = run_id
                     WHERE book = ? AND task = ? AND lane IS NULL GROUP BY lineage) ORDER BY rowid DESC"""
     return _select(db, clause, book, task)
 
 
 def promoted_before(db: sqlite3.Connection, book: RunMode, task: str) -> Candidate | None:
-    """The task's latest promotion, whatever program it began from."""
-    clause = "JOIN runs ON runs.id = run_id WHERE book = ? AND task = ? AND candidates.status = 'promoted'"
-    return next(iter(_select(db, f"{clause} ORDER BY candidates.ended_at DESC LIMIT 1", book, task)), None)
+    """Return a task's latest promotion, in any lineage."""
+    clause = """JOIN runs ON runs.id = run_id WHERE book = ? AND task = ? AND candidates.status = 'promoted'
+                ORDER BY candidates.ended_at DESC LIMIT 1"""
+    return _select_first(db, clause, book, task)
 
 
 def recent_failures(db: sqlite3.Connection, lineage: str, limit: int) -> list[Candidate]:
-    """Oldest first. Only those that say something about the task, and not about a provider."""
-    clause = "WHERE lineage = ? AND ended_at IS NOT NULL AND status NOT IN ('promoted', 'dropped')"
-    return _select(db, f"{clause} ORDER BY rowid DESC LIMIT {limit:d}", lineage)[::-1]
+    """List a lineage's latest failed candidates, oldest first.
 
-
-def revoke(db: sqlite3.Connection, candidate_id: str | None, why: str) -> None:
-    query = "UPDATE candidates SET status = 'revoked', detail = ? WHERE id = ? AND status = 'promoted'"
-    db.execute(query, (why, candidate_id))
-
-
-def claim(db: sqlite3.Connection, candidate: Candidate, digest: str) -> Candidate | None:
-    """Gives an earlier candidate with the same program, or else records that this one has it."""
-    undecided = "('dropped', 'scorer_error', 'denied')"
-    left_open = "('unfinished', 'awaiting_approval', 'superseded')"
-    clause = f"""WHERE digest = ? AND lineage = ? AND id != ? AND status NOT IN {undecided}
-                 AND (run_id = ? OR status NOT IN {left_open}) LIMIT 1"""
-    if twins := _select(db, clause, digest, candidate.lineage, candidate.id, candidate.run_id):
-        return twins[0]
-    db.execute("UPDATE candidates SET digest = ? WHERE id = ?", (digest, candidate.id))
-    return None
+    Dropped candidates are left out, since they say something about a provider and nothing about the task.
+    """
+    clause = """WHERE lineage = ? AND ended_at IS NOT NULL AND status NOT IN ('promoted', 'dropped')
+                ORDER BY rowid DESC LIMIT ?"""
+    newest_first = _select(db, clause, lineage, limit)
+    return newest_first[::-1]
 
 
 def worth_building_on(
     db: sqlite3.Connection, lineage: str, scorer: str, highest: bool, limit: int
 ) -> list[Candidate]:
-    """The best that are valid. One that no judge has seen is out once a judge has refused its child."""
+    """List the best valid candidates of a lineage, as parents for new ones.
+
+    A candidate that no judge has seen is left out once a judge has refused one of its children.
+    """
+    order = "DESC" if highest else "ASC"
     clause = f"""WHERE lineage = ? AND scorer = ? AND (status = 'promoted' OR (
                      status IN ('not_better', 'superseded') AND NOT EXISTS (SELECT 1 FROM candidates AS child
                          WHERE child.parent_id = candidates.id AND child.status IN ('killed', 'rejected'))))
-                 ORDER BY score {"DESC" if highest else "ASC"} LIMIT {limit:d}"""
+                 ORDER BY score {order} LIMIT {limit:d}"""
     return _select(db, clause, lineage, scorer)
 
 
 def children_by_digest(db: sqlite3.Connection, lineage: str) -> dict[str, int]:
+    """Count the children of each program in a lineage, by the parent's digest."""
     query = """SELECT parent.digest, count(*) FROM candidates AS child JOIN candidates AS parent
                ON parent.id = child.parent_id WHERE child.lineage = ? AND child.lane GROUP BY 1"""
     return dict(db.execute(query, (lineage,)).fetchall())
 
 
 def tried_since_gain(db: sqlite3.Connection, lineage: str) -> int:
+    """Count the candidates that were begun since a lineage's last promotion."""
     query = """SELECT count(*) FROM candidates WHERE lineage = :lineage AND lane AND started_at > (
                    SELECT coalesce(max(ended_at), 0) FROM candidates
                    WHERE lineage = :lineage AND status = 'promoted')"""
     return int(db.execute(query, {"lineage": lineage}).fetchone()[0])
 
 
-def count_fates(db: sqlite3.Connection, run_id: str) -> dict[CandidateStatus, int]:
-    query = "SELECT status, sum(count) FROM outcomes WHERE run_id = ? GROUP BY 1"
-    counts = dict(db.execute(query, (run_id,)).fetchall())
-    return {fate: counts[fate] for fate in CandidateStatus if counts.get(fate)}
-
-
 def add_counterexample(
     db: sqlite3.Connection, book: RunMode, task: str, text: str, candidate_id: str
 ) -> None:
+    """Keep a test case that killed a candidate, so that the task's later candidates must pass it too."""
     query = "INSERT OR IGNORE INTO counterexamples VALUES (NULL, ?, ?, ?, ?)"
     db.execute(query, (book, task, text, candidate_id))
 
 
 def counterexamples(db: sqlite3.Connection, book: RunMode, task: str) -> list[str]:
+    """List the test cases that have killed a task's candidates, oldest first."""
     query = "SELECT text FROM counterexamples WHERE book = ? AND task = ? ORDER BY id"
     return [text for (text,) in db.execute(query, (book, task))]
+
+
+def _select(db: sqlite3.Connection, clause: str, *values: object) -> list[Candidate]:
+    rows = db.execute(f"SELECT candidates.* FROM candidates {clause}", values)
+    return [_from_row(row) for row in rows]
+
+
+def _select_first(db: sqlite3.Connection, clause: str, *values: object) -> Candidate | None:
+    matches = _select(db, clause, *values)
+    return matches[0] if matches else None
+
+
+def _from_row(row: sqlite3.Row) -> Candidate:
+    candidate = Candidate(**row)
+    candidate.status = CandidateStatus(row["status"])
+    return candidate

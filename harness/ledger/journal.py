@@ -1,4 +1,8 @@
-"""Named steps with stored results. A step that finished is replayed, never repeated."""
+"""The journal: a run's named steps, each with its stored result.
+
+When a run is resumed, a step that has finished gives its stored result and is not run again. Step names and
+their inputs are therefore a stored format.
+"""
 
 import sqlite3
 import time
@@ -23,7 +27,9 @@ class StepKind(StrEnum):
     ASSIGNMENT = "assignment"
     """The choice of role and parent for a candidate."""
     MEASUREMENT = "measurement"
+    """What the scorer or a costly step said of a program."""
     DUPLICATE_CHECK = "duplicate_check"
+    """Whether an earlier candidate had the same program."""
     JUDGED_SCORE = "judged_score"
     """The score that the judges were asked about."""
     SNAPSHOT = "snapshot"
@@ -33,19 +39,23 @@ class StepKind(StrEnum):
 
 
 class StepKey(NamedTuple):
+    """What identifies a step. The same name with other inputs is another step."""
+
     run_id: str
     name: str
     input_hash: str
 
 
 class PaidReply(NamedTuple):
-    """It was paid for, and its step has no result yet."""
+    """A reply that has been paid for, kept until its step has a result."""
 
     link: str
     reply: str
 
 
 class Journal:
+    """Runs one run's steps, and stores their results."""
+
     def __init__(self, database: Database, run_id: str) -> None:
         self._database = database
         self._run_id = run_id
@@ -59,22 +69,23 @@ class Journal:
         work: Callable[[], Awaitable[M]],
         is_final: Callable[[M], bool] = lambda _: True,
     ) -> M:
-        """The stored result of this name with these inputs, or else the result of `work`, once stored.
+        """Return the stored result for this name and these inputs, or else run `work` and store its result.
 
-        A stored result that is not final, such as a crash, is worked out again.
+        `shape` is the result's model. A stored result that is not final, such as a scorer's crash, is
+        dropped and worked out again.
         """
         key = self._key(name, inputs)
-        if (stored := self._database.read(_result, key)) is not None:
-            if is_final(result := shape.model_validate_json(stored)):
-                return result
-            await self._database.transact(_forget, key)
-        own = (result := await work()).model_dump_json()
-        stored = await self._database.transact(_store, key, kind, own)
-        return result if stored == own else shape.model_validate_json(stored)
+        stored_json = self._database.read(_read_result, key)
+        if stored_json is not None:
+            stored = shape.model_validate_json(stored_json)
+            if is_final(stored):
+                return stored
+            await self._database.transact(_delete_result, key)
 
-    async def forget_under(self, name: str) -> None:
-        """Drop the results of the steps below `name`, which must have cost nothing."""
-        await self._database.transact(_forget_under, self._run_id, name)
+        result = await work()
+        result_json = result.model_dump_json()
+        stored_json = await self._database.transact(_store_result, key, kind, result_json)
+        return result if stored_json == result_json else shape.model_validate_json(stored_json)
 
     async def paid_step(
         self,
@@ -83,51 +94,69 @@ class Journal:
         shape: type[M],
         work: Callable[[StepKey, list[PaidReply]], Awaitable[M]],
     ) -> M:
-        """`work` is given the replies that it bought before a crash, and the key to keep new ones under."""
+        """Like `step`, for a role's answer, which costs money.
+
+        `work` is given the key to keep new replies under, and the replies that were paid for before a crash.
+        """
         key = self._key(name, inputs)
-        # The replies first: the commit that deletes them also stores the result.
-        bought = self._database.read(_unread_replies, key)
-        if (stored := self._database.read(_result, key)) is not None:
-            return shape.model_validate_json(stored)
-        result = await work(key, bought)
+        # The replies are read first, since the commit that deletes them also stores the result.
+        paid_replies = self._database.read(_read_paid_replies, key)
+        stored_json = self._database.read(_read_result, key)
+        if stored_json is not None:
+            return shape.model_validate_json(stored_json)
+
+        result = await work(key, paid_replies)
         # The reply is on disk with its cost, and gives this result again if the write is lost.
-        self._database.defer(_store, key, StepKind.ANSWER, result.model_dump_json())
+        self._database.defer(_store_result, key, StepKind.ANSWER, result.model_dump_json())
         return result
+
+    async def forget_under(self, name: str) -> None:
+        """Delete the results of the steps below `name`. Those steps must have cost nothing."""
+        await self._database.transact(_delete_results_below, self._run_id, name)
 
     def _key(self, name: str, inputs: object) -> StepKey:
         return StepKey(self._run_id, name, digest(to_json(inputs).decode()))
 
 
 def keep_reply(db: sqlite3.Connection, key: StepKey, reply: PaidReply) -> None:
-    db.execute("INSERT INTO unread_replies VALUES (?, ?, ?, ?, ?)", (*key, *reply))
+    """Keep a paid reply until its step has a result, so that a resume need not pay for it again."""
+    db.execute(
+        "INSERT INTO unread_replies VALUES (?, ?, ?, ?, ?)",
+        (key.run_id, key.name, key.input_hash, reply.link, reply.reply),
+    )
 
 
-def _result(db: sqlite3.Connection, key: StepKey) -> str | None:
+def _read_paid_replies(db: sqlite3.Connection, key: StepKey) -> list[PaidReply]:
+    query = """SELECT link, reply FROM unread_replies WHERE run_id = ? AND step = ? AND input_hash = ?
+               ORDER BY rowid"""
+    return [PaidReply(link, reply) for link, reply in db.execute(query, key)]
+
+
+def _read_result(db: sqlite3.Connection, key: StepKey) -> str | None:
     query = "SELECT result FROM steps WHERE run_id = ? AND name = ? AND input_hash = ?"
-    return str(row[0]) if (row := db.execute(query, key).fetchone()) else None
+    row = db.execute(query, key).fetchone()
+    return str(row[0]) if row else None
 
 
-def _forget(db: sqlite3.Connection, key: StepKey) -> None:
+def _store_result(db: sqlite3.Connection, key: StepKey, kind: StepKind, result: str) -> str:
+    """Store a step's result unless it has one, and return the result that stands.
+
+    If two lanes measured the same thing at once, the first result stands for both.
+    """
+    cursor = db.execute(
+        """INSERT OR IGNORE INTO steps (run_id, name, input_hash, kind, result, finished_at)
+           VALUES (?, ?, ?, ?, ?, ?)""",
+        (key.run_id, key.name, key.input_hash, kind, result, time.time()),
+    )
+    db.execute("DELETE FROM unread_replies WHERE run_id = ? AND step = ?", (key.run_id, key.name))
+    return result if cursor.rowcount else str(_read_result(db, key))
+
+
+def _delete_result(db: sqlite3.Connection, key: StepKey) -> None:
     db.execute("DELETE FROM steps WHERE run_id = ? AND name = ? AND input_hash = ?", key)
 
 
-def _forget_under(db: sqlite3.Connection, run_id: str, name: str) -> None:
+def _delete_results_below(db: sqlite3.Connection, run_id: str, name: str) -> None:
+    # "0" is the character after "/", so the range holds the names with that prefix.
     query = "DELETE FROM steps WHERE run_id = ? AND name > ? || '/' AND name < ? || '0'"
     db.execute(query, (run_id, name, name))
-
-
-def _unread_replies(db: sqlite3.Connection, key: StepKey) -> list[PaidReply]:
-    query = """SELECT link, reply FROM unread_replies WHERE run_id = ? AND step = ? AND input_hash = ?
-               ORDER BY rowid"""
-    return [PaidReply(*row) for row in db.execute(query, key)]
-
-
-def _store(db: sqlite3.Connection, key: StepKey, kind: StepKind, result: str) -> str:
-    """Where two lanes measured the same thing at once, the first result stands for both."""
-    inserted = db.execute(
-        """INSERT OR IGNORE INTO steps (run_id, name, input_hash, kind, result, finished_at)
-           VALUES (?, ?, ?, ?, ?, ?)""",
-        (*key, kind, result, time.time()),
-    )
-    db.execute("DELETE FROM unread_replies WHERE run_id = ? AND step = ?", key[:2])
-    return result if inserted.rowcount else str(_result(db, key))

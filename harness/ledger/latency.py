@@ -1,4 +1,4 @@
-"""How long a link has taken of late, from the times that the books already hold."""
+"""How long a link has recently taken to answer, worked out from the times of its calls."""
 
 import sqlite3
 import statistics
@@ -6,18 +6,20 @@ import time
 
 _WINDOW_SECONDS = 3600
 _SAMPLES = 5
-_FEWEST_SAMPLES = 3
+_MIN_SAMPLES = 3
+_REQUESTS_SCANNED = 200
 
 
 def recent_seconds(db: sqlite3.Connection, role: str, provider: str, model: str) -> float | None:
-    """The median of its last attempts for that role, within the hour. None if there are too few."""
+    """Return the median time of a link's latest attempts for a role. None if the last hour has too few."""
+    # An agent's attempt is many requests, so they are grouped before they are timed.
     rows = db.execute(
         """SELECT max(settled_at) - min(reserved_at), max(settled_at) AS ended FROM (
                SELECT run_id, step, attempt, reserved_at, settled_at
                FROM reservations JOIN settlements ON reservation_id = id
                WHERE book = 'real' AND role = :role AND provider = :provider AND model = :model
                      AND basis != 'released'
-               ORDER BY id DESC LIMIT 200
+               ORDER BY id DESC LIMIT :requests
            ) GROUP BY run_id, step, attempt HAVING ended > :since
            UNION ALL
            SELECT seconds, started_at + seconds FROM unmetered_calls
@@ -28,7 +30,9 @@ def recent_seconds(db: sqlite3.Connection, role: str, provider: str, model: str)
             "provider": provider,
             "model": model,
             "since": time.time() - _WINDOW_SECONDS,
+            "requests": _REQUESTS_SCANNED,
             "samples": _SAMPLES,
         },
     ).fetchall()
-    return statistics.median(row[0] for row in rows) if len(rows) >= _FEWEST_SAMPLES else None
+    durations: list[float] = [seconds for seconds, _ended_at in rows]
+    return statistics.median(durations) if len(durations) >= _MIN_SAMPLES else None

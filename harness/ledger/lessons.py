@@ -1,4 +1,4 @@
-"""What the dissector has learnt of a task, kept from run to run."""
+"""The lessons that the dissector role has drawn from a task's candidates, kept from run to run."""
 
 import json
 import sqlite3
@@ -8,12 +8,13 @@ from harness.ledger.accounts import RunMode
 
 
 def read(db: sqlite3.Connection, book: RunMode, task: str) -> list[str]:
+    """Return a task's current lessons."""
     row = db.execute("SELECT texts FROM lessons WHERE book = ? AND task = ?", (book, task)).fetchone()
     return list(json.loads(row[0])) if row else []
 
 
 def replace(db: sqlite3.Connection, book: RunMode, task: str, texts: Sequence[str], said_at: float) -> None:
-    """Unless later ones are there, as when an old run is resumed."""
+    """Replace a task's lessons, unless the stored ones are newer, as when an old run is resumed."""
     db.execute(
         """INSERT INTO lessons VALUES (?, ?, ?, ?) ON CONFLICT (book, task) DO UPDATE
            SET texts = excluded.texts, said_at = excluded.said_at WHERE excluded.said_at > said_at""",

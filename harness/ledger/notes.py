@@ -1,4 +1,4 @@
-"""What the user has told a task's engineer, with harness steer."""
+"""The notes that the user has left for a task's engineer with `harness steer`."""
 
 import sqlite3
 
@@ -11,9 +11,10 @@ def add(db: sqlite3.Connection, task: str, text: str) -> None:
 
 
 def latest(db: sqlite3.Connection, task: str) -> list[str]:
-    """Oldest first."""
+    """List a task's latest `MAX_NOTES` notes, oldest first."""
     query = "SELECT text FROM notes WHERE task = ? ORDER BY id DESC LIMIT ?"
-    return [text for (text,) in db.execute(query, (task, MAX_NOTES))][::-1]
+    newest_first = db.execute(query, (task, MAX_NOTES)).fetchall()
+    return [text for (text,) in reversed(newest_first)]
 
 
 def clear(db: sqlite3.Connection, task: str) -> None:

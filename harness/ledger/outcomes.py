@@ -1,59 +1,48 @@
-"""Counts over candidates: how far they got, and which roles and models they came from."""
+"""Counts of candidates for reports: who proposed them, how far they got, and what became of them."""
 
 import json
 import sqlite3
-from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from harness.ledger.candidates import CandidateStatus, Milestone
 from harness.ledger.scope import Scope
 
 
-@dataclass
-class Contribution:
-    decisions: dict[str, int] = field(default_factory=dict)
-    proposed: int = 0
-    advised: int = 0
-    """Candidates whose brief had its advice."""
-    promoted: int = 0
-    """Of those that it proposed or advised."""
+@dataclass(frozen=True, kw_only=True)
+class CandidateGroup:
+    """The candidates in a scope that share a proposer, advisers, status and milestone."""
 
-
-@dataclass(frozen=True)
-class Count:
     role: str
+    """The role that proposed them. Empty if none had been chosen."""
     author: str
-    advisers: str
-    status: str
+    """The link that proposed them. Empty if none answered."""
+    advisers: tuple[str, ...]
+    status: CandidateStatus
     reached: int
     count: int
 
     @property
     def proposed(self) -> int:
-        return self.count * (self.reached >= Milestone.PROPOSED)
+        """How many of them got as far as a proposal."""
+        return self.count if self.reached >= Milestone.PROPOSED else 0
 
     @property
     def promoted(self) -> int:
-        return self.count * (self.status == CandidateStatus.PROMOTED)
+        return self.count if self.status == CandidateStatus.PROMOTED else 0
 
 
-def counts(db: sqlite3.Connection, scope: Scope) -> list[Count]:
+def candidate_groups(db: sqlite3.Connection, scope: Scope) -> list[CandidateGroup]:
+    """Count the candidates in a scope, in groups. Baselines are left out."""
     query = f"""SELECT coalesce(role, ''), coalesce(author, ''), advisers, status, reached, sum(count)
-                FROM {scope.outcomes} GROUP BY 1, 2, 3, 4, 5"""
-    return [Count(*row) for row in db.execute(query, vars(scope))]
-
-
-def by_role(db: sqlite3.Connection, scope: Scope, found: list[Count]) -> dict[str, Contribution]:
-    """Decisions are counted only for one run, since they are read from its steps."""
-    roles = defaultdict[str, Contribution](Contribution)
-    query = """SELECT json_extract(result, '$.role'), json_extract(result, '$.envelope.decision') AS decision,
-                      count(*) FROM steps WHERE run_id = ? AND name NOT LIKE '%/choice' GROUP BY 1, 2"""
-    for role, decision, count in db.execute(query, (scope.run,)):
-        if decision:
-            roles[role].decisions[decision] = count
-    for row in (row for row in found if row.role):
-        roles[row.role].proposed += row.proposed
-        for role in (row.role, *(advisers := json.loads(row.advisers))):
-            roles[role].advised += row.count * (role in advisers)
-            roles[role].promoted += row.promoted
-    return dict(roles)
+                FROM {scope.outcomes_source} GROUP BY 1, 2, 3, 4, 5"""
+    return [
+        CandidateGroup(
+            role=role,
+            author=author,
+            advisers=tuple(json.loads(advisers)),
+            status=CandidateStatus(status),
+            reached=reached,
+            count=count,
+        )
+        for role, author, advisers, status, reached, count in db.execute(query, scope.parameters)
+    ]

@@ -1,4 +1,4 @@
-"""Reading a ledger as it stands at one moment, with no write and no lock that a run could wait on."""
+"""Read-only access to a ledger. A reader writes nothing, and takes no lock that a run could wait on."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -15,6 +15,8 @@ from harness.ledger.store import DATABASE, REPOSITORY, Ledger
 
 @dataclass(frozen=True)
 class LedgerReader:
+    """A ledger whose database is seen as it stood at one moment."""
+
     db: sqlite3.Connection
     folder: Path
 
@@ -26,19 +28,20 @@ class LedgerReader:
         return self.folder / "runs" / run_id
 
     def is_alive(self, run_id: str) -> bool:
+        """Say whether some process is working on a run now."""
         return is_locked(self.run_folder(run_id) / "lock")
 
 
 @contextmanager
 def reading(folder: Path) -> Iterator[LedgerReader]:
-    """One that is not there yet reads as empty."""
-    there = Ledger.is_in(folder)
+    """Open the ledger in `folder` for reading. A ledger that does not exist yet reads as empty."""
+    exists = Ledger.is_in(folder)
     try:
-        address = f"{(folder / DATABASE).as_uri()}?mode=ro" if there else ":memory:"
+        address = f"{(folder / DATABASE).as_uri()}?mode=ro" if exists else ":memory:"
         with closing(sqlite3.connect(address, uri=True, isolation_level=None)) as db:
             db.row_factory = sqlite3.Row
             db.execute("BEGIN")
-            schema.migrate(db)  # of one that is up to date, this only checks the version
+            schema.migrate(db)  # for a database that is up to date, this only checks the version
             yield LedgerReader(db, folder)
     except sqlite3.Error as error:
         raise ConfigError(f"cannot read the ledger in {folder}: {error}") from error

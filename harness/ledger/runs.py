@@ -1,4 +1,4 @@
-"""Runs, and the failed attempts within them."""
+"""Runs, and the failed attempts and fallbacks within them."""
 
 import json
 import sqlite3
@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 from harness.errors import ConfigError, Failure
 from harness.ledger import accounts
 from harness.ledger.accounts import RunMode
+from harness.ledger.steps import StoredModel
 
 Kind = Literal["research", "delegate", "meter", "pair", "session"]
 Status = Literal[
@@ -18,6 +19,8 @@ Status = Literal[
 
 @dataclass(frozen=True)
 class NewRun:
+    """What the ledger needs in order to start or resume a run."""
+
     kind: Kind
     task: str
     budget: int
@@ -25,16 +28,29 @@ class NewRun:
     settings: dict[str, Any] = field(default_factory=dict)
     schedule_id: int | None = None
     resumes: str | None = None
-    """The id of a run that stopped, to carry on in place of a new one."""
+    """The id of a stopped run to resume, in place of starting a new one."""
+
+
+class ReportedSettings(StoredModel):
+    """The settings of a run that reports read. Each is None for a kind of run that does not have it."""
+
+    direction: str | None = None
+    """Whether the task is to maximize or minimize its score."""
+    sandbox: str | None = None
+    cluster: str | None = None
+    format: str | None = None
+    """The tool that the task was written for."""
 
 
 @dataclass(frozen=True)
 class RunRow:
+    """A row of the `runs` table."""
+
     id: str
     kind: Kind
     book: RunMode
     task: str
-    """The task's folder, the route, or the program, by kind."""
+    """What the run works on: a task's folder, a route, a program or a repository, depending on its kind."""
     settings: dict[str, Any]
     status: Status
     stop_reason: str | None
@@ -43,22 +59,27 @@ class RunRow:
     schedule_id: int | None
     resumed_at: float | None
     seconds: float
-    """How long it had worked when it last stopped."""
+    """How long the run had worked when it last stopped."""
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> Self:
         return cls(**{**row, "settings": json.loads(row["settings"])})
 
+    @property
+    def reported_settings(self) -> ReportedSettings:
+        return ReportedSettings.model_validate(self.settings)
 
-_DIED = "its process died; calls then in flight are charged as assumed"
+
+_DEATH_REASON = "its process died; calls then in flight are charged as assumed"
 # A run that failed before it had a baseline should not take the place of one with work in it.
-_BEGUN = """kind = 'research'
-    AND (status != 'failed_closed' OR EXISTS (SELECT 1 FROM candidates WHERE run_id = {0}.id))"""
-_RESUMABLE = f"""status != 'completed' AND rowid = (SELECT max(rowid) FROM runs AS later
-    WHERE later.task = runs.task AND later.book = runs.book AND {_BEGUN.format("later")})"""
+_IS_BEGUN_RESEARCH = """kind = 'research'
+    AND (status != 'failed_closed' OR EXISTS (SELECT 1 FROM candidates WHERE run_id = {table}.id))"""
+_IS_RESUMABLE = f"""status != 'completed' AND rowid = (SELECT max(rowid) FROM runs AS later
+    WHERE later.task = runs.task AND later.book = runs.book AND {_IS_BEGUN_RESEARCH.format(table="later")})"""
 
 
 def start(db: sqlite3.Connection, run_id: str, new_run: NewRun) -> None:
+    """Record a new or resumed run as running, and set its cap."""
     if db.execute("SELECT 1 FROM schedules WHERE id = ? AND removed", (new_run.schedule_id,)).fetchone():
         raise ConfigError(
             "its schedule has been removed; harness resume --budget carries a run on without one"
@@ -76,6 +97,7 @@ def start(db: sqlite3.Connection, run_id: str, new_run: NewRun) -> None:
 
 
 def finish(db: sqlite3.Connection, run_id: str, status: Status, reason: str, at: float | None = None) -> None:
+    """Record how a run ended, and charge the worst case for any request that it left in flight."""
     accounts.assume_open_holds(db, run_id)
     db.execute(
         """UPDATE runs SET status = :status, stop_reason = :reason, ended_at = :at,
@@ -86,55 +108,70 @@ def finish(db: sqlite3.Connection, run_id: str, status: Status, reason: str, at:
 
 
 def finish_dead(db: sqlite3.Connection, run_id: str) -> None:
-    """It is taken to have ended with its last sign of life."""
+    """Finish a run whose process died. It is taken to have ended at its last recorded activity."""
     query = """SELECT max(at) FROM (SELECT coalesce(resumed_at, started_at) AS at FROM runs WHERE id = :id
                    UNION ALL SELECT finished_at FROM steps WHERE run_id = :id
                    UNION ALL SELECT reserved_at FROM reservations WHERE run_id = :id)"""
-    finish(db, run_id, "interrupted", _DIED, db.execute(query, {"id": run_id}).fetchone()[0])
+    [last_active_at] = db.execute(query, {"id": run_id}).fetchone()
+    finish(db, run_id, "interrupted", _DEATH_REASON, at=last_active_at)
 
 
 def every(db: sqlite3.Connection) -> list[RunRow]:
-    return _select(db, "1", limit=-1)
+    """List all runs, the latest first."""
+    return _select(db, "TRUE")
 
 
 def running(db: sqlite3.Connection) -> list[RunRow]:
-    return _select(db, "status = 'running'", limit=-1)
+    """List the runs that are recorded as running, the latest first."""
+    return _select(db, "status = 'running'")
 
 
 def died(db: sqlite3.Connection) -> list[RunRow]:
-    return _select(db, "stop_reason = ?", _DIED, limit=-1)
+    """List the runs that ended because their process died, the latest first."""
+    return _select(db, "stop_reason = ?", _DEATH_REASON)
 
 
 def find(db: sqlite3.Connection, run_id: str | None) -> RunRow | None:
-    """The run with that id, or with none given, the latest."""
-    return next(iter(_select(db, "id = ?", run_id) if run_id else _select(db, "1")), None)
+    """Find the run with this id. With no id, return the latest run."""
+    if run_id:
+        return _select_latest(db, "id = ?", run_id)
+    return _select_latest(db, "TRUE")
 
 
 def latest_research(db: sqlite3.Connection, resumable: bool = False) -> RunRow | None:
-    """With `resumable`, one that stopped early and that no later run of its task has followed."""
+    """Return the latest research run.
+
+    With `resumable`, consider only a run that stopped early and that is the last of its task.
+    """
     if resumable:
-        return next(iter(_select(db, _RESUMABLE)), None)
-    return next(iter(_select(db, _BEGUN.format("runs")) or _select(db, "kind = 'research'")), None)
+        return _select_latest(db, _IS_RESUMABLE)
+    begun = _select_latest(db, _IS_BEGUN_RESEARCH.format(table="runs"))
+    return begun or _select_latest(db, "kind = 'research'")
 
 
 def unfinished_pairs(db: sqlite3.Connection, repository: str) -> list[RunRow]:
-    """The latest first, of those that got as far as a step."""
-    begun = "EXISTS (SELECT 1 FROM steps WHERE run_id = runs.id)"
-    return _select(
-        db, f"kind = 'pair' AND status != 'completed' AND task = ? AND {begun}", repository, limit=-1
-    )
+    """List a repository's pair runs that finished a step but did not complete, the latest first."""
+    condition = """kind = 'pair' AND status != 'completed' AND task = ?
+                   AND EXISTS (SELECT 1 FROM steps WHERE run_id = runs.id)"""
+    return _select(db, condition, repository)
 
 
 def latest_of_schedule(db: sqlite3.Connection, schedule_id: int) -> RunRow | None:
-    return next(iter(_select(db, "schedule_id = ?", schedule_id)), None)
+    return _select_latest(db, "schedule_id = ?", schedule_id)
 
 
-def _select(db: sqlite3.Connection, clause: str, *values: object, limit: int = 1) -> list[RunRow]:
-    rows = db.execute(f"SELECT * FROM runs WHERE {clause} ORDER BY rowid DESC LIMIT {limit:d}", values)
+def _select(db: sqlite3.Connection, condition: str, *values: object) -> list[RunRow]:
+    rows = db.execute(f"SELECT * FROM runs WHERE {condition} ORDER BY rowid DESC", values)
     return [RunRow.from_row(row) for row in rows]
 
 
+def _select_latest(db: sqlite3.Connection, condition: str, *values: object) -> RunRow | None:
+    rows = db.execute(f"SELECT * FROM runs WHERE {condition} ORDER BY rowid DESC LIMIT 1", values).fetchall()
+    return RunRow.from_row(rows[0]) if rows else None
+
+
 def record_failure(db: sqlite3.Connection, run_id: str, step: str, role: str, failure: Failure) -> None:
+    """Record that a link failed or was skipped."""
     db.execute(
         "INSERT INTO failures VALUES (NULL, :run, :step, :role, :link, :attempt, :kind, :detail, :now)",
         {**vars(failure), "run": run_id, "step": step, "role": role, "now": time.time()},
@@ -144,5 +181,8 @@ def record_failure(db: sqlite3.Connection, run_id: str, step: str, role: str, fa
 def record_fallback(
     db: sqlite3.Connection, run_id: str, step: str, role: str, cause: Failure, to: str
 ) -> None:
-    values = (run_id, step, role, cause.link, to, cause.kind, cause.detail, time.time())
-    db.execute("INSERT INTO fallbacks VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
+    """Record that the link `to` answered in place of the link that failed."""
+    db.execute(
+        "INSERT INTO fallbacks VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        (run_id, step, role, cause.link, to, cause.kind, cause.detail, time.time()),
+    )

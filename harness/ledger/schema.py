@@ -1,12 +1,18 @@
-"""The database's format. Migrations are appended here and never edited."""
+"""The database's format, as a list of migrations.
+
+To change the format, append a migration. One that has been released is never edited.
+"""
 
 import sqlite3
 
 from harness.errors import ConfigError
 from harness.ledger import views
 
+_MIN_SQLITE_VERSION = (3, 32)
+
 
 def _append_only(table: str) -> list[str]:
+    """Return the triggers that forbid changing or deleting a table's rows."""
     return [
         f"CREATE TRIGGER {table}_no_{verb} BEFORE {verb} ON {table} "
         f"BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
@@ -279,7 +285,8 @@ MIGRATIONS = [_FIRST, _SECOND, _THIRD]
 
 
 def readable_version(db: sqlite3.Connection) -> int:
-    if sqlite3.sqlite_version_info < (3, 32):
+    """Return the database's format number. Raises `ConfigError` if this installation cannot read it."""
+    if sqlite3.sqlite_version_info < _MIN_SQLITE_VERSION:
         raise ConfigError(
             f"this Python has SQLite {sqlite3.sqlite_version}, and the ledger needs 3.32: "
             "use a Python from python.org, uv or conda-forge"

@@ -1,44 +1,61 @@
-"""The part of the ledger that a report covers."""
+"""A report's scope: the part of the ledger that it covers, and the SQL that selects that part."""
 
 import sqlite3
 from dataclasses import dataclass
 
+from harness.ledger.accounts import RunMode
 from harness.ledger.runs import RunRow
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Scope:
-    """Its fields are the parameters of its SQL."""
+    """One run, or else all real or all rehearsed runs, narrowed to a task or a period if those are set.
 
-    run: str | None = None
+    A query that uses one of the SQL fragments below must be run with `parameters`.
+    """
+
+    run_id: str | None = None
     task: str | None = None
     since: float | None = None
-    book: str = "real"
+    mode: RunMode = "real"
 
     @property
-    def runs(self) -> str:
-        """A condition on `run_id`."""
-        if self.run:
+    def parameters(self) -> dict[str, object]:
+        return {"run": self.run_id, "task": self.task, "since": self.since, "mode": self.mode}
+
+    @property
+    def run_condition(self) -> str:
+        """A SQL condition that a row's `run_id` is one of the scope's runs. It ignores the period."""
+        if self.run_id:
             return "run_id = :run"
-        return f"run_id IN (SELECT id FROM runs WHERE book = :book{' AND task = :task' * bool(self.task)})"
+        if self.task:
+            return "run_id IN (SELECT id FROM runs WHERE book = :mode AND task = :task)"
+        return "run_id IN (SELECT id FROM runs WHERE book = :mode)"
 
-    def within(self, time: str) -> str:
-        return self.runs if self.since is None else f"{self.runs} AND {time} >= :since"
+    def condition(self, time_column: str) -> str:
+        """Return a SQL condition that a row is in the scope, by its `run_id` and its time."""
+        if self.since is None:
+            return self.run_condition
+        return f"{self.run_condition} AND {time_column} >= :since"
 
     @property
-    def totals(self) -> str:
-        """A FROM clause. A period need not start on the hour, so it is summed from the entries."""
+    def totals_source(self) -> str:
+        """A table of sums of attempts, with its WHERE clause.
+
+        The running totals are by the hour. A period need not start on the hour, so it uses single attempts.
+        """
         table = "totals" if self.since is None else "attempt_totals"
-        return f"{table} WHERE calls AND {self.within('reserved_at')}"
+        return f"{table} WHERE calls AND {self.condition('reserved_at')}"
 
     @property
-    def outcomes(self) -> str:
+    def outcomes_source(self) -> str:
+        """A table of counts of candidates, with its WHERE clause. A period uses single candidates."""
         table = "outcomes" if self.since is None else "(SELECT *, 1 AS count FROM candidates WHERE lane)"
-        return f"{table} WHERE count AND {self.within('started_at')}"
+        return f"{table} WHERE count AND {self.condition('started_at')}"
 
 
 def runs_in(db: sqlite3.Connection, scope: Scope) -> list[RunRow]:
-    """Oldest first."""
-    query = f"""SELECT * FROM runs WHERE {scope.within("coalesce(ended_at, :since)")} ORDER BY rowid"""
-    rows = db.execute(query.replace("run_id", "id"), vars(scope))
+    """List the runs in a scope, oldest first. A period holds the runs that had not ended by its start."""
+    condition = scope.condition("coalesce(ended_at, :since)").replace("run_id", "id")
+    rows = db.execute(f"SELECT * FROM runs WHERE {condition} ORDER BY rowid", scope.parameters)
     return [RunRow.from_row(row) for row in rows]

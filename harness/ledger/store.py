@@ -1,4 +1,4 @@
-"""The ledger folder: opening it, its locks, and closing the books of runs that died."""
+"""The ledger's folder: its database and repository, its locks, and each run's own folder."""
 
 import secrets
 import shutil
@@ -18,10 +18,18 @@ from harness.text import digest
 
 DATABASE = "ledger.db"
 REPOSITORY = "candidates.git"
-_LEAST_FREE_MB = 32
+_MIN_FREE_MB = 32
+_BYTES_PER_MB = 1024 * 1024
+_RUN_ID_BYTES = 4
+_LOCK_NAME_LENGTH = 16
 
 
 class Ledger:
+    """A ledger that is open for writing.
+
+    Opening one creates it if need be, updates its format, and closes the accounts of runs whose process died.
+    """
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.repository = CandidateRepo(folder / REPOSITORY)
@@ -38,17 +46,19 @@ class Ledger:
 
     @staticmethod
     def is_in(folder: Path) -> bool:
+        """Say whether a folder holds a ledger."""
         return (folder / DATABASE).is_file()
 
     @classmethod
     def existing(cls, folder: Path) -> Self:
+        """Open a ledger that must already exist."""
         if not cls.is_in(folder):
             raise ConfigError(f"no runs yet in {folder}; start one, or name another ledger with --ledger")
         return cls(folder)
 
     @classmethod
     def settled(cls, folder: Path) -> Path:
-        """Ready to read: its format is up to date, and the books of runs that died are closed."""
+        """Open and close the ledger in `folder`, if there is one, so that it is up to date for a reader."""
         if cls.is_in(folder):
             cls(folder).database.close()
         return folder
@@ -63,25 +73,36 @@ class Ledger:
         return self.folder / "runs" / run_id
 
     def holding(self, name: str) -> AbstractContextManager[int]:
-        return locked(self._lock_of(name), busy="another run or schedule is working on this task")
+        """Take the named lock for the length of a block. Raises `TaskBusyError` if it is taken."""
+        return locked(self._lock_path(name), busy="another run or schedule is working on this task")
 
     def is_held(self, name: str) -> bool:
-        return is_locked(self._lock_of(name))
+        """Say whether some process holds the named lock."""
+        return is_locked(self._lock_path(name))
 
-    def _lock_of(self, name: str) -> Path:
-        return self.folder / "locks" / digest(name)[:16]
+    def _lock_path(self, name: str) -> Path:
+        return self.folder / "locks" / digest(name)[:_LOCK_NAME_LENGTH]
 
     @contextmanager
     def live_run(self, task: str | None, run_id: str | None = None) -> Iterator[str]:
-        """That run's id, or a fresh one. While the block lasts, the run counts as alive and holds `task`."""
-        folder = self.run_folder(run_id := run_id or secrets.token_hex(4))
-        # Only one that is closing its books can have the run's lock, once we have its task.
-        with self.holding(task) if task else nullcontext(), locked(folder / "lock"):
+        """Mark a run as alive, and hold the lock named `task`, for the length of a block.
+
+        Yields the run's id, which is a new one unless `run_id` is given.
+        """
+        run_id = run_id or secrets.token_hex(_RUN_ID_BYTES)
+        folder = self.run_folder(run_id)
+        task_lock = self.holding(task) if task else nullcontext()
+        # Once we hold the task, only a process that is closing the run's accounts can have the run's lock.
+        # That is soon done, so we wait for it.
+        with task_lock, locked(folder / "lock"):
             (folder / "stop").unlink(missing_ok=True)
             yield run_id
 
     def ask_to_stop(self, run_id: str) -> None:
-        """By a file and not a signal, so that it reaches another container and never a stranger."""
+        """Ask a run to stop, by adding a byte to a file that the run watches.
+
+        Unlike a signal, that reaches a run in another container, and cannot hit an unrelated process.
+        """
         with (self.run_folder(run_id) / "stop").open("a") as file:
             file.write(".")
 
@@ -91,23 +112,27 @@ class Ledger:
         return 0
 
     def note_progress(self, run_id: str, phase: str | None) -> None:
+        """Write a run's phase to its progress file. With no phase, only update the file's time."""
         file = self.run_folder(run_id) / "progress"
         with suppress(OSError):
-            file.write_text(phase) if phase else file.touch()
+            if phase:
+                file.write_text(phase)
+            else:
+                file.touch()
 
     def check_room(self) -> None:
-        """A reservation may still fit on a disk where its reply will not."""
+        """Raise `LedgerError` if the disk is nearly full: a reservation may fit where its reply will not."""
         try:
             free = shutil.disk_usage(self.folder).free
         except OSError as error:
             raise LedgerError(f"the ledger cannot be written: {error}") from error
-        if free < _LEAST_FREE_MB << 20:
+        if free < _MIN_FREE_MB * _BYTES_PER_MB:
             raise LedgerError(
-                f"the ledger's disk has less than {_LEAST_FREE_MB} MB free: make room, and resume"
+                f"the ledger's disk has less than {_MIN_FREE_MB} MB free: make room, and resume"
             )
 
     def shrink(self) -> bool:
-        """Give the space of deleted rows back to the disk, unless a run would have to wait for that."""
+        """Give the space of deleted rows back to the disk. Returns False if the ledger is in use."""
         if self.database.call(runs.running):
             return False
         with suppress(sqlite3.OperationalError), closing(sqlite3.connect(self.folder / DATABASE)) as db:
@@ -116,21 +141,26 @@ class Ledger:
         return False
 
     def close_dead_runs(self) -> None:
+        """Close the accounts of each run that is recorded as running but has no process."""
         for run in self.database.call(runs.running):
-            if not is_locked(lock := self.run_folder(run.id) / "lock"):
+            lock = self.run_folder(run.id) / "lock"
+            if not is_locked(lock):
                 with suppress(TaskBusyError), locked(lock, busy="it has just been resumed"):
                     self.database.call(runs.finish_dead, run.id)
 
 
 def _make_private(folder: Path) -> None:
-    """Close prompts and code to other users, since a clone's `ledger/` is open to all.
+    """Keep other users from reading prompts and code, since the `ledger/` of a fresh clone is open to all.
 
-    The folder itself may hold more than a ledger. A group that may write there is meant to share it.
+    The folder itself is left alone, since it may hold more than a ledger. A group with write access keeps
+    its access, since it is meant to share the ledger.
     """
     (folder / "runs").mkdir(exist_ok=True)
     for path in (*folder.glob(f"{DATABASE}*"), folder / REPOSITORY, folder / "runs"):
         with suppress(OSError):
             mode = stat.S_IMODE(path.stat().st_mode)
-            closed = stat.S_IRWXO | (0 if mode & stat.S_IWGRP else stat.S_IRWXG)
-            if mode & closed:
-                path.chmod(mode & ~closed)
+            unwanted = stat.S_IRWXO
+            if not mode & stat.S_IWGRP:
+                unwanted |= stat.S_IRWXG
+            if mode & unwanted:
+                path.chmod(mode & ~unwanted)

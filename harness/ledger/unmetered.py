@@ -1,4 +1,7 @@
-"""Calls that no gate can meter. They are counted and timed, and never mix with money."""
+"""Unmetered calls: those that an agent CLI makes on its own login, at a cost that we cannot see.
+
+They are limited by count and by time, and are never added to any sum of money.
+"""
 
 import sqlite3
 import time
@@ -7,12 +10,12 @@ from dataclasses import dataclass
 from harness.ledger.accounts import CallLabel, Usage
 from harness.ledger.scope import Scope
 
-_DAY = 86_400
+_SECONDS_PER_DAY = 86_400
 
 
 @dataclass(frozen=True)
 class Allowance:
-    """For any 24 hours, over the whole ledger."""
+    """How many calls a provider may make, and for how long, in any 24 hours over the whole ledger."""
 
     calls: int
     seconds: float
@@ -20,12 +23,17 @@ class Allowance:
 
 @dataclass(frozen=True)
 class Ticket:
+    """Permission for one unmetered call."""
+
     id: int
     seconds: float
+    """How long the call may take."""
 
 
 @dataclass(frozen=True)
-class Tally:
+class UnmeteredUsage:
+    """The sum of one link's unmetered calls. Tokens are as the CLI reported them, or None if it did not."""
+
     link: str
     calls: int
     seconds: float
@@ -34,11 +42,14 @@ class Tally:
 
 
 def obstacle(db: sqlite3.Connection, provider: str, model: str, allowance: Allowance) -> str | None:
-    """Why no call may start now, if that is so. A plan may limit one model and not another."""
+    """Say why no call to this link may start now, or return None if one may."""
+    # A subscription may limit one model and not another.
     query = "SELECT max(rest_until) FROM unmetered_calls WHERE provider = ? AND model = ?"
-    if (until := db.execute(query, (provider, model)).fetchone()[0] or 0) > time.time():
-        return f"its plan's limit is reached until {time.strftime('%Y-%m-%d %H:%M', time.localtime(until))}"
-    calls, seconds = _used(db, provider)
+    rest_until = db.execute(query, (provider, model)).fetchone()[0] or 0
+    if rest_until > time.time():
+        moment = time.strftime("%Y-%m-%d %H:%M", time.localtime(rest_until))
+        return f"its plan's limit is reached until {moment}"
+    calls, seconds = _used_in_last_day(db, provider)
     if calls >= allowance.calls:
         return f"it has used its max_calls, {allowance.calls:,} in 24 hours"
     if seconds >= allowance.seconds:
@@ -54,18 +65,23 @@ def begin(
     seconds: float,
     request: bytes,
 ) -> Ticket | str:
-    """Or the obstacle. The call counts for all the time that it may take, until it ends."""
-    if found := obstacle(db, label.provider, label.model, allowance):
-        return found
-    seconds = min(seconds, allowance.seconds - _used(db, label.provider)[1])
-    call = db.execute(
+    """Record the start of a call. Returns its ticket, or the reason why it may not start.
+
+    Until the call ends, it counts against the allowance for all the time that it may take.
+    """
+    refusal = obstacle(db, label.provider, label.model, allowance)
+    if refusal:
+        return refusal
+    _, seconds_used = _used_in_last_day(db, label.provider)
+    seconds = min(seconds, allowance.seconds - seconds_used)
+    call_id = db.execute(
         """INSERT INTO unmetered_calls
                (run_id, step, role, provider, model, attempt, started_at, seconds, request)
            VALUES (:run, :step, :role, :provider, :model, :attempt, :now, :seconds, :request)""",
         {**vars(label), "run": run_id, "now": time.time(), "seconds": seconds, "request": request},
     ).lastrowid
-    assert call is not None
-    return Ticket(call, seconds)
+    assert call_id is not None
+    return Ticket(call_id, seconds)
 
 
 def end(
@@ -76,23 +92,26 @@ def end(
     usage: Usage | None,
     rest_until: float | None,
 ) -> None:
-    tokens = (usage.input_tokens, usage.output_tokens) if usage else (None, None)
+    """Record the end of a call. `rest_until` is when the subscription's limit lifts, if it was reached."""
+    input_tokens = usage.input_tokens if usage else None
+    output_tokens = usage.output_tokens if usage else None
     db.execute(
         """UPDATE unmetered_calls SET seconds = ? - started_at, finished = 1, reply = ?, answered_by = ?,
                                       input_tokens = ?, output_tokens = ?, rest_until = ? WHERE id = ?""",
-        (time.time(), reply, answered_by, *tokens, rest_until, ticket.id),
+        (time.time(), reply, answered_by, input_tokens, output_tokens, rest_until, ticket.id),
     )
 
 
-def tallies(db: sqlite3.Connection, scope: Scope) -> list[Tally]:
-    """Tokens are as the CLIs reported them, and None if none did."""
+def usage_by_link(db: sqlite3.Connection, scope: Scope) -> list[UnmeteredUsage]:
+    """Sum the unmetered calls in a scope for each link, the most used first."""
     query = f"""SELECT provider || ':' || model AS link, count(*) AS calls, total(seconds * finished),
                        sum(input_tokens), sum(output_tokens) FROM unmetered_calls
-                WHERE {scope.within("started_at")} GROUP BY link ORDER BY calls DESC, link"""
-    return [Tally(*row) for row in db.execute(query, vars(scope))]
+                WHERE {scope.condition("started_at")} GROUP BY link ORDER BY calls DESC, link"""
+    return [UnmeteredUsage(*row) for row in db.execute(query, scope.parameters)]
 
 
-def _used(db: sqlite3.Connection, provider: str) -> tuple[int, float]:
+def _used_in_last_day(db: sqlite3.Connection, provider: str) -> tuple[int, float]:
+    """Return a provider's calls and seconds over the last 24 hours."""
     query = "SELECT count(*), total(seconds) FROM unmetered_calls WHERE provider = ? AND started_at > ?"
-    calls, seconds = db.execute(query, (provider, time.time() - _DAY)).fetchone()
+    calls, seconds = db.execute(query, (provider, time.time() - _SECONDS_PER_DAY)).fetchone()
     return calls, seconds

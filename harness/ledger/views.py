@@ -1,4 +1,8 @@
-"""The part of the format that is derived: views, and running totals that triggers keep. Never edited."""
+"""The SQL views of the first format, and the running totals that its triggers keep up to date.
+
+The `totals` table sums attempts by the hour, and `outcomes` counts candidates, so a report stays fast on a
+large ledger. This SQL is part of a released migration, and is never edited.
+"""
 
 TOTAL_KEYS = ("run_id", "hour", "book", "role", "provider", "model", "loss")
 TOTAL_SUMS = (
@@ -9,6 +13,7 @@ OUTCOME_KEYS = ("run_id", "role", "author", "advisers", "status", "reached")
 
 
 def _add_attempt(name: str, when: str, attempt: str, sign: int) -> str:
+    """Return a trigger that adds an attempt to `totals`, or subtracts it if `sign` is -1."""
     return f"""CREATE TRIGGER {name} {when} BEGIN
         INSERT INTO totals SELECT {", ".join(TOTAL_KEYS)}, {", ".join(f"{sign} * {c}" for c in TOTAL_SUMS)}
         FROM attempt_totals WHERE id = {attempt}
@@ -18,7 +23,10 @@ def _add_attempt(name: str, when: str, attempt: str, sign: int) -> str:
 
 
 def _keep_totals(table: str) -> list[str]:
-    """An attempt is taken out as it stood, and put back as it stands."""
+    """Return the triggers that keep `totals` right when a new row in `table` changes an attempt.
+
+    The attempt is subtracted before the insert, and added again after it.
+    """
     first_time = f"WHEN NOT EXISTS (SELECT 1 FROM {table} WHERE reservation_id = new.reservation_id)"
     return [
         _add_attempt(f"{table}_out", f"BEFORE INSERT ON {table} {first_time}", "new.reservation_id", -1),
@@ -27,6 +35,7 @@ def _keep_totals(table: str) -> list[str]:
 
 
 def _add_candidate(row: str, sign: int) -> str:
+    """Return a statement that adds a candidate to `outcomes`, or subtracts it if `sign` is -1."""
     keys = ", ".join(f"coalesce({row}.{column}, '')" for column in OUTCOME_KEYS)
     return f"""INSERT INTO outcomes VALUES ({keys}, {sign})
         ON CONFLICT ({", ".join(OUTCOME_KEYS)}) DO UPDATE SET count = count + {sign};"""

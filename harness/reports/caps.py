@@ -1,59 +1,47 @@
-"""Standing caps, for people and as JSON."""
+"""Caps in words: the caps that apply to a run, and how the standing budgets stand."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from harness.ledger.accounts import Cap
 from harness.ledger.budgets import CapBalance
-from harness.spend.money import decimal_string, dollars
+from harness.spend.money import dollars
 from harness.text import printable
 
 
 def describe_caps(caps: Sequence[Cap]) -> str:
-    """The caps that bind a run, on one line. The run's own is the last of them."""
-    *others, own = caps
-    parts = [
-        f"{cap.name}, {dollars(cap.limit)}" + (f" with {dollars(max(cap.left, 0))} left" if cap.spent else "")
-        for cap in (own, *others)
-    ]
-    return "; ".join(parts if others else [*parts, "no standing cap"])
+    """Describe the caps that apply to a run, on one line. The last of `caps` must be the run's own."""
+    *other_caps, run_cap = caps
+    parts = [_describe_cap(cap) for cap in (run_cap, *other_caps)]
+    if not other_caps:
+        parts.append("no standing cap")
+    return "; ".join(parts)
 
 
-def caps_as_json(leaderboard: Sequence[CapBalance]) -> dict[str, Any]:
-    return {
-        "budgets": [
-            {
-                "task": standing.budget.task,
-                "per": standing.budget.period,
-                **{f"{name}_usd": decimal_string(amount) for name, amount in _amounts(standing).items()},
-                "turns_over_at": standing.turns_over and standing.turns_over.isoformat(),
-            }
-            for standing in leaderboard
-        ]
-    }
+def _describe_cap(cap: Cap) -> str:
+    text = f"{cap.name}, {dollars(cap.limit)}"
+    if cap.spent:
+        text += f" with {dollars(cap.left)} left"
+    return text
 
 
-def caps_as_text(leaderboard: Sequence[CapBalance], ledger: Path) -> str:
+def describe_balances(balances: Sequence[CapBalance], ledger: Path) -> str:
+    """Describe how each standing budget stands, for `harness budget`."""
+    if not balances:
+        return printable(f"Standing caps on {ledger}: none. See harness budget set --help.")
+    paragraphs = [f"Standing caps on {ledger}:", *(_describe_balance(balance) for balance in balances)]
+    return printable("\n\n".join(paragraphs))
+
+
+def _describe_balance(balance: CapBalance) -> str:
+    budget = balance.budget
+    cap = balance.cap
+    period = f"a {budget.period}" if budget.period else "in total"
     lines = [
-        f"Standing caps on {ledger}" + (":" if leaderboard else ": none. See harness budget set --help.")
+        f"{dollars(cap.limit)} {period}, for {budget.task or 'everything'}",
+        f"  {dollars(cap.spent)} spent, of which {dollars(balance.assumed)} assumed; "
+        f"{dollars(cap.held)} held; {dollars(cap.free)} left",
     ]
-    for standing in leaderboard:
-        budget = standing.budget
-        money = {name: dollars(n) for name, n in _amounts(standing).items()}
-        period = f"a {budget.period}" if budget.period else "in total"
-        lines += ["", f"{money['limit']} {period}, for {budget.task or 'everything'}"]
-        lines += ["  {spent} spent, of which {assumed} assumed; {held} held; {left} left".format(**money)]
-        lines += [f"  turns over at {standing.turns_over:%Y-%m-%d %H:%M} UTC"] if standing.turns_over else []
-    return printable("\n".join(lines))
-
-
-def _amounts(standing: CapBalance) -> dict[str, int]:
-    cap = standing.cap
-    return {
-        "limit": cap.limit,
-        "spent": cap.spent,
-        "held": cap.held,
-        "assumed": standing.assumed,
-        "left": cap.free,
-    }
+    if balance.turns_over:
+        lines.append(f"  turns over at {balance.turns_over:%Y-%m-%d %H:%M} UTC")
+    return "\n".join(lines)

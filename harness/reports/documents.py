@@ -1,19 +1,27 @@
-"""Reports as JSON. The keys are a public interface, and dollars are decimal strings."""
+"""Views as JSON documents. The keys are a public interface, and dollars are decimal strings."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import Any
 
 from harness.ledger.approvals import Approval
+from harness.ledger.budgets import CapBalance
+from harness.ledger.calls import CallRow
 from harness.ledger.totals import Spend
-from harness.reports.candidate_detail import CandidateDetail
-from harness.reports.report import Report
-from harness.reports.result import NO_RESULT
-from harness.reports.summary import RunSummary
+from harness.reports.summary import RunResultFields, RunSummary
+from harness.reports.views.candidate import CandidateDetail, EvidenceItem, MeasurementStep, RoleVerdict
+from harness.reports.views.contributions import ProposerStats, RoleContribution
+from harness.reports.views.detail import CallView, CandidateView, DetailView, RunView
+from harness.reports.views.public import PUBLIC_GROUPINGS, PublicRow, PublicView
+from harness.reports.views.report import Report
+from harness.reports.views.result import result_fields
 from harness.spend.money import decimal_string
 
+JsonObject = dict[str, object]
 
-def run_result(summary: RunSummary) -> dict[str, Any]:
+
+def run_result(summary: RunSummary) -> JsonObject:
+    """Return what `harness run --json` prints."""
     run = summary.run
     return {
         "run_id": run.id,
@@ -27,95 +35,283 @@ def run_result(summary: RunSummary) -> dict[str, Any]:
     }
 
 
-def error_result(message: str) -> dict[str, Any]:
-    """For a command that ended with no run to report on."""
-    before = ("run_id", "status", "rehearsal", "budget_usd", "spent_usd")
-    after = ("candidates", "promoted", "unmetered_calls", "stop_reason")
-    return dict.fromkeys([*before, *NO_RESULT, *after]) | {"error": message}
+def error_result(message: str) -> JsonObject:
+    """Return the keys of `run_result` with only the error set, for a command that ended with no run."""
+    return {
+        "run_id": None,
+        "status": None,
+        "rehearsal": None,
+        "budget_usd": None,
+        "spent_usd": None,
+        **dict.fromkeys(RunResultFields.__annotations__),
+        "stop_reason": None,
+        "error": message,
+    }
 
 
-def report_document(report: Report) -> dict[str, Any]:
-    document = {"by": report.by, "rehearsal": report.rehearsal, **_spend(report.spend)}
-    if summary := report.summary:
-        run = summary.run
-        document = run_result(summary) | document | {"kind": run.kind, "task": run.task}
-        document |= {name: run.settings.get(name) for name in ("sandbox", "cluster", "format")}
-        document["approvals"] = [approval_json(request) for request in summary.requests]
+def report_document(report: Report) -> JsonObject:
+    """Return what `harness report --json` prints."""
+    return {
+        **(_one_run_keys(report) if report.run else _many_runs_keys(report)),
+        "unmetered": [asdict(usage) for usage in report.spend.unmetered],
+        "lost": [_loss_json(loss) for loss in report.spend.losses],
+        "fallbacks": [asdict(fallback) for fallback in report.fallbacks],
+        "failures": [asdict(failure) for failure in report.failures],
+        "outcomes": report.search.statuses,
+        "funnel": report.search.funnel,
+        "models": [_proposer_json(stats) for stats in report.proposers],
+        "roles": [_role_json(role, contribution) for role, contribution in report.contributions.items()],
+        "promotions": [_candidate_json(detail) for detail in report.promotion_details()],
+    }
+
+
+def _one_run_keys(report: Report) -> JsonObject:
+    summary = RunSummary.from_view(report)
+    settings = summary.run.reported_settings
+    return {
+        **run_result(summary),
+        "by": report.grouping,
+        **_spend_keys(report.spend_rows),
+        "kind": summary.run.kind,
+        "task": summary.run.task,
+        "sandbox": settings.sandbox,
+        "cluster": settings.cluster,
+        "format": settings.format,
+        "approvals": [approval_json(request) for request in summary.requests],
+    }
+
+
+def _many_runs_keys(report: Report) -> JsonObject:
+    return {
+        "by": report.grouping,
+        "rehearsal": report.rehearsal,
+        **_spend_keys(report.spend_rows),
+        "since": iso_time(report.scope.since),
+        "runs": len(report.runs),
+        "rehearsals": _spend_keys(report.rehearsal_spend_rows),
+        "budget_usd": _optional_usd(report.cap_limit),
+        "tasks": [{"task": task, **result_fields(result)} for task, result in report.search.results.items()],
+    }
+
+
+def _spend_keys(rows: Sequence[Spend]) -> JsonObject:
+    total = Spend.total(rows)
+    return {
+        "spent_usd": decimal_string(total.cost),
+        "held_usd": decimal_string(total.held),
+        "rows": [spend_json(row) for row in rows],
+    }
+
+
+def spend_json(row: Spend) -> JsonObject:
+    """Return one row of spending. Its keys are also the columns of the CSV."""
+    return {
+        "key": row.key,
+        "calls": row.calls,
+        "cost_usd": decimal_string(row.cost),
+        "billed_usd": decimal_string(row.billed),
+        "computed_usd": decimal_string(row.computed),
+        "assumed_usd": decimal_string(row.assumed),
+        "held_usd": decimal_string(row.held),
+        "failed": row.failed,
+        "input_tokens": row.input_tokens,
+        "output_tokens": row.output_tokens,
+        "cache_read_tokens": row.cache_read_tokens,
+        "mean_seconds": row.mean_seconds,
+    }
+
+
+def _loss_json(loss: Spend) -> JsonObject:
+    return {"cause": loss.key, "calls": loss.calls, "cost_usd": decimal_string(loss.cost)}
+
+
+def _proposer_json(stats: ProposerStats) -> JsonObject:
+    return {
+        "link": stats.link,
+        "proposed": stats.proposed,
+        "promoted": stats.promoted,
+        "cost_usd": _optional_usd(stats.cost),
+        "usd_per_promotion": _optional_usd(stats.cost_per_promotion),
+    }
+
+
+def _role_json(role: str, contribution: RoleContribution) -> JsonObject:
+    return {
+        "role": role,
+        "cost_usd": decimal_string(contribution.cost),
+        "decisions": contribution.decisions,
+        "proposed": contribution.proposed,
+        "advised": contribution.advised,
+        "promoted": contribution.promoted,
+    }
+
+
+def _candidate_json(detail: CandidateDetail) -> JsonObject:
+    candidate = detail.candidate
+    return {
+        "id": candidate.id,
+        "run_id": candidate.run_id,
+        "parent_id": candidate.parent_id,
+        "status": candidate.status,
+        "score": candidate.score,
+        "role": candidate.role,
+        "author": candidate.author,
+        "idea": candidate.idea,
+        "detail": candidate.detail,
+        "standard_error": candidate.statistics.error,
+        "diff": detail.diff,
+        "measurements": [_measurement_json(step) for step in detail.measurements],
+        "envelopes": [_verdict_json(verdict) for verdict in detail.verdicts],
+    }
+
+
+def _measurement_json(step: MeasurementStep) -> JsonObject:
+    result = step.result
+    return {
+        "step": step.name,
+        "outcome": result.outcome,
+        "seed": result.seed,
+        "score": result.score,
+        "metrics": result.metrics,
+        "worker": result.worker.model_dump() if result.worker else None,
+    }
+
+
+def _verdict_json(verdict: RoleVerdict) -> JsonObject:
+    return {
+        "role": verdict.role,
+        "link": verdict.link,
+        "decision": verdict.decision,
+        "why": verdict.why,
+        "evidence": [_evidence_json(item) for item in verdict.evidence],
+    }
+
+
+def _evidence_json(item: EvidenceItem) -> JsonObject:
+    document: JsonObject = {"kind": item.kind, "ref": item.ref, "text": item.text}
+    if item.cites_measurement:
+        # Format 1 stored no figure. Its JSON still says, as it did then, that the name was checked.
+        document["checked"] = item.measured is None
+        document["measured"] = item.measured
     else:
-        document |= {
-            "since": iso_time(report.scope.since),
-            "runs": len(report.runs),
-            "rehearsals": _spend(report.rehearsed),
-        }
-        document["budget_usd"] = _usd(report.cap)
-        document["tasks"] = [{"task": task, **result.as_json()} for task, result in report.results.items()]
-    return document | {
-        "unmetered": [vars(tally) for tally in report.unmetered],
-        "lost": [{"cause": row.key, "calls": row.calls, "cost_usd": _usd(row.cost)} for row in report.losses],
-        "fallbacks": [vars(fallback) for fallback in report.fallbacks],
-        "failures": [vars(failure) for failure in report.failures],
-        "outcomes": report.fates,
-        "funnel": report.funnel,
-        "models": [
-            {
-                "link": y.link,
-                "proposed": y.proposed,
-                "promoted": y.promoted,
-                "cost_usd": _usd(y.cost),
-                "usd_per_promotion": _usd(y.per_promotion),
+        document["checked"] = item.is_quotation
+    if item.score_after:
+        document["after"] = item.score_after
+    return document
+
+
+def detail_document(view: DetailView) -> JsonObject:
+    """Return what `harness show --json` prints."""
+    document: JsonObject
+    match view:
+        case RunView():
+            document = {
+                "run_id": view.run.id,
+                "candidates": [candidate.id for candidate in view.candidates],
+                "calls": [_call_json(call) for call in view.calls],
             }
-            for y in report.yields
-        ],
-        "roles": [
-            {"role": role, "cost_usd": _usd(report.cost_of(role)), **vars(did)}
-            for role, did in report.contributions.items()
-        ],
-        "promotions": [dossier_document(dossier) for dossier in report.dossiers()],
+        case CandidateView():
+            document = {
+                **_candidate_json(view.detail),
+                "cost_usd": None if view.has_calls_of_unknown_cost else decimal_string(view.known_cost),
+                "calls": [_call_json(call) for call in view.calls],
+            }
+        case CallView():
+            document = {
+                **_call_json(view.call),
+                "request": view.text.request,
+                "reply": view.text.reply,
+                "attempts": [_call_json(call) for call in view.attempts],
+            }
+    document["rehearsal"] = view.run.book == "rehearsal"
+    return document
+
+
+def _call_json(call: CallRow) -> JsonObject:
+    return {
+        "id": call.id,
+        "run_id": call.run_id,
+        "step": call.step,
+        "role": call.role,
+        "provider": call.provider,
+        "model": call.model,
+        "attempt": call.attempt,
+        "answered_by": call.answered_by,
+        "input_tokens": call.input_tokens,
+        "output_tokens": call.output_tokens,
+        "at": iso_time(call.at),
+        "seconds": call.seconds,
+        "basis": call.basis,
+        "fault": call.fault,
+        "cost_usd": _optional_usd(call.cost_nanos),
+        "reserved_usd": _optional_usd(call.reserved_nanos),
     }
 
 
-def dossier_document(dossier: CandidateDetail) -> dict[str, Any]:
-    names = ("id", "run_id", "parent_id", "status", "score", "role", "author", "idea", "detail")
-    return {name: getattr(dossier.candidate, name) for name in names} | {
-        "standard_error": dossier.candidate.noise[1],
-        "diff": dossier.diff,
-        "measurements": dossier.measurements,
-        "envelopes": [vars(verdict) for verdict in dossier.verdicts],
+def public_document(view: PublicView, grouping: str) -> JsonObject:
+    """Return what `harness report --public --json` prints."""
+    rows = view.spend_by(grouping)
+    return {
+        "covers": view.covers,
+        "rehearsal": view.rehearsal,
+        "unmetered_calls": view.unmetered_calls,
+        "spent_usd": decimal_string(Spend.total(rows).cost),
+        "by": grouping,
+        "rows": [public_spend_json(row) for row in rows],
+        "daily": [_public_day_json(row) for row in view.rows],
     }
 
 
-def approval_json(request: Approval) -> dict[str, Any]:
-    fields = {
-        name: getattr(request, name) for name in ("id", "candidate_id", "name", "command", "reason", "state")
+def public_spend_json(row: Spend) -> JsonObject:
+    """Return one row of spending, without the figures that the public view does not have."""
+    document = spend_json(row)
+    del document["failed"]
+    del document["mean_seconds"]
+    return document
+
+
+def _public_day_json(row: PublicRow) -> JsonObject:
+    names = {grouping: row.as_spend(grouping).key for grouping in PUBLIC_GROUPINGS}
+    figures = public_spend_json(row.as_spend("day"))
+    del figures["key"]
+    return {**names, **figures}
+
+
+def budgets_document(balances: Sequence[CapBalance]) -> JsonObject:
+    """Return what `harness budget --json` prints."""
+    return {"budgets": [_balance_json(balance) for balance in balances]}
+
+
+def _balance_json(balance: CapBalance) -> JsonObject:
+    return {
+        "task": balance.budget.task,
+        "per": balance.budget.period,
+        "limit_usd": decimal_string(balance.cap.limit),
+        "spent_usd": decimal_string(balance.cap.spent),
+        "held_usd": decimal_string(balance.cap.held),
+        "assumed_usd": decimal_string(balance.assumed),
+        "left_usd": decimal_string(balance.cap.free),
+        "turns_over_at": balance.turns_over.isoformat() if balance.turns_over else None,
     }
-    return fields | {
+
+
+def approval_json(request: Approval) -> JsonObject:
+    return {
+        "id": request.id,
+        "candidate_id": request.candidate_id,
+        "name": request.name,
+        "command": request.command,
+        "reason": request.reason,
+        "state": request.state,
         "price_usd": decimal_string(request.price_nanos),
         "expires_at": iso_time(request.expires_at),
     }
 
 
 def iso_time(seconds: float | None) -> str | None:
+    """Write a Unix time in ISO 8601, in UTC and to the second."""
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
-def _usd(amount: int | None) -> str | None:
+def _optional_usd(amount: int | None) -> str | None:
     return None if amount is None else decimal_string(amount)
-
-
-def _spend(rows: Sequence[Spend]) -> dict[str, Any]:
-    return {
-        "spent_usd": decimal_string(sum(row.cost for row in rows)),
-        "held_usd": decimal_string(sum(row.held for row in rows)),
-        "rows": [spend_row(row) for row in rows],
-    }
-
-
-def spend_row(row: Spend) -> dict[str, Any]:
-    money = ("cost", "billed", "computed", "assumed", "held")
-    counts = ("failed", "input_tokens", "output_tokens", "cache_read_tokens", "mean_seconds")
-    return {
-        "key": row.key,
-        "calls": row.calls,
-        **{f"{name}_usd": decimal_string(getattr(row, name)) for name in money},
-        **{name: getattr(row, name) for name in counts},
-    }

@@ -1,4 +1,4 @@
-"""A report in each of its formats, and the files that every run leaves in its folder."""
+"""Writing a report in a chosen format, and the report files that every run leaves in its folder."""
 
 import json
 from contextlib import suppress
@@ -7,79 +7,87 @@ from typing import IO, Literal
 
 from harness.errors import HarnessError
 from harness.ledger import runs
-from harness.ledger.reader import LedgerReader, reading
-from harness.ledger.scope import Scope
-from harness.ledger.totals import Grouping, Spend
-from harness.reports import documents, public
-from harness.reports.layout import Depth, lay_out
-from harness.reports.markdown import as_markdown
+from harness.ledger.reader import reading
+from harness.ledger.totals import Grouping
+from harness.reports.documents import public_document, report_document
+from harness.reports.layout.public import public_page
+from harness.reports.layout.report import Depth, report_page
 from harness.reports.page import Section
-from harness.reports.report import Report, scope_of
-from harness.reports.spreadsheet import as_csv
+from harness.reports.render.csv import public_csv, report_csv
+from harness.reports.render.markdown import as_markdown
 from harness.reports.terminal import print_page
+from harness.reports.views.public import PublicView
+from harness.reports.views.report import Report
+from harness.reports.views.scope import resolve_scope
 
 Format = Literal["table", "json", "csv", "md", "html"]
-_DEPTHS: dict[Format, Depth] = {"table": "screen", "md": "document", "html": "illustrated"}
-_FILES: dict[str, Format] = {"txt": "table", "json": "json", "csv": "csv", "md": "md", "html": "html"}
+
+_DEPTH_BY_FORMAT: dict[Format, Depth] = {"table": "screen", "md": "document", "html": "illustrated"}
+_FILE_NAMES: dict[Format, str] = {
+    "table": "report.txt",
+    "json": "report.json",
+    "csv": "report.csv",
+    "md": "report.md",
+    "html": "report.html",
+}
 
 
-def write_report(report: Report, form: Format, file: IO[str]) -> None:
-    if form == "json":
-        print(json.dumps(documents.report_document(report), indent=2), file=file)
-    elif form == "csv":
-        rows = [documents.spend_row(row) | {"book": report.scope.book} for row in report.spend]
-        rows += [vars(tally) | {"key": tally.link, "book": "unmetered"} for tally in report.unmetered]
-        file.write(as_csv([*documents.spend_row(Spend("")), "book"], rows))
+def write_report(report: Report, output_format: Format, file: IO[str]) -> None:
+    """Write the full report."""
+    if output_format == "json":
+        print(json.dumps(report_document(report), indent=2), file=file)
+    elif output_format == "csv":
+        file.write(report_csv(report))
     else:
-        _write_page(lay_out(report, _DEPTHS[form]), form, file)
+        _write_page(report_page(report, _DEPTH_BY_FORMAT[output_format]), output_format, file)
 
 
-def write_public(reader: LedgerReader, scope: Scope, by: Grouping, form: Format, file: IO[str]) -> None:
-    view = public.public_view(reader, scope)
-    if form == "json":
-        print(json.dumps(public.public_document(view, by), indent=2), file=file)
-    elif form == "csv":
-        rows = [public.public_figures(row) | {"book": scope.book} for row in view.spend_by(by)]
-        rows += [{"key": "unmetered", "calls": view.unmetered_calls, "book": "unmetered"}] * bool(
-            view.unmetered_calls
-        )
-        file.write(as_csv([*public.public_figures(Spend("")), "book"], rows))
+def write_public(view: PublicView, grouping: Grouping, output_format: Format, file: IO[str]) -> None:
+    """Write the public view. A page shows every grouping, and JSON and CSV show the chosen one."""
+    if output_format == "json":
+        print(json.dumps(public_document(view, grouping), indent=2), file=file)
+    elif output_format == "csv":
+        file.write(public_csv(view, grouping))
     else:
-        _write_page(public.public_page(view), form, file)
+        _write_page(public_page(view), output_format, file)
 
 
-def leave_files(ledger: Path, run_id: str) -> None:
-    with reading(ledger) as reader:
-        report = Report(reader, scope_of(reader, run_id))
-        for suffix, form in _FILES.items():
-            with (reader.run_folder(run_id) / f"report.{suffix}").open(
-                "w", encoding="utf-8", errors="replace"
-            ) as file:
-                write_report(report, form, file)
+def _write_page(page: Section, output_format: Format, file: IO[str]) -> None:
+    if output_format == "table":
+        print_page(page, file)
+    elif output_format == "md":
+        file.write(as_markdown(page))
+    else:
+        # Imported late, or a run would wait for Jinja before its first call.
+        from harness.reports.render.html import as_html
 
-
-def leave_missing_files(ledger: Path) -> None:
-    """For the runs whose process died, and so wrote no report of their own."""
-    with reading(ledger) as reader:
-        dead = runs.died(reader.db)
-    for run in dead:
-        with suppress(OSError, HarnessError):
-            written = reader.run_folder(run.id) / "report.html"
-            if not written.exists() or written.stat().st_mtime < (run.ended_at or 0):
-                leave_files(ledger, run.id)
+        file.write(as_html(page))
 
 
 def print_closing(ledger: Path, run_id: str, file: IO[str]) -> None:
+    """Print the short report that ends a run."""
     with reading(ledger) as reader:
-        print_page(lay_out(Report(reader, scope_of(reader, run_id)), "closing"), file)
+        report = Report(reader, resolve_scope(reader, run_id=run_id))
+        print_page(report_page(report, "closing"), file)
 
 
-def _write_page(page: Section, form: Format, file: IO[str]) -> None:
-    if form == "table":
-        print_page(page, file)
-    elif form == "md":
-        file.write(as_markdown(page))
-    else:
-        from harness.reports.html import as_html  # late, since a run would import Jinja before its first call
+def leave_files(ledger: Path, run_id: str) -> None:
+    """Write a run's report into its folder, in every format."""
+    with reading(ledger) as reader:
+        report = Report(reader, resolve_scope(reader, run_id=run_id))
+        for output_format, name in _FILE_NAMES.items():
+            path = reader.run_folder(run_id) / name
+            # A report names folders, whose names need not be valid UTF-8.
+            with path.open("w", encoding="utf-8", errors="replace") as file:
+                write_report(report, output_format, file)
 
-        file.write(as_html(page))
+
+def leave_missing_files(ledger: Path) -> None:
+    """Write the report files of each run whose process died before it could write its own."""
+    with reading(ledger) as reader:
+        dead_runs = runs.died(reader.db)
+    for run in dead_runs:
+        with suppress(OSError, HarnessError):
+            last_file = reader.run_folder(run.id) / _FILE_NAMES["html"]
+            if not last_file.exists() or last_file.stat().st_mtime < (run.ended_at or 0):
+                leave_files(ledger, run.id)

@@ -1,101 +1,166 @@
-"""What a report shows, apart from how. Each format draws these blocks, and treats every string as text."""
+"""The blocks that a page is made of. They say what a report shows, and each format decides how to draw it.
 
-from collections.abc import Mapping, Sequence
+Each block's `kind` is the name by which the HTML template knows it.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
-from harness.reports.candidate_detail import Verdict
-
-
-class Id(str):
-    """Of a run, a candidate or a call. The dashboard makes it a link."""
+from harness.reports.views.candidate import EvidenceItem, RoleVerdict
 
 
-class RunId(Id):
-    pass
+class IdCell(str):
+    """A table cell that holds the id of a candidate or a call. The dashboard links it to that one's page."""
+
+
+class RunIdCell(IdCell):
+    """A table cell that holds a run's id. The dashboard links it to the run's report."""
+
+
+class Fact(NamedTuple):
+    """One row of a list of facts."""
+
+    label: str
+    text: str
 
 
 @dataclass(frozen=True)
 class Facts:
+    """A list of short facts, each a label and its text."""
+
+    kind: ClassVar[str] = "facts"
     rows: Sequence[tuple[str, str]]
 
 
 @dataclass(frozen=True)
 class Table:
+    """A table of text. One with no rows is not drawn."""
+
+    kind: ClassVar[str] = "table"
     title: str
     headers: Sequence[str]
     rows: Sequence[Sequence[str]]
     numbers: Sequence[str] = ()
+    """The headers of the columns that hold figures. Those are aligned right, and never wrapped."""
     total: Sequence[str] = ()
+    """A last row that sums the others."""
 
 
 @dataclass(frozen=True)
-class Note:
+class NoteBlock:
+    """A paragraph."""
+
+    kind: ClassVar[str] = "note"
     text: str
-    warns: bool = False
+    is_warning: bool = False
 
 
 @dataclass(frozen=True)
 class Listing:
+    """Text whose lines are kept as they are, such as a prompt or a diff. An empty one is not drawn."""
+
+    kind: ClassVar[str] = "listing"
     title: str
     text: str
     is_diff: bool = False
 
 
 @dataclass(frozen=True)
-class Verdicts:
-    columns: Sequence[Verdict]
+class VerdictsBlock:
+    """The roles' verdicts on a candidate, side by side."""
+
+    kind: ClassVar[str] = "verdicts"
+    verdicts: Sequence[RoleVerdict]
+
+    def as_table(self) -> Table:
+        """Set the verdicts out as a table, for a format that has no better way to put them side by side."""
+        rows = [
+            ["DECISION", *(verdict.decision for verdict in self.verdicts)],
+            ["WHY", *(verdict.why for verdict in self.verdicts)],
+            ["EVIDENCE", *(_describe_evidence(verdict) for verdict in self.verdicts)],
+        ]
+        headers = ["", *(f"{verdict.role}\n{verdict.link}" for verdict in self.verdicts)]
+        return Table("", headers, rows)
 
 
-@dataclass(frozen=True)
+class ChartPoint(NamedTuple):
+    """A place in a chart's box, which is 100 by 100, measured from the top left."""
+
+    x: float
+    y: float
+
+
+class AxisLabel(NamedTuple):
+    """A label on a chart's vertical axis."""
+
+    y: float
+    text: str
+
+
+class ChartLine(NamedTuple):
+    """A line through some points. `style` is a class in the style sheet."""
+
+    style: str
+    points: Sequence[ChartPoint]
+
+
+class ChartDot(NamedTuple):
+    """A dot with a tooltip. `style` is a class in the style sheet."""
+
+    style: str
+    point: ChartPoint
+    label: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Chart:
-    """In a box of 100 by 100, from the top left. Only HTML draws it."""
+    """A chart of lines and dots."""
 
     title: str
     x_labels: tuple[str, str]
-    y_labels: Sequence[tuple[float, str]]
-    lines: Sequence[tuple[str, str]]
-    """Each with its style, and its points."""
-    dots: Sequence[tuple[str, float, float, str]] = ()
-    """Each with its style, its place, and its label."""
+    """For the left end and the right end."""
+    y_labels: Sequence[AxisLabel]
+    lines: Sequence[ChartLine]
+    dots: Sequence[ChartDot] = ()
     caption: str = ""
 
 
 @dataclass(frozen=True)
-class Charts:
+class ChartsBlock:
+    """Charts, side by side. Only HTML draws them."""
+
+    kind: ClassVar[str] = "charts"
     charts: Sequence[Chart]
 
 
 @dataclass(frozen=True)
 class Section:
+    """Blocks under a title. A whole page is a section."""
+
+    kind: ClassVar[str] = "section"
     title: str
     blocks: Sequence["Block"]
     folded: bool = False
+    """Whether HTML shows it closed at first."""
 
 
-Block = Facts | Table | Note | Listing | Verdicts | Charts | Section
+Block = Facts | Table | NoteBlock | Listing | VerdictsBlock | ChartsBlock | Section
 
 
-def describe_reference(evidence: Mapping[str, object]) -> str:
-    """What an item of evidence points to, with the true figure if that is a measurement."""
-    text = f"{evidence['kind']} {evidence['ref']}".rstrip()
-    if evidence.get("measured"):
-        text += f" = {evidence['measured']}"
-    if evidence.get("after"):
-        text += f" before the change, and {evidence['after']} after"
+def describe_reference(item: EvidenceItem) -> str:
+    """Say what an item of evidence points to, with the true figure if that is a measurement."""
+    text = f"{item.kind} {item.ref}".rstrip()
+    if item.measured:
+        text += f" = {item.measured}"
+    if item.score_after:
+        text += f" before the change, and {item.score_after} after"
     return text
 
 
-def verdict_table(verdicts: Verdicts) -> Table:
-    """For a format with nothing better than a table to set them side by side."""
-
-    def line(item: dict[str, object]) -> str:
-        mark = "checked" if item["kind"] == "file" else "unchecked"
-        return f"({mark}) {describe_reference(item)}: {item['text']}"
-
-    columns = verdicts.columns
-    rows = [
-        ["DECISION", *(verdict.decision for verdict in columns)],
-        ["WHY", *(verdict.why for verdict in columns)],
-        ["EVIDENCE", *("\n".join(map(line, verdict.evidence)) for verdict in columns)],
-    ]
-    return Table("", ["", *(f"{verdict.role}\n{verdict.link}" for verdict in columns)], rows)
+def _describe_evidence(verdict: RoleVerdict) -> str:
+    lines = []
+    for item in verdict.evidence:
+        mark = "checked" if item.is_quotation else "unchecked"
+        lines.append(f"({mark}) {describe_reference(item)}: {item.text}")
+    return "\n".join(lines)

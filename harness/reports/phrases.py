@@ -1,74 +1,109 @@
-"""Wording that the live panel and the reports share."""
+"""Wording that reports, the live panel and the commands share."""
 
 import time
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 
+from harness.events.types import PhaseStarted
 from harness.ledger.approvals import Approval
 from harness.ledger.candidates import CandidateStatus
-from harness.ledger.outcomes import Contribution
 from harness.ledger.totals import Spend
-from harness.ledger.unmetered import Tally
 from harness.reports.summary import RunSummary
-from harness.spend.money import dollars
+from harness.spend.money import NANOS_PER_USD, decimal_string, dollars
 from harness.text import counted, format_score
 
 REHEARSAL = "REHEARSAL: stand-ins answered in place of models, and every dollar is simulated."
 
-LOSSES = {
+LOSS_NAMES = {
     "error": "errors and their retries",
     "malformed": "malformed replies",
     "timeout": "timeouts",
     "interrupted": "interrupted calls",
 }
+"""What money was lost to, by the cause that the ledger stores."""
+
+_MIN_SCORE_DIGITS = 8
+_MAX_SCORE_DIGITS = 17  # enough to tell any two floats apart
+_MIN_DOLLAR_PLACES = 2
+
+
+def as_words(name: str) -> str:
+    """Spell a stored name, such as a status, with spaces."""
+    return name.replace("_", " ")
+
+
+def percent(part: int, whole: int) -> str:
+    """Give a share as a whole percentage. None at all is "-", and a trace is "<1%"."""
+    if not part:
+        return "-"
+    if part * 100 < whole:
+        return "<1%"
+    return f"{part / whole:.0%}"
+
+
+def exact_dollars(amounts: Sequence[int]) -> list[str]:
+    """Write amounts unrounded and all to the same number of places, so that a column adds up."""
+    places_needed = [len(decimal_string(amount).partition(".")[2]) for amount in amounts]
+    places = max([_MIN_DOLLAR_PLACES, *places_needed])
+    return [f"${Decimal(amount) / NANOS_PER_USD:,.{places}f}" for amount in amounts]
 
 
 def describe_gain(baseline: float | None, best: float | None) -> str:
+    """Describe a change of score, such as "100 -> 90 (-10%)", with enough digits to tell the two apart."""
     if baseline is None or best is None:
         return "not measured"
     if best == baseline:
-        return f"{_shortened(baseline, 8)}, no gain"
+        return f"{_rounded_score(baseline, _MIN_SCORE_DIGITS)}, no gain"
+    for digits in range(_MIN_SCORE_DIGITS, _MAX_SCORE_DIGITS + 1):
+        before = _rounded_score(baseline, digits)
+        after = _rounded_score(best, digits)
+        if before != after:
+            break
     change = f" ({(best - baseline) / abs(baseline) * 100:+.3g}%)" if baseline else ""
-    digits = next(n for n in range(8, 18) if _shortened(baseline, n) != _shortened(best, n))
-    return f"{_shortened(baseline, digits)} -> {_shortened(best, digits)}{change}"
+    return f"{before} -> {after}{change}"
 
 
-def _shortened(score: float, digits: int) -> str:
+def _rounded_score(score: float, digits: int) -> str:
+    """Round a score to some significant digits. A whole number keeps all of its own."""
     return format_score(score if score == int(score) else float(f"{score:.{digits}g}"))
 
 
-def describe_fates(fates: Mapping[CandidateStatus, int]) -> str:
+def describe_statuses(counts: Mapping[CandidateStatus, int]) -> str:
+    """Describe what became of some candidates, such as "3: 1 promoted, 2 not better"."""
     parts = [
-        f"{fates[fate]} {fate.replace('_', ' ')}" for fate in reversed(CandidateStatus) if fates.get(fate)
+        f"{counts[status]} {as_words(status)}" for status in reversed(CandidateStatus) if counts.get(status)
     ]
-    return f"{sum(fates.values())}: {', '.join(parts)}" if parts else "none"
+    return f"{sum(counts.values())}: {', '.join(parts)}" if parts else "none"
 
 
-def describe_contribution(done: Contribution) -> str:
-    parts = [", ".join(f"{count:,} {decision}" for decision, count in done.decisions.items())]
-    if done.proposed or done.advised:
-        did = (
-            f"made {counted(done.proposed, 'candidate')}" if done.proposed else f"advised on {done.advised:,}"
-        )
-        parts.append(f"{did}, {done.promoted:,} promoted")
-    return "; ".join(filter(None, parts)) or "-"
+def describe_phase(event: PhaseStarted) -> str:
+    """Describe what a lane is doing, such as "generation 2: falsifier"."""
+    return f"generation {event.generation}: {event.phase}" if event.generation else event.phase
 
 
 def describe_bill(summary: RunSummary) -> str:
-    return describe_spend(summary.spend, summary.unmetered, f" of a {dollars(summary.cap.limit)} cap")
+    """Describe what a run has spent of its cap."""
+    return describe_spend(
+        Spend.total(summary.spend),
+        of_cap=f" of a {dollars(summary.cap.limit)} cap",
+        unmetered_calls=sum(usage.calls for usage in summary.unmetered),
+    )
 
 
-def describe_spend(rows: Sequence[Spend], unmetered: Sequence[Tally], cap: str = "") -> str:
-    text = f"{dollars(sum(row.cost for row in rows))} spent{cap}"
-    if assumed := sum(row.assumed for row in rows):
-        text += f"; {dollars(assumed)} of it is assumed, for calls whose cost is unknown"
-    if held := sum(row.held for row in rows):
-        text += f"; {dollars(held)} more is held for calls in flight"
-    if calls := sum(tally.calls for tally in unmetered):
-        text += f"; that leaves out {counted(calls, 'unmetered call')}"
-    return text
+def describe_spend(total: Spend, *, of_cap: str = "", unmetered_calls: int = 0) -> str:
+    """Describe a sum of spending, with all that makes it uncertain. `of_cap` follows the word "spent"."""
+    parts = [f"{dollars(total.cost)} spent{of_cap}"]
+    if total.assumed:
+        parts.append(f"{dollars(total.assumed)} of it is assumed, for calls whose cost is unknown")
+    if total.held:
+        parts.append(f"{dollars(total.held)} more is held for calls in flight")
+    if unmetered_calls:
+        parts.append(f"that leaves out {counted(unmetered_calls, 'unmetered call')}")
+    return "; ".join(parts)
 
 
 def describe_request(request: Approval) -> str:
+    """Describe an approval request, with the command that approves it."""
     return (
         f"harness approve {request.id} runs {request.name} ({request.command}) on {request.candidate_id}, "
         f"for {dollars(request.price_nanos)}. {request.reason}"
@@ -76,4 +111,5 @@ def describe_request(request: Approval) -> str:
 
 
 def describe_moment(seconds: float) -> str:
+    """Write a Unix time in the local time zone."""
     return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(seconds))

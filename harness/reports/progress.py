@@ -6,7 +6,6 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
 from datetime import timedelta
 
 from rich.console import Console
@@ -17,39 +16,15 @@ from rich.table import Table
 
 from harness.errors import LedgerError
 from harness.events.stream import EventStream
-from harness.events.types import Event, PhaseStarted, SearchUpdated
 from harness.ledger.accounts import Cap
-from harness.ledger.candidates import CandidateStatus
-from harness.reports.phrases import describe_fates, describe_gain
+from harness.reports.phrases import describe_gain, describe_phase, describe_statuses
+from harness.reports.views.progress import Progress
 from harness.spend.gate import Gate
 from harness.spend.money import dollars
 
 _REFRESH_SECONDS = 0.25
-_SHOWN_LANES = 8
-
-
-@dataclass
-class Progress:
-    """Where a search stands, as its events tell it."""
-
-    baseline: float | None = None
-    best: float | None = None
-    lanes: dict[int, PhaseStarted] = field(default_factory=dict)
-    """The latest phase of each lane."""
-    statuses: Counter[CandidateStatus] = field(default_factory=Counter)
-
-    def update(self, event: Event) -> None:
-        match event:
-            case PhaseStarted(lane=int(lane)):
-                self.lanes[lane] = event
-            case SearchUpdated():
-                self.baseline = event.baseline
-                self.best = event.best
-                self.statuses = Counter({CandidateStatus(name): n for name, n in event.statuses.items()})
-
-
-def describe_phase(event: PhaseStarted) -> str:
-    return f"generation {event.generation}: {event.phase}" if event.generation else event.phase
+_MAX_LANES_LISTED = 8
+_BAR_WIDTH = 40
 
 
 @asynccontextmanager
@@ -63,35 +38,36 @@ async def live_panel(events: EventStream, gate: Gate, run_id: str, rehearsal: bo
     console = Console(stderr=True, markup=False, highlight=False)
     live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
 
-    async def refresh() -> None:
+    async def keep_refreshing() -> None:
         with suppress(LedgerError, OSError):
             while True:
                 elapsed = timedelta(seconds=round(time.monotonic() - started))
                 title = f"{'REHEARSAL' if rehearsal else 'Run'} {run_id}, {elapsed}"
-                panel = Panel(_grid(progress, gate.balance(), rehearsal), title=title, title_align="left")
-                live.update(panel, refresh=True)
+                grid = _grid(progress, gate.balance(), rehearsal)
+                live.update(Panel(grid, title=title, title_align="left"), refresh=True)
                 await asyncio.sleep(_REFRESH_SECONDS)
 
     live.start()
-    refreshing = asyncio.create_task(refresh())
+    refreshing = asyncio.create_task(keep_refreshing())
     try:
         with events.subscribe(progress.update):
             yield
     finally:
         refreshing.cancel()
-        with suppress(OSError):  # the terminal may have closed, and the books must still be closed
+        with suppress(OSError):  # the terminal may have closed, and the run's accounts must still be closed
             live.stop()
 
 
 def _grid(progress: Progress, cap: Cap, rehearsal: bool) -> Table:
+    """Return the panel's rows: the score, the money, the candidates and the lanes."""
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="bold", no_wrap=True)
     grid.add_row("Score", describe_gain(progress.baseline, progress.best))
     money = f"{dollars(cap.spent)} spent and {dollars(cap.held)} held, of {dollars(cap.limit)}"
     grid.add_row("Simulated" if rehearsal else "Money", money)
-    grid.add_row("", ProgressBar(cap.limit or 1, cap.spent + cap.held, width=40))
-    grid.add_row("Candidates", describe_fates(progress.statuses))
-    if len(progress.lanes) <= _SHOWN_LANES:
+    grid.add_row("", ProgressBar(total=cap.limit or 1, completed=cap.spent + cap.held, width=_BAR_WIDTH))
+    grid.add_row("Candidates", describe_statuses(progress.statuses))
+    if len(progress.lanes) <= _MAX_LANES_LISTED:
         for lane, event in progress.lanes.items():
             grid.add_row(f"Lane {lane}", describe_phase(event))
     else:

@@ -1,33 +1,61 @@
-"""How one run stands."""
+"""A short summary of one run, which stays valid after the ledger is closed."""
 
 import sqlite3
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
-from harness.ledger import accounts, approvals, candidates, runs, totals
 from harness.ledger.accounts import Cap
 from harness.ledger.approvals import Approval
 from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.ledger.runs import RunRow
 from harness.ledger.scope import Scope
 from harness.ledger.totals import FailureCount, Spend
-from harness.ledger.unmetered import Tally, tallies
-from harness.reports.result import NO_RESULT, Result, result_of
+from harness.ledger.unmetered import UnmeteredUsage
+from harness.reports.views.report import ScopeView
+from harness.reports.views.result import ResultFields, SearchResult, result_fields
 
 
-@dataclass(frozen=True)
+class RunResultFields(ResultFields):
+    """A run's result and counts, under the names that the JSON and the Python API share."""
+
+    candidates: int
+    promoted: int
+    unmetered_calls: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunSummary:
+    """A copy of the main facts in one run's `ScopeView`."""
+
     run: RunRow
     cap: Cap
     spend: list[Spend]
-    leaders: list[Candidate]
-    fates: dict[CandidateStatus, int]
+    """By role."""
+    unmetered: list[UnmeteredUsage]
     failures: list[FailureCount]
-    unmetered: list[Tally]
+    leaders: list[Candidate]
+    statuses: dict[CandidateStatus, int]
     requests: list[Approval]
-    """Those that wait for an answer."""
-    result: Result | None
-    """None until it has a baseline."""
+    """The approval requests that wait for an answer."""
+    result: SearchResult | None
+    """None until the run has a baseline."""
+
+    @classmethod
+    def from_view(cls, view: ScopeView) -> Self:
+        """Copy the facts from a view whose scope is a single run."""
+        run = view.run
+        assert run
+        return cls(
+            run=run,
+            cap=view.run_cap,
+            spend=view.spend.by("role"),
+            unmetered=view.spend.unmetered,
+            failures=view.failures,
+            leaders=view.search.leaders.get(run.task, []),
+            statuses=view.search.statuses,
+            requests=view.pending_approvals,
+            result=view.search.results.get(run.task),
+        )
 
     @property
     def rehearsal(self) -> bool:
@@ -35,33 +63,21 @@ class RunSummary:
 
     @property
     def scores(self) -> tuple[float | None, float | None]:
-        """The baseline's and the best."""
-        return (self.result.baseline_score, self.result.best.score) if self.result else (None, None)
+        """The baseline's score and the best score."""
+        if self.result is None:
+            return None, None
+        return self.result.baseline_score, self.result.best.score
 
     @property
-    def results(self) -> dict[str, Any]:
-        """By the names that the JSON and the Python API share."""
+    def results(self) -> RunResultFields:
         return {
-            **(self.result.as_json() if self.result else NO_RESULT),
-            "candidates": sum(self.fates.values()),
-            "promoted": self.fates.get(CandidateStatus.PROMOTED, 0),
-            "unmetered_calls": sum(tally.calls for tally in self.unmetered),
+            **result_fields(self.result),
+            "candidates": sum(self.statuses.values()),
+            "promoted": self.statuses.get(CandidateStatus.PROMOTED, 0),
+            "unmetered_calls": sum(usage.calls for usage in self.unmetered),
         }
 
 
 def summarise(db: sqlite3.Connection, run_id: str) -> RunSummary:
-    run = runs.find(db, run_id)
-    scope = Scope(run_id)
-    assert run
-    leaders = candidates.leaders(db, run_id)
-    return RunSummary(
-        run,
-        accounts.read_cap(db, accounts.run_cap_id(run_id)),
-        totals.spend(db, scope, "role"),
-        leaders,
-        candidates.count_fates(db, run_id),
-        totals.failures(db, scope),
-        tallies(db, scope),
-        approvals.pending(db, run_id),
-        result_of(db, leaders) if leaders else None,
-    )
+    """Read the summary of a run, which must exist."""
+    return RunSummary.from_view(ScopeView(db, Scope(run_id=run_id)))

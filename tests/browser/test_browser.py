@@ -21,16 +21,22 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    page = browser.new_page()
+    """A page that fails its test on a dialog, a script error, a blocked resource or an outside request."""
     faults = []
+
+    def check_console(message):
+        if "Security Policy" in message.text:
+            faults.append(message.text)
+
+    def check_request(request):
+        if not request.url.startswith(("file:", "http://127.0.0.1")):
+            faults.append(request.url)
+
+    page = browser.new_page()
     page.on("dialog", lambda dialog: faults.append(dialog.message))
     page.on("pageerror", lambda error: faults.append(error))
-    page.on(
-        "console", lambda message: faults.append(message.text) if "Security Policy" in message.text else None
-    )
-    page.on(
-        "request", lambda r: None if r.url.startswith(("file:", "http://127.0.0.1")) else faults.append(r.url)
-    )
+    page.on("console", check_console)
+    page.on("request", check_request)
     yield page
     page.close()
     assert faults == []
@@ -47,22 +53,24 @@ def test_the_file_stands_alone_fits_the_screen_and_shows_markup_as_text(campaign
     expect(page.locator("article").first).to_contain_text("<script>alert(1)</script>")
     assert page.locator("img, script, a").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert len({article.bounding_box()["y"] for article in page.locator("article").all()}) == (
-        3 if width < 400 else 1
-    )
-    red = page.evaluate("parseInt(getComputedStyle(document.body).backgroundColor.slice(4))")
-    assert (red < 128) == (scheme == "dark")
+    verdict_rows = {article.bounding_box()["y"] for article in page.locator("article").all()}
+    assert len(verdict_rows) == (3 if width < 400 else 1)
+    background_red = page.evaluate("parseInt(getComputedStyle(document.body).backgroundColor.slice(4))")
+    is_dark = background_red < 128
+    assert is_dark == (scheme == "dark")
 
 
 def test_the_dashboard_follows_a_run_from_an_empty_ledger_to_one_calls_prompt(terminal, provider, page):
     expect.set_options(timeout=60_000)
-    provider.script(ENGINEER, held := HeldReply(costing(90)))
+    held = HeldReply(costing(90))
+    provider.script(ENGINEER, held)
     with dashboard(terminal) as address:
         page.goto(address)
         expect(page.locator("main")).to_contain_text("No real runs here yet")
         assert not terminal.ledger.exists()
         process = terminal.start_run()
         expect(page.locator("dd.Money")).to_contain_text("held for calls in flight")
+        expect(page.get_by_role("table", name="Lanes")).to_contain_text("generation 1: engineer")
         page.get_by_text("Spend by model, provider").click()
         held.release.set()
         run_id = terminal.finish(process).json["run_id"]

@@ -35,8 +35,8 @@ def test_every_route_gives_one_refusal_without_the_token(address, method, path):
 
 @pytest.mark.parametrize("wrong", ["", "é", "{token:.47}", "{token}0"])
 def test_a_wrong_token_is_refused(address, wrong):
-    given = wrong.format(token=address.params["token"])
-    assert httpx.get(address.copy_set_param("token", given)).status_code == 403
+    offered = wrong.format(token=address.params["token"])
+    assert httpx.get(address.copy_set_param("token", offered)).status_code == 403
 
 
 def test_the_token_of_another_start_is_refused(campaign, address):
@@ -44,14 +44,14 @@ def test_the_token_of_another_start_is_refused(campaign, address):
         assert httpx.get(other, params=address.params).status_code == 403
 
 
-@pytest.mark.parametrize("asked", [{"all": ""}, {"run": "none"}])
-def test_every_link_opens(address, asked):
-    page = httpx.get(address.copy_merge_params(asked)).text
+@pytest.mark.parametrize("query", [{"all": ""}, {"run": "none"}])
+def test_every_link_opens(address, query):
+    page = httpx.get(address.copy_merge_params(query)).text
     links = {html.unescape(link) for link in re.findall('<a href="([^"]*)"', page)}
     assert {httpx.get(address.join(link)).status_code for link in links} == {200}
 
 
-def test_a_browser_is_given_no_cookie_and_told_to_send_no_referer(address):
+def test_a_browser_is_offered_no_cookie_and_told_to_send_no_referer(address):
     headers = httpx.get(address).headers
     assert "set-cookie" not in headers
     assert headers["referrer-policy"] == "no-referrer"
@@ -68,7 +68,7 @@ def test_the_token_is_printed_once_and_kept_nowhere(campaign):
             process.terminate()
         printed = "".join(process.communicate())
     token = address.params["token"]
-    files = filter(lambda path: path.is_file(), campaign.home.rglob("*"))
+    files = [path for path in campaign.home.rglob("*") if path.is_file()]
     assert token not in printed
     assert token not in replies["/report.json"].text
     assert [file for file in files if token.encode() in file.read_bytes()] == []

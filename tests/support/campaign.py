@@ -1,4 +1,7 @@
-"""A ledger with a little of everything in it, made by real runs. Every private field has a marker."""
+"""A ledger with a little of everything in it, made by real runs, and a dashboard to serve it.
+
+Every private field holds `MARKER`, so a test can check that none reaches the public view.
+"""
 
 from contextlib import contextmanager
 
@@ -10,32 +13,38 @@ MARKER = "PRIVATE"
 HOSTILE = (
     f"<script>alert(1)</script><img src=x onerror=alert(2)> [a](http://x.test) | ``` \x1b[2J\x9b {MARKER}"
 )
+"""Text that would act as markup in HTML, in Markdown or on a terminal, if it were not escaped."""
 FORMULA = "=1+A1"
+"""A model's name that a spreadsheet would run."""
 
 
 def run_campaign(terminal, provider):
-    """Two runs, the second of which fails closed, and a rehearsal."""
+    """Make two runs, the second of which fails closed, and then a rehearsal. Returns their three ids."""
     terminal.task = write_task(terminal.home / f"{MARKER} task")
     terminal.change("task.toml", "Lower the cost.", f"{MARKER} goal")
     terminal.change("score.py", '"size"', repr(HOSTILE))
     terminal.routes.write_text(table_text(engineer=(ENGINEER, BACKUP), reviewer=(FORMULA,)))
-    quoted = [
+    evidence = [
         {"kind": "file", "ref": "program.py", "text": "COST ="},
         {"kind": "source", "ref": HOSTILE, "text": HOSTILE},
     ]
-    gain = costing(f"90 # {HOSTILE}") | {"why": HOSTILE, "evidence": quoted}
+    first_gain = costing(f"90 # {HOSTILE}") | {"why": HOSTILE, "evidence": evidence}
     refusal = Raw(404, {"error": {"message": HOSTILE}})
-    provider.script(ENGINEER, f"Not JSON. {HOSTILE}", gain, costing(95), costing(1, "n"), refusal)
+    provider.script(ENGINEER, f"Not JSON. {HOSTILE}", first_gain, costing(95), costing(1, "n"), refusal)
     provider.script(BACKUP, Says(costing(80), reports=("tokens",)), refusal)
     provider.script(FALSIFIER, envelope("survive", why=HOSTILE))
     provider.script(FORMULA, Says(envelope("approve", why=HOSTILE), output_tokens=900))
-    runs = [terminal.run("--no-sandbox", generations=generations).json["run_id"] for generations in (3, 2)]
+
+    completed = terminal.run("--no-sandbox", generations=3)
+    failed = terminal.run("--no-sandbox", generations=2)
     assert terminal.fates == ["promoted", "not_better", "invalid", "promoted", "unfinished"]
-    return [*runs, terminal.run("--no-sandbox", "--rehearse").json["run_id"]]
+    rehearsed = terminal.run("--no-sandbox", "--rehearse")
+    return [result.json["run_id"] for result in (completed, failed, rehearsed)]
 
 
 @contextmanager
 def dashboard(terminal, *extra, port=0):
+    """Run `harness dashboard` for the length of a block, and yield the address that it prints."""
     with terminal.start("dashboard", "--port", port, *extra) as process:
         try:
             yield process.stdout.readline().strip()

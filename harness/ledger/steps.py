@@ -1,0 +1,115 @@
+"""Typed views of the journal's steps, for reports.
+
+A step is chosen by its `StepKind`. The model that wrote it belongs to a higher layer, so each model here
+declares only the fields that reports read. A field that an older release did not store has a default.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from harness.ledger.journal import StepKind
+
+
+class StoredModel(BaseModel):
+    """A read-only view of some stored JSON. Fields that it does not declare are ignored."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore", defer_build=True)
+
+
+M = TypeVar("M", bound=StoredModel)
+
+
+class StoredLink(StoredModel):
+    """The link that gave an answer."""
+
+    provider: str
+    model: str
+
+    def __str__(self) -> str:
+        return f"{self.provider}:{self.model}"
+
+
+class StoredEvidence(StoredModel):
+    """One item of evidence in an envelope."""
+
+    kind: str
+    ref: str
+    text: str
+
+
+class StoredEnvelope(StoredModel):
+    """The fields that all roles' envelopes share. They are empty for a delegated task's plain answer."""
+
+    decision: str = ""
+    why: str = ""
+    evidence: list[StoredEvidence] = []
+
+
+class StoredAnswer(StoredModel):
+    """The result of an `ANSWER` step."""
+
+    role: str
+    link: StoredLink
+    envelope: StoredEnvelope
+    model: str | None = None
+    """The provider's own name for the model that answered."""
+    continued: bool = False
+    """Whether an agent CLI went on from its earlier session."""
+    measured: dict[str, str] | None = None
+    """The true value of each measurement that the evidence names. Format 1 did not store these."""
+
+
+class StoredWorker(StoredModel):
+    """The cluster worker that took a measurement."""
+
+    name: str
+    sandbox: str
+
+
+class StoredMeasurement(StoredModel):
+    """The result of a `MEASUREMENT` step."""
+
+    outcome: str
+    seed: int
+    score: float | None = None
+    metrics: dict[str, str] = {}
+    worker: StoredWorker | None = None
+
+
+def answers_in_run(db: sqlite3.Connection, run_id: str) -> Iterator[StoredAnswer]:
+    """Yield every answer of a run, in no set order."""
+    query = "SELECT result FROM steps WHERE run_id = ? AND kind = ?"
+    for (result,) in db.execute(query, (run_id, StepKind.ANSWER)):
+        yield StoredAnswer.model_validate_json(result)
+
+
+def latest_answer(db: sqlite3.Connection, run_id: str, step: str) -> StoredAnswer | None:
+    """Return the latest answer that is stored under exactly this step name."""
+    query = "SELECT result FROM steps WHERE run_id = ? AND name = ? AND kind = ? ORDER BY finished_at DESC"
+    row = db.execute(query, (run_id, step, StepKind.ANSWER)).fetchone()
+    return StoredAnswer.model_validate_json(row[0]) if row else None
+
+
+def answers_by_role(db: sqlite3.Connection, run_id: str, step: str) -> dict[str, StoredAnswer]:
+    """Return each role's latest answer among the steps below `step`, in the order the roles first spoke."""
+    answers = _results_below(db, run_id, step, kind=StepKind.ANSWER, model=StoredAnswer)
+    return {answer.role: answer for _, answer in answers}
+
+
+def measurements_below(db: sqlite3.Connection, run_id: str, step: str) -> list[tuple[str, StoredMeasurement]]:
+    """List the measurements below `step`, oldest first, each with the rest of its step's name."""
+    return _results_below(db, run_id, step, kind=StepKind.MEASUREMENT, model=StoredMeasurement)
+
+
+def _results_below(
+    db: sqlite3.Connection, run_id: str, step: str, *, kind: StepKind, model: type[M]
+) -> list[tuple[str, M]]:
+    # "0" is the character after "/", so the range holds the names with that prefix, and uses the index.
+    query = """SELECT substr(name, length(:step) + 2), result FROM steps
+               WHERE run_id = :run AND name > :step || '/' AND name < :step || '0' AND kind = :kind
+               ORDER BY finished_at"""
+    rows = db.execute(query, {"run": run_id, "step": step, "kind": kind})
+    return [(name, model.model_validate_json(result)) for name, result in rows]

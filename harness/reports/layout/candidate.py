@@ -1,0 +1,50 @@
+"""The blocks that show the evidence on a candidate."""
+
+from harness.reports.page import Block, Listing, Table, VerdictsBlock
+from harness.reports.views.candidate import CandidateDetail, MeasurementStep
+from harness.text import format_score, one_line
+
+_MAX_MEASUREMENTS = 14
+_MAX_METRICS_CHARACTERS = 200
+
+
+def evidence_blocks(detail: CandidateDetail, *, every_measurement: bool = False) -> list[Block]:
+    """Lay out a candidate's verdicts, diff and measurements.
+
+    Without `every_measurement`, only the first few are listed, and none from a sweep of parameters.
+    """
+    measurements = detail.measurements
+    if not every_measurement:
+        measurements = [step for step in measurements if not step.name.endswith("sweep")]
+        measurements = measurements[:_MAX_MEASUREMENTS]
+    return [
+        VerdictsBlock(detail.verdicts),
+        Listing("Diff from the leader before it", detail.diff, is_diff=True),
+        _measurements_table(detail, measurements),
+    ]
+
+
+def _measurements_table(detail: CandidateDetail, listed: list[MeasurementStep]) -> Table:
+    title = "Measurements"
+    if len(listed) < len(detail.measurements):
+        title += f", {len(listed)} of {len(detail.measurements)}"
+    headers = ["Step", "Score", "Seed", "Metrics"]
+    rows = [_measurement_row(step, detail.candidate.leader_id) for step in listed]
+
+    workers = [step.result.worker for step in listed]
+    if any(workers):
+        headers.append("Worker")
+        for row, worker in zip(rows, workers, strict=True):
+            row.append(f"{worker.name}, in {worker.sandbox}" if worker else "")
+    return Table(title, headers, rows, numbers=["Score", "Seed"])
+
+
+def _measurement_row(step: MeasurementStep, leader_id: str | None) -> list[str]:
+    result = step.result
+    metrics = ", ".join(f"{name} = {value}" for name, value in result.metrics.items())
+    return [
+        " ".join(part for part in step.name.split("/") if part != leader_id),
+        result.outcome if result.score is None else format_score(result.score),
+        str(result.seed),
+        one_line(metrics, _MAX_METRICS_CHARACTERS),
+    ]

@@ -1,0 +1,49 @@
+"""The tables about what went wrong with calls: money lost, fallbacks, and failed or skipped links."""
+
+from collections.abc import Sequence
+
+from harness.errors import FailureKind
+from harness.ledger.totals import FailureCount, FallbackCount
+from harness.reports.page import Table
+from harness.reports.phrases import LOSS_NAMES, as_words, exact_dollars, percent
+from harness.reports.views.spend import SpendView
+from harness.text import one_line
+
+
+def losses_table(spend: SpendView) -> Table:
+    """Tabulate the money that bought no usable answer, by cause."""
+    costs = exact_dollars([loss.cost for loss in spend.losses])
+    rows = [
+        [LOSS_NAMES[loss.key], cost, percent(loss.cost, spend.total.cost), f"{loss.calls:,}"]
+        for loss, cost in zip(spend.losses, costs, strict=True)
+    ]
+    numbers = ["Cost", "Share", "Calls"]
+    return Table("Money lost", ["Lost to", *numbers], rows, numbers=numbers)
+
+
+def fallbacks_table(fallbacks: Sequence[FallbackCount]) -> Table:
+    """Tabulate how often each role fell back from one link to another."""
+    rows = [
+        [
+            fallback.role,
+            f"{fallback.from_link} -> {fallback.to_link}",
+            f"{fallback.count:,}",
+            _describe_cause(fallback.kind, fallback.latest),
+        ]
+        for fallback in fallbacks
+    ]
+    return Table("Fallbacks", ["Role", "Links", "Times", "Latest cause"], rows, numbers=["Times"])
+
+
+def failures_table(failures: Sequence[FailureCount]) -> Table:
+    """Tabulate the links that failed or were skipped. Those that are not set up get a hint instead."""
+    rows = [
+        [failure.role, failure.link, f"{failure.count:,}", _describe_cause(failure.kind, failure.latest)]
+        for failure in failures
+        if failure.kind != FailureKind.NOT_SET_UP
+    ]
+    return Table("Faults and skips", ["Role", "Link", "Times", "Latest"], rows, numbers=["Times"])
+
+
+def _describe_cause(kind: str, detail: str) -> str:
+    return one_line(f"{as_words(kind)}: {detail}")

@@ -1,0 +1,81 @@
+"""The hints at the top of a report on what the user could do next."""
+
+import shlex
+from collections.abc import Iterator
+
+from harness.errors import FailureKind
+from harness.ledger.candidates import CandidateStatus
+from harness.paths import ledger_folder
+from harness.reports.phrases import LOSS_NAMES, percent
+from harness.reports.views.report import Report
+from harness.reports.views.search import SearchView
+from harness.text import counted
+
+_NOTABLE_LOSS_PERCENT = 10
+_NOTABLE_BROKEN_PERCENT = 50
+_MIN_CANDIDATES_FOR_ADVICE = 10
+_BROKEN_STATUSES = (
+    CandidateStatus.INVALID,
+    CandidateStatus.BAD_EDIT,
+    CandidateStatus.DROPPED,
+    CandidateStatus.SCORER_ERROR,
+)
+_ADVICE_BY_LOSS = {
+    "timeout": "raise timeout_seconds, or choose a faster model",
+    "malformed": "raise max_output_tokens, or choose a model that keeps to the schema",
+    "error": "put a steadier link first",
+    "interrupted": "they were in flight at a crash or a second stop",
+}
+
+
+def next_steps(report: Report) -> Iterator[str]:
+    """Yield the commands that carry on from a report, and then advice if its runs were real."""
+    yield from _commands(report)
+    if report.rehearsal:
+        return
+    yield from _money_advice(report)
+    yield from _search_advice(report.search)
+    unused_links = {failure.link for failure in report.failures if failure.kind == FailureKind.NOT_SET_UP}
+    if unused_links:
+        yield f"{counted(len(unused_links), 'link')} not set up, so not used: see harness doctor"
+
+
+def _commands(report: Report) -> Iterator[str]:
+    ledger_option = _ledger_option(report)
+    leaders = report.search.sole_task_leaders
+    if leaders and leaders[-1].parent_id:
+        yield f"harness export {leaders[-1].id} --to DIR{ledger_option} writes the best"
+
+    last_run = report.runs[-1]
+    if last_run.kind == "research" and last_run.status not in ("running", "completed"):
+        preface = "mend what stopped it, and then " if last_run.status == "failed_closed" else ""
+        budget_option = " --budget USD" if last_run.status == "budget_exhausted" else ""
+        yield f"{preface}harness resume {last_run.id}{budget_option}{ledger_option} carries on"
+
+
+def _ledger_option(report: Report) -> str:
+    """Return the option that names the report's ledger, if a command run here would look in another."""
+    folder = report.reader.folder
+    return "" if ledger_folder(None) == folder else f" --ledger {shlex.quote(str(folder))}"
+
+
+def _money_advice(report: Report) -> Iterator[str]:
+    total = report.spend.total
+    if report.spend.losses:
+        worst = report.spend.losses[0]
+        if 100 * worst.cost > _NOTABLE_LOSS_PERCENT * total.cost:
+            share = percent(worst.cost, total.cost)
+            yield f"{share} of the money was lost to {LOSS_NAMES[worst.key]}: {_ADVICE_BY_LOSS[worst.key]}"
+    if total.assumed and report.can_be_reconciled:
+        yield "harness reconcile asks OpenRouter what the assumed calls really cost"
+
+
+def _search_advice(search: SearchView) -> Iterator[str]:
+    tried = sum(search.statuses.values())
+    if tried < _MIN_CANDIDATES_FOR_ADVICE:
+        return
+    broken = sum(search.statuses.get(status, 0) for status in _BROKEN_STATUSES)
+    if 100 * broken > _NOTABLE_BROKEN_PERCENT * tried:
+        yield f"{percent(broken, tried)} of candidates did not work: try fuller feedback from the scorer"
+    elif not search.promotions:
+        yield "nothing was promoted: give the engineer an idea with harness steer"

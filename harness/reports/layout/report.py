@@ -1,0 +1,121 @@
+"""A report's page: which blocks it has, and in what order."""
+
+from collections.abc import Iterator
+from typing import Literal, get_args
+
+from harness.ledger.totals import Grouping
+from harness.reports.layout.charts import report_charts
+from harness.reports.layout.failures import failures_table, fallbacks_table, losses_table
+from harness.reports.layout.headline import headline
+from harness.reports.layout.search import (
+    funnel_table,
+    lanes_table,
+    promotion_sections,
+    promotions_table,
+    proposers_table,
+    roles_table,
+)
+from harness.reports.layout.spend import rehearsal_warning, spend_table, unmetered_blocks
+from harness.reports.page import Block, NoteBlock, RunIdCell, Section, Table
+from harness.reports.phrases import as_words, describe_moment, describe_request
+from harness.reports.views.progress import Progress
+from harness.reports.views.report import Report
+
+Depth = Literal["closing", "screen", "document", "illustrated"]
+"""How much a page shows, from least to most: at the end of a run, in a terminal, in Markdown, in HTML."""
+
+_MAX_PROMOTIONS_ON_SCREEN = 10
+_MAX_RUNS_LISTED = 50
+
+
+def report_page(report: Report, depth: Depth, progress: Progress | None = None) -> Section:
+    """Lay a report out as a page. With `progress`, the page also shows what each lane is doing."""
+    blocks: list[Block] = []
+    if report.rehearsal:
+        blocks.append(rehearsal_warning())
+    if report.runs:
+        blocks.extend(_body(report, depth, progress))
+    elif report.scope.since is None:
+        blocks.append(NoteBlock("No real runs here yet. harness run starts one."))
+    else:
+        blocks.append(NoteBlock("No real runs in this period."))
+    blocks.extend(_footer(report, depth))
+    return Section(_title(report), blocks)
+
+
+def _title(report: Report) -> str:
+    if report.run:
+        return f"Run {report.run.id}: {as_words(report.run.status)}"
+    title = "The task's runs" if report.scope.task else "All runs"
+    if report.scope.since is not None:
+        title += f" since {describe_moment(report.scope.since)}"
+    return title
+
+
+def _body(report: Report, depth: Depth, progress: Progress | None) -> Iterator[Block]:
+    yield headline(report)
+    for request in report.pending_approvals:
+        yield NoteBlock(describe_request(request), is_warning=True)
+    if progress:
+        yield lanes_table(progress)
+    if depth == "illustrated":
+        yield report_charts(report)
+
+    yield from _spend_blocks(report, depth)
+    yield losses_table(report.spend)
+    yield fallbacks_table(report.fallbacks)
+    yield failures_table(report.failures)
+
+    if report.search.statuses:
+        yield funnel_table(report.search.funnel)
+        if depth != "closing":
+            yield proposers_table(report.proposers)
+        yield roles_table(report.contributions)
+    yield from _promotion_blocks(report, depth)
+
+
+def _spend_blocks(report: Report, depth: Depth) -> Iterator[Block]:
+    if report.spend_rows:
+        yield spend_table(report.grouping, report.spend_rows, simulated=report.rehearsal)
+        if depth == "illustrated":
+            others = [grouping for grouping in get_args(Grouping) if grouping != report.grouping]
+            tables = [
+                spend_table(other, report.spend.by(other), simulated=report.rehearsal) for other in others
+            ]
+            yield Section(f"Spend by {', '.join(others)}", tables, folded=True)
+    yield from unmetered_blocks(report.spend.unmetered)
+
+
+def _promotion_blocks(report: Report, depth: Depth) -> Iterator[Block]:
+    promotions = report.search.promotions
+    if depth in ("document", "illustrated"):
+        details = report.promotion_details()
+        yield promotions_table(promotions, limit=len(details))
+        yield from promotion_sections(details)
+        return
+
+    details = report.promotion_details(limit=1) if depth == "screen" else []
+    yield promotions_table(promotions, limit=_MAX_PROMOTIONS_ON_SCREEN)
+    yield from promotion_sections(details)
+    if len(promotions) > len(details):
+        yield NoteBlock(
+            "harness show ID, or harness report --format html, has the evidence for each promotion."
+        )
+
+
+def _footer(report: Report, depth: Depth) -> Iterator[Block]:
+    if report.rehearsal_spend_rows:
+        yield rehearsal_warning()
+        yield spend_table(report.grouping, report.rehearsal_spend_rows, simulated=True)
+    if report.run:
+        yield NoteBlock(f"Log and report: {report.reader.run_folder(report.run.id)}")
+    elif depth != "screen":
+        yield _runs_table(report)
+
+
+def _runs_table(report: Report) -> Table:
+    rows = [
+        [RunIdCell(run.id), describe_moment(run.started_at), run.task, as_words(run.status)]
+        for run in reversed(report.runs[-_MAX_RUNS_LISTED:])
+    ]
+    return Table("The latest runs", ["Run", "Started", "Task", "Status"], rows)

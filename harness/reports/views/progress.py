@@ -1,0 +1,30 @@
+"""Where a running search stands. Unlike the other views, this is built from the run's events."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from harness.events.types import Event, PhaseStarted, SearchUpdated
+from harness.ledger.candidates import CandidateStatus
+
+
+@dataclass
+class Progress:
+    """The state that a search's events add up to. The live panel and the dashboard both show it."""
+
+    baseline: float | None = None
+    best: float | None = None
+    lanes: dict[int, PhaseStarted] = field(default_factory=dict)
+    """The latest phase of each lane."""
+    statuses: Counter[CandidateStatus] = field(default_factory=Counter)
+
+    def update(self, event: Event) -> None:
+        """Take in the run's next event."""
+        match event:
+            case PhaseStarted(lane=int(lane)):
+                self.lanes[lane] = event
+            case SearchUpdated():
+                self.baseline = event.baseline
+                self.best = event.best
+                self.statuses = Counter(
+                    {CandidateStatus(status): count for status, count in event.statuses.items()}
+                )
