@@ -52,7 +52,9 @@ def _task_facts(report: Report, latest_run: RunRow) -> Iterator[Fact]:
             first_run_id = report.search.leaders[task][0].run_id
             warning = f"the scorer or program changed before run {first_run_id}, so scores start there"
             yield Fact("Warning", warning)
-    for warning in _isolation_warnings([run for run in report.runs if run.task == task]):
+    # A pair run's repository may be the same folder, and such a run has no scorer.
+    task_runs = [run for run in report.runs if run.kind == "research" and run.task == task]
+    for warning in _isolation_warnings(task_runs):
         yield Fact("Warning", warning)
 
 
