@@ -1,4 +1,4 @@
-"""The entry point: commands in, exit codes out. Each command imports what it needs only when it runs."""
+"""The entry point of the `harness` command. It registers the commands, and turns errors into exit codes."""
 
 import gc
 import json
@@ -34,7 +34,36 @@ from harness.cli import (
 from harness.errors import ConfigError, HarnessError
 from harness.text import say
 
-_OPEN_FILES = 8192
+_WANTED_OPEN_FILES = 8192
+_USAGE_EXIT_CODE = 2
+# At Python's default of 700, a tenth of the start-up time goes to searching modules for cycles.
+_GARBAGE_COLLECTION_THRESHOLD = 20_000
+
+# In the order that --help lists them.
+_COMMANDS = (
+    init.init,
+    run.run,
+    run.resume,
+    export.export,
+    doctor.doctor,
+    report.report,
+    report.show,
+    dashboard.dashboard,
+    reconcile.reconcile,
+    prune.prune,
+    stop.stop,
+    steer.steer,
+    approve.approve,
+    approve.deny,
+    delegate.delegate,
+    pair.plan,
+    pair.implement,
+    pair.quick,
+    pair.review,
+    pair.tournament,
+    apply.apply,
+    config.config,
+)
 
 app = typer.Typer(
     help="Unattended multi-agent research under a hard spending cap.",
@@ -43,21 +72,17 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    *(init.init, run.run, run.resume, export.export, doctor.doctor),
-    *(report.report, report.show, dashboard.dashboard, reconcile.reconcile, prune.prune),
-    *(stop.stop, steer.steer, approve.approve, approve.deny, delegate.delegate),
-    *(pair.plan, pair.implement, pair.quick, pair.review, pair.tournament, apply.apply, config.config),
-):
+for command in _COMMANDS:
     app.command()(command)
+# The words after the program that is metered are that program's own.
 app.command(context_settings={"allow_interspersed_args": False})(meter.meter)
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(budget.app, name="budget")
 app.add_typer(schedule.app, name="schedule")
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+def _show_version(requested: bool) -> None:
+    if requested:
         from importlib.metadata import version
 
         print(f"harness {version('falsify-harness')}")
@@ -65,17 +90,18 @@ def _show_version(asked: bool) -> None:
 
 
 @app.callback()
-def _options(
+def _global_options(
     _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     pass
 
 
 def main() -> NoReturn:
+    """Run the command that `sys.argv` names, and exit with its code."""
     if os.name != "posix":
         _fail("it needs Linux or macOS; on Windows, install it inside WSL 2", ConfigError.exit_code)
     _allow_many_connections()
-    gc.set_threshold(20_000)  # at Python's 700, a tenth of the start goes to searching modules for cycles
+    gc.set_threshold(_GARBAGE_COLLECTION_THRESHOLD)
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -83,7 +109,7 @@ def main() -> NoReturn:
     except HarnessError as error:
         _fail(str(error), error.exit_code)
     except typer.TyperException as error:
-        _fail(f"{error.format_message()} See --help.", 2)
+        _fail(f"{error.format_message()} See --help.", _USAGE_EXIT_CODE)
     except Exception as error:
         _print_json_error(f"a fault in harness itself: {error!r}")
         raise
@@ -91,11 +117,11 @@ def main() -> NoReturn:
 
 
 def _allow_many_connections() -> None:
-    """Each request in flight is an open file, and many systems begin with a limit of 256 or 1,024."""
+    """Raise the limit on open files. Each request in flight is one, and many systems allow 256 or 1,024."""
     import resource
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+    wanted = _WANTED_OPEN_FILES if hard == resource.RLIM_INFINITY else min(_WANTED_OPEN_FILES, hard)
     if 0 <= soft < wanted:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
@@ -107,16 +133,26 @@ def _fail(message: str, code: int) -> NoReturn:
 
 
 def _print_json_error(message: str) -> None:
-    """The arguments are read by hand, since the failure may be that they could not be parsed."""
+    """If JSON was asked for, print the error as an object with the keys that the command usually prints.
+
+    The arguments are read by hand, since the failure may be that they could not be parsed.
+    """
     command, *arguments = sys.argv[1:] or [""]
-    if command == "meter" or not (
-        {"--json", "--format=json"} & {*arguments} or ("--format", "json") in pairwise(arguments)
-    ):
+    if command == "meter" or not _asks_for_json(arguments):  # under meter, --json is the other program's
         return
     from harness.delegate.result import Result
     from harness.reports.documents import error_result
 
-    route = next((word for word in arguments[:1] if not word.startswith("-")), None)
-    shapes = dict.fromkeys(["run", "resume"], error_result(message))
-    shapes["delegate"] = vars(Result(task=route, error=message))
-    print(json.dumps(shapes.get(command, {"error": message})))
+    if command in ("run", "resume"):
+        print(json.dumps(error_result(message)))
+    elif command == "delegate":
+        route = None if arguments[0].startswith("-") else arguments[0]
+        print(json.dumps(vars(Result(task=route, error=message))))
+    else:
+        print(json.dumps({"error": message}))
+
+
+def _asks_for_json(arguments: list[str]) -> bool:
+    return (
+        "--json" in arguments or "--format=json" in arguments or ("--format", "json") in pairwise(arguments)
+    )

@@ -1,4 +1,4 @@
-"""harness apply"""
+"""`harness apply`: write a pair run's change into its repository, or take it out again."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +8,8 @@ from typer import Argument, Option
 from harness.cli.options import LedgerOption
 from harness.errors import ConfigError, TaskBusyError
 from harness.text import one_line
+
+_MAX_LINE_CHARACTERS = 4000
 
 
 def apply(
@@ -22,18 +24,34 @@ def apply(
     from harness.ledger import runs
     from harness.ledger.store import Ledger
     from harness.pair.checkout import UserCheckout
-    from harness.pair.delivery import RESULT, START, kept, put_in_place
+    from harness.pair.delivery import RESULT, START, apply_to_checkout, read_version
     from harness.paths import ledger_folder
 
+    if undo:
+        version = START
+    elif entry:
+        version = entry.upper()
+    else:
+        version = RESULT
+
     with Ledger.existing(ledger_folder(ledger)) as store:
-        if not (found := store.database.call(runs.find, run or "?")) or found.kind != "pair":
+        run_row = store.database.call(runs.find, run) if run else None
+        if not run_row or run_row.kind != "pair":
             raise ConfigError(f"no run {run!r} has worked on a repository")
-        if found.status == "running":
+        if run_row.status == "running":
             raise TaskBusyError(f"run {run} is still running")
-        if (files := kept(store, run, START if undo else entry.upper() if entry else RESULT)) is None:
-            raise ConfigError(f"run {run} has no {f'entry {entry}' if entry else 'change or winner'}")
-        written = asyncio.run(put_in_place(store, run, UserCheckout(Path(found.task)), files))
-    verb = (
-        "Restored" if undo else "Changed" if found.status == "completed" else "Changed, though not accepted,"
-    )
-    print(one_line(f"{verb} in {found.task}: {', '.join(written) or 'nothing'}", 4000))
+        files = read_version(store, run, version)
+        if files is None:
+            missing = f"entry {entry}" if entry else "change or winner"
+            raise ConfigError(f"run {run} has no {missing}")
+        checkout = UserCheckout(Path(run_row.task))
+        written = asyncio.run(apply_to_checkout(files, checkout, ledger=store, run_id=run))
+
+    if undo:
+        verb = "Restored"
+    elif run_row.status == "completed":
+        verb = "Changed"
+    else:
+        verb = "Changed, though not accepted,"
+    names = ", ".join(written) or "nothing"
+    print(one_line(f"{verb} in {run_row.task}: {names}", _MAX_LINE_CHARACTERS))

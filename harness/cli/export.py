@@ -1,12 +1,15 @@
-"""harness export"""
+"""`harness export`: write a research candidate's files into a folder."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from harness.cli.options import LedgerOption
 from harness.text import format_score, printable, say
+
+if TYPE_CHECKING:
+    from harness.research.export import Exported
 
 
 def export(
@@ -20,20 +23,29 @@ def export(
     ledger: LedgerOption = None,
 ) -> None:
     """Write a candidate's files into a folder."""
-    from harness.ledger.candidates import CandidateStatus
     from harness.ledger.store import Ledger
     from harness.paths import ledger_folder
     from harness.research import export
     from harness.workspace.snapshot import describe_left_out
 
+    destination = to.expanduser()
     with Ledger.existing(ledger_folder(ledger)) as store:
-        done = export.export(store, candidate, to := to.expanduser())
-    found = done.candidate
-    run = done.run
-    if done.left_out:
-        say(f"left out: {describe_left_out(done.left_out)}")
-    score = "no score" if found.score is None else f"score {format_score(found.score)}"
-    origin = ", from a rehearsal" if run.book == "rehearsal" else ""
-    carried = found.status == CandidateStatus.BASELINE and found.parent_id
-    status = "an earlier run's best" if carried else found.status.replace("_", " ")
-    print(printable(f"Wrote {found.id} of {run.task} ({status}, {score}{origin}) to {to}"))
+        exported = export.export(store, candidate, destination)
+    if exported.left_out:
+        say(f"left out: {describe_left_out(exported.left_out)}")
+    print(printable(f"Wrote {_describe_candidate(exported)} to {destination}"))
+
+
+def _describe_candidate(exported: "Exported") -> str:
+    """Name the candidate and its task, with its status and score."""
+    from harness.ledger.candidates import CandidateStatus
+
+    candidate = exported.candidate
+    is_carried_over = candidate.status == CandidateStatus.BASELINE and candidate.parent_id
+    details = [
+        "an earlier run's best" if is_carried_over else candidate.status.replace("_", " "),
+        "no score" if candidate.score is None else f"score {format_score(candidate.score)}",
+    ]
+    if exported.run.book == "rehearsal":
+        details.append("from a rehearsal")
+    return f"{candidate.id} of {exported.run.task} ({', '.join(details)})"

@@ -1,4 +1,4 @@
-"""harness init"""
+"""`harness init`: make a workspace from an example, or write a skill file for an agent CLI."""
 
 import shlex
 import shutil
@@ -11,10 +11,10 @@ from harness.errors import ConfigError
 from harness.text import printable
 
 _SKILL_FOLDERS = {"claude": ".claude", "codex": ".agents"}
-_NEXT = """Made a workspace in {folder}, with a copy of the {example} example in task/.
+_NEXT_STEPS = """Made a workspace in {folder}, with a copy of the {example} example in task/.
 Put your own program and scorer there, and your choice of models in routes/default.toml.
 
-{enter}  harness run task --budget 5 --rehearse --generations 8   # at no cost
+{cd_command}  harness run task --budget 5 --rehearse --generations 8   # at no cost
   harness doctor task                                      # its baseline, and a generation's cost
   harness run task --budget 5                              # needs OPENROUTER_API_KEY"""
 
@@ -28,31 +28,46 @@ def init(
     ] = None,
 ) -> None:
     """Make a workspace, with a task that runs at once."""
+    folder = folder.expanduser()
+    if skill:
+        _write_skill(folder / _SKILL_FOLDERS[skill] / "skills/harness/SKILL.md")
+        return
+    example_folder = _find_example(example)
+    try:
+        _make_workspace(folder, example_folder)
+    except OSError as error:
+        raise ConfigError(f"cannot make a workspace in {folder}: {error}") from error
+    cd_command = "" if folder.resolve() == Path.cwd() else f"  cd {shlex.quote(str(folder))}\n"
+    print(printable(_NEXT_STEPS.format(folder=folder.resolve(), example=example, cd_command=cd_command)))
+
+
+def _find_example(name: str) -> Path:
     from harness.config import suggest
     from harness.paths import SHIPPED
 
-    if skill:
-        _write_skill(folder.expanduser() / _SKILL_FOLDERS[skill] / "skills/harness/SKILL.md")
-        return
     examples = {path.parent.name: path.parent for path in SHIPPED.glob("examples/*/task.toml")}
-    if example not in examples:
-        raise ConfigError(f"--example: {suggest(example, examples)}")
-    folder = folder.expanduser()
-    try:
-        for made in (folder / "task", folder / "routes/default.toml"):
-            if made.exists():
-                raise ConfigError(f"{made} exists, and nothing is overwritten: name a new folder")
-        for name in ("routes", "agents"):
-            (folder / name).mkdir(parents=True, exist_ok=True)
-        if not (ledger := folder / "ledger").is_dir():
-            ledger.mkdir(mode=0o700)
-            (ledger / ".gitignore").write_text("*\n!.gitignore\n")
-        shutil.copytree(examples[example], folder / "task", ignore=shutil.ignore_patterns("__pycache__"))
-        shutil.copyfile(SHIPPED / "routes/default.toml", folder / "routes/default.toml")
-    except OSError as error:
-        raise ConfigError(f"cannot make a workspace in {folder}: {error}") from error
-    enter = "" if folder.resolve() == Path.cwd() else f"  cd {shlex.quote(str(folder))}\n"
-    print(printable(_NEXT.format(folder=folder.resolve(), example=example, enter=enter)))
+    if name not in examples:
+        raise ConfigError(f"--example: {suggest(name, examples)}")
+    return examples[name]
+
+
+def _make_workspace(folder: Path, example_folder: Path) -> None:
+    """Make `task`, `routes`, `agents` and `ledger` in `folder`, and overwrite nothing."""
+    from harness.paths import SHIPPED
+
+    task_folder = folder / "task"
+    routes_file = folder / "routes/default.toml"
+    for path in (task_folder, routes_file):
+        if path.exists():
+            raise ConfigError(f"{path} exists, and nothing is overwritten: name a new folder")
+    for name in ("routes", "agents"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    ledger = folder / "ledger"
+    if not ledger.is_dir():
+        ledger.mkdir(mode=0o700)  # it will hold prompts and code
+        (ledger / ".gitignore").write_text("*\n!.gitignore\n")
+    shutil.copytree(example_folder, task_folder, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copyfile(SHIPPED / "routes/default.toml", routes_file)
 
 
 def _write_skill(path: Path) -> None:

@@ -1,4 +1,4 @@
-"""Options that several commands take."""
+"""The options that several commands take, each as a type to annotate a parameter with."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,6 +6,11 @@ from typing import Annotated
 import typer
 
 from harness.research.limits import MAX_WIDTH
+
+PAIR_BUDGET = "20"
+"""The default cap of a pair command, in US dollars."""
+ROUNDS = 3
+"""The default number of tries that a planner or an implementer gets."""
 
 LedgerOption = Annotated[
     Path | None,
@@ -22,6 +27,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as on
 PublicOption = Annotated[
     bool, typer.Option("--public", help="Only spend and tokens, which are safe to share.")
 ]
+NoSandboxOption = Annotated[bool, typer.Option("--no-sandbox", help="Run model-written code unconfined.")]
 BackgroundOption = Annotated[bool, typer.Option("--background", help="Run it as a job: see harness jobs.")]
 IncludeOption = Annotated[
     list[str] | None,
@@ -32,9 +38,7 @@ ReadOption = Annotated[
     typer.Option("--read", metavar="PATH", help="More for the task's steps to read. Repeatable."),
 ]
 
-PAIR_BUDGET = "20"
-ROUNDS = 3
-
+# These shape a research run, whether it is started by hand or by a schedule.
 GenerationsOption = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Stop after N for each lane.")
 ]
@@ -44,7 +48,6 @@ PatienceOption = Annotated[
 ]
 MinutesOption = Annotated[float | None, typer.Option(metavar="N", help="Start no candidate after this long.")]
 RehearseOption = Annotated[bool, typer.Option("--rehearse", help="Use stand-ins for the models, at no cost.")]
-NoSandboxOption = Annotated[bool, typer.Option("--no-sandbox", help="Run model-written code unconfined.")]
 ClusterOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Evaluate on a Dask cluster: its scheduler's address.")
 ]

@@ -1,4 +1,4 @@
-"""harness run and harness resume"""
+"""`harness run` and `harness resume`: start a research run, or carry on one that stopped."""
 
 import json
 import os
@@ -16,6 +16,8 @@ from harness.research.limits import PATIENCE, WIDTH, SearchLimits
 from harness.text import say
 
 if TYPE_CHECKING:
+    from harness.ledger.runs import RunRow
+    from harness.ledger.store import Ledger
     from harness.runtime.workflow import Outcome
 
 
@@ -44,22 +46,20 @@ def run(
     from harness.spend.money import parse_budget
 
     folder = ledger_folder(ledger, task)
-    limits = SearchLimits(width, patience, generations, minutes)
-    wishes = RunOptions(
-        task,
-        routes,
-        parse_budget(budget),
-        limits,
-        rehearse,
-        not no_sandbox,
-        cluster,
-        task_options(read, include),
+    limits = SearchLimits(width=width, patience=patience, generations=generations, minutes=minutes)
+    run_options = RunOptions(
+        task=task,
+        routes=routes,
+        budget=parse_budget(budget),
+        limits=limits,
+        rehearse=rehearse,
+        sandboxed=not no_sandbox,
+        cluster=cluster,
+        options=task_options(read, include),
     )
-    _show(
-        asyncio.run(execute_run_with_notices(configure_run(wishes, folder, os.environ), folder)),
-        folder,
-        as_json,
-    )
+    config = configure_run(run_options, folder, os.environ)
+    outcome = asyncio.run(execute_run_with_notices(config, folder))
+    _print_and_exit(outcome, folder, as_json=as_json)
 
 
 def resume(
@@ -79,7 +79,7 @@ def resume(
     """Carry on a run that stopped, paying for nothing twice."""
     import asyncio
 
-    from harness.ledger import runs, schedules
+    from harness.ledger import schedules
     from harness.ledger.store import Ledger
     from harness.paths import ledger_folder
     from harness.reports.summary import summarise
@@ -90,28 +90,46 @@ def resume(
 
     cap = None if budget is None else parse_budget(budget)
     with Ledger.existing(ledger_folder(ledger)) as store:
-        call = store.database.call
-        found = (
-            call(runs.find, run) if run else call(runs.latest_research, True) or call(runs.latest_research)
-        )
-        if not found or found.kind != "research":
-            raise ConfigError(f"no such research run in {store.folder}")
-        if found.status == "completed":
-            say(f"run {found.id} has completed; harness run goes on from its best")
-            _show(Outcome(call(summarise, found.id), None, None), store.folder, as_json)
-        schedule = next((s for s in call(schedules.current, found.task) if s.id == found.schedule_id), None)
+        run_row = _find_research_run(store, run)
+        if run_row.status == "completed":
+            say(f"run {run_row.id} has completed; harness run goes on from its best")
+            summary = store.database.call(summarise, run_row.id)
+            _print_and_exit(Outcome(summary=summary, stop=None, result=None), store.folder, as_json=as_json)
+
+        current_schedules = store.database.call(schedules.current, run_row.task)
+        schedule = next((each for each in current_schedules if each.id == run_row.schedule_id), None)
         if schedule:
-            os.environ.update({**dict(ScheduleSettings.of(schedule).variables()), **os.environ})
-        plan = configure_resume(found, store, cap, routes, cluster, os.environ)
+            # The run gets its schedule's keys and settings, unless this shell has its own.
+            for name, value in dict(ScheduleSettings.of(schedule).variables()).items():
+                os.environ.setdefault(name, value)
+        config = configure_resume(
+            run_row, store, budget=cap, routes=routes, cluster=cluster, environment=os.environ
+        )
         if cap is not None and not schedule:  # a new budget frees it from a schedule that was removed
-            plan = replace(plan, schedule_id=None)
-    _show(asyncio.run(execute_run_with_notices(plan, store.folder)), store.folder, as_json)
+            config = replace(config, schedule_id=None)
+    outcome = asyncio.run(execute_run_with_notices(config, store.folder))
+    _print_and_exit(outcome, store.folder, as_json=as_json)
 
 
-def _show(outcome: "Outcome[str]", ledger: Path, as_json: bool) -> NoReturn:
+def _find_research_run(store: "Ledger", run_id: str | None) -> "RunRow":
+    """Return the run with this id. With no id, return the latest that can be resumed, or else the latest."""
+    from harness.ledger import runs
+
+    if run_id:
+        run_row = store.database.call(runs.find, run_id)
+    else:
+        resumable = store.database.call(runs.latest_research, resumable=True)
+        run_row = resumable or store.database.call(runs.latest_research)
+    if not run_row or run_row.kind != "research":
+        raise ConfigError(f"no such research run in {store.folder}")
+    return run_row
+
+
+def _print_and_exit(outcome: "Outcome[str]", ledger: Path, *, as_json: bool) -> NoReturn:
     from harness.reports import documents, formats
 
-    if stop := outcome.stop:
+    stop = outcome.stop
+    if stop:
         say(str(stop))
     if as_json:
         print(json.dumps(documents.run_result(outcome.summary)))

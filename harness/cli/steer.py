@@ -1,6 +1,7 @@
-"""harness steer"""
+"""`harness steer`: add a note to the prompts of a task's engineer, or show or clear the notes."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,46 +28,51 @@ def steer(
     from harness.paths import existing_task, ledger_folder
     from harness.runtime.moved_tasks import follow_move
 
-    if note is not None and not 0 < len(note := printable(note.strip().expandtabs())) <= notes.MAX_CHARACTERS:
-        raise ConfigError(f"a note takes 1 to {notes.MAX_CHARACTERS:,} characters")
+    if note is not None:
+        note = printable(note.strip().expandtabs())
+        if not 0 < len(note) <= notes.MAX_CHARACTERS:
+            raise ConfigError(f"a note takes 1 to {notes.MAX_CHARACTERS:,} characters")
+
     with Ledger(ledger_folder(ledger, task)) as store:
-        call = store.database.call
-        folder = str(follow_move(store, existing_task(task))) if task else _task_at_hand(store)
+        task_folder = str(follow_move(store, existing_task(task))) if task else _default_task(store)
         if note:
-            _refuse_secrets(note, store, folder)
+            _refuse_secrets(note, store, task_folder)  # first, so that a refused note clears nothing
         if clear:
-            call(notes.clear, folder)
+            store.database.call(notes.clear, task_folder)
         if note:
-            call(notes.add, folder, note)
-        kept = call(notes.latest, folder)
-    print(
-        printable(f"The engineer's next briefs for {folder} have {'these notes:' if kept else 'no notes.'}")
-    )
-    for text in kept:
+            store.database.call(notes.add, task_folder, note)
+        current_notes = store.database.call(notes.latest, task_folder)
+
+    ending = "these notes:" if current_notes else "no notes."
+    print(printable(f"The engineer's next briefs for {task_folder} have {ending}"))
+    for text in current_notes:
         print(f"- {one_line(text, notes.MAX_CHARACTERS)}")
 
 
-def _refuse_secrets(note: str, store: "Ledger", task: str) -> None:
+def _refuse_secrets(note: str, store: "Ledger", task_folder: str) -> None:
+    """Refuse a note that holds a secret from this shell's environment, or from a schedule of the task."""
     from harness.ledger import schedules
     from harness.schedule.settings import ScheduleSettings
 
-    scheduled = store.database.call(schedules.current, task)
-    for variables in (
-        os.environ,
-        *(dict(ScheduleSettings.of(schedule).variables()) for schedule in scheduled),
-    ):
-        if name := held_in(os.fsencode(note), secrets_among(variables)):
-            raise ConfigError(f"the note holds the value of {name}, so it was not kept")
+    environments: list[Mapping[str, str]] = [os.environ]
+    for schedule in store.database.call(schedules.current, task_folder):
+        environments.append(dict(ScheduleSettings.of(schedule).variables()))
+    for environment in environments:
+        if variable := held_in(os.fsencode(note), secrets_among(environment)):
+            raise ConfigError(f"the note holds the value of {variable}, so it was not kept")
 
 
-def _task_at_hand(store: "Ledger") -> str:
+def _default_task(store: "Ledger") -> str:
+    """Return the one task that is running or scheduled. If none is, return the task that was run last."""
     from harness.ledger import runs, schedules
 
-    call = store.database.call
-    tasks = {run.task for run in call(runs.running) if run.kind == "research"}
-    tasks |= {schedule.task for schedule in call(schedules.current)}
-    if not tasks and (latest := call(runs.latest_research)):
-        return latest.task
-    if len(tasks) != 1:
-        raise ConfigError(f"name a task with --task{': ' if tasks else ''}{', '.join(sorted(tasks))}")
-    return tasks.pop()
+    tasks = {run.task for run in store.database.call(runs.running) if run.kind == "research"}
+    tasks.update(schedule.task for schedule in store.database.call(schedules.current))
+    if len(tasks) == 1:
+        return tasks.pop()
+    if tasks:
+        raise ConfigError(f"name a task with --task: {', '.join(sorted(tasks))}")
+    latest = store.database.call(runs.latest_research)
+    if not latest:
+        raise ConfigError("name a task with --task")
+    return latest.task

@@ -1,4 +1,4 @@
-"""harness stop"""
+"""`harness stop`: ask one run, or every run, to stop."""
 
 from typing import Annotated
 
@@ -19,18 +19,21 @@ def stop(
     from harness.paths import ledger_folder
 
     with Ledger.existing(ledger_folder(ledger)) as store:
-        live = [found for found in store.database.call(runs.running) if run in (None, found.id)]
-        if run and not live:
+        running = store.database.call(runs.running)
+        targets = [run_row for run_row in running if run is None or run_row.id == run]
+        if run and not targets:
             raise ConfigError(f"no run {run!r} is running")
-        for found in live:
-            again = store.times_asked_to_stop(found.id)
-            store.ask_to_stop(found.id)
-            how = "at once" if again else "once its calls in flight finish"
-            print(printable(f"Run {found.id} ({found.task}) stops {how}."))
-        if not live:
+        if not targets:
             print("Nothing is running.")
+        for target in targets:
+            was_asked_before = store.times_asked_to_stop(target.id) > 0
+            store.ask_to_stop(target.id)
+            when = "at once" if was_asked_before else "once its calls in flight finish"
+            print(printable(f"Run {target.id} ({target.task}) stops {when}."))
+
+        # A schedule would start its task again, which the user may not expect.
         for schedule in store.database.call(schedules.current):
-            if not schedule.halted and (run is None or live[0].schedule_id == schedule.id):
-                print(
-                    printable(f"{schedule.task} still has its schedule: harness schedule remove ends that.")
-                )
+            is_affected = run is None or any(target.schedule_id == schedule.id for target in targets)
+            if is_affected and not schedule.halted:
+                reminder = f"{schedule.task} still has its schedule: harness schedule remove ends that."
+                print(printable(reminder))

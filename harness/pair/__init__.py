@@ -1,1 +1,5 @@
-"""Plan, implement, review and tournament, on a git repository."""
+"""Pair work: models plan, implement and review a change to the user's git repository.
+
+Start at `run.py`, which sets up a run and picks its workflow from `plan.py`, `implement.py`, `review.py`
+and `tournament.py`. All work is done on a copy of the files, and only `delivery.py` writes to the user's own.
+"""

@@ -1,4 +1,4 @@
-"""What the workflows share: asking a role about some files, checking them, and keeping them."""
+"""`PairContext`, through which every pair workflow asks roles, runs checks and stores files."""
 
 import asyncio
 import re
@@ -6,22 +6,26 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
-
-from pydantic import BaseModel
+from typing import Any, TypeVar
 
 from harness.adapters.messages import AgentOptions, Conversation
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
+from harness.contracts.envelopes.base import Envelope
 from harness.errors import ConfigError
-from harness.events.stream import emit, heartbeat, warn
+from harness.events.stream import emit, warn
 from harness.events.types import CheckFinished, PhaseStarted, RoleDecided
-from harness.files import File, Files, changed_names
+from harness.files import Files, changed_names
 from harness.ledger.journal import StepKind
-from harness.pair.briefs import bundle_of, choose_bundle, describe_early_failure
+from harness.pair import prompts
+from harness.pair.bundle import choose_bundle
+from harness.pair.check_comparison import describe_existing_failure
 from harness.pair.checkout import UserCheckout
 from harness.pair.checks import CheckResult, run_check
+from harness.pair.delivery import branch_name
 from harness.pair.request import PairRequest
+from harness.pair.result import WorkflowResult
+from harness.pair.start import RepoSnapshot
 from harness.routing.call import RoleAnswer
 from harness.routing.dispatcher import Dispatcher
 from harness.routing.table import RouteTable
@@ -33,128 +37,146 @@ from harness.workspace.host import SandboxHost
 from harness.workspace.snapshot import Snapshot
 from harness.workspace.toolchain import Toolchain
 
-
-class RepoSnapshot(BaseModel):
-    """The repository as the command found it."""
-
-    commit: str
-    dirty: list[str]
-    patch: str
-    unseen: list[str]
-    """Changed files that the patch does not show."""
-    withheld: list[str] = []
-    """Files that are left out of the copy."""
+E = TypeVar("E", bound=Envelope)
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class PairContext:
+    """All that a pair workflow needs: the request, the repository's files, and the means to work on them."""
+
+    run: RunContext
     request: PairRequest
-    tree: UserCheckout
+    result: WorkflowResult
+    """Filled in as the work goes, so that a failure still shows how far it got."""
+
+    checkout: UserCheckout
+    start: RepoSnapshot
+    start_files: Files
+    """The files as the run first found them."""
+    snapshot: Snapshot
+    """The repository as it is now, which after a resume may differ from `start_files`."""
+
     table: RouteTable
     contracts: Mapping[str, Contract[Any]]
+    """The contract of each role that takes part. Each role has its own type of envelope."""
     dispatcher: Dispatcher
-    run: RunContext
     host: SandboxHost
     toolchain: Toolchain
-    snapshot: Snapshot
-    """The repository as it is now, which after a resume may differ from `files`."""
-    start: RepoSnapshot
-    files: Files
     cleanup: AsyncExitStack
-    result: dict[str, Any]
-    """Filled in as the work goes, so that a failure still shows how far it got."""
-    last_answer: dict[str, RoleAnswer[Any]] = field(default_factory=dict)
-    """Of each role."""
+    """Closed when the workflow ends."""
     _conversations: dict[str, Conversation] = field(default_factory=dict)
 
     @property
-    def withheld(self) -> set[str]:
-        """The files that no role may see or change."""
-        return {*self.start.withheld, *self.snapshot.left_out}
+    def round_numbers(self) -> range:
+        """The rounds that a planner or an implementer may take, counted from 1."""
+        return range(1, self.request.rounds + 1)
+
+    def is_withheld(self, name: str) -> bool:
+        """Whether a file exists that no role may see or change."""
+        return name in self.start.withheld or name in self.snapshot.left_out
 
     async def ask(
         self,
         role: str,
+        envelope_type: type[E],
+        *,
         step: str,
-        text: str,
-        files: Files | None = None,
+        prompt: str,
         follow_up: str | None = None,
-        validate: Callable[[Any, Collection[str]], object] | None = None,
-    ) -> Any:
-        """`validate` is given the envelope, and the files that its author could see."""
-        files = self._without_secrets(self.files if files is None else files)
-        self._begin(step)
-        if role not in self._conversations:
-            self._conversations[role] = Conversation(await self.cleanup.enter_async_context(scratch_folder()))
-        changed = changed_names(self._without_secrets(self.files), files)
-        shown = choose_bundle(files, text, [*changed, *self.start.dirty])
+        files: Files | None = None,
+        validate: Callable[[E, Collection[str]], object] | None = None,
+    ) -> RoleAnswer[E]:
+        """Ask a role about `files`, which by default are the files as the run found them.
+
+        An agent that still has its earlier conversation gets `follow_up` in place of `prompt`. `validate` is
+        given the envelope and the names of the files that its author could see, and may raise
+        `MalformedError`.
+        """
+        contract: Contract[E] = self.contracts[role]
+        assert contract.envelope is envelope_type
+        self._begin_step(step)
+        files = self._without_secrets(self.start_files if files is None else files)
+        changed = changed_names(self._without_secrets(self.start_files), files)
+        bundled = choose_bundle(files, prompt=prompt, first=[*changed, *self.start.dirty])
+
+        def validate_answer(envelope: E, has_tools: bool) -> None:
+            if validate:
+                validate(envelope, files if has_tools else bundled)
+
         brief = Brief(
-            body=text,
-            bundle=bundle_of(files, shown),
-            files={name: [self.files[name].text or ""] for name in changed if name in self.files},
-            measurements={
-                f"check {number}": command for number, command in enumerate(self.request.checks, 1)
-            },
+            body=prompt,
+            bundle=prompts.bundle(files, bundled),
+            # A diff shows the old lines of a changed file, so evidence may quote them.
+            files={name: [self.start_files[name].text or ""] for name in changed if name in self.start_files},
+            measurements={f"check {n}": command for n, command in enumerate(self.request.checks, 1)},
             agent=AgentOptions(
-                workspace=Copy(files, self.toolchain, self.tree.may_create),
-                conversation=self._conversations[role],
+                workspace=Copy(files, self.toolchain, self.checkout.may_create),
+                conversation=await self._conversation_of(role),
                 follow_up=follow_up,
             ),
-            validate=(lambda said, has_tools: validate(said, files if has_tools else shown))
-            if validate
-            else None,
+            validate=validate_answer,
         )
-        answer = await self.dispatcher.ask(self.contracts[role], brief, step)
-        self.last_answer[role] = answer
+        answer = await self.dispatcher.ask(contract, brief, step)
         emit(RoleDecided(role=role, decision=answer.envelope.decision, detail=answer.envelope.why))
-        return answer.envelope
+        return answer
 
-    async def check(self, step: str, files: Files) -> list[CheckResult]:
+    async def run_checks(self, step: str, files: Files) -> list[CheckResult]:
+        """Run each of the user's checks on a fresh copy of `files`. A resume reuses the stored results."""
+        copy = self._copy_for_checks(files)
         results = []
-        in_place = {name: self.tree.root / name for name in self.snapshot.in_place}
-        tools = self.toolchain
-        tools = replace(
-            tools, readable=[*tools.readable, *in_place.values()], links={**tools.links, **in_place}
-        )
-        copy = Copy(self._without_secrets(files), tools, older=self.snapshot.ignored)
         for number, command in enumerate(self.request.checks, 1):
-            self._begin(name := f"{step}/check/{number}")
+            name = f"{step}/check/{number}"
+            self._begin_step(name)
             work = partial(
-                run_check,
-                command,
-                copy,
-                self.snapshot.left_out,
-                self.host,
-                self.table,
-                heartbeat,
+                run_check, command, copy, left_out=self.snapshot.left_out, host=self.host, table=self.table
             )
-            results.append(
-                found := await self.run.journal.step(StepKind.CHECK, name, command, CheckResult, work)
-            )
-            emit(
-                CheckFinished(step=name, fault=found.fault, detail=(found.fault and found.output) or command)
-            )
+            result = await self.run.journal.step(StepKind.CHECK, name, command, CheckResult, work)
+            detail = result.output if result.fault and result.output else command
+            emit(CheckFinished(step=name, fault=result.fault, detail=detail))
+            results.append(result)
         return results
 
-    async def check_before(self) -> list[CheckResult]:
-        """One that cannot start is refused, unless it is a script, which the plan may yet write."""
-        for found in (results := await self.check("before", self.files)):
-            if found.did_not_start and not re.match(r"\S*/", found.command):
-                raise ConfigError(f"the check cannot start: {one_line(found.output)}; see --no-sandbox")
-            if found.fault:
-                warn("a check fails already", detail=describe_early_failure(found))
+    async def run_checks_before_change(self) -> list[CheckResult]:
+        """Run the checks on the files as the run found them, and warn of each that fails.
+
+        A check that cannot start is refused, unless it is a path to a script, which the plan may yet write.
+        """
+        results = await self.run_checks("before", self.start_files)
+        for result in results:
+            is_script = re.match(r"\S*/", result.command)
+            if result.did_not_start and not is_script:
+                raise ConfigError(f"the check cannot start: {one_line(result.output)}; see --no-sandbox")
+            if result.fault:
+                warn("a check fails already", detail=describe_existing_failure(result))
         return results
 
-    async def keep(self, name: str, files: Mapping[str, File]) -> str:
-        """As the branch RUN-`name` in the ledger. Gives the diff from the start."""
+    async def save_version(self, version: str, files: Files) -> str:
+        """Store `files` in the ledger, for `harness apply` to find. Returns their diff from the start."""
         repository = self.run.ledger.repository
-        commit = await repository.commit(f"{self.run.id}-{name}", self.start.commit, files, name, whole=True)
+        branch = branch_name(self.run.id, version)
+        commit = await repository.commit(branch, self.start.commit, files, version, whole=True)
         return await asyncio.to_thread(repository.diff, self.start.commit, commit)
 
+    async def _conversation_of(self, role: str) -> Conversation:
+        if role not in self._conversations:
+            folder = await self.cleanup.enter_async_context(scratch_folder())
+            self._conversations[role] = Conversation(folder)
+        return self._conversations[role]
+
+    def _copy_for_checks(self, files: Files) -> Copy:
+        """A copy that also has what no role gets: the ignored files, and links to those too large to copy."""
+        large_files = {name: self.checkout.root / name for name in self.snapshot.in_place}
+        toolchain = replace(
+            self.toolchain,
+            readable=[*self.toolchain.readable, *large_files.values()],
+            links={**self.toolchain.links, **large_files},
+        )
+        return Copy(self._without_secrets(files), toolchain, older=self.snapshot.ignored)
+
     def _without_secrets(self, files: Files) -> Files:
-        """A resumed run's stored files may hold one that the rule of its day let through."""
+        """Drop the files that count as secret now. A resumed run may have stored one under an older rule."""
         return {name: file for name, file in files.items() if name not in self.snapshot.left_out}
 
-    def _begin(self, step: str) -> None:
+    def _begin_step(self, step: str) -> None:
         self.run.stop.check()
         emit(PhaseStarted(phase=step))

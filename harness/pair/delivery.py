@@ -1,4 +1,8 @@
-"""Writing a run's files into the repository. The ledger keeps them as the branches RUN-`name`."""
+"""Writing a run's files into the user's repository.
+
+The ledger keeps each version of the files as a branch named `RUN-version`. A version is one of the names
+below, or the label of a tournament's entry.
+"""
 
 import asyncio
 
@@ -9,20 +13,34 @@ from harness.pair.checkout import UserCheckout
 from harness.workspace.write_back import write_back
 
 START = "start"
+"""The files as the run found them."""
 RESULT = "result"
+"""The implementer's latest files, or those of a tournament's winner."""
 _APPLIED = "applied"
+"""The files that were last written into the user's repository."""
 
 
-def kept(ledger: Ledger, run_id: str, name: str) -> Files | None:
+def branch_name(run_id: str, version: str) -> str:
+    return f"{run_id}-{version}"
+
+
+def read_version(ledger: Ledger, run_id: str, version: str) -> Files | None:
+    """Return one version of a run's files, or None if the run has no such version."""
     try:
-        return ledger.repository.read(f"{run_id}-{name}")
+        return ledger.repository.read(branch_name(run_id, version))
     except LedgerError:
         return None
 
 
-async def put_in_place(ledger: Ledger, run_id: str, tree: UserCheckout, files: Files) -> list[str]:
-    """In place of whatever the run found or has put there. Gives the names that it wrote."""
-    ours = [found for name in (START, _APPLIED) if (found := kept(ledger, run_id, name)) is not None]
-    written = await asyncio.to_thread(write_back, tree.root, ours, files)
-    await ledger.repository.commit(f"{run_id}-{_APPLIED}", None, files, _APPLIED, whole=True)
+async def apply_to_checkout(
+    files: Files, checkout: UserCheckout, *, ledger: Ledger, run_id: str
+) -> list[str]:
+    """Write `files` into the user's repository, and return the names that were written.
+
+    A file is replaced only if it is still as the run found it, or as the run last wrote it.
+    """
+    versions = [read_version(ledger, run_id, version) for version in (START, _APPLIED)]
+    replaceable = [version for version in versions if version is not None]
+    written = await asyncio.to_thread(write_back, checkout.root, replaceable, files)
+    await ledger.repository.commit(branch_name(run_id, _APPLIED), None, files, _APPLIED, whole=True)
     return written

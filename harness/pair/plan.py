@@ -1,39 +1,58 @@
-"""Drafting a plan and having it reviewed, in bounded rounds."""
+"""The plan workflow: a planner drafts a plan, and revises it until a reviewer approves."""
+
+from collections.abc import Sequence
 
 from harness.contracts.envelopes.pair import Plan, PlanReview
 from harness.errors import FailClosedError
 from harness.ledger import plans
-from harness.pair.briefs import plan_as_text, said, section
+from harness.pair import prompts
 from harness.pair.context import PairContext
+from harness.pair.prompts import RejectedDraft
 from harness.text import counted
 
 
-async def make_plan(bench: PairContext) -> str:
-    """Gives a plan only once it is approved. The latest is stored whatever its verdict."""
-    goal = f"# The goal\n\n{bench.request.goal}\n\n"
-    history = ""
-    news = None
-    for number in range(1, bench.request.rounds + 1):
-        draft: Plan = await bench.ask("planner", f"plan/{number}/planner", goal + history, follow_up=news)
-        if draft.decision == "abstain":
-            raise FailClosedError(f"the planner gave no plan: {draft.why}")
-        review = await review_plan(bench, text := plan_as_text(draft), number, goal + history)
+async def make_plan(context: PairContext) -> str:
+    """Return the text of an approved plan. Raises `FailClosedError` if the rounds run out first."""
+    rejected: list[RejectedDraft] = []
+    for round_number in context.round_numbers:
+        answer = await context.ask(
+            "planner",
+            Plan,
+            step=f"plan/{round_number}/planner",
+            prompt=prompts.planner(context.request.goal, rejected),
+            follow_up=prompts.planner_follow_up(rejected[-1]) if rejected else None,
+        )
+        if answer.envelope.decision == "abstain":
+            raise FailClosedError(f"the planner gave no plan: {answer.envelope.why}")
+        plan = prompts.plan_as_text(answer.envelope)
+        review = await review_plan(context, plan, rejected)
         if review.decision == "approve":
-            return text
-        news = said(f"The review of draft {number}", review) + "Give the whole plan again, revised.\n\n"
-        history += section(f"Draft {number}", text) + news
-    raise FailClosedError(f"the plan was not approved in {counted(bench.request.rounds, 'round')}")
+            return plan
+        rejected.append(RejectedDraft(number=round_number, text=plan, review=review))
+    raise FailClosedError(f"the plan was not approved in {counted(context.request.rounds, 'round')}")
 
 
-async def review_plan(bench: PairContext, text: str, number: int = 1, context: str = "") -> PlanReview:
-    latest = section("The plan to review", text)
-    slot = bench.request.slot
-    review: PlanReview = await bench.ask(
-        "plan-reviewer", f"plan/{number}/plan-reviewer", context + latest, follow_up=latest
+async def review_plan(context: PairContext, plan: str, rejected: Sequence[RejectedDraft] = ()) -> PlanReview:
+    """Have a plan reviewed, and store it in the request's slot whatever the verdict."""
+    round_number = len(rejected) + 1
+    answer = await context.ask(
+        "plan-reviewer",
+        PlanReview,
+        step=f"plan/{round_number}/plan-reviewer",
+        prompt=prompts.plan_reviewer(plan, goal=context.request.goal, rejected=rejected),
+        follow_up=prompts.plan_reviewer_follow_up(plan),
     )
-    stored = plans.StoredPlan(
-        str(bench.tree.root), slot, text, review.decision, review.model_dump_json(), bench.run.id
+    review = answer.envelope
+    stored_plan = plans.StoredPlan(
+        repository=str(context.checkout.root),
+        slot=context.request.slot,
+        text=plan,
+        verdict=review.decision,
+        review=review.model_dump_json(),
+        run_id=context.run.id,
     )
-    await bench.run.database.transact(plans.put, stored)
-    bench.result |= {"slot": slot, "plan": text, "verdict": review.decision, "review": review.model_dump()}
+    await context.run.database.transact(plans.put, stored_plan)
+    context.result.slot = context.request.slot
+    context.result.plan = plan
+    context.result.record_review(review)
     return review

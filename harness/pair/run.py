@@ -1,4 +1,4 @@
-"""Setting up a command on a repository, and running its workflow."""
+"""Running a pair command: check the request, read the repository, and start the workflow that it names."""
 
 import asyncio
 import os
@@ -7,154 +7,151 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from harness.contracts.envelopes.pair import CodeReview
+from harness.contracts.contract import Contract
 from harness.errors import ConfigError, UnavailableError
 from harness.events.stream import warn
-from harness.ledger.journal import StepKind
 from harness.ledger.runs import NewRun
-from harness.pair.briefs import diff_section, unseen_section
-from harness.pair.checkout import UserCheckout, local_changes
-from harness.pair.context import PairContext, RepoSnapshot
-from harness.pair.delivery import START
-from harness.pair.implement import implement, review_what_is_there
+from harness.pair.call_summary import summarise_calls
+from harness.pair.checkout import UserCheckout
+from harness.pair.context import PairContext
+from harness.pair.implement import implement
 from harness.pair.plan import make_plan, review_plan
-from harness.pair.request import PairRequest
-from harness.pair.tournament import hold_tournament
+from harness.pair.request import PairRequest, role_of
+from harness.pair.result import PairResult, WorkflowResult
+from harness.pair.review import review_code, review_local_implementation
+from harness.pair.start import record_start
+from harness.pair.tournament import run_tournament
 from harness.paths import folders_named
 from harness.routing.connect import connect
 from harness.routing.policies import load_contracts
-from harness.routing.table import load_table
+from harness.routing.table import RouteTable, load_table
 from harness.runtime.context import RunContext
 from harness.runtime.workflow import Outcome, run_workflow
 from harness.sandbox.sandbox import NO_SANDBOX
-from harness.text import one_line
+from harness.spend.money import decimal_string
 from harness.workspace.host import SandboxHost
-from harness.workspace.listing import Listing, list_folder
-from harness.workspace.snapshot import (
-    REPOSITORY_LIMIT,
-    SecretFilter,
-    Snapshot,
-    describe_left_out,
-    read_repository,
-)
+from harness.workspace.listing import list_folder
+from harness.workspace.snapshot import REPOSITORY_LIMIT, SecretFilter, describe_left_out, read_repository
 from harness.workspace.toolchain import repository_toolchain
 
 
-@dataclass(frozen=True)
-class PairResult:
+@dataclass(frozen=True, kw_only=True)
+class FinishedPairRun:
+    """A pair run that has ended, whether or not it completed."""
+
     outcome: Outcome[str]
-    result: dict[str, Any]
+    result: PairResult
 
 
 async def run_pair(
-    request: PairRequest, tree: UserCheckout, budget: int, ledger_folder: Path, resumes: str | None = None
-) -> PairResult:
+    request: PairRequest,
+    checkout: UserCheckout,
+    *,
+    budget: int,
+    ledger_folder: Path,
+    resumes: str | None = None,
+) -> FinishedPairRun:
+    """Run the request's workflow on `checkout`. `resumes` is the id of a stopped run to carry on."""
     table = load_table(request.routes, os.environ, every_provider=True, chains=request.chains)
     if variable := table.key_in(request.model_dump_json().encode()):
         raise ConfigError(f"what you gave holds the value of {variable}, so it was not sent")
-    contracts = {}
-    for name in request.chains:
-        alone = replace(table, routes={(role := name.partition("/")[0]): table.routes[name]})
-        contracts[name] = replace(load_contracts(alone, folders_named("agents"))[role], role=name)
+    contracts = {name: _load_contract(name, table) for name in request.chains}
     secrets = SecretFilter(table.keys, request.include)
     host = SandboxHost([ledger_folder], None if request.sandboxed else NO_SANDBOX, secrets)
-    result: dict[str, Any] = {}
     if request.checks:
-        try:
-            await host.working_sandbox()
-        except UnavailableError as error:
-            raise ConfigError(str(error)) from error
+        await _require_sandbox(host)
+    result = WorkflowResult()
 
     async def work(run: RunContext) -> str:
-        listing = await asyncio.to_thread(list_folder, tree.root, REPOSITORY_LIMIT, [ledger_folder])
+        listing = await asyncio.to_thread(list_folder, checkout.root, REPOSITORY_LIMIT, [ledger_folder])
         snapshot = await asyncio.to_thread(read_repository, listing, secrets, bool(request.checks))
         if snapshot.left_out:
             warn("left out", detail=describe_left_out(snapshot.left_out))
-        start = await run.journal.step(
-            StepKind.SNAPSHOT,
-            START,
-            (),
-            RepoSnapshot,
-            lambda: _record_start(request, listing, snapshot, secrets, run),
-        )
-        result.update(dirty_before=start.dirty, not_reviewed=start.unseen, left_out=snapshot.left_out)
+        start = await record_start(run, request, listing=listing, snapshot=snapshot, secrets=secrets)
+        result.dirty_before = start.dirty
+        result.not_reviewed = start.unseen
+        result.left_out = snapshot.left_out
         async with (
             connect(run, table, host, probed=list(contracts.values())) as dispatcher,
             AsyncExitStack() as cleanup,
         ):
-            bench = PairContext(
+            context = PairContext(
+                run=run,
                 request=request,
-                tree=tree,
+                result=result,
+                checkout=checkout,
+                start=start,
+                start_files=run.ledger.repository.read(start.commit),
+                snapshot=snapshot,
                 table=table,
                 contracts=contracts,
                 dispatcher=dispatcher,
-                run=run,
                 host=host,
                 toolchain=repository_toolchain(listing, request.checks, host),
-                snapshot=snapshot,
-                start=start,
-                files=run.ledger.repository.read(start.commit),
                 cleanup=cleanup,
-                result=result,
             )
-            await _follow(bench)
-        return str(result["verdict"])
+            await _run_requested_workflow(context)
+        return str(result.verdict)
 
-    settings = {"request": request.model_dump(mode="json")} | (
-        {} if request.sandboxed else {"sandbox": "none"}
+    new_run = NewRun("pair", str(checkout.root), budget, settings=_run_settings(request), resumes=resumes)
+    outcome = await run_workflow(ledger_folder, new_run, work, end_reason=str)
+    return FinishedPairRun(outcome=outcome, result=_final_result(outcome, result, ledger_folder))
+
+
+async def _run_requested_workflow(context: PairContext) -> None:
+    request = context.request
+    match request.workflow:
+        case "plan" if request.review_only:
+            await review_plan(context, request.plan)
+        case "plan":
+            await make_plan(context)
+        case "implement" if request.review_only:
+            await review_local_implementation(context, request.plan)
+        case "implement":
+            checks_before = await context.run_checks_before_change()
+            await implement(context, request.plan, checks_before)
+        case "quick":
+            # The checks come first, so that one that cannot start is refused before a plan is paid for.
+            checks_before = await context.run_checks_before_change()
+            plan = await make_plan(context)
+            await implement(context, plan, checks_before)
+        case "tournament":
+            await run_tournament(context, request.plan)
+        case "review":
+            await review_code(context)
+
+
+def _load_contract(chain_name: str, table: RouteTable) -> Contract[Any]:
+    """Load a role's contract under the name of its chain, since a tournament has several of one role."""
+    role = role_of(chain_name)
+    one_route = replace(table, routes={role: table.routes[chain_name]})
+    contract = load_contracts(one_route, folders_named("agents"))[role]
+    return replace(contract, role=chain_name)
+
+
+async def _require_sandbox(host: SandboxHost) -> None:
+    try:
+        await host.working_sandbox()
+    except UnavailableError as error:
+        raise ConfigError(str(error)) from error
+
+
+def _run_settings(request: PairRequest) -> dict[str, object]:
+    """What the ledger stores with the run. The keys are a stored format."""
+    settings: dict[str, object] = {"request": request.model_dump(mode="json")}
+    if not request.sandboxed:
+        settings["sandbox"] = "none"
+    return settings
+
+
+def _final_result(outcome: Outcome[str], workflow: WorkflowResult, ledger_folder: Path) -> PairResult:
+    summary = outcome.summary
+    return PairResult(
+        run_id=summary.run.id,
+        status=summary.run.status,
+        workflow=workflow,
+        budget_usd=decimal_string(summary.cap.limit),
+        spent_usd=decimal_string(summary.cap.spent),
+        calls=summarise_calls(ledger_folder, summary.run.id),
+        error=str(outcome.stop) if outcome.stop else None,
     )
-    new_run = NewRun("pair", str(tree.root), budget, settings=settings, resumes=resumes)
-    return PairResult(await run_workflow(ledger_folder, new_run, work, end_reason=str), result)
-
-
-async def _record_start(
-    request: PairRequest, listing: Listing, snapshot: Snapshot, secrets: SecretFilter, run: RunContext
-) -> RepoSnapshot:
-    changes = await asyncio.to_thread(local_changes, listing, snapshot, secrets, request.base)
-    judged = request.workflow == "review" or (request.workflow == "implement" and request.review_only)
-    if judged and not (changes.names or changes.unseen):
-        raise ConfigError(f"there is nothing to review: no file differs from {request.base or 'HEAD'}")
-    if judged and not set(changes.names) - set(changes.unseen):
-        unseen = one_line(", ".join(changes.unseen))
-        raise ConfigError(f"there is nothing to review but {unseen}, which is secret or is not text")
-    name = f"{run.id}-{START}"
-    return RepoSnapshot(
-        commit=await run.ledger.repository.commit(name, None, snapshot.files, "As it was found"),
-        dirty=changes.names,
-        patch=changes.patch if judged else "",
-        unseen=changes.unseen if judged else [],
-        withheld=sorted(listing.files.keys() - snapshot.files),
-    )
-
-
-async def _follow(bench: PairContext) -> None:
-    request = bench.request
-    match request.workflow, request.review_only:
-        case "plan", False:
-            await make_plan(bench)
-        case "plan", True:
-            await review_plan(
-                bench, request.plan, context=f"# The goal\n\n{request.goal}\n\n" * bool(request.goal)
-            )
-        case "implement", False:
-            await implement(bench, request.plan, await bench.check_before())
-        case "implement", True:
-            await review_what_is_there(bench, request.plan)
-        case "quick", _:
-            before = await bench.check_before()
-            await implement(bench, await make_plan(bench), before)
-        case "tournament", _:
-            await hold_tournament(bench, request.plan)
-        case "review", _:
-            [role] = bench.contracts
-            focus = f"# What to look at most\n\n{request.goal}\n\n" if request.goal else ""
-            review: CodeReview = await bench.ask(
-                role,
-                role,
-                focus + diff_section("The change", bench.start.patch) + unseen_section(bench.start.unseen),
-            )
-            bench.result |= {
-                "changed": bench.start.dirty,
-                "verdict": review.decision,
-                "review": review.model_dump(),
-            }

@@ -1,78 +1,125 @@
-"""Several implementers on one plan. The checks sort them out, and a reviewer ranks the rest unnamed."""
+"""The tournament workflow: several implementers carry out one plan, and a reviewer ranks their changes.
+
+An entry that fails the checks is eliminated. The reviewer knows the others only by their labels: A, B, C.
+"""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from string import ascii_uppercase
 
 from harness.contracts.envelopes.pair import Ranking
 from harness.errors import FailClosedError, MalformedError, NoValidAnswerError
-from harness.pair.briefs import diff_section, section
+from harness.files import changed_names
+from harness.pair import prompts
+from harness.pair.change import Change
+from harness.pair.checks import CheckResult
 from harness.pair.context import PairContext
 from harness.pair.delivery import RESULT
-from harness.pair.implement import Change
+from harness.pair.implementer import Implementer
+from harness.pair.result import ComparedCheck, TournamentEntry
 from harness.text import digest
 
-MOST_ENTRANTS = 8
+MIN_ENTRANTS = 2
+MAX_ENTRANTS = 8
 
 
-async def hold_tournament(bench: PairContext, plan: str) -> None:
-    before = await bench.check_before()
-    # In an order that says nothing of who is who, and that a resume finds again.
-    roles = sorted(
-        (r for r in bench.contracts if r.startswith("implementer/")),
-        key=lambda r: digest(bench.run.id + r),
-    )
-    changes = [
-        Change(bench, role, label, plan, before, bench.files)
-        for label, role in zip(ascii_uppercase, roles, strict=False)
-    ]
-    # One failure does not cancel the rest, so that each keeps what it paid for.
-    outs = await asyncio.gather(*map(_compete, changes), return_exceptions=True)
-    if failure := next((out for out in outs if isinstance(out, BaseException)), None):
-        raise failure
-    entries = {
-        e.name: {
-            "label": e.name,
-            "link": str(bench.last_answer.get(e.role, bench.request.chains[e.role][0]).link),
-            "place": None,
-            "reason": out,
-            **e.as_json(),
-        }
-        for e, out in zip(changes, outs, strict=True)
-    }
-    bench.result |= {"verdict": "no_winner", "entries": list(entries.values())}
-    if not (running := {change.name: change for change, out in zip(changes, outs, strict=True) if not out}):
+async def run_tournament(context: PairContext, plan: str) -> None:
+    """Run a tournament, and store the winner's files. The user's own files are not changed."""
+    checks_before = await context.run_checks_before_change()
+    entrants = _label_entrants(context, plan, checks_before)
+    entries = await _run_entrants(entrants)
+    context.result.verdict = "no_winner"
+    context.result.entries = list(entries.values())
+
+    finalists = {entrant.label: entrant.change for entrant in entrants if not entries[entrant.label].reason}
+    if not finalists:
         raise FailClosedError("no entry made a change that passes the checks")
-
-    def ranks_each(said: Ranking, _: Collection[str]) -> None:
-        if sorted(place.label for place in said.ranking) != [*running]:
-            raise MalformedError(f"ranking: give each of {', '.join(running)} once")
-
-    text = section("The plan", plan)
-    for label, change in running.items():
-        text += diff_section(f"Entry {label}", change.patch) + change.findings
-    ranking: Ranking = await bench.ask("tournament-reviewer", "ranking", text, validate=ranks_each)
-    for number, place in enumerate(ranking.ranking, 1):
-        entries[place.label] |= {"place": number, "reason": place.reason}
-    bench.result["entries"] = [
-        entries[label] for label in dict.fromkeys([*(p.label for p in ranking.ranking), *entries])
-    ]
+    ranking = await _rank(context, plan, finalists)
+    context.result.entries = _in_ranked_order(entries, ranking)
     if ranking.decision == "none_acceptable":
         raise FailClosedError(f"no entry is acceptable: {ranking.why}")
-    await bench.keep(RESULT, running[winner := ranking.ranking[0].label].files)
-    bench.result |= {"verdict": "ranked", "winner": winner}
+
+    winner = ranking.ranking[0].label
+    await context.save_version(RESULT, finalists[winner].files)
+    context.result.verdict = "ranked"
+    context.result.winner = winner
 
 
-async def _compete(change: Change) -> str | None:
-    """Gives the reason that it is out, if it is."""
-    for number in range(1, change.bench.request.rounds + 1):
+def _label_entrants(
+    context: PairContext, plan: str, checks_before: Sequence[CheckResult]
+) -> list[Implementer]:
+    """Give each implementer a letter, in an order that hides who is who and that a resume finds again."""
+    roles = [role for role in context.contracts if role.startswith("implementer/")]
+    roles.sort(key=lambda role: digest(context.run.id + role))
+    return [
+        Implementer(context=context, role=role, label=label, plan=plan, checks_before=checks_before)
+        for label, role in zip(ascii_uppercase, roles, strict=False)
+    ]
+
+
+async def _run_entrants(entrants: Sequence[Implementer]) -> dict[str, TournamentEntry]:
+    """Let all the entrants work at once, and return their entries by label."""
+    # One failure does not cancel the rest, so that each keeps what it paid for.
+    outcomes = await asyncio.gather(*map(_compete, entrants), return_exceptions=True)
+    entries = {}
+    for entrant, outcome in zip(entrants, outcomes, strict=True):
+        if isinstance(outcome, BaseException):
+            raise outcome
+        entries[entrant.label] = _entry_of(entrant, why_eliminated=outcome)
+    return entries
+
+
+async def _compete(entrant: Implementer) -> str | None:
+    """Run rounds until the entrant's change passes the checks. Returns why it is eliminated, if it is."""
+    for round_number in entrant.context.round_numbers:
         try:
-            await change.take_turn(number)
+            change = await entrant.run_round(round_number)
         except NoValidAnswerError as error:
             return str(error)
-        if change.claim and change.claim.decision == "blocked":
-            return f"it is blocked: {change.claim.why}"
+        if change.why_blocked:
+            return f"it is blocked: {change.why_blocked}"
         if not change.fails_a_check:
             return None if change.patch else "it changed nothing"
-        change.send_back(number, change.findings)
+        entrant.report_failed_checks(round_number)
     return "it fails a check"
+
+
+def _entry_of(entrant: Implementer, *, why_eliminated: str | None) -> TournamentEntry:
+    context = entrant.context
+    change = entrant.change
+    first_link = context.request.chains[entrant.role][0].link
+    return TournamentEntry(
+        label=entrant.label,
+        link=str(entrant.last_link or first_link),
+        place=None,
+        reason=why_eliminated,
+        changed=changed_names(context.start_files, change.files),
+        not_taken=change.not_taken,
+        checks=[ComparedCheck.of(check) for check in change.checks],
+        claim=change.claim,
+    )
+
+
+async def _rank(context: PairContext, plan: str, finalists: Mapping[str, Change]) -> Ranking:
+    def require_each_label_once(ranking: Ranking, _visible: Collection[str]) -> None:
+        if sorted(place.label for place in ranking.ranking) != list(finalists):
+            raise MalformedError(f"ranking: give each of {', '.join(finalists)} once")
+
+    answer = await context.ask(
+        "tournament-reviewer",
+        Ranking,
+        step="ranking",
+        prompt=prompts.tournament_reviewer(plan, finalists),
+        validate=require_each_label_once,
+    )
+    return answer.envelope
+
+
+def _in_ranked_order(entries: Mapping[str, TournamentEntry], ranking: Ranking) -> list[TournamentEntry]:
+    """The ranked entries, best first and each with its place, and then those that were eliminated."""
+    unranked = dict(entries)
+    ranked = []
+    for number, place in enumerate(ranking.ranking, 1):
+        entry = unranked.pop(place.label)
+        ranked.append(entry.model_copy(update={"place": number, "reason": place.reason}))
+    return [*ranked, *unranked.values()]

@@ -1,0 +1,35 @@
+"""`Change`: an implementer's work as it stands after a round."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from harness.contracts.envelopes.pair import Implementation
+from harness.files import Files
+from harness.pair.check_comparison import CheckComparison
+from harness.workspace.copy import IgnoredChanges
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """An implementer's edits so far, with what the harness found out about them."""
+
+    files: Files
+    """All the repository's files, with the edits made."""
+    patch: str = ""
+    """The diff from the files as the run found them."""
+    claim: Implementation | None = None
+    """The implementer's own account of its latest round. None before the first."""
+    checks: Sequence[CheckComparison] = ()
+    not_taken: IgnoredChanges = field(default_factory=dict)
+    """What an agent did to its copy that is no edit of text, and so is not in `files`."""
+
+    @property
+    def why_blocked(self) -> str | None:
+        """The implementer's reason, if it says that it cannot carry out the plan."""
+        if self.claim and self.claim.decision == "blocked":
+            return self.claim.why
+        return None
+
+    @property
+    def fails_a_check(self) -> bool:
+        return any(check.holds_change_back for check in self.checks)
