@@ -1,4 +1,4 @@
-"""harness init, harness doctor TASK, and the examples."""
+"""A user's first steps: `harness init`, `harness doctor TASK`, and the examples."""
 
 import json
 import math
@@ -12,7 +12,7 @@ from tests.support.terminal import proposes
 
 pytestmark = pytest.mark.slow
 
-FASTER = """\
+FAST_INVERSIONS = """\
 import bisect
 def count_inversions(numbers):
     seen, count = [], 0
@@ -25,20 +25,24 @@ def count_inversions(numbers):
 
 def test_a_new_workspace_runs_at_once_and_is_never_overwritten(terminal):
     del terminal.environment["HARNESS_LEDGER"]
-    assert [terminal.harness("init", "project").code for _ in range(2)] == [0, 2]
-    run = ("run", "task", "--budget", 5, "--rehearse", "--generations", 5, "--width", 1, "--json")
-    result = terminal.harness(*run, cwd=terminal.project).json
+    assert terminal.harness("init", "project").code == 0
+    assert terminal.harness("init", "project").code == 2
+    limits = ["--budget", 5, "--generations", 5, "--width", 1]
+    result = terminal.harness("run", "task", "--rehearse", *limits, "--json", cwd=terminal.project).json
     assert result["best_score"] > result["baseline_score"]
     assert (terminal.project / "ledger/ledger.db").exists()
 
 
 def test_doctor_scores_the_baseline_and_prices_a_generation_for_nothing(terminal, provider):
     checks = terminal.harness("doctor", terminal.task, "--routes", terminal.routes, "--json").json["checks"]
-    found = {check["name"]: check["detail"] for check in checks if check["section"] == "task"}
-    assert found["baseline"].startswith("100; the same each time")
-    assert found["generation"].startswith("about $0.01")
+    details = {check["name"]: check["detail"] for check in checks if check["section"] == "task"}
+    assert details["baseline"].startswith("100; the same each time")
+    assert details["generation"].startswith("about $0.01")
     assert provider.requests == []
-    assert terminal.ledger.exists() is False
+    assert not terminal.ledger.exists()
+
+
+def test_doctor_fails_if_the_baseline_is_invalid(terminal):
     terminal.change("program.py", "n + n", "n")
     assert terminal.harness("doctor", terminal.task, "--routes", terminal.routes).code == 2
 
@@ -48,16 +52,16 @@ def test_doctor_scores_the_baseline_and_prices_a_generation_for_nothing(terminal
 )
 def test_the_circle_checker_has_no_tolerance(radius, valid):
     circles = [[(1 + i % 6) / 8, (1 + i // 6) / 8, radius if i == 7 else 1 / 16] for i in range(26)]
-    found = runpy.run_path(SHIPPED / "examples/circles/score.py")["measure"](json.dumps(circles))
-    assert found["valid"] == valid
-    assert found.get("score") == (26 / 16 if valid else None)
+    measure = runpy.run_path(SHIPPED / "examples/circles/score.py")["measure"]
+    measurement = measure(json.dumps(circles))
+    assert measurement["valid"] == valid
+    assert measurement.get("score") == (26 / 16 if valid else None)
 
 
 def test_the_faster_example_hides_its_inputs_and_checks_every_answer(terminal, provider):
     terminal.task = SHIPPED / "examples/faster"
-    provider.script(
-        ENGINEER, proposes(FASTER.replace("bisect.bisect(", "bisect.bisect_left("), "inversions.py")
-    )
+    wrong_on_ties = FAST_INVERSIONS.replace("bisect.bisect(", "bisect.bisect_left(")
+    provider.script(ENGINEER, proposes(wrong_on_ties, "inversions.py"))
     result = terminal.run()
     assert terminal.fates == ["invalid"]
     assert "the scorer is noisy" in result.err
