@@ -33,3 +33,8 @@ class Change:
     @property
     def fails_a_check(self) -> bool:
         return any(check.holds_change_back for check in self.checks)
+
+    @property
+    def goes_to_review(self) -> bool:
+        """Whether the change fails no check, or else fails only those that an earlier release excused."""
+        return all(check.was_excused_in_format_1 for check in self.checks if check.holds_change_back)

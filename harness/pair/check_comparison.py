@@ -26,6 +26,15 @@ class CheckComparison:
         return bool(self.after.fault) and not self.is_excused
 
     @property
+    def was_excused_in_format_1(self) -> bool:
+        """Whether this result was stored by the release that excused any check that failed before.
+
+        A resumed run follows that release's path and wording, so as to replay the calls that it paid for.
+        The check still holds the change back from being applied.
+        """
+        return self.after.predates_named_tests and bool(self.before.fault) and not self.after.did_not_start
+
+    @property
     def is_excused(self) -> bool:
         """Whether the check fails as it did before: with no new failing test, and no fewer that pass."""
         if not (self.before.tests and self.after.tests):

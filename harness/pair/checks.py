@@ -42,6 +42,11 @@ class CheckResult(BaseModel):
         """Whether the shell or the sandbox could not start the command."""
         return self.fault in _CANNOT_START_FAULTS or self.output.startswith("bwrap:")
 
+    @property
+    def predates_named_tests(self) -> bool:
+        """Whether this is a failure from a ledger of format 1, whose release read no test names."""
+        return bool(self.fault) and "tests" not in self.model_fields_set
+
 
 async def run_check(
     command: str, copy: Copy, *, left_out: Collection[str], host: SandboxHost, table: RouteTable

@@ -35,15 +35,16 @@ async def implement(context: PairContext, plan: str, checks_before: Sequence[Che
         result.record_change(change, context.start_files)
         if change.why_blocked:
             raise FailClosedError(f"the implementer is blocked: {change.why_blocked}")
-        if change.fails_a_check:
-            result.verdict = "fails_a_check"
-            implementer.report_failed_checks(round_number)
-            continue
-        review = await reviewer.review(round_number, change)
-        if review.decision == "acceptable":
-            await _deliver(context, change.files)
-            return
-        implementer.report_review(round_number, review)
+        if change.goes_to_review:
+            review = await reviewer.review(round_number, change)
+            if review.decision == "unacceptable":
+                implementer.report_review(round_number, review)
+                continue
+            if not change.fails_a_check:
+                await _deliver(context, change.files)
+                return
+        result.verdict = "fails_a_check"
+        implementer.report_failed_checks(round_number)
 
     rounds = counted(context.request.rounds, "round")
     raise FailClosedError(f"the change was not accepted in {rounds}, so it was not applied")

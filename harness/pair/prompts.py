@@ -80,7 +80,15 @@ def implementer(
 
 def feedback_from_checks(round_number: int, change: Change) -> str:
     """Tell an implementer which checks hold its change back."""
-    return _render("feedback_from_checks.j2", round_number=round_number, change=change)
+    # The release of ledger format 1 gave no reasons, and may already have paid for the answer to that prompt.
+    is_format_1 = any(check.after.predates_named_tests for check in change.checks)
+    was_sent_without_reasons = is_format_1 and not change.goes_to_review
+    return _render(
+        "feedback_from_checks.j2",
+        round_number=round_number,
+        change=change,
+        with_reasons=not was_sent_without_reasons,
+    )
 
 
 def feedback_from_review(round_number: int, review: ImplementationReview) -> str:
