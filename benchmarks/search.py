@@ -22,7 +22,8 @@ from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.rehearsal.mutations import mutations
 from harness.research.search.archive import Archive
-from harness.research.task.model import Task, load_task
+from harness.research.task.definition import Task
+from harness.research.task.loading import load_task
 
 EVALUATIONS = 400
 _EVALUATIONS_FOR_BASELINE = 5

@@ -13,7 +13,8 @@ from pydantic_core import to_json
 from harness.adapters.links import Link
 from harness.files import File
 from harness.text import clean_text
-from harness.workspace.copy import Copy, IgnoredChanges
+from harness.workspace.changes import IgnoredChanges
+from harness.workspace.copy import Copy
 
 Mode = Literal["read", "write", "web"]
 

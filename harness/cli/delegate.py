@@ -55,7 +55,7 @@ def delegate(
     from harness.paths import find_routes, ledger_folder
     from harness.routing.table import load_table
     from harness.spend.money import parse_budget
-    from harness.workspace.snapshot import SecretFilter
+    from harness.workspace.secret_filter import SecretFilter
 
     if background and not listing:
         to_background(ledger, as_json)

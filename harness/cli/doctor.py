@@ -32,7 +32,7 @@ def doctor(
     from harness.doctor.task import check_task
     from harness.paths import find_routes, ledger_folder
     from harness.research.task.file import task_options
-    from harness.research.task.model import load_task
+    from harness.research.task.loading import load_task
     from harness.routing.table import load_table
 
     table = load_table(find_routes(routes, task), os.environ)

@@ -9,7 +9,7 @@ from harness.cli.options import LedgerOption
 from harness.text import format_score, printable, say
 
 if TYPE_CHECKING:
-    from harness.research.export import Exported
+    from harness.research.export import ExportResult
 
 
 def export(
@@ -26,7 +26,7 @@ def export(
     from harness.ledger.store import Ledger
     from harness.paths import ledger_folder
     from harness.research import export
-    from harness.workspace.snapshot import describe_left_out
+    from harness.workspace.secret_filter import describe_left_out
 
     destination = to.expanduser()
     with Ledger.existing(ledger_folder(ledger)) as store:
@@ -36,7 +36,7 @@ def export(
     print(printable(f"Wrote {_describe_candidate(exported)} to {destination}"))
 
 
-def _describe_candidate(exported: "Exported") -> str:
+def _describe_candidate(exported: "ExportResult") -> str:
     """Name the candidate and its task, with its status and score."""
     from harness.ledger.candidates import CandidateStatus
 

@@ -13,7 +13,7 @@ import yaml
 
 from harness.adapters.messages import Mode
 from harness.config import Count, Settings, Text, read_text, validate
-from harness.contracts.envelopes.base import E, Envelope, Prose
+from harness.contracts.envelopes.base import AnswerT, Envelope, Prose
 from harness.contracts.envelopes.pair import PAIR_ENVELOPES
 from harness.contracts.envelopes.research import ENVELOPES, Advice, Proposal, Tuning
 from harness.errors import ConfigError
@@ -41,13 +41,13 @@ class Policy(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Contract(Generic[E]):
+class Contract(Generic[AnswerT]):
     """A role's system prompt, its policy, and the type of its answer."""
 
     role: str
-    envelope: type[E]
+    envelope: type[AnswerT]
     policy: Policy
-    prose: str
+    system_prompt: str
     """The system prompt."""
     source: Path
     text: str
@@ -78,7 +78,9 @@ def load_contract(role: str, folders: Sequence[Path]) -> Contract[Any]:
     envelope = _envelope_for(role, policy, source)
     if policy.decisions and policy.output != "text":
         raise ConfigError(f"{source}: output: the {role} answers with an envelope, which is text")
-    return Contract(role=role, envelope=envelope, policy=policy, prose=prose, source=source, text=text)
+    return Contract(
+        role=role, envelope=envelope, policy=policy, system_prompt=prose, source=source, text=text
+    )
 
 
 def _shipped_front_matter(shipped: Path) -> dict[str, object]:

@@ -19,7 +19,7 @@ from harness.files import File
 from harness.keys import held_in
 from harness.templates import render
 from harness.text import say
-from harness.workspace.snapshot import SecretFilter
+from harness.workspace.secret_filter import SecretFilter
 
 _MAX_INPUT_BYTES = 20_000_000
 _STDIN = "-"

@@ -9,7 +9,7 @@ from harness.errors import FailClosedError, FailureKind, HarnessError
 from harness.reports.phrases import describe_bill
 from harness.spend.money import decimal_string
 from harness.text import one_line
-from harness.workspace.copy import describe_not_taken
+from harness.workspace.changes import describe_not_taken
 
 if TYPE_CHECKING:  # a command that fails early needs only the result's shape, and routing is slow to import
     from harness.adapters.links import Link

@@ -21,7 +21,7 @@ from harness.runtime.context import RunContext
 from harness.runtime.workflow import run_workflow
 from harness.sandbox.sandbox import NO_SANDBOX
 from harness.workspace.host import SandboxHost
-from harness.workspace.snapshot import SecretFilter
+from harness.workspace.secret_filter import SecretFilter
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,14 +14,15 @@ from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.pipeline import EvaluationPipeline
 from harness.research.evaluation.preflight import check_reach, require_valid_start
 from harness.research.evaluation.scored_candidate import ScoredCandidate
-from harness.research.prompts.briefs import Assignment, Briefs
+from harness.research.prompts.assignment import Assignment
+from harness.research.prompts.briefs import BriefBuilder
 from harness.research.roles import Roles, idle_roles, load_roles
-from harness.research.task.model import Task
+from harness.research.task.definition import Task
 from harness.research.task.toolchain import find_toolchain
 from harness.routing.table import RouteTable
 from harness.sandbox.sandbox import choose_sandbox
 from harness.text import both_ends, format_score
-from harness.workspace.snapshot import describe_left_out
+from harness.workspace.secret_filter import describe_left_out
 from harness.workspace.toolchain import Toolchain
 
 _MAX_ERROR_LENGTH = 1000
@@ -95,4 +96,4 @@ def _first_brief(task: Task, toolchain: Toolchain, baseline: Measurement) -> Bri
     """The brief of a run's first proposal, when the baseline is also the parent and the leader."""
     candidate = ScoredCandidate(Candidate("", "", ""), task.program, baseline)
     assignment = Assignment(parent_id="", leader_id="", baseline_id="")
-    return Briefs(task, toolchain).for_proposer(assignment, candidate, candidate, candidate)
+    return BriefBuilder(task, toolchain).for_proposer(assignment, candidate, candidate, candidate)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from harness.contracts.envelopes.pair import Implementation
 from harness.files import Files
 from harness.pair.check_comparison import CheckComparison
-from harness.workspace.copy import IgnoredChanges
+from harness.workspace.changes import IgnoredChanges
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from harness.events.stream import heartbeat
 from harness.keys import redacted, secrets_among
 from harness.pair.runner_output import NamedResults, read_results
 from harness.routing.table import RouteTable
-from harness.sandbox.child import Limits
+from harness.sandbox.execution import Limits
 from harness.sandbox.sandbox import NO_SANDBOX
 from harness.sandbox.scratch import scratch_folder
 from harness.workspace.copy import Copy

@@ -10,8 +10,8 @@ from harness.reports.page import Block, Facts, Listing, Section, Table
 from harness.reports.phrases import describe_bill
 from harness.reports.summary import RunSummary
 from harness.text import one_line
-from harness.workspace.copy import describe_not_taken
-from harness.workspace.snapshot import describe_left_out
+from harness.workspace.changes import describe_not_taken
+from harness.workspace.secret_filter import describe_left_out
 
 
 def closing_page(result: PairResult, summary: RunSummary) -> Section:

@@ -37,7 +37,7 @@ from harness.workspace.host import SandboxHost
 from harness.workspace.snapshot import Snapshot
 from harness.workspace.toolchain import Toolchain
 
-E = TypeVar("E", bound=Envelope)
+AnswerT = TypeVar("AnswerT", bound=Envelope)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,28 +78,28 @@ class PairContext:
     async def ask(
         self,
         role: str,
-        envelope_type: type[E],
+        envelope_type: type[AnswerT],
         *,
         step: str,
         prompt: str,
         follow_up: str | None = None,
         files: Files | None = None,
-        validate: Callable[[E, Collection[str]], object] | None = None,
-    ) -> RoleAnswer[E]:
+        validate: Callable[[AnswerT, Collection[str]], object] | None = None,
+    ) -> RoleAnswer[AnswerT]:
         """Ask a role about `files`, which by default are the files as the run found them.
 
         An agent that still has its earlier conversation gets `follow_up` in place of `prompt`. `validate` is
         given the envelope and the names of the files that its author could see, and may raise
         `MalformedError`.
         """
-        contract: Contract[E] = self.contracts[role]
+        contract: Contract[AnswerT] = self.contracts[role]
         assert contract.envelope is envelope_type
         self._begin_step(step)
         files = self._without_secrets(self.start_files if files is None else files)
         changed = changed_names(self._without_secrets(self.start_files), files)
         bundled = choose_bundle(files, prompt=prompt, first=[*changed, *self.start.dirty])
 
-        def validate_answer(envelope: E, has_tools: bool) -> None:
+        def validate_answer(envelope: AnswerT, has_tools: bool) -> None:
             if validate:
                 validate(envelope, files if has_tools else bundled)
 

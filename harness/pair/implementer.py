@@ -16,7 +16,7 @@ from harness.pair.checks import CheckResult
 from harness.pair.context import PairContext
 from harness.routing.call import RoleAnswer
 from harness.text import one_line
-from harness.workspace.copy import IgnoredChanges
+from harness.workspace.changes import IgnoredChanges
 
 _MAX_ERROR_CHARACTERS = 1000
 

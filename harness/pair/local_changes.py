@@ -8,7 +8,8 @@ from harness.contracts.edits import diff
 from harness.text import clean_text
 from harness.workspace.git import Git
 from harness.workspace.listing import Listing
-from harness.workspace.snapshot import SecretFilter, Snapshot
+from harness.workspace.secret_filter import SecretFilter
+from harness.workspace.snapshot import Snapshot
 
 _ABSENT_MODE = "000000"
 _SUBMODULE_MODE = "160000"

@@ -20,7 +20,7 @@ from harness.pair.checks import CheckResult
 from harness.pair.start import RepoSnapshot
 from harness.templates import render
 from harness.text import clip, one_line
-from harness.workspace.copy import describe_not_taken
+from harness.workspace.changes import describe_not_taken
 
 MAX_DIFF_CHARACTERS = 400_000
 _MAX_LISTING_CHARACTERS = 20_000

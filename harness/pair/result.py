@@ -12,7 +12,7 @@ from harness.pair.call_summary import CallSummary
 from harness.pair.change import Change
 from harness.pair.check_comparison import CheckComparison
 from harness.pair.checks import CheckResult
-from harness.workspace.copy import IgnoredChanges
+from harness.workspace.changes import IgnoredChanges
 
 PairReview = PlanReview | ImplementationReview | CodeReview
 

@@ -31,7 +31,8 @@ from harness.sandbox.sandbox import NO_SANDBOX
 from harness.spend.money import decimal_string
 from harness.workspace.host import SandboxHost
 from harness.workspace.listing import list_folder
-from harness.workspace.snapshot import REPOSITORY_LIMIT, SecretFilter, describe_left_out, read_repository
+from harness.workspace.secret_filter import SecretFilter, describe_left_out
+from harness.workspace.snapshot import REPOSITORY_LIMIT, read_repository
 from harness.workspace.toolchain import repository_toolchain
 
 

@@ -65,8 +65,8 @@ def choose_chain(
         chain = parse_chain(link, effort=None, role=chain_name, routes=table.source)
     elif default_chain:
         chain = default_chain
-    elif role in table.written:
-        chain = table.written[role].chain
+    elif role in table.entries:
+        chain = table.entries[role].chain
     else:
         raise ConfigError(f"{table.source} has no routes.{role}: add one, or name a link with --{role}")
 

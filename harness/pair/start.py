@@ -12,7 +12,8 @@ from harness.pair.request import PairRequest
 from harness.runtime.context import RunContext
 from harness.text import one_line
 from harness.workspace.listing import Listing
-from harness.workspace.snapshot import SecretFilter, Snapshot
+from harness.workspace.secret_filter import SecretFilter
+from harness.workspace.snapshot import Snapshot
 
 
 class RepoSnapshot(BaseModel):

@@ -20,8 +20,9 @@ from harness.research.evaluation.placement import parse_cluster_option
 from harness.research.limits import SearchLimits
 from harness.research.roles import idle_roles, load_roles
 from harness.research.run import RunConfig, run_research
+from harness.research.task.definition import Task
 from harness.research.task.file import TaskOptions
-from harness.research.task.model import Task, files_of_copy, load_copy, load_task
+from harness.research.task.loading import files_of_copy, load_copy, load_task
 from harness.routing.table import RouteTable, load_table
 from harness.runtime.notices import URL_VARIABLE, Event, Notices
 from harness.runtime.workflow import Outcome

@@ -42,7 +42,7 @@ from harness.research.evaluation.counterexamples import CaseResults, run_cases
 from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.scored_candidate import ScoredCandidate
-from harness.research.prompts.briefs import Assignment
+from harness.research.prompts.assignment import Assignment
 from harness.research.search.challenge import Challenge
 from harness.research.search.confirmation import Confirmation
 from harness.research.search.judges import Judgement, Judges
@@ -52,7 +52,7 @@ from harness.research.search.promotion import Promoter
 from harness.research.search.proposer import ProposedCandidate, Proposer
 from harness.research.search.selection import WorkSelector
 from harness.research.search.trial import Trial, open_trial
-from harness.research.task.model import Task
+from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
 
 

@@ -15,10 +15,10 @@ from harness.research.evaluation.costly_steps import CostlySteps
 from harness.research.evaluation.pipeline import EvaluationPipeline
 from harness.research.evaluation.placement import make_local_pipeline, open_evaluator
 from harness.research.limits import SearchLimits
-from harness.research.prompts.briefs import Briefs
+from harness.research.prompts.briefs import BriefBuilder
 from harness.research.roles import Roles
 from harness.research.search.baseline import BaselineFinder
-from harness.research.task.model import Task
+from harness.research.task.definition import Task
 from harness.research.wiring import build_lanes
 from harness.routing.connect import connect
 from harness.routing.table import RouteTable
@@ -26,7 +26,7 @@ from harness.runtime.context import RunContext
 from harness.runtime.notices import Notices
 from harness.runtime.workflow import Outcome, run_workflow
 from harness.workspace.host import SandboxHost
-from harness.workspace.snapshot import describe_left_out
+from harness.workspace.secret_filter import describe_left_out
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +88,7 @@ async def _search(config: RunConfig, pipeline: EvaluationPipeline, run: RunConte
         run=run,
         notices=config.notices,
     )
-    briefs = Briefs(task, pipeline.toolchain)
+    briefs = BriefBuilder(task, pipeline.toolchain)
     async with (
         live_panel(run.events, run.gate, run.id, is_rehearsal),
         connect(run, config.table, host, probed=roles.taking_part, optional=roles.others) as dispatcher,

@@ -8,7 +8,7 @@ from harness.research.evaluation.evaluator import Evaluator
 from harness.research.lanes import Lanes
 from harness.research.limits import SearchLimits
 from harness.research.loop import ResearchLoop
-from harness.research.prompts.briefs import Briefs
+from harness.research.prompts.briefs import BriefBuilder
 from harness.research.roles import Roles
 from harness.research.search.advisers import Advisers
 from harness.research.search.announcer import Announcer
@@ -21,7 +21,7 @@ from harness.research.search.promotion import Promoter
 from harness.research.search.proposer import Proposer
 from harness.research.search.selection import WorkSelector
 from harness.research.search.stop_rules import StopRules
-from harness.research.task.model import Task
+from harness.research.task.definition import Task
 from harness.routing.dispatcher import Dispatcher
 from harness.runtime.context import RunContext
 from harness.runtime.notices import Notices
@@ -37,7 +37,7 @@ async def build_lanes(
     limits: SearchLimits,
     seconds_used: float,
     start: StartingPoint,
-    briefs: Briefs,
+    briefs: BriefBuilder,
     dispatcher: Dispatcher,
     evaluator: Evaluator,
     costly_steps: CostlySteps,

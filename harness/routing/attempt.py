@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from harness.adapters.links import Link
 from harness.adapters.protocol import LinkAdapter
-from harness.contracts.envelopes.base import E
+from harness.contracts.envelopes.base import AnswerT
 from harness.errors import FailClosedError, Failure, FailureKind, LinkError, MalformedError
 from harness.events.stream import emit
 from harness.events.types import AttemptAnswered, LinkFailed
@@ -31,7 +31,7 @@ class AttemptRunner:
         self._latency = latency
         self._known_to_ignore_effort: set[Link] = set()
 
-    async def attempt(self, call: CallState[E], link: Link, number: int) -> RoleAnswer[E]:
+    async def attempt(self, call: CallState[AnswerT], link: Link, number: int) -> RoleAnswer[AnswerT]:
         """Return a valid answer, or record and raise the `LinkError` that says why there is none."""
         role = call.contract.role
         label = CallLabel(call.step, role, link.provider, link.model, number)
@@ -70,7 +70,7 @@ class AttemptRunner:
         )
         return call.answer(link, reply, envelope, await call.changed_files())
 
-    async def record(self, call: CallState[E], failure: Failure) -> None:
+    async def record(self, call: CallState[AnswerT], failure: Failure) -> None:
         """Add a failure to the call's list, the log and the ledger."""
         call.failures.append(failure)
         await record_failure(self._run, call.step, call.contract.role, failure)
@@ -82,7 +82,7 @@ async def record_failure(run: RunContext, step: str, role: str, failure: Failure
     await run.database.transact(runs.record_failure, run.id, step, role, failure)
 
 
-async def _fail_if_files_changed(call: CallState[E]) -> None:
+async def _fail_if_files_changed(call: CallState[AnswerT]) -> None:
     """Stop if a failed agent changed the user's own folder. Another attempt would hide those changes."""
     if changed := await call.changed_files():
         message = f"it failed after changing {one_line(', '.join(changed))}, so it was not tried again"

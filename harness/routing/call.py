@@ -13,7 +13,7 @@ from harness.adapters.links import Link
 from harness.adapters.messages import Mode, ModelReply, ModelRequest
 from harness.contracts.brief import Brief, as_data
 from harness.contracts.contract import Contract
-from harness.contracts.envelopes.base import E, Edit, Envelope, Prose, RealChanges, parse, strict_schema
+from harness.contracts.envelopes.base import AnswerT, Edit, Envelope, Prose, RealChanges, parse, strict_schema
 from harness.errors import Failure, MalformedError
 from harness.files import File
 from harness.ledger.journal import PaidReply, StepKey
@@ -21,17 +21,17 @@ from harness.routing.policies import independent
 from harness.routing.table import Route
 from harness.templates import render
 from harness.text import clean_text, clip, one_line
-from harness.workspace.copy import IgnoredChanges
+from harness.workspace.changes import IgnoredChanges
 from harness.workspace.folder_state import FolderState
 
 _LONGEST_ECHO = 20_000
 
 
-class RoleAnswer(BaseModel, Generic[E]):
+class RoleAnswer(BaseModel, Generic[AnswerT]):
     """A role's valid answer. The journal stores it, so its fields are a stored format."""
 
     role: str
-    envelope: E
+    envelope: AnswerT
     link: Link
     """The link that answered."""
     model: str | None
@@ -56,10 +56,10 @@ def mode_of(contract: Contract[Any], route: Route) -> Mode:
 
 
 @dataclass(kw_only=True)
-class CallState(Generic[E]):
+class CallState(Generic[AnswerT]):
     """One call on its way down a chain."""
 
-    contract: Contract[E]
+    contract: Contract[AnswerT]
     route: Route
     brief: Brief
     step: str
@@ -80,7 +80,7 @@ class CallState(Generic[E]):
         """The request that each link is sent first."""
         envelope = self.contract.envelope
         return ModelRequest(
-            system=self.contract.prose,
+            system=self.contract.system_prompt,
             messages=[self.brief.as_message()],
             schema=strict_schema(envelope) if issubclass(envelope, Envelope) else None,
             max_output_tokens=self.route.max_output_tokens,
@@ -95,7 +95,7 @@ class CallState(Generic[E]):
         return self._corrections.get(link, self.request)
 
     @property
-    def answer_type(self) -> type[RoleAnswer[E]]:
+    def answer_type(self) -> type[RoleAnswer[AnswerT]]:
         return _answer_holding(cast(type, self.contract.envelope))
 
     async def changed_files(self) -> list[str]:
@@ -106,24 +106,24 @@ class CallState(Generic[E]):
         """Whether the link is independent of the author."""
         return self.author is None or independent(link, self.author)
 
-    def read(self, reply: ModelReply) -> E:
+    def read(self, reply: ModelReply) -> AnswerT:
         """Return the reply's envelope, or raise `MalformedError`."""
         if reply.truncated:
             limit = f"{self.route.max_output_tokens:,} tokens (max_output_tokens), or the model's own"
             raise MalformedError(f"the reply was truncated at the limit of {limit}")
         envelope_type = self.contract.envelope
         if not issubclass(envelope_type, Envelope):
-            return cast(E, Prose(text=clean_text(reply.text), media_type=reply.media_type))
+            return cast(AnswerT, Prose(text=clean_text(reply.text), media_type=reply.media_type))
         real_changes = None if reply.changes is None else _as_real(reply.changes)
         envelope = parse(envelope_type, reply.text, real_changes)
         self.brief.check_evidence(envelope, reply.changes)
         if self.brief.validate:
             self.brief.validate(envelope, real_changes is not None)
-        return cast(E, envelope)
+        return cast(AnswerT, envelope)
 
     def answer(
-        self, link: Link, reply: ModelReply, envelope: E, changed: Sequence[str] = ()
-    ) -> RoleAnswer[E]:
+        self, link: Link, reply: ModelReply, envelope: AnswerT, changed: Sequence[str] = ()
+    ) -> RoleAnswer[AnswerT]:
         return self.answer_type(
             role=self.contract.role,
             envelope=envelope,
@@ -135,7 +135,7 @@ class CallState(Generic[E]):
             measured=self.brief.cited_by(envelope) if isinstance(envelope, Envelope) else {},
         )
 
-    def replay(self, paid: Sequence[PaidReply]) -> RoleAnswer[E] | None:
+    def replay(self, paid: Sequence[PaidReply]) -> RoleAnswer[AnswerT] | None:
         """Read the replies that were paid for before a crash, as that process would have."""
         links = {str(link): link for link in self.route.chain if self.allows(link)}
         for name, stored in paid:

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from harness.adapters.links import Link
-from harness.contracts.envelopes.base import E
+from harness.contracts.envelopes.base import AnswerT
 from harness.errors import Failure, FailureKind, NotSetUpError, NoValidAnswerError, TransientError, exhausted
 from harness.routing.attempt import AttemptRunner
 from harness.routing.call import CallState, RoleAnswer
@@ -30,7 +30,7 @@ class ChainWalker:
     stop: StopSignal
     backoff_seconds: float
 
-    async def walk(self, call: CallState[E]) -> RoleAnswer[E]:
+    async def walk(self, call: CallState[AnswerT]) -> RoleAnswer[AnswerT]:
         """Return the first valid answer. If there is none, the error lists every failure."""
         async for link in self._slow_links_last(call):
             if answer := await self._try_unless_skipped(call, link):
@@ -45,7 +45,7 @@ class ChainWalker:
                 return answer
         raise exhausted(f"every link of the {role} chain failed", call.failures)
 
-    async def _slow_links_last(self, call: CallState[E]) -> AsyncIterator[Link]:
+    async def _slow_links_last(self, call: CallState[AnswerT]) -> AsyncIterator[Link]:
         *earlier, last = call.route.chain
         limit = call.route.slow_seconds
         slow = []
@@ -59,7 +59,7 @@ class ChainWalker:
         for link in (last, *slow):
             yield link
 
-    async def _try_unless_skipped(self, call: CallState[E], link: Link) -> RoleAnswer[E] | None:
+    async def _try_unless_skipped(self, call: CallState[AnswerT], link: Link) -> RoleAnswer[AnswerT] | None:
         await self.health.throttle_untried_link(link)
         fault = self.health.fault(link)
         if isinstance(fault, NotSetUpError):  # the ledger has that already
@@ -77,7 +77,9 @@ class ChainWalker:
             call.deferred_links[link] = MAX_TRANSIENT_ERRORS
         return None
 
-    async def _try(self, call: CallState[E], link: Link, max_transient_errors: int) -> RoleAnswer[E] | None:
+    async def _try(
+        self, call: CallState[AnswerT], link: Link, max_transient_errors: int
+    ) -> RoleAnswer[AnswerT] | None:
         retry = LinkRetry(
             call,
             link,
@@ -88,5 +90,5 @@ class ChainWalker:
         )
         return await retry.run(self.attempts.attempt)
 
-    async def _skip(self, call: CallState[E], link: Link, kind: FailureKind, detail: str) -> None:
+    async def _skip(self, call: CallState[AnswerT], link: Link, kind: FailureKind, detail: str) -> None:
         await self.attempts.record(call, Failure(str(link), 0, kind, detail))

@@ -13,7 +13,7 @@ from harness.adapters.links import Link
 from harness.adapters.protocol import LinkAdapter
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
-from harness.contracts.envelopes.base import E
+from harness.contracts.envelopes.base import AnswerT
 from harness.errors import (
     BudgetExhaustedError,
     FailClosedError,
@@ -61,8 +61,8 @@ class Dispatcher:
         )
 
     async def ask(
-        self, contract: Contract[E], brief: Brief, step: str, earlier: Mapping[str, Link] | None = None
-    ) -> RoleAnswer[E]:
+        self, contract: Contract[AnswerT], brief: Brief, step: str, earlier: Mapping[str, Link] | None = None
+    ) -> RoleAnswer[AnswerT]:
         """Return the role's first valid answer, whatever it decides. A step is never paid for twice.
 
         `earlier` gives the link that answered for each role that has worked on the same thing, so that a
@@ -72,10 +72,10 @@ class Dispatcher:
         route = self._table.routes[contract.role]
         call = CallState(contract=contract, route=route, brief=brief, step=step, author=author)
         # These are hashed into the step's key, so they are a stored format.
-        inputs = (contract.prose, brief.subject or (brief.cached_prefix, brief.body))
+        inputs = (contract.system_prompt, brief.subject or (brief.cached_prefix, brief.body))
         return await self._run.journal.paid_step(step, inputs, call.answer_type, partial(self._answer, call))
 
-    def can_search(self, contract: Contract[E]) -> bool:
+    def can_search(self, contract: Contract[AnswerT]) -> bool:
         """Whether this role's requests may search the web."""
         return mode_of(contract, self._table.routes[contract.role]) == "web"
 
@@ -84,7 +84,7 @@ class Dispatcher:
         faults = map(self._health.fault, self._table.routes[role].chain)
         return not all(isinstance(fault, NotSetUpError) for fault in faults)
 
-    async def forecast(self, contract: Contract[E], brief: Brief) -> Forecast:
+    async def forecast(self, contract: Contract[AnswerT], brief: Brief) -> Forecast:
         """What such a call would cost on the link that is most likely to take it."""
         role = contract.role
         route = self._table.routes[role]
@@ -108,7 +108,9 @@ class Dispatcher:
             return Forecast(max(worst_case, average or 0), average)
         raise FailClosedError(f"no link of the {role}'s chain could take a request", refusals)
 
-    async def _answer(self, call: CallState[E], key: StepKey, paid: list[PaidReply]) -> RoleAnswer[E]:
+    async def _answer(
+        self, call: CallState[AnswerT], key: StepKey, paid: list[PaidReply]
+    ) -> RoleAnswer[AnswerT]:
         call.key = key
         workspace = call.request.agent.workspace
         if call.request.mode == "write" and isinstance(workspace, Path):
@@ -117,7 +119,7 @@ class Dispatcher:
         await self._record_fallbacks(call, answer.link)
         return answer
 
-    async def _record_fallbacks(self, call: CallState[E], answered_by: Link) -> None:
+    async def _record_fallbacks(self, call: CallState[AnswerT], answered_by: Link) -> None:
         """Record each other link that the call passed over, with its last failure."""
         last_failures = {failure.link: failure for failure in call.failures}
         last_failures.pop(str(answered_by), None)

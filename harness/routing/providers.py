@@ -151,7 +151,7 @@ class ProviderResolver:
         compatible = [
             name
             for name, provider in self.apis.items()
-            if provider.api in APIS and cli.api_format in APIS[provider.api].wires
+            if provider.api in APIS and cli.api_format in APIS[provider.api].api_formats
         ]
         if not entry.upstream:
             return cli.upstream if cli.upstream in compatible else None

@@ -20,7 +20,7 @@ from typing import Generic
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from harness.adapters.links import Link
-from harness.contracts.envelopes.base import E
+from harness.contracts.envelopes.base import AnswerT
 from harness.errors import (
     BadRequestError,
     FailClosedError,
@@ -36,16 +36,16 @@ from harness.stop import StopSignal
 MAX_TRANSIENT_ERRORS = 2
 MAX_MALFORMED_REPLIES = 2
 
-Attempt = Callable[[CallState[E], Link, int], Awaitable[RoleAnswer[E]]]
+Attempt = Callable[[CallState[AnswerT], Link, int], Awaitable[RoleAnswer[AnswerT]]]
 """Makes one attempt, given the call, the link and the attempt's number."""
 
 
-class LinkRetry(Generic[E]):
+class LinkRetry(Generic[AnswerT]):
     """The attempts that one call makes on one link."""
 
     def __init__(
         self,
-        call: CallState[E],
+        call: CallState[AnswerT],
         link: Link,
         *,
         health: Health,
@@ -66,7 +66,7 @@ class LinkRetry(Generic[E]):
         self._errors = Counter({FailureKind.MALFORMED: call.replayed_malformed[link]})
         self._last_error: LinkError | None = None
 
-    async def run(self, attempt: Attempt[E]) -> RoleAnswer[E] | None:
+    async def run(self, attempt: Attempt[AnswerT]) -> RoleAnswer[AnswerT] | None:
         """Return the link's answer, or None if the link is given up."""
         if self._is_out_of_attempts():
             return None

@@ -60,7 +60,7 @@ class RouteTable:
     """The model APIs, by name."""
     clis: Mapping[str, CliProvider] = field(default_factory=dict)
     """The agent CLIs, by name."""
-    written: Mapping[str, RouteEntry] = field(default_factory=dict)
+    entries: Mapping[str, RouteEntry] = field(default_factory=dict)
     """The routes before they were resolved, by role."""
 
     def billed_by(self, link: Link) -> Provider | None:
@@ -110,7 +110,7 @@ def load_table(
         routes=routes,
         providers={name: resolver.resolve_api(name) for name in resolver.apis if name in billing_apis},
         clis={name: cli for name, cli in resolver.clis.items() if name in used},
-        written=entries,
+        entries=entries,
     )
 
 

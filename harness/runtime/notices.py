@@ -14,7 +14,8 @@ import httpx
 
 from harness.errors import ConfigError
 from harness.events.stream import warn
-from harness.sandbox.child import Execution, Limits, run_child
+from harness.sandbox.child import run_child
+from harness.sandbox.execution import Execution, Limits
 from harness.text import one_line
 
 Event = Literal["new_best", "budget_reached", "failed_closed", "approval_wanted", "schedule_halted"]

@@ -9,7 +9,7 @@ from tempfile import TemporaryFile
 from typing import IO
 
 from harness.aio import uninterrupted
-from harness.sandbox.execution import MEGABYTE, Execution, Finished, ForwardedPort, Limits
+from harness.sandbox.execution import MEGABYTE, Execution, Finished, Limits
 from harness.sandbox.monitor import LimitMonitor, disk_usage
 from harness.sandbox.supervisor_protocol import (
     SUPERVISOR_COMMAND,
@@ -19,8 +19,6 @@ from harness.sandbox.supervisor_protocol import (
     encode_signal,
 )
 from harness.text import clean_text
-
-__all__ = ["Execution", "Finished", "ForwardedPort", "Limits", "run_child"]
 
 SIGNAL_EXIT_BASE = 128
 """A command that a signal ended has this exit code plus the signal's number, as in a shell."""

@@ -104,15 +104,15 @@ class Rates:
         token_cost = prompt_cost + cache_write_cost + usage.output_tokens * self.output
         return self.request + extras.searches * self.search + token_cost * extras.markup
 
-    def worst_case(self, demand: TokenCeiling, context: int | None) -> Decimal:
+    def worst_case(self, ceiling: TokenCeiling, context: int | None) -> Decimal:
         """The most that a request can cost, in USD. This is the amount that the gate reserves."""
-        if demand.searches and not self.search and self != FREE:
+        if ceiling.searches and not self.search and self != FREE:
             raise UnavailableError("its web search has no price")
-        write_rate = self._long_cache_write if demand.prompt.long_cache else self.cache_write
-        prompt_cost = demand.input_tokens(context) * max(self.input, self.cache_read, write_rate)
-        output_cost = demand.passes * max(demand.output_tokens, _MIN_OUTPUT_TOKENS) * self.output
-        fees = self.request + demand.prompt.images * self.image + demand.searches * self.search
-        return fees + (prompt_cost + output_cost) * demand.markup
+        write_rate = self._long_cache_write if ceiling.prompt.long_cache else self.cache_write
+        prompt_cost = ceiling.input_tokens(context) * max(self.input, self.cache_read, write_rate)
+        output_cost = ceiling.passes * max(ceiling.output_tokens, _MIN_OUTPUT_TOKENS) * self.output
+        fees = self.request + ceiling.prompt.images * self.image + ceiling.searches * self.search
+        return fees + (prompt_cost + output_cost) * ceiling.markup
 
     @property
     def _long_cache_write(self) -> Decimal:

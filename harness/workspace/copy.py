@@ -11,10 +11,8 @@ from harness.aio import uninterrupted
 from harness.files import Files, write_files
 from harness.sandbox.execution import Execution, Finished, Limits, OutputWatcher
 from harness.sandbox.sandbox import Sandbox
-from harness.workspace.changes import ChangeReader, FileChanges, IgnoredChanges, describe_not_taken
+from harness.workspace.changes import ChangeReader, FileChanges, IgnoredChanges
 from harness.workspace.toolchain import Toolchain
-
-__all__ = ["Copy", "IgnoredChanges", "describe_not_taken"]
 
 _BACKDATED_TIME = 946_684_800  # the year 2000, since a zip file cannot hold a date before 1980
 

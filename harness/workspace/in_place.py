@@ -10,10 +10,8 @@ from harness.sandbox.scratch import scratch_root
 from harness.workspace.copy import Copy
 from harness.workspace.folder_state import walk_paths
 from harness.workspace.git_guard import (
-    disarm_new_git_entries,
     find_secrets_in_git,
     git_data_paths,
-    git_entries,
 )
 from harness.workspace.host import SandboxHost
 from harness.workspace.listing import Listing, is_litter, list_folder
@@ -22,8 +20,6 @@ from harness.workspace.secret_filter import SecretFilter
 from harness.workspace.size_limit import SizeLimit
 from harness.workspace.snapshot import read_repository
 from harness.workspace.toolchain import repository_toolchain
-
-__all__ = ["UserFolder", "disarm_new_git_entries", "git_entries"]
 
 _FOLDER_LIMIT = SizeLimit(files=500_000, bytes=sys.maxsize, advice="Run the command in a smaller folder")
 

@@ -9,8 +9,6 @@ from harness.errors import ConfigError
 from harness.workspace.git import ignored_by_gitignore_files, ignored_by_repository
 from harness.workspace.size_limit import SizeLimit
 
-__all__ = ["Listing", "SizeLimit", "is_litter", "list_folder"]
-
 MAX_DEPTH = 100
 # A build folder with one of these is made again when it is missing, and breaks when it is moved.
 _CACHE_MARKERS = ("CACHEDIR.TAG", "CMakeCache.txt", "meson-private")

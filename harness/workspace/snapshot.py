@@ -8,12 +8,9 @@ from pathlib import Path
 from harness.errors import ConfigError
 from harness.files import File
 from harness.workspace.listing import Listing
-from harness.workspace.patterns import matches
 from harness.workspace.secret_files import has_secret_name
-from harness.workspace.secret_filter import SecretFilter, describe_left_out
+from harness.workspace.secret_filter import SecretFilter
 from harness.workspace.size_limit import SizeLimit
-
-__all__ = ["SecretFilter", "Snapshot", "describe_left_out", "matches", "read_repository", "read_task_folder"]
 
 REPOSITORY_LIMIT = SizeLimit(
     files=50_000, bytes=500_000_000, advice="Have git ignore what no role needs to see"

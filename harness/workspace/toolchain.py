@@ -13,8 +13,6 @@ from harness.workspace.listing import Listing
 from harness.workspace.patterns import outermost
 from harness.workspace.python_imports import import_roots
 
-__all__ = ["Toolchain", "import_roots", "outermost", "repository_toolchain", "rust_installation"]
-
 _INTERPRETERS = ("python3", "node")
 # Where each kind of package folder keeps its programs.
 _BIN_FOLDERS = {".venv": "bin", "venv": "bin", "node_modules": ".bin"}

@@ -5,7 +5,7 @@ import pytest
 from harness.contracts.edits import BadEditError
 from harness.contracts.envelopes.base import Edit
 from harness.research.task.edit_rules import apply_edits
-from harness.research.task.model import load_task
+from harness.research.task.loading import load_task
 from tests.support.terminal import TASK, write_task
 
 

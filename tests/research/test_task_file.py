@@ -3,7 +3,7 @@
 import pytest
 
 from harness.errors import ConfigError
-from harness.research.task.model import load_task
+from harness.research.task.loading import load_task
 from tests.support.terminal import TASK, write_task
 
 

@@ -30,7 +30,7 @@ async def spend_it_all(dispatch, lanes):
 async def price_of_a_call(dispatch, output_tokens):
     async with dispatch() as opened:
         return (
-            len(opened.roles.engineer.prose + BRIEF.cached_prefix + BRIEF.body) // 4 * INPUT
+            len(opened.roles.engineer.system_prompt + BRIEF.cached_prefix + BRIEF.body) // 4 * INPUT
             + output_tokens * OUTPUT
         )
 

@@ -164,7 +164,7 @@ def _require_linked_model(link: Link, turns: Sequence["ProxiedRequest"]) -> None
     for turn in turns:
         if not (turn.asked and turn.answered):
             continue
-        if turn.asked.demand.searches and turn is not turns[-1]:
+        if turn.asked.ceiling.searches and turn is not turns[-1]:
             continue  # a search is run as a request of its own, on a small model
         if not same_model(turn.asked.model, link.model):
             raise UnavailableError(f"it went over to {turn.asked.model}, which is not in the chain")

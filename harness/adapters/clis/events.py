@@ -18,7 +18,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticUseDefault
 
-from harness.adapters.http.exchange import parse_json
+from harness.adapters.documents import parse_json
 from harness.ledger.accounts import Usage
 from harness.text import clean_text, one_line
 

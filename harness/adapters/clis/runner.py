@@ -19,13 +19,14 @@ from harness.adapters.messages import Conversation, ModelReply, ModelRequest
 from harness.aio import uninterrupted
 from harness.errors import NotSetUpError, TransientError, UnavailableError
 from harness.files import File, write_files
-from harness.sandbox.child import Execution, Finished, ForwardedPort, Limits
+from harness.sandbox.execution import Execution, Finished, ForwardedPort, Limits
 from harness.sandbox.readable_paths import files_of_program, network_settings, search_path
 from harness.sandbox.sandbox import NO_SANDBOX
 from harness.sandbox.scratch import remove, scratch_folder
 from harness.templates import render
 from harness.text import clean_text, one_line
-from harness.workspace.copy import Copy, IgnoredChanges
+from harness.workspace.changes import IgnoredChanges
+from harness.workspace.copy import Copy
 from harness.workspace.host import SandboxHost
 
 _MEMORY_MB = 8192

@@ -10,10 +10,12 @@ from harness.errors import FailClosedError
 from harness.events.stream import warn
 from harness.files import write_files
 from harness.sandbox.sandbox import NO_SANDBOX, Sandbox
-from harness.workspace.copy import Copy, IgnoredChanges
+from harness.workspace.changes import IgnoredChanges
+from harness.workspace.copy import Copy
+from harness.workspace.git_guard import disarm_new_git_entries, git_entries
 from harness.workspace.host import SandboxHost
-from harness.workspace.in_place import UserFolder, disarm_new_git_entries, git_entries
-from harness.workspace.snapshot import describe_left_out
+from harness.workspace.in_place import UserFolder
+from harness.workspace.secret_filter import describe_left_out
 from harness.workspace.write_back import is_taken, write_back
 
 WORK_FOLDER = "work"

@@ -176,7 +176,7 @@ class Gateway:
         upstream = call.upstream
         upstream.client.check_key()
         capped = self._cap(call)
-        output_tokens = capped.demand.output_tokens
+        output_tokens = capped.ceiling.output_tokens
         priced = await upstream.price(call.api_format, call.request.path, call.body, capped)
         # The path and headers stay the program's own, and only the body is ours.
         priced = replace(priced, request=replace(call.request, body=priced.request.body))
@@ -246,7 +246,7 @@ def _is_free(upstream: MeteredAdapter, method: str, path: str) -> bool:
     if method == "GET":
         patterns = [upstream.free_paths]
     elif method == "POST":
-        patterns = [api_format.token_count_paths for api_format in upstream.wires]
+        patterns = [api_format.token_count_paths for api_format in upstream.api_formats]
     else:
         return False
     return any(pattern.fullmatch(path) for pattern in patterns if pattern)
@@ -254,7 +254,7 @@ def _is_free(upstream: MeteredAdapter, method: str, path: str) -> bool:
 
 def _paid_format(upstream: MeteredAdapter, method: str, path: str) -> ApiFormat | None:
     """Return the format of a request that runs a model, or None for any other request."""
-    for api_format in upstream.wires:
+    for api_format in upstream.api_formats:
         if method == "POST" and api_format.paid_paths.fullmatch(path):
             return api_format
     return None

@@ -55,7 +55,7 @@ class DirectAdapter(MeteredAdapter):
     async def price(
         self, api_format: ApiFormat, path: str, body: Document, capped: CappedRequest
     ) -> PricedRequest:
-        prompt = capped.demand.prompt
+        prompt = capped.ceiling.prompt
         has_media = prompt.opaque or prompt.images > 0
         now = datetime.now(UTC)
 
@@ -63,12 +63,12 @@ class DirectAdapter(MeteredAdapter):
             return self._rates(capped.model, at=at, prompt_tokens=prompt_tokens, has_media=has_media)
 
         context = self._listed_context(capped.model)
-        most_tokens = capped.demand.input_tokens(context)
+        most_tokens = capped.ceiling.input_tokens(context)
         dearest = Rates.dearest([rates(most_tokens), rates(most_tokens, at=now + _LONGEST_REQUEST)])
         return PricedRequest(
             request=ProviderRequest(path, as_json(body)),
             reader=api_format.reader,
-            worst_case=dearest.worst_case(capped.demand, context),
+            worst_case=dearest.worst_case(capped.ceiling, context),
             rates=rates,
             model_names=self._names_of(capped.model),
         )
@@ -77,7 +77,7 @@ class DirectAdapter(MeteredAdapter):
         if request.mode == "web" or request.wants_image:
             raise UnavailableError("it cannot search the web or make images; OpenRouter can")
         self._check_context(link, request)
-        api_format = self.wires[0]
+        api_format = self.api_formats[0]
         path, body = self._write_request(link, request)
         if not api_format.paid_paths.fullmatch(path):
             raise UnavailableError("that is not the name of a model")
@@ -137,7 +137,7 @@ class DirectAdapter(MeteredAdapter):
 class OpenAIAdapter(DirectAdapter):
     """The adapter for OpenAI's API, which several other vendors speak too."""
 
-    wires = (chat_completions.CHAT, RESPONSES)
+    api_formats = (chat_completions.CHAT, RESPONSES)
     free_paths = re.compile("/models")
     _models_path = "/models"
 
@@ -151,7 +151,7 @@ class OpenAIAdapter(DirectAdapter):
 class AnthropicAdapter(DirectAdapter):
     """The adapter for Anthropic's API."""
 
-    wires = (anthropic_messages.MESSAGES,)
+    api_formats = (anthropic_messages.MESSAGES,)
     free_paths = re.compile("/v1/models")
     _models_path = "/v1/models?limit=1000"
 
@@ -165,7 +165,7 @@ class AnthropicAdapter(DirectAdapter):
 class GoogleAdapter(DirectAdapter):
     """The adapter for Google's Gemini API."""
 
-    wires = (google_generate.GENERATE,)
+    api_formats = (google_generate.GENERATE,)
     free_paths = re.compile("/v1(alpha|beta)?/models")
     _models_path = "/v1beta/models?pageSize=1000"
 

@@ -9,13 +9,6 @@ from functools import cached_property
 import httpx
 
 from harness.adapters.documents import TOO_DEEP, Document, parse_event, parse_json
-from harness.adapters.documents import count_at as count_at  # until its importers move
-from harness.adapters.documents import dig as dig  # until its importers move
-from harness.adapters.documents import name_at as name_at  # until its importers move
-from harness.adapters.documents import objects_at as objects_at  # until its importers move
-from harness.adapters.documents import text_at as text_at  # until its importers move
-
-__all__ = ["Document", "Exchange", "parse_json"]  # until its importers move
 
 
 @dataclass

@@ -59,7 +59,7 @@ class SettledExchange:
 class MeteredAdapter(ABC):
     """Reaches the models of one HTTP provider. A subclass writes and prices requests; this sends them."""
 
-    wires: Sequence[ApiFormat] = ()
+    api_formats: Sequence[ApiFormat] = ()
     """The formats in which the gateway may pass on requests to this provider."""
     free_paths: re.Pattern[str] | None = None
     """The paths that cost nothing, and that the gateway may therefore GET."""

@@ -99,7 +99,7 @@ class Prose(Strict):
     """Set if `text` is an image in base64."""
 
 
-E = TypeVar("E", bound=Envelope | Prose)
+AnswerT = TypeVar("AnswerT", bound=Envelope | Prose)
 _EnvelopeT = TypeVar("_EnvelopeT", bound=Envelope)
 
 

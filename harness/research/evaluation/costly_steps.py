@@ -20,8 +20,8 @@ from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.pipeline import EvaluationPipeline
 from harness.research.evaluation.scored_candidate import ScoredCandidate
+from harness.research.task.definition import Task, fingerprint
 from harness.research.task.file import CostlyStep
-from harness.research.task.model import Task, fingerprint
 from harness.runtime.account import AttemptAccount
 from harness.runtime.context import RunContext
 from harness.runtime.notices import Notices

@@ -11,7 +11,7 @@ from harness.ledger.journal import StepKind
 from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.measurement import Measurement, average, total_seconds
 from harness.research.evaluation.pipeline import fresh_seed
-from harness.research.task.model import Program, Task
+from harness.research.task.definition import Program, Task
 from harness.runtime.context import RunContext
 
 _MIN_REPEATS = 3

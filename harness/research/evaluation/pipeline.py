@@ -24,9 +24,9 @@ from harness.files import Files, write_files
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.scorer_output import read_measurement
 from harness.research.evaluation.step_retry import StepFailedError, run_with_retries
+from harness.research.task.definition import Program, Task
 from harness.research.task.file import CostlyStep, Step
-from harness.research.task.model import Program, Task
-from harness.sandbox.child import Finished
+from harness.sandbox.execution import Finished
 from harness.sandbox.sandbox import NO_SANDBOX, Sandbox
 from harness.sandbox.scratch import entries_under, scratch_folder
 from harness.text import format_score

@@ -13,8 +13,8 @@ from harness.errors import ConfigError
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.pipeline import EvaluationPipeline
 from harness.research.limits import MAX_WIDTH
+from harness.research.task.definition import Task
 from harness.research.task.file import SandboxExtras
-from harness.research.task.model import Task
 from harness.research.task.toolchain import find_toolchain
 from harness.runtime.context import RunContext
 from harness.sandbox.sandbox import NO_SANDBOX, choose_sandbox

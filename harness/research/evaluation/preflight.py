@@ -9,10 +9,10 @@ from harness.errors import ConfigError
 from harness.files import File
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement
-from harness.research.task.model import Task
+from harness.research.task.definition import Task
 from harness.research.task.toolchain import python_of
 from harness.text import one_line
-from harness.workspace.snapshot import describe_left_out
+from harness.workspace.secret_filter import describe_left_out
 
 _NONSENSE_FILE = File(b")( This is no program in any language.\n")
 _NOISE_IN_DEVIATIONS = 4

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from harness.ledger.candidates import Candidate
 from harness.ledger.store import Ledger
 from harness.research.evaluation.measurement import Measurement
-from harness.research.task.model import Program, Task
+from harness.research.task.definition import Program, Task
 
 
 @dataclass(eq=False)

@@ -29,7 +29,7 @@ from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.research.evaluation.counterexamples import CaseResults
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts import labels
-from harness.research.prompts.assignment import Assignment as Assignment
+from harness.research.prompts.assignment import Assignment
 from harness.research.prompts.file_selection import (
     MAX_READ_ONLY_CHARACTERS,
     FileSelection,
@@ -38,9 +38,9 @@ from harness.research.prompts.file_selection import (
 )
 from harness.research.prompts.hidden_inputs import withhold_hidden_inputs
 from harness.research.prompts.rendering import render_prompt
+from harness.research.task.definition import Program, Task, fingerprint
 from harness.research.task.evolve_blocks import has_blocks
 from harness.research.task.importers.tampering import suspect_lines
-from harness.research.task.model import Program, Task, fingerprint
 from harness.spend.money import dollars, nanos
 from harness.text import clip, format_score, one_line
 from harness.workspace.copy import Copy
@@ -69,7 +69,7 @@ class _CostlyStepLine:
     price: str
 
 
-class Briefs:
+class BriefBuilder:
     """Builds the briefs for one task."""
 
     def __init__(self, task: Task, toolchain: Toolchain) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from harness.research.task.model import Program, Task
+from harness.research.task.definition import Program, Task
 from harness.text import one_line
 
 MAX_READ_ONLY_CHARACTERS = 60_000

@@ -8,7 +8,7 @@ import sys
 from typing import NamedTuple
 
 from harness.research.prompts.rendering import render_prompt
-from harness.research.task.model import Task
+from harness.research.task.definition import Task
 
 _FAILED_BUILD = re.compile(r"the build step [^:\n]*")
 # A line of Python's traceback, or a compiler's "path:line:".

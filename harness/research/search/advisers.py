@@ -16,7 +16,7 @@ from harness.errors import NoValidAnswerError
 from harness.events.stream import warn
 from harness.ledger import calls, lessons
 from harness.ledger.accounts import RunMode
-from harness.research.task.model import Task
+from harness.research.task.definition import Task
 from harness.routing.dispatcher import Dispatcher
 from harness.runtime.context import RunContext
 from harness.text import one_line

@@ -9,7 +9,7 @@ from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.search.leaderboard import Leaderboard
-from harness.research.task.model import Task
+from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from harness.ledger.candidates import CandidateStatus
 from harness.research.evaluation.scored_candidate import ScoredCandidate
-from harness.research.task.model import Program, Task
+from harness.research.task.definition import Program, Task
 
 ARCHIVE_SIZE = 32
 _LEADER_WEIGHT = 1.0

@@ -20,7 +20,7 @@ from harness.research.search.case_suite import CaseSuite
 from harness.research.search.earlier_best import EarlierBestFinder
 from harness.research.search.leader_monitor import LeaderMonitor
 from harness.research.search.leaderboard import Leaderboard
-from harness.research.task.model import Task
+from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
 
 

@@ -7,7 +7,7 @@ from harness.ledger.accounts import RunMode
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.scored_candidate import ScoredCandidate
-from harness.research.task.model import Task
+from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
 
 

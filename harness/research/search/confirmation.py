@@ -19,7 +19,7 @@ from harness.research.evaluation.significance import FRESH_SEEDS, collapsed_scor
 from harness.research.search.challenge import Challenge
 from harness.research.search.leader_monitor import LeaderMonitor
 from harness.research.search.leaderboard import Leaderboard
-from harness.research.task.model import Task
+from harness.research.task.definition import Task
 
 _STEADINESS_CHECKS_OF_BASELINE = 2
 # A leader whose score seems exact is measured again for its first few challengers, and after that

@@ -13,7 +13,7 @@ from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.rounds import Participant, Rounds
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.evaluation.significance import is_clear_gain
-from harness.research.task.model import Task
+from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
 
 _MAX_ESTIMATES = 3

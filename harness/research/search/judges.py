@@ -8,17 +8,17 @@ from pydantic import BaseModel
 from harness.adapters.links import Link
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
-from harness.contracts.envelopes.base import E
+from harness.contracts.envelopes.base import AnswerT
 from harness.contracts.envelopes.research import Attack, Review, SpendRequest
 from harness.errors import FailClosedError, FailureKind, NoValidAnswerError
 from harness.ledger.journal import StepKind
 from harness.research.evaluation.counterexamples import CaseResults
 from harness.research.evaluation.scored_candidate import ScoredCandidate
-from harness.research.prompts.briefs import Briefs
+from harness.research.prompts.briefs import BriefBuilder
 from harness.research.roles import Roles
 from harness.research.search.challenge import Challenge
 from harness.research.search.proposer import ProposedCandidate
-from harness.research.task.model import Task
+from harness.research.task.definition import Task
 from harness.routing.call import RoleAnswer
 from harness.routing.dispatcher import Dispatcher
 from harness.runtime.context import RunContext
@@ -31,10 +31,10 @@ class _JudgedScore(BaseModel):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Judgement(Generic[E]):
+class Judgement(Generic[AnswerT]):
     """A judge's answer, with what the next judge's question is built from."""
 
-    envelope: E
+    envelope: AnswerT
     brief: Brief
     """What this judge was shown. The next one is shown that and more."""
     earlier_links: dict[str, Link]
@@ -48,7 +48,7 @@ class Judges:
     task: Task
     run: RunContext
     roles: Roles
-    briefs: Briefs
+    briefs: BriefBuilder
     dispatcher: Dispatcher
 
     async def pin_score(self, step: str, score: float | None) -> float:
@@ -101,8 +101,8 @@ class Judges:
         return answer.envelope
 
     async def _ask(
-        self, judge: Contract[E], brief: Brief, step: str, links: dict[str, Link]
-    ) -> RoleAnswer[E]:
+        self, judge: Contract[AnswerT], brief: Brief, step: str, links: dict[str, Link]
+    ) -> RoleAnswer[AnswerT]:
         """Ask one judge. If the brief is too long for its every link, only this candidate is dropped."""
         try:
             return await self.dispatcher.ask(judge, brief, f"{step}/{judge.role}", links)

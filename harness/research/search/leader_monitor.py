@@ -23,7 +23,7 @@ from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.evaluation.significance import collapsed_scores, is_clear_gain
 from harness.research.search.case_suite import CaseSuite
 from harness.research.search.leaderboard import Leaderboard
-from harness.research.task.model import Task
+from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
 
 _DRIFT_IN_STANDARD_ERRORS = 4

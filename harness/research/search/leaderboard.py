@@ -10,7 +10,7 @@ from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.rounds import Participant, Rounds
 from harness.research.evaluation.scored_candidate import ScoredCandidate
-from harness.research.task.model import Task
+from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
 
 

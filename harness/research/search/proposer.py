@@ -17,13 +17,14 @@ from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.scored_candidate import ScoredCandidate
-from harness.research.prompts.briefs import Assignment, Briefs
+from harness.research.prompts.assignment import Assignment
+from harness.research.prompts.briefs import BriefBuilder
 from harness.research.roles import Roles
 from harness.research.search.selection import WorkSelector
 from harness.research.search.sweep import sweep
 from harness.research.search.trial import Trial
+from harness.research.task.definition import Program, Task
 from harness.research.task.edit_rules import apply_edits
-from harness.research.task.model import Program, Task
 from harness.routing.call import RoleAnswer
 from harness.routing.dispatcher import Dispatcher
 from harness.runtime.context import RunContext
@@ -55,7 +56,7 @@ class Proposer:
     task: Task
     run: RunContext
     roles: Roles
-    briefs: Briefs
+    briefs: BriefBuilder
     selector: WorkSelector
     dispatcher: Dispatcher
     evaluator: Evaluator

@@ -9,7 +9,8 @@ from harness.ledger import candidates, notes
 from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.ledger.journal import StepKind
 from harness.research.evaluation.scored_candidate import ScoredCandidate, restore_candidate
-from harness.research.prompts.briefs import Assignment, Briefs, describe_attempts
+from harness.research.prompts.assignment import Assignment
+from harness.research.prompts.briefs import BriefBuilder, describe_attempts
 from harness.research.roles import Roles
 from harness.research.search.advisers import Advisers
 from harness.research.search.archive import ARCHIVE_SIZE, Archive
@@ -17,7 +18,7 @@ from harness.research.search.case_suite import CaseSuite
 from harness.research.search.leaderboard import Leaderboard
 from harness.research.search.role_rotation import RoleRotation
 from harness.research.search.trial import Trial
-from harness.research.task.model import Task
+from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
 
 _FAILURES_SHOWN_TO_PROPOSER = 8
@@ -43,7 +44,7 @@ class WorkSelector:
         task: Task,
         run: RunContext,
         roles: Roles,
-        briefs: Briefs,
+        briefs: BriefBuilder,
         leaderboard: Leaderboard,
         suite: CaseSuite,
         advisers: Advisers,

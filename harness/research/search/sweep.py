@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from harness.contracts.edits import BadEditError
 from harness.contracts.envelopes.base import Edit
 from harness.contracts.envelopes.research import Knob
+from harness.research.task.definition import Program, Task
 from harness.research.task.edit_rules import apply_edits
-from harness.research.task.model import Program, Task
 
 _MAX_EVALUATIONS = 32
 # A stride is a knob's range, halved this many times.

@@ -16,7 +16,7 @@ from harness.events.types import PhaseStarted
 from harness.ledger import candidates
 from harness.ledger.candidates import Candidate, CandidateStatus, Milestone
 from harness.research.evaluation.elimination import EliminatedError
-from harness.research.prompts.briefs import Assignment
+from harness.research.prompts.assignment import Assignment
 from harness.runtime.context import RunContext
 
 

@@ -14,8 +14,8 @@ from harness.files import File, Files
 from harness.paths import EXAMPLE_TASK
 from harness.research.task.file import TaskFile, TaskOptions
 from harness.research.task.importers.base import Origin
+from harness.workspace.patterns import matches
 from harness.workspace.secret_files import has_secret_name
-from harness.workspace.snapshot import matches
 
 MAX_PROGRAM_BYTES = 10_000_000
 IGNORED_LIST_SUFFIX = ".ignored"

@@ -14,7 +14,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StringConstraints
 
 from harness.config import Count, Seconds, Settings, Text, VariableName, validate
-from harness.sandbox.child import Limits
+from harness.sandbox.execution import Limits
 from harness.spend.money import MAX_USD
 
 _COSTLY_STEP_GRACE_SECONDS = 30  # time to give back what the step has rented

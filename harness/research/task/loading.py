@@ -21,8 +21,11 @@ from harness.research.task.file import TaskFile, TaskOptions
 from harness.research.task.importers.api_keys import redact_config_file
 from harness.research.task.importers.base import Origin
 from harness.research.task.importers.registry import import_task
-from harness.workspace.listing import Listing, SizeLimit, list_folder
-from harness.workspace.snapshot import SecretFilter, Snapshot, matches, read_task_folder
+from harness.workspace.listing import Listing, list_folder
+from harness.workspace.patterns import matches
+from harness.workspace.secret_filter import SecretFilter
+from harness.workspace.size_limit import SizeLimit
+from harness.workspace.snapshot import Snapshot, read_task_folder
 
 TASK_LIMIT = SizeLimit(
     files=10_000,

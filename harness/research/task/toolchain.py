@@ -13,8 +13,10 @@ from harness.research.task.definition import Task
 from harness.research.task.importers.bridged_settings import BRIDGES_FOLDER
 from harness.sandbox.readable_paths import installed_software, leaving_out, search_path
 from harness.sandbox.scratch import scratch_root
-from harness.workspace.snapshot import SecretFilter
-from harness.workspace.toolchain import Toolchain, import_roots, outermost
+from harness.workspace.patterns import outermost
+from harness.workspace.python_imports import import_roots
+from harness.workspace.secret_filter import SecretFilter
+from harness.workspace.toolchain import Toolchain
 
 # A scheduler such as Slurm uses these to say which devices are ours.
 _DEVICE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")

@@ -10,9 +10,9 @@ from harness.research.evaluation.counterexamples import CaseResults
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
-from harness.research.prompts.briefs import Briefs, describe_attempts
+from harness.research.prompts.briefs import BriefBuilder, describe_attempts
 from harness.research.rehearsal.brief_reader import BriefReader
-from harness.research.task.model import load_task
+from harness.research.task.loading import load_task
 from harness.text import digest
 from tests.support.terminal import write_task
 
@@ -58,7 +58,7 @@ def scored(name, cost):
 
 def briefs_by_role(task):
     """One brief of each kind, with every optional section that this task can have."""
-    briefs = Briefs(task, None)
+    briefs = BriefBuilder(task, None)
     baseline = scored("baseline", 9)
     parent = scored("parent", 8)
     leader = scored("leader", 7)

@@ -30,7 +30,7 @@ class CappedRequest:
     """What a request asks for, once its limits are set."""
 
     model: str
-    demand: TokenCeiling
+    ceiling: TokenCeiling
     """The most that the request can use."""
     effort: object = None
     """The reasoning effort, as the request gives it."""

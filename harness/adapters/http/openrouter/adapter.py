@@ -36,7 +36,7 @@ _PDF_WITHOUT_FEES = {"pdf": {"engine": "native"}}
 class OpenRouter(MeteredAdapter):
     """The adapter for OpenRouter. Prices come from its live catalogue, unless the route table gives one."""
 
-    wires = (CHAT,)
+    api_formats = (CHAT,)
     free_paths = re.compile(r"/generation|/models(/[\w-]+/\w[\w.:-]*/endpoints)?")
 
     def __init__(self, provider: Provider) -> None:
@@ -59,7 +59,7 @@ class OpenRouter(MeteredAdapter):
         if any(plugin.get("enabled") is not False for plugin in objects_at(body, "plugins")):
             raise capping.unbounded_error("a plugin")
         model, endpoints = await self._find_endpoints(Link(self.provider.name, capped.model))
-        return self._price_for_endpoints(body, capped.demand, model, endpoints)
+        return self._price_for_endpoints(body, capped.ceiling, model, endpoints)
 
     async def look_up_cost(self, generation_id: str) -> tuple[Decimal, tuple[int | None, int | None]]:
         """Ask what a past request was billed. Returns the USD, and the input and output tokens."""
@@ -99,7 +99,7 @@ class OpenRouter(MeteredAdapter):
             body["reasoning"] = {"effort": link.effort}
         ceiling = CHAT.cap_request(
             chat_completions.PATH, body, RequestLimits(output_limit), self.provider
-        ).demand
+        ).ceiling
         if request.mode == "web":
             ceiling = replace(ceiling, searches=1)
         return self._price_for_endpoints(body, ceiling, model, endpoints)

@@ -14,7 +14,7 @@ from harness.events.stream import inform, warn
 from harness.research.evaluation.cluster.connection import CONNECT_SECONDS, close_client, connect_client
 from harness.research.evaluation.cluster.worker import EvaluationRequest, TaskPlugin, evaluate
 from harness.research.evaluation.measurement import Measurement
-from harness.research.task.model import Program, Task
+from harness.research.task.definition import Program, Task
 from harness.runtime.context import RunContext
 from harness.text import one_line
 

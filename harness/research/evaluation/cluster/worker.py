@@ -12,7 +12,7 @@ from distributed import WorkerPlugin, get_worker
 from harness.errors import ConfigError
 from harness.research.evaluation.measurement import Measurement, WorkerInfo
 from harness.research.evaluation.pipeline import EvaluationPipeline, fresh_seed
-from harness.research.task.model import Program, Task, fingerprint
+from harness.research.task.definition import Program, Task, fingerprint
 from harness.research.task.toolchain import find_toolchain
 from harness.sandbox.sandbox import NO_SANDBOX, choose_sandbox
 from harness.sandbox.scratch import remove_abandoned

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.research.task.model import load_task
+from harness.research.task.loading import load_task
 from tests.research.task.importers.helpers import baseline_of, run_task, write_imported_task
 from tests.research.task.importers.sample_tasks import (
     FAILS_ONCE,

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.research.task.importers.registry import IMPORTERS
-from harness.research.task.model import load_task
+from harness.research.task.loading import load_task
 from tests.research.task.helpers import write_texts
 from tests.research.task.importers.sample_tasks import TASK_BY_TOOL
 

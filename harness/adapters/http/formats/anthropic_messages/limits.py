@@ -33,7 +33,7 @@ def cap_request(path: str, body: Document, limits: RequestLimits, provider: Prov
         passes *= 2
     return CappedRequest(
         model=capping.model_of(body),
-        demand=TokenCeiling(
+        ceiling=TokenCeiling(
             prompt=measure_prompt(body),
             output_tokens=output_tokens,
             passes=passes,

@@ -27,7 +27,7 @@ def cap_request(path: str, body: Document, limits: RequestLimits, provider: Prov
     choices = capping.positive_number(body, "n") or 1
     return CappedRequest(
         model=capping.model_of(body),
-        demand=TokenCeiling(measure_prompt(body), body[limit_field] * choices),
+        ceiling=TokenCeiling(measure_prompt(body), body[limit_field] * choices),
         effort=_effort_in(body),
         lowered_from=lowered_from,
     )

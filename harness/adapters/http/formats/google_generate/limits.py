@@ -30,7 +30,7 @@ def cap_request(path: str, body: Document, limits: RequestLimits, provider: Prov
     assert path_match
     return CappedRequest(
         model=path_match["model"],
-        demand=TokenCeiling(measure_prompt(body), config["maxOutputTokens"] * candidates),
+        ceiling=TokenCeiling(measure_prompt(body), config["maxOutputTokens"] * candidates),
         effort=_effort_in(config),
         lowered_from=lowered_from,
     )

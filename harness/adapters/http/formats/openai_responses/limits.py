@@ -24,7 +24,7 @@ def cap_request(path: str, body: Document, limits: RequestLimits, provider: Prov
         passes *= 2
     return CappedRequest(
         model=capping.model_of(body),
-        demand=TokenCeiling(
+        ceiling=TokenCeiling(
             prompt=measure_prompt(body),
             output_tokens=body["max_output_tokens"],
             passes=passes,
