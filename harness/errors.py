@@ -11,13 +11,18 @@ HarnessError
 │   ├── UnfitWorkerError
 │   ├── OverbilledError    ... and the schedule
 │   ├── CostlyStepError    ... and the schedule
+│   ├── PassedOverError    go on without this optional role
 │   └── NoValidAnswerError drop the candidate
+│       └── RequestRefusedError
 └── LinkError              seen only by dispatch
-    ├── TransientError         try this link again
+    ├── TransientError         try this link again, and wait for it if it is the last
     │   └── DeadlineError
     ├── MalformedError         ask again, with the error
+    ├── UpstreamError          try this link again, without that upstream
+    ├── ContentRefusedError    try the next link, and hold nothing against this one
     ├── UnavailableError       try the next link
     │   ├── AccountError           ... and rest the whole provider
+    │   │   ├── OutOfCreditError       ... and wait for it if it is the last
     │   │   └── NotSetUpError          ... for good: it has no key or no program
     │   └── PromptTooLongError     ... and hold nothing against this one
     └── BadRequestError        stop the chain
@@ -78,6 +83,10 @@ class FailureKind(StrEnum):
     NOT_SET_UP = "not_set_up"
     TOO_LONG = "too_long"
     BAD_REQUEST = "bad_request"
+    UPSTREAM = "upstream"
+    REFUSED = "refused"
+    PASSED_OVER = "passed_over"
+    """The run went on without this optional role."""
     SAME_VENDOR = "same_vendor"
     """Skipped, since a judge may not share a vendor with the author."""
     RESTING = "resting"
@@ -132,26 +141,38 @@ class NoValidAnswerError(FailClosedError):
     """Links replied, but none with a valid envelope."""
 
 
+class RequestRefusedError(NoValidAnswerError):
+    """The request was refused for its form or its content. Another request may do better."""
+
+
+class PassedOverError(FailClosedError):
+    """An optional role gave no answer. That is on the record, and the work goes on without it."""
+
+
 class LinkError(HarnessError):
     """One attempt on one link failed."""
 
     kind: FailureKind
     loss = "error"
     """The cause under which the report lists what the attempt cost."""
+    may_pass = False
+    """Whether the fault may end by itself, which makes the link worth waiting for."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        """The seconds that the provider asked us to wait."""
 
 
 class TransientError(LinkError):
     """A fault that may pass, such as a rate limit or a broken connection."""
 
     kind = FailureKind.TRANSIENT
-
-    def __init__(self, message: str, retry_after: float = 0) -> None:
-        super().__init__(message)
-        self.retry_after = retry_after
+    may_pass = True
 
 
 class DeadlineError(TransientError):
-    """The attempt ran out of time."""
+    """The attempt ran out of time, or its reply fell silent for too long."""
 
     loss = "timeout"
 
@@ -161,6 +182,24 @@ class MalformedError(LinkError):
 
     kind = FailureKind.MALFORMED
     loss = "malformed"
+
+
+class UpstreamError(LinkError):
+    """One of the hosts behind OpenRouter refused the request. Another host of that model may take it."""
+
+    kind = FailureKind.UPSTREAM
+
+    def __init__(self, message: str, upstream: str) -> None:
+        super().__init__(message)
+        self.upstream = upstream
+        """The host, as OpenRouter's error names it."""
+
+
+class ContentRefusedError(LinkError):
+    """The model, or a filter in front of it, refused the content. It would probably refuse it again."""
+
+    kind = FailureKind.REFUSED
+    loss = "refused"
 
 
 class UnavailableError(LinkError):
@@ -173,6 +212,12 @@ class AccountError(UnavailableError):
     """The provider refuses the user's account: the key is bad, or the credit is spent."""
 
     kind = FailureKind.ACCOUNT
+
+
+class OutOfCreditError(AccountError):
+    """The account's credit or quota is spent. A top-up or the next period brings it back."""
+
+    may_pass = True
 
 
 class NotSetUpError(AccountError):

@@ -80,7 +80,6 @@ class AgentOptions:
 
     workspace: Copy | Path | None = None
     """Where the agent works: a throwaway copy, or a path if it is the user's own folder."""
-    stall_seconds: float = 600
     conversation: Conversation | None = None
     follow_up: str | None = None
     """All that is new since the conversation's last turn."""
@@ -102,6 +101,11 @@ class ModelRequest:
     """The JSON schema of the reply. None asks for prose."""
     max_output_tokens: int
     timeout_seconds: float
+    """The limit on the whole attempt."""
+    stall_seconds: float = 300
+    """The limit on silence within the attempt."""
+    ignored_upstreams: Sequence[str] = ()
+    """The hosts behind OpenRouter that have refused this request, each as an `UpstreamError` named it."""
     mode: Mode = "read"
     wants_image: bool = False
     agent: AgentOptions = AgentOptions()
@@ -172,6 +176,8 @@ class ModelReply:
     effort_ignored: bool = False
     continued: bool = False
     """Whether an agent CLI continued its earlier session."""
+    refusal: str | None = None
+    """Why the model or its filter refused, if it did. A refusal is paid for, so it is kept like any reply."""
 
     def to_json(self) -> str:
         # The json module, unlike pydantic's own writer, can escape a file name that is not UTF-8.

@@ -1,6 +1,7 @@
 """The interface that the dispatcher uses to reach a model, whatever the provider."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Protocol
 
 from harness.adapters.links import Link
@@ -17,6 +18,10 @@ class ProbeResult:
     context_tokens: int | None = None
     version: str | None = None
     effort_ignored: bool = False
+    credit: int | None = None
+    """What the key may still spend, in nano-dollars, if the provider says."""
+    retires_on: date | None = None
+    """The day on which the provider will withdraw the model, if it says."""
 
 
 class LinkAdapter(Protocol):

@@ -20,6 +20,8 @@ class CandidateStatus(StrEnum):
     BASELINE = "baseline"
     UNFINISHED = "unfinished"
     DROPPED = "dropped"
+    REFUSED = "refused"
+    PASSED_OVER = "passed_over"
     ABSTAINED = "abstained"
     BAD_EDIT = "bad_edit"
     DUPLICATE = "duplicate"

@@ -279,6 +279,21 @@ _THIRD = [
         WHEN json_type(result, '$.commit') IS NOT NULL THEN 'snapshot'
         ELSE 'check' END
        WHERE json_type(result, '$.outcome') IS NULL""",
+    """CREATE TABLE generations (
+        reservation_id INTEGER PRIMARY KEY REFERENCES reservations,
+        generation_id TEXT NOT NULL
+    )""",
+    """CREATE TABLE waits (
+        id INTEGER PRIMARY KEY,
+        run_id TEXT NOT NULL REFERENCES runs,
+        role TEXT NOT NULL,
+        cause TEXT NOT NULL,
+        started_at REAL NOT NULL,
+        gives_up_at REAL NOT NULL,
+        ended_at REAL,
+        outcome TEXT
+    )""",
+    "CREATE INDEX waits_by_run ON waits (run_id)",
 ]
 
 MIGRATIONS = [_FIRST, _SECOND, _THIRD]

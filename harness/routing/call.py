@@ -14,7 +14,7 @@ from harness.adapters.messages import Mode, ModelReply, ModelRequest
 from harness.contracts.brief import Brief, as_data
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes.base import AnswerT, Edit, Envelope, Prose, RealChanges, parse, strict_schema
-from harness.errors import Failure, MalformedError
+from harness.errors import ContentRefusedError, Failure, MalformedError
 from harness.files import File
 from harness.ledger.journal import PaidReply, StepKey
 from harness.routing.policies import independent
@@ -73,6 +73,8 @@ class CallState(Generic[AnswerT]):
     """How many malformed replies each link gave before a resume."""
     deferred_links: dict[Link, int] = field(default_factory=dict)
     """Links that were put off while their breaker is open, with the attempts that each has left."""
+    ignored_upstreams: dict[Link, list[str]] = field(default_factory=dict)
+    """For each link, the hosts behind it that have refused this call."""
     _corrections: dict[Link, ModelRequest] = field(default_factory=dict)
 
     @cached_property
@@ -85,14 +87,18 @@ class CallState(Generic[AnswerT]):
             schema=strict_schema(envelope) if issubclass(envelope, Envelope) else None,
             max_output_tokens=self.route.max_output_tokens,
             timeout_seconds=self.route.timeout_seconds,
+            stall_seconds=self.route.stall_seconds,
             mode=mode_of(self.contract, self.route),
             wants_image=self.contract.policy.output == "image",
-            agent=replace(self.brief.agent, stall_seconds=self.route.stall_seconds),
+            agent=self.brief.agent,
         )
 
     def request_for(self, link: Link) -> ModelRequest:
         """The request to send next. After a malformed reply, it asks that link for a correction."""
-        return self._corrections.get(link, self.request)
+        request = self._corrections.get(link, self.request)
+        if link in self.ignored_upstreams:
+            return replace(request, ignored_upstreams=self.ignored_upstreams[link])
+        return request
 
     @property
     def answer_type(self) -> type[RoleAnswer[AnswerT]]:
@@ -107,7 +113,9 @@ class CallState(Generic[AnswerT]):
         return self.author is None or independent(link, self.author)
 
     def read(self, reply: ModelReply) -> AnswerT:
-        """Return the reply's envelope, or raise `MalformedError`."""
+        """Return the reply's envelope, or raise `MalformedError` or `ContentRefusedError`."""
+        if reply.refusal:
+            raise ContentRefusedError(reply.refusal)
         if reply.truncated:
             limit = f"{self.route.max_output_tokens:,} tokens (max_output_tokens), or the model's own"
             raise MalformedError(f"the reply was truncated at the limit of {limit}")

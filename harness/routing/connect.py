@@ -33,6 +33,7 @@ async def connect(
     *,
     probed: Sequence[Contract[Any]] = (),
     optional: Collection[str] = (),
+    wait_minutes: float = 0,
 ) -> AsyncIterator[Dispatcher]:
     """Open the table's adapters, and give the run its dispatcher.
 
@@ -50,7 +51,7 @@ async def connect(
             health.open_breaker(link, fault)
         for contract in probed:
             await _check_role(run, table, contract, faults, is_optional=contract.role in optional)
-        yield Dispatcher(run, table, adapters, health)
+        yield Dispatcher(run, table, adapters, health, optional_roles=optional, wait_minutes=wait_minutes)
 
 
 @asynccontextmanager

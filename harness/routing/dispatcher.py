@@ -5,7 +5,7 @@ order, `retry.py` decides how often to try each, and `attempt.py` makes each att
 """
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -46,7 +46,12 @@ class Dispatcher:
         adapters: Mapping[str, LinkAdapter],
         health: Health,
         backoff_seconds: float = 1,
+        *,
+        optional_roles: Collection[str] = (),
+        wait_minutes: float = 0,
     ) -> None:
+        self._optional_roles = optional_roles
+        self._wait_minutes = wait_minutes
         self._run = run
         self._table = table
         self._adapters = adapters

@@ -125,7 +125,7 @@ class MeteredCli(_CliAdapter):
         limits = RequestLimits(request.max_output_tokens, may_search=request.mode == "web")
         gateway = Gateway(upstreams, account, limits, request.timeout_seconds)
         async with serving(gateway) as server:
-            transcript = Transcript(self._cli, stall_seconds=request.agent.stall_seconds, server=server)
+            transcript = Transcript(self._cli, stall_seconds=request.stall_seconds, server=server)
             result = await self._runner.run(link, request, transcript)
             await gateway.finish(grace=0 if result.failure else _SIDE_REQUEST_SECONDS)
         return _verified_reply(link, result, gateway)
@@ -184,7 +184,7 @@ class UnmeteredCli(_CliAdapter):
 
     async def _attempt(self, link: Link, request: ModelRequest, account: AttemptAccount) -> ModelReply:
         login = borrow_login(self._cli)
-        transcript = Transcript(self._cli, stall_seconds=request.agent.stall_seconds, login=login)
+        transcript = Transcript(self._cli, stall_seconds=request.stall_seconds, login=login)
         ticket = await self._record_start(link, request, account)
         resets_at = None
         try:
