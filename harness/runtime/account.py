@@ -25,6 +25,13 @@ class AttemptAccount:
     under_way: bool = False
     """Whether these are the requests of an agent's call that has begun."""
     reservation_ids: list[int] = field(default_factory=list)
+    costs: list[int] = field(default_factory=list)
+    """What each of its settled requests cost, in nano-dollars."""
+
+    @property
+    def was_charged(self) -> bool:
+        """Whether any of its requests was settled at a cost above zero."""
+        return any(self.costs)
 
     async def reserve(self, worst_case: int, body: bytes) -> Reservation:
         """Hold the most that a request can cost. Only then may it be sent."""
@@ -45,6 +52,7 @@ class AttemptAccount:
     ) -> None:
         """Record a request's cost. `reply` is kept in the same commit, so a crash cannot part the two."""
         keep = None if reply is None else partial(self._write_reply, reply=reply)
+        self.costs.append(settlement.cost)  # first, since the gate may raise after it has written
         await self.run.gate.settle(reservation, settlement, keep)
         heartbeat()
 
