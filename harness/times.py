@@ -6,6 +6,11 @@ from datetime import UTC, datetime
 
 from harness.errors import ConfigError
 
+RESEARCH_WAIT_MINUTES = 180
+"""How long, by default, a role of a research run may be without a working link."""
+PAIR_WAIT_MINUTES = 10
+_MAX_WAIT_MINUTES = 10**7
+
 UNITS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 
@@ -27,3 +32,11 @@ def parse_moment(typed: str) -> float:
         raise ConfigError(
             f"{typed!r} is not a time: give one such as 12h, 7d, 2026-03-01 or 2026-03-01T18:00"
         ) from None
+
+
+def check_wait(minutes: float) -> float:
+    """Return the minutes that a user gave as `wait`, or raise `ConfigError`."""
+    is_number = isinstance(minutes, int | float) and not isinstance(minutes, bool)
+    if not (is_number and 0 <= minutes <= _MAX_WAIT_MINUTES):
+        raise ConfigError(f"wait must be a number of minutes, from 0 to {_MAX_WAIT_MINUTES:,}")
+    return minutes

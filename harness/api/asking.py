@@ -21,6 +21,7 @@ from harness.routing.policies import load_contracts
 from harness.routing.table import RouteTable
 from harness.spend.money import as_usd, budget_from
 from harness.text import clean_text
+from harness.times import check_wait
 from harness.workspace.secret_files import why_secret
 
 
@@ -115,16 +116,21 @@ def _public_answer(answer: RoleAnswer[Any], step: str) -> Answer:
 
 @asynccontextmanager
 async def open_session(
-    table: Table, *, budget: Decimal | float | str, ledger: str | os.PathLike[str] | None = None
+    table: Table,
+    *,
+    budget: Decimal | float | str,
+    wait: float = 0,
+    ledger: str | os.PathLike[str] | None = None,
 ) -> AsyncIterator[Session]:
     """Open a session that may spend up to `budget` US dollars.
 
+    `wait` is how many minutes a role may be without a working link before `ask` raises.
     When the block ends, the calls in flight finish and the run's report is written.
     """
     routes = unwrap_table(table)
     folder = ledger_folder(ledger)
     contracts = load_contracts(routes, folders_named("agents"))
-    run = SessionRun(routes, folder, budget_from(budget))
+    run = SessionRun(routes, folder, budget_from(budget), check_wait(wait))
     try:
         calls = await run.wait_until_open()
         try:

@@ -12,6 +12,7 @@ from harness.paths import ledger_folder
 from harness.research.config import RunOptions, configure_run, execute_run_with_notices
 from harness.research.limits import PATIENCE, WIDTH, SearchLimits
 from harness.spend.money import budget_from
+from harness.times import RESEARCH_WAIT_MINUTES, check_wait
 
 
 async def run(
@@ -23,6 +24,7 @@ async def run(
     patience: int = PATIENCE,
     generations: int | None = None,
     minutes: float | None = None,
+    wait: float = RESEARCH_WAIT_MINUTES,
     rehearse: bool = False,
     cluster: str | None = None,
     ledger: str | os.PathLike[str] | None = None,
@@ -39,6 +41,7 @@ async def run(
         routes=routes,
         budget=budget_from(budget),
         limits=limits,
+        wait_minutes=check_wait(wait),
         rehearse=rehearse,
         sandboxed=True,
         cluster=cluster,

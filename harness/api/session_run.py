@@ -90,9 +90,10 @@ class SessionCalls:
 class SessionRun:
     """Starts a run in a background task, and keeps it open until `close` is called."""
 
-    def __init__(self, table: RouteTable, ledger_folder: Path, budget: int) -> None:
+    def __init__(self, table: RouteTable, ledger_folder: Path, budget: int, wait_minutes: float) -> None:
         self._table = table
         self._ledger_folder = ledger_folder
+        self._wait_minutes = wait_minutes
         self._opened: asyncio.Future[SessionCalls] = asyncio.Future()
         self._closing = asyncio.Event()
         new_run = NewRun(kind="session", task="a Python session", budget=budget)
@@ -114,7 +115,8 @@ class SessionRun:
         await self._task
 
     async def _workflow(self, run: RunContext) -> None:
-        async with connect(run, self._table, SandboxHost([self._ledger_folder])) as dispatcher:
+        host = SandboxHost([self._ledger_folder])
+        async with connect(run, self._table, host, wait_minutes=self._wait_minutes) as dispatcher:
             calls = SessionCalls(run, dispatcher, self._closing)
             self._opened.set_result(calls)
             await calls.wait_until_finished()

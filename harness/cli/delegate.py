@@ -11,7 +11,14 @@ import typer
 from typer import Argument, Option
 
 from harness.cli.background import to_background
-from harness.cli.options import BackgroundOption, IncludeOption, JsonOption, LedgerOption, RoutesOption
+from harness.cli.options import (
+    BackgroundOption,
+    IncludeOption,
+    JsonOption,
+    LedgerOption,
+    RoutesOption,
+    WaitOption,
+)
 from harness.errors import ConfigError
 from harness.text import one_line, printable, say, without_controls
 
@@ -38,6 +45,7 @@ def delegate(
     ] = None,
     to: Annotated[Path | None, Option(metavar="FILE", help="Where an image is saved.")] = None,
     listing: Annotated[bool, Option("--list", help="Show the routes.")] = False,
+    wait: WaitOption = 0,
     routes: RoutesOption = None,
     include: IncludeOption = None,
     no_sandbox: Annotated[bool, Option("--no-sandbox", help="Run an agent CLI unconfined.")] = False,
@@ -72,6 +80,7 @@ def delegate(
     brief = build_brief(prompt, files or [], secrets)
     options = DelegateOptions(
         budget=cap,
+        wait_minutes=wait,
         ledger_folder=ledger_folder(ledger),
         sandboxed=not no_sandbox,
         secrets=secrets,

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from harness.cli.background import exit_code_of, replay_job
-from harness.cli.options import BackgroundOption, JsonOption, LedgerOption
+from harness.cli.options import BackgroundOption, JsonOption, LedgerOption, ResumedWaitOption
 from harness.errors import TaskBusyError
 from harness.text import one_line
 
@@ -94,6 +94,7 @@ def resume(
     ] = None,
     budget: Annotated[str | None, Option(metavar="USD", help="A new cap for the whole run.")] = None,
     rounds: Annotated[int | None, Option(min=1, max=20, metavar="N", help="A new limit.")] = None,
+    wait: ResumedWaitOption = None,
     background: BackgroundOption = False,
     as_json: JsonOption = False,
     ledger: LedgerOption = None,
@@ -101,4 +102,4 @@ def resume(
     """Carry on a plan, implement, quick, review or tournament, paying for nothing twice."""
     from harness.cli.pairing import carry_on
 
-    carry_on(run_id, budget, rounds, background, as_json, ledger)
+    carry_on(run_id, budget, rounds, wait, background, as_json, ledger)

@@ -1,17 +1,32 @@
 """The options that several commands take, each as a type to annotate a parameter with."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from harness.research.limits import MAX_WIDTH
+from harness.times import check_wait
 
 PAIR_BUDGET = "20"
 """The default cap of a pair command, in US dollars."""
 ROUNDS = 3
 """The default number of tries that a planner or an implementer gets."""
 
+
+def wait_option(default: str | None = None) -> Any:
+    """Declare `--wait`. `default` is for the help, where the parameter's own default is None."""
+    help_text = "How long a role may be without a working link."
+    return typer.Option(
+        "--wait",
+        metavar="MINUTES",
+        help=f"{help_text} Default: {default}." if default else help_text,
+        callback=lambda minutes: None if minutes is None else check_wait(minutes),
+    )
+
+
+WaitOption = Annotated[float, wait_option()]
+ResumedWaitOption = Annotated[float | None, wait_option("the run's own")]
 LedgerOption = Annotated[
     Path | None,
     typer.Option(

@@ -17,7 +17,7 @@ _IMPLEMENTING_ROLE_OPTIONS = (
     "implementation_reviewer",
     "implementation_reviewer_effort",
 )
-_ALLOWED_WITH_RESUME = ("resume", "budget", "rounds", "background", "as_json", "ledger")
+_ALLOWED_WITH_RESUME = ("resume", "budget", "rounds", "wait", "background", "as_json", "ledger")
 _DEFAULT_ENTRANTS = ("opus", "sol", "sonnet")
 
 
@@ -125,6 +125,7 @@ def _resume_implementation(options: PairOptions, context: Context) -> NoReturn:
         run_id=None,
         budget=options.budget,
         rounds=options.rounds,
+        wait=options.wait,
         background=options.background,
         as_json=options.as_json,
         ledger=options.ledger,

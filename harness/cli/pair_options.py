@@ -17,7 +17,9 @@ from harness.cli.options import (
     LedgerOption,
     NoSandboxOption,
     RoutesOption,
+    wait_option,
 )
+from harness.times import PAIR_WAIT_MINUTES
 
 _MAX_ROUNDS = 20
 
@@ -28,7 +30,17 @@ _EffortOption = Annotated[
     str | None, Option(metavar="LEVEL", help="none, minimal, low, medium, high, xhigh or max.")
 ]
 
-_SHARED_OPTIONS = ("effort", "budget", "routes", "include", "no_sandbox", "background", "as_json", "ledger")
+_SHARED_OPTIONS = (
+    "effort",
+    "budget",
+    "wait",
+    "routes",
+    "include",
+    "no_sandbox",
+    "background",
+    "as_json",
+    "ledger",
+)
 
 
 @dataclass(frozen=True)
@@ -86,6 +98,7 @@ class PairOptions:
 
     effort: _EffortOption = None
     budget: Annotated[str | None, Option(metavar="USD", help=f"The cap. Default: {PAIR_BUDGET}.")] = None
+    wait: Annotated[float | None, wait_option(str(PAIR_WAIT_MINUTES))] = None
     routes: RoutesOption = None
     include: IncludeOption = None
     no_sandbox: NoSandboxOption = False

@@ -64,6 +64,8 @@ def build_request(
         isolated=options.isolated,
         sandboxed=not options.no_sandbox,
     )
+    if options.wait is not None:
+        request.wait_minutes = options.wait
     if not _SLOT_NAME.fullmatch(request.slot):
         raise ConfigError("--slot takes letters, digits and . _ -")
     if workflow == "review" or makes_a_plan:

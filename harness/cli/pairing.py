@@ -45,6 +45,7 @@ def carry_on(
     run_id: str | None,
     budget: str | None,
     rounds: int | None,
+    wait: float | None,
     background: bool,
     as_json: bool,
     ledger: Path | None,
@@ -52,8 +53,8 @@ def carry_on(
 ) -> NoReturn:
     """Resume a pair run that stopped, print its result and exit.
 
-    With no `run_id`, that is this repository's latest unfinished run of one of `workflows`. `budget` and
-    `rounds` replace the run's own.
+    With no `run_id`, that is this repository's latest unfinished run of one of `workflows`. `budget`,
+    `rounds` and `wait` replace the run's own.
     """
     with Ledger.existing(ledger_folder(ledger)) as store:
         run = _find_resumable_run(store, run_id, workflows)
@@ -69,6 +70,8 @@ def carry_on(
     request = PairRequest.model_validate(run.settings["request"])
     if rounds:
         request.rounds = rounds
+    if wait is not None:
+        request.wait_minutes = wait
     checkout = UserCheckout(Path(run.task))
     finished = asyncio.run(
         run_pair(request, checkout, budget=cap, ledger_folder=store.folder, resumes=run.id)

@@ -14,6 +14,7 @@ from harness.cli import options
 from harness.errors import ConfigError
 from harness.research.limits import PATIENCE, WIDTH, SearchLimits
 from harness.text import say
+from harness.times import RESEARCH_WAIT_MINUTES
 
 if TYPE_CHECKING:
     from harness.ledger.runs import RunRow
@@ -29,6 +30,7 @@ def run(
     width: options.WidthOption = WIDTH,
     patience: options.PatienceOption = PATIENCE,
     minutes: options.MinutesOption = None,
+    wait: options.WaitOption = RESEARCH_WAIT_MINUTES,
     rehearse: options.RehearseOption = False,
     cluster: options.ClusterOption = None,
     read: options.ReadOption = None,
@@ -52,6 +54,7 @@ def run(
         routes=routes,
         budget=parse_budget(budget),
         limits=limits,
+        wait_minutes=wait,
         rehearse=rehearse,
         sandboxed=not no_sandbox,
         cluster=cluster,
@@ -73,6 +76,7 @@ def resume(
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS|none", help="A Dask scheduler, in place of the run's own.")
     ] = None,
+    wait: options.ResumedWaitOption = None,
     as_json: options.JsonOption = False,
     ledger: options.LedgerOption = None,
 ) -> None:
@@ -105,6 +109,8 @@ def resume(
         config = configure_resume(
             run_row, store, budget=cap, routes=routes, cluster=cluster, environment=os.environ
         )
+        if wait is not None:
+            config = replace(config, wait_minutes=wait)
         if cap is not None and not schedule:  # a new budget frees it from a schedule that was removed
             config = replace(config, schedule_id=None)
     outcome = asyncio.run(execute_run_with_notices(config, store.folder))

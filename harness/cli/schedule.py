@@ -12,6 +12,7 @@ from harness.cli import options
 from harness.errors import ConfigError
 from harness.research.limits import PATIENCE, WIDTH
 from harness.text import printable, say
+from harness.times import RESEARCH_WAIT_MINUTES
 
 if TYPE_CHECKING:
     from harness.schedule.settings import ScheduleSettings
@@ -52,6 +53,7 @@ def install(
     width: options.WidthOption = WIDTH,
     patience: options.PatienceOption = PATIENCE,
     minutes: options.MinutesOption = None,
+    wait: options.WaitOption = RESEARCH_WAIT_MINUTES,
     rehearse: options.RehearseOption = False,
     cluster: options.ClusterOption = None,
     read: options.ReadOption = None,
@@ -102,6 +104,7 @@ def run(
     width: options.WidthOption = WIDTH,
     patience: options.PatienceOption = PATIENCE,
     minutes: options.MinutesOption = None,
+    wait: options.WaitOption = RESEARCH_WAIT_MINUTES,
     rehearse: options.RehearseOption = False,
     cluster: options.ClusterOption = None,
     read: options.ReadOption = None,

@@ -29,6 +29,7 @@ class DelegateOptions:
     """The settings of one `harness delegate` command, apart from its route and its inputs."""
 
     budget: int
+    wait_minutes: float
     ledger_folder: Path
     sandboxed: bool
     secrets: SecretFilter
@@ -48,7 +49,7 @@ async def run_task(task: DelegatedTask, brief: Brief, options: DelegateOptions) 
             sandbox=None if options.sandboxed else NO_SANDBOX,
             secrets=options.secrets,
         )
-        async with connect(run, task.table, host) as dispatcher:
+        async with connect(run, task.table, host, wait_minutes=options.wait_minutes) as dispatcher:
             answer = await dispatcher.ask(task.contract, brief, task.role)
         if task.makes_image:
             return answer, str(_save_image(answer.envelope, options.image_file, run.id))

@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict
 
 from harness.ledger.runs import RunRow
+from harness.times import RESEARCH_WAIT_MINUTES
 
 
 class RunSettings(BaseModel):
@@ -36,6 +37,7 @@ class RunSettings(BaseModel):
     """What the command line added to the task, as a dump of `TaskOptions`."""
     secrets_left_out: bool = False
     """Whether secret and ignored files were kept out of the run's commits."""
+    wait_minutes: float = RESEARCH_WAIT_MINUTES
 
     @classmethod
     def of(cls, run: RunRow) -> Self:

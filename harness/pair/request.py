@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from harness.routing.table_file import LinkEntry
+from harness.times import PAIR_WAIT_MINUTES
 
 Workflow = Literal["plan", "implement", "quick", "review", "tournament"]
 
@@ -39,6 +40,8 @@ class PairRequest(BaseModel):
     isolated: bool = False
     """Whether an accepted change goes to a separate folder, and not into the user's files."""
     sandboxed: bool = True
+    wait_minutes: float = PAIR_WAIT_MINUTES
+    """How long a role may be without a working link."""
 
     @property
     def reviews_local_changes(self) -> bool:

@@ -73,7 +73,9 @@ async def run_pair(
         result.not_reviewed = start.unseen
         result.left_out = snapshot.left_out
         async with (
-            connect(run, table, host, probed=list(contracts.values())) as dispatcher,
+            connect(
+                run, table, host, probed=list(contracts.values()), wait_minutes=request.wait_minutes
+            ) as dispatcher,
             AsyncExitStack() as cleanup,
         ):
             context = PairContext(

@@ -40,6 +40,7 @@ class RunOptions:
     """A table, or the path or name of one. None for the default."""
     budget: int
     limits: SearchLimits
+    wait_minutes: float
     rehearse: bool
     sandboxed: bool
     cluster: str | None = None
@@ -76,6 +77,7 @@ def configure_run(options: RunOptions, ledger_folder: Path, environment: Mapping
         mode="rehearsal" if is_rehearsal else "real",
         budget=options.budget,
         limits=options.limits,
+        wait_minutes=options.wait_minutes,
         sandboxed=options.sandboxed,
         notices=Notices(environment, task.folder, is_rehearsal),
         cluster=parse_cluster_option(options.cluster),
@@ -124,6 +126,7 @@ def configure_resume(
             generations=settings.generations,
             minutes=settings.minutes,
         ),
+        wait_minutes=settings.wait_minutes,
         sandboxed=settings.sandbox != "none",
         cluster=parse_cluster_option(settings.cluster if cluster is None else cluster),
         notices=Notices(environment, task.folder, is_rehearsal),

@@ -39,6 +39,8 @@ class RunConfig:
     mode: RunMode
     budget: int
     limits: SearchLimits
+    wait_minutes: float
+    """How long a role may be without a working link."""
     sandboxed: bool
     cluster: str | None
     """The address of a Dask scheduler."""
@@ -91,7 +93,14 @@ async def _search(config: RunConfig, pipeline: EvaluationPipeline, run: RunConte
     briefs = BriefBuilder(task, pipeline.toolchain)
     async with (
         live_panel(run.events, run.gate, run.id, is_rehearsal),
-        connect(run, config.table, host, probed=roles.taking_part, optional=roles.others) as dispatcher,
+        connect(
+            run,
+            config.table,
+            host,
+            probed=roles.taking_part,
+            optional=roles.others,
+            wait_minutes=config.wait_minutes,
+        ) as dispatcher,
         open_evaluator(pipeline, config.cluster, run) as evaluator,
     ):
         baseline_finder = BaselineFinder(
@@ -147,6 +156,7 @@ def _settings_to_store(config: RunConfig, pipeline: EvaluationPipeline) -> RunSe
         format=task.origin.tool if task.origin else "harness",
         options=task.options.model_dump(),
         secrets_left_out=earlier.secrets_left_out if earlier else True,
+        wait_minutes=config.wait_minutes,
     )
 
 

@@ -31,6 +31,7 @@ class ScheduleOptions(BaseModel):
     width: int
     patience: int
     minutes: float | None
+    wait: float
     rehearse: bool
     cluster: str | None
     read: list[str] | None
@@ -49,6 +50,7 @@ class ScheduleOptions(BaseModel):
             bounds=SearchLimits(
                 width=self.width, patience=self.patience, generations=self.generations, minutes=self.minutes
             ),
+            wait_minutes=self.wait,
             rehearse=self.rehearse,
             sandboxed=not self.no_sandbox,
             cluster=self.cluster,

@@ -11,6 +11,7 @@ from harness.research.config import RunOptions
 from harness.research.limits import SearchLimits
 from harness.research.task.file import TaskOptions
 from harness.schedule.env_file import read_env_file
+from harness.times import RESEARCH_WAIT_MINUTES, UNITS
 
 
 class ScheduleSettings(BaseModel):
@@ -36,11 +37,17 @@ class ScheduleSettings(BaseModel):
     """The PATH that it was set up with."""
     cluster: str | None = None
     options: TaskOptions = TaskOptions()
+    wait_minutes: float = RESEARCH_WAIT_MINUTES
 
     @classmethod
     def of(cls, schedule: Schedule) -> Self:
         """Read the settings that are stored with `schedule`."""
         return cls.model_validate_json(schedule.settings)
+
+    @property
+    def tick_wait_minutes(self) -> float:
+        """How long a tick waits for a link. Never past the interval, since the next tick tries again."""
+        return min(self.wait_minutes, self.every_seconds / UNITS["m"])
 
     def run_options(self, task: Path) -> RunOptions:
         """The options for a new run that a tick starts."""
@@ -49,6 +56,7 @@ class ScheduleSettings(BaseModel):
             routes=self.routes,
             budget=self.total if self.tick_budget is None else self.tick_budget,
             limits=self.bounds,
+            wait_minutes=self.tick_wait_minutes,
             rehearse=self.rehearse,
             sandboxed=self.sandboxed,
             cluster=self.cluster,

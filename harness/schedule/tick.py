@@ -151,7 +151,9 @@ def _configure(ledger: Ledger, schedule: Schedule, settings: ScheduleSettings) -
         last_run, ledger, budget, settings.routes, settings.cluster or "none", os.environ
     )
     limits = replace(settings.bounds, width=config.limits.width)  # each lane has work to carry on
-    return replace(config, limits=limits, sandboxed=settings.sandboxed)
+    return replace(
+        config, limits=limits, wait_minutes=settings.tick_wait_minutes, sandboxed=settings.sandboxed
+    )
 
 
 def _describe(ledger: Ledger, tick: Tick, run: Outcome[str] | None) -> str:

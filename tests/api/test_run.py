@@ -25,6 +25,8 @@ async def test_a_run_is_started_from_any_thread(table, terminal, provider):
         await harness.run(terminal.task, budget=5, table="default", ledger=terminal.ledger)
     with pytest.raises(harness.ConfigError, match="width"):
         await harness.run(terminal.task, budget=5, table=table, width=0, ledger=terminal.ledger)
+    with pytest.raises(harness.ConfigError, match="wait must be a number"):
+        await harness.run(terminal.task, budget=5, table=table, wait="2h", ledger=terminal.ledger)
 
 
 async def test_a_cancelled_run_lets_its_call_finish_and_closes_its_books(table, terminal, provider, held):

@@ -65,7 +65,7 @@ def write_sparse_file(path, size):
 )
 def test_a_reply_past_a_limit_fails_and_is_charged_its_worst_case(terminal, provider, reply, cause):
     provider.script(ENGINEER, reply)
-    run_with_limits(terminal)
+    run_with_limits(terminal, "--wait", 0)
     assert cause in terminal.query("SELECT detail FROM failures")[0][0]
     assert terminal.query("SELECT DISTINCT basis FROM settlements") == [("assumed",)]
 

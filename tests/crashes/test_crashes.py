@@ -117,7 +117,7 @@ def test_48_ticks_through_an_outage_and_two_kills(terminal, provider):
     gains = [one_better] * 10
     provider.script(ENGINEER, *gains, first, *gains, *[Raw(503)] * 10, one_better)
     provider.script(REVIEWER, *[envelope("approve")] * 30, second, envelope("approve"))
-    arguments = terminal.schedule("run", "--no-sandbox", every="0.2s", budget=1)
+    arguments = terminal.schedule("run", "--no-sandbox", "--wait", 0, every="0.2s", budget=1)
     for in_flight in (first, second):
         with terminal.start(*arguments, stderr=subprocess.DEVNULL) as process:
             assert in_flight.arrived.wait(300)

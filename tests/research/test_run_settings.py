@@ -20,6 +20,7 @@ STORED_BY_FIRST_RELEASE = {
 STORED_NOW = STORED_BY_FIRST_RELEASE | {
     "options": {"read": ["/data"], "include": []},
     "secrets_left_out": True,
+    "wait_minutes": 0.5,
 }
 
 
@@ -31,6 +32,10 @@ def test_a_run_from_the_first_release_has_no_options_and_may_hold_secrets():
     settings = RunSettings.model_validate(STORED_BY_FIRST_RELEASE)
     assert settings.options == {}
     assert settings.secrets_left_out is False
+
+
+def test_a_run_from_before_waiting_gets_the_default_wait():
+    assert RunSettings.model_validate(STORED_BY_FIRST_RELEASE).wait_minutes == 180
 
 
 def test_a_path_that_is_not_utf8_is_kept():

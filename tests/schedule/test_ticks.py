@@ -48,7 +48,7 @@ def test_ticks_go_on_from_the_best_outlast_an_outage_and_give_up_with_no_gain(te
 
 def test_ticks_that_only_lose_money_halt_it_under_that_name(terminal, provider):
     provider.script(ENGINEER, Says(ABSTAIN, breaks=True))
-    assert run_schedule(terminal, "--give-up-after", 1).code == 4
+    assert run_schedule(terminal, "--give-up-after", 1, "--wait", 0).code == 4
     assert "spent money and finished no candidate" in provider.others[-1]["text"]
 
 

@@ -91,7 +91,7 @@ def test_an_agent_that_costs_nothing_and_gets_nowhere_is_stopped(terminal, progr
     log_in(terminal)
     install(terminal, f"ABSTAIN = {envelope('abstain')}\n{program}")
     terminal.routes.write_text(table_text(engineer=(LINK,), extra=SUBSCRIPTION + limit))
-    result = terminal.run(generations=1000)
+    result = terminal.run("--wait", 0, generations=1000)
     assert result.code == 4
     assert result.json["unmetered_calls"] == calls
     assert f"it has used its {limit.split()[0]}" in result.json["error"]
