@@ -64,7 +64,7 @@ def messages(turn):
         delta = {"type": "input_json_delta", "partial_json": json.dumps(tool.arguments)}
     else:
         empty_block = {"type": "text", "text": ""}
-        stop = {"stop": "end_turn", "length": "max_tokens"}[turn.finish]
+        stop = {"stop": "end_turn", "length": "max_tokens", "content_filter": "refusal"}[turn.finish]
         block = empty_block | {"text": turn.content}
         delta = {"type": "text_delta", "text": turn.content}
     usage = turn.usage("input_tokens", "output_tokens")
@@ -91,12 +91,13 @@ def responses(turn):
     else:
         item |= {"type": "message", "role": "assistant"}
         item["content"] = [{"type": "output_text", "text": turn.content}]
-    status = "incomplete" if turn.finish == "length" else "completed"
+    why_incomplete = {"length": "max_output_tokens", "content_filter": "content_filter"}.get(turn.finish)
+    status = "incomplete" if why_incomplete else "completed"
     head = {"id": f"resp_{turn.number}", "model": turn.model}
     usage = turn.usage("input_tokens", "output_tokens", "total_tokens") or None
     whole = head | {"status": status, "output": [item], "usage": usage}
-    if turn.finish == "length":
-        whole["incomplete_details"] = {"reason": "max_output_tokens"}
+    if why_incomplete:
+        whole["incomplete_details"] = {"reason": why_incomplete}
     return whole, [
         {"type": "response.created", "response": head},
         {"type": "response.output_item.done", "output_index": 0, "item": item},
@@ -110,7 +111,7 @@ def generate(turn):
         return {"responseId": f"r{turn.number}", "modelVersion": turn.model, "candidates": [candidate]}
 
     tool = turn.tool
-    finish = {"stop": "STOP", "length": "MAX_TOKENS"}[turn.finish]
+    finish = {"stop": "STOP", "length": "MAX_TOKENS", "content_filter": "SAFETY"}[turn.finish]
     part = {"functionCall": {"name": tool.name, "args": tool.arguments}} if tool else {"text": turn.content}
     usage = {"usageMetadata": turn.usage("promptTokenCount", "candidatesTokenCount", "totalTokenCount")}
     last = chunk({"text": ""}, finishReason=finish) | usage

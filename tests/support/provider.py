@@ -55,7 +55,9 @@ class Says:
     pause: threading.Event | None = None
     """A stream waits for this after its first event."""
     drips: bool = False
-    """Bills the call, then sends white space for as long as anyone listens."""
+    """Bills the call, then sends white space, or a stream's comments, for as long as anyone listens."""
+    whole: bool = False
+    """Answers with one JSON body, even if a stream was asked for."""
 
 
 @dataclass
@@ -66,6 +68,12 @@ class Raw:
     body: object = field(default_factory=lambda: {"error": {"message": "scripted"}})
     headers: dict = field(default_factory=dict)
     reason: str | None = None
+
+
+def streamed(*events, headers=None):
+    """A 200 that is a stream of these events, and is not billed."""
+    body = b"".join(map(as_sent, events))
+    return Raw(200, body, {"content-type": "text/event-stream", **(headers or {})})
 
 
 def endpoint(tag="main", prompt=INPUT, completion=OUTPUT, pricing=None, **fields):
@@ -144,7 +152,9 @@ class Provider(ThreadingTCPServer):
         content = says.content if isinstance(says.content, str | Tool | None) else json.dumps(says.content)
         tokens = (read, written) if "tokens" in says.reports else None
         told = float(cost) if tells_cost and "cost" in says.reports else None
-        return Turn(len(self.requests), says.model or request["model"], content, says.finish, tokens, told)
+        # Its own place in the list, so that requests that arrive together get different ids.
+        number = next(n for n in range(len(self.requests), 0, -1) if self.requests[n - 1] is request)
+        return Turn(number, says.model or request["model"], content, says.finish, tokens, told)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -173,24 +183,34 @@ class _Handler(BaseHTTPRequestHandler):
         request.setdefault("model", path.rpartition("/")[2].partition(":")[0])
         if isinstance(reply := server.next_reply(request), Raw):
             return self._send(reply)
-        whole, events = api_format(server.charge(request, reply, tells_cost=path.startswith("/api/")))
+        is_openrouter = path.startswith("/api/")
+        whole, events = api_format(server.charge(request, reply, tells_cost=is_openrouter))
+        headers = {"x-generation-id": whole["id"]} if is_openrouter and "id" in whole else {}
         self._think(reply.delay)
-        if request.get("stream") or ":stream" in path:
-            return self._stream(events, reply)
+        if (request.get("stream") or ":stream" in path) and not reply.whole:
+            return self._stream(events, reply, headers)
         if reply.breaks:
             raise ConnectionError
-        return self._drip() if reply.drips else self._send(Raw(200, whole))
+        return self._drip() if reply.drips else self._send(Raw(200, whole, headers))
 
-    def _stream(self, events, says):
+    def _stream(self, events, says, headers):
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.send_header("transfer-encoding", "chunked")
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.end_headers()
+        while says.drips:
+            self._send_chunk(b": PROCESSING\n\n")
+            time.sleep(0.05)
         for chunk in (*map(as_sent, events), b""):
-            self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+            self._send_chunk(chunk)
             if says.breaks:
                 raise ConnectionError
             assert not says.pause or says.pause.wait(60)
+
+    def _send_chunk(self, chunk):
+        self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
 
     def _think(self, seconds):
         server = self.server
