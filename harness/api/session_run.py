@@ -11,7 +11,7 @@ from typing import Any
 from harness.aio import uninterrupted
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
-from harness.errors import FailClosedError, InterruptError
+from harness.errors import BudgetExhaustedError, FailClosedError, InterruptError
 from harness.ledger.runs import NewRun
 from harness.routing.call import RoleAnswer
 from harness.routing.connect import connect
@@ -60,7 +60,7 @@ class SessionCalls:
         """Stop the run because the user's program raised `error`, unless it has stopped already."""
         if self._run.stop.is_set:
             return
-        if isinstance(error, FailClosedError):
+        if isinstance(error, FailClosedError | BudgetExhaustedError):
             self._run.stop.set(error)
         else:
             self._run.stop.set(InterruptError(f"its program raised {type(error).__name__}"))

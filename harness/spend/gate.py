@@ -118,7 +118,9 @@ class Gate:
         if isinstance(answer, CapRefusal):
             if answer.final:
                 need = f"the next {request.label.role} request could cost"
-                raise self._stop.set(short_of(answer.cap, need, request.worst_case))
+                shortfall = short_of(answer.cap, need, request.worst_case)
+                # A route's own budget ends only this call. Its caller knows whether the run can go on.
+                raise shortfall if answer.cap.kind == "call" else self._stop.set(shortfall)
             return None
         if request.can_linger:
             self._lingering.add(answer)

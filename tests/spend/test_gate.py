@@ -133,6 +133,7 @@ async def test_a_routes_own_budget_covers_the_retries_of_one_call(dispatch, prov
         await opened.ask()
         with pytest.raises(BudgetExhaustedError, match="budget_usd"):
             await opened.ask()
+        assert not opened.run.stop.is_set
     assert len(provider.requests) == 3
 
 

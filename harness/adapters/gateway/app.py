@@ -18,7 +18,7 @@ from harness.adapters.http.exchange import Exchange
 from harness.adapters.http.formats.base import ApiFormat, CappedRequest, RequestLimits
 from harness.adapters.http.formats.ollama_chat.reply import too_long_error
 from harness.adapters.http.metered import MeteredAdapter, PricedRequest, SettledExchange
-from harness.errors import HarnessError, LinkError, MalformedError
+from harness.errors import BudgetExhaustedError, HarnessError, LinkError, MalformedError
 from harness.events.stream import warn
 from harness.runtime.account import AttemptAccount
 from harness.text import one_line
@@ -173,6 +173,8 @@ class Gateway:
 
     async def _meter(self, call: _PaidCall, relay: StreamRelay) -> None:
         """Cap, price, send and settle one request, and record how it went."""
+        if isinstance(self.stop, BudgetExhaustedError):
+            raise self.stop  # or a smaller request could keep the program going without the one it needed
         upstream = call.upstream
         upstream.client.check_key()
         capped = self._cap(call)
