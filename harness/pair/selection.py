@@ -20,15 +20,19 @@ from harness.text import say
 
 # Each alias is one model, through whichever of its providers is set up.
 ALIASES = {
-    "opus": ["claude:claude-opus-4-8", "openrouter:anthropic/claude-opus-4.8", "anthropic:claude-opus-4-8"],
-    "sonnet": ["claude:claude-sonnet-5", "openrouter:anthropic/claude-sonnet-5", "anthropic:claude-sonnet-5"],
-    "haiku": [
-        "claude:claude-haiku-4-5",
-        "openrouter:anthropic/claude-haiku-4.5",
-        "anthropic:claude-haiku-4-5",
+    "opus": ["claude:claude-opus-5-5", "openrouter:anthropic/claude-opus-5.5", "anthropic:claude-opus-5-5"],
+    "sonnet": [
+        "claude:claude-sonnet-5-5",
+        "openrouter:anthropic/claude-sonnet-5.5",
+        "anthropic:claude-sonnet-5-5",
     ],
-    "sol": ["codex:gpt-5.6-sol", "openrouter:openai/gpt-5.6-sol", "openai:gpt-5.6-sol"],
-    "flash": ["gemini:gemini-3.7-flash", "openrouter:google/gemini-3.7-flash", "google:gemini-3.7-flash"],
+    "haiku": [
+        "claude:claude-haiku-5-5",
+        "openrouter:anthropic/claude-haiku-5.5",
+        "anthropic:claude-haiku-5-5",
+    ],
+    "sol": ["codex:gpt-6.2-sol", "openrouter:openai/gpt-6.2-sol", "openai:gpt-6.2-sol"],
+    "flash": ["gemini:gemini-3.8-flash", "openrouter:google/gemini-3.8-flash", "google:gemini-3.8-flash"],
 }
 
 

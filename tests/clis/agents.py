@@ -35,27 +35,27 @@ def _codex_shell(command):
 
 CLAUDE = Agent(
     "claude",
-    "claude-sonnet-5",
+    "claude-sonnet-5-5",
     lambda command: Tool("Bash", {"command": command, "description": "x"}),
     lambda path: Tool("Read", {"file_path": path}),
     lambda path, text: Tool("Write", {"file_path": path, "content": text}),
-    ("--model", "claude-sonnet-5", "-p"),
+    ("--model", "claude-sonnet-5-5", "-p"),
 )
 CODEX = Agent(
     "codex",
-    "gpt-5.6-sol",
+    "gpt-6.2-sol",
     _codex_shell,
     lambda path: _codex_shell(f"cat {path}"),
     lambda path, text: _codex_shell(f"printf {text} > {path}"),
-    ("exec", "--skip-git-repo-check", "--model", "gpt-5.6-sol"),
+    ("exec", "--skip-git-repo-check", "--model", "gpt-6.2-sol"),
 )
 GEMINI = Agent(
     "gemini",
-    "gemini-3.7-flash",
+    "gemini-3.8-flash",
     lambda command: Tool("run_shell_command", {"command": command}),
     lambda path: Tool("read_file", {"file_path": path}),
     lambda path, text: Tool("write_file", {"file_path": path, "content": text}),
-    ("--skip-trust", "--model", "gemini-3.7-flash", "-p"),
+    ("--skip-trust", "--model", "gemini-3.8-flash", "-p"),
 )
 KIMI = Agent(
     "kimi",

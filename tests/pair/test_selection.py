@@ -10,7 +10,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("repository")]
 
 @pytest.fixture
 def stored_default(terminal, provider):
-    for model in ("anthropic/claude-sonnet-5", "acme/stored"):
+    for model in ("anthropic/claude-sonnet-5.5", "acme/stored"):
         provider.script(model, plan_review())
     terminal.harness("config", "plan-reviewer", "openrouter:acme/stored", "--effort", "high")
 
@@ -24,7 +24,7 @@ def review_the_plan(terminal, *extra):
     ("flags", "model", "reasoning"),
     [
         ([], "acme/stored", {"effort": "high"}),
-        (["--plan-reviewer", "sonnet"], "anthropic/claude-sonnet-5", None),
+        (["--plan-reviewer", "sonnet"], "anthropic/claude-sonnet-5.5", None),
         (["--effort", "low", "--plan-reviewer-effort", "max"], "acme/stored", {"effort": "max"}),
     ],
 )
