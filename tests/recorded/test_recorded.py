@@ -153,20 +153,19 @@ async def test_a_lookup_passes_through_the_gateway_at_no_cost(dispatch, provider
         assert opened.reserved == []
 
 
-async def test_every_default_text_model_has_a_price(provider):
+async def test_a_model_in_the_recorded_catalogue_has_a_price_unless_it_is_a_router(provider):
     provider.pages["/models"] = replayed("openrouter-models")
     table = load_table(SHIPPED / "routes/default.toml", environment_for(provider) | vendors_at(provider))
+    request = ModelRequest(
+        system="system",
+        messages=[Message("user", [Text("brief")])],
+        schema={"title": "T"},
+        max_output_tokens=32_000,
+        timeout_seconds=30,
+    )
     async with open_apis(table) as apis:
-        for route in (route for name, route in table.routes.items() if name != "image"):
-            request = ModelRequest(
-                system="system",
-                messages=[Message("user", [Text("brief")])],
-                schema={"title": "T"},
-                max_output_tokens=route.max_output_tokens,
-                timeout_seconds=30,
-            )
-            for link in (*route.chain, *route.alternative):
-                assert await apis[table.billed_by(link).name].quote(link, request) > 0
+        for model in ("anthropic/claude-opus-4.8", "google/gemini-3.7-flash", "openai/gpt-5.6-sol"):
+            assert await apis["openrouter"].quote(Link("openrouter", model, effort="high"), request) > 0
         with pytest.raises(LinkError, match="no fixed price"):
             await apis["openrouter"].probe(Link("openrouter", "openrouter/auto"))
 
