@@ -24,6 +24,7 @@ HarnessError
     │   ├── AccountError           ... and rest the whole provider
     │   │   ├── OutOfCreditError       ... and wait for it if it is the last
     │   │   └── NotSetUpError          ... for good: it has no key or no program
+    │   ├── PlanLimitError         ... and wait for it if it is the last
     │   └── PromptTooLongError     ... and hold nothing against this one
     └── BadRequestError        stop the chain
 """
@@ -224,6 +225,12 @@ class NotSetUpError(AccountError):
     """The provider has no key, or its program is not installed."""
 
     kind = FailureKind.NOT_SET_UP
+
+
+class PlanLimitError(UnavailableError):
+    """A subscription has reached its limit for this model. Its other models may still answer."""
+
+    may_pass = True
 
 
 class PromptTooLongError(UnavailableError):

@@ -41,13 +41,18 @@ class UnmeteredUsage:
     output_tokens: int | None
 
 
-def obstacle(db: sqlite3.Connection, provider: str, model: str, allowance: Allowance) -> str | None:
-    """Say why no call to this link may start now, or return None if one may."""
+def seconds_until_reset(db: sqlite3.Connection, provider: str, model: str) -> float:
+    """Return how long it is until the subscription's limit lifts, or 0 if it has not been reached."""
     # A subscription may limit one model and not another.
     query = "SELECT max(rest_until) FROM unmetered_calls WHERE provider = ? AND model = ?"
     rest_until = db.execute(query, (provider, model)).fetchone()[0] or 0
-    if rest_until > time.time():
-        moment = time.strftime("%Y-%m-%d %H:%M", time.localtime(rest_until))
+    return max(rest_until - time.time(), 0)
+
+
+def obstacle(db: sqlite3.Connection, provider: str, model: str, allowance: Allowance) -> str | None:
+    """Say why no call to this link may start now, or return None if one may."""
+    if seconds_left := seconds_until_reset(db, provider, model):
+        moment = time.strftime("%Y-%m-%d %H:%M", time.localtime(time.time() + seconds_left))
         return f"its plan's limit is reached until {moment}"
     calls, seconds = _used_in_last_day(db, provider)
     if calls >= allowance.calls:

@@ -37,7 +37,7 @@ BY_NAME = {
     "openai-404-model": "unavailable",
     "openai-429-request-too-large": "too_long",
     "openrouter-400-context": "too_long",
-    "openrouter-400-upstream-schema": "bad_request",
+    "openrouter-400-upstream-schema": "upstream",
     "openrouter-401": "account",
     "openrouter-404-no-endpoints": "unavailable",
     "openrouter-429-upstream": "transient",

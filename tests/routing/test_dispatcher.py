@@ -27,7 +27,7 @@ def _working_backup(provider):
     [
         *((Raw(status), "transient", 2, "released") for status in (408, 429, 500, 502, 503, 529)),
         (Raw(503, b"<html>down</html>"), "transient", 2, "released"),
-        (error(403, "Your input was flagged"), "transient", 2, "released"),
+        (error(403, "Your input was flagged"), "refused", 1, "released"),
         (error(402, "Busy", metadata={"reason": "in_flight_budget_exhausted"}), "transient", 2, "released"),
         (error(200, "Upstream fell over"), "transient", 2, "assumed"),
         (Raw(200, b""), "transient", 2, "assumed"),
@@ -49,7 +49,7 @@ def _working_backup(provider):
         (error(429, "Request too large for this model"), "too_long", 1, "released"),
         (error(400, "This model's maximum prompt length is 131072"), "too_long", 1, "released"),
         (error(400, "Your request exceeded model token limit: 262144"), "too_long", 1, "released"),
-        (error(400, "No", metadata={"error_type": "refusal"}), "transient", 2, "released"),
+        (error(400, "No", metadata={"error_type": "refusal"}), "refused", 1, "released"),
         (error(400, "Thinking level MINIMAL is not supported"), "unavailable", 1, "released"),
         (Says("Sure! Here you go."), "malformed", 2, "billed"),
         (Says(ABSTAIN, finish="length"), "malformed", 2, "billed"),

@@ -21,7 +21,7 @@ from harness.adapters.links import CliProvider, Link
 from harness.adapters.messages import ModelReply, ModelRequest
 from harness.adapters.model_names import same_model
 from harness.adapters.protocol import ProbeResult
-from harness.errors import AccountError, BadRequestError, TransientError, UnavailableError
+from harness.errors import AccountError, BadRequestError, PlanLimitError, TransientError, UnavailableError
 from harness.ledger import unmetered
 from harness.runtime.account import AttemptAccount
 from harness.workspace.host import SandboxHost
@@ -215,6 +215,8 @@ class UnmeteredCli(_CliAdapter):
             unmetered.begin, run.id, account.label, allowance, request.timeout_seconds, body
         )
         if isinstance(ticket, str):
+            if seconds := run.database.read(unmetered.seconds_until_reset, link.provider, link.model):
+                raise PlanLimitError(ticket, seconds)
             raise UnavailableError(ticket)
         return ticket
 

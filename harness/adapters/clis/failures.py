@@ -9,9 +9,11 @@ from harness.adapters.clis.base import CliOutput
 from harness.adapters.http.errors import classify
 from harness.errors import (
     AccountError,
+    ContentRefusedError,
     DeadlineError,
     FailureKind,
     LinkError,
+    PlanLimitError,
     TransientError,
     UnavailableError,
 )
@@ -19,8 +21,9 @@ from harness.errors import (
 _LIMIT_REACHED = re.compile(
     r"(?i)(hit|reached) your .{0,20}(limit|spend cap)|(?<!not your )(usage|weekly|session|hour) limit"
     r"|quota (exceeded|reached|will reset)|exhausted your|out of ((usage )?credits|extra usage)"
-    r"|credits balance is too low"
+    r"|credits? balance is too low"
 )
+_REFUSED = re.compile(r"(?i)violat\w+ our usage polic|(content|prompt|request) (was|has been) flagged")
 _LOGGED_OUT = re.compile(
     r"(?i)log ?in\b|logged in|sign in again|authenticat|unauthorized|token .{0,20}(expired|revoked)"
 )
@@ -41,8 +44,10 @@ _MAX_WAIT_SECONDS = 8 * _UNIT_SECONDS["d"]
 
 def classify_failure(output: CliOutput, message: str) -> LinkError:
     """Turn a CLI's failure into the error that tells routing what to do next."""
-    if limit_reset_time(output, message):
-        return UnavailableError(message)
+    if resets_at := limit_reset_time(output, message):
+        return PlanLimitError(message, resets_at - time.time())
+    if _REFUSED.search(message):
+        return ContentRefusedError(message)
     if _LOGGED_OUT.search(message):
         return AccountError(message)
     if status := output.http_status or _status_in(message):

@@ -4,14 +4,18 @@ import re
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from harness.adapters.documents import Document, count_at, dig, name_at, parse_json, text_at
 from harness.adapters.http.exchange import Exchange
 from harness.errors import (
     AccountError,
     BadRequestError,
+    ContentRefusedError,
     LinkError,
+    OutOfCreditError,
     PromptTooLongError,
     TransientError,
     UnavailableError,
+    UpstreamError,
 )
 from harness.text import clean_text, one_line
 
@@ -23,13 +27,14 @@ _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|maximum context|prompt is too long|request too large for"
     r"|input token count.*exceeds|maximum prompt length|exceeded model token limit"
 )
-_BAD_ACCOUNT = re.compile(
+_OUT_OF_CREDIT = re.compile(
     r"insufficient_quota|exceeded_current_quota|credit.balance|(spend|usage|key).limit.(exceeded|reached)"
     r"|(?<!thinking.)(?<!token.)budget(.has.been|.is|.limit)?.(exceeded|exhausted)"
-    r"|specified (workspace )?api usage limits|api_key_invalid|incorrect api key"
-    r"|token_limit_exceeded|monthly spending|credits are depleted|location is not supported"
+    r"|specified (workspace )?api usage limits|token_limit_exceeded|monthly spending|credits are depleted"
 )
-_MODERATED = re.compile(r'moderat|flagged|content.(policy|filter)|"error_type":\s*"refusal"')
+_BAD_ACCOUNT = re.compile(r"api_key_invalid|incorrect api key|location is not supported")
+_MODERATED = re.compile(r"moderat(ion|ed)|flagged|content.(policy|filter)|cyber_policy|request blocked:")
+_REFUSAL_TYPES = ("refusal", "content_policy_violation")
 _WRONG_MODEL = re.compile(
     r"not a valid model|model_not_found|model \S+ not found|model not exist|thinking.level.*not supported"
     r"|does not support thinking"
@@ -55,30 +60,75 @@ class _ErrorObject(BaseModel):
 def error_for(exchange: Exchange) -> LinkError:
     """Make the error for a response whose status is not 2xx."""
     status = exchange.status or 0
-    body = _start_of_body(exchange)
+    body = clean_text(exchange.body)
     where = f" from {exchange.url}" if status in (404, 405) else ""
-    message = f"HTTP {status}{where}: {describe_error(exchange.document.get('error') or body)}"
-    if status == 429 and exchange.headers.get("x-should-retry") == "false":
-        if _BAD_ACCOUNT.search(body.lower()):
-            return AccountError(message)
-        return PromptTooLongError(message)
-    return classify(status, body, message, exchange.retry_after)
+    description = describe_error(exchange.document.get("error") or _start_of_body(exchange))
+    message = f"HTTP {status}{where}: {description}"
+    should_retry = exchange.headers.get("x-should-retry")
+    if should_retry == "true":
+        return TransientError(message, exchange.retry_after)
+    error = classify(status, body, message, exchange.retry_after)
+    if status == 429 and should_retry == "false" and isinstance(error, TransientError):
+        return PromptTooLongError(message)  # this one request is over the limit for a whole minute
+    return error
 
 
 def classify(status: int, body: str, message: str, retry_after: float = 0) -> LinkError:
-    """Choose the kind of error from an HTTP status and the words of its body, and give it `message`."""
-    words = body.lower()
+    """Choose the kind of error from an HTTP status and a body, and give it `message`.
+
+    `body` is a whole response, the JSON of its `error` field alone, or plain text.
+    """
+    error = _error_object(body)
+    words = body[:_SEARCHED_BYTES].lower()
+    retry_after = retry_after or count_at(error, "availability", "retry_after") or 0
+    if dig(error, "availability", "retryable") is True or "in_flight_budget_exhausted" in words:
+        return TransientError(message, retry_after)
+    error_type = text_at(error, "metadata", "error_type") or text_at(error, "error_type")
+    if error_type in _REFUSAL_TYPES or (status in (400, 403) and _MODERATED.search(words)):
+        return ContentRefusedError(message)
     if status in (400, 413, 422, 429) and _TOO_LONG.search(words):
         return PromptTooLongError(message)
-    if "in_flight_budget_exhausted" in words or (status in (400, 403) and _MODERATED.search(words)):
+    if status == 408 or status >= 500:
         return TransientError(message, retry_after)
-    if status in (401, 402) or (status in (400, 403, 429) and _BAD_ACCOUNT.search(words)):
+    if any(dig(error, "metadata", name) for name in ("provider_name", "provider_code", "raw")):
+        return _classify_relayed(
+            status, words, message, retry_after, name_at(error, "metadata", "provider_name")
+        )
+    if status == 401 or (status in (400, 403, 429) and _BAD_ACCOUNT.search(words)):
         return AccountError(message)
-    if status in (408, 429) or status >= 500:
+    if status == 402 or (status in (400, 403, 429) and _OUT_OF_CREDIT.search(words)):
+        return OutOfCreditError(message, retry_after)
+    if status == 429:
         return TransientError(message, retry_after)
+    return _classify_rejection(status, words, message)
+
+
+def _classify_relayed(
+    status: int, words: str, message: str, retry_after: float, upstream: str | None
+) -> LinkError:
+    """Classify an error that OpenRouter passes on from an upstream. It says nothing of the user's account."""
+    if status == 400 and upstream:
+        return UpstreamError(message, upstream)
+    if status in (402, 429) or _OUT_OF_CREDIT.search(words):
+        return TransientError(message, retry_after)
+    if upstream:
+        return UpstreamError(message, upstream)
+    return _classify_rejection(status, words, message)
+
+
+def _classify_rejection(status: int, words: str, message: str) -> LinkError:
+    """Tell a request that is wrong from one that only this link cannot serve."""
     if status in (400, 413, 422) and not _WRONG_MODEL.search(words):
         return BadRequestError(message)
     return UnavailableError(message)
+
+
+def _error_object(body: str) -> Document:
+    document = parse_json(body.encode(errors="replace"))
+    for candidate in (dig(document, "error"), document):
+        if isinstance(candidate, dict):
+            return candidate
+    return {}
 
 
 def says_too_long(exchange: Exchange) -> bool:
