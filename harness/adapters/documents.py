@@ -33,13 +33,6 @@ def parse_json(text: bytes, fractions: type[Decimal | float] = Decimal) -> Any:
     return parsed
 
 
-def parse_event(line: bytes) -> Any:
-    """Parse one line of a stream of server-sent events. Returns None if the line holds no data."""
-    if not line.startswith(b"data:"):
-        return None
-    return parse_json(line.removeprefix(b"data:"))
-
-
 def dig(document: object, *path: str | int) -> Any:
     """Return the value at `path`, or None where the document has another shape."""
     for key in path:

@@ -139,6 +139,11 @@ def reserve(
     return reservation_id
 
 
+def record_generation(db: sqlite3.Connection, reservation_id: int, generation_id: str) -> None:
+    """Store the provider's id for a request that is still in flight."""
+    db.execute("INSERT OR IGNORE INTO generations VALUES (?, ?)", (reservation_id, generation_id))
+
+
 def settle(db: sqlite3.Connection, reservation: int, settlement: Settlement) -> None:
     """Replace a reservation's hold with its cost, and store the raw reply. Settling twice counts once."""
     if not _insert_settlement(db, reservation, settlement):
@@ -177,10 +182,11 @@ def _insert_settlement(db: sqlite3.Connection, reservation_id: int, settlement: 
 
 def assume_open_holds(db: sqlite3.Connection, run_id: str) -> None:
     """Charge the worst case for each request that a run left in flight, since it may have been billed."""
-    query = """SELECT DISTINCT id, reserved_nanos FROM holds JOIN reservations ON id = reservation_id
-               WHERE run_id = ?"""
-    for reservation_id, amount in db.execute(query, (run_id,)).fetchall():
-        settle(db, reservation_id, Settlement("assumed", amount))
+    query = """SELECT DISTINCT id, reserved_nanos, generation_id
+               FROM holds JOIN reservations ON id = holds.reservation_id
+               LEFT JOIN generations ON id = generations.reservation_id WHERE run_id = ?"""
+    for reservation_id, amount, generation_id in db.execute(query, (run_id,)).fetchall():
+        settle(db, reservation_id, Settlement("assumed", amount, generation_id=generation_id))
         write_off(db, [reservation_id], "interrupted", "it was in flight when the run ended")
 
 

@@ -47,6 +47,10 @@ class AttemptAccount:
         self.reservation_ids.append(reservation.id)
         return reservation
 
+    def note_generation(self, reservation: Reservation, generation_id: str) -> None:
+        """Store the provider's id for a request in flight, so that its cost can be found after a crash."""
+        self.run.gate.note_generation(reservation, generation_id)
+
     async def settle(
         self, reservation: Reservation, settlement: Settlement, reply: str | None = None
     ) -> None:

@@ -25,6 +25,8 @@ _POLL_SECONDS = 1
 # With this many requests in flight, each write waits a moment so that others can share its commit.
 _BUSY_REQUESTS = 16
 _BUSY_LINGER_SECONDS = 0.02
+# A generation's id is written this soon. A request that ends sooner has it written with its settlement.
+_GENERATION_ID_SECONDS = 0.05
 
 Write = Callable[[sqlite3.Connection], None]
 
@@ -66,6 +68,7 @@ class Gate:
         # worst case, which could otherwise leave no room to try it again after a resume.
         self._process_token = secrets.token_hex(4)
         self._lingering: set[int] = set()
+        self._id_writes: dict[int, asyncio.TimerHandle] = {}
         self._queue = asyncio.Lock()
         self._changes = ChangeSignal()
         stop.when_set(self._changes.announce)
@@ -93,10 +96,18 @@ class Gate:
                 except TimeoutError:
                     await uninterrupted(asyncio.to_thread(self._ledger.close_dead_runs))
 
+    def note_generation(self, reservation: Reservation, generation_id: str) -> None:
+        """Have a request's id written to the ledger, without waiting for that. Call it once at most."""
+        self._id_writes[reservation.id] = asyncio.get_running_loop().call_later(
+            _GENERATION_ID_SECONDS, self._write_generation, reservation.id, generation_id
+        )
+
     async def settle(
         self, reservation: Reservation, settlement: Settlement, also: Write | None = None
     ) -> None:
         """Record what a request cost, and free the rest. `also` is written in the same transaction."""
+        if id_write := self._id_writes.pop(reservation.id, None):
+            id_write.cancel()
         self._lingering.discard(reservation.id)
         self._set_linger()
         await uninterrupted(self._settle(reservation, settlement, also))
@@ -135,6 +146,11 @@ class Gate:
             accounts.set_cap(db, call_cap_id, "its route's budget_usd", request.call_cap)
             cap_ids.append(call_cap_id)
         return accounts.reserve(db, self._run_id, request.label, cap_ids, request.worst_case, request.body)
+
+    def _write_generation(self, reservation_id: int, generation_id: str) -> None:
+        written = self._database.transact(accounts.record_generation, reservation_id, generation_id)
+        # A failure stops nothing: the settlement has the id too, and a ledger that is broken shows there.
+        written.add_done_callback(asyncio.Future.exception)
 
     async def _settle(self, reservation: Reservation, settlement: Settlement, also: Write | None) -> None:
         overrun = None

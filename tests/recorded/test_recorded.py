@@ -27,12 +27,12 @@ LOOKUPS = sorted(name for name, file in FILES.items() if not file.get("request_m
 CALLS = sorted(FILES.keys() - LOOKUPS)
 
 # What we make of each recording: by the outcome that its file gives, unless it is named below.
-BY_OUTCOME = {"complete": "text", "truncated": "truncated", "tool_calls": "malformed", "refusal": "transient"}
+BY_OUTCOME = {"complete": "text", "truncated": "truncated", "tool_calls": "malformed", "refusal": "refused"}
 BY_NAME = {
     "anthropic-429": "too_long",
     "anthropic-503-plain-text": "transient",
     "anthropic-529": "transient",
-    "openrouter-stream-error-in-200": "transient",
+    "openrouter-stream-error-in-200": "truncated",
     "deepseek-empty": "truncated",
     "openai-404-model": "unavailable",
     "openai-429-request-too-large": "too_long",
@@ -114,6 +114,7 @@ async def test_through_an_adapter(dispatch, provider, name):
                 opened.table.routes["engineer"].chain[0], request, account
             )
             outcome = "truncated" if reply.truncated else "text"
+            outcome = "refused" if reply.refusal else outcome
             assert bool(reply.text) == FILES[name]["expect"]["ok"]
         except LinkError as error:
             outcome = error.kind

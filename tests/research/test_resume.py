@@ -1,12 +1,13 @@
 """Carrying on a stopped run with `harness resume`. tests/crashes also kills runs at every write."""
 
 import shutil
+import threading
 from decimal import Decimal
 
 import pytest
 
 from tests.support.provider import ABSTAIN, ENGINEER, FALSIFIER, REVIEWER, HeldReply, Raw, Says, envelope
-from tests.support.terminal import costing, one_better
+from tests.support.terminal import costing, one_better, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -29,6 +30,17 @@ def test_after_a_kill_only_the_call_in_flight_is_paid_for_again(terminal, provid
     assert len(provider.sent_to(REVIEWER)) == 3
     assert terminal.query("SELECT count(*) FROM settlements WHERE basis = 'assumed'") == [(1,)]
     assert Decimal(result["spent_usd"]) > provider.bill
+
+
+def test_a_request_that_a_kill_cuts_off_keeps_its_id(terminal, provider):
+    go_on = threading.Event()
+    provider.script(ENGINEER, Says(ABSTAIN, pause=go_on), ABSTAIN)
+    with terminal.start_run() as process:
+        wait_until(lambda: provider.requests and terminal.query("SELECT * FROM generations"))
+        process.kill()
+    go_on.set()
+    terminal.resume()
+    assert terminal.query("SELECT generation_id FROM settlements WHERE basis = 'assumed'") == [("gen-1",)]
 
 
 def test_the_budget_is_not_refilled_unless_it_is_raised(terminal, provider):

@@ -21,7 +21,14 @@ from harness.adapters.links import CliProvider, Link
 from harness.adapters.messages import ModelReply, ModelRequest
 from harness.adapters.model_names import same_model
 from harness.adapters.protocol import ProbeResult
-from harness.errors import AccountError, BadRequestError, PlanLimitError, TransientError, UnavailableError
+from harness.errors import (
+    AccountError,
+    BadRequestError,
+    ContentRefusedError,
+    PlanLimitError,
+    TransientError,
+    UnavailableError,
+)
 from harness.ledger import unmetered
 from harness.runtime.account import AttemptAccount
 from harness.workspace.host import SandboxHost
@@ -147,6 +154,8 @@ def _verified_reply(link: Link, result: CliResult, gateway: "Gateway") -> ModelR
             "it answered with no request through the gateway, so no listed model wrote that"
         )
     last_turn = turns[-1]
+    if isinstance(last_turn.fault, ContentRefusedError):  # a reply, so that it is kept for a resume
+        return ModelReply("", refusal=str(last_turn.fault))
     if last_turn.fault:
         raise last_turn.fault
     _require_linked_model(link, turns)

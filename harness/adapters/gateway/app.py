@@ -18,7 +18,7 @@ from harness.adapters.http.exchange import Exchange
 from harness.adapters.http.formats.base import ApiFormat, CappedRequest, RequestLimits
 from harness.adapters.http.formats.ollama_chat.reply import too_long_error
 from harness.adapters.http.metered import MeteredAdapter, PricedRequest, SettledExchange
-from harness.errors import BudgetExhaustedError, HarnessError, LinkError, MalformedError
+from harness.errors import BudgetExhaustedError, ContentRefusedError, HarnessError, LinkError, MalformedError
 from harness.events.stream import warn
 from harness.runtime.account import AttemptAccount
 from harness.text import one_line
@@ -192,7 +192,7 @@ class Gateway:
             seconds=self._seconds,
         )
         settled = await upstream.send_metered(
-            priced, call.exchange, account, seconds=self._seconds, listener=relay.forward
+            priced, call.exchange, account, seconds=self._seconds, relay=relay.forward
         )
         _record_reply(call.record, settled)
         _record_full_context(
@@ -277,6 +277,8 @@ def _record_reply(record: ProxiedRequest, settled: SettledExchange) -> None:
     record.answered_by = settled.billing.model
     if not isinstance(settled.reply, LinkError):
         record.truncated = settled.reply.truncated
+        if settled.reply.refusal:
+            record.fault = ContentRefusedError(settled.reply.refusal)
     elif not isinstance(settled.reply, MalformedError):  # that is a tool call, which is no fault in an agent
         record.fault = settled.reply
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from starlette.responses import JSONResponse, Response
 from starlette.types import Send
 
-from harness.adapters.documents import parse_event
 from harness.adapters.gateway.headers import response_headers
+from harness.adapters.http.events import StreamLine
 from harness.adapters.http.exchange import Exchange
 from harness.errors import BadRequestError, HarnessError, TransientError, UnavailableError
 
@@ -56,15 +56,13 @@ class StreamRelay:
         self._send = send
         self._is_hidden = is_hidden
 
-    async def forward(self, lines: bytes) -> None:
+    async def forward(self, lines: list[StreamLine]) -> None:
         """Send the next whole lines, after the status and headers if these are the first."""
         if not self.started:
             self.started = True
             await self._send_head()
-        if b'"usage"' in lines:
-            all_lines = lines.splitlines(keepends=True)
-            lines = b"".join(line for line in all_lines if not self._is_hidden(parse_event(line)))
-        await self._send({"type": "http.response.body", "body": lines, "more_body": True})
+        body = b"".join(line.raw for line in lines if not (line.event and self._is_hidden(line.event)))
+        await self._send({"type": "http.response.body", "body": body, "more_body": True})
 
     async def end(self) -> None:
         """Tell the program that the stream is complete."""

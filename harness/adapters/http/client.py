@@ -1,7 +1,7 @@
-"""Sending one request to a provider, with its key and under one deadline."""
+"""Sending one request to a provider, with its key and within its time limits."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+import math
+from collections.abc import Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -9,9 +9,11 @@ from functools import lru_cache
 import httpx
 
 from harness.adapters.http.connection import NETWORK_ERRORS, failed_before_sending, open_client
+from harness.adapters.http.deadline import Deadline
+from harness.adapters.http.events import EventLog, StreamLine
 from harness.adapters.http.exchange import Exchange
 from harness.adapters.links import Provider
-from harness.errors import ConfigError, DeadlineError, NotSetUpError, TransientError
+from harness.errors import ConfigError, NotSetUpError, TransientError
 from harness.text import clean_text, one_line
 
 MAX_REPLY_BYTES = 64_000_000
@@ -29,8 +31,18 @@ _HEADERS = {
 }
 _parse_url = lru_cache(maxsize=256)(httpx.URL)
 
-StreamListener = Callable[[bytes], Awaitable[None]]
-"""A function that is given the whole lines of an event stream as they arrive."""
+
+class ResponseListener:
+    """Is told of a response as it arrives. This one does nothing, and puts no limit on silence."""
+
+    stall_seconds = math.inf
+    """How long the server may now be silent. It is read again after each sign of life."""
+
+    def on_headers(self, headers: httpx.Headers) -> None:
+        """Take the response's headers."""
+
+    async def on_lines(self, lines: list[StreamLine]) -> None:
+        """Take the next whole lines of a stream."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +85,7 @@ class ProviderClient:
         exchange: Exchange,
         *,
         seconds: float,
-        listener: StreamListener | None = None,
+        listener: ResponseListener | None = None,
     ) -> None:
         """Send a request and record its response in `exchange`, which the caller can read after a failure.
 
@@ -82,23 +94,27 @@ class ProviderClient:
         self.check_key()
         if self._http is None:
             self._http = open_client(_parse_url(self._provider.base_url))
-        http_request = self._build(request, seconds)
+        listener = listener or ResponseListener()
+        http_request = self._build(request, min(seconds, listener.stall_seconds))
         exchange.url = http_request.url
         # From here the request counts as sent, even if we are cancelled, unless an error proves otherwise.
         exchange.possibly_sent = True
         try:
-            async with asyncio.timeout(seconds):
+            async with Deadline(seconds, listener.stall_seconds) as deadline:
                 response = await self._http.send(http_request, stream=True)
                 async with aclosing(response):
-                    await self._receive(response, exchange, listener)
-        except TimeoutError:
-            raise DeadlineError(f"no whole answer within {seconds:g} seconds") from None
+                    await self._receive(response, exchange, listener, deadline)
         except ConfigError:  # the proxy is of a kind that cannot be used
             exchange.possibly_sent = False
             raise
         except NETWORK_ERRORS as error:
             exchange.possibly_sent = not failed_before_sending(error)
             raise TransientError(self._describe(error, exchange)) from None
+
+    def without_key(self, content: bytes) -> bytes:
+        """Return `content` with a placeholder wherever it holds the provider's key."""
+        secret = self._provider.secret
+        return content.replace(secret, b"[key]") if secret else content
 
     async def aclose(self) -> None:
         if self._http:
@@ -119,42 +135,46 @@ class ProviderClient:
         )
 
     async def _receive(
-        self, response: httpx.Response, exchange: Exchange, listener: StreamListener | None
+        self, response: httpx.Response, exchange: Exchange, listener: ResponseListener, deadline: Deadline
     ) -> None:
         """Record the response in `exchange`, with as much of its body as arrives."""
         exchange.status = response.status_code
         exchange.headers = response.headers
+        listener.on_headers(response.headers)
+        deadline.restart_silence(listener.stall_seconds)
         _check_encoding(response)
-        if not _is_event_stream(response):
-            listener = None
+        stream = _event_log_for(response)
         promised_bytes = _content_length(response)
+        received_bytes = 0
         body = bytearray()
-        forwarded_bytes = 0
+        parsed_bytes = 0
         try:
             async for chunk in response.aiter_bytes():
-                if max(len(body) + len(chunk), promised_bytes) > MAX_REPLY_BYTES:
+                received_bytes += len(chunk)
+                if max(received_bytes, promised_bytes) > MAX_REPLY_BYTES:
                     body.clear()
                     raise TransientError(f"the reply is over the limit of {MAX_REPLY_BYTES:,} bytes")
                 body += chunk
-                if listener and b"\n" in chunk:  # whole lines, so that no key is split and missed
+                if stream and b"\n" in chunk:  # whole lines, so that no key is split and missed
                     end = body.rindex(b"\n") + 1
-                    await listener(self._without_key(bytes(body[forwarded_bytes:end])))
-                    forwarded_bytes = end
-            if listener and forwarded_bytes < len(body):
-                await listener(self._without_key(bytes(body[forwarded_bytes:])))
+                    await listener.on_lines(stream.add(self.without_key(bytes(body[parsed_bytes:end]))))
+                    parsed_bytes = end
+                    if stream.has_events:  # until then, it may be one JSON body under the wrong type
+                        del body[:end]
+                        parsed_bytes = 0
+                deadline.restart_silence(listener.stall_seconds)
+            if stream and parsed_bytes < len(body):
+                await listener.on_lines(stream.add(self.without_key(bytes(body[parsed_bytes:]))))
         finally:
-            exchange.body = self._without_key(bytes(body))
+            exchange.stream = stream if stream and stream.has_events else None
+            exchange.body = self.without_key(exchange.stream.compact() if exchange.stream else bytes(body))
 
     def _describe(self, error: Exception, exchange: Exchange) -> str:
         cause = clean_text(str(error) or type(error).__name__)
-        cause = self._without_key(cause.encode()).decode()
+        cause = self.without_key(cause.encode()).decode()
         if exchange.possibly_sent:
             return f"the connection broke: {cause}"
         return f"cannot reach {self._provider.base_url}: {cause}"
-
-    def _without_key(self, content: bytes) -> bytes:
-        secret = self._provider.secret
-        return content.replace(secret, b"[key]") if secret else content
 
 
 def _check_encoding(response: httpx.Response) -> None:
@@ -163,8 +183,13 @@ def _check_encoding(response: httpx.Response) -> None:
         raise TransientError(f"the reply is packed as {one_line(encoding, 40)}, which is not taken")
 
 
-def _is_event_stream(response: httpx.Response) -> bool:
-    return response.is_success and "event-stream" in response.headers.get("content-type", "")
+def _event_log_for(response: httpx.Response) -> EventLog | None:
+    """Make the log for a response that says it is a stream."""
+    content_type = response.headers.get("content-type", "")
+    json_lines = "ndjson" in content_type
+    if response.is_success and (json_lines or "event-stream" in content_type):
+        return EventLog(json_lines=json_lines)
+    return None
 
 
 def _content_length(response: httpx.Response) -> int:

@@ -3,7 +3,9 @@
 The client runs on the aiohttp transport, since httpx's own costs about twice the CPU.
 """
 
+import socket
 import ssl
+from contextlib import suppress
 from functools import cache, partial
 from http.cookiejar import CookieJar
 
@@ -14,8 +16,10 @@ from httpx_aiohttp import AiohttpTransport
 
 from harness.errors import ConfigError
 
-NETWORK_ERRORS = (httpx.HTTPError, httpx.InvalidURL, aiohttp.ClientError)
-"""What the client may raise. httpx reads a redirect's URL even though it does not follow it."""
+NETWORK_ERRORS = (httpx.HTTPError, httpx.InvalidURL, aiohttp.ClientError, TimeoutError)
+"""What the client may raise. httpx reads a redirect's URL even though it does not follow it, and a socket
+raises `TimeoutError` when its keep-alive probes get no answer.
+"""
 
 _HTTPX_CONNECT_ERRORS = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 _AIOHTTP_CONNECT_ERRORS = (
@@ -26,6 +30,9 @@ _AIOHTTP_CONNECT_ERRORS = (
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 # Many servers close after five. A request on a connection that is closing would be charged as assumed.
 _IDLE_SECONDS = 4
+# Probes on a quiet connection, so that a router does not drop it while a model thinks, and a dead one shows
+# within three minutes. macOS calls the first option TCP_KEEPALIVE.
+_KEEP_ALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 20, "TCP_KEEPCNT": 6}
 # The setting's value is left out, since it may hold a password.
 _BAD_PROXY = "HTTPS_PROXY or ALL_PROXY cannot be used: a proxy must be http:// or https://"
 
@@ -93,11 +100,25 @@ def _open_session(tls: ssl.SSLContext, proxy: httpx.Proxy | None = None) -> aioh
     """Make a transport's session at its first request, so that a proxy that is never used is no error."""
     if proxy and proxy.url.scheme not in ("http", "https"):
         raise ConfigError(_BAD_PROXY)
+    connector = aiohttp.TCPConnector(
+        limit=0, keepalive_timeout=_IDLE_SECONDS, ssl=tls, socket_factory=_open_socket
+    )
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS, ssl=tls),
+        connector=connector,
         cookie_jar=aiohttp.DummyCookieJar(),
         response_class=_ResponseWithoutReason,
     )
+
+
+def _open_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    """Make a socket with TCP keep-alive, for a connection to a provider or to a proxy."""
+    family, kind, protocol, _, _ = address
+    opened = socket.socket(family, kind, protocol)
+    opened.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name, value in _KEEP_ALIVE.items():
+        with suppress(AttributeError, OSError):  # each system has only some of them
+            opened.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    return opened
 
 
 @cache

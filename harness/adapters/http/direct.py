@@ -15,13 +15,15 @@ from harness.adapters.http.formats.base import ApiFormat, CappedRequest, Request
 from harness.adapters.http.formats.openai_responses import RESPONSES
 from harness.adapters.http.formats.prompt_size import as_json
 from harness.adapters.http.formats.reading import BillingInfo
-from harness.adapters.http.metered import MeteredAdapter, PricedRequest
+from harness.adapters.http.metered import MeteredAdapter, PricedRequest, SettledExchange
 from harness.adapters.http.price_list import ListedModel
-from harness.adapters.links import Link
-from harness.adapters.messages import ModelRequest
+from harness.adapters.links import Link, Provider
+from harness.adapters.messages import ModelReply, ModelRequest
 from harness.adapters.model_names import same_model
 from harness.adapters.protocol import ProbeResult
-from harness.errors import PromptTooLongError, UnavailableError
+from harness.errors import BadRequestError, PromptTooLongError, UnavailableError
+from harness.events.stream import warn
+from harness.runtime.account import AttemptAccount
 from harness.spend.prices import FREE, Rates
 from harness.text import one_line
 
@@ -29,6 +31,7 @@ from harness.text import one_line
 _LONGEST_REQUEST = timedelta(hours=1)
 # Some servers have no list of models, and some keys may call models but not list them.
 _NO_MODEL_LIST_STATUSES = (403, 404, 405, 501)
+_ABOUT_STREAMING = re.compile(r"\bstream(ing|_options)?\b|include_usage", re.IGNORECASE)
 
 
 class DirectAdapter(MeteredAdapter):
@@ -79,7 +82,7 @@ class DirectAdapter(MeteredAdapter):
         self._check_context(link, request)
         api_format = self.api_formats[0]
         path, body = self._write_request(link, request)
-        if not api_format.paid_paths.fullmatch(path):
+        if not api_format.paid_paths.fullmatch(path.rpartition("?")[0] or path):
             raise UnavailableError("that is not the name of a model")
         capped = api_format.cap_request(path, body, RequestLimits(request.max_output_tokens), self.provider)
         return await self.price(api_format, path, body, capped)
@@ -141,8 +144,36 @@ class OpenAIAdapter(DirectAdapter):
     free_paths = re.compile("/models")
     _models_path = "/models"
 
+    def __init__(self, provider: Provider) -> None:
+        super().__init__(provider)
+        self._unstreamed_models: set[str] = set()
+
+    async def _send_own(self, link: Link, request: ModelRequest, account: AttemptAccount) -> SettledExchange:
+        """Ask for a stream, until the server shows that it cannot give one with its usage.
+
+        Some servers reject `stream_options`, and some ignore it. A whole reply has its usage unasked.
+        """
+        if link.model in self._unstreamed_models:
+            return await super()._send_own(link, request, account)
+        settled = await super()._send_own(link, request, account)
+        reply = settled.reply
+        if isinstance(reply, BadRequestError) and _ABOUT_STREAMING.search(str(reply)):
+            self._stop_streaming(link, str(reply))
+            return await super()._send_own(link, request, account)
+        has_usage = settled.billing.usage is not None or settled.billing.cost is not None
+        if isinstance(reply, ModelReply) and not (has_usage or reply.refusal or settled.broke_off):
+            self._stop_streaming(link, "its reply gave no usage")
+        return settled
+
+    def _stop_streaming(self, link: Link, cause: str) -> None:
+        if link.model not in self._unstreamed_models:
+            self._unstreamed_models.add(link.model)
+            warn("asking for whole replies from now on", link=str(link), detail=cause)
+
     def _write_request(self, link: Link, request: ModelRequest) -> tuple[str, Document]:
         body = chat_completions.write_request(link, request, json_mode=self.provider.json_mode)
+        if link.model in self._unstreamed_models:
+            del body["stream"]
         if link.effort:
             body["reasoning_effort"] = link.effort
         return chat_completions.PATH, body
@@ -154,6 +185,10 @@ class AnthropicAdapter(DirectAdapter):
     api_formats = (anthropic_messages.MESSAGES,)
     free_paths = re.compile("/v1/models")
     _models_path = "/v1/models?limit=1000"
+
+    def __init__(self, provider: Provider) -> None:
+        super().__init__(provider)
+        self.waives_early_errors = provider.priced_as == "anthropic"  # other vendors speak this API too
 
     def credentials(self) -> dict[str, str]:
         return {"x-api-key": self.provider.key, "anthropic-version": "2023-06-01"}

@@ -8,7 +8,8 @@ from functools import cached_property
 
 import httpx
 
-from harness.adapters.documents import TOO_DEEP, Document, parse_event, parse_json
+from harness.adapters.documents import TOO_DEEP, Document, parse_json
+from harness.adapters.http.events import EventLog
 
 
 @dataclass
@@ -21,6 +22,9 @@ class Exchange:
     status: int | None = None
     headers: httpx.Headers = field(default_factory=httpx.Headers)
     body: bytes = b""
+    """For a stream, this is its compact form."""
+    stream: EventLog | None = None
+    """The events, if the body was parsed as it arrived."""
 
     @cached_property
     def _parsed(self) -> object:
@@ -37,13 +41,25 @@ class Exchange:
         return self._parsed is TOO_DEEP
 
     @cached_property
+    def _event_log(self) -> EventLog:
+        if self.stream:
+            return self.stream
+        # The content type did not say that the body is a stream, but it may be one.
+        log = EventLog(json_lines=self.body.startswith(b"{"))
+        log.add(self.body)
+        return log
+
+    @property
     def events(self) -> list[Document]:
-        """The objects of a streamed body, which is server-sent events or one JSON array."""
+        """The objects of a streamed body, which is server-sent events, JSON lines or one JSON array."""
         if isinstance(self._parsed, list):
-            events = self._parsed
-        else:
-            events = [parse_event(line) for line in self.body.splitlines()]
-        return [event for event in events if isinstance(event, dict)]
+            return [event for event in self._parsed if isinstance(event, dict)]
+        return self._event_log.events
+
+    @property
+    def garbled(self) -> bool:
+        """Whether the body is a stream with an event that cannot be parsed."""
+        return self._parsed is None and self._event_log.garbled
 
     @property
     def refused(self) -> bool:

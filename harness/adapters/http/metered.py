@@ -4,27 +4,29 @@ Our own requests and those that come through the gateway all go through `Metered
 """
 
 import asyncio
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import partial
 
 from harness.adapters.documents import Document
-from harness.adapters.http.client import ProviderClient, ProviderRequest, StreamListener
+from harness.adapters.http.client import ProviderClient, ProviderRequest
 from harness.adapters.http.exchange import Exchange
 from harness.adapters.http.formats.base import ApiFormat, CappedRequest
 from harness.adapters.http.formats.reading import BillingInfo, ReplyReader
+from harness.adapters.http.progress import Relay, ReplyProgress
 from harness.adapters.links import Link, Provider
 from harness.adapters.messages import ModelReply, ModelRequest
 from harness.adapters.model_names import same_model
 from harness.adapters.protocol import ProbeResult
-from harness.errors import LinkError, UnavailableError
+from harness.errors import LinkError, TransientError, UnavailableError
 from harness.ledger.accounts import Basis, Settlement
 from harness.runtime.account import AttemptAccount
 from harness.spend.money import nanos
 from harness.spend.prices import Rates
-from harness.text import one_line
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +56,8 @@ class SettledExchange:
     billing: BillingInfo
     reply: ModelReply | LinkError
     """The reply, or the error that says why it cannot be used."""
+    broke_off: bool = False
+    """Whether the connection failed after the reply's last word, and so perhaps before its usage."""
 
 
 class MeteredAdapter(ABC):
@@ -63,6 +67,10 @@ class MeteredAdapter(ABC):
     """The formats in which the gateway may pass on requests to this provider."""
     free_paths: re.Pattern[str] | None = None
     """The paths that cost nothing, and that the gateway may therefore GET."""
+    sends_keep_alives = False
+    """Whether the provider keeps a stream alive while its model is silent."""
+    waives_early_errors = False
+    """Whether the provider says that it bills no tokens for an error that comes before any output."""
 
     def __init__(self, provider: Provider) -> None:
         self.provider = provider
@@ -90,8 +98,7 @@ class MeteredAdapter(ABC):
     async def complete(self, link: Link, request: ModelRequest, account: AttemptAccount) -> ModelReply:
         """Send one of our own requests, and return its reply or raise a `LinkError`."""
         self.client.check_key()
-        priced = await self._prepare(link, request)
-        settled = await self.send_metered(priced, Exchange(), account, seconds=request.timeout_seconds)
+        settled = await self._send_own(link, request, account)
         if isinstance(settled.reply, LinkError):
             raise settled.reply
         return settled.reply
@@ -125,22 +132,44 @@ class MeteredAdapter(ABC):
         account: AttemptAccount,
         *,
         seconds: float,
-        listener: StreamListener | None = None,
+        stall_seconds: float = math.inf,
+        relay: Relay | None = None,
     ) -> SettledExchange:
         """Reserve, send and settle one request. It is settled however the sending ends."""
         async with self._slots:
             reservation = await account.reserve(nanos(priced.worst_case), priced.request.body or b"")
+            progress = ReplyProgress(
+                priced.reader,
+                on_generation_id=partial(account.note_generation, reservation),
+                stall_seconds=stall_seconds,
+                sends_keep_alives=self.sends_keep_alives,
+                relay=relay,
+            )
+            failure = None
             try:
-                await self.client.send(priced.request, exchange, seconds=seconds, listener=listener)
+                await self.client.send(priced.request, exchange, seconds=seconds, listener=progress)
+            except TransientError as error:
+                failure = error
             finally:
                 billing = self._read_billing(priced, exchange)
-                reply = _read_reply(priced, exchange, billing)
+                reply = self._read_reply(priced, exchange, billing)
                 stored_reply = reply.to_json() if account.step and isinstance(reply, ModelReply) else None
-                await account.settle(reservation, _settlement(priced, exchange, billing), stored_reply)
-        return SettledExchange(billing, reply)
+                settlement = self._settlement(priced, exchange, billing, progress.generation_id)
+                await account.settle(reservation, settlement, stored_reply)
+        # A reply that reached its end is paid for, and is not asked for again. A relay passes the break on.
+        if failure and (relay or not isinstance(reply, ModelReply)):
+            raise failure
+        return SettledExchange(billing, reply, broke_off=failure is not None)
 
     async def aclose(self) -> None:
         await self.client.aclose()
+
+    async def _send_own(self, link: Link, request: ModelRequest, account: AttemptAccount) -> SettledExchange:
+        priced = await self._prepare(link, request)
+        stall_seconds = math.inf if request.wants_image else request.stall_seconds  # an image is not streamed
+        return await self.send_metered(
+            priced, Exchange(), account, seconds=request.timeout_seconds, stall_seconds=stall_seconds
+        )
 
     def _read_billing(self, priced: PricedRequest, exchange: Exchange) -> BillingInfo:
         """Read what the response says of its cost. A subclass may adjust that, and must never raise."""
@@ -149,41 +178,53 @@ class MeteredAdapter(ABC):
     async def _record_unsent(self, priced: PricedRequest, account: AttemptAccount) -> None:
         """Put in the ledger an attempt that failed before its request could leave."""
         reservation = await account.reserve(nanos(priced.worst_case), priced.request.body or b"")
-        await account.settle(reservation, _settlement(priced, Exchange(), BillingInfo()))
+        await account.settle(reservation, Settlement("released", 0))
 
+    def _read_reply(
+        self, priced: PricedRequest, exchange: Exchange, billing: BillingInfo
+    ) -> ModelReply | LinkError:
+        """Read the reply. An error is returned and not raised, since the request must be settled first."""
+        if not exchange.refused and not priced.is_priced_for(billing.model):
+            return UnavailableError(f"answered as {billing.model}, which is not in the chain")
+        try:
+            reply = priced.reader.read_reply(exchange)
+        except LinkError as error:
+            return error
+        # A stream may hold the key in pieces, which show only once they are joined.
+        return replace(
+            reply,
+            text=self._without_key(reply.text),
+            refusal=reply.refusal and self._without_key(reply.refusal),
+            model=billing.model,
+        )
 
-def _read_reply(priced: PricedRequest, exchange: Exchange, billing: BillingInfo) -> ModelReply | LinkError:
-    """Read the reply. An error is returned and not raised, since the request must be settled first."""
-    if not exchange.refused and not priced.is_priced_for(billing.model):
-        return UnavailableError(f"answered as {billing.model}, which is not in the chain")
-    try:
-        reply = priced.reader.read_reply(exchange)
-    except LinkError as error:
-        return error
-    return replace(reply, model=billing.model)
+    def _without_key(self, text: str) -> str:
+        return self.client.without_key(text.encode()).decode()
 
+    def _settlement(
+        self, priced: PricedRequest, exchange: Exchange, billing: BillingInfo, first_id: str | None
+    ) -> Settlement:
+        basis, cost = self._cost(priced, exchange, billing)
+        return Settlement(
+            basis=basis,
+            cost=nanos(cost),
+            usage=billing.usage,
+            answered_by=billing.model,
+            generation_id=billing.generation_id or first_id,
+            http_status=exchange.status,
+            reply=exchange.body or None,
+        )
 
-def _settlement(priced: PricedRequest, exchange: Exchange, billing: BillingInfo) -> Settlement:
-    basis, cost = _cost(priced, exchange, billing)
-    generation_id = billing.generation_id or one_line(exchange.headers.get("x-generation-id", ""))
-    return Settlement(
-        basis=basis,
-        cost=nanos(cost),
-        usage=billing.usage,
-        answered_by=billing.model,
-        generation_id=generation_id or None,
-        http_status=exchange.status,
-        reply=exchange.body or None,
-    )
-
-
-def _cost(priced: PricedRequest, exchange: Exchange, billing: BillingInfo) -> tuple[Basis, Decimal]:
-    """Decide what to charge, in USD, from the best evidence that there is."""
-    if billing.cost is not None:
-        return "billed", billing.cost
-    if not exchange.possibly_sent or exchange.refused:
-        return "released", Decimal(0)
-    if billing.usage and priced.is_priced_for(billing.model):
-        rates = priced.rates(billing.usage.input_tokens)
-        return "computed", rates.cost(billing.usage, billing.extras)
-    return "assumed", priced.worst_case
+    def _cost(self, priced: PricedRequest, exchange: Exchange, billing: BillingInfo) -> tuple[Basis, Decimal]:
+        """Decide what to charge, in USD, from the best evidence that there is."""
+        if billing.cost is not None:
+            return "billed", billing.cost
+        if not exchange.possibly_sent or exchange.refused:
+            return "released", Decimal(0)
+        if billing.usage and priced.is_priced_for(billing.model):
+            rates = priced.rates(billing.usage.input_tokens)
+            return "computed", rates.cost(billing.usage, billing.extras)
+        if billing.failed_before_output and self.waives_early_errors:
+            fees = priced.rates(0).request  # a search that has run may still be billed
+            return ("assumed", fees) if fees else ("released", Decimal(0))
+        return "assumed", priced.worst_case

@@ -1,5 +1,6 @@
 """What the gateway passes on, refuses and charges."""
 
+import asyncio
 import json
 import threading
 from decimal import Decimal
@@ -12,6 +13,7 @@ from tests.support.dispatch import vendors_at
 from tests.support.formats import output_limit
 from tests.support.gateway import Call, gateway_client
 from tests.support.provider import ENGINEER, KEY, Raw, Says
+from tests.support.terminal import wait_until
 
 each_format = pytest.mark.parametrize(
     "call", [MESSAGES, CHAT, RESPONSES, GENERATE, ROUTED], ids=lambda call: call.upstream + call.path
@@ -65,6 +67,18 @@ async def test_a_stream_that_breaks_is_charged_its_reservation_and_breaks_for_th
         await client.make(call.streaming())
     assert client.dispatch.bases == ["assumed"]
     assert client.dispatch.spent() == client.dispatch.reserved[0]
+
+
+@each_format
+async def test_a_generations_id_is_stored_while_its_stream_is_open(client, provider, call):
+    go_on = threading.Event()
+    provider.script(call.body.get("model", "m"), Says("Hi there.", pause=go_on))
+    reply = await client.send(client.build(call.streaming()), stream=True)
+    await asyncio.to_thread(wait_until, lambda: client.dispatch.column("SELECT 1 FROM generations"))
+    go_on.set()
+    await reply.aread()
+    stored = client.dispatch.column("SELECT generation_id FROM generations")
+    assert stored == client.dispatch.column("SELECT generation_id FROM settlements")
 
 
 async def test_a_usage_chunk_reaches_only_a_client_that_asked_for_it(client):

@@ -1,6 +1,7 @@
 """Which failures count as sent, and what the client leaves out of a request."""
 
 import asyncio
+import socket
 from contextlib import aclosing, asynccontextmanager
 
 import httpx
@@ -42,6 +43,21 @@ async def test_a_handshake_that_hangs_times_out_before_the_deadline_and_counts_a
         with pytest.raises(TransientError, match="cannot reach"):
             await client.send(POST, exchange, seconds=2)
     assert not exchange.possibly_sent
+
+
+async def test_a_connection_has_tcp_keep_alive(monkeypatch):
+    loop = asyncio.get_running_loop()
+    connect = loop.sock_connect
+    settings = []
+
+    async def note_and_connect(sock, address):
+        settings.append(sock.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE))
+        await connect(sock, address)
+
+    monkeypatch.setattr(loop, "sock_connect", note_and_connect)
+    async with client_of_server(b"HTTP/1.1 204 Fine\r\n\r\n") as (client, _):
+        await client.get("/page")
+    assert [bool(setting) for setting in settings] == [True]
 
 
 async def test_a_missed_deadline_counts_as_sent():

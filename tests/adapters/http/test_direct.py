@@ -74,4 +74,5 @@ async def test_a_compatible_server_gets_its_own_name_for_the_output_limit(dispat
     ) as opened:
         await opened.ask()
         assert opened.spent() == provider.bill
-    assert set(provider.requests[0]) - {"service_tier"} == {"model", "messages", "response_format", field}
+    sent_fields = set(provider.requests[0]) - {"service_tier", "stream", "stream_options"}
+    assert sent_fields == {"model", "messages", "response_format", field}

@@ -63,6 +63,23 @@ def test_a_reply_at_its_limit_is_truncated(reader, response_with):
     assert reader.read_reply(response_with("Hel", finish="length")).truncated
 
 
+def test_a_refusal_is_a_reply_with_no_text(reader, response_with):
+    reply = reader.read_reply(response_with("Step one", finish="content_filter"))
+    assert reply.refusal.startswith("the model refused: ")
+    assert reply.text == ""
+
+
+def test_anthropics_refusal_gives_its_category():
+    body = {"stop_reason": "refusal", "stop_details": {"category": "cyber", "explanation": "An exploit."}}
+    reply = MESSAGES.reader.read_reply(Exchange(status=200, body=json.dumps(body).encode()))
+    assert reply.refusal == "the model refused: cyber: An exploit."
+
+
+def test_a_prompt_that_google_blocks_is_a_refusal():
+    body = as_sent({"promptFeedback": {"blockReason": "OTHER"}})
+    assert "blocked for OTHER" in GENERATE.reader.read_reply(Exchange(status=200, body=body)).refusal
+
+
 def test_a_tool_call_is_malformed(reader, response_with):
     with pytest.raises(MalformedError, match="tool call"):
         reader.read_reply(response_with(Tool("read", {"path": "a"})))

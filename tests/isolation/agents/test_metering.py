@@ -54,6 +54,22 @@ def test_a_call_that_did_not_succeed_goes_to_the_next_link(terminal, provider, p
     assert cause in result.err
 
 
+def test_a_refusal_goes_to_the_next_link_at_once(terminal, provider):
+    provider.script(MODEL, Says("No.", finish="content_filter"))
+    route_to_fake_cli(terminal, "finish(ask())", backup=True)
+    assert delegate(terminal).json["text"] == "From the backup."
+    assert failure_kinds(terminal) == ["refused"]
+
+
+def test_a_routes_own_budget_ends_the_call_and_nothing_more_is_admitted(terminal, provider):
+    program = "try: ask(thread={'previous_message_id': 'm'})\nexcept SystemExit: finish(ask())"
+    route_to_fake_cli(terminal, program, "budget_usd = 0.5\nmax_output_tokens = 100", backup=True)
+    result = delegate(terminal)
+    assert result.code == 3
+    assert "budget_usd" in result.err
+    assert provider.requests == []
+
+
 def test_one_that_goes_silent_is_ended_and_its_requests_are_charged(terminal, provider):
     route_to_fake_cli(
         terminal, "say(type='assistant', text=ask()); time.sleep(600)", "stall_seconds = 2", backup=True

@@ -10,12 +10,13 @@ from decimal import Decimal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from harness.adapters.documents import MAX_NESTING, Document, dig
-from harness.adapters.http.errors import describe_error, error_for
+from harness.adapters.documents import MAX_NESTING, Document, dig, name_at
+from harness.adapters.http.errors import error_for
 from harness.adapters.http.exchange import Exchange
+from harness.adapters.http.formats.inner_errors import inner_error
 from harness.adapters.messages import ModelReply
 from harness.config import problems
-from harness.errors import MalformedError, TransientError
+from harness.errors import ContentRefusedError, MalformedError, TransientError
 from harness.ledger.accounts import Usage
 from harness.spend.money import MAX_USD
 from harness.spend.prices import Extras
@@ -41,6 +42,8 @@ class BillingInfo:
     cost: Decimal | None = None
     """What the provider billed, in USD."""
     extras: Extras = field(default_factory=Extras)
+    failed_before_output: bool = False
+    """Whether the provider reported an error of its own before the model had written anything."""
 
 
 class ReplyReader(ABC):
@@ -56,12 +59,22 @@ class ReplyReader(ABC):
             raise error_for(exchange)
         if exchange.too_deep:
             raise TransientError(f"the reply is nested over the limit of {MAX_NESTING} deep")
-        raise_inner_error(self._summary(exchange).get("error"))
         try:
+            self._raise_inner_error(self._summary(exchange))
             return self._read_content(exchange)
+        except ContentRefusedError as error:
+            return refusal_reply(str(error))
         except ValidationError as error:
             problem = one_line(problems(error)[0])
             raise TransientError(f"the reply is not in this API's format: {problem}") from None
+
+    def generation_id_in(self, event: Document) -> str | None:
+        """Return the generation's id, if this event of a stream gives it."""
+        return name_at(event, "id")
+
+    def has_answer_text(self, event: Document) -> bool:
+        """Whether this event of a stream holds a piece of the answer, which follows any thinking."""
+        return False
 
     @abstractmethod
     def _read_billing(self, document: Document) -> BillingInfo:
@@ -74,6 +87,13 @@ class ReplyReader(ABC):
     def _summary(self, exchange: Exchange) -> Document:
         """Return the object that holds the response's billing and its `error`."""
         return exchange.document
+
+    def _raise_inner_error(self, summary: Document) -> None:
+        """Raise if a response with a 2xx status has something in its `error` field."""
+        if summary.get("error") == STREAM_ENDED_EARLY:
+            raise TransientError(STREAM_ENDED_EARLY)
+        if summary.get("error"):
+            raise inner_error(summary["error"])
 
     def _read_content(self, exchange: Exchange) -> ModelReply:
         return self._read_whole(exchange.document)
@@ -100,13 +120,14 @@ class StreamReplyReader(ReplyReader):
     def _read_content(self, exchange: Exchange) -> ModelReply:
         if exchange.document:
             return self._read_whole(exchange.document)
+        if exchange.garbled:
+            raise TransientError("an event of the stream is not JSON, so a part of the reply may be missing")
         return self._read_stream(exchange.events)
 
 
-def raise_inner_error(error: object) -> None:
-    """Raise if a response with a 2xx status has something in an `error` field."""
-    if error:
-        raise TransientError(f"an error inside a 200: {describe_error(error)}")
+def refusal_reply(reason: str) -> ModelReply:
+    """Make the reply for a refusal, by the model or by a filter. Any text before it is no answer."""
+    return ModelReply("", refusal=f"the model refused: {one_line(reason)}")
 
 
 def text_reply(text: str, *, truncated: bool, calls_tools: bool) -> ModelReply:

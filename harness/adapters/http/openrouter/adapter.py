@@ -37,6 +37,8 @@ class OpenRouter(MeteredAdapter):
     """The adapter for OpenRouter. Prices come from its live catalogue, unless the route table gives one."""
 
     api_formats = (CHAT,)
+    sends_keep_alives = True
+    waives_early_errors = True
     free_paths = re.compile(r"/generation|/models(/[\w-]+/\w[\w.:-]*/endpoints)?")
 
     def __init__(self, provider: Provider) -> None:

@@ -1,5 +1,6 @@
 """Our own requests to Ollama, which go by its own route so that no prompt is cut."""
 
+import json
 from dataclasses import replace
 
 import pytest
@@ -12,6 +13,19 @@ from tests.support.ollama import CONTEXT
 from tests.support.provider import Raw
 
 each_link = pytest.mark.parametrize("link", ["local:m", "keyed:m", "openai:m", "anthropic:m"])
+
+
+def json_lines(*events):
+    body = "".join(f"{json.dumps(event)}\n" for event in events)
+    return Raw(200, body.encode(), {"content-type": "application/x-ndjson"})
+
+
+async def test_a_stream_is_read_with_its_counts(local, provider):
+    pieces = [{"message": {"content": letter}, "done": False} for letter in GOOD_REPLY["message"]["content"]]
+    provider.pages["/api/chat"] = json_lines(*pieces, GOOD_REPLY | {"message": {"content": ""}})
+    async with local() as opened:
+        assert (await opened.ask()).envelope.decision == "abstain"
+        assert opened.column("SELECT input_tokens || '/' || output_tokens FROM settlements") == ["30/7"]
 
 
 async def test_ollama_is_told_its_context_and_to_cut_nothing(local, provider):
@@ -30,7 +44,7 @@ async def test_ollama_is_told_its_context_and_to_cut_nothing(local, provider):
     assert sent["truncate"] is False
     assert sent["shift"] is False
     assert sent["think"] is False
-    assert sent["stream"] is False
+    assert sent["stream"] is True
     assert sent["options"] == {"num_ctx": 16384, "num_predict": 1000}
     assert sent["messages"][1]["images"] == ["AAAA"]
     assert "decision" in sent["format"]["required"]
@@ -41,6 +55,9 @@ async def test_ollama_is_told_its_context_and_to_cut_nothing(local, provider):
     [
         (Raw(400, {"error": "the input length exceeds the context length"}), "too_long"),
         (Raw(500, {"error": "the input length exceeds the context length"}), "too_long"),
+        (json_lines({"error": "the input length exceeds the context length"}), "too_long"),
+        (json_lines({"message": {"content": "{"}}, {"error": "the runner has stopped"}), "transient"),
+        (json_lines({"message": {"content": "{"}}, {"message": {"content": "}"}}), "transient"),
         (Raw(400, {"error": '"m" does not support thinking'}), "unavailable"),
         (Raw(200, GOOD_REPLY | {"done_reason": "length"}), "malformed"),
         (Raw(200, GOOD_REPLY | {"done": False}), "transient"),

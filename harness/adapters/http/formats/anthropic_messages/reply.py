@@ -1,15 +1,18 @@
 """Reading replies in Anthropic's Messages format."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 
-from harness.adapters.documents import Document, count_at, dig, name_at, objects_at
+from harness.adapters.documents import Document, count_at, dig, name_at, objects_at, text_at
+from harness.adapters.http.exchange import Exchange
 from harness.adapters.http.formats.anthropic_messages.limits import US_MARKUP
 from harness.adapters.http.formats.reading import (
     STREAM_ENDED_EARLY,
     BillingInfo,
     ResponseModel,
     StreamReplyReader,
+    refusal_reply,
     text_reply,
 )
 from harness.adapters.messages import ModelReply
@@ -17,7 +20,7 @@ from harness.errors import TransientError
 from harness.ledger.accounts import Usage
 from harness.spend.prices import Extras
 
-_FAILED_STOPS = ("refusal", "pause_turn", "schema_enforcement_failed")
+_FAILED_STOPS = ("pause_turn", "schema_enforcement_failed")
 _TRUNCATED_STOPS = ("max_tokens", "model_context_window_exceeded")
 
 
@@ -28,9 +31,15 @@ class _AnthropicBlock(ResponseModel):
     text: str | None = None
 
 
+class _StopDetails(ResponseModel):
+    category: str | None = None
+    explanation: str | None = None
+
+
 class _AnthropicMessage(ResponseModel):
     content: list[_AnthropicBlock] | None = None
     stop_reason: str | None = None
+    stop_details: _StopDetails | None = None
 
 
 class _AnthropicDeltaEvent(ResponseModel):
@@ -39,6 +48,20 @@ class _AnthropicDeltaEvent(ResponseModel):
 
 class MessagesReader(StreamReplyReader):
     """Reads a Messages response."""
+
+    def read_billing(self, exchange: Exchange) -> BillingInfo:
+        billing = super().read_billing(exchange)
+        if billing.usage or exchange.document or exchange.garbled:
+            return billing
+        # Such an error stands for the status that the request would have had without a stream.
+        kinds = [event.get("type") for event in exchange.events if event.get("type") != "ping"]
+        return replace(billing, failed_before_output=kinds == ["error"])
+
+    def generation_id_in(self, event: Document) -> str | None:
+        return name_at(event, "message", "id")
+
+    def has_answer_text(self, event: Document) -> bool:
+        return bool(dig(event, "delta", "text"))
 
     def _read_billing(self, document: Document) -> BillingInfo:
         model = name_at(document, "model")
@@ -74,7 +97,7 @@ class MessagesReader(StreamReplyReader):
     def _read_whole(self, document: Document) -> ModelReply:
         message = _AnthropicMessage.model_validate(document)
         text = "".join(block.text or "" for block in message.content or () if block.type == "text")
-        return _to_reply(text, message.stop_reason)
+        return _to_reply(text, message)
 
     def _summarise_stream(self, events: list[Document]) -> Document:
         summary: Document = {}
@@ -85,7 +108,10 @@ class MessagesReader(StreamReplyReader):
                 usage |= _without_nulls(event.get("usage") or dig(event, "message", "usage"))
             elif event.get("type") == "error":
                 summary["error"] = event.get("error")
-        if not summary.get("stop_reason"):
+        # If it failed before its first block, the prompt that it began by counting is all that it can bill.
+        has_blocks = any(text_at(event, "type").startswith("content_block") for event in events)
+        failed_before_blocks = summary.get("error") and not has_blocks
+        if not (summary.get("stop_reason") or failed_before_blocks):
             return {"id": summary.get("id"), "error": summary.get("error") or STREAM_ENDED_EARLY}
         return summary | {"usage": usage}
 
@@ -93,10 +119,15 @@ class MessagesReader(StreamReplyReader):
         delta_events = [event for event in events if event.get("type") == "content_block_delta"]
         deltas = [_AnthropicDeltaEvent.model_validate(event).delta for event in delta_events]
         ending = _AnthropicMessage.model_validate(self._summarise_stream(events))
-        return _to_reply("".join(delta.text or "" for delta in deltas), ending.stop_reason)
+        return _to_reply("".join(delta.text or "" for delta in deltas), ending)
 
 
-def _to_reply(text: str, stop_reason: str | None) -> ModelReply:
+def _to_reply(text: str, ending: _AnthropicMessage) -> ModelReply:
+    stop_reason = ending.stop_reason
+    if stop_reason == "refusal":
+        details = ending.stop_details or _StopDetails()
+        reason = ": ".join(part for part in (details.category, details.explanation) if part)
+        return refusal_reply(reason or "it gave no reason")
     if stop_reason in _FAILED_STOPS:
         raise TransientError(f"the reply ended with {stop_reason}")
     return text_reply(text, truncated=stop_reason in _TRUNCATED_STOPS, calls_tools=stop_reason == "tool_use")

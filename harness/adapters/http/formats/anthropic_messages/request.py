@@ -13,7 +13,7 @@ _BEFORE_ADAPTIVE_THINKING = re.compile(r"claude-(\w+-)?(3|4(-[0-5])?)(-\d{8}|-\D
 def write_request(link: Link, request: ModelRequest) -> Document:
     """Write a request's body, without its output limit."""
     messages = [_message(message) for message in request.messages]
-    body: Document = {"model": link.model, "system": request.system, "messages": messages}
+    body: Document = {"model": link.model, "system": request.system, "messages": messages, "stream": True}
     if output_config := _output_config(link, request):
         body["output_config"] = output_config
     if link.effort and not _BEFORE_ADAPTIVE_THINKING.match(link.model):

@@ -1,19 +1,22 @@
 """Reading replies in the Chat Completions format."""
 
-from harness.adapters.documents import Document, count_at, name_at, objects_at
+from dataclasses import replace
+
+from harness.adapters.documents import Document, count_at, dig, name_at, objects_at, text_at
+from harness.adapters.http.exchange import Exchange
+from harness.adapters.http.formats.inner_errors import inner_error
 from harness.adapters.http.formats.reading import (
     STREAM_ENDED_EARLY,
     BillingInfo,
     ResponseModel,
     StreamReplyReader,
     billed_cost,
-    raise_inner_error,
+    refusal_reply,
     text_reply,
 )
 from harness.adapters.messages import ModelReply
 from harness.errors import TransientError
 from harness.ledger.accounts import Usage
-from harness.text import one_line
 
 
 class _ChatPart(ResponseModel):
@@ -44,7 +47,6 @@ class _ChatChoice(ResponseModel):
     delta: _ChatMessage | None = None
     """Takes the place of `message` in a stream."""
     finish_reason: str | None = None
-    error: object = None
 
 
 class _ChatCompletion(ResponseModel):
@@ -60,6 +62,23 @@ class _ChatCompletion(ResponseModel):
 class ChatReader(StreamReplyReader):
     """Reads a Chat Completions response. Only its first choice is used."""
 
+    def read_billing(self, exchange: Exchange) -> BillingInfo:
+        billing = super().read_billing(exchange)
+        if billing.usage or not _is_waivable_error(self._summary(exchange)):
+            return billing
+        events = [exchange.document] if exchange.document else exchange.events
+        return replace(billing, failed_before_output=not (exchange.garbled or any(map(_has_output, events))))
+
+    def has_answer_text(self, event: Document) -> bool:
+        return bool(dig(event, "choices", 0, "delta", "content"))
+
+    def _raise_inner_error(self, summary: Document) -> None:
+        error = _error_in(summary)
+        if error == STREAM_ENDED_EARLY:
+            raise TransientError(STREAM_ENDED_EARLY)
+        if error and not _reached_output_limit(summary):
+            raise inner_error(error, upstream=text_at(summary, "provider"))
+
     def _read_billing(self, document: Document) -> BillingInfo:
         usage = document.get("usage")
         return BillingInfo(
@@ -71,8 +90,8 @@ class ChatReader(StreamReplyReader):
 
     def _read_whole(self, document: Document) -> ModelReply:
         choice = _ChatCompletion.model_validate(document).first_choice
-        raise_inner_error(choice.error)
-        return _to_reply(choice.message or _ChatMessage(), choice.finish_reason)
+        finish_reason = "length" if _reached_output_limit(document) else choice.finish_reason
+        return _to_reply(choice.message or _ChatMessage(), finish_reason)
 
     def _summarise_stream(self, events: list[Document]) -> Document:
         first_choices = [choice for event in events for choice in objects_at(event, "choices")[:1]]
@@ -91,16 +110,56 @@ class ChatReader(StreamReplyReader):
             refusal="".join(delta.refusal or "" for delta in deltas),
             tool_calls=[call for delta in deltas for call in delta.tool_calls or ()],
         )
-        ending = _ChatChoice.model_validate(self._summarise_stream(events))
-        return _to_reply(message, ending.finish_reason)
+        summary = self._summarise_stream(events)
+        ending = _ChatChoice.model_validate(summary)
+        return _to_reply(message, "length" if _reached_output_limit(summary) else ending.finish_reason)
 
 
 def _to_reply(message: _ChatMessage, finish_reason: str | None) -> ModelReply:
     if message.refusal:
-        raise TransientError(f"the model refused: {one_line(message.refusal)}")
-    if finish_reason in ("error", "content_filter"):
-        raise TransientError(f"the reply ended with {finish_reason}")
+        return refusal_reply(message.refusal)
+    if finish_reason in ("content_filter", "refusal"):
+        return refusal_reply(f"the reply ended with {finish_reason}")
+    if finish_reason == "error":
+        raise TransientError("the reply ended with error")
     return text_reply(message.text, truncated=finish_reason == "length", calls_tools=bool(message.tool_calls))
+
+
+def _error_in(summary: Document) -> object:
+    return summary.get("error") or dig(summary, "choices", 0, "error")
+
+
+def _finish_reason_in(summary: Document) -> object:
+    return summary.get("finish_reason") or dig(summary, "choices", 0, "finish_reason")
+
+
+def _reached_output_limit(summary: Document) -> bool:
+    """Whether the reply was cut off at its limit, which some of OpenRouter's hosts report as an error."""
+    error = _error_in(summary)
+    if dig(error, "metadata", "error_type") == "max_tokens_exceeded":
+        return True
+    return _finish_reason_in(summary) == "length" and (not error or dig(error, "code") == 400)
+
+
+def _is_waivable_error(summary: Document) -> bool:
+    """Whether the reply ended with an error of the kind that OpenRouter does not bill.
+
+    With the account's own key at the host, the host sends the bill, and OpenRouter cannot waive that.
+    """
+    error = _error_in(summary)
+    finish_reason = _finish_reason_in(summary)
+    if error == STREAM_ENDED_EARLY or _reached_output_limit(summary):
+        return False
+    if dig(error, "metadata", "is_byok") or dig(summary, "usage", "is_byok") or summary.get("is_byok"):
+        return False
+    return finish_reason == "error" or (bool(error) and not finish_reason)
+
+
+def _has_output(event: Document) -> bool:
+    """Whether a reply, or an event, holds anything that the model wrote: text, reasoning or a tool call."""
+    messages = [choice.get("delta") or choice.get("message") for choice in objects_at(event, "choices")]
+    fields = [field for message in messages if isinstance(message, dict) for field in message.items()]
+    return any(value for name, value in fields if name != "role")
 
 
 def _read_usage(usage: object) -> Usage | None:

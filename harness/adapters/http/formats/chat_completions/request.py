@@ -17,7 +17,7 @@ def write_request(
     """
     system_message = {"role": "system", "content": request.system}
     messages = [_message(message, mark_cache) for message in request.messages]
-    body: Document = {"model": link.model, "messages": [system_message, *messages]}
+    body: Document = {"model": link.model, "messages": [system_message, *messages], "stream": True}
     if request.schema and json_mode == "json_schema":
         schema = {"name": request.schema["title"], "strict": True, "schema": request.schema}
         body["response_format"] = {"type": json_mode, "json_schema": schema}

@@ -8,12 +8,16 @@ from harness.adapters.http.formats.reading import (
     BillingInfo,
     ResponseModel,
     StreamReplyReader,
+    refusal_reply,
     text_reply,
 )
 from harness.adapters.messages import ModelReply
 from harness.errors import TransientError
 from harness.ledger.accounts import Usage
 from harness.text import one_line
+
+# The finish reasons that a content filter gives.
+_FILTERED = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "ESCALATION")
 
 
 class _GoogleFunctionCall(ResponseModel):
@@ -52,14 +56,23 @@ class _GoogleReply(ResponseModel):
 
     @property
     def finish_reason(self) -> str | None:
-        """Why the model stopped, or else why the prompt was blocked."""
-        if self.candidates and self.candidates[0].finish_reason:
-            return self.candidates[0].finish_reason
+        return self.candidates[0].finish_reason if self.candidates else None
+
+    @property
+    def block_reason(self) -> str | None:
+        """Why the prompt was blocked, if it was."""
         return self.prompt_feedback.block_reason if self.prompt_feedback else None
 
 
 class GenerateReader(StreamReplyReader):
     """Reads a generateContent response."""
+
+    def generation_id_in(self, event: Document) -> str | None:
+        return name_at(event, "responseId")
+
+    def has_answer_text(self, event: Document) -> bool:
+        parts = objects_at(event, "candidates", 0, "content", "parts")
+        return any(part.get("text") and not part.get("thought") for part in parts)
 
     def _read_billing(self, document: Document) -> BillingInfo:
         return BillingInfo(
@@ -69,8 +82,7 @@ class GenerateReader(StreamReplyReader):
         )
 
     def _read_whole(self, document: Document) -> ModelReply:
-        reply = _GoogleReply.model_validate(document)
-        return _to_reply(reply.parts, reply.finish_reason)
+        return self._read_stream([document])
 
     def _summarise_stream(self, events: list[Document]) -> Document:
         summary: Document = {}
@@ -86,12 +98,16 @@ class GenerateReader(StreamReplyReader):
 
     def _read_stream(self, events: list[Document]) -> ModelReply:
         chunks = [_GoogleReply.model_validate(event) for event in events]
+        if block_reason := next((chunk.block_reason for chunk in chunks if chunk.block_reason), None):
+            return refusal_reply(f"the prompt was blocked for {block_reason}")
         parts = [part for chunk in chunks for part in chunk.parts]
         finish_reason = next((chunk.finish_reason for chunk in chunks if chunk.finish_reason), None)
         return _to_reply(parts, finish_reason)
 
 
 def _to_reply(parts: list[_GooglePart], finish_reason: str | None) -> ModelReply:
+    if finish_reason in _FILTERED:
+        return refusal_reply(f"the reply ended with {finish_reason}")
     if finish_reason and finish_reason not in ("STOP", "MAX_TOKENS"):
         raise TransientError(f"the reply ended with {one_line(finish_reason)}")
     answer_parts = [part for part in parts if not part.thought]

@@ -9,8 +9,8 @@ THINKING_BUDGETS = {"none": 0, "minimal": 512, "low": 2048, "medium": 8192, "hig
 
 
 def path_for(model: str) -> str:
-    """Return the path of a request, which is where this format names the model."""
-    return f"/v1beta/models/{model}:generateContent"
+    """Return the path of a request, which is where this format names the model and asks for a stream."""
+    return f"/v1beta/models/{model}:streamGenerateContent?alt=sse"
 
 
 def write_request(link: Link, request: ModelRequest) -> Document:

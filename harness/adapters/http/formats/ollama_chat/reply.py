@@ -2,10 +2,16 @@
 
 from pydantic import StrictBool
 
-from harness.adapters.documents import Document, count_at, name_at
+from harness.adapters.documents import Document, count_at, dig, name_at
 from harness.adapters.http.errors import says_too_long
 from harness.adapters.http.exchange import Exchange
-from harness.adapters.http.formats.reading import BillingInfo, ReplyReader, ResponseModel, text_reply
+from harness.adapters.http.formats.reading import (
+    STREAM_ENDED_EARLY,
+    BillingInfo,
+    ResponseModel,
+    StreamReplyReader,
+    text_reply,
+)
 from harness.adapters.messages import ModelReply
 from harness.errors import PromptTooLongError, TransientError
 from harness.ledger.accounts import Usage
@@ -26,14 +32,20 @@ class _OllamaReply(ResponseModel):
     done_reason: str | None = None
 
 
-class OllamaReader(ReplyReader):
-    """Reads a response from Ollama's chat route. Our requests there ask for no stream."""
+class OllamaReader(StreamReplyReader):
+    """Reads a response from Ollama's chat route, whose stream is a JSON object on each line."""
 
     def read_reply(self, exchange: Exchange) -> ModelReply:
         # This goes by the error's words, since some versions give it the status 500.
         if exchange.refused and says_too_long(exchange):
             raise too_long_error(f"HTTP {exchange.status}")
-        return super().read_reply(exchange)
+        try:
+            return super().read_reply(exchange)
+        except PromptTooLongError:
+            raise too_long_error("an error in its stream") from None
+
+    def has_answer_text(self, event: Document) -> bool:
+        return bool(dig(event, "message", "content"))
 
     def _read_billing(self, document: Document) -> BillingInfo:
         input_tokens = count_at(document, "prompt_eval_count")
@@ -42,14 +54,21 @@ class OllamaReader(ReplyReader):
         return BillingInfo(usage=usage, model=name_at(document, "model"))
 
     def _read_whole(self, document: Document) -> ModelReply:
-        reply = _OllamaReply.model_validate(document)
-        if not reply.done:
+        return self._read_stream([document])
+
+    def _summarise_stream(self, events: list[Document]) -> Document:
+        last = events[-1] if events else {}
+        return last if last.get("done") or last.get("error") else {"error": STREAM_ENDED_EARLY}
+
+    def _read_stream(self, events: list[Document]) -> ModelReply:
+        chunks = [_OllamaReply.model_validate(event) for event in events]
+        if not (chunks and chunks[-1].done):
             raise TransientError("the reply ended early, or is not in Ollama's format")
-        message = reply.message or _OllamaMessage()
+        messages = [chunk.message for chunk in chunks if chunk.message]
         return text_reply(
-            message.content or "",
-            truncated=reply.done_reason == "length",
-            calls_tools=bool(message.tool_calls),
+            "".join(message.content or "" for message in messages),
+            truncated=chunks[-1].done_reason == "length",
+            calls_tools=any(message.tool_calls for message in messages),
         )
 
 

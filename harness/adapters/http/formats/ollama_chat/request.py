@@ -22,7 +22,7 @@ def write_request(link: Link, request: ModelRequest) -> Document:
         "model": link.model,
         "messages": messages,
         "options": {"num_predict": request.max_output_tokens},
-        "stream": False,
+        "stream": True,
         "truncate": False,
         "shift": False,  # or Ollama would drop the prompt's start to make room for the reply
     }

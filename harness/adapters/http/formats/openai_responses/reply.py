@@ -8,10 +8,10 @@ from harness.adapters.http.formats.reading import (
     BillingInfo,
     ResponseModel,
     StreamReplyReader,
+    refusal_reply,
     text_reply,
 )
 from harness.adapters.messages import ModelReply
-from harness.errors import TransientError
 from harness.ledger.accounts import Usage
 from harness.spend.prices import Extras
 
@@ -21,6 +21,7 @@ _FINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 class _ResponsesPart(ResponseModel):
     type: str | None = None
     text: str | None = None
+    refusal: str | None = None
 
 
 class _ResponsesItem(ResponseModel):
@@ -55,6 +56,9 @@ class _ResponsesReply(ResponseModel):
 class ResponsesReader(StreamReplyReader):
     """Reads a response in the Responses format. A stream's final event repeats the whole reply."""
 
+    def generation_id_in(self, event: Document) -> str | None:
+        return name_at(event, "response", "id")
+
     def _read_billing(self, document: Document) -> BillingInfo:
         model = name_at(document, "model")
         generation_id = name_at(document, "id")
@@ -83,8 +87,10 @@ class ResponsesReader(StreamReplyReader):
         items = reply.output or []
         parts = [part for item in items for part in item.content or ()]
         why_incomplete = reply.incomplete_details.reason if reply.incomplete_details else None
-        if why_incomplete == "content_filter" or any(part.type == "refusal" for part in parts):
-            raise TransientError("the model refused")
+        if refusals := [part.refusal or "it gave no reason" for part in parts if part.type == "refusal"]:
+            return refusal_reply(refusals[0])
+        if why_incomplete == "content_filter":
+            return refusal_reply("the reply ended with content_filter")
         return text_reply(
             "".join(part.text or "" for part in parts),
             truncated=bool(why_incomplete),
@@ -96,7 +102,7 @@ class ResponsesReader(StreamReplyReader):
             whole_reply = event.get("response")
             if event.get("type") in _FINAL_EVENTS and isinstance(whole_reply, dict):
                 return whole_reply
-        errors = [event for event in events if event.get("type") == "error"]
+        errors = [event.get("error") or event for event in events if event.get("type") == "error"]
         return {"error": errors[0] if errors else STREAM_ENDED_EARLY}
 
     def _read_stream(self, events: list[Document]) -> ModelReply:

@@ -1,0 +1,57 @@
+"""Following a metered request's response as it arrives."""
+
+import math
+from collections.abc import Awaitable, Callable
+
+import httpx
+
+from harness.adapters.http.client import ResponseListener
+from harness.adapters.http.events import StreamLine
+from harness.adapters.http.formats.reading import ReplyReader
+from harness.text import one_line
+
+Relay = Callable[[list[StreamLine]], Awaitable[None]]
+"""A function that passes on the whole lines of a stream as they arrive."""
+
+
+class ReplyProgress(ResponseListener):
+    """Reports a generation's id as soon as it is known, and decides when silence begins to count.
+
+    Many servers send nothing while a model reads or thinks, and a request that is given up is still billed.
+    So unless the server `sends_keep_alives`, silence counts only once the answer's text has begun.
+    """
+
+    def __init__(
+        self,
+        reader: ReplyReader,
+        *,
+        on_generation_id: Callable[[str], None],
+        stall_seconds: float,
+        sends_keep_alives: bool,
+        relay: Relay | None,
+    ) -> None:
+        self.generation_id: str | None = None
+        self.stall_seconds = stall_seconds if sends_keep_alives else math.inf
+        self._stall_seconds_in_answer = stall_seconds
+        self._reader = reader
+        self._on_generation_id = on_generation_id
+        self._relay = relay
+
+    def on_headers(self, headers: httpx.Headers) -> None:
+        self._note_id(one_line(headers.get("x-generation-id", "")))
+
+    async def on_lines(self, lines: list[StreamLine]) -> None:
+        for _, event in lines:
+            if event is None:
+                continue
+            if not self.generation_id:
+                self._note_id(self._reader.generation_id_in(event))
+            if self.stall_seconds != self._stall_seconds_in_answer and self._reader.has_answer_text(event):
+                self.stall_seconds = self._stall_seconds_in_answer
+        if self._relay:
+            await self._relay(lines)
+
+    def _note_id(self, generation_id: str | None) -> None:
+        if generation_id:
+            self.generation_id = generation_id
+            self._on_generation_id(generation_id)
