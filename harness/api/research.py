@@ -10,7 +10,7 @@ from harness.api.table import Table, unwrap_table
 from harness.errors import ConfigError
 from harness.paths import ledger_folder
 from harness.research.config import RunOptions, configure_run, execute_run_with_notices
-from harness.research.limits import PATIENCE, WIDTH, SearchLimits
+from harness.research.limits import WIDTH, SearchLimits
 from harness.spend.money import budget_from
 from harness.times import RESEARCH_WAIT_MINUTES, check_wait
 
@@ -21,7 +21,7 @@ async def run(
     budget: Decimal | float | str,
     table: Table | None = None,
     width: int = WIDTH,
-    patience: int = PATIENCE,
+    patience: int | None = None,
     generations: int | None = None,
     minutes: float | None = None,
     wait: float = RESEARCH_WAIT_MINUTES,

@@ -59,7 +59,13 @@ GenerationsOption = Annotated[
 ]
 WidthOption = Annotated[int, typer.Option(min=1, max=MAX_WIDTH, metavar="N", help="Lanes that work at once.")]
 PatienceOption = Annotated[
-    int, typer.Option(min=1, metavar="N", help="Stop after N generations with no gain.")
+    int | None,
+    typer.Option(
+        min=1,
+        metavar="N",
+        help="Stop after N generations with no gain. "
+        "Default: 10, and in a paid run a third of the budget as well.",
+    ),
 ]
 MinutesOption = Annotated[float | None, typer.Option(metavar="N", help="Start no candidate after this long.")]
 RehearseOption = Annotated[bool, typer.Option("--rehearse", help="Use stand-ins for the models, at no cost.")]

@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from harness.cli import options
 from harness.errors import ConfigError
-from harness.research.limits import PATIENCE, WIDTH, SearchLimits
+from harness.research.limits import WIDTH, SearchLimits
 from harness.text import say
 from harness.times import RESEARCH_WAIT_MINUTES
 
@@ -28,7 +28,7 @@ def run(
     routes: options.RoutesOption = None,
     generations: options.GenerationsOption = None,
     width: options.WidthOption = WIDTH,
-    patience: options.PatienceOption = PATIENCE,
+    patience: options.PatienceOption = None,
     minutes: options.MinutesOption = None,
     wait: options.WaitOption = RESEARCH_WAIT_MINUTES,
     rehearse: options.RehearseOption = False,

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from harness.cli import options
 from harness.errors import ConfigError
-from harness.research.limits import PATIENCE, WIDTH
+from harness.research.limits import WIDTH
 from harness.text import printable, say
 from harness.times import RESEARCH_WAIT_MINUTES
 
@@ -51,7 +51,7 @@ def install(
     routes: options.RoutesOption = None,
     generations: options.GenerationsOption = None,
     width: options.WidthOption = WIDTH,
-    patience: options.PatienceOption = PATIENCE,
+    patience: options.PatienceOption = None,
     minutes: options.MinutesOption = None,
     wait: options.WaitOption = RESEARCH_WAIT_MINUTES,
     rehearse: options.RehearseOption = False,
@@ -102,7 +102,7 @@ def run(
     routes: options.RoutesOption = None,
     generations: options.GenerationsOption = None,
     width: options.WidthOption = WIDTH,
-    patience: options.PatienceOption = PATIENCE,
+    patience: options.PatienceOption = None,
     minutes: options.MinutesOption = None,
     wait: options.WaitOption = RESEARCH_WAIT_MINUTES,
     rehearse: options.RehearseOption = False,

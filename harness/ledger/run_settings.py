@@ -17,7 +17,8 @@ class RunSettings(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     width: int
-    patience: int
+    patience: int | None
+    """None if the user gave none. Earlier releases always stored a number."""
     generations: int | None
     minutes: float | None
     direction: Literal["minimize", "maximize"]

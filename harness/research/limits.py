@@ -9,7 +9,7 @@ MAX_WIDTH = 1000
 WIDTH = 4
 """The default number of lanes."""
 PATIENCE = 10
-"""The default number of generations without a gain that end a search."""
+"""The generations without a gain before which no search ends, unless the user gives a patience."""
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,8 @@ class SearchLimits:
 
     width: int
     """How many lanes run at once."""
-    patience: int
-    """How many generations without a gain end the search."""
+    patience: int | None
+    """How many generations without a gain end the search. With None, what they cost counts too."""
     generations: int | None = None
     """The most candidates that one lane makes."""
     minutes: float | None = None
@@ -27,7 +27,8 @@ class SearchLimits:
 
     def __post_init__(self) -> None:
         _require_positive_integer("width", self.width)
-        _require_positive_integer("patience", self.patience)
+        if self.patience is not None:
+            _require_positive_integer("patience", self.patience)
         if self.generations is not None:
             _require_positive_integer("generations", self.generations)
         if self.width > MAX_WIDTH:

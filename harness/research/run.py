@@ -46,6 +46,8 @@ class RunConfig:
     """The address of a Dask scheduler."""
     notices: Notices
     schedule_id: int | None = None
+    tick_share: int | None = None
+    """For a tick, the budget by which a lack of gain is judged, since its cap may be the schedule's total."""
     resumes: RunRow | None = None
     """The stopped run that this one carries on."""
     heeds_signals: bool = True
@@ -113,6 +115,7 @@ async def _search(config: RunConfig, pipeline: EvaluationPipeline, run: RunConte
             mode=config.mode,
             roles=roles,
             limits=config.limits,
+            stall_budget=config.budget if config.tick_share is None else config.tick_share,
             seconds_used=config.resumes.seconds if config.resumes else 0,
             start=start,
             briefs=briefs,

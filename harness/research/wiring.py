@@ -20,6 +20,7 @@ from harness.research.search.judges import Judges
 from harness.research.search.promotion import Promoter
 from harness.research.search.proposer import Proposer
 from harness.research.search.selection import WorkSelector
+from harness.research.search.stall import Stall
 from harness.research.search.stop_rules import StopRules
 from harness.research.task.definition import Task
 from harness.routing.dispatcher import Dispatcher
@@ -35,6 +36,7 @@ async def build_lanes(
     mode: RunMode,
     roles: Roles,
     limits: SearchLimits,
+    stall_budget: int,
     seconds_used: float,
     start: StartingPoint,
     briefs: BriefBuilder,
@@ -50,6 +52,7 @@ async def build_lanes(
     note("roles", taking_part=[contract.role for contract in roles.taking_part])
 
     advisers = Advisers(contracts=roles.advisers, task=task, mode=mode, run=run, dispatcher=dispatcher)
+    stall = Stall(run=run, mode=mode, roles=roles, limits=limits, budget=stall_budget, history=history)
     selector = WorkSelector(
         task=task,
         run=run,
@@ -58,6 +61,7 @@ async def build_lanes(
         leaderboard=leaderboard,
         suite=start.suite,
         advisers=advisers,
+        stall=stall,
         width=limits.width,
     )
     await advisers.restore()
@@ -105,7 +109,7 @@ async def build_lanes(
         lineage=leaderboard.lineage,
         history=history,
         loop=loop,
-        stop_rules=StopRules(limits, history=history, seconds_used=seconds_used),
+        stop_rules=StopRules(limits, stall=stall, seconds_used=seconds_used),
         pacer=Pacer(run.gate, run.stop),
         forecaster=forecaster,
         approval_queue=approval_queue,

@@ -29,7 +29,7 @@ class ScheduleOptions(BaseModel):
     routes: str | None
     generations: int | None
     width: int
-    patience: int
+    patience: int | None
     minutes: float | None
     wait: float
     rehearse: bool

@@ -49,6 +49,14 @@ class ScheduleSettings(BaseModel):
         """How long a tick waits for a link. Never past the interval, since the next tick tries again."""
         return min(self.wait_minutes, self.every_seconds / UNITS["m"])
 
+    @property
+    def tick_share(self) -> int:
+        """The budget of which a tick may spend a third without a gain.
+
+        With no tick budget, the ticks that make the schedule give up share the total, as one run would.
+        """
+        return self.total // self.give_up_after if self.tick_budget is None else self.tick_budget
+
     def run_options(self, task: Path) -> RunOptions:
         """The options for a new run that a tick starts."""
         return RunOptions(

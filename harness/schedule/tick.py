@@ -143,7 +143,7 @@ def _configure(ledger: Ledger, schedule: Schedule, settings: ScheduleSettings) -
     last_run = ledger.database.call(runs.latest_of_schedule, schedule.id)
     if last_run is None or last_run.status == "completed":
         config = configure_run(settings.run_options(Path(schedule.task)), ledger.folder, os.environ)
-        return replace(config, schedule_id=schedule.id)
+        return replace(config, schedule_id=schedule.id, tick_share=settings.tick_share)
 
     spent = ledger.database.call(accounts.read_cap, accounts.run_cap_id(last_run.id)).spent
     budget = max(settings.total, spent) if settings.tick_budget is None else spent + settings.tick_budget
@@ -152,7 +152,11 @@ def _configure(ledger: Ledger, schedule: Schedule, settings: ScheduleSettings) -
     )
     limits = replace(settings.bounds, width=config.limits.width)  # each lane has work to carry on
     return replace(
-        config, limits=limits, wait_minutes=settings.tick_wait_minutes, sandboxed=settings.sandboxed
+        config,
+        limits=limits,
+        wait_minutes=settings.tick_wait_minutes,
+        sandboxed=settings.sandboxed,
+        tick_share=settings.tick_share,
     )
 
 

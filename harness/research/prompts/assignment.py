@@ -1,6 +1,11 @@
 """What a lane is assigned to work on next."""
 
+from typing import Literal
+
 from pydantic import BaseModel
+
+Method = Literal["bolder", "runner_up", "specialist", "baseline"]
+"""A way out of a stall: a bolder change to the leader, another parent, or a specialist's turn."""
 
 
 class Assignment(BaseModel):
@@ -33,3 +38,5 @@ class Assignment(BaseModel):
     """What the dissector has learned from earlier candidates."""
     slant: str = ""
     """A direction for this lane alone, so that lanes do not all try the same idea."""
+    method: Method | None = None
+    """How this candidate departs from the usual, because the search has stalled. None if it does not."""

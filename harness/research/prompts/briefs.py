@@ -111,6 +111,7 @@ class BriefBuilder:
             advice=choice.advice,
             attempts=choice.attempts,
             slant=choice.slant,
+            method=choice.method,
             best_score=best_score,
             notes=choice.notes,
         )

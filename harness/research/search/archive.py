@@ -46,9 +46,12 @@ class Archive:
             member: lines for member, lines in self._members.items() if member.id != candidate_id
         }
 
-    def next_parent(self, best: ScoredCandidate) -> ScoredCandidate:
-        """Return the program that has been picked least often for its weight."""
-        weights = {best: _LEADER_WEIGHT, **self.runner_up_weights(best)}
+    def next_parent(self, best: ScoredCandidate, *, avoids_leader: bool = False) -> ScoredCandidate:
+        """Return the program that has been picked least often for its weight.
+
+        With `avoids_leader`, that is the leader only if no runner-up has any weight.
+        """
+        weights = {best: 0 if avoids_leader else _LEADER_WEIGHT, **self.runner_up_weights(best)}
 
         def priority(candidate: ScoredCandidate) -> float:
             return weights[candidate] / (1 + self._times_picked[str(candidate.record.digest)])

@@ -29,13 +29,13 @@ class RoleRotation:
         self._worked_on: set[tuple[str, str]] = set()
         """Each specialist's role, with the id of each program that it has tuned or merged in."""
 
-    def next_turn(self, generation: int, best: ScoredCandidate) -> RoleTurn:
+    def next_turn(self, generation: int, best: ScoredCandidate, *, all_are_due: bool = False) -> RoleTurn:
         """Pick the longest-waiting specialist that is due and has work to do, or else the engineer."""
         if self._last_role != "engineer":
             return RoleTurn("engineer")
         for contract in sorted(self._specialists, key=lambda each: self._last_generation.get(each.role, 0)):
             role = contract.role
-            if generation < self._last_generation.get(role, 0) + contract.policy.every:
+            if not all_are_due and generation < self._last_generation.get(role, 0) + contract.policy.every:
                 continue
             if role == "tuner" and (role, best.id) in self._worked_on:
                 continue

@@ -5,31 +5,40 @@ from collections.abc import Sequence
 from functools import partial
 
 from harness.contracts.brief import Brief
+from harness.events.stream import inform
 from harness.ledger import candidates, notes
 from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.ledger.journal import StepKind
 from harness.research.evaluation.scored_candidate import ScoredCandidate, restore_candidate
-from harness.research.prompts.assignment import Assignment
+from harness.research.prompts.assignment import Assignment, Method
 from harness.research.prompts.briefs import BriefBuilder, describe_attempts
 from harness.research.roles import Roles
 from harness.research.search.advisers import Advisers
 from harness.research.search.archive import ARCHIVE_SIZE, Archive
 from harness.research.search.case_suite import CaseSuite
 from harness.research.search.leaderboard import Leaderboard
-from harness.research.search.role_rotation import RoleRotation
+from harness.research.search.role_rotation import RoleRotation, RoleTurn
+from harness.research.search.stall import Stall
 from harness.research.search.trial import Trial
 from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
 
 _FAILURES_SHOWN_TO_PROPOSER = 8
 _FAILURES_SHOWN_TO_ADVISER = 20
+_BOLD_SLANT = "Consider another algorithm or a known better construction, even if it means a rewrite."
 _DEFAULT_SLANTS = (
     "Take the safest step that you can prove correct.",
     "Go after the part where most of the score is spent.",
-    "Consider another algorithm or a known better construction, even if it means a rewrite.",
+    _BOLD_SLANT,
     "Look for work that is repeated, or that could be shared, merged or left out.",
 )
 """A slant is a hint that makes one lane's proposal differ from another's. A dissector writes its own."""
+_METHODS_IN_WORDS: dict[Method, str] = {
+    "bolder": "asking for a bolder change to the leader",
+    "runner_up": "building on a runner-up",
+    "specialist": "giving a specialist a turn",
+    "baseline": "starting again from the baseline",
+}
 _ROLES_THAT_WORK_ON_LEADER = ("tuner", "combinator")
 _ARCHIVED_STATUSES = (CandidateStatus.PROMOTED, CandidateStatus.NOT_BETTER, CandidateStatus.SUPERSEDED)
 _REFUSED_BY_JUDGE = (CandidateStatus.KILLED, CandidateStatus.REJECTED)
@@ -48,6 +57,7 @@ class WorkSelector:
         leaderboard: Leaderboard,
         suite: CaseSuite,
         advisers: Advisers,
+        stall: Stall,
         width: int,
     ) -> None:
         self._task = task
@@ -57,6 +67,8 @@ class WorkSelector:
         self._leaderboard = leaderboard
         self._suite = suite
         self._advisers = advisers
+        self._stall = stall
+        self._last_method: Method | None = None
         self._width = width
         self._lineage = leaderboard.lineage
         times_picked = self._database.read(candidates.children_by_digest, self._lineage)
@@ -136,27 +148,54 @@ class WorkSelector:
 
     async def _choose(self, trial: Trial) -> Assignment:
         await self._advisers.consult(trial.generation, self._adviser_brief)
-        parent = await self._next_sound_parent()
+        parent = await self._next_sound_parent(avoids_leader=self._stall.method() == "runner_up")
 
         # Nothing below waits, so no two lanes take one turn.
         best = self._leaderboard.best
         assignment = self.default_assignment()
-        turn = self._rotation.next_turn(trial.generation, best)
-        # Another lane may have picked this parent while it was being tested.
-        if turn.role in _ROLES_THAT_WORK_ON_LEADER or self._archive.next_parent(best) is not parent:
-            parent = best
+        if method := self._stall.method():
+            assignment.method, turn, parent = self._apply_method(method, trial, runner_up=parent)
+        else:
+            turn = self._rotation.next_turn(trial.generation, best)
+            # Another lane may have picked this parent while it was being tested.
+            if turn.role in _ROLES_THAT_WORK_ON_LEADER or self._archive.next_parent(best) is not parent:
+                parent = best
+        self._announce_method(assignment.method)
         assignment.role = turn.role
         assignment.parent_id = parent.id
         assignment.partner_id = turn.partner.id if turn.partner else None
-        assignment.slant = self._slant_for(trial)
+        assignment.slant = self._slant_for(trial, assignment.method)
         assignment.tried = self._tried_since_gain + 1
         self._record_assignment(trial, assignment, parent)
         return assignment
 
-    async def _next_sound_parent(self) -> ScoredCandidate:
+    def _apply_method(
+        self, method: Method, trial: Trial, *, runner_up: ScoredCandidate
+    ) -> tuple[Method, RoleTurn, ScoredCandidate]:
+        """Return the method, the turn and the parent. A method with nothing to work on becomes "bolder"."""
+        best = self._leaderboard.best
+        baseline = self._leaderboard.baseline
+        engineer = RoleTurn("engineer")
+        if method == "runner_up" and runner_up.id != best.id:
+            return method, engineer, runner_up
+        if method == "baseline" and baseline.id != best.id:
+            return method, engineer, baseline
+        if method == "specialist":
+            turn = self._rotation.next_turn(trial.generation, best, all_are_due=True)
+            if turn != engineer:
+                return method, turn, best
+        return "bolder", engineer, best
+
+    def _announce_method(self, method: Method | None) -> None:
+        if method and method != self._last_method:
+            detail = _METHODS_IN_WORDS[method]
+            inform("stalled, so the search changes method", detail, since_gain=self._stall.length - 1)
+        self._last_method = method
+
+    async def _next_sound_parent(self, *, avoids_leader: bool) -> ScoredCandidate:
         """Return the archive's next parent, after dropping any that fail a counterexample found since."""
         while True:
-            parent = self._archive.next_parent(self._leaderboard.best)
+            parent = self._archive.next_parent(self._leaderboard.best, avoids_leader=avoids_leader)
             if parent is self._leaderboard.best or not self._suite.cases:
                 return parent
             measurement = await self._suite.recheck(parent, "archive")
@@ -164,9 +203,9 @@ class WorkSelector:
                 return parent
             self._archive.drop(parent.id)
 
-    def _slant_for(self, trial: Trial) -> str:
+    def _slant_for(self, trial: Trial, method: Method | None) -> str:
         """Give neighbouring lanes different slants, and move each lane on by one in every generation."""
-        slants = self._advisers.directions or _DEFAULT_SLANTS
+        slants = self._advisers.directions or ((_BOLD_SLANT,) if method else _DEFAULT_SLANTS)
         position = (trial.lane - 1) + (trial.generation - 1)
         return slants[position % len(slants)]
 
