@@ -1,6 +1,7 @@
 """The `--background` flag, which starts the same command again as a job and prints the job's id."""
 
 import json
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
@@ -25,8 +26,7 @@ def to_background(ledger: Path | None, as_json: bool, run_id: str | None = None)
     from harness.paths import ledger_folder
     from harness.schedule.background import start_job
 
-    arguments = sys.argv[1:]
-    arguments.remove("--background")
+    arguments = _arguments_of_job()
     with Ledger(ledger_folder(ledger)) as store:
         job = start_job(store, arguments, name="resume" if run_id else arguments[0], run_id=run_id)
     if not job.alive and job.exit_code in _CANNOT_START_EXIT_CODES:
@@ -34,6 +34,44 @@ def to_background(ledger: Path | None, as_json: bool, run_id: str | None = None)
     print(json.dumps({"job_id": job.id}) if as_json else job.id)
     say(f"see harness jobs status {job.id} [--wait], result or cancel")
     raise typer.Exit
+
+
+def research_to_background(ledger: Path, as_json: bool, run_id: str | None = None) -> NoReturn:
+    """Start `run` or `resume` as a job, and exit once its search has begun. `run_id` is given for a resume.
+
+    Until then its log is shown here. If it ends sooner, this exits as it would have in the foreground.
+    """
+    from harness.ledger.store import Ledger
+    from harness.paths import ledger_folder
+    from harness.runtime.progress_file import SEARCHING
+    from harness.schedule.background import start_job
+
+    arguments = _arguments_of_job()
+    with Ledger(ledger) as store:
+        job = start_job(
+            store,
+            arguments,
+            name=arguments[0],
+            run_id=run_id,
+            until_phase=SEARCHING,
+            show_log=lambda text: print(text, end="", file=sys.stderr, flush=True),
+        )
+    if job.phase != SEARCHING:
+        print(job.read_stdout(), end="")
+        raise typer.Exit(exit_code_of(job))
+    print(json.dumps({"job_id": job.id, "run_id": job.id}) if as_json else job.id, flush=True)
+    target = job.id if ledger == ledger_folder(None) else f"{job.id} --ledger {shlex.quote(str(ledger))}"
+    say(f"run {job.id} goes on in the background, and you may close this terminal")
+    say(f"to follow it: harness report {target}, or tail -f {shlex.quote(str(job.stderr_file))}")
+    say(f"to stop it: harness stop {target}")
+    raise typer.Exit
+
+
+def _arguments_of_job() -> list[str]:
+    """This command line without `--background`, however often that was given. After `--` it is only text."""
+    arguments = sys.argv[1:]
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    return [word for word in arguments[:end] if word != "--background"] + arguments[end:]
 
 
 def replay_job(job: "Job") -> NoReturn:

@@ -85,6 +85,8 @@ def _find_resumable_run(store: Ledger, run_id: str | None, workflows: Collection
     else:
         unfinished = store.database.call(runs.unfinished_pairs, str(UserCheckout.here().root))
         run = next((row for row in unfinished if row.settings["request"]["workflow"] in workflows), None)
+    if run and run.kind == "research":
+        raise ConfigError(f"{run.id} is a research run: use harness resume {run.id}")
     if not run or run.kind != "pair" or run.status == "completed":
         raise ConfigError(
             "there is no such unfinished plan, implement, quick, review or tournament to resume"

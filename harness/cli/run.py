@@ -11,7 +11,8 @@ import typer
 from typer import Argument, Option
 
 from harness.cli import options
-from harness.errors import ConfigError
+from harness.cli.background import research_to_background
+from harness.errors import ConfigError, TaskBusyError
 from harness.research.limits import WIDTH, SearchLimits
 from harness.text import say
 from harness.times import RESEARCH_WAIT_MINUTES
@@ -36,6 +37,7 @@ def run(
     read: options.ReadOption = None,
     include: options.IncludeOption = None,
     no_sandbox: options.NoSandboxOption = False,
+    background: options.BackgroundOption = False,
     as_json: options.JsonOption = False,
     ledger: options.LedgerOption = None,
 ) -> None:
@@ -48,6 +50,8 @@ def run(
     from harness.spend.money import parse_budget
 
     folder = ledger_folder(ledger, task)
+    if background:
+        research_to_background(folder, as_json)
     limits = SearchLimits(width=width, patience=patience, generations=generations, minutes=minutes)
     run_options = RunOptions(
         task=task,
@@ -77,6 +81,7 @@ def resume(
         str | None, Option(metavar="ADDRESS|none", help="A Dask scheduler, in place of the run's own.")
     ] = None,
     wait: options.ResumedWaitOption = None,
+    background: options.BackgroundOption = False,
     as_json: options.JsonOption = False,
     ledger: options.LedgerOption = None,
 ) -> None:
@@ -89,6 +94,7 @@ def resume(
     from harness.reports.summary import summarise
     from harness.research.config import configure_resume, execute_run_with_notices
     from harness.runtime.workflow import Outcome
+    from harness.schedule.background import Job
     from harness.schedule.settings import ScheduleSettings
     from harness.spend.money import parse_budget
 
@@ -99,6 +105,13 @@ def resume(
             say(f"run {run_row.id} has completed; harness run goes on from its best")
             summary = store.database.call(summarise, run_row.id)
             _print_and_exit(Outcome(summary=summary, stop=None, result=None), store.folder, as_json=as_json)
+        if background:
+            if run_row.status == "running":
+                raise TaskBusyError(f"run {run_row.id} is still running")
+            research_to_background(store.folder, as_json, run_row.id)
+        job = Job(store.run_folder(run_row.id))
+        if not job.alive:
+            job.forget()
 
         current_schedules = store.database.call(schedules.current, run_row.task)
         schedule = next((each for each in current_schedules if each.id == run_row.schedule_id), None)

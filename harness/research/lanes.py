@@ -6,7 +6,7 @@ generation n. A candidate that awaits approval leaves its lane, and is carried o
 
 import asyncio
 from collections.abc import Awaitable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 
@@ -19,6 +19,7 @@ from harness.research.search.approval_queue import ApprovalQueue
 from harness.research.search.forecast import CandidateForecaster
 from harness.research.search.stop_rules import StopRules
 from harness.runtime.context import RunContext
+from harness.runtime.progress_file import SEARCHING
 from harness.spend.pacing import Pacer
 
 _APPROVAL_POLL_SECONDS = 1
@@ -39,6 +40,7 @@ class Lanes:
     forecaster: CandidateForecaster
     approval_queue: ApprovalQueue
     announcer: Announcer
+    _has_begun: asyncio.Event = field(default_factory=asyncio.Event, init=False)
 
     async def search(self) -> str:
         """Run every lane to its end, and return the rule that ended the search.
@@ -114,6 +116,9 @@ class Lanes:
                 return
 
     async def _run_candidate(self, record: Candidate) -> None:
+        if not self._has_begun.is_set():  # only now is it known that the budget has room for a candidate
+            self._has_begun.set()
+            emit(PhaseStarted(phase=SEARCHING))
         previous_status = record.status
         await self.loop.run_candidate(record)
         self.approval_queue.update(record)

@@ -5,6 +5,8 @@ import time
 from harness.events.types import Event, Heartbeat, PhaseStarted
 from harness.ledger.store import Ledger
 
+SEARCHING = "searching"
+"""The phase of a research run that has passed all the checks at its start."""
 _SECONDS_BETWEEN_HEARTBEATS = 1
 
 

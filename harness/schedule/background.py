@@ -6,10 +6,12 @@ A job has the id of its run, and keeps its output and its exit code in the run's
 import json
 import os
 import secrets
+import signal
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -70,6 +72,17 @@ class Job:
         except (OSError, ValueError):
             return None
 
+    @property
+    def phase(self) -> str:
+        """What its run is doing. Empty until the run says."""
+        with suppress(FileNotFoundError):
+            return (self.folder / _PROGRESS_FILE).read_text()
+        return ""
+
+    @property
+    def stderr_file(self) -> Path:
+        return self.folder / _STDERR_FILE
+
     def read_stdout(self) -> str:
         return self._read_output(_STDOUT_FILE)
 
@@ -90,11 +103,9 @@ class Job:
         command_file = self.folder / _COMMAND_FILE
         started_at = command_file.stat().st_mtime
         progress_at = started_at
-        phase = ""
         progress_file = self.folder / _PROGRESS_FILE
         if progress_file.exists():
             progress_at = max(started_at, progress_file.stat().st_mtime)
-            phase = progress_file.read_text()
 
         now = time.time()
         state: str
@@ -111,7 +122,7 @@ class Job:
             id=self.id,
             command=json.loads(command_file.read_text()),
             state=state,
-            phase=phase or "starting",
+            phase=self.phase or "starting",
             elapsed_seconds=round(max(ended_at - started_at, 0)),
             seconds_since_progress=round(now - progress_at),
             exit_code=None if is_alive else self.exit_code,
@@ -121,29 +132,52 @@ class Job:
         return (self.folder / name).read_text(encoding="utf-8", errors="replace")
 
 
-def start_job(ledger: Ledger, arguments: Sequence[str], *, name: str, run_id: str | None = None) -> Job:
-    """Run `harness` with `arguments` as a job. Returns once its run has begun, or it has ended without one.
+def start_job(
+    ledger: Ledger,
+    arguments: Sequence[str],
+    *,
+    name: str,
+    run_id: str | None = None,
+    until_phase: str | None = None,
+    show_log: Callable[[str], object] = lambda _: None,
+) -> Job:
+    """Run `harness` with `arguments` as a job. Returns once its run has begun, or the job has ended.
 
-    `name` is the command that its status shows. `run_id` is given for a resume.
+    `name` is the command that its status shows. `run_id` is given for a resume. With `until_phase`, the run
+    must also have reached that phase. Until then, `show_log` gets the job's stderr, and Ctrl-C stops the job.
     """
     job = Job(ledger.run_folder(run_id or secrets.token_hex(4)))
     launched_at = time.time()
     with locked(job.folder / _LOCK_FILE, busy=f"job {job.id} is running") as lock:
         (job.folder / _COMMAND_FILE).write_text(json.dumps(name))
         (job.folder / _EXIT_CODE_FILE).unlink(missing_ok=True)
+        (job.folder / _PROGRESS_FILE).unlink(missing_ok=True)
         process = _spawn(job, arguments, lock)
-    while process.poll() is None:
+
+    def has_begun() -> bool:
+        if until_phase:
+            return job.phase == until_phase
         run = ledger.database.call(runs.find, job.id)
-        if run and (run.resumed_at or run.started_at) >= launched_at:
-            break
-        time.sleep(_START_POLL_SECONDS)
-    return job
+        return run is not None and (run.resumed_at or run.started_at) >= launched_at
+
+    with job.stderr_file.open(encoding="utf-8", errors="replace") as log:
+        while True:
+            try:
+                is_done = process.poll() is not None or has_begun()
+                show_log(log.read())
+                if is_done:
+                    return job
+                time.sleep(_START_POLL_SECONDS)
+            except KeyboardInterrupt:  # the job is in a session of its own, which Ctrl-C does not reach
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGINT)
+                raise
 
 
 def _spawn(job: Job, arguments: Sequence[str], lock: int) -> subprocess.Popen[bytes]:
     """Start the job's process, which inherits `lock` and so holds it for as long as it lives."""
     command = [sys.executable, "-P", "-m", "harness", *arguments]
-    with (job.folder / _STDOUT_FILE).open("w") as stdout, (job.folder / _STDERR_FILE).open("w") as stderr:
+    with (job.folder / _STDOUT_FILE).open("w") as stdout, job.stderr_file.open("w") as stderr:
         return subprocess.Popen(
             ["/bin/sh", "-c", _RUN_AND_SAVE_EXIT_CODE, job.folder / _EXIT_CODE_FILE, *command],
             stdin=subprocess.DEVNULL if os.isatty(0) else None,
