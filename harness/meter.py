@@ -88,10 +88,12 @@ class MeteredProgram:
         known = self._known_cli()
         if known and providers[known.upstream].lacks_key:
             variable = providers[known.upstream].key_variable
-            raise ConfigError(f"to meter {self._name}, set {variable}; a subscription cannot be metered")
+            raise ConfigError(
+                f"to meter {self._name}, set {variable} in your shell or in .env; a subscription cannot be metered"
+            )
         if all(provider.lacks_key for provider in providers.values()):
             variables = ", ".join(provider.key_variable for provider in providers.values())
-            raise ConfigError(f"no provider has a key: set one of {variables}")
+            raise ConfigError(f"no provider has a key: set one of {variables}, in your shell or in .env")
 
     async def _workflow(self, run: RunContext) -> str:
         limits = RequestLimits(self._max_output_tokens, may_search=True)

@@ -21,6 +21,7 @@ def _no_outside_settings(monkeypatch, tmp_path):
         if re.search(r"_API_KEY$|_BASE_URL$|_PROXY$|^HARNESS_|^XDG_", name.upper()):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("HARNESS_ENV_FILE", "")  # an example task would lead to the checkout's own .env
     monkeypatch.chdir(tmp_path)
 
 

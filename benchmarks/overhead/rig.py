@@ -95,6 +95,7 @@ class Rig:
         (folder / "routes.toml").write_text("".join(routes.format(*route) for route in _ROUTES.items()))
         environment = {"PATH": os.defpath, "HOME": str(folder), "HARNESS_LEDGER": str(folder / "ledger")}
         environment |= {"OPENROUTER_BASE_URL": self.server.url, "OPENROUTER_API_KEY": key}
+        environment["HARNESS_ENV_FILE"] = ""  # an example task would lead to the checkout's own .env
         environment["PYTHONPATH"] = str(Path(__file__).parents[2])  # for the clients' shared load
         self.server.accounts[key] = account or Account()
         return Place(folder, environment | _QUIET, self.server.accounts[key])

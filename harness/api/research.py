@@ -13,6 +13,7 @@ from harness.research.config import RunOptions, configure_run, execute_run_with_
 from harness.research.limits import WIDTH, SearchLimits
 from harness.spend.money import budget_from
 from harness.times import RESEARCH_WAIT_MINUTES, check_wait
+from harness.workspace.env_file import read_environment
 
 
 async def run(
@@ -47,7 +48,7 @@ async def run(
         cluster=cluster,
     )
     # Signals belong to the program that called us.
-    config = replace(configure_run(options, folder, os.environ), heeds_signals=False)
+    config = replace(configure_run(options, folder, read_environment(Path(task))), heeds_signals=False)
     outcome = await execute_run_with_notices(config, folder)
     if isinstance(outcome.stop, ConfigError):
         raise outcome.stop

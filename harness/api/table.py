@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from harness.errors import ConfigError
 from harness.paths import find_routes
 from harness.routing import table as routing
+from harness.workspace.env_file import read_environment
 
 
 class Table:
@@ -32,8 +33,9 @@ def load_table(
 ) -> Table:
     """Load and check a route table, given its path or its name in `routes/`.
 
-    API keys and base URLs come from `environment`, or else from `os.environ`.
+    API keys and base URLs come from `environment` alone, if that is given. Otherwise they come from
+    `os.environ` and then from the workspace's `.env`, as for a command.
     """
     source = find_routes(os.fspath(routes))
-    variables = os.environ if environment is None else environment
+    variables = read_environment() if environment is None else environment
     return Table(routing.load_table(source, variables))

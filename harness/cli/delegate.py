@@ -63,11 +63,12 @@ def delegate(
     from harness.paths import find_routes, ledger_folder
     from harness.routing.table import load_table
     from harness.spend.money import parse_budget
+    from harness.workspace.env_file import read_environment
     from harness.workspace.secret_filter import SecretFilter
 
     if background and not listing:
         to_background(ledger, as_json)
-    table = load_table(find_routes(routes), os.environ)
+    table = load_table(find_routes(routes), read_environment())
     if listing:
         _print_routes(list_routes(table), as_json=as_json)
         return

@@ -1,6 +1,5 @@
 """The `harness meter` command."""
 
-import os
 import re
 from typing import TYPE_CHECKING, Annotated
 
@@ -32,9 +31,10 @@ def meter(
     from harness.paths import find_routes, ledger_folder
     from harness.routing.table import load_table
     from harness.spend.money import parse_budget
+    from harness.workspace.env_file import read_environment
 
     cap = parse_budget(budget)
-    table = load_table(find_routes(routes), os.environ, every_provider=True)
+    table = load_table(find_routes(routes), read_environment(), every_provider=True)
     program = MeteredProgram(command, table, max_output_tokens)
     outcome = asyncio.run(program.run(cap, ledger_folder(ledger)))
     for line in _closing_lines(outcome):

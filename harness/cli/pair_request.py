@@ -17,6 +17,7 @@ from harness.pair.request import PairRequest, Workflow
 from harness.pair.selection import choose_chain
 from harness.routing.table import load_table
 from harness.text import one_line, say
+from harness.workspace.env_file import read_environment
 
 _SLOT_NAME = re.compile(r"[\w.-]{1,64}")
 _MAX_GOAL_SHOWN = 200
@@ -34,7 +35,7 @@ def build_request(
     ledger_folder: Path,
 ) -> PairRequest:
     """Choose each role's chain, and read the goal or the plan. `roles` are those that take part."""
-    table = load_table(routes, os.environ)
+    table = load_table(routes, read_environment())
     with Ledger(ledger_folder) as ledger:
         role_defaults = ledger.database.call(defaults.by_role)
         latest_plans = ledger.database.call(plans.of_repository, str(checkout.root))

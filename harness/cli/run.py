@@ -48,6 +48,7 @@ def run(
     from harness.research.config import RunOptions, configure_run, execute_run_with_notices
     from harness.research.task.file import task_options
     from harness.spend.money import parse_budget
+    from harness.workspace.env_file import read_environment
 
     folder = ledger_folder(ledger, task)
     if background:
@@ -64,7 +65,7 @@ def run(
         cluster=cluster,
         options=task_options(read, include),
     )
-    config = configure_run(run_options, folder, os.environ)
+    config = configure_run(run_options, folder, read_environment(task))
     outcome = asyncio.run(execute_run_with_notices(config, folder))
     _print_and_exit(outcome, folder, as_json=as_json)
 
@@ -97,6 +98,7 @@ def resume(
     from harness.schedule.background import Job
     from harness.schedule.settings import ScheduleSettings
     from harness.spend.money import parse_budget
+    from harness.workspace.env_file import read_environment
 
     cap = None if budget is None else parse_budget(budget)
     with Ledger.existing(ledger_folder(ledger)) as store:
@@ -120,7 +122,12 @@ def resume(
             for name, value in dict(ScheduleSettings.of(schedule).variables()).items():
                 os.environ.setdefault(name, value)
         config = configure_resume(
-            run_row, store, budget=cap, routes=routes, cluster=cluster, environment=os.environ
+            run_row,
+            store,
+            budget=cap,
+            routes=routes,
+            cluster=cluster,
+            environment=read_environment(Path(run_row.task)),
         )
         if wait is not None:
             config = replace(config, wait_minutes=wait)

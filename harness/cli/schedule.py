@@ -28,7 +28,7 @@ _TotalBudgetOption = Annotated[
 _TickBudgetOption = Annotated[str | None, Option(metavar="USD", help="The most that one tick may spend.")]
 _GiveUpOption = Annotated[int, Option(min=1, metavar="N", help="Stop spending after N ticks with no gain.")]
 _EnvFileOption = Annotated[
-    Path | None, Option(metavar="FILE", help="Keys, as NAME=value. Default: ./.env, if there.")
+    Path | None, Option(metavar="FILE", help="Keys, as NAME=value. Default: ./.env, or the workspace's.")
 ]
 _GIVE_UP_AFTER = 6
 

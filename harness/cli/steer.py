@@ -50,11 +50,12 @@ def steer(
 
 
 def _refuse_secrets(note: str, store: "Ledger", task_folder: str) -> None:
-    """Refuse a note that holds a secret from this shell's environment, or from a schedule of the task."""
+    """Refuse a note that holds a secret from this shell's environment or its env file, or from a schedule of the task."""
     from harness.ledger import schedules
     from harness.schedule.settings import ScheduleSettings
+    from harness.workspace.env_file import read_environment
 
-    environments: list[Mapping[str, str]] = [os.environ]
+    environments: list[Mapping[str, str]] = [read_environment(Path(task_folder))]
     for schedule in store.database.call(schedules.current, task_folder):
         environments.append(dict(ScheduleSettings.of(schedule).variables()))
     for environment in environments:

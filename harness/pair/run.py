@@ -1,7 +1,6 @@
 """Running a pair command: check the request, read the repository, and start the workflow that it names."""
 
 import asyncio
-import os
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -29,6 +28,7 @@ from harness.runtime.context import RunContext
 from harness.runtime.workflow import Outcome, run_workflow
 from harness.sandbox.sandbox import NO_SANDBOX
 from harness.spend.money import decimal_string
+from harness.workspace.env_file import read_environment
 from harness.workspace.host import SandboxHost
 from harness.workspace.listing import list_folder
 from harness.workspace.secret_filter import SecretFilter, describe_left_out
@@ -53,7 +53,7 @@ async def run_pair(
     resumes: str | None = None,
 ) -> FinishedPairRun:
     """Run the request's workflow on `checkout`. `resumes` is the id of a stopped run to carry on."""
-    table = load_table(request.routes, os.environ, every_provider=True, chains=request.chains)
+    table = load_table(request.routes, read_environment(), every_provider=True, chains=request.chains)
     if variable := table.key_in(request.model_dump_json().encode()):
         raise ConfigError(f"what you gave holds the value of {variable}, so it was not sent")
     contracts = {name: _load_contract(name, table) for name in request.chains}

@@ -3,7 +3,6 @@
 A flag comes first, then the default that `harness config` stored, and then the route table.
 """
 
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,6 +16,7 @@ from harness.pair.request import role_of
 from harness.routing.table import RouteTable, load_table
 from harness.routing.table_file import LinkEntry
 from harness.text import say
+from harness.workspace.env_file import read_environment
 
 # Each alias is one model, through whichever of its providers is set up.
 ALIASES = {
@@ -50,7 +50,7 @@ def parse_chain(text: str, *, effort: str | None, role: str, routes: Path) -> li
             )
         links = [text]
     chain = [validate(LinkEntry, {"link": link, "effort": effort}, Path(role)) for link in links]
-    load_table(routes, os.environ, chains={role: chain})  # raises if the table cannot serve the chain
+    load_table(routes, read_environment(), chains={role: chain})  # raises if the table cannot serve the chain
     return chain
 
 

@@ -68,7 +68,7 @@ def configure_run(options: RunOptions, ledger_folder: Path, environment: Mapping
     if is_rehearsal:
         print(REHEARSAL, file=sys.stderr)
     if unset_keys and not options.rehearse:
-        print(f"For a real run, set {' and '.join(unset_keys)}.", file=sys.stderr)
+        print(f"For a real run, set {' and '.join(unset_keys)}, in your shell or in .env.", file=sys.stderr)
 
     return RunConfig(
         task=task,
@@ -79,6 +79,7 @@ def configure_run(options: RunOptions, ledger_folder: Path, environment: Mapping
         limits=options.limits,
         wait_minutes=options.wait_minutes,
         sandboxed=options.sandboxed,
+        environment=environment,
         notices=Notices(environment, task.folder, is_rehearsal),
         cluster=parse_cluster_option(options.cluster),
     )
@@ -129,6 +130,7 @@ def configure_resume(
         wait_minutes=settings.wait_minutes,
         sandboxed=settings.sandbox != "none",
         cluster=parse_cluster_option(settings.cluster if cluster is None else cluster),
+        environment=environment,
         notices=Notices(environment, task.folder, is_rehearsal),
         schedule_id=run.schedule_id,
         resumes=run,
@@ -214,7 +216,7 @@ def _check_secrets(
     unset = [name for name in passed_variables if name not in environment]
     if unset and not is_rehearsal:
         raise ConfigError(
-            f"a costly step takes {unset[0]}, which is not set; a schedule reads it from its env file"
+            f"a costly step takes {unset[0]}, which is not set: export it, or put it in the workspace's .env"
         )
     secrets = table.keys | keys.named(environment, [*passed_variables, URL_VARIABLE])
     for path, file in task.files.items():
@@ -222,5 +224,5 @@ def _check_secrets(
         if variable:
             raise ConfigError(
                 f"{task.folder / path} holds the value of {variable}: "
-                "move the key out of the task, or into a .env file, which is never read"
+                "move the key out of the task, or into a .env file, which no role or step sees"
             )

@@ -1,7 +1,8 @@
 """Running a configured search: record the run, connect to models and workers, and start the lanes."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -44,6 +45,8 @@ class RunConfig:
     sandboxed: bool
     cluster: str | None
     """The address of a Dask scheduler."""
+    environment: Mapping[str, str] = field(repr=False)
+    """The user's variables, of which a costly step gets those that it names."""
     notices: Notices
     schedule_id: int | None = None
     tick_share: int | None = None
@@ -89,6 +92,7 @@ async def _search(config: RunConfig, pipeline: EvaluationPipeline, run: RunConte
         task=task,
         steps={} if is_rehearsal else task.settings.costly,
         local_pipeline=pipeline,
+        environment=config.environment,
         run=run,
         notices=config.notices,
     )

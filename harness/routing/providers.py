@@ -13,6 +13,7 @@ from harness.config import suggest, validate
 from harness.errors import ConfigError
 from harness.routing.table_file import CliEntry, ProviderEntry, TableFile
 from harness.spend.prices import Rates
+from harness.workspace.env_file import Environment
 
 _PROVIDER_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
 _VISIBLE_ASCII = re.compile(r"[!-~]*")
@@ -78,7 +79,7 @@ class ProviderResolver:
         return Provider(
             name=name,
             api=entry.api,
-            base_url=self._base_url(name),
+            base_url=self._base_url(name, key),
             key_variable=key_variable,
             needs_key=name in BUILT_IN or entry.api_key_env is not None,
             key=key,
@@ -96,19 +97,29 @@ class ProviderResolver:
         if api not in APIS and api not in CLIS and api not in plugins():
             raise self.error(f"providers.{name}.api", suggest(api, [*APIS, *CLIS, *plugins()]))
 
-    def _base_url(self, name: str) -> str:
+    def _base_url(self, name: str, key: str) -> str:
         """An API's address: from the environment if it is set there, and otherwise from the table."""
         variable, url = self._first_set_variable(variables_of(name, "BASE_URL"))
-        if url:
+        environment = self._environment
+        is_allowed = not isinstance(environment, Environment) or environment.may_send(
+            key, url_variable=variable
+        )
+        if url and is_allowed:
             return _checked_url(url, origin=variable)
         field = f"providers.{name}.base_url"
         return _checked_url(self.apis[name].base_url or "", origin=f"{self._source}: {field}")
 
     def _first_set_variable(self, variables: list[str]) -> tuple[str, str]:
-        """The name and value of the first variable that is set. If none is, the first name and ""."""
-        for variable in variables:
-            if value := self._environment.get(variable, "").strip():
-                return variable, value
+        """The name and value of the first variable that is set. If none is, the first name and "".
+
+        The shell comes before an env file, whichever of the names each of them uses.
+        """
+        environment = self._environment
+        sources = [environment.shell, environment] if isinstance(environment, Environment) else [environment]
+        for source in sources:
+            for variable in variables:
+                if value := source.get(variable, "").strip():
+                    return variable, value
         return variables[0], ""
 
     def _resolve_cli(self, name: str, settings: Mapping[str, object]) -> CliProvider:

@@ -12,9 +12,9 @@ from harness.research.task.file import task_options
 from harness.schedule.settings import ScheduleSettings
 from harness.spend.money import parse_budget
 from harness.times import UNITS, parse_duration
+from harness.workspace.env_file import FILE_VARIABLE, find_env_file, own_env_file
 
 _MAX_INTERVAL_DAYS = 31
-_DEFAULT_ENV_FILE = ".env"
 
 
 class ScheduleOptions(BaseModel):
@@ -61,9 +61,11 @@ class ScheduleOptions(BaseModel):
         )
 
     def _find_env_file(self) -> Path | None:
-        if not self.env_file and not os.path.isfile(_DEFAULT_ENV_FILE):
-            return None
-        return Path(os.path.abspath(os.path.expanduser(self.env_file or _DEFAULT_ENV_FILE)))
+        if self.env_file:
+            return Path(os.path.abspath(os.path.expanduser(self.env_file)))
+        if os.environ.get(FILE_VARIABLE):
+            return find_env_file()
+        return own_env_file(Path.cwd()) or find_env_file(self.task)
 
 
 def _parse_interval(text: str) -> float:

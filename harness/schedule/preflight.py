@@ -25,7 +25,7 @@ def check_schedule(
     A tick that a timer fires has only the variables of the env file, and none of the shell's.
     """
     variables = {} if by_timer else dict(os.environ)
-    variables.update(settings.variables())
+    variables.update(settings.variables_over(dict(variables)))
     config = configure_run(settings.run_options(task), ledger_folder, variables)
     _require_keys(config, settings)
     config.notices.check()

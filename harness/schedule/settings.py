@@ -1,6 +1,6 @@
 """A schedule's stored settings, which let a tick run with nothing from the shell that set it up."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Self
 
@@ -10,8 +10,8 @@ from harness.ledger.schedules import Schedule
 from harness.research.config import RunOptions
 from harness.research.limits import SearchLimits
 from harness.research.task.file import TaskOptions
-from harness.schedule.env_file import read_env_file
 from harness.times import RESEARCH_WAIT_MINUTES, UNITS
+from harness.workspace.env_file import read_env_file
 
 
 class ScheduleSettings(BaseModel):
@@ -76,6 +76,10 @@ class ScheduleSettings(BaseModel):
         yield "PATH", self.search_path
         if self.env_file:
             yield from read_env_file(self.env_file)
+
+    def variables_over(self, shell: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+        """Like `variables`, less those that `shell` sets. A timer's own PATH is always replaced."""
+        return ((name, value) for name, value in self.variables() if name == "PATH" or not shell.get(name))
 
     def is_same_schedule_as(self, other: "ScheduleSettings") -> bool:
         """Whether the two differ in nothing but the folder and the PATH that they were set up with."""

@@ -130,7 +130,7 @@ async def _run_and_record(ledger: Ledger, schedule: Schedule, settings: Schedule
 
 def _restore_environment(settings: ScheduleSettings) -> None:
     """Take on the schedule's variables, and move to the folder in which it was set up."""
-    os.environ.update(settings.variables())
+    os.environ.update(settings.variables_over(dict(os.environ)))
     try:
         os.chdir(settings.folder)
     except OSError as error:

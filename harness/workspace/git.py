@@ -42,13 +42,18 @@ class Git:
         return [os.fsdecode(name) for name in self.output(*arguments).split(b"\0") if name]
 
 
+def is_in_repository(folder: Path) -> bool:
+    """Whether the folder, or one above it, has a `.git`."""
+    return any(os.path.lexists(ancestor / ".git") for ancestor in (folder, *folder.parents))
+
+
 def ignored_by_repository(folder: Path) -> set[str] | None:
     """The files and whole folders under `folder` that its repository ignores.
 
     Returns None if the folder is in no repository that git will read. It does so too if the folder is
     itself ignored, since then those rules say nothing about which of its files matter.
     """
-    if not any(os.path.lexists(ancestor / ".git") for ancestor in (folder, *folder.parents)):
+    if not is_in_repository(folder):
         return None
     try:
         names = Git(folder).names(*_LIST_IGNORED)

@@ -124,6 +124,7 @@ class Terminal:
         self.task = write_task(home / "my tâsk")
         self.routes.write_text(table_text())
         self.environment = {"PATH": os.defpath, "HOME": str(home), "HARNESS_LEDGER": str(self.ledger)}
+        self.environment["HARNESS_ENV_FILE"] = ""  # an example task would lead to the checkout's own .env
         self.environment |= environment_for(provider)
         self.project = home / "project"
         self.project.mkdir()

@@ -3,8 +3,8 @@
 import json
 import os
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
 from harness import keys
@@ -51,6 +51,8 @@ class CostlySteps:
     steps: dict[str, CostlyStep]
     local_pipeline: EvaluationPipeline
     """The steps may need the user's keys, so they never go to a cluster."""
+    environment: Mapping[str, str] = field(repr=False)
+    """The user's variables, of which a step gets those that it names."""
     run: RunContext
     notices: Notices
 
@@ -96,9 +98,13 @@ class CostlySteps:
     async def _measure(self, check: _CostlyCheck) -> Measurement:
         approval = await self._require_approval(check) if check.settings.approval else None
         measurement = await self.local_pipeline.measure_costly(
-            check.settings, check.candidate.program, check.cases, pay=partial(self._reserve, check, approval)
+            check.settings,
+            check.candidate.program,
+            check.cases,
+            environment=self.environment,
+            pay=partial(self._reserve, check, approval),
         )
-        measurement = _without_secrets(measurement, check.settings)
+        measurement = _without_secrets(measurement, keys.named(self.environment, check.settings.pass_env))
         if measurement.outcome == "error":  # stop the run, or it would be paid for again with each gain
             raise CostlyStepError(f"{check.name} gave no result; mend it, and resume: {measurement.feedback}")
         return measurement
@@ -152,8 +158,7 @@ class CostlySteps:
         return fingerprint(named_files, settings_json)
 
 
-def _without_secrets(measurement: Measurement, settings: CostlyStep) -> Measurement:
+def _without_secrets(measurement: Measurement, secrets: Mapping[str, str]) -> Measurement:
     """Redact the values of the variables that the step was passed."""
-    secrets = keys.named(os.environ, settings.pass_env)
     json_escaped = {name: json.dumps(value, ensure_ascii=False)[1:-1] for name, value in secrets.items()}
     return Measurement.model_validate_json(keys.redacted(measurement.model_dump_json(), json_escaped))

@@ -103,7 +103,13 @@ class EvaluationPipeline:
         return await self._evaluate(program, cases=cases, seed=seed, score_output=self._score)
 
     async def measure_costly(
-        self, step: CostlyStep, program: Program, cases: Sequence[str], *, pay: Callable[[], Awaitable[None]]
+        self,
+        step: CostlyStep,
+        program: Program,
+        cases: Sequence[str],
+        *,
+        environment: Mapping[str, str],
+        pay: Callable[[], Awaitable[None]],
     ) -> Measurement:
         """Evaluate a program with a costly step as its scorer. `pay` is called only once it has built."""
 
@@ -113,7 +119,7 @@ class EvaluationPipeline:
             variables = {
                 **access.variables,
                 "HARNESS_CANDIDATE": str(candidate_folder),
-                **_passed_variables(step),
+                **_passed_variables(step, environment),
             }
             await pay()
             finished = await self._run_step(
@@ -251,10 +257,10 @@ class EvaluationPipeline:
         return finished
 
 
-def _passed_variables(step: CostlyStep) -> dict[str, str]:
+def _passed_variables(step: CostlyStep, environment: Mapping[str, str]) -> dict[str, str]:
     """Return the user's environment variables that a costly step gets."""
     names = step.pass_env if step.sandbox else ["PATH", "HOME", *step.pass_env]
-    return {name: os.environ[name] for name in names if name in os.environ}
+    return {name: environment[name] for name in names if name in environment}
 
 
 async def _write(folder: Path, files: Files) -> None:
