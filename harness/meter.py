@@ -89,7 +89,8 @@ class MeteredProgram:
         if known and providers[known.upstream].lacks_key:
             variable = providers[known.upstream].key_variable
             raise ConfigError(
-                f"to meter {self._name}, set {variable} in your shell or in .env; a subscription cannot be metered"
+                f"to meter {self._name}, set {variable} in your shell or in .env; "
+                "a subscription cannot be metered"
             )
         if all(provider.lacks_key for provider in providers.values()):
             variables = ", ".join(provider.key_variable for provider in providers.values())

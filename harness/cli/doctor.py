@@ -1,7 +1,6 @@
 """The `harness doctor` command."""
 
 import json
-import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -34,8 +33,9 @@ def doctor(
     from harness.research.task.file import task_options
     from harness.research.task.loading import load_task
     from harness.routing.table import load_table
+    from harness.workspace.env_file import read_environment
 
-    table = load_table(find_routes(routes, task), os.environ)
+    table = load_table(find_routes(routes, task), read_environment(task))
     folder = ledger_folder(ledger, task)
     loaded_task = load_task(task, folder, task_options(read, include)) if task else None
     checks = asyncio.run(check_setup(table, folder, loaded_task.folder if loaded_task else None))

@@ -1,7 +1,6 @@
 """The `harness reconcile` command."""
 
 import json
-import os
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -26,9 +25,10 @@ def reconcile(routes: RoutesOption = None, as_json: JsonOption = False, ledger: 
     from harness.reconcile import reconcile
     from harness.reports.formats import leave_files
     from harness.routing.table import load_table
+    from harness.workspace.env_file import read_environment
 
     with Ledger.existing(ledger_folder(ledger)) as store:
-        table = load_table(find_routes(routes), os.environ, every_provider=True)
+        table = load_table(find_routes(routes), read_environment(), every_provider=True)
         result = asyncio.run(reconcile(store, table))
     for run_id in {corrected.call.run_id for corrected in result.corrected}:
         with suppress(OSError):

@@ -50,7 +50,7 @@ def steer(
 
 
 def _refuse_secrets(note: str, store: "Ledger", task_folder: str) -> None:
-    """Refuse a note that holds a secret from this shell's environment or its env file, or from a schedule of the task."""
+    """Refuse a note that holds a secret from this shell, its env file, or a schedule of the task."""
     from harness.ledger import schedules
     from harness.schedule.settings import ScheduleSettings
     from harness.workspace.env_file import read_environment

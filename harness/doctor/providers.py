@@ -34,7 +34,9 @@ def _experimental_warning(provider: CliProvider) -> Check:
 def _check_api(api: Provider) -> Check:
     check = partial(Check, section="provider", name=api.name)
     if api.lacks_key:
-        return check(status="absent", detail="no key", fix=f"set {api.key_variable}")
+        return check(
+            status="absent", detail="no key", fix=f"set {api.key_variable}, in your shell or in .env"
+        )
     key = api.key_variable if api.key else "no key needed"
     return check(status="ok", detail=f"{key}, at {api.base_url}")
 

@@ -26,6 +26,7 @@ _ONLY_FOR_TICKS = re.compile(
     r"PATH|DASK_\w+|SSL_CERT_\w+|HARNESS_(SANDBOX|PYTHON|LEDGER)|\w+_OAUTH_TOKEN|(?i:\w+_proxy)"
 )
 """The settings that are read from `os.environ` alone."""
+_ROOT = 0
 _say_once = cache(say)
 
 
@@ -89,11 +90,12 @@ def find_env_file(task: Path | None = None) -> Path | None:
 
 
 def own_env_file(folder: Path) -> Path | None:
-    """A folder's `.env`, if the user made it. One that came with a clone, or is another user's, gives None."""
+    """A folder's `.env`, if the user made it. None if it came with a clone, or is another user's."""
     path = folder / ENV_FILE
     if not os.path.isfile(path):
         return None
-    if path.lstat().st_uid not in (os.geteuid(), 0) and os.geteuid() != 0:
+    user = os.geteuid()
+    if user != _ROOT and path.lstat().st_uid not in (user, _ROOT):
         reason = "another user owns it"
     elif _may_be_tracked(folder):
         reason = "git tracks it, or cannot say"

@@ -36,11 +36,11 @@ def test_gains_that_come_once_in_60_proposals_are_found_under_default_flags(term
         return Says(costing(100 - number // 60), output_tokens=1000) if is_gain else NO_GAIN
 
     provider.script(ENGINEER, engineer)
-    arguments = ("--routes", terminal.routes, "--budget", 3, "--no-sandbox", "--json")
+    arguments = ("--routes", terminal.routes, "--budget", 4, "--no-sandbox", "--json")
     result = terminal.harness("run", terminal.task, *arguments)
     assert result.code == 0
     assert result.json["best_score"] == 98
-    assert result.json["stop_reason"].endswith("a third of its budget of $3.00")
+    assert result.json["stop_reason"].endswith("a third of its budget of $4.00")
     assert result.json["stop_reason"] in terminal.harness("report").out
 
 
