@@ -91,7 +91,9 @@ def test_ctrl_c_during_the_checks_stops_the_job(terminal, provider):
     name = sleeper()
     script = f"until [ -e {shlex.quote(str(marker))} ]; do sleep 0.1; done; python -S program.py # {name}"
     terminal.change("task.toml", '["python", "-S", "program.py"]', f'["sh", "-c", "{script}"]')
+    inherited = signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's `&` has these tests ignore it
     process = terminal.start_run("--no-sandbox", "--background")
+    signal.signal(signal.SIGINT, inherited)
     wait_until(lambda: processes_with(name))
     process.send_signal(signal.SIGINT)
     assert terminal.finish(process).code == 130
