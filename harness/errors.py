@@ -16,7 +16,8 @@ HarnessError
 │       └── RequestRefusedError
 └── LinkError              seen only by dispatch
     ├── TransientError         try this link again, and wait for it if it is the last
-    │   └── DeadlineError
+    │   ├── DeadlineError
+    │   └── EmptyReplyError
     ├── MalformedError         ask again, with the error
     ├── UpstreamError          try this link again, without that upstream
     ├── ContentRefusedError    try the next link, and hold nothing against this one
@@ -176,6 +177,10 @@ class DeadlineError(TransientError):
     """The attempt ran out of time, or its reply fell silent for too long."""
 
     loss = "timeout"
+
+
+class EmptyReplyError(TransientError):
+    """The reply came whole, with nothing in it."""
 
 
 class MalformedError(LinkError):

@@ -2,12 +2,16 @@
 
 import asyncio
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from typing import Any, TypeVar
 
+from harness.aio import uninterrupted
 from harness.errors import HarnessError, InterruptError
 from harness.events.stream import emit
 from harness.events.types import InternalError
+
+T = TypeVar("T")
 
 
 class StopSignal:
@@ -62,6 +66,20 @@ class StopSignal:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self._event.wait()
+
+    async def unless_set(self, work: Coroutine[Any, Any, T]) -> T:
+        """Return the result of `work`. If the signal is set first, cancel the work and raise the cause."""
+        working = asyncio.create_task(work)
+        stopping = asyncio.create_task(self._event.wait())
+        try:
+            await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            stopping.cancel()
+            working.cancel()
+            await uninterrupted(asyncio.wait([working]))
+        if working.cancelled():
+            self.check()
+        return working.result()
 
 
 def as_harness_error(error: Exception) -> HarnessError:

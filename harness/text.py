@@ -3,6 +3,7 @@
 import hashlib
 import re
 import sys
+import time
 
 
 def clean_text(text: str | bytes) -> str:
@@ -59,3 +60,8 @@ def format_score(score: float) -> str:
 def counted(number: int, noun: str) -> str:
     """A number with its noun, such as "1 call" or "2,000 calls"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def clock_time(seconds: float) -> str:
+    """Write a Unix time as the local time of day, as the log's lines begin."""
+    return time.strftime("%H:%M:%S", time.localtime(seconds))

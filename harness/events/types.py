@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from harness.errors import FailureKind
+from harness.text import clock_time
 
 Level = Literal["debug", "info", "warning", "error"]
+WaitOutcome = Literal["recovered", "gave_up", "stopped"]
 
 PROBE_STEP = "probe"
 """The step that a failed start-up probe is recorded under."""
@@ -111,19 +113,69 @@ class LinkFailed(Event):
     def level(self) -> Level:
         if self.kind == FailureKind.NOT_SET_UP:
             return "debug"
-        return "warning" if self.attempt or self.step == PROBE_STEP else "info"
+        is_skip = not self.attempt and self.step != PROBE_STEP and self.kind != FailureKind.PASSED_OVER
+        return "info" if is_skip else "warning"
 
     def headline(self) -> str:
         if self.kind == FailureKind.NOT_SET_UP:
             return "not set up"
         if self.kind == FailureKind.NO_EFFORT:
             return "effort ignored"
+        if self.kind == FailureKind.PASSED_OVER:
+            return "optional role passed over"
         if self.step == PROBE_STEP:
             return "probe failed"
         return "attempt failed" if self.attempt else "link skipped"
 
     def highlights(self) -> Mapping[str, object]:
         return {"role": self.role, "link": self.link, "attempt": self.attempt, "kind": self.kind}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Waiting(Event):
+    """A role has no working link, and the run waits for one. It is sent before each trial.
+
+    Its times are Unix times, and `detail` is the latest fault of each link.
+    """
+
+    wait: int
+    """The id of the wait in the ledger."""
+    role: str
+    since: float
+    until: float
+    """When the run will give up."""
+    next_trial: float
+    is_new: bool
+    detail: str
+
+    def level(self) -> Level:
+        return "warning" if self.is_new else "info"
+
+    def headline(self) -> str:
+        return "waiting" if self.is_new else "still waiting"
+
+    def highlights(self) -> Mapping[str, object]:
+        times = {"since": self.since, "until": self.until, "next_trial": self.next_trial}
+        return {"role": self.role, **{name: clock_time(moment) for name, moment in times.items()}}
+
+
+@dataclass(frozen=True, kw_only=True)
+class WaitEnded(Event):
+    """A wait is over: a link is back, the time is up, or the run was stopped."""
+
+    wait: int
+    role: str
+    outcome: WaitOutcome
+    seconds: int
+
+    def level(self) -> Level:
+        return "info"
+
+    def headline(self) -> str:
+        return "done waiting"
+
+    def highlights(self) -> Mapping[str, object]:
+        return {"role": self.role, "outcome": self.outcome, "seconds": self.seconds}
 
 
 @dataclass(frozen=True, kw_only=True)

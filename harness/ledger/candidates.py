@@ -171,7 +171,7 @@ def revoke(db: sqlite3.Connection, candidate_id: str | None, why: str) -> None:
 
 def claim(db: sqlite3.Connection, candidate: Candidate, digest: str) -> Candidate | None:
     """Return an earlier candidate with the same program. If there is none, give this one the digest."""
-    never_judged = "('dropped', 'scorer_error', 'denied')"
+    never_judged = "('dropped', 'refused', 'scorer_error', 'denied')"
     open_in_its_run = "('unfinished', 'awaiting_approval', 'superseded')"
     clause = f"""WHERE digest = ? AND lineage = ? AND id != ? AND status NOT IN {never_judged}
                  AND (run_id = ? OR status NOT IN {open_in_its_run}) LIMIT 1"""
@@ -233,9 +233,10 @@ def promoted_before(db: sqlite3.Connection, book: RunMode, task: str) -> Candida
 def recent_failures(db: sqlite3.Connection, lineage: str, limit: int) -> list[Candidate]:
     """List a lineage's latest failed candidates, oldest first.
 
-    Dropped candidates are left out, since they say something about a provider and nothing about the task.
+    Those lost to a provider are left out, since they say nothing about the task.
     """
-    clause = """WHERE lineage = ? AND ended_at IS NOT NULL AND status NOT IN ('promoted', 'dropped')
+    clause = """WHERE lineage = ? AND ended_at IS NOT NULL
+                AND status NOT IN ('promoted', 'dropped', 'refused', 'passed_over')
                 ORDER BY rowid DESC LIMIT ?"""
     newest_first = _select(db, clause, lineage, limit)
     return newest_first[::-1]

@@ -100,6 +100,11 @@ def finish(db: sqlite3.Connection, run_id: str, status: Status, reason: str, at:
     """Record how a run ended, and charge the worst case for any request that it left in flight."""
     accounts.assume_open_holds(db, run_id)
     db.execute(
+        """UPDATE waits SET ended_at = max(started_at, ?), outcome = 'stopped'
+           WHERE run_id = ? AND outcome IS NULL""",
+        (at or time.time(), run_id),
+    )
+    db.execute(
         """UPDATE runs SET status = :status, stop_reason = :reason, ended_at = :at,
                            seconds = seconds + max(:at - coalesce(resumed_at, started_at), 0)
            WHERE id = :id AND status = 'running'""",

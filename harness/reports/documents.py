@@ -8,6 +8,7 @@ from harness.ledger.approvals import Approval
 from harness.ledger.budgets import CapBalance
 from harness.ledger.calls import CallRow
 from harness.ledger.totals import Spend
+from harness.ledger.waits import Wait
 from harness.reports.summary import RunResultFields, RunSummary
 from harness.reports.views.candidate import CandidateDetail, EvidenceItem, MeasurementStep, RoleVerdict
 from harness.reports.views.contributions import ProposerStats, RoleContribution
@@ -55,6 +56,7 @@ def report_document(report: Report) -> JsonObject:
         **(_one_run_keys(report) if report.run else _many_runs_keys(report)),
         "unmetered": [asdict(usage) for usage in report.spend.unmetered],
         "lost": [_loss_json(loss) for loss in report.spend.losses],
+        "waits": [_wait_json(wait) for wait in report.waits],
         "fallbacks": [asdict(fallback) for fallback in report.fallbacks],
         "failures": [asdict(failure) for failure in report.failures],
         "outcomes": report.search.statuses,
@@ -123,6 +125,18 @@ def spend_json(row: Spend) -> JsonObject:
 
 def _loss_json(loss: Spend) -> JsonObject:
     return {"cause": loss.key, "calls": loss.calls, "cost_usd": decimal_string(loss.cost)}
+
+
+def _wait_json(wait: Wait) -> JsonObject:
+    return {
+        "run_id": wait.run_id,
+        "role": wait.role,
+        "cause": wait.cause,
+        "since": iso_time(wait.started_at),
+        "until": iso_time(wait.gives_up_at),
+        "ended_at": iso_time(wait.ended_at),
+        "outcome": wait.outcome,
+    }
 
 
 def _proposer_json(stats: ProposerStats) -> JsonObject:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from decimal import Decimal
 
 from harness.events.types import PhaseStarted
@@ -17,6 +18,7 @@ REHEARSAL = "REHEARSAL: stand-ins answered in place of models, and every dollar 
 LOSS_NAMES = {
     "error": "errors and their retries",
     "malformed": "malformed replies",
+    "refused": "refusals",
     "timeout": "timeouts",
     "interrupted": "interrupted calls",
 }
@@ -108,6 +110,19 @@ def describe_request(request: Approval) -> str:
         f"harness approve {request.id} runs {request.name} ({request.command}) on {request.candidate_id}, "
         f"for {dollars(request.price_nanos)}. {request.reason}"
     )
+
+
+def describe_wait(role: str, *, since: float, until: float, cause: str) -> str:
+    """Describe a wait that is going on: for what, since when, and until when."""
+    return (
+        f"the {role} has had no working link since {describe_moment(since)}, "
+        f"and the run waits for one until {describe_moment(until)}. {cause}"
+    )
+
+
+def describe_duration(seconds: float) -> str:
+    """Write a length of time as hours, minutes and seconds, such as "1:05:00"."""
+    return str(timedelta(seconds=round(seconds)))
 
 
 def describe_moment(seconds: float) -> str:

@@ -6,7 +6,6 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from datetime import timedelta
 
 from rich.console import Console
 from rich.live import Live
@@ -17,10 +16,11 @@ from rich.table import Table
 from harness.errors import LedgerError
 from harness.events.stream import EventStream
 from harness.ledger.accounts import Cap
-from harness.reports.phrases import describe_gain, describe_phase, describe_statuses
+from harness.reports.phrases import describe_duration, describe_gain, describe_phase, describe_statuses
 from harness.reports.views.progress import Progress
 from harness.spend.gate import Gate
 from harness.spend.money import dollars
+from harness.text import clock_time, one_line
 
 _REFRESH_SECONDS = 0.25
 _MAX_LANES_LISTED = 8
@@ -41,7 +41,7 @@ async def live_panel(events: EventStream, gate: Gate, run_id: str, rehearsal: bo
     async def keep_refreshing() -> None:
         with suppress(LedgerError, OSError):
             while True:
-                elapsed = timedelta(seconds=round(time.monotonic() - started))
+                elapsed = describe_duration(time.monotonic() - started)
                 title = f"{'REHEARSAL' if rehearsal else 'Run'} {run_id}, {elapsed}"
                 grid = _grid(progress, gate.balance(), rehearsal)
                 live.update(Panel(grid, title=title, title_align="left"), refresh=True)
@@ -59,7 +59,7 @@ async def live_panel(events: EventStream, gate: Gate, run_id: str, rehearsal: bo
 
 
 def _grid(progress: Progress, cap: Cap, rehearsal: bool) -> Table:
-    """Return the panel's rows: the score, the money, the candidates and the lanes."""
+    """Return the panel's rows: the score, the money, the candidates, any waits and the lanes."""
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="bold", no_wrap=True)
     grid.add_row("Score", describe_gain(progress.baseline, progress.best))
@@ -67,6 +67,11 @@ def _grid(progress: Progress, cap: Cap, rehearsal: bool) -> Table:
     grid.add_row("Simulated" if rehearsal else "Money", money)
     grid.add_row("", ProgressBar(total=cap.limit or 1, completed=cap.spent + cap.held, width=_BAR_WIDTH))
     grid.add_row("Candidates", describe_statuses(progress.statuses))
+    for wait in progress.waits.values():
+        times = f"since {clock_time(wait.since)}, until {clock_time(wait.until)}"
+        next_trial = f"next trial at {clock_time(wait.next_trial)}"
+        grid.add_row("Waiting", f"for the {wait.role}, {times}; {next_trial}", style="yellow")
+        grid.add_row("", one_line(wait.detail))
     if len(progress.lanes) <= _MAX_LANES_LISTED:
         for lane, event in progress.lanes.items():
             grid.add_row(f"Lane {lane}", describe_phase(event))

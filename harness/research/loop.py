@@ -24,9 +24,12 @@ Stages:
 | 7. Costly steps | The task's paid checks run, if it has any | awaiting_approval, denied, unconfirmed |
 | 8. Promote | It becomes the leader | promoted, killed |
 
-A stage ends a candidate by raising `EliminatedError`. If a role gives no valid answer, the candidate is
-dropped. Several lanes run this loop at once, so the leader may change at any time. The lead is therefore
-checked again after stages 4 to 7, and a candidate that has been overtaken is superseded.
+A stage ends a candidate by raising `EliminatedError`. Any stage that asks a role can also lose it: it is
+dropped if no answer is valid, refused if the request is, and passed over if an optional proposer fails. If a
+needed role's links are away, the stage waits inside its call (see `routing/outage.py`).
+
+Several lanes run this loop at once, so the leader may change at any time. The lead is therefore checked again
+after stages 4 to 7, and a candidate that has been overtaken is superseded.
 
 Every step that costs anything is in the journal. To carry a candidate on, after a crash or an approval, is
 to run the loop again from the top: the steps that it has finished are replayed for nothing.
@@ -186,10 +189,11 @@ class ResearchLoop:
         if self.costly_steps.steps and self.judges.has_operator:
             trial.start_phase("operator")
             request = await self.judges.ask_operator(challenge, review)
-            if request.decision == "skip":
+            if request and request.decision == "skip":
                 detail = f"the operator would not pay to check it: {request.why}"
                 raise EliminatedError(CandidateStatus.DENIED, detail)
-            justification = request.why
+            if request:
+                justification = request.why
 
         trial.start_phase("costly steps")
         reason = f"{self._describe_progress(challenge.candidate, attack.envelope)}. {justification}"

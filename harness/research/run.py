@@ -25,6 +25,7 @@ from harness.routing.connect import connect
 from harness.routing.table import RouteTable
 from harness.runtime.context import RunContext
 from harness.runtime.notices import Notices
+from harness.runtime.wait_notices import notices_of_waits
 from harness.runtime.workflow import Outcome, run_workflow
 from harness.workspace.host import SandboxHost
 from harness.workspace.secret_filter import describe_left_out
@@ -99,6 +100,7 @@ async def _search(config: RunConfig, pipeline: EvaluationPipeline, run: RunConte
     briefs = BriefBuilder(task, pipeline.toolchain)
     async with (
         live_panel(run.events, run.gate, run.id, is_rehearsal),
+        notices_of_waits(run, config.notices),
         connect(
             run,
             config.table,

@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from harness.adapters.links import Link
 from harness.adapters.protocol import LinkAdapter
 from harness.contracts.envelopes.base import AnswerT
-from harness.errors import FailClosedError, Failure, FailureKind, LinkError, MalformedError
+from harness.errors import FailClosedError, Failure, FailureKind, LinkError
 from harness.events.stream import emit
 from harness.events.types import AttemptAnswered, LinkFailed
 from harness.ledger import runs
 from harness.ledger.accounts import CallLabel
 from harness.routing.call import CallState, RoleAnswer
+from harness.routing.canary import Canary
 from harness.routing.health import Health
 from harness.routing.latency import Latency
 from harness.runtime.account import AttemptAccount
@@ -23,12 +24,19 @@ class AttemptRunner:
     """Makes attempts through the adapters, and tells the breakers, the ledger and the log of each."""
 
     def __init__(
-        self, run: RunContext, adapters: Mapping[str, LinkAdapter], health: Health, latency: Latency
+        self,
+        run: RunContext,
+        adapters: Mapping[str, LinkAdapter],
+        *,
+        health: Health,
+        latency: Latency,
+        canary: Canary,
     ) -> None:
         self._run = run
         self._adapters = adapters
         self._health = health
         self._latency = latency
+        self._canary = canary
         self._known_to_ignore_effort: set[Link] = set()
 
     async def attempt(self, call: CallState[AnswerT], link: Link, number: int) -> RoleAnswer[AnswerT]:
@@ -39,16 +47,20 @@ class AttemptRunner:
         started = time.monotonic()
         reply = None
         try:
+            await self._canary.check(link, call.route.timeout_seconds)
             reply = await self._adapters[link.provider].complete(link, call.request_for(link), account)
             self._health.answered(link)
+            self._canary.answered(link)
             envelope = call.read(reply)
         except LinkError as error:
             self._health.failed(link, error)
+            if error.may_pass and account.was_charged:
+                self._canary.lost_money(link, error)
+                call.note_charged_failure()
+            call.learn_from(link, error, reply)
             await self.record(call, Failure(str(link), number, error.kind, str(error)))
             await account.write_off(error.loss, str(error))
             await _fail_if_files_changed(call)
-            if isinstance(error, MalformedError):
-                call.ask_for_correction(link, reply, error)
             raise
         finally:
             seconds = time.monotonic() - started

@@ -1,6 +1,8 @@
 """One call to one role: its request, how a reply is validated, and what has gone wrong so far."""
 
 import asyncio
+import math
+import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,7 +16,18 @@ from harness.adapters.messages import Mode, ModelReply, ModelRequest
 from harness.contracts.brief import Brief, as_data
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes.base import AnswerT, Edit, Envelope, Prose, RealChanges, parse, strict_schema
-from harness.errors import ContentRefusedError, Failure, MalformedError
+from harness.errors import (
+    ContentRefusedError,
+    Failure,
+    FailureKind,
+    HarnessError,
+    LinkError,
+    MalformedError,
+    NoValidAnswerError,
+    RequestRefusedError,
+    UpstreamError,
+    exhausted,
+)
 from harness.files import File
 from harness.ledger.journal import PaidReply, StepKey
 from harness.routing.policies import independent
@@ -25,6 +38,7 @@ from harness.workspace.changes import IgnoredChanges
 from harness.workspace.folder_state import FolderState
 
 _LONGEST_ECHO = 20_000
+_TURNED_DOWN = (FailureKind.MALFORMED, FailureKind.REFUSED, FailureKind.UPSTREAM)
 
 
 class RoleAnswer(BaseModel, Generic[AnswerT]):
@@ -69,8 +83,21 @@ class CallState(Generic[AnswerT]):
     failures: list[Failure] = field(default_factory=list)
     folder_before: FolderState | None = None
     """The user's own folder as the call found it, if the call may write there."""
-    replayed_malformed: Counter[Link] = field(default_factory=Counter)
-    """How many malformed replies each link gave before a resume."""
+    can_wait: bool = False
+    """Whether the call may wait for links that are away."""
+    is_judging: bool = False
+    """Whether it is asked about another role's work, which has been paid for."""
+    longest_pause: float = math.inf
+    """The longest Retry-After that is slept through before the chain moves on."""
+    last_errors: dict[Link, LinkError] = field(default_factory=dict)
+    """Why each link last failed or was rested."""
+    given_up: set[Link] = field(default_factory=set)
+    """The links that it would be no use to ask again."""
+    malformed_replies: Counter[Link] = field(default_factory=Counter)
+    """How many each link has given, before a resume too."""
+    charged_failures: int = 0
+    """How many attempts were charged for, and ended with a fault that may pass."""
+    last_charged_at: float = 0
     deferred_links: dict[Link, int] = field(default_factory=dict)
     """Links that were put off while their breaker is open, with the attempts that each has left."""
     ignored_upstreams: dict[Link, list[str]] = field(default_factory=dict)
@@ -152,13 +179,57 @@ class CallState(Generic[AnswerT]):
             reply = ModelReply.from_json(stored)
             try:
                 return self.answer(link, reply, self.read(reply))
-            except MalformedError as error:
-                self.replayed_malformed[link] += 1
-                self.failures.append(Failure(name, self.replayed_malformed[link], error.kind, str(error)))
-                self.ask_for_correction(link, reply, error)
+            except (MalformedError, ContentRefusedError) as error:
+                self.learn_from(link, error, reply)
+                self.failures.append(Failure(name, self.malformed_replies[link] or 1, error.kind, str(error)))
         return None
 
-    def ask_for_correction(self, link: Link, reply: ModelReply | None, error: MalformedError) -> None:
+    def learn_from(self, link: Link, error: LinkError, reply: ModelReply | None) -> None:
+        """Note a failed attempt, and what it changes about the link's next request."""
+        self.last_errors[link] = error
+        match error:
+            case MalformedError():
+                self.malformed_replies[link] += 1
+                self._ask_for_correction(link, reply, error)
+            case UpstreamError():
+                self.ignored_upstreams.setdefault(link, []).append(error.upstream)
+            case ContentRefusedError():
+                self.given_up.add(link)
+
+    def note_charged_failure(self) -> None:
+        self.charged_failures += 1
+        self.last_charged_at = time.monotonic()
+
+    @property
+    def links_away(self) -> list[Link]:
+        """The links whose fault may pass, in the chain's order."""
+        failed = (link for link in self.route.chain if link in self.last_errors)
+        return [link for link in failed if self.last_errors[link].may_pass and link not in self.given_up]
+
+    @property
+    def is_worth_waiting(self) -> bool:
+        """Whether to wait for the links that are away.
+
+        If another link has turned the request down, only a judge waits. An author has no work to lose yet.
+        """
+        is_turned_down = any(failure.kind in _TURNED_DOWN for failure in self.latest_failures)
+        return self.can_wait and bool(self.links_away) and (self.is_judging or not is_turned_down)
+
+    @property
+    def latest_failures(self) -> list[Failure]:
+        """The last failure of each link."""
+        return list({failure.link: failure for failure in self.failures}.values())
+
+    def no_answer_error(self, message: str) -> HarnessError:
+        """The error for a call that has no link left. `message` is for when none turned the request down."""
+        role = self.contract.role
+        if any(failure.kind == FailureKind.MALFORMED for failure in self.failures):
+            return NoValidAnswerError(f"no link gave a valid answer for {role}", self.failures)
+        if any(failure.kind in _TURNED_DOWN for failure in self.latest_failures):
+            return RequestRefusedError(f"the request for {role} was refused", self.failures)
+        return exhausted(message, self.failures)
+
+    def _ask_for_correction(self, link: Link, reply: ModelReply | None, error: MalformedError) -> None:
         """Make the link's next request show its malformed reply and the error."""
         note = render(
             "routing",

@@ -3,15 +3,16 @@
 1. Links are tried in the table's order, except that slow ones go last.
 2. A link is skipped if it has no key, shares a vendor with the author, or its circuit breaker is open.
 3. Each link that is tried gets the attempts that `retry.py` allows. The first valid answer ends the call.
-4. Links that were put off only for transient errors are the last resort.
+4. If none answers, `outage.py` waits for those whose faults may pass. A call that cannot wait tries the
+   links that were put off for transient errors, as a last resort.
 """
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 
 from harness.adapters.links import Link
 from harness.contracts.envelopes.base import AnswerT
-from harness.errors import Failure, FailureKind, NotSetUpError, NoValidAnswerError, TransientError, exhausted
+from harness.errors import Failure, FailureKind, NotSetUpError, TransientError
 from harness.routing.attempt import AttemptRunner
 from harness.routing.call import CallState, RoleAnswer
 from harness.routing.health import Health
@@ -30,20 +31,30 @@ class ChainWalker:
     stop: StopSignal
     backoff_seconds: float
 
-    async def walk(self, call: CallState[AnswerT]) -> RoleAnswer[AnswerT]:
-        """Return the first valid answer. If there is none, the error lists every failure."""
+    async def walk(self, call: CallState[AnswerT]) -> RoleAnswer[AnswerT] | None:
+        """Return the first valid answer. If there is none, `call` holds every failure."""
         async for link in self._slow_links_last(call):
-            if answer := await self._try_unless_skipped(call, link):
+            if link not in call.given_up and (answer := await self._try_unless_skipped(call, link)):
                 return answer
 
-        role = call.contract.role
-        if any(failure.kind == FailureKind.MALFORMED for failure in call.failures):
-            raise NoValidAnswerError(f"no link gave a valid answer for {role}", call.failures)
+        if call.is_worth_waiting or call.malformed_replies.total():
+            return None
         # A circuit breaker is there to save requests. It should not be what ends a run.
         for link, attempts_left in call.deferred_links.items():
             if answer := await self._try(call, link, attempts_left):
                 return answer
-        raise exhausted(f"every link of the {role} chain failed", call.failures)
+        return None
+
+    async def try_once(self, call: CallState[AnswerT], link: Link) -> RoleAnswer[AnswerT] | None:
+        """Try a link whatever its breaker says, and give it up at its first transient error."""
+        return await self._try(call, link, max_transient_errors=1)
+
+    def hopeful_links(self, call: CallState[AnswerT]) -> Iterator[Link]:
+        """Yield the links that the call may use, but for those known to have a fault that will not pass."""
+        for link in call.route.chain:
+            fault = self.health.fault(link)
+            if call.allows(link) and link not in call.given_up and (fault is None or fault.may_pass):
+                yield link
 
     async def _slow_links_last(self, call: CallState[AnswerT]) -> AsyncIterator[Link]:
         *earlier, last = call.route.chain
@@ -71,8 +82,9 @@ class ChainWalker:
         if fault is None:
             return await self._try(call, link, MAX_TRANSIENT_ERRORS)
         if self.health.claim_trial(link):
-            return await self._try(call, link, max_transient_errors=1)
+            return await self.try_once(call, link)
         await self._skip(call, link, FailureKind.RESTING, str(fault))
+        call.last_errors[link] = fault
         if isinstance(fault, TransientError):
             call.deferred_links[link] = MAX_TRANSIENT_ERRORS
         return None

@@ -2,6 +2,7 @@
 
 `Dispatcher.ask` first looks in the journal. If the step has no answer yet, `chain.py` picks links in
 order, `retry.py` decides how often to try each, and `attempt.py` makes each attempt through an adapter.
+If every link is away, `outage.py` waits for one.
 """
 
 import asyncio
@@ -16,24 +17,33 @@ from harness.contracts.contract import Contract
 from harness.contracts.envelopes.base import AnswerT
 from harness.errors import (
     BudgetExhaustedError,
+    ConfigError,
     FailClosedError,
     Failure,
     FailureKind,
+    LedgerError,
     LinkError,
     NotSetUpError,
+    PassedOverError,
 )
 from harness.ledger import accounts, runs
 from harness.ledger.journal import PaidReply, StepKey
-from harness.routing.attempt import AttemptRunner
+from harness.routing.attempt import AttemptRunner, record_failure
 from harness.routing.call import CallState, RoleAnswer, mode_of
+from harness.routing.canary import Canary
 from harness.routing.chain import ChainWalker
 from harness.routing.health import Health
 from harness.routing.latency import Latency
+from harness.routing.outage import OutageWaiter
 from harness.routing.table import RouteTable
 from harness.runtime.context import RunContext
 from harness.spend.money import dollars
 from harness.spend.pacing import Forecast
+from harness.text import one_line
 from harness.workspace.folder_state import FolderState
+
+# A longer pause is a wait, which all lanes share and the user is told of.
+_LONGEST_PAUSE_SECONDS = 20
 
 
 class Dispatcher:
@@ -50,19 +60,25 @@ class Dispatcher:
         optional_roles: Collection[str] = (),
         wait_minutes: float = 0,
     ) -> None:
-        self._optional_roles = optional_roles
-        self._wait_minutes = wait_minutes
+        """A call may wait `wait_minutes` for a working link, unless its role is one of `optional_roles`."""
         self._run = run
         self._table = table
         self._adapters = adapters
         self._health = health
+        self._optional_roles = optional_roles
+        self._wait_minutes = wait_minutes
         latency = Latency(run.database)
+        # A caller who does not wait makes few attempts anyway, and no request to an agent CLI is tiny.
+        canary = Canary(run, {name: adapters[name] for name in table.providers} if wait_minutes else {})
         self._chain = ChainWalker(
-            attempts=AttemptRunner(run, adapters, health, latency),
+            attempts=AttemptRunner(run, adapters, health=health, latency=latency, canary=canary),
             health=health,
             latency=latency,
             stop=run.stop,
             backoff_seconds=backoff_seconds,
+        )
+        self._waiter = OutageWaiter(
+            run, adapters, self._chain, wait_minutes=wait_minutes, backoff_seconds=backoff_seconds
         )
 
     async def ask(
@@ -71,14 +87,26 @@ class Dispatcher:
         """Return the role's first valid answer, whatever it decides. A step is never paid for twice.
 
         `earlier` gives the link that answered for each role that has worked on the same thing, so that a
-        judge can be kept independent of the author.
+        judge can be kept independent of the author. An optional role with no answer raises `PassedOverError`.
         """
-        author = (earlier or {}).get(contract.policy.independent_of or "")
         route = self._table.routes[contract.role]
-        call = CallState(contract=contract, route=route, brief=brief, step=step, author=author)
+        is_optional = contract.role in self._optional_roles
+        call = CallState(
+            contract=contract,
+            route=route,
+            brief=brief,
+            step=step,
+            author=(earlier or {}).get(contract.policy.independent_of or ""),
+            can_wait=bool(self._wait_minutes) and not is_optional,
+            is_judging=bool(earlier),
+            longest_pause=route.timeout_seconds,
+        )
+        if self._wait_minutes or is_optional:
+            call.longest_pause = _LONGEST_PAUSE_SECONDS
+        work = partial(self._answer_or_pass_over if is_optional else self._answer, call)
         # These are hashed into the step's key, so they are a stored format.
         inputs = (contract.system_prompt, brief.subject or (brief.cached_prefix, brief.body))
-        return await self._run.journal.paid_step(step, inputs, call.answer_type, partial(self._answer, call))
+        return await self._run.journal.paid_step(step, inputs, call.answer_type, work)
 
     def can_search(self, contract: Contract[AnswerT]) -> bool:
         """Whether this role's requests may search the web."""
@@ -95,13 +123,17 @@ class Dispatcher:
         route = self._table.routes[role]
         call = CallState(contract=contract, route=route, brief=brief, step="")
         refusals = []
+        is_away = False
         for link in sorted(route.chain, key=lambda link: bool(self._health.fault(link))):
             try:
                 worst_case = await self._adapters[link.provider].quote(link, call.request)
             except LinkError as error:
                 refusals.append(Failure(str(link), 0, error.kind, str(error)))
+                is_away = is_away or error.may_pass
                 continue
             if route.call_cap is not None and worst_case > route.call_cap:
+                if role in self._optional_roles:
+                    break
                 raise BudgetExhaustedError(
                     f"one request of the {role} could cost {dollars(worst_case)}, which is over its route's "
                     f"budget_usd, {dollars(route.call_cap)}: raise that, or lower max_output_tokens"
@@ -111,6 +143,9 @@ class Dispatcher:
             )
             # An agent's call is many requests, so its average can be above one request's worst case.
             return Forecast(max(worst_case, average or 0), average)
+        # The call itself will be passed over, or will wait. The gate holds the cap whatever the forecast.
+        if role in self._optional_roles or (is_away and self._wait_minutes):
+            return Forecast(0, None)
         raise FailClosedError(f"no link of the {role}'s chain could take a request", refusals)
 
     async def _answer(
@@ -120,16 +155,29 @@ class Dispatcher:
         workspace = call.request.agent.workspace
         if call.request.mode == "write" and isinstance(workspace, Path):
             call.folder_before = await asyncio.to_thread(FolderState, workspace, self._run.ledger.folder)
-        answer = call.replay(paid) or await self._chain.walk(call)
+        answer = call.replay(paid) or await self._waiter.answer(call)
+        if answer is None:
+            raise call.no_answer_error(f"every link of the {call.contract.role} chain failed")
         await self._record_fallbacks(call, answer.link)
         return answer
 
+    async def _answer_or_pass_over(
+        self, call: CallState[AnswerT], key: StepKey, paid: list[PaidReply]
+    ) -> RoleAnswer[AnswerT]:
+        try:
+            return await self._answer(call, key, paid)
+        except (FailClosedError, ConfigError, BudgetExhaustedError) as error:
+            if self._run.stop.is_set or isinstance(error, LedgerError):  # those are not the role's faults
+                raise
+            role = call.contract.role
+            failure = Failure(str(call.route.chain[0]), 0, FailureKind.PASSED_OVER, one_line(str(error)))
+            await record_failure(self._run, call.step, role, failure)
+            raise PassedOverError(f"the {role} was passed over: {error}") from error
+
     async def _record_fallbacks(self, call: CallState[AnswerT], answered_by: Link) -> None:
         """Record each other link that the call passed over, with its last failure."""
-        last_failures = {failure.link: failure for failure in call.failures}
-        last_failures.pop(str(answered_by), None)
-        for failure in last_failures.values():
-            if failure.kind != FailureKind.NOT_SET_UP:
+        for failure in call.latest_failures:
+            if failure.link != str(answered_by) and failure.kind != FailureKind.NOT_SET_UP:
                 await self._run.database.transact(
                     runs.record_fallback,
                     self._run.id,

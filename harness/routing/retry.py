@@ -2,14 +2,15 @@
 
 | The attempt ended with | What follows |
 |---|---|
-| A transient error: 408, 429, 5xx, the network, a timeout, an empty reply | Wait, and try once more |
+| A transient error: 408, 429, 5xx, the network, a timeout, an empty reply | Pause, and try once more |
 | A malformed reply | Ask once more at once, showing the model its reply and the error |
-| Any other fault of the link | Give the link up |
+| A 400 from one of the hosts behind OpenRouter | Pause, and try without that host, up to twice more |
+| A refusal of the content, or any other fault of the link | Give the link up |
 | A bad request, which every link would refuse | Fail the whole call |
 | No money, or a ledger that cannot be written | The error passes through, and the run stops |
 
-The first two rows are counted apart, so a link gets at most three attempts for one call. Each attempt is
-reserved and settled on its own. When a link is given up, `chain.py` moves on to the next.
+The first three rows are counted apart. Each attempt is reserved and settled on its own. When a link is given
+up, `chain.py` moves on to the next. When none is left, `outage.py` waits for those whose faults may pass.
 """
 
 import random
@@ -23,11 +24,12 @@ from harness.adapters.links import Link
 from harness.contracts.envelopes.base import AnswerT
 from harness.errors import (
     BadRequestError,
-    FailClosedError,
     FailureKind,
     LinkError,
     MalformedError,
+    RequestRefusedError,
     TransientError,
+    UpstreamError,
 )
 from harness.routing.call import CallState, RoleAnswer
 from harness.routing.health import Health
@@ -35,6 +37,7 @@ from harness.stop import StopSignal
 
 MAX_TRANSIENT_ERRORS = 2
 MAX_MALFORMED_REPLIES = 2
+MAX_UPSTREAM_ERRORS = 3
 
 Attempt = Callable[[CallState[AnswerT], Link, int], Awaitable[RoleAnswer[AnswerT]]]
 """Makes one attempt, given the call, the link and the attempt's number."""
@@ -61,17 +64,24 @@ class LinkRetry(Generic[AnswerT]):
         self._limits = {
             FailureKind.TRANSIENT: max_transient_errors,
             FailureKind.MALFORMED: MAX_MALFORMED_REPLIES,
+            FailureKind.UPSTREAM: MAX_UPSTREAM_ERRORS,
         }
-        # Malformed replies that were paid for before a crash still count.
-        self._errors = Counter({FailureKind.MALFORMED: call.replayed_malformed[link]})
+        # These two count over the whole call, through an outage or a resume.
+        self._errors = Counter(
+            {
+                FailureKind.MALFORMED: call.malformed_replies[link],
+                FailureKind.UPSTREAM: len(call.ignored_upstreams.get(link, ())),
+            }
+        )
         self._last_error: LinkError | None = None
 
     async def run(self, attempt: Attempt[AnswerT]) -> RoleAnswer[AnswerT] | None:
         """Return the link's answer, or None if the link is given up."""
         if self._is_out_of_attempts():
+            self._call.given_up.add(self._link)
             return None
         policy = AsyncRetrying(
-            retry=retry_if_exception_type((TransientError, MalformedError)),
+            retry=retry_if_exception_type((TransientError, MalformedError, UpstreamError)),
             after=self._count_error,
             stop=self._should_give_up,
             wait=self._seconds_to_wait,
@@ -87,9 +97,10 @@ class LinkRetry(Generic[AnswerT]):
                     return await attempt(self._call, self._link, trial.retry_state.attempt_number)
         except BadRequestError as error:
             message = f"the request for {self._call.contract.role} was refused"
-            raise FailClosedError(message, self._call.failures) from error
-        except LinkError:
-            pass  # the attempt has recorded it
+            raise RequestRefusedError(message, self._call.failures) from error
+        except LinkError as error:  # the attempt has recorded it
+            if not error.may_pass:
+                self._call.given_up.add(self._link)
         return None
 
     def _count_error(self, state: RetryCallState) -> None:
@@ -102,15 +113,14 @@ class LinkRetry(Generic[AnswerT]):
         return any(self._errors[kind] >= limit for kind, limit in self._limits.items())
 
     def _should_give_up(self, _: RetryCallState) -> bool:
-        """Give up when out of attempts, or when told to wait longer than a whole attempt may take."""
-        error = self._last_error
-        if isinstance(error, TransientError) and error.retry_after > self._call.route.timeout_seconds:
+        """Give up when out of attempts, or when told to pause for longer than the call allows."""
+        if self._last_error and self._last_error.retry_after > self._call.longest_pause:
             return True
         return self._is_out_of_attempts()
 
     def _seconds_to_wait(self, state: RetryCallState) -> float:
         """The server's Retry-After, plus a backoff that grows with each attempt, plus jitter."""
-        if not isinstance(self._last_error, TransientError):
+        if not isinstance(self._last_error, TransientError | UpstreamError):
             return 0
         backoff = self._backoff_seconds * (state.attempt_number + random.random())
         return self._last_error.retry_after + backoff

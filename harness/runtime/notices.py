@@ -18,7 +18,15 @@ from harness.sandbox.child import run_child
 from harness.sandbox.execution import Execution, Limits
 from harness.text import one_line
 
-Event = Literal["new_best", "budget_reached", "failed_closed", "approval_wanted", "schedule_halted"]
+Event = Literal[
+    "new_best",
+    "waiting",
+    "wait_ended",
+    "budget_reached",
+    "failed_closed",
+    "approval_wanted",
+    "schedule_halted",
+]
 
 URL_VARIABLE = "HARNESS_NOTIFY_URL"
 COMMAND_VARIABLE = "HARNESS_NOTIFY_COMMAND"

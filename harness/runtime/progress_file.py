@@ -2,8 +2,9 @@
 
 import time
 
-from harness.events.types import Event, Heartbeat, PhaseStarted
+from harness.events.types import Event, Heartbeat, PhaseStarted, WaitEnded, Waiting
 from harness.ledger.store import Ledger
+from harness.text import clock_time
 
 SEARCHING = "searching"
 """The phase of a research run that has passed all the checks at its start."""
@@ -17,11 +18,18 @@ class ProgressFile:
         self._ledger = ledger
         self._run_id = run_id
         self._written_at = 0.0
+        self._phase = "running"
 
     def update(self, event: Event) -> None:
         match event:
             case PhaseStarted(lane=None):
+                self._phase = event.phase
                 self._write(event.phase)
+            case Waiting():
+                times = f"since {clock_time(event.since)}, until {clock_time(event.until)}"
+                self._write(f"waiting for the {event.role} {times}")
+            case WaitEnded():
+                self._write(self._phase)
             case Heartbeat() if time.monotonic() > self._written_at + _SECONDS_BETWEEN_HEARTBEATS:
                 self._write(None)
 

@@ -106,7 +106,9 @@ class Dispatch:
 
 
 @asynccontextmanager
-async def open_dispatch(folder, provider, budget="100", health=None, environment=None, **table):
+async def open_dispatch(
+    folder, provider, budget="100", health=None, environment=None, wait=0, optional=(), **table
+):
     (folder / "routes.toml").write_text(table_text(**table))
     loaded = load_table(folder / "routes.toml", environment_for(provider) | (environment or {}))
     new_run = runs.NewRun("session", "task", cap_nanos(Decimal(budget)))
@@ -114,5 +116,13 @@ async def open_dispatch(folder, provider, budget="100", health=None, environment
         open_run(folder / "ledger", new_run) as run,
         open_adapters(loaded, SandboxHost([run.ledger.folder])) as adapters,
     ):
-        dispatcher = Dispatcher(run, loaded, adapters, health or Health(), backoff_seconds=0.001)
+        dispatcher = Dispatcher(
+            run,
+            loaded,
+            adapters,
+            health or Health(),
+            backoff_seconds=0.001,
+            optional_roles=optional,
+            wait_minutes=wait,
+        )
         yield Dispatch(dispatcher, run, run.ledger, load_roles(folder, loaded), loaded, adapters)

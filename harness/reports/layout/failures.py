@@ -1,11 +1,21 @@
-"""The tables about what went wrong with calls: money lost, fallbacks, and failed or skipped links."""
+"""The tables about what went wrong with calls: money lost, waits, fallbacks, and failed or skipped links."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from operator import itemgetter
 
 from harness.errors import FailureKind
 from harness.ledger.totals import FailureCount, FallbackCount
+from harness.ledger.waits import Wait
 from harness.reports.page import Table
-from harness.reports.phrases import LOSS_NAMES, as_words, exact_dollars, percent
+from harness.reports.phrases import (
+    LOSS_NAMES,
+    as_words,
+    describe_duration,
+    describe_moment,
+    exact_dollars,
+    percent,
+)
 from harness.reports.views.spend import SpendView
 from harness.text import one_line
 
@@ -19,6 +29,22 @@ def losses_table(spend: SpendView) -> Table:
     ]
     numbers = ["Cost", "Share", "Calls"]
     return Table("Money lost", ["Lost to", *numbers], rows, numbers=numbers)
+
+
+def waits_table(waits: Sequence[Wait]) -> Table:
+    """Tabulate how long each role has been waited for, over the waits that have ended."""
+    by_role: dict[str, list[tuple[float, Wait]]] = defaultdict(list)
+    for wait in waits:
+        if wait.ended_at is not None:
+            by_role[wait.role].append((wait.ended_at - wait.started_at, wait))
+    rows = []
+    for role, timed in by_role.items():
+        seconds, longest = max(timed, key=itemgetter(0))
+        total = sum(map(itemgetter(0), timed))
+        when = f"{describe_duration(seconds)} from {describe_moment(longest.started_at)}"
+        account = one_line(f"{when}, {as_words(str(longest.outcome))}: {longest.cause}")
+        rows.append([role, f"{len(timed):,}", describe_duration(total), account])
+    return Table("Waits", ["Role", "Times", "In all", "The longest"], rows, numbers=["Times", "In all"])
 
 
 def fallbacks_table(fallbacks: Sequence[FallbackCount]) -> Table:

@@ -23,6 +23,7 @@ _BROKEN_STATUSES = (
 _ADVICE_BY_LOSS = {
     "timeout": "raise timeout_seconds, or choose a faster model",
     "malformed": "raise max_output_tokens, or choose a model that keeps to the schema",
+    "refused": "reword the goal, or add a link from another vendor",
     "error": "put a steadier link first",
     "interrupted": "they were in flight at a crash or a second stop",
 }

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from harness.ledger.totals import Grouping
 from harness.reports.layout.charts import report_charts
-from harness.reports.layout.failures import failures_table, fallbacks_table, losses_table
+from harness.reports.layout.failures import failures_table, fallbacks_table, losses_table, waits_table
 from harness.reports.layout.headline import headline
 from harness.reports.layout.search import (
     funnel_table,
@@ -17,7 +17,7 @@ from harness.reports.layout.search import (
 )
 from harness.reports.layout.spend import rehearsal_warning, spend_table, unmetered_blocks
 from harness.reports.page import Block, NoteBlock, RunIdCell, Section, Table
-from harness.reports.phrases import as_words, describe_moment, describe_request
+from harness.reports.phrases import as_words, describe_moment, describe_request, describe_wait
 from harness.reports.views.progress import Progress
 from harness.reports.views.report import Report
 
@@ -56,6 +56,9 @@ def _body(report: Report, depth: Depth, progress: Progress | None) -> Iterator[B
     yield headline(report)
     for request in report.pending_approvals:
         yield NoteBlock(describe_request(request), is_warning=True)
+    for wait in report.current_waits:
+        news = describe_wait(wait.role, since=wait.started_at, until=wait.gives_up_at, cause=wait.cause)
+        yield NoteBlock(f"Waiting: {news}", is_warning=True)
     if progress:
         yield lanes_table(progress)
     if depth == "illustrated":
@@ -63,6 +66,7 @@ def _body(report: Report, depth: Depth, progress: Progress | None) -> Iterator[B
 
     yield from _spend_blocks(report, depth)
     yield losses_table(report.spend)
+    yield waits_table(report.waits)
     yield fallbacks_table(report.fallbacks)
     yield failures_table(report.failures)
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from harness.events.types import Event, PhaseStarted, SearchUpdated
+from harness.events.types import Event, PhaseStarted, SearchUpdated, WaitEnded, Waiting
 from harness.ledger.candidates import CandidateStatus
 
 
@@ -16,12 +16,18 @@ class Progress:
     lanes: dict[int, PhaseStarted] = field(default_factory=dict)
     """The latest phase of each lane."""
     statuses: Counter[CandidateStatus] = field(default_factory=Counter)
+    waits: dict[int, Waiting] = field(default_factory=dict)
+    """The latest news of each wait that is going on, by its id."""
 
     def update(self, event: Event) -> None:
         """Take in the run's next event."""
         match event:
             case PhaseStarted(lane=int(lane)):
                 self.lanes[lane] = event
+            case Waiting():
+                self.waits[event.wait] = event
+            case WaitEnded():
+                self.waits.pop(event.wait, None)
             case SearchUpdated():
                 self.baseline = event.baseline
                 self.best = event.best

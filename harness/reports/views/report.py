@@ -4,13 +4,14 @@ import sqlite3
 from dataclasses import replace
 from functools import cached_property
 
-from harness.ledger import accounts, approvals, corrections, steps, totals
+from harness.ledger import accounts, approvals, corrections, steps, totals, waits
 from harness.ledger.accounts import Cap
 from harness.ledger.approvals import Approval
 from harness.ledger.reader import LedgerReader
 from harness.ledger.runs import RunRow
 from harness.ledger.scope import Scope, runs_in
 from harness.ledger.totals import FailureCount, FallbackCount, Grouping, Spend
+from harness.ledger.waits import Wait
 from harness.reports.views.candidate import CandidateDetail, read_candidate_detail
 from harness.reports.views.contributions import (
     ProposerStats,
@@ -73,6 +74,16 @@ class ScopeView:
     @cached_property
     def fallbacks(self) -> list[FallbackCount]:
         return totals.fallbacks(self._db, self.scope)
+
+    @cached_property
+    def waits(self) -> list[Wait]:
+        return waits.in_scope(self._db, self.scope)
+
+    @property
+    def current_waits(self) -> list[Wait]:
+        """The waits that are going on. One that a dead process left open is not."""
+        running = {run.id for run in self.runs if run.status == "running"}
+        return [wait for wait in self.waits if wait.outcome is None and wait.run_id in running]
 
     @cached_property
     def contributions(self) -> dict[str, RoleContribution]:

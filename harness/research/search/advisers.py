@@ -12,8 +12,7 @@ from dataclasses import replace
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes.research import Advice, Dissection
-from harness.errors import NoValidAnswerError
-from harness.events.stream import warn
+from harness.errors import PassedOverError
 from harness.ledger import calls, lessons
 from harness.ledger.accounts import RunMode
 from harness.research.task.definition import Task
@@ -96,8 +95,7 @@ class Advisers:
             brief = await make_brief(self._dispatcher.can_search(adviser))
             try:
                 answer = await self._dispatcher.ask(adviser, replace(brief, subject=step), step)
-            except NoValidAnswerError:
-                warn("no valid advice this round", role=adviser.role)
+            except PassedOverError:
                 continue
             await self._keep(adviser.role, answer.envelope, time.time())
 

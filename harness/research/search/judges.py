@@ -10,7 +10,7 @@ from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes.base import AnswerT
 from harness.contracts.envelopes.research import Attack, Review, SpendRequest
-from harness.errors import FailClosedError, FailureKind, NoValidAnswerError
+from harness.errors import FailClosedError, FailureKind, NoValidAnswerError, PassedOverError
 from harness.ledger.journal import StepKind
 from harness.research.evaluation.counterexamples import CaseResults
 from harness.research.evaluation.scored_candidate import ScoredCandidate
@@ -92,12 +92,15 @@ class Judges:
     def has_operator(self) -> bool:
         return self.roles.operator is not None
 
-    async def ask_operator(self, challenge: Challenge, review: Judgement[Review]) -> SpendRequest:
-        """Ask whether the candidate is worth the price of the costly steps."""
+    async def ask_operator(self, challenge: Challenge, review: Judgement[Review]) -> SpendRequest | None:
+        """Ask whether the candidate is worth the price of the costly steps. None if it is passed over."""
         assert self.roles.operator
         cap = await self.run.gate.tightest_cap()
         brief = self.briefs.for_operator(review.brief, review.envelope, cap.left)
-        answer = await self._ask(self.roles.operator, brief, challenge.step, review.earlier_links)
+        try:
+            answer = await self._ask(self.roles.operator, brief, challenge.step, review.earlier_links)
+        except PassedOverError:
+            return None
         return answer.envelope
 
     async def _ask(

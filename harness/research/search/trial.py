@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from harness.adapters.links import Link
-from harness.errors import NoValidAnswerError
+from harness.errors import NoValidAnswerError, PassedOverError, RequestRefusedError
 from harness.events.stream import emit
 from harness.events.types import PhaseStarted
 from harness.ledger import candidates
@@ -85,6 +85,10 @@ async def open_trial(record: Candidate, run: RunContext) -> AsyncIterator[Trial]
         yield trial
     except EliminatedError as elimination:
         trial.eliminate(elimination.status, str(elimination))
+    except PassedOverError as error:
+        trial.eliminate(CandidateStatus.PASSED_OVER, str(error))
+    except RequestRefusedError as error:
+        trial.eliminate(CandidateStatus.REFUSED, str(error))
     except NoValidAnswerError as error:
         trial.eliminate(CandidateStatus.DROPPED, str(error))
     except Exception as error:

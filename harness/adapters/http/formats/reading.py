@@ -16,7 +16,7 @@ from harness.adapters.http.exchange import Exchange
 from harness.adapters.http.formats.inner_errors import inner_error
 from harness.adapters.messages import ModelReply
 from harness.config import problems
-from harness.errors import ContentRefusedError, MalformedError, TransientError
+from harness.errors import ContentRefusedError, EmptyReplyError, MalformedError, TransientError
 from harness.ledger.accounts import Usage
 from harness.spend.money import MAX_USD
 from harness.spend.prices import Extras
@@ -137,7 +137,7 @@ def text_reply(text: str, *, truncated: bool, calls_tools: bool) -> ModelReply:
     if calls_tools:
         raise MalformedError("the reply is a tool call, and there are no tools")
     if not text.strip():
-        raise TransientError("the reply is empty, or is not in this API's format")
+        raise EmptyReplyError("the reply is empty, or is not in this API's format")
     return ModelReply(text)
 
 

@@ -1,0 +1,258 @@
+"""The waiting policy: what a call does when every link of its role is away.
+
+A link is away when its fault may pass, such as a 503, a broken connection or spent credit.
+
+1. The calls that wait for the same links share one `Outage`, and take turns.
+2. A turn is a pause, and then one trial: a free probe of each link, and that call's own request to each
+   link that passes. The pause doubles up to five minutes, and is never shorter than a Retry-After.
+3. When a link answers, the outage is over, and the other calls go down their chains again.
+4. When a trial fails at the time limit, they all fail closed.
+
+A call only ever waits for links of its own chain that it may use, so waiting never changes who judges.
+"""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+
+from harness.adapters.links import Link
+from harness.adapters.protocol import LinkAdapter
+from harness.contracts.envelopes.base import AnswerT
+from harness.errors import FailClosedError, Failure, LinkError, NoValidAnswerError, UnavailableError
+from harness.events.stream import emit
+from harness.events.types import WaitEnded, Waiting, WaitOutcome
+from harness.ledger import waits
+from harness.routing.call import CallState, RoleAnswer
+from harness.routing.chain import ChainWalker
+from harness.runtime.context import RunContext
+
+_LONGEST_PAUSE_SECONDS = 300
+_LONGEST_COOL_DOWN_SECONDS = 1800
+_SUSPENDED_SECONDS = 5
+# A call that is still failing after others have ended this many outages is itself the fault.
+_MAX_OUTAGES_FOR_ONE_CALL = 10
+
+
+@dataclass(kw_only=True)
+class Outage:
+    """A time in which none of some links of one role works. Its times are on the monotonic clock."""
+
+    role: str
+    deadline: float
+    pause_seconds: float
+    faults: dict[Link, LinkError] = field(default_factory=dict)
+    """The latest fault of each link."""
+    ready_at: dict[Link, float] = field(default_factory=dict)
+    """When each link's Retry-After ends."""
+    since: float = field(default_factory=time.time)
+    """When it began, as a Unix time."""
+    outcome: WaitOutcome | None = None
+    """None while it lasts."""
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    calls_waiting: int = 0
+    row_id: int | None = None
+
+    def note(self, link: Link, fault: LinkError) -> None:
+        self.faults[link] = fault
+        self.ready_at[link] = time.monotonic() + fault.retry_after
+
+    @contextmanager
+    def not_counting_beyond(self, seconds: float) -> Iterator[None]:
+        """Move the deadline if the block takes far over `seconds`, since the machine was then suspended."""
+        due_at = time.monotonic() + seconds
+        yield
+        overrun = time.monotonic() - due_at
+        if overrun > _SUSPENDED_SECONDS:
+            self.deadline += overrun
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self.deadline - time.monotonic(), 0)
+
+    @property
+    def failures(self) -> list[Failure]:
+        return [Failure(str(link), 0, fault.kind, str(fault)) for link, fault in self.faults.items()]
+
+
+class OutageWaiter:
+    """Holds the calls of one run while their links are away."""
+
+    def __init__(
+        self,
+        run: RunContext,
+        adapters: Mapping[str, LinkAdapter],
+        chain: ChainWalker,
+        *,
+        wait_minutes: float,
+        backoff_seconds: float,
+    ) -> None:
+        self._run = run
+        self._adapters = adapters
+        self._chain = chain
+        self._wait_minutes = wait_minutes
+        self._backoff_seconds = backoff_seconds
+        self._outages: dict[tuple[str, frozenset[Link]], Outage] = {}
+
+    async def answer(self, call: CallState[AnswerT]) -> RoleAnswer[AnswerT] | None:
+        """Walk the call's chain, and wait whenever its links are away. None if none is left to wait for."""
+        deadline = time.monotonic() + self._wait_minutes * 60
+        outages_seen = 0
+        while True:
+            if outage := self._known_outage(call):
+                call.last_errors.update(outage.faults)
+            elif answer := await self._chain.walk(call):
+                return answer
+            if not call.is_worth_waiting:
+                return None
+            if outages_seen >= _MAX_OUTAGES_FOR_ONE_CALL and time.monotonic() > deadline:
+                message = f"the {call.contract.role}'s links answer other requests, but never this one"
+                raise NoValidAnswerError(message, call.latest_failures)
+            outages_seen += 1
+            async with self._joined(call) as outage:
+                if answer := await self._wait_out(outage, call):
+                    return answer
+
+    def _known_outage(self, call: CallState[AnswerT]) -> Outage | None:
+        """The outage that other calls have already found on all the links that this one could use."""
+        if not self._outages:
+            return None
+        return self._outages.get((call.contract.role, frozenset(self._chain.hopeful_links(call))))
+
+    @asynccontextmanager
+    async def _joined(self, call: CallState[AnswerT]) -> AsyncIterator[Outage]:
+        """Count the call among those that wait for its links. The first begins the outage."""
+        key = (call.contract.role, frozenset(call.links_away))
+        if key not in self._outages:
+            self._outages[key] = self._new_outage(call)
+        outage = self._outages[key]
+        outage.calls_waiting += 1
+        try:
+            yield outage
+        finally:
+            outage.calls_waiting -= 1
+            if not outage.calls_waiting:
+                await self._end(outage, "stopped")
+
+    def _new_outage(self, call: CallState[AnswerT]) -> Outage:
+        outage = Outage(
+            role=call.contract.role,
+            deadline=time.monotonic() + self._wait_minutes * 60,
+            pause_seconds=2 * self._backoff_seconds,
+        )
+        for link in call.links_away:
+            outage.note(link, call.last_errors[link])
+        return outage
+
+    async def _wait_out(self, outage: Outage, call: CallState[AnswerT]) -> RoleAnswer[AnswerT] | None:
+        """Take turns until the outage is over. Returns the call's answer, if its own trial got one."""
+        while outage.outcome is None:
+            async with outage.turn:
+                if outage.outcome is None and (answer := await self._take_turn(outage, call)):
+                    return answer
+        if outage.outcome == "gave_up":
+            call.failures.extend(outage.failures)
+            call.failures = call.latest_failures  # hours of attempts would bury the cause
+            raise call.no_answer_error(
+                f"no link of the {outage.role} chain has worked for {self._wait_minutes:g} min (--wait)"
+            )
+        return None
+
+    async def _take_turn(self, outage: Outage, call: CallState[AnswerT]) -> RoleAnswer[AnswerT] | None:
+        await self._pause(outage)
+        is_last_turn = not outage.seconds_left
+        answer = None
+        if is_last_turn or self._has_cooled_down(call):
+            try:
+                with outage.not_counting_beyond(call.route.timeout_seconds * len(outage.faults)):
+                    answer = await self._trial(outage, call, is_last_turn)
+            except FailClosedError:
+                if not self._run.stop.is_set:  # a link refused the request, so it is back
+                    await self._end(outage, "recovered")
+                raise
+        if answer or set(call.links_away) != set(outage.faults):
+            is_gone = any(isinstance(fault, UnavailableError) for fault in outage.faults.values())
+            await self._end(outage, "stopped" if is_gone and not answer else "recovered")
+        elif is_last_turn:
+            await self._end(outage, "gave_up")
+        return answer
+
+    async def _pause(self, outage: Outage) -> None:
+        """Say what is being waited for, and sleep until the next trial. A stop ends that at once."""
+        self._run.stop.check()
+        backoff = outage.pause_seconds * random.uniform(0.8, 1)
+        retry_after = min(outage.ready_at.values()) - time.monotonic()
+        seconds = min(max(backoff, retry_after), outage.seconds_left)
+        outage.pause_seconds = min(2 * outage.pause_seconds, _LONGEST_PAUSE_SECONDS)
+        await self._announce(outage, seconds)
+
+        with outage.not_counting_beyond(seconds):
+            await self._run.stop.sleep(seconds)
+        self._run.stop.check()
+
+    def _has_cooled_down(self, call: CallState[AnswerT]) -> bool:
+        """Whether the call may be tried. With each charged failure, it sits out four times as long."""
+        if not call.charged_failures:
+            return True
+        seconds = min(self._backoff_seconds * 4 ** (call.charged_failures - 2), _LONGEST_COOL_DOWN_SECONDS)
+        return bool(time.monotonic() >= call.last_charged_at + seconds)
+
+    async def _trial(
+        self, outage: Outage, call: CallState[AnswerT], is_last_turn: bool
+    ) -> RoleAnswer[AnswerT] | None:
+        for link in call.links_away:
+            if time.monotonic() < outage.ready_at[link] and not is_last_turn:
+                continue
+            if fault := await self._passing_fault(link, call):
+                outage.note(link, fault)
+            elif answer := await self._chain.try_once(call, link):
+                return answer
+            else:
+                outage.note(link, call.last_errors[link])
+        return None
+
+    async def _passing_fault(self, link: Link, call: CallState[AnswerT]) -> LinkError | None:
+        """Probe the link for nothing. Only a real request is trusted to say that a fault will not pass."""
+        try:
+            await self._run.stop.unless_set(
+                self._adapters[link.provider].probe(link, call.request.wants_image)
+            )
+        except LinkError as fault:
+            return fault if fault.may_pass else None
+        return None
+
+    async def _announce(self, outage: Outage, seconds_to_trial: float) -> None:
+        now = time.time()
+        until = now + outage.seconds_left
+        cause = "; ".join(f"{failure.link}: {failure.detail}" for failure in outage.failures)
+        database = self._run.database
+        is_new = outage.row_id is None
+        if outage.row_id is None:
+            outage.row_id = await database.transact(
+                waits.begin, self._run.id, role=outage.role, cause=cause, since=outage.since, until=until
+            )
+        else:
+            await database.transact(waits.update, outage.row_id, cause=cause, until=until)
+        emit(
+            Waiting(
+                wait=outage.row_id,
+                role=outage.role,
+                since=outage.since,
+                until=until,
+                next_trial=now + seconds_to_trial,
+                is_new=is_new,
+                detail=cause,
+            )
+        )
+
+    async def _end(self, outage: Outage, outcome: WaitOutcome) -> None:
+        if outage.outcome:
+            return
+        outage.outcome = outcome
+        del self._outages[outage.role, frozenset(outage.faults)]
+        if outage.row_id is not None:
+            seconds = round(time.time() - outage.since)
+            emit(WaitEnded(wait=outage.row_id, role=outage.role, outcome=outcome, seconds=seconds))
+            await self._run.database.transact(waits.end, outage.row_id, outcome)
