@@ -22,6 +22,7 @@ from harness.ledger.accounts import CallLabel
 from harness.ledger.runs import NewRun
 from harness.routing.connect import open_apis
 from harness.routing.providers import variables_of
+from harness.routing.reconciler import Reconciler, reconciling
 from harness.routing.table import RouteTable
 from harness.runtime.account import AttemptAccount
 from harness.runtime.context import RunContext
@@ -59,6 +60,7 @@ class MeteredProgram:
         self._child: Attached | None = None
         self._was_sent_sigterm = False
         self._last_replies: asyncio.Task[None] | None = None
+        self._reconciler: Reconciler | None = None
 
     async def run(self, budget: int, ledger_folder: Path) -> Outcome[str]:
         """Run the program to its end, as one run in the ledger."""
@@ -98,7 +100,11 @@ class MeteredProgram:
 
     async def _workflow(self, run: RunContext) -> str:
         limits = RequestLimits(self._max_output_tokens, may_search=True)
-        async with open_apis(self._table) as upstreams, scratch_folder() as scratch:
+        async with (
+            open_apis(self._table) as upstreams,
+            reconciling(run, self._table, upstreams) as self._reconciler,
+            scratch_folder() as scratch,
+        ):
             gateway = Gateway(upstreams, AttemptAccount(run, _LABEL), limits, _REQUEST_TIMEOUT_SECONDS)
             async with serving(gateway) as server:
                 await self._run_child(run, server, scratch)
@@ -121,6 +127,8 @@ class MeteredProgram:
 
     def _handle_signal(self, run: RunContext, number: int) -> None:
         """Pass a signal on to the program while it runs. A signal that follows a SIGTERM kills it."""
+        if self._reconciler:
+            self._reconciler.interrupt()
         if self._child is None:
             run.stop.set(InterruptError("interrupted"))
         elif self._last_replies:

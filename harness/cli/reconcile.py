@@ -51,7 +51,7 @@ def _as_json(result: "Reconciliation", mismatches: list[str]) -> str:
             {
                 "call": str(corrected.call.id),
                 "assumed_usd": decimal_string(corrected.call.cost_nanos),
-                "cost_usd": decimal_string(corrected.true_cost),
+                "cost_usd": decimal_string(corrected.cost),
             }
             for corrected in result.corrected
         ],
@@ -68,8 +68,8 @@ def _as_text(result: "Reconciliation", mismatches: list[str]) -> str:
     lines = []
     for corrected in result.corrected:
         call = corrected.call
-        line = f"Call {call.id}: {dollars(call.cost_nanos)} assumed, {dollars(corrected.true_cost)} billed"
-        if corrected.true_cost > call.cost_nanos:
+        line = f"Call {call.id}: {dollars(call.cost_nanos)} assumed, {dollars(corrected.cost)} billed"
+        if corrected.cost > call.reserved_nanos:
             line += ", which is MORE than was reserved"
         lines.append(line)
 

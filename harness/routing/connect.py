@@ -20,8 +20,10 @@ from harness.routing.attempt import record_failure
 from harness.routing.dispatcher import Dispatcher
 from harness.routing.health import Health
 from harness.routing.policies import independent
+from harness.routing.reconciler import reconciling
 from harness.routing.table import RouteTable
 from harness.runtime.context import RunContext
+from harness.spend.money import dollars
 from harness.workspace.host import SandboxHost
 
 
@@ -38,9 +40,9 @@ async def connect(
     """Open the table's adapters, and give the run its dispatcher.
 
     The links of the `probed` roles are checked first, at no cost. If a role has no link that passes, this
-    raises, unless the role is `optional` and was simply never set up.
+    raises, unless the role is `optional`. While the block lasts, assumed costs are looked up and corrected.
     """
-    async with open_adapters(table, host) as adapters:
+    async with open_adapters(table, host) as adapters, reconciling(run, table, adapters):
         links = {link: None for contract in probed for link in table.routes[contract.role].chain}
         results = await asyncio.gather(*(probe(adapters[link.provider], link) for link in links))
         faults = {
@@ -51,6 +53,7 @@ async def connect(
             health.open_breaker(link, fault)
         for contract in probed:
             await _check_role(run, table, contract, faults, is_optional=contract.role in optional)
+        await _check_credit(run, table, dict(zip(links, results, strict=True)))
         yield Dispatcher(run, table, adapters, health, optional_roles=optional, wait_minutes=wait_minutes)
 
 
@@ -92,6 +95,28 @@ async def probe(adapter: LinkAdapter, link: Link, image: bool = False) -> ProbeR
         return fault
 
 
+async def _check_credit(
+    run: RunContext, table: RouteTable, results: Mapping[Link, ProbeResult | LinkError]
+) -> None:
+    """Warn, once for each key, if it may spend less than the run may."""
+    credit_by_provider = {
+        table.billing_provider(link.provider): result.credit
+        for link, result in results.items()
+        if isinstance(result, ProbeResult) and result.credit is not None
+    }
+    if not credit_by_provider:
+        return
+    cap = await run.gate.tightest_cap()
+    for provider, credit in credit_by_provider.items():
+        if credit < cap.left:
+            warn(
+                "the key's credit is below the budget",
+                detail=f"the key may spend {dollars(credit)} more, and {dollars(cap.left)} is left of "
+                f"{cap.name}. Raise the key's limit at the provider, or lower the budget",
+                provider=provider,
+            )
+
+
 async def _check_role(
     run: RunContext,
     table: RouteTable,
@@ -99,7 +124,7 @@ async def _check_role(
     faults: Mapping[Link, LinkError],
     is_optional: bool,
 ) -> None:
-    """Record a role's failed probes, and raise if it has no link left to use."""
+    """Record a role's failed probes, and raise if it is needed and has no link left to use."""
     role = contract.role
     chain = table.routes[role].chain
     failures = [
@@ -119,6 +144,8 @@ async def _check_role(
             inform("its first link is out", role=role, using=str(usable[0]))
     elif is_optional and all(failure.kind == FailureKind.NOT_SET_UP for failure in failures):
         warn("a role is left out, as none of its links is set up", role=role)
+    elif is_optional:
+        warn("a role is passed over until one of its links answers", role=role)
     else:
         advice = "nothing was spent. See harness doctor"
         if contract.is_research:

@@ -75,6 +75,11 @@ class RouteTable:
             provider.key_variable: provider.key for provider in self.providers.values() if provider.secret
         }
 
+    def billing_provider(self, provider: str) -> str:
+        """Name the provider that bills another's calls. For a metered agent CLI, that is the API it uses."""
+        cli = self.clis.get(provider)
+        return cli.upstream if cli and cli.upstream else provider
+
     def key_in(self, content: bytes) -> str | None:
         """If `content` holds one of the API keys, return the name of that key's variable."""
         return held_in(content, self.keys)

@@ -9,13 +9,15 @@ import secrets
 import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_fixed
 
 from harness.aio import ChangeSignal, uninterrupted
 from harness.errors import BudgetExhaustedError, HarnessError, LedgerError, OverbilledError
-from harness.ledger import accounts, budgets
+from harness.ledger import accounts, budgets, corrections
 from harness.ledger.accounts import CallLabel, Cap, CapRefusal, Settlement
+from harness.ledger.corrections import Correction
 from harness.ledger.store import Ledger
 from harness.spend.money import dollars
 from harness.stop import StopSignal
@@ -56,6 +58,16 @@ class Reservation:
     label: CallLabel
 
 
+class CostReconciler(Protocol):
+    """Finds the true cost of calls that were settled as assumed, and gives it to `Gate.correct`."""
+
+    def wake(self) -> None:
+        """Say that a call has just been settled as assumed."""
+
+    async def last_try(self) -> None:
+        """Look up every such call now."""
+
+
 class Gate:
     """Admits the requests of one run. It sets `stop` when the money runs out or the books are in doubt."""
 
@@ -72,6 +84,9 @@ class Gate:
         self._queue = asyncio.Lock()
         self._changes = ChangeSignal()
         stop.when_set(self._changes.announce)
+        self.reconciler: CostReconciler | None = None
+        self._assumed_call_caps: dict[int, str] = {}
+        self._correction_callbacks: list[Callable[[], None]] = []
 
     def balance(self) -> Cap:
         """The run's own cap, with what is spent and held under it."""
@@ -112,7 +127,25 @@ class Gate:
         self._set_linger()
         await uninterrupted(self._settle(reservation, settlement, also))
 
-    async def _try_to_reserve(self, request: ReservationRequest) -> Reservation | None:
+    async def correct(self, correction: Correction) -> bool:
+        """Replace an assumed cost with the true one. Returns False if that had been done already."""
+        call = correction.call
+        if correction.cost > call.reserved_nanos:
+            self._stop.set(_overbilled(f"{call.provider}:{call.model}", correction.cost, call.reserved_nanos))
+        call_cap_id = self._assumed_call_caps.pop(call.id, None)
+        is_new = await self._database.transact(corrections.correct, correction, call_cap_id)
+        self._changes.announce()
+        for callback in self._correction_callbacks:
+            callback()
+        return is_new
+
+    def when_corrected(self, callback: Callable[[], None]) -> None:
+        """Call `callback` after each correction, which may have made room under the caps."""
+        self._correction_callbacks.append(callback)
+
+    async def _try_to_reserve(
+        self, request: ReservationRequest, reconciled: bool = False
+    ) -> Reservation | None:
         """Return None if the request does not fit now, but may fit later."""
         self._stop.check(request.under_way)
         pending = self._database.transact(self._write_reservation, request)
@@ -127,6 +160,9 @@ class Gate:
                 await self.settle(unused, Settlement("released", 0))
             raise
         if isinstance(answer, CapRefusal):
+            if answer.final and self.reconciler and not reconciled:
+                await self.reconciler.last_try()
+                return await self._try_to_reserve(request, reconciled=True)
             if answer.final:
                 need = f"the next {request.label.role} request could cost"
                 shortfall = short_of(answer.cap, need, request.worst_case)
@@ -142,7 +178,7 @@ class Gate:
         self._ledger.check_room()
         cap_ids = budgets.caps_binding(db, self._run_id)
         if request.call_cap is not None:
-            call_cap_id = f"call:{self._run_id}:{self._process_token}:{request.label.step}"
+            call_cap_id = self._call_cap_id(request.label)
             accounts.set_cap(db, call_cap_id, "its route's budget_usd", request.call_cap)
             cap_ids.append(call_cap_id)
         return accounts.reserve(db, self._run_id, request.label, cap_ids, request.worst_case, request.body)
@@ -152,11 +188,17 @@ class Gate:
         # A failure stops nothing: the settlement has the id too, and a ledger that is broken shows there.
         written.add_done_callback(asyncio.Future.exception)
 
+    def _call_cap_id(self, label: CallLabel) -> str:
+        return f"call:{self._run_id}:{self._process_token}:{label.step}"
+
     async def _settle(self, reservation: Reservation, settlement: Settlement, also: Write | None) -> None:
         overrun = None
         if settlement.cost > reservation.amount:
             # Stop before the write, so that nothing is admitted on prices that are now known to be wrong.
-            overrun = self._stop.set(_overbilled(reservation, settlement))
+            link = f"{reservation.label.provider}:{reservation.label.model}"
+            overrun = self._stop.set(_overbilled(link, settlement.cost, reservation.amount))
+        if settlement.basis == "assumed":
+            self._assumed_call_caps[reservation.id] = self._call_cap_id(reservation.label)
 
         def write(db: sqlite3.Connection) -> None:
             accounts.settle(db, reservation.id, settlement)
@@ -168,6 +210,8 @@ class Gate:
         except LedgerError:
             await self._write_again(write)
         self._changes.announce()
+        if settlement.basis == "assumed" and self.reconciler:
+            self.reconciler.wake()
         if overrun:
             raise overrun
 
@@ -198,9 +242,8 @@ def short_of(cap: Cap, need: str, amount: int) -> BudgetExhaustedError:
     )
 
 
-def _overbilled(reservation: Reservation, settlement: Settlement) -> OverbilledError:
-    label = reservation.label
+def _overbilled(link: str, cost: int, reserved: int) -> OverbilledError:
     return OverbilledError(
-        f"{label.provider}:{label.model} cost {dollars(settlement.cost)} for a request whose limits "
-        f"allowed {dollars(reservation.amount)}; the ledger has the true amount"
+        f"{link} cost {dollars(cost)} for a request whose limits "
+        f"allowed {dollars(reserved)}; the ledger has the true amount"
     )

@@ -44,6 +44,7 @@ class Pacer:
         self._set_aside = 0
         self._queue = asyncio.Lock()
         self._changes = ChangeSignal()
+        gate.when_corrected(self._changes.announce)
 
     @asynccontextmanager
     async def set_aside(self, what: str, forecast: Forecaster) -> AsyncIterator[None]:
@@ -58,6 +59,7 @@ class Pacer:
             self._changes.announce()
 
     async def _wait_for_room(self, what: str, forecast: Forecaster) -> int:
+        reconciled = False
         while True:
             self._stop.check()
             changed = self._changes.next
@@ -66,6 +68,10 @@ class Pacer:
             cap = await self._gate.tightest_cap()
             if for_others + needed <= cap.left:
                 return needed
-            if not for_others:
+            if for_others:
+                await changed.wait()
+            elif self._gate.reconciler and not reconciled:
+                await self._gate.reconciler.last_try()
+                reconciled = True
+            else:
                 raise short_of(cap, f"{what} needs about", needed)
-            await changed.wait()

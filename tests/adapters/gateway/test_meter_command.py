@@ -12,7 +12,7 @@ import pytest
 
 from tests.adapters.gateway.calls import CHAT, PRICES, ROUTED
 from tests.support.dispatch import vendors_at
-from tests.support.provider import ENGINEER, KEY, Says
+from tests.support.provider import ENGINEER, KEY, Raw, Says
 
 
 @contextmanager
@@ -82,3 +82,13 @@ def test_how_meter_ends(terminal, arguments, code, message):
     assert result.code == code
     assert result.out == ""
     assert message in result.err
+
+
+def test_a_cost_that_openrouter_did_not_state_is_looked_up_before_the_books_close(terminal, provider):
+    provider.script(ENGINEER, Says("Hi.", reports=()))
+    provider.pages["/generation"] = Raw(200, {"data": {"total_cost": 0.001}})
+    with metering(terminal, "1") as environment:
+        key = {"authorization": f"Bearer {environment['OPENROUTER_API_KEY']}"}
+        body = CHAT.body | {"model": ENGINEER}
+        httpx.post(environment["OPENROUTER_BASE_URL"] + CHAT.path, json=body, headers=key, timeout=60)
+    assert terminal.harness("report", "--json").json["spent_usd"] == "0.001"
