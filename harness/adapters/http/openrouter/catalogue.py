@@ -1,7 +1,8 @@
 """Fetching and caching OpenRouter's live list of models, and the endpoints of those that we use."""
 
 import asyncio
-import time
+import math
+from datetime import date
 from urllib.parse import quote
 
 from pydantic import ValidationError
@@ -13,7 +14,7 @@ from harness.adapters.http.formats.reading import ResponseModel
 from harness.adapters.http.ollama.server_info import from_ollamas_library
 from harness.adapters.http.openrouter.endpoints import CatalogueModel, Endpoint
 from harness.config import problems
-from harness.errors import TransientError, UnavailableError
+from harness.errors import LinkError, TransientError, UnavailableError
 from harness.events.stream import warn
 
 _FRESH_SECONDS = 3600
@@ -44,41 +45,51 @@ class Catalogue:
     def __init__(self, client: ProviderClient) -> None:
         self._client = client
         self._lock = asyncio.Lock()
-        self._expires_at = 0.0
+        self._expires_at = -math.inf
         # An entry is validated only when it is used, so that a broken one spoils no other model.
         self._entries: dict[str, Document] = {}
         self._models: dict[str, CatalogueModel] = {}
 
     def expire(self) -> None:
         """Make the next look-up fetch the catalogue again."""
-        self._expires_at = 0
+        self._expires_at = -math.inf
 
     async def find(self, model: str) -> CatalogueModel | None:
         """Return a model with its endpoints, or None if OpenRouter does not list it."""
         async with self._lock:
-            if time.monotonic() >= self._expires_at:
+            if asyncio.get_running_loop().time() >= self._expires_at:
                 await self._refresh()
             if model in self._entries and model not in self._models:
                 self._models[model] = await self._fetch_model(model)
             return self._models.get(model)
 
     async def _refresh(self) -> None:
+        """Fetch the list, and each model in use. Whatever cannot be fetched keeps its old prices."""
+        failure = None
         try:
             self._entries = await self._fetch_entries()
-            still_listed = [model for model in self._models if model in self._entries]
-            self._models = {model: await self._fetch_model(model) for model in still_listed}
-            self._expires_at = time.monotonic() + _FRESH_SECONDS
-        except TransientError as error:
+        except LinkError as error:
             if not self._models:
                 raise
+            failure = error
+        else:
+            self._models = {name: model for name, model in self._models.items() if name in self._entries}
+            for name in self._models:
+                try:
+                    self._models[name] = await self._fetch_model(name)
+                except LinkError as error:
+                    failure = error
+        if failure:
             # Old prices are safe to go on with, since each request carries them as its max_price.
-            warn("the catalogue was not refreshed", detail=str(error))
-            self._expires_at = time.monotonic() + _RETRY_SECONDS
+            warn("the catalogue was not refreshed", detail=str(failure))
+        self._expires_at = asyncio.get_running_loop().time() + (_RETRY_SECONDS if failure else _FRESH_SECONDS)
 
     async def _fetch_entries(self) -> dict[str, Document]:
         entries = await self._fetch_data("/models")
         if not isinstance(entries, list):
             raise TransientError("the catalogue is not a list of models")
+        if self._models and not entries:
+            raise TransientError("the catalogue is empty")
         if from_ollamas_library(entries):
             raise UnavailableError(
                 'the server is Ollama, which would cut long prompts: give it a provider with api = "openai"'
@@ -111,4 +122,13 @@ def _read_model(model: str, raw_entry: Document, endpoints_page: object) -> Cata
         canonical_name=entry.canonical_slug or model,
         endpoints=endpoints,
         must_reason=bool(entry.reasoning and entry.reasoning.mandatory),
+        retires_on=_read_date(text_at(raw_entry, "expiration_date")),
     )
+
+
+def _read_date(text: str) -> date | None:
+    """Read a date leniently. It only gives a warning, so a wrong one must not cost us the model."""
+    try:
+        return date.fromisoformat(text.partition("T")[0])
+    except ValueError:
+        return None

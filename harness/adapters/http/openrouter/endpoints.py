@@ -1,6 +1,7 @@
 """OpenRouter's endpoints and their prices. An endpoint is one host's way of serving one model."""
 
 from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
 from functools import cached_property
 from typing import Annotated
@@ -61,6 +62,8 @@ class Endpoint(BaseModel):
 
     tag: str | None = None
     """The host's slug, with any region or variant after a slash."""
+    provider_name: str | None = None
+    """The host's display name, which is how an error names it."""
     service_tier: str | None = None
     pricing: EndpointPricing = EndpointPricing()
     context_length: int | None = None
@@ -72,6 +75,15 @@ class Endpoint(BaseModel):
     def is_opt_in(self) -> bool:
         """Whether this is a dearer or slower tier, which serves only a request that names it."""
         return self.service_tier not in (None, "default") or (self.tag or "").endswith(_OPT_IN_TIERS)
+
+    @property
+    def host(self) -> str:
+        """The host's slug alone. Empty if OpenRouter does not say."""
+        return (self.tag or "").partition("/")[0]
+
+    def is_hosted_by(self, upstream: str) -> bool:
+        """Whether this is an endpoint of the host that an error named, by its display name or its slug."""
+        return upstream == self.provider_name or upstream.lower().replace(" ", "-") == self.host
 
     def supports(self, parameter: str) -> bool:
         return self.supported_parameters is None or parameter in self.supported_parameters
@@ -90,6 +102,7 @@ class CatalogueModel:
     canonical_name: str
     endpoints: list[Endpoint]
     must_reason: bool = False
+    retires_on: date | None = None
 
 
 def _dearest_rates(tiers: list[_PriceTier], has_media: bool) -> Rates:

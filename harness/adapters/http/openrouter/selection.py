@@ -1,5 +1,7 @@
 """Choosing the endpoints that may serve a request, and telling OpenRouter to use only those."""
 
+from collections.abc import Sequence
+
 from harness.adapters.documents import Document
 from harness.adapters.http.openrouter.endpoints import CatalogueModel, Endpoint
 from harness.adapters.links import Link
@@ -50,14 +52,27 @@ def large_enough(link: Link, request: ModelRequest, endpoints: list[Endpoint]) -
     return [endpoint for endpoint in endpoints if reply_limit(endpoint) == longest], longest
 
 
+def without_upstreams(endpoints: list[Endpoint], upstreams: Sequence[str]) -> list[Endpoint]:
+    """Return the endpoints of the other hosts. If there are none, all the endpoints stay."""
+    others = [endpoint for endpoint in endpoints if not any(map(endpoint.is_hosted_by, upstreams))]
+    return others or endpoints
+
+
 def largest_context(endpoints: list[Endpoint]) -> int | None:
     """Return the largest context of any of the endpoints, if any tells."""
     return max(endpoint.context_length or 0 for endpoint in endpoints) or None
 
 
-def routing_field(link: Link, model: CatalogueModel, endpoints: list[Endpoint]) -> Document:
+def routing_field(
+    link: Link, model: CatalogueModel, endpoints: list[Endpoint], ignored_upstreams: Sequence[str]
+) -> Document:
     """Write the request's `provider` field, which holds OpenRouter to the chosen endpoints."""
     routing: Document = {"require_parameters": True}
+    ignored = {
+        endpoint.host for endpoint in model.endpoints if any(map(endpoint.is_hosted_by, ignored_upstreams))
+    }
+    if ignored := ignored - {"", *(endpoint.host for endpoint in endpoints)}:
+        routing["ignore"] = sorted(ignored)
     if link.pin:
         slugs = [slug for slug in link.pin if any(endpoint.matches_pin(slug) for endpoint in endpoints)]
         return routing | {"only": slugs, "order": slugs, "allow_fallbacks": False}
