@@ -22,6 +22,8 @@ class ProbeResult:
     """What the key may still spend, in nano-dollars, if the provider says."""
     retires_on: date | None = None
     """The day on which the provider will withdraw the model, if it says."""
+    is_deprecated: bool = False
+    """Whether the price list marks the model as on its way out. The list gives no date."""
 
 
 class LinkAdapter(Protocol):

@@ -10,6 +10,10 @@ import typer
 from harness.cli.options import IncludeOption, JsonOption, LedgerOption, ReadOption, RoutesOption, WidthOption
 from harness.errors import ConfigError
 from harness.research.limits import WIDTH
+from harness.text import say
+
+# A web search alone reserves about 10 cents on the default table, though it costs far less.
+LIVE_BUDGET = "0.15"
 
 
 def doctor(
@@ -17,33 +21,67 @@ def doctor(
         Path | None, typer.Argument(help="Also score its baseline, and price a generation.")
     ] = None,
     routes: RoutesOption = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Also send each link a small real request, for a few cents.")
+    ] = False,
+    budget: Annotated[
+        str | None, typer.Option(metavar="USD", help=f"The cap on --live. Default: {LIVE_BUDGET}.")
+    ] = None,
     width: WidthOption = WIDTH,
     read: ReadOption = None,
     include: IncludeOption = None,
     as_json: JsonOption = False,
     ledger: LedgerOption = None,
 ) -> None:
-    """Check keys, programs, models, prices and the sandbox, at no cost."""
+    """Check keys, programs, models, prices and the sandbox. It spends nothing without --live."""
     import asyncio
 
-    from harness.doctor.check import print_checks
+    from harness.doctor.check import print_checks, print_total
+    from harness.doctor.live.check import check_live
+    from harness.doctor.live.display import live_document, print_results
     from harness.doctor.setup import check_setup
     from harness.doctor.task import check_task
     from harness.paths import find_routes, ledger_folder
     from harness.research.task.file import task_options
     from harness.research.task.loading import load_task
     from harness.routing.table import load_table
+    from harness.spend.money import dollars, parse_budget
     from harness.workspace.env_file import read_environment
 
+    if budget is not None and not live:
+        raise ConfigError("--budget is the cap on --live, and doctor spends nothing without that")
+    cap = parse_budget(LIVE_BUDGET if budget is None else budget)
     table = load_table(find_routes(routes, task), read_environment(task))
     folder = ledger_folder(ledger, task)
     loaded_task = load_task(task, folder, task_options(read, include)) if task else None
-    checks = asyncio.run(check_setup(table, folder, loaded_task.folder if loaded_task else None))
+    if live:
+        say(f"the live check sends real requests, and spends at most {dollars(cap)} (--budget)")
+        if subscriptions := [name for name, cli in table.clis.items() if cli.unmetered]:
+            say(f"the table opts in to unmetered calls, outside that cap: {', '.join(subscriptions)}")
+
+    setup = asyncio.run(check_setup(table, folder, loaded_task.folder if loaded_task else None))
+    checks = setup.checks
     if loaded_task:
         checks += asyncio.run(check_task(loaded_task, table, folder, width))
-    is_healthy = all(check.status != "problem" for check in checks)
-    if as_json:
-        print(json.dumps({"healthy": is_healthy, "checks": [asdict(check) for check in checks]}))
-    else:
+    if not as_json:
         print_checks(checks)
+
+    report = None
+    if live and setup.has_usable_ledger:
+        report = asyncio.run(check_live(table, setup, folder, cap=cap, makes_images=budget is not None))
+        checks += report.checks
+    is_healthy = all(check.status != "problem" for check in checks)
+
+    if as_json:
+        document = {"healthy": is_healthy, "checks": [asdict(check) for check in checks]}
+        if live:
+            document["live"] = live_document(report) if report else None
+        print(json.dumps(document))
+    else:
+        if report:
+            print_results(report.results)
+            print_checks(report.checks)
+        print_total(checks, report.bill if report else None)
+    if report and report.exit_code:
+        raise typer.Exit(report.exit_code)
     raise typer.Exit(0 if is_healthy else ConfigError.exit_code)

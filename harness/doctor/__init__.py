@@ -1,1 +1,1 @@
-"""`harness doctor`: checking, at no cost, that this machine, a route table and a task are ready."""
+"""`harness doctor`: checking that this machine, a route table and a task are ready. Only `live` spends."""

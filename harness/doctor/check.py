@@ -7,7 +7,7 @@ from typing import Literal
 
 from harness.text import counted, one_line
 
-CheckSection = Literal["machine", "provider", "link", "route", "task"]
+CheckSection = Literal["machine", "provider", "link", "route", "task", "live"]
 CheckStatus = Literal["ok", "absent", "warning", "problem"]
 """Only a problem makes the command fail. "absent" is for something optional that is not set up."""
 
@@ -17,6 +17,7 @@ _HEADINGS: dict[CheckSection, str] = {
     "link": "Links",
     "route": "Routes",
     "task": "Task",
+    "live": "The roles of a run, as tried live",
 }
 _MAX_TEXT_LENGTH = 600
 
@@ -33,19 +34,27 @@ class Check:
 
 
 def print_checks(checks: Sequence[Check]) -> None:
-    """Print the checks under their sections' headings, and count the problems."""
+    """Print the checks under their sections' headings."""
     for section, group in groupby(checks, lambda check: check.section):
         rows = list(group)
         name_width = max(len(check.name) for check in rows)
         print(_HEADINGS[section])
         for check in rows:
             print(_format_row(check, name_width))
+
+
+def print_total(checks: Sequence[Check], bill: str | None) -> None:
+    """Count the problems, and say what the command cost. `bill` is None if it sent no request to a model."""
     problems = sum(check.status == "problem" for check in checks)
-    print(f"\n{counted(problems, 'problem')}. What is absent is optional. Nothing was spent.")
+    print(f"\n{counted(problems, 'problem')}. What is absent is optional. {bill or 'Nothing was spent'}.")
+
+
+def with_fix(detail: str, fix: str | None) -> str:
+    """A finding and its fix, as one printable line."""
+    text = one_line(detail, _MAX_TEXT_LENGTH)
+    return f"{text.removesuffix('.')}. Fix: {one_line(fix, _MAX_TEXT_LENGTH)}" if fix else text
 
 
 def _format_row(check: Check, name_width: int) -> str:
-    text = one_line(check.detail, _MAX_TEXT_LENGTH)
-    if check.fix:
-        text += f". Fix: {one_line(check.fix, _MAX_TEXT_LENGTH)}"
+    text = with_fix(check.detail, check.fix)
     return f"  {check.status:<8}{one_line(check.name):<{name_width}}  {text}"

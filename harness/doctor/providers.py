@@ -10,10 +10,11 @@ from harness.doctor.check import Check
 from harness.doctor.probes import Probes
 from harness.errors import NotSetUpError
 from harness.routing.table import RouteTable
+from harness.spend.money import dollars
 
 
 def check_providers(table: RouteTable, probes: Probes) -> list[Check]:
-    checks = [_check_api(api) for api in table.providers.values()]
+    checks = [_check_api(api, _credit_of(table, api, probes)) for api in table.providers.values()]
     for provider in table.clis.values():
         checks.append(_check_cli(table, provider, probes))
         if CLIS[provider.api].is_experimental:
@@ -31,14 +32,24 @@ def _experimental_warning(provider: CliProvider) -> Check:
     )
 
 
-def _check_api(api: Provider) -> Check:
+def _credit_of(table: RouteTable, api: Provider, probes: Probes) -> int | None:
+    """What the API's key may still spend, if a probe learnt that."""
+    results = (result for link, result in probes.items() if table.billed_by(link) == api)
+    credits = (result.credit for result in results if isinstance(result, ProbeResult))
+    return min((credit for credit in credits if credit is not None), default=None)
+
+
+def _check_api(api: Provider, credit: int | None) -> Check:
     check = partial(Check, section="provider", name=api.name)
     if api.lacks_key:
         return check(
             status="absent", detail="no key", fix=f"set {api.key_variable}, in your shell or in .env"
         )
     key = api.key_variable if api.key else "no key needed"
-    return check(status="ok", detail=f"{key}, at {api.base_url}")
+    detail = f"{key}, at {api.base_url}"
+    if credit is not None:
+        detail += f"; the key may spend {dollars(credit)} more"
+    return check(status="ok", detail=detail)
 
 
 def _check_cli(table: RouteTable, provider: CliProvider, probes: Probes) -> Check:

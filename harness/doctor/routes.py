@@ -1,5 +1,6 @@
 """Checks of a route table's links, and of whether each route has a link that works."""
 
+from datetime import date, timedelta
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -18,14 +19,19 @@ from harness.routing.policies import independent
 from harness.routing.table import RouteTable
 from harness.spend.prices import FREE, PER_MILLION, Rates
 
+# A retirement that is further off than this asks nothing of the user yet.
+_RETIREMENT_NOTICE = timedelta(days=365)
+
 
 def check_links(table: RouteTable, probes: Probes) -> list[Check]:
     """Check each link. One that is not set up is left out, since its provider's check says so."""
-    checks = [
-        _check_link(table, link, result)
-        for link, result in probes.items()
-        if not isinstance(result, NotSetUpError)
-    ]
+    checks = []
+    for link, result in probes.items():
+        if not isinstance(result, NotSetUpError):
+            checks.append(_check_link(table, link, result))
+        if isinstance(result, ProbeResult) and (detail := _describe_retirement(result)):
+            fix = f"name a newer model in {editable_table(table)}"
+            checks.append(Check(section="link", name=str(link), status="warning", detail=detail, fix=fix))
     return list(dict.fromkeys(checks))  # links that differ only in their settings can give the same check
 
 
@@ -76,7 +82,7 @@ def _working_links(table: RouteTable, role: str | None, probes: Probes) -> list[
 def _check_link(table: RouteTable, link: Link, result: ProbeResult | LinkError) -> Check:
     check = partial(Check, section="link", name=str(link))
     if isinstance(result, LinkError):
-        return check(status="problem", detail=str(result), fix=_fix_for(table, link, result))
+        return check(status="problem", detail=str(result), fix=fix_for(table, link, result))
     if result.effort_ignored:
         return check(
             status="warning", detail=f"effort = {link.effort} has no effect", fix="remove it from the link"
@@ -85,6 +91,17 @@ def _check_link(table: RouteTable, link: Link, result: ProbeResult | LinkError) 
     if result.context_tokens:
         detail += f", context {result.context_tokens:,}"
     return check(status="ok", detail=detail)
+
+
+def _describe_retirement(result: ProbeResult) -> str | None:
+    if not result.retires_on:
+        return "the model is deprecated; the price list gives no date" if result.is_deprecated else None
+    today = date.today()
+    if result.retires_on < today:
+        return f"the model was due to retire on {result.retires_on}"
+    if result.retires_on <= today + _RETIREMENT_NOTICE:
+        return f"the model retires on {result.retires_on}"
+    return None
 
 
 def _describe_rates(rates: Rates | None) -> str:
@@ -101,7 +118,13 @@ def _price(usd: Decimal) -> str:
     return f"${usd.normalize():f}"
 
 
-def _fix_for(table: RouteTable, link: Link, error: LinkError) -> str:
+def editable_table(table: RouteTable) -> str:
+    """Name the file in which the user can change the table. A shipped one is not theirs to edit."""
+    return f"a copy of {table.source}" if table.source.is_relative_to(SHIPPED) else str(table.source)
+
+
+def fix_for(table: RouteTable, link: Link, error: LinkError) -> str:
+    """Say what the user can do about a link's error."""
     api = table.billed_by(link)
     if isinstance(error, AccountError):
         if api:
@@ -109,8 +132,7 @@ def _fix_for(table: RouteTable, link: Link, error: LinkError) -> str:
         return "wait, or raise a limit that the table sets"
     if isinstance(error, TransientError) and api:
         return f"check that {api.base_url} is right and can be reached"
-    file = f"a copy of {table.source}" if table.source.is_relative_to(SHIPPED) else str(table.source)
-    fix = f"correct or remove the link in {file}"
+    fix = f"correct or remove the link in {editable_table(table)}"
     if api and api.free:
         return f"give the server that model (for Ollama: ollama pull {link.model}), or {fix}"
     return fix

@@ -11,7 +11,7 @@ from harness.ledger import accounts
 from harness.ledger.accounts import RunMode
 from harness.ledger.steps import StoredModel
 
-Kind = Literal["research", "delegate", "meter", "pair", "session"]
+Kind = Literal["research", "delegate", "meter", "pair", "session", "doctor"]
 Status = Literal[
     "running", "completed", "budget_exhausted", "failed_closed", "awaiting_approval", "interrupted"
 ]

@@ -105,6 +105,14 @@ def spend(db: sqlite3.Connection, scope: Scope, by: Grouping | Literal["loss"]) 
     return sorted(groups, key=lambda group: (-group.cost, group.key))
 
 
+def step_spend(db: sqlite3.Connection, run_id: str, step: str) -> Spend:
+    """Sum the calls of one step of a run."""
+    query = f"""SELECT {_SUMS} FROM attempt_totals
+                WHERE id IN (SELECT id FROM reservations WHERE run_id = ? AND step = ?) GROUP BY run_id"""
+    sums = db.execute(query, (run_id, step)).fetchone()
+    return Spend(step, *(sums or ()))
+
+
 def daily_spend(db: sqlite3.Connection, scope: Scope) -> list[DailySpend]:
     """Sum the calls in a scope by day, provider, model and role."""
     query = f"SELECT {_DAY}, provider, model, role, {_SUMS} FROM {scope.totals_source} GROUP BY 1, 2, 3, 4"

@@ -1,5 +1,7 @@
 """`harness doctor`, without a task."""
 
+from datetime import date, timedelta
+
 import pytest
 
 from tests.support.dispatch import priced, table_text, vendors_at
@@ -69,3 +71,33 @@ def test_a_table_that_uses_an_experimental_cli_gets_a_warning(terminal, cli, war
     terminal.routes.write_text(table_text(engineer=(ENGINEER, f"{cli}:model-1"), extra=subscription))
     warnings = [check for check in run_doctor(terminal, exit_code=0) if check["status"] == "warning"]
     assert [check["name"] for check in warnings if "experimental" in check["detail"]] == warned_of
+
+
+def listing(provider, **fields):
+    """Give every model in OpenRouter's catalogue these fields."""
+    provider.pages["/models"] = Raw(200, {"data": [{"id": name, **fields} for name in provider.endpoints]})
+
+
+@pytest.mark.parametrize(("days", "words"), [(29, "retires on"), (-2, "was due to retire on")])
+def test_a_retiring_model_gets_a_warning_with_the_date(terminal, provider, days, words):
+    day = date.today() + timedelta(days=days)
+    listing(provider, expiration_date=str(day))
+    assert findings(terminal, exit_code=0)[ENGINEER_LINK].startswith(f"warning: the model {words} {day}")
+
+
+def test_a_retirement_that_is_years_away_gets_no_warning(terminal, provider):
+    listing(provider, expiration_date="2098-12-31")
+    assert findings(terminal, exit_code=0)[ENGINEER_LINK].startswith("ok")
+
+
+def test_a_model_that_the_price_list_marks_as_deprecated_gets_a_warning(terminal, provider):
+    terminal.environment |= vendors_at(provider)
+    terminal.routes.write_text(table_text(engineer=("moonshot:kimi-k2.5",)))
+    assert findings(terminal, exit_code=0)["moonshot:kimi-k2.5"].startswith(
+        "warning: the model is deprecated"
+    )
+
+
+def test_the_keys_credit_is_shown_if_it_is_known(terminal, provider):
+    provider.pages["/key"] = Raw(200, {"data": {"limit_remaining": 12.5}})
+    assert "the key may spend $12.50 more" in findings(terminal, exit_code=0)["openrouter"]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.adapters.http import price_list
 from harness.errors import ConfigError
 from harness.paths import SHIPPED
 from harness.research.roles import load_roles
@@ -85,3 +86,20 @@ def test_the_reviewers_one_model_may_come_through_several_providers(tmp_path):
 def test_the_shipped_tables_keep_the_contracts(tmp_path, name, route_count):
     table = checked_table(tmp_path, (SHIPPED / f"routes/{name}.toml").read_text())
     assert len(table.routes) == route_count
+
+
+def test_every_direct_link_of_the_default_table_has_a_current_list_price():
+    table = load_table(SHIPPED / "routes/default.toml", {})
+    links = {link for route in table.routes.values() for link in (*route.chain, *route.alternative)}
+    direct = [(table.billed_by(link), link.model) for link in links if link.provider != "openrouter"]
+    entries = {model: price_list.look_up(api.priced_as, model) for api, model in direct}
+    assert [model for model, entry in entries.items() if not entry or entry.info.deprecated] == []
+
+
+@pytest.mark.parametrize("name", ["default", "cli"])
+def test_every_shipped_link_that_takes_an_effort_names_one(name):
+    routes = load_table(SHIPPED / f"routes/{name}.toml", {}).routes.values()
+    without = {
+        link.model for route in routes for link in (*route.chain, *route.alternative) if not link.effort
+    }
+    assert without <= {"kimi-k2.6", "bytedance-seed/seedream-4.5"}

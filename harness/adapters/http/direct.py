@@ -53,7 +53,9 @@ class DirectAdapter(MeteredAdapter):
         if served and not any(same_model(name, other) for name in names for other in served):
             raise UnavailableError(f"the server has no such model; it has {one_line(', '.join(served))}")
         rates = self._rates(link.model, at=datetime.now(UTC), prompt_tokens=0, has_media=False)
-        return ProbeResult(rates, link.context_tokens or self._listed_context(link.model))
+        context = link.context_tokens or self._listed_context(link.model)
+        listed = self._listed(link.model)
+        return ProbeResult(rates, context, is_deprecated=bool(listed and listed.info.deprecated))
 
     async def price(
         self, api_format: ApiFormat, path: str, body: Document, capped: CappedRequest

@@ -19,6 +19,7 @@ _SUBJECT_LABELS = {
     "meter": "Program",
     "pair": "Repository",
     "session": "From",
+    "doctor": "Live check of",
 }
 
 
