@@ -1,5 +1,6 @@
 """Showing the live check's results, as text and as JSON."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from harness.doctor.check import with_fix
@@ -23,13 +24,15 @@ def print_results(results: Sequence[LiveResult]) -> None:
         if not rows:
             continue
         role_width = max(len(row.request.role) for row in rows)
-        link_width = max(len(str(row.request.link)) for row in rows)
+        link_width = max(len(_link_and_effort(row)) for row in rows)
         print(heading)
         for row in rows:
             role = one_line(row.request.role)
-            link = one_line(str(row.request.link))
+            link = _link_and_effort(row)
             status = row.status.replace("_", " ")
             print(f"  {status:<11}{role:<{role_width}}  {link:<{link_width}}  {_describe(row)}")
+        counts = Counter(row.status.replace("_", " ") for row in rows)
+        print(f"  In all: {', '.join(f'{count} {status}' for status, count in counts.items())}")
 
 
 def live_document(report: LiveReport) -> dict[str, object]:
@@ -59,6 +62,11 @@ def _result_document(result: LiveResult) -> dict[str, object]:
         "detail": result.detail or None,
         "fix": result.fix,
     }
+
+
+def _link_and_effort(result: LiveResult) -> str:
+    link = result.request.link
+    return one_line(f"{link} ({link.effort})" if link.effort else str(link))
 
 
 def _describe(result: LiveResult) -> str:

@@ -171,9 +171,8 @@ class LiveSender:
 def result_of_error(table: RouteTable, request: LiveRequest, error: HarnessError) -> LiveResult:
     """A link's own error means that it failed. Any other, such as a cap or an interrupt, left it untried."""
     if isinstance(error, LinkError):
-        return LiveResult(
-            request=request, status="failed", detail=str(error), fix=_fix(table, request, error)
-        )
+        detail = f"its reply was not valid: {error}" if isinstance(error, MalformedError) else str(error)
+        return LiveResult(request=request, status="failed", detail=detail, fix=_fix(table, request, error))
     if not isinstance(error, BudgetExhaustedError):
         return LiveResult(request=request, status="not_tried", detail=str(error))
     if error.cap_kind == "call":
