@@ -202,7 +202,7 @@ def test_an_interrupt_lets_the_requests_in_flight_finish_and_sends_no_more(termi
     provider.script(ENGINEER, held := HeldReply())
     process = terminal.start("doctor", "--routes", terminal.routes, "--live", "--json", "--budget", "0.03")
     assert held.arrived.wait(50)
-    process.send_signal(signal.SIGINT)
+    process.send_signal(signal.SIGTERM)
     assert any("finishing the calls" in line for line in process.stderr)
     held.release.set()
     result = terminal.finish(process)
