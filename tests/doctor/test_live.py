@@ -129,6 +129,15 @@ def test_a_fault_that_a_run_would_get_past_has_a_second_attempt(terminal, provid
     assert "second attempt" in reviewer["detail"]
 
 
+def test_an_upstream_that_refuses_is_left_out_of_the_second_attempt(terminal, provider):
+    refusal = {"error": {"message": "Provider returned error", "metadata": {"provider_name": "Picky"}}}
+    provider.endpoints[REVIEWER] = [endpoint("picky", provider_name="Picky"), endpoint("main")]
+    provider.script(REVIEWER, Raw(400, refusal), envelope("approve"))
+    assert row(live(terminal), "reviewer", REVIEWER)["status"] == "answered"
+    first, second = provider.sent_to(REVIEWER)
+    assert first["provider"] != second["provider"]
+
+
 def test_a_failed_link_is_no_problem_if_a_run_can_do_without_it(terminal, provider):
     provider.script(ENGINEER, Raw(400))
     analyst = f'[routes.analyst]\nchain = ["openrouter:{ENGINEER}"]'

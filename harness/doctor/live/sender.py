@@ -141,10 +141,7 @@ class LiveSender:
                 runs.record_failure, self._run.id, call.step, _LEDGER_ROLE, failure
             )
             await account.write_off(error.loss, str(error))
-            if isinstance(error, MalformedError):
-                call.ask_for_correction(link, reply, error)
-            if isinstance(error, UpstreamError):
-                call.ignored_upstreams[link] = [error.upstream]
+            call.learn_from(link, error, reply)
             return replace(result_of_error(self._table, request, error), seconds=seconds), error
         except HarnessError as error:
             result = result_of_error(self._table, request, error)
