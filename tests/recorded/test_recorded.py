@@ -183,7 +183,7 @@ async def test_real_endpoints_set_the_price(dispatch, provider, options, only, c
         await opened.ask()
     routing = provider.requests[0]["provider"]
     assert routing["only"] == only
-    assert routing["max_price"]["completion"] == completion
+    assert Decimal(routing["max_price"]["completion"]) == Decimal(completion) * Decimal("1.02")
 
 
 def test_real_price_tiers():
