@@ -111,7 +111,9 @@ class Stall:
         return self._run.database.read(stalls.has_paid, self._run.id, self._proposers, self._latest_starts[0])
 
     def _spent_since_gain(self) -> int:
-        if self._spent_before_gain is None:  # read once for each gain, since it adds up the run's requests
+        # Read once for each gain, since it adds up the run's requests. If one of those is later found to
+        # have cost less, the search only goes on for that much longer.
+        if self._spent_before_gain is None:
             database = self._run.database
             self._spent_before_gain = database.read(stalls.spent_before, self._run.id, self._last_gain_at)
         return self._run.gate.balance().spent - self._spent_before_gain
