@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.provider import ABSTAIN, ENGINEER, Raw
+from tests.support.pairing import make_repository
+from tests.support.provider import ABSTAIN, ENGINEER, Raw, envelope
 
 pytestmark = pytest.mark.slow
 
@@ -31,3 +32,18 @@ def test_a_tick_waits_no_longer_than_its_interval(terminal, provider, flags, min
     provider.script(ENGINEER, ABSTAIN)
     terminal.harness(*terminal.schedule("run", "--no-sandbox", "--ticks", 1, *flags, every="30m"))
     assert stored_wait(terminal) == minutes
+
+
+@pytest.mark.parametrize(("flags", "code"), [((), 4), (("--wait", 1), 0)])
+def test_delegate_waits_only_when_it_is_asked_to(terminal, provider, flags, code):
+    terminal.routes.write_text(f'routes.cheap.chain = ["openrouter:{ENGINEER}"]')
+    provider.script(ENGINEER, Raw(503), Raw(503), "Back again.")
+    assert terminal.delegate("cheap", "Hi.", *flags).code == code
+
+
+@pytest.mark.parametrize(("flags", "code"), [((), 0), (("--wait", 0), 4)])
+def test_a_pair_command_waits_unless_it_is_told_not_to(terminal, provider, flags, code):
+    make_repository(terminal)
+    terminal.routes.write_text(f'routes.code-reviewer.chain = ["openrouter:{ENGINEER}"]')
+    provider.script(ENGINEER, Raw(503), Raw(503), envelope("approve", findings=[], next_steps=[]))
+    assert terminal.harness("review", "--routes", terminal.routes, *flags, cwd=terminal.project).code == code
