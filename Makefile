@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 quoted = '$(subst ','\'',$(value $(1)))'
 
 .PHONY: install run report test lint test-recorded test-llama test-clis test-isolation test-crashes test-schedulers
-.PHONY: test-workflows test-browser test-cluster test-install install-cluster
+.PHONY: test-workflows test-browser test-cluster test-install test-soak install-cluster
 .PHONY: bench bench-search bench-noise bench-reports lock
 
 install: .venv/.installed
@@ -50,6 +50,9 @@ test-install: .venv/.dev
 
 test-crashes: .venv/.dev
 	$(BIN)/pytest -q -n 2 -rP tests/crashes $(ARGS)
+
+test-soak: .venv/.dev
+	$(BIN)/pytest -q -n 2 -rP tests/soak $(ARGS)
 
 test-browser: .venv/.dev .venv/.browser
 	$(BIN)/pytest -q tests/browser $(ARGS)

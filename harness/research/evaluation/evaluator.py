@@ -17,6 +17,7 @@ from harness.runtime.context import RunContext
 _MIN_REPEATS = 3
 _MAX_NOISY_REPEATS = 12
 _RETRIES_AFTER_CRASH = 2
+_BAD_SEEDS_IN_A_ROW = 4
 
 Evaluate = Callable[[Program, Sequence[str], int], Awaitable[Measurement]]
 """Runs one evaluation, on this machine or on a cluster, given the program, the cases and the seed."""
@@ -129,10 +130,16 @@ class Evaluator:
             raise EliminatedError(if_invalid, measurement.feedback)
         if measurement.outcome == "error":
             # Odd output can trip a scorer. One that fails on the leader too is broken.
-            control = await self.measure(f"{step}/control", leader, cases)
-            if control.outcome == "error":
-                raise FailClosedError(f"the scorer no longer works: {control.feedback}")
+            await self._require_working_scorer(f"{step}/control", leader, cases)
             raise EliminatedError(CandidateStatus.SCORER_ERROR, measurement.feedback)
+
+    async def _require_working_scorer(self, step: str, leader: Program, cases: Sequence[str]) -> None:
+        """Stop the run if the scorer fails the leader on several seeds in a row. A few may just be bad."""
+        for number in range(_BAD_SEEDS_IN_A_ROW):
+            control = await self.measure(f"{step}/{number}" if number else step, leader, cases)
+            if control.outcome != "error":
+                return
+        raise FailClosedError(f"the scorer no longer works: {control.feedback}")
 
 
 def _is_verdict(measurement: Measurement) -> bool:

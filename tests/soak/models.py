@@ -1,0 +1,49 @@
+"""The scripted models of a night. Each role is known by the schema that it is asked for."""
+
+from itertools import count
+
+from tests.support.provider import ABSTAIN, envelope
+from tests.support.terminal import costing
+
+_GAIN_SHARE = 0.2
+_REFUSAL_SHARE = 0.06
+_FIXED_REPLIES = {
+    "Attack": envelope("survive", cases=[]),
+    "Review": envelope("approve"),
+    "Advice": envelope("advise", advice=["Spend less."]),
+    "Dissection": envelope("direct", lessons=["Less is more."], directions=["Go north.", "Go south."]),
+    "Tuning": ABSTAIN,
+}
+
+
+def schema_of(request):
+    """The name of the reply's schema. A canary request has none."""
+    return request.get("response_format", {}).get("json_schema", {}).get("name")
+
+
+class Models:
+    def __init__(self, random):
+        self._random = random
+        self._numbers = count(1)
+        self.gains = []
+        """The score of each gain that a proposer has delivered whole."""
+
+    def refuses(self, request):
+        return schema_of(request) is not None and self._random.random() < _REFUSAL_SHARE
+
+    def output_tokens(self, request):
+        return self._random.randint(15_000, 30_000) if schema_of(request) == "Proposal" else 3000
+
+    def seconds_to_think(self, request):
+        return self._random.uniform(60, 420) if schema_of(request) in ("Proposal", "Review") else 8
+
+    def reply_to(self, request):
+        """Return the reply, and its score if it is a gain. Each gain beats all those before it."""
+        schema = schema_of(request)
+        if schema != "Proposal":
+            return _FIXED_REPLIES.get(schema, "OK"), None
+        number = next(self._numbers)
+        if self._random.random() < _GAIN_SHARE:
+            score = 100 - number / 100
+            return costing(score) | {"why": f"gain {score}"}, score
+        return costing(100 + number), None

@@ -1,0 +1,91 @@
+"""Whole nights in compressed time, on the default table and default flags, with every fault in each."""
+
+import json
+import subprocess
+import sys
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+from tests.soak.episodes import LONGEST_SECONDS
+
+BUDGET = 45
+WIDTH = 4
+ROOT = Path(__file__).parents[2]
+CRASHES = """\
+import os, random
+assert int(os.environ["HARNESS_SEED"]) % 25, "a seed that it always crashes on"
+assert random.random() > 0.02, "a crash out of nowhere"
+"""
+# A gain may lose to a later one, or to a scripted refusal or crash. Any other end would be an outage's doing.
+OVERTAKEN = ("superseded", "not_better")
+SCRIPTED_LOSSES = ("refused", "scorer_error")
+
+
+def play_night(terminal, seed):
+    """Return the command's result, and what the server saw."""
+    terminal.change("score.py", "import json, os\n", f"import json\n{CRASHES}")
+    file = terminal.home / "seen.json"
+    command = [sys.executable, "-m", "tests.soak.night", str(seed), terminal.task, str(BUDGET), file]
+    process = subprocess.Popen(
+        command,
+        env=terminal.environment | {"PYTHONPATH": str(ROOT)},
+        cwd=terminal.home,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    terminal.patience = 900
+    return terminal.finish(process), json.loads(file.read_text())
+
+
+def dollars(terminal, sql):
+    return Decimal(terminal.query(sql)[0][0] or 0) / 10**9
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_run_lasts_the_night(terminal, seed):
+    result, seen = play_night(terminal, seed)
+    bill = Decimal(seen["bill"])
+    spent = Decimal(result.json["spent_usd"])
+    never_had_an_id = dollars(
+        terminal, "SELECT sum(cost_nanos) FROM settlements WHERE basis = 'assumed' AND generation_id IS NULL"
+    )
+    canaries = dollars(
+        terminal,
+        """SELECT sum(cost_nanos) FROM settlements JOIN reservations ON id = reservation_id
+           WHERE role = 'canary'""",
+    )
+    fates = dict(terminal.query("SELECT idea, status FROM candidates WHERE idea LIKE 'gain %'"))
+    fate_by_score = {score: fates.get(f"gain {score}", "never recorded") for score in seen["gains"]}
+    print(
+        f"seed {seed}: {seen['hours']:.1f} h, {result.json['status']}, bill {bill:.2f}, ledger {spent:.2f} "
+        f"({never_had_an_id:.2f} with no id), canaries {canaries:.3f}, {len(fate_by_score)} gains, "
+        f"{sum(fate in SCRIPTED_LOSSES for fate in fate_by_score.values())} lost to a refusal or a crash"
+    )
+
+    assert result.json["status"] in ("budget_exhausted", "completed"), result.json["error"]
+    assert sorted(seen["episodes"]) == sorted(LONGEST_SECONDS)
+
+    assert set(fate_by_score.values()) <= {"promoted", *OVERTAKEN, *SCRIPTED_LOSSES}
+    assert result.json["best_score"] == min(
+        s for s, fate in fate_by_score.items() if fate not in SCRIPTED_LOSSES
+    )
+    refused = terminal.query("SELECT detail FROM candidates WHERE status = 'refused'")
+    assert all("content_filter" in detail or "refused" in detail.partition("\n")[2] for (detail,) in refused)
+    assert "dropped" not in terminal.fates
+
+    assert Decimal(seen["worst_shortfall"]) == 0
+    assert bill <= spent <= BUDGET
+    assert spent - never_had_an_id <= bill * Decimal("1.02")
+
+    assert seen["requests_into_silence"] <= WIDTH
+    assert canaries < Decimal("0.5")
+
+    judges = terminal.query(
+        "SELECT DISTINCT role, model FROM reservations WHERE role IN ('falsifier', 'reviewer')"
+    )
+    assert not [model for role, model in judges if role == "falsifier" and model.startswith("anthropic/")]
+    assert len([model for role, model in judges if role == "reviewer"]) == 1
