@@ -18,6 +18,7 @@ from harness.workspace.copy import Copy
 
 Mode = Literal["read", "write", "web"]
 
+DEFAULT_STALL_SECONDS = 300
 _LIKELY_BYTES_PER_TOKEN = 3
 
 
@@ -102,8 +103,8 @@ class ModelRequest:
     max_output_tokens: int
     timeout_seconds: float
     """The limit on the whole attempt."""
-    stall_seconds: float = 300
-    """The limit on silence within the attempt."""
+    stall_seconds: float | None = None
+    """The limit on silence within the attempt, if the route sets one."""
     ignored_upstreams: Sequence[str] = ()
     """The hosts behind OpenRouter that have refused this request, each as an `UpstreamError` named it."""
     mode: Mode = "read"

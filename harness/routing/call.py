@@ -85,6 +85,7 @@ class CallState(Generic[AnswerT]):
     """The user's own folder as the call found it, if the call may write there."""
     can_wait: bool = False
     """Whether the call may wait for links that are away."""
+    has_waited: bool = False
     is_judging: bool = False
     """Whether it is asked about another role's work, which has been paid for."""
     longest_pause: float = math.inf

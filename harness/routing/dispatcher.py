@@ -170,14 +170,21 @@ class Dispatcher:
             if self._run.stop.is_set or isinstance(error, LedgerError):  # those are not the role's faults
                 raise
             role = call.contract.role
-            failure = Failure(str(call.route.chain[0]), 0, FailureKind.PASSED_OVER, one_line(str(error)))
+            tried = [failure for failure in call.failures if failure.kind != FailureKind.NOT_SET_UP]
+            cause = tried[-1].detail if tried and isinstance(error, FailClosedError) else one_line(str(error))
+            link = tried[-1].link if tried else str(call.route.chain[0])
+            failure = Failure(link, 0, FailureKind.PASSED_OVER, cause)
             await record_failure(self._run, call.step, role, failure)
             raise PassedOverError(f"the {role} was passed over: {error}") from error
 
     async def _record_fallbacks(self, call: CallState[AnswerT], answered_by: Link) -> None:
         """Record each other link that the call passed over, with its last failure."""
+        chain = call.route.chain
+        # After a wait, the links further down were away too, and the call did not fall back from them.
+        passed = chain[: chain.index(answered_by)] if call.has_waited else chain
+        names = {str(link) for link in passed} - {str(answered_by)}
         for failure in call.latest_failures:
-            if failure.link != str(answered_by) and failure.kind != FailureKind.NOT_SET_UP:
+            if failure.link in names and failure.kind != FailureKind.NOT_SET_UP:
                 await self._run.database.transact(
                     runs.record_fallback,
                     self._run.id,

@@ -111,6 +111,7 @@ class OutageWaiter:
                 message = f"the {call.contract.role}'s links answer other requests, but never this one"
                 raise NoValidAnswerError(message, call.latest_failures)
             outages_seen += 1
+            call.has_waited = True
             async with self._joined(call) as outage:
                 if answer := await self._wait_out(outage, call):
                     return answer

@@ -37,7 +37,7 @@ class Route:
     timeout_seconds: float
     slow_seconds: float
     """A link that has been slower than this is tried last."""
-    stall_seconds: float
+    stall_seconds: float | None
     """How long an agent CLI may go without progress."""
     call_cap: int | None
     """The route's `budget_usd` in nano-dollars, which all the requests of one call share."""

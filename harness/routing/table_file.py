@@ -78,7 +78,7 @@ class RouteEntry(Settings):
     max_output_tokens: Count = 8000
     timeout_seconds: Seconds = 300
     slow_seconds: Seconds | None = None
-    stall_seconds: Seconds = 300
+    stall_seconds: Seconds | None = None
     mode: Mode | None = None
     budget_usd: Annotated[Decimal, Field(gt=0, le=MAX_USD)] | None = None
     """The cap on one call, over all its attempts."""

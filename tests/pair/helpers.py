@@ -36,9 +36,3 @@ def implement_once(terminal, check):
 
 def entrant_flags(*models):
     return [f"--implementer=openrouter:acme/{model}" for model in models]
-
-
-def write_texts(folder, texts):
-    for name, text in texts.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)

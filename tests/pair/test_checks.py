@@ -14,8 +14,8 @@ from tests.pair.helpers import (
     implement_once,
     prompts_to,
     script_roles,
-    write_texts,
 )
+from tests.support.files import write
 from tests.support.pairing import implemented
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("repository")]
@@ -48,7 +48,7 @@ class Sums(unittest.TestCase):
 @pytest.fixture
 def suite(terminal, repository):
     """A test suite in the repository, with one test that passes and one that fails."""
-    write_texts(terminal.project, {"test_sum.py": SUITE})
+    write(terminal.project, {"test_sum.py": SUITE})
     terminal.environment["PATH"] = f"{Path(sys.executable).parent}:{terminal.environment['PATH']}"
 
 
@@ -98,7 +98,7 @@ def test_a_test_that_is_taken_out_is_no_excuse(terminal, provider):
     [('open(".env")', ".env"), ('__import__("subprocess").run(["git", "status"], check=True)', ".git")],
 )
 def test_a_test_that_fails_for_what_the_copy_lacks_is_no_old_failure(terminal, provider, needs, lacks):
-    write_texts(terminal.project, {"test_sum.py": SUITE.replace('self.assertEqual(add("1", "1"), 2)', needs)})
+    write(terminal.project, {"test_sum.py": SUITE.replace('self.assertEqual(add("1", "1"), 2)', needs)})
     [check] = implement_once(terminal, "pytest -q").json["checks"]
     assert check["why_not_excused"] == f"it may need {lacks}, which the copy lacks"
 

@@ -14,8 +14,8 @@ from tests.pair.helpers import (
     prompts_to,
     run_pair,
     script_roles,
-    write_texts,
 )
+from tests.support.files import write
 from tests.support.pairing import (
     git,
     implemented,
@@ -36,7 +36,7 @@ SECRETS = {
 
 
 def test_a_traceback_does_not_show_a_role_the_lines_of_an_ignored_file(terminal, provider):
-    write_texts(terminal.project, {".gitignore": "local.py", "local.py": "connect(password='MARK-ignored')"})
+    write(terminal.project, {".gitignore": "local.py", "local.py": "connect(password='MARK-ignored')"})
     implement_once(terminal, "python3 local.py")
     assert "NameError" in prompts_to(provider, "implementer")[0]
     assert "MARK" not in json.dumps(provider.requests)
@@ -45,7 +45,7 @@ def test_a_traceback_does_not_show_a_role_the_lines_of_an_ignored_file(terminal,
 # Each of these puts a file that says "a + b" into the repository, and returns its path.
 def add_submodule(terminal):
     library = terminal.home / "library"
-    write_texts(library, {"rule.txt": "a + b"})
+    write(library, {"rule.txt": "a + b"})
     for words in (["init"], ["add", "."], ["commit", "-m", "First"]):
         git(terminal, "-C", library, *words)
     git(terminal, "-c", "protocol.file.allow=always", "submodule", "add", library, "lib")
@@ -55,25 +55,25 @@ def add_submodule(terminal):
 
 
 def add_clone(terminal):
-    write_texts(terminal.project / "clone", {"rule.txt": "a + b"})
+    write(terminal.project / "clone", {"rule.txt": "a + b"})
     git(terminal, "-C", "clone", "init")
     return "clone/rule.txt"
 
 
 def add_link(terminal):
-    write_texts(terminal.project, {"rules/rule.txt": "a + b"})
+    write(terminal.project, {"rules/rule.txt": "a + b"})
     (terminal.project / "current").symlink_to(terminal.project / "rules")
     git(terminal, "add", "current")
     return "current/rule.txt"
 
 
 def add_ignored_file(terminal):
-    write_texts(terminal.project, {"made/rule.log": "a + b"})
+    write(terminal.project, {"made/rule.log": "a + b"})
     return "made/rule.log"
 
 
 def add_large_file(terminal):
-    write_texts(terminal.project, {"large.txt": "a + b\n" + "x" * 21_000_000})
+    write(terminal.project, {"large.txt": "a + b\n" + "x" * 21_000_000})
     return "large.txt"
 
 
@@ -99,7 +99,7 @@ def test_an_edit_inside_a_submodule_can_be_made_and_undone(terminal, provider):
 @pytest.mark.parametrize("committed", [False, True])
 def test_a_reviewer_sees_what_changed_inside_a_submodule(terminal, provider, committed):
     add_submodule(terminal)
-    write_texts(terminal.project, {"lib/rule.txt": "MARK-edited\n", "lib/new.txt": "MARK-new\n"})
+    write(terminal.project, {"lib/rule.txt": "MARK-edited\n", "lib/new.txt": "MARK-new\n"})
     if committed:
         git(terminal, "-C", "lib", "add", ".")
         git(terminal, "-C", "lib", "commit", "-m", "Inside")
@@ -117,19 +117,17 @@ def test_what_a_reviewer_cannot_be_shown_is_listed(terminal, provider):
     (terminal.project / "lib").mkdir()
     git(terminal, "update-index", "--cacheinfo", f"160000,{'1' * 40},lib")
     (terminal.project / "link").symlink_to("sum.py")
-    write_texts(
-        terminal.project, {"env/pyvenv.cfg": "", "env/bin/tool": "", "src/.http_cache/code.py": "MARK-new"}
-    )
+    write(terminal.project, {"env/pyvenv.cfg": "", "env/bin/tool": "", "src/.http_cache/code.py": "MARK-new"})
     script_roles(provider, code_reviewer=[APPROVES_CODE])
     assert {"lib", "link", "env"} <= set(run_pair(terminal, "review").json["not_reviewed"])
     assert "+MARK-new" in prompts_to(provider, "code-reviewer")[0]
 
 
 def test_no_role_or_check_gets_a_secret_and_no_role_an_ignored_file(terminal, provider):
-    write_texts(terminal.project, SECRETS | {"deleted.txt": PRIVATE_KEY + "MARK-secret"})
+    write(terminal.project, SECRETS | {"deleted.txt": PRIVATE_KEY + "MARK-secret"})
     git(terminal, "add", "notes.md", "id_rsa", "deleted.txt")
     git(terminal, "commit", "-m", "Careless")
-    write_texts(
+    write(
         terminal.project,
         {"id_rsa": "MARK-secret, changed", "keys.log": PRIVATE_KEY + "MARK-secret"},
     )
@@ -146,5 +144,5 @@ def test_no_role_or_check_gets_a_secret_and_no_role_an_ignored_file(terminal, pr
 
 
 def test_a_key_made_for_tests_can_be_included(terminal):
-    write_texts(terminal.project, {"test.pem": PRIVATE_KEY})
+    write(terminal.project, {"test.pem": PRIVATE_KEY})
     assert implement(terminal, "--check", "test -f test.pem", "--include", "*.pem").json["applied"]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 _JUMP_SECONDS = 4
 _REAL_WAIT_SECONDS = 0.0005
+_BUSY_WAIT_SECONDS = 0.01
 _real_monotonic = time.monotonic
 _real_time = time.time
 
@@ -52,7 +53,9 @@ class _JumpingSelector(selectors.EpollSelector):
             return super().select(timeout)
         if ready := super().select(_REAL_WAIT_SECONDS):
             return ready
-        if _is_idle() and not (ready := super().select(0)):
+        if not _is_idle():
+            return super().select(min(timeout, _BUSY_WAIT_SECONDS))
+        if not (ready := super().select(0)):
             self._clock.jump(_JUMP_SECONDS)
         return ready
 

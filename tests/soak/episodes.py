@@ -44,6 +44,10 @@ class Episodes:
         self._changed_at = time.time()
         self._answers = 0
 
+    @property
+    def are_over(self):
+        return not self._planned and self._current is None
+
     def count_answer(self):
         if self._current is None:
             self._answers += 1

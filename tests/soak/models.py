@@ -3,9 +3,9 @@
 from itertools import count
 
 from tests.support.provider import ABSTAIN, envelope
-from tests.support.terminal import costing
+from tests.support.terminal import proposes
 
-_GAIN_SHARE = 0.2
+_GAIN_SHARE = 0.25
 _REFUSAL_SHARE = 0.06
 _FIXED_REPLIES = {
     "Attack": envelope("survive", cases=[]),
@@ -31,11 +31,14 @@ class Models:
     def refuses(self, request):
         return schema_of(request) is not None and self._random.random() < _REFUSAL_SHARE
 
-    def output_tokens(self, request):
-        return self._random.randint(15_000, 30_000) if schema_of(request) == "Proposal" else 3000
+    def output_tokens(self, request, is_night_over):
+        """Proposals grow long once every fault has been played, which brings the run to its budget."""
+        if schema_of(request) != "Proposal":
+            return 1000
+        return 40_000 if is_night_over else self._random.randint(2000, 8000)
 
     def seconds_to_think(self, request):
-        return self._random.uniform(60, 420) if schema_of(request) in ("Proposal", "Review") else 8
+        return self._random.uniform(120, 660) if schema_of(request) in ("Proposal", "Review") else 8
 
     def reply_to(self, request):
         """Return the reply, and its score if it is a gain. Each gain beats all those before it."""
@@ -45,5 +48,5 @@ class Models:
         number = next(self._numbers)
         if self._random.random() < _GAIN_SHARE:
             score = 100 - number / 100
-            return costing(score) | {"why": f"gain {score}"}, score
-        return costing(100 + number), None
+            return proposes(f"{score}\n", "cost") | {"why": f"gain {score}"}, score
+        return proposes(f"{100 + number}\n", "cost"), None

@@ -155,13 +155,15 @@ class _Handler(BaseHTTPRequestHandler):
     def _generate(self, generation, trouble):
         server = self.server
         request = generation.request
-        tokens = min(server.models.output_tokens(request), output_limit(request))
+        tokens = min(server.models.output_tokens(request, server.episodes.are_over), output_limit(request))
         if trouble == "silent":
-            return self._stay_silent(generation)
+            self._stay_silent(generation)
+            return
         self._begin_stream(generation)
         if trouble == "error_in_200":
             error = {"code": server.random.choice([429, 502]), "message": "The upstream failed"}
-            return self._end_stream({"id": generation.id, "error": error, "choices": []})
+            self._end_stream({"id": generation.id, "error": error, "choices": []})
+            return
 
         # A request that the client abandons runs on, so it is billed before it is answered.
         server.charge(generation, tokens // 10 if trouble == "cut" else tokens)

@@ -9,15 +9,29 @@ from pathlib import Path
 import pytest
 
 from tests.soak.episodes import LONGEST_SECONDS
+from tests.support.files import write
 
-BUDGET = 45
+BUDGET = 20
 WIDTH = 4
 ROOT = Path(__file__).parents[2]
-CRASHES = """\
-import os, random
-assert int(os.environ["HARNESS_SEED"]) % 25, "a seed that it always crashes on"
-assert random.random() > 0.02, "a crash out of nowhere"
-"""
+TASK = {
+    "task.toml": """\
+goal = "Lower the cost."
+direction = "minimize"
+editable = ["cost"]
+confirm_seconds = 0.001
+[build]
+command = ["sh", "-c", "cat cost > $HARNESS_OUT/cost"]
+[score]
+command = ["bash", "score.sh"]
+""",
+    "cost": "100\n",
+    # It crashes on one seed in 25, every time, and on one run in 30 for no reason.
+    "score.sh": """\
+(( HARNESS_SEED % 25 && SRANDOM % 30 )) || exit 1
+echo "{\\"valid\\": true, \\"score\\": $(< "$HARNESS_OUT/cost")}"
+""",
+}
 # A gain may lose to a later one, or to a scripted refusal or crash. Any other end would be an outage's doing.
 OVERTAKEN = ("superseded", "not_better")
 SCRIPTED_LOSSES = ("refused", "scorer_error")
@@ -25,9 +39,10 @@ SCRIPTED_LOSSES = ("refused", "scorer_error")
 
 def play_night(terminal, seed):
     """Return the command's result, and what the server saw."""
-    terminal.change("score.py", "import json, os\n", f"import json\n{CRASHES}")
+    task = terminal.home / "task"
+    write(task, TASK)
     file = terminal.home / "seen.json"
-    command = [sys.executable, "-m", "tests.soak.night", str(seed), terminal.task, str(BUDGET), file]
+    command = [sys.executable, "-m", "tests.soak.night", str(seed), task, str(BUDGET), file]
     process = subprocess.Popen(
         command,
         env=terminal.environment | {"PYTHONPATH": str(ROOT)},

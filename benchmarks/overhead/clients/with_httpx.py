@@ -1,6 +1,7 @@
 """httpx with a client for each connection, which halves its CPU, and no retry, validation or ledger."""
 
 import asyncio
+import json
 
 import httpx
 
@@ -26,12 +27,14 @@ async def call() -> object:
         "messages": [{"role": "system", "content": SYSTEM}, {"role": "user", "content": PROMPT}],
         "max_tokens": MAX_TOKENS,
         "response_format": {"type": "json_schema", "json_schema": _SCHEMA},
+        "stream": True,
     }
-    reply = await client.post(
-        f"{URL}/chat/completions", json=body, headers={"authorization": f"Bearer {KEY}"}
-    )
+    headers = {"authorization": f"Bearer {KEY}"}
+    async with client.stream("POST", f"{URL}/chat/completions", json=body, headers=headers) as reply:
+        lines = reply.raise_for_status().aiter_lines()
+        events = [json.loads(line[5:]) async for line in lines if line.startswith("data: {")]
     _idle.append(client)
-    return reply.raise_for_status().json()["choices"][0]["message"]["content"]
+    return "".join(event["choices"][0]["delta"]["content"] for event in events)
 
 
 asyncio.run(drive(call))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from harness.adapters.clis.base import Cli
 from harness.adapters.clis.events import RawEvent, parse_object
 from harness.adapters.clis.login import BorrowedLogin
+from harness.adapters.messages import DEFAULT_STALL_SECONDS
 from harness.events.stream import heartbeat
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ class Transcript:
         self,
         cli: Cli,
         *,
-        stall_seconds: float,
+        stall_seconds: float | None,
         server: "Served | None" = None,
         login: BorrowedLogin | None = None,
     ) -> None:
@@ -34,7 +35,7 @@ class Transcript:
         self.events: list[RawEvent] = []
         """The lines that are JSON objects."""
         self._cli = cli
-        self._stall_seconds = stall_seconds
+        self._stall_seconds = stall_seconds or DEFAULT_STALL_SECONDS
         self._partial_line = b""
         self._last_output_at = time.monotonic()
         self._has_answered = False

@@ -132,7 +132,7 @@ class MeteredAdapter(ABC):
         account: AttemptAccount,
         *,
         seconds: float,
-        stall_seconds: float = math.inf,
+        stall_seconds: float | None = math.inf,
         relay: Relay | None = None,
     ) -> SettledExchange:
         """Reserve, send and settle one request. It is settled however the sending ends."""

@@ -8,6 +8,7 @@ import httpx
 from harness.adapters.http.client import ResponseListener
 from harness.adapters.http.events import StreamLine
 from harness.adapters.http.formats.reading import ReplyReader
+from harness.adapters.messages import DEFAULT_STALL_SECONDS
 from harness.text import one_line
 
 Relay = Callable[[list[StreamLine]], Awaitable[None]]
@@ -18,7 +19,8 @@ class ReplyProgress(ResponseListener):
     """Reports a generation's id as soon as it is known, and decides when silence begins to count.
 
     Many servers send nothing while a model reads or thinks, and a request that is given up is still billed.
-    So unless the server `sends_keep_alives`, silence counts only once the answer's text has begun.
+    So unless the server `sends_keep_alives`, or the user has set `stall_seconds`, silence counts only once
+    the answer's text has begun.
     """
 
     def __init__(
@@ -26,13 +28,13 @@ class ReplyProgress(ResponseListener):
         reader: ReplyReader,
         *,
         on_generation_id: Callable[[str], None],
-        stall_seconds: float,
+        stall_seconds: float | None,
         sends_keep_alives: bool,
         relay: Relay | None,
     ) -> None:
         self.generation_id: str | None = None
-        self.stall_seconds = stall_seconds if sends_keep_alives else math.inf
-        self._stall_seconds_in_answer = stall_seconds
+        self._stall_seconds_in_answer = stall_seconds or DEFAULT_STALL_SECONDS
+        self.stall_seconds = self._stall_seconds_in_answer if stall_seconds or sends_keep_alives else math.inf
         self._reader = reader
         self._on_generation_id = on_generation_id
         self._relay = relay

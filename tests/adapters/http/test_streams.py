@@ -144,17 +144,21 @@ async def test_a_stream_that_falls_silent_is_ended_and_keeps_its_id(answering, l
         assert opened.column("SELECT generation_id FROM settlements") in (["gen-1"], ["r1"])
 
 
-async def test_openrouter_may_not_be_silent_at_the_start(answering):
-    async with answering(ROUTED, Says("Hello.", delay=600)) as opened:
+@pytest.mark.parametrize("link", [ROUTED, *VENDORS])
+async def test_a_limit_that_the_route_sets_counts_from_the_request(answering, link):
+    async with answering(link, Says("Hello.", delay=600)) as opened:
         with pytest.raises(DeadlineError, match="silent"):
             await opened.complete(stall_seconds=0.2)
 
 
-@pytest.mark.parametrize("link", VENDORS)
-async def test_a_vendor_may_think_in_silence(answering, link):
+@pytest.mark.parametrize(
+    ("link", "error"), [(ROUTED, "silent"), *((link, "no whole answer") for link in VENDORS)]
+)
+async def test_by_default_only_a_vendor_may_think_in_silence(answering, monkeypatch, link, error):
+    monkeypatch.setattr("harness.adapters.http.progress.DEFAULT_STALL_SECONDS", 0.1)
     async with answering(link, Says("Hello.", delay=600)) as opened:
-        with pytest.raises(DeadlineError, match="no whole answer"):
-            await opened.complete(stall_seconds=0.1, timeout_seconds=0.5)
+        with pytest.raises(DeadlineError, match=error):
+            await opened.complete(timeout_seconds=0.5)
 
 
 @pytest.mark.slow

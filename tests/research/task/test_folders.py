@@ -5,7 +5,7 @@ import venv
 
 import pytest
 
-from tests.research.task.helpers import write_texts
+from tests.support.files import write
 from tests.support.provider import ABSTAIN, ENGINEER
 from tests.support.terminal import costing, proposes
 
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 
 def install_task_as_package(terminal, layout, install):
     """Move the cost into a package of the task's, and install that package as pip would."""
-    write_texts(terminal.task, {f"{layout}/costs/__init__.py": "COST = 100\n", "pyproject.toml": ""})
+    write(terminal.task, {f"{layout}/costs/__init__.py": "COST = 100\n", "pyproject.toml": ""})
     terminal.change("program.py", "COST = 100", "from costs import COST")
     terminal.change("task.toml", '"-S", "program.py"', '"program.py"')
     terminal.change(
@@ -28,7 +28,7 @@ def install_task_as_package(terminal, layout, install):
         },
         "a copy": {"costs/__init__.py": "COST = 100\n"},
     }
-    write_texts(next(terminal.task.glob(".venv/lib/*/site-packages")), files[install])
+    write(next(terminal.task.glob(".venv/lib/*/site-packages")), files[install])
 
 
 @pytest.mark.parametrize("layout", ["src", "lib"])
@@ -52,7 +52,7 @@ def test_a_score_that_no_edit_can_reach_is_refused_before_anything_is_spent(term
 
 
 def test_a_program_that_is_read_to_no_effect_is_warned_of(terminal, provider):
-    write_texts(terminal.task, {"extra.py": ""})
+    write(terminal.task, {"extra.py": ""})
     terminal.change("task.toml", '["program.py"]\nhidden', '["extra.py"]\nhidden')
     terminal.change("program.py", "COST = 100", "COST = 100; open('extra.py').read()")
     provider.script(ENGINEER, ABSTAIN)
@@ -60,7 +60,7 @@ def test_a_program_that_is_read_to_no_effect_is_warned_of(terminal, provider):
 
 
 def test_an_old_build_product_is_not_taken_to_be_up_to_date(terminal, provider):
-    write_texts(terminal.task, {"Makefile": "zbuilt.py: program.py\n\tcp program.py zbuilt.py\n"})
+    write(terminal.task, {"Makefile": "zbuilt.py: program.py\n\tcp program.py zbuilt.py\n"})
     shutil.copy(terminal.task / "program.py", terminal.task / "zbuilt.py")
     terminal.change(
         "task.toml", '["python", "-S", "program.py"]', '["sh", "-c", "make && python -S zbuilt.py"]'
@@ -86,10 +86,8 @@ def test_an_import_from_above_the_task_names_the_flag_that_makes_it_run(
 ):
     terminal.environment["HARNESS_SANDBOX"] = sandbox
     terminal.task = terminal.project / "evolve"
-    write_texts(terminal.project, {"common.py": "SCALE = 7", ".env": "A=1"})
-    write_texts(
-        terminal.task, {"evaluator.py": EVALUATOR.format(path_setup), "initial_program.py": "value = 1"}
-    )
+    write(terminal.project, {"common.py": "SCALE = 7", ".env": "A=1"})
+    write(terminal.task, {"evaluator.py": EVALUATOR.format(path_setup), "initial_program.py": "value = 1"})
     provider.script(ENGINEER, ABSTAIN)
     refused = terminal.run()
     assert f"in the {sandbox} sandbox" in refused.err
@@ -100,5 +98,5 @@ def test_an_import_from_above_the_task_names_the_flag_that_makes_it_run(
 
 
 def test_a_refusal_for_size_names_the_largest_folders(terminal):
-    write_texts(terminal.task, {f"old/{number}": "" for number in range(10_100)})
+    write(terminal.task, {f"old/{number}": "" for number in range(10_100)})
     assert "The largest parts are old/ (10,100 files)" in terminal.run().json["error"]

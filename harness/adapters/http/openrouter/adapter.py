@@ -97,7 +97,7 @@ class OpenRouter(MeteredAdapter):
         account: AttemptAccount,
         *,
         seconds: float,
-        stall_seconds: float = math.inf,
+        stall_seconds: float | None = math.inf,
         relay: Relay | None = None,
     ) -> SettledExchange:
         settled = await super().send_metered(

@@ -4,8 +4,8 @@ import pytest
 
 from harness.research.task.importers.registry import IMPORTERS
 from harness.research.task.loading import load_task
-from tests.research.task.helpers import write_texts
 from tests.research.task.importers.sample_tasks import TASK_BY_TOOL
+from tests.support.files import write
 
 STORED_HASHES = {
     "OpenEvolve": "d453973e3a8f6d81",
@@ -21,7 +21,7 @@ def load_sample(tmp_path, monkeypatch):
     monkeypatch.delenv("ENABLE_ARTIFACTS", raising=False)
 
     def load(tool):
-        write_texts(tmp_path / "task", TASK_BY_TOOL[tool])
+        write(tmp_path / "task", TASK_BY_TOOL[tool])
         return load_task(tmp_path / "task", tmp_path / "ledger")
 
     return load

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.research.task.helpers import write_texts
+from tests.support.files import write
 from tests.support.formats import prompt_of
 from tests.support.provider import ENGINEER, FALSIFIER, REVIEWER
 from tests.support.terminal import proposes
@@ -17,7 +17,7 @@ EVALUATOR_START = "import runpy\ndef evaluate(path):\n    value = runpy.run_path
 
 def use_openevolve_task(terminal, evaluator):
     terminal.task = terminal.project
-    write_texts(terminal.task, {"initial_program.py": "value = 1\n", "evaluator.py": evaluator})
+    write(terminal.task, {"initial_program.py": "value = 1\n", "evaluator.py": evaluator})
 
 
 def test_the_start_the_briefs_and_the_report_say_what_is_averaged(terminal, provider):
