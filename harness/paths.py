@@ -55,19 +55,6 @@ def folders_named(name: str, task: Path | None = None) -> list[Path]:
     return [root / name for root in (nearest_workspace(task), SHIPPED) if root]
 
 
-def find_routes(chosen: str | None, task: Path | None = None) -> Path:
-    """The file of a route table that is given by its path or by its name."""
-    file_or_name = "default" if chosen is None else chosen
-    file = Path(os.path.expanduser(file_or_name))
-    tables = [table for folder in folders_named("routes", task) for table in sorted(folder.glob("*.toml"))]
-    if file.is_file():
-        return file.absolute()
-    if named := next((table for table in tables if table.stem == file_or_name), None):
-        return named
-    names = ", ".join(sorted({table.stem for table in tables}))
-    raise ConfigError(f"no route table {file_or_name!r}: give the path of a file, or one of: {names}")
-
-
 def task_folder(given: Path) -> Path:
     """The absolute folder of a task, given that folder or its task.toml. The ledger knows a task by it."""
     given = Path(os.path.expanduser(given))

@@ -28,7 +28,8 @@ def _timed_run(rig: Rig, workers: int) -> tuple[float, float, float]:
     with Dask(Path(place.folder), workers) as dask:
         started = time.monotonic()
         options = ("--width", _WIDTH, "--generations", _GENERATIONS)
-        process = place.research(*options, "--cluster", dask.address, build=["sleep", str(_WAIT_SECONDS)])
+        build = ["sh", "-c", f"read line < program.py; exec sleep {_WAIT_SECONDS}"]
+        process = place.research(*options, "--cluster", dask.address, build=build)
         made = json.loads(place.finish(process).printed)["candidates"]
         seconds = time.monotonic() - started
     own, scheduler = ((late - early) / (made - 2 * _WIDTH) for early, late in zip(*readings, strict=True))

@@ -16,6 +16,7 @@ CLIENTS = Path(__file__).with_name("clients")
 HARNESS = str(Path(sys.executable).with_name("harness"))
 _QUIET = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_TELEMETRY": "False", "DO_NOT_TRACK": "1"}
 _QUIET |= {"PYDANTIC_AI_NO_BANNER": "1", "OTEL_SDK_DISABLED": "true"}
+_READ_PROGRAM = ("cat", "program.py")
 _ROUTES = {
     "engineer": ENGINEER,
     "falsifier": "crux/doubter",
@@ -72,8 +73,8 @@ class Place:
     def run(self, *command: object) -> Ended:
         return self.finish(self.start(*command))
 
-    def research(self, *options: object, build: Sequence[str] = ("true",)) -> subprocess.Popen[bytes]:
-        """`harness run` on a task that does next to nothing."""
+    def research(self, *options: object, build: Sequence[str] = _READ_PROGRAM) -> subprocess.Popen[bytes]:
+        """`harness run` on a task that does almost nothing. It is refused unless `build` opens the program."""
         (task := self.folder / "task").mkdir()
         (task / "task.toml").write_text(_TASK.format(build=json.dumps(build)))
         (task / "program.py").write_text("VALUE = 0\n")

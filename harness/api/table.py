@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping
 
 from harness.errors import ConfigError
-from harness.paths import find_routes
 from harness.routing import table as routing
+from harness.routing.table_lookup import find_routes
 from harness.workspace.env_file import read_environment
 
 

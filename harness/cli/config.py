@@ -30,7 +30,8 @@ def config(
     from harness.ledger import defaults
     from harness.ledger.store import Ledger
     from harness.pair.selection import parse_chain
-    from harness.paths import find_routes, ledger_folder
+    from harness.paths import ledger_folder
+    from harness.routing.table_lookup import find_routes
 
     if role and role not in PAIR_ENVELOPES:
         raise ConfigError(f"no role {role!r}; {suggest(role, PAIR_ENVELOPES)}")

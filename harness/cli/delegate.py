@@ -60,8 +60,9 @@ def delegate(
     from harness.delegate.inputs import build_brief
     from harness.delegate.routes import list_routes, plan_task
     from harness.delegate.run import DelegateOptions, run_task
-    from harness.paths import find_routes, ledger_folder
+    from harness.paths import ledger_folder
     from harness.routing.table import load_table
+    from harness.routing.table_lookup import find_routes
     from harness.spend.money import parse_budget
     from harness.workspace.env_file import read_environment
     from harness.workspace.secret_filter import SecretFilter

@@ -41,10 +41,11 @@ def doctor(
     from harness.doctor.live.display import live_document, print_results
     from harness.doctor.setup import check_setup
     from harness.doctor.task import check_task
-    from harness.paths import find_routes, ledger_folder
+    from harness.paths import ledger_folder
     from harness.research.task.file import task_options
     from harness.research.task.loading import load_task
     from harness.routing.table import load_table
+    from harness.routing.table_lookup import find_routes
     from harness.spend.money import dollars, parse_budget
     from harness.workspace.env_file import read_environment
 

@@ -28,8 +28,9 @@ def meter(
     import asyncio
 
     from harness.meter import MeteredProgram
-    from harness.paths import find_routes, ledger_folder
+    from harness.paths import ledger_folder
     from harness.routing.table import load_table
+    from harness.routing.table_lookup import find_routes
     from harness.spend.money import parse_budget
     from harness.workspace.env_file import read_environment
 

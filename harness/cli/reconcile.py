@@ -21,10 +21,11 @@ def reconcile(routes: RoutesOption = None, as_json: JsonOption = False, ledger: 
     from harness.ledger.audit import discrepancies
     from harness.ledger.reader import reading
     from harness.ledger.store import Ledger
-    from harness.paths import find_routes, ledger_folder
+    from harness.paths import ledger_folder
     from harness.reconcile import reconcile
     from harness.reports.formats import leave_files
     from harness.routing.table import load_table
+    from harness.routing.table_lookup import find_routes
     from harness.workspace.env_file import read_environment
 
     with Ledger.existing(ledger_folder(ledger)) as store:

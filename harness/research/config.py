@@ -14,7 +14,7 @@ from harness.ledger import accounts
 from harness.ledger.run_settings import RunSettings
 from harness.ledger.runs import RunRow
 from harness.ledger.store import Ledger
-from harness.paths import EXAMPLE_TASK, find_routes, format_of
+from harness.paths import EXAMPLE_TASK, format_of
 from harness.reports.phrases import REHEARSAL
 from harness.research.evaluation.placement import parse_cluster_option
 from harness.research.limits import SearchLimits
@@ -24,6 +24,7 @@ from harness.research.task.definition import Task
 from harness.research.task.file import TaskOptions
 from harness.research.task.loading import files_of_copy, load_copy, load_task
 from harness.routing.table import RouteTable, load_table
+from harness.routing.table_lookup import find_routes
 from harness.runtime.notices import URL_VARIABLE, Event, Notices
 from harness.runtime.workflow import Outcome
 from harness.spend.money import dollars

@@ -6,9 +6,9 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from harness.errors import ConfigError
-from harness.paths import find_routes
 from harness.research.limits import SearchLimits
 from harness.research.task.file import task_options
+from harness.routing.table_lookup import find_routes
 from harness.schedule.settings import ScheduleSettings
 from harness.spend.money import parse_budget
 from harness.times import UNITS, parse_duration

@@ -3,23 +3,13 @@
 import os
 import pty
 import re
-from contextlib import suppress
 
 import pytest
 
 from tests.support.provider import ENGINEER, FALSIFIER, Says, envelope
-from tests.support.terminal import costing
+from tests.support.terminal import costing, read_to_the_end
 
 pytestmark = pytest.mark.slow
-
-
-def read_to_the_end(screen):
-    output = b""
-    with suppress(OSError):
-        while chunk := os.read(screen, 65536):
-            output += chunk
-    os.close(screen)
-    return output
 
 
 def test_a_terminal_shows_live_progress_and_a_models_words_stay_text(terminal, provider):

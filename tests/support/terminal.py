@@ -7,6 +7,7 @@ import secrets
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -101,6 +102,16 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return found
+
+
+def read_to_the_end(screen):
+    """Return all that is written to a pseudo-terminal until its other end closes."""
+    output = b""
+    with suppress(OSError):
+        while chunk := os.read(screen, 65536):
+            output += chunk
+    os.close(screen)
+    return output
 
 
 def sleeper():
