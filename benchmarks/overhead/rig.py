@@ -74,7 +74,7 @@ class Place:
         return self.finish(self.start(*command))
 
     def research(self, *options: object, build: Sequence[str] = _READ_PROGRAM) -> subprocess.Popen[bytes]:
-        """`harness run` on a task that does almost nothing. It is refused unless `build` opens the program."""
+        """`harness run` on a trivial task. It is refused unless `build` opens the program."""
         (task := self.folder / "task").mkdir()
         (task / "task.toml").write_text(_TASK.format(build=json.dumps(build)))
         (task / "program.py").write_text("VALUE = 0\n")
