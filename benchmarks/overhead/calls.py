@@ -18,7 +18,7 @@ def _under_load(rig: Rig, name: str, at_once: int, calls: int, tuned: bool = Fal
     """Reply times are scattered, and grow with the number in flight so that the offered load is the same."""
     times = random.Random(0)
     account = Account(delay=lambda: times.uniform(0.5, 1.5) * at_once / _CALLS_A_SECOND)
-    found = rig.client(name, account, calls=calls, at_once=at_once, warm_up=True, tuned=tuned)
+    found = rig.client(name, account, calls=calls, at_once=at_once, warm_up=True, tuned=tuned, stream=True)
     if found["failed"] and name != "harness":
         raise RuntimeError(f"{name}: {found['why']}")
     return found | {"reached": account.most_at_once}

@@ -69,7 +69,9 @@ class Server:
         choice = {"index": 0, "finish_reason": "stop", "native_finish_reason": "stop"}
         reply = {"id": f"gen-{number}", "created": 1, "model": model, "provider": "Main", "usage": _USAGE}
         if asked.get("stream"):
-            event = json.dumps(reply | {"choices": [choice | {"delta": message}]})
+            event = json.dumps(
+                reply | {"object": "chat.completion.chunk", "choices": [choice | {"delta": message}]}
+            )
             return StreamingResponse(_stream(event), media_type="text/event-stream")
         return JSONResponse(reply | {"object": "chat.completion", "choices": [choice | {"message": message}]})
 

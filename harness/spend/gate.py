@@ -26,7 +26,7 @@ from harness.stop import StopSignal
 _POLL_SECONDS = 1
 # With this many requests in flight, each write waits a moment so that others can share its commit.
 _BUSY_REQUESTS = 16
-_BUSY_LINGER_SECONDS = 0.02
+_BUSY_LINGER_SECONDS = 0.05
 # A generation's id is written this soon. A request that ends sooner has it written with its settlement.
 _GENERATION_ID_SECONDS = 0.05
 

@@ -41,6 +41,8 @@ class Orders:
     backup: str = "dune/backup"
     cap: float | None = None
     tuned: bool = False
+    stream: bool = False
+    """Whether a peer asks for a stream. harness and bare httpx always do."""
 
 
 ORDERS = Orders(**json.loads(sys.argv[1]))

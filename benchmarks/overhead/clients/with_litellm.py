@@ -26,8 +26,13 @@ async def main() -> None:
 
     async def call() -> Review:
         messages = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": PROMPT}]
-        reply = await router.acompletion("primary", messages, max_tokens=MAX_TOKENS, response_format=Review)
-        return Review.model_validate_json(reply.choices[0].message.content)
+        reply = await router.acompletion(
+            "primary", messages, max_tokens=MAX_TOKENS, response_format=Review, stream=ORDERS.stream
+        )
+        if not ORDERS.stream:
+            return Review.model_validate_json(reply.choices[0].message.content)
+        pieces = [event.choices[0].delta.content or "" async for event in reply]
+        return Review.model_validate_json("".join(pieces))
 
     await drive(call)
 

@@ -26,6 +26,9 @@ _SHARED = RunUsage()
 
 
 async def call() -> object:
+    if ORDERS.stream:
+        async with _AGENT.run_stream(PROMPT) as result:
+            return await result.get_output()
     if not ORDERS.cap:
         return await _AGENT.run(PROMPT)
     limits = UsageLimits(cost_limit=Decimal(str(ORDERS.cap)), request_limit=None)

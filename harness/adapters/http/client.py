@@ -38,7 +38,7 @@ class ResponseListener:
     stall_seconds = math.inf
     """How long the server may now be silent. It is read again after each sign of life."""
 
-    def on_headers(self, headers: httpx.Headers) -> None:
+    def on_headers(self, headers: Mapping[str, str]) -> None:
         """Take the response's headers."""
 
     async def on_lines(self, lines: list[StreamLine]) -> None:
@@ -139,12 +139,12 @@ class ProviderClient:
     ) -> None:
         """Record the response in `exchange`, with as much of its body as arrives."""
         exchange.status = response.status_code
-        exchange.headers = response.headers
-        listener.on_headers(response.headers)
+        exchange.headers = dict(response.headers.items())  # httpx's own look-ups are slow
+        listener.on_headers(exchange.headers)
         deadline.restart_silence(listener.stall_seconds)
-        _check_encoding(response)
-        stream = _event_log_for(response)
-        promised_bytes = _content_length(response)
+        _check_encoding(exchange)
+        stream = _event_log_for(exchange)
+        promised_bytes = _content_length(exchange)
         received_bytes = 0
         body = bytearray()
         parsed_bytes = 0
@@ -177,21 +177,21 @@ class ProviderClient:
         return f"cannot reach {self._provider.base_url}: {cause}"
 
 
-def _check_encoding(response: httpx.Response) -> None:
-    encoding = response.headers.get("content-encoding", "").lower()
+def _check_encoding(exchange: Exchange) -> None:
+    encoding = exchange.headers.get("content-encoding", "").lower()
     if encoding not in _SAFE_ENCODINGS:
         raise TransientError(f"the reply is packed as {one_line(encoding, 40)}, which is not taken")
 
 
-def _event_log_for(response: httpx.Response) -> EventLog | None:
+def _event_log_for(exchange: Exchange) -> EventLog | None:
     """Make the log for a response that says it is a stream."""
-    content_type = response.headers.get("content-type", "")
+    content_type = exchange.headers.get("content-type", "")
     json_lines = "ndjson" in content_type
-    if response.is_success and (json_lines or "event-stream" in content_type):
+    if not exchange.refused and (json_lines or "event-stream" in content_type):
         return EventLog(json_lines=json_lines)
     return None
 
 
-def _content_length(response: httpx.Response) -> int:
-    length = response.headers.get("content-length", "")
+def _content_length(exchange: Exchange) -> int:
+    length = exchange.headers.get("content-length", "")
     return int(length) if length.isdecimal() else 0

@@ -7,7 +7,6 @@ import socket
 import ssl
 from contextlib import suppress
 from functools import cache, partial
-from http.cookiejar import CookieJar
 
 import aiohttp
 import httpx
@@ -49,7 +48,6 @@ def open_client(base_url: httpx.URL) -> httpx.AsyncClient:
             verify=tls,
             trust_env=base_url.host not in _LOOPBACK,
             follow_redirects=False,
-            cookies=_NoCookies(),
             auth=httpx.Auth(),
         )
     except ValueError:
@@ -69,8 +67,17 @@ def failed_before_sending(error: Exception) -> bool:
     return isinstance(error, _HTTPX_CONNECT_ERRORS)
 
 
+class _NoCookies(httpx.Cookies):
+    """A cookie jar that stays empty."""
+
+    def extract_cookies(self, response: httpx.Response) -> None:
+        pass
+
+
 class _ClientOnAiohttp(httpx.AsyncClient):
     """Like httpx-aiohttp's own client, which takes no settings for its aiohttp sessions."""
+
+    cookies = _NoCookies()  # type: ignore[override]
 
     def _init_transport(self, verify: ssl.SSLContext, **_: object) -> AiohttpTransport:  # type: ignore[override]
         return AiohttpTransport(verify, client=partial(_open_session, verify))
@@ -78,13 +85,6 @@ class _ClientOnAiohttp(httpx.AsyncClient):
     def _init_proxy_transport(self, proxy: httpx.Proxy, **_: object) -> AiohttpTransport:  # type: ignore[override]
         tls = _trusted_tls()
         return AiohttpTransport(tls, proxy=proxy, client=partial(_open_session, tls, proxy))
-
-
-class _NoCookies(CookieJar):
-    """A cookie jar that stays empty."""
-
-    def extract_cookies(self, response: object, request: object) -> None:
-        pass
 
 
 class _ResponseWithoutReason(aiohttp.ClientResponse):

@@ -1,6 +1,7 @@
 """The record of one HTTP request to a provider, and of its response."""
 
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
@@ -20,7 +21,8 @@ class Exchange:
     possibly_sent: bool = False
     """False only if the provider certainly never got the request, and so cannot bill for it."""
     status: int | None = None
-    headers: httpx.Headers = field(default_factory=httpx.Headers)
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """The response's headers, with their names in lower case."""
     body: bytes = b""
     """For a stream, this is its compact form."""
     stream: EventLog | None = None
@@ -28,7 +30,7 @@ class Exchange:
 
     @cached_property
     def _parsed(self) -> object:
-        return parse_json(self.body)
+        return None if self.stream and not self.body.startswith(b"{") else parse_json(self.body)
 
     @property
     def document(self) -> Document:

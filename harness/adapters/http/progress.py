@@ -1,9 +1,7 @@
 """Following a metered request's response as it arrives."""
 
 import math
-from collections.abc import Awaitable, Callable
-
-import httpx
+from collections.abc import Awaitable, Callable, Mapping
 
 from harness.adapters.http.client import ResponseListener
 from harness.adapters.http.events import StreamLine
@@ -39,8 +37,9 @@ class ReplyProgress(ResponseListener):
         self._on_generation_id = on_generation_id
         self._relay = relay
 
-    def on_headers(self, headers: httpx.Headers) -> None:
-        self._note_id(one_line(headers.get("x-generation-id", "")))
+    def on_headers(self, headers: Mapping[str, str]) -> None:
+        if generation_id := headers.get("x-generation-id"):
+            self._note_id(one_line(generation_id))
 
     async def on_lines(self, lines: list[StreamLine]) -> None:
         for _, event in lines:

@@ -3,6 +3,8 @@
 import runpy
 from itertools import product
 
+import pytest
+
 from harness.paths import EXAMPLE_TASK, SHIPPED
 from harness.routing.table import load_table
 from tests.support.provider import KEY, envelope
@@ -22,6 +24,7 @@ def is_exact_at_six_bits(circuit):
     return True
 
 
+@pytest.mark.slow
 def test_with_no_key_the_example_is_rehearsed_and_truly_improved(terminal, provider):
     del terminal.environment["OPENROUTER_API_KEY"]
     result = terminal.harness("run", "--budget", 200)
