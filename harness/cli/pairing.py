@@ -22,7 +22,7 @@ from harness.pair.closing_page import closing_page
 from harness.pair.request import PairRequest, Workflow
 from harness.pair.run import FinishedPairRun, run_pair
 from harness.paths import ledger_folder
-from harness.reports.terminal import print_page
+from harness.reports.render.terminal import print_page
 from harness.routing.table_lookup import find_routes
 from harness.schedule.background import Job
 from harness.spend.money import parse_budget

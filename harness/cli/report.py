@@ -65,7 +65,7 @@ def show(
     from harness.ledger.reader import reading
     from harness.reports.documents import detail_document
     from harness.reports.layout.detail import detail_page
-    from harness.reports.terminal import print_page
+    from harness.reports.render.terminal import print_page
     from harness.reports.views.detail import find_detail
 
     with reading(_up_to_date_ledger(ledger)) as reader:

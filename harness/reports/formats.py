@@ -15,7 +15,7 @@ from harness.reports.layout.report import Depth, report_page
 from harness.reports.page import Section
 from harness.reports.render.csv import public_csv, report_csv
 from harness.reports.render.markdown import as_markdown
-from harness.reports.terminal import print_page
+from harness.reports.render.terminal import print_page
 from harness.reports.views.public import PublicView
 from harness.reports.views.report import Report
 from harness.reports.views.scope import resolve_scope
