@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness.adapters.clis.base import Cli, CliCommand, GatewayAddress
 from harness.adapters.gateway.app import Gateway
-from harness.adapters.gateway.server import Served, serving
+from harness.adapters.gateway.server import GatewayServer, serving
 from harness.adapters.http.formats.base import RequestLimits
 from harness.adapters.links import Provider
 from harness.adapters.registry import BUILT_IN, CLIS
@@ -27,7 +27,7 @@ from harness.routing.table import RouteTable
 from harness.runtime.account import AttemptAccount
 from harness.runtime.context import RunContext
 from harness.runtime.workflow import Outcome, run_workflow
-from harness.sandbox.attached import Attached
+from harness.sandbox.attached import AttachedProcess
 from harness.sandbox.scratch import scratch_folder
 
 _REQUEST_TIMEOUT_SECONDS = 3600
@@ -57,7 +57,7 @@ class MeteredProgram:
         self._name = os.path.basename(self._program)
         self._table = table
         self._max_output_tokens = max_output_tokens
-        self._child: Attached | None = None
+        self._child: AttachedProcess | None = None
         self._was_sent_sigterm = False
         self._last_replies: asyncio.Task[None] | None = None
         self._reconciler: Reconciler | None = None
@@ -114,7 +114,7 @@ class MeteredProgram:
         await _record_failures(run, gateway)
         return f"it exited with code {self.exit_code}"
 
-    async def _run_child(self, run: RunContext, server: Served, scratch: Path) -> None:
+    async def _run_child(self, run: RunContext, server: GatewayServer, scratch: Path) -> None:
         command = CliCommand(arguments=self._arguments)
         if known := self._known_cli():
             address = GatewayAddress(url=server.url_of(known.upstream), token=server.gateway.token)
@@ -122,7 +122,7 @@ class MeteredProgram:
         write_files(scratch, {name: File(text.encode()) for name, text in command.files.items()})
         run.stop.check()
         environment = {**_child_environment(self._table, server), **command.environment}
-        self._child = await Attached.start([self._program, *command.arguments], environment)
+        self._child = await AttachedProcess.start([self._program, *command.arguments], environment)
         self.exit_code = await self._child.wait()
 
     def _handle_signal(self, run: RunContext, number: int) -> None:
@@ -141,14 +141,14 @@ class MeteredProgram:
 
 
 async def _record_failures(run: RunContext, gateway: Gateway) -> None:
-    for request in gateway.passages:
+    for request in gateway.proxied_requests:
         if request.fault:
             model = request.asked.model if request.asked else "unknown"
             failure = Failure(link=model, attempt=1, kind=request.fault.kind, detail=str(request.fault))
             await run.database.transact(runs.record_failure, run.id, _LABEL.step, _LABEL.role, failure)
 
 
-def _child_environment(table: RouteTable, server: Served) -> dict[str, str]:
+def _child_environment(table: RouteTable, server: GatewayServer) -> dict[str, str]:
     """Our own environment, with every real key removed and every base URL pointing at the gateway."""
     environment = {
         name: value

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from harness.contracts.edits import diff
 from harness.text import clean_text
 from harness.workspace.git import Git
-from harness.workspace.listing import Listing
+from harness.workspace.listing import FolderListing
 from harness.workspace.secret_filter import SecretFilter
 from harness.workspace.snapshot import Snapshot
 
@@ -28,7 +28,7 @@ class LocalChanges:
 
 
 def find_local_changes(
-    listing: Listing, snapshot: Snapshot, *, secrets: SecretFilter, base: str | None
+    listing: FolderListing, snapshot: Snapshot, *, secrets: SecretFilter, base: str | None
 ) -> LocalChanges:
     """Return all that differs from HEAD, or from where this branch left `base`, in submodules too."""
     git = Git(listing.folder)
@@ -59,7 +59,7 @@ class _ChangeCollector:
     A `prefix` is a submodule's path with a slash, or empty for the repository itself.
     """
 
-    listing: Listing
+    listing: FolderListing
     snapshot: Snapshot
     secrets: SecretFilter
     changes: LocalChanges = field(default_factory=LocalChanges)

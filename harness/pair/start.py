@@ -11,7 +11,7 @@ from harness.pair.local_changes import LocalChanges, find_local_changes
 from harness.pair.request import PairRequest
 from harness.runtime.context import RunContext
 from harness.text import one_line
-from harness.workspace.listing import Listing
+from harness.workspace.listing import FolderListing
 from harness.workspace.secret_filter import SecretFilter
 from harness.workspace.snapshot import Snapshot
 
@@ -32,7 +32,12 @@ class RepoSnapshot(BaseModel):
 
 
 async def record_start(
-    run: RunContext, request: PairRequest, *, listing: Listing, snapshot: Snapshot, secrets: SecretFilter
+    run: RunContext,
+    request: PairRequest,
+    *,
+    listing: FolderListing,
+    snapshot: Snapshot,
+    secrets: SecretFilter,
 ) -> RepoSnapshot:
     """Store the files in the ledger and describe them. A resumed run gets its first description back."""
 

@@ -16,7 +16,7 @@ from harness.sandbox.supervisor_protocol import (
 
 
 @dataclass(frozen=True)
-class Attached:
+class AttachedProcess:
     """A running program that shares our stdin, stdout and stderr, and is killed if the harness ends."""
 
     _supervisor: asyncio.subprocess.Process

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness.workspace.folder_state import walk_paths
 from harness.workspace.git import Git
-from harness.workspace.listing import Listing
+from harness.workspace.listing import FolderListing
 from harness.workspace.secret_filter import SecretFilter
 
 _LOGIN_IN_CONFIG = re.compile(rb"(?i)https?://[^/\s]+@|extraheader|password")
@@ -40,7 +40,7 @@ def git_data_paths(repository: Path) -> list[Path]:
 
 
 def find_secrets_in_git(
-    listing: Listing, secret_files: Collection[str], secrets: SecretFilter
+    listing: FolderListing, secret_files: Collection[str], secrets: SecretFilter
 ) -> dict[str, str]:
     """Find each `.git` that has tracked a secret file, and each git config that holds a login.
 

@@ -14,7 +14,7 @@ from harness.workspace.git_guard import (
     git_data_paths,
 )
 from harness.workspace.host import SandboxHost
-from harness.workspace.listing import Listing, is_litter, list_folder
+from harness.workspace.listing import FolderListing, is_litter, list_folder
 from harness.workspace.patterns import outermost
 from harness.workspace.secret_filter import SecretFilter
 from harness.workspace.size_limit import SizeLimit
@@ -28,7 +28,7 @@ _FOLDER_LIMIT = SizeLimit(files=500_000, bytes=sys.maxsize, advice="Run the comm
 class UserFolder:
     """A folder of the user's, with the parts of it that the sandbox must hide or keep read-only."""
 
-    listing: Listing
+    listing: FolderListing
     left_out: dict[str, str]
     """Its secret files, each with the reason."""
     masked: list[Path]
@@ -77,7 +77,7 @@ def _may_create(name: str) -> bool:
     return not any(part.lower() == ".git" or is_litter(part) for part in PurePosixPath(name).parts)
 
 
-def _find_secret_files(listing: Listing, secrets: SecretFilter) -> dict[str, str]:
+def _find_secret_files(listing: FolderListing, secrets: SecretFilter) -> dict[str, str]:
     """The reason for each secret file. Ignored files, and those in caches, are judged by name alone."""
     folder = listing.folder
     reasons = {name: secrets.reason_on_disk(folder, name) for name in listing.files}
@@ -90,7 +90,7 @@ def _find_secret_files(listing: Listing, secrets: SecretFilter) -> dict[str, str
     return {name: reason for name, reason in reasons.items() if reason}
 
 
-def _ignored_except_packages(listing: Listing) -> list[str]:
+def _ignored_except_packages(listing: FolderListing) -> list[str]:
     """The ignored files and folders. A folder that holds installed packages is given file by file."""
     package_parents = {str(parent) for name in listing.packages for parent in PurePosixPath(name).parents}
     names: list[str] = []

@@ -20,7 +20,7 @@ _OVERCOUNT_FACTOR = 3
 
 
 @dataclass
-class Listing:
+class FolderListing:
     """What a folder holds, by relative path, apart from git's own files. No content is read."""
 
     folder: Path
@@ -52,7 +52,7 @@ def list_folder(
     left_out: Collection[Path] = (),
     follow_links: bool = False,
     ignored: Collection[str] | None = None,
-) -> Listing:
+) -> FolderListing:
     """List a folder, less the paths in `left_out`. `ignored`, if given, takes the place of git's rules.
 
     `limit` is not enforced here. But the walk ends early once it is far past that limit, and so does the
@@ -60,7 +60,7 @@ def list_folder(
     """
     ignored_names = ignored_by_repository(folder) if ignored is None else set(ignored)
     walker = _FolderWalker(
-        listing=Listing(folder),
+        listing=FolderListing(folder),
         max_files=limit.files * _OVERCOUNT_FACTOR,
         left_out=set(left_out),
         follow_links=follow_links,
@@ -91,7 +91,7 @@ class _WalkState:
 class _FolderWalker:
     """Fills in a listing, one folder at a time."""
 
-    listing: Listing
+    listing: FolderListing
     max_files: int
     left_out: set[Path]
     follow_links: bool

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.errors import ConfigError
 from harness.files import File
-from harness.workspace.listing import Listing
+from harness.workspace.listing import FolderListing
 from harness.workspace.secret_files import has_secret_name
 from harness.workspace.secret_filter import SecretFilter
 from harness.workspace.size_limit import SizeLimit
@@ -38,7 +38,7 @@ class Snapshot:
 
 
 def read_task_folder(
-    listing: Listing, limit: SizeLimit, secrets: SecretFilter, clean: Callable[[str, File], File]
+    listing: FolderListing, limit: SizeLimit, secrets: SecretFilter, clean: Callable[[str, File], File]
 ) -> Snapshot:
     """Read every file of a task. Links are followed, since a task may be sent to another machine.
 
@@ -63,7 +63,7 @@ def read_task_folder(
     return snapshot
 
 
-def read_repository(listing: Listing, secrets: SecretFilter, with_ignored: bool) -> Snapshot:
+def read_repository(listing: FolderListing, secrets: SecretFilter, with_ignored: bool) -> Snapshot:
     """Read a git working tree with its submodules. Links stay links.
 
     Pass `with_ignored` if commands are to run in the copy, since they may need the files that git ignores.
@@ -78,7 +78,7 @@ def read_repository(listing: Listing, secrets: SecretFilter, with_ignored: bool)
 class _RepositoryReader:
     """Fills in a working tree's snapshot, copying what is small enough and leaving the rest in place."""
 
-    def __init__(self, listing: Listing, secrets: SecretFilter) -> None:
+    def __init__(self, listing: FolderListing, secrets: SecretFilter) -> None:
         self._listing = listing
         self._folder = listing.folder
         self._secrets = secrets

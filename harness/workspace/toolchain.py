@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.sandbox.readable_paths import files_of_program, installed_software, search_path
 from harness.workspace.host import SandboxHost
-from harness.workspace.listing import Listing
+from harness.workspace.listing import FolderListing
 from harness.workspace.patterns import outermost
 from harness.workspace.python_imports import import_roots
 
@@ -39,7 +39,7 @@ class Toolchain:
     """The copy's path inside its scratch folder. It is deep enough for the links beside the copy."""
 
 
-def repository_toolchain(listing: Listing, commands: Sequence[str], host: SandboxHost) -> Toolchain:
+def repository_toolchain(listing: FolderListing, commands: Sequence[str], host: SandboxHost) -> Toolchain:
     """Build a repository's toolchain: its own installed packages, and the programs that start `commands`."""
     links = {name: listing.folder / name for name in listing.packages}
     bin_folders = _bin_folders(links.values())

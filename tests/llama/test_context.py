@@ -113,7 +113,7 @@ async def test_the_gateway_refuses_a_long_prompt(gateway, api_format, turns, str
 async def test_the_gateway_refuses_a_long_result_of_a_tool(gateway, api_format):
     async with gateway() as client:
         await client.make(calls_with_tools(WITH_TOOLS, LONG)[api_format])
-    assert client.gateway.passages[0].fault.kind == "too_long"
+    assert client.gateway.proxied_requests[0].fault.kind == "too_long"
 
 
 @pytest.mark.parametrize("stream", [False, True])

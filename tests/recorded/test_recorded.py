@@ -131,7 +131,7 @@ async def test_through_the_gateway(dispatch, provider, name):
         reply = await client.make(Call("p", path, body | {"stream_options": {"include_usage": True}}))
         assert reply.status_code == file["status"]
         assert reply.text == file["body"]
-        [proxied] = client.gateway.passages
+        [proxied] = client.gateway.proxied_requests
         if proxied.fault:
             outcome = proxied.fault.kind
         elif proxied.truncated:

@@ -144,7 +144,7 @@ def _verified_reply(link: Link, result: CliResult, gateway: "Gateway") -> ModelR
     The verdict rests on the requests that the gateway saw, since a CLI's own report has gaps.
     """
     # The agent's own turns offer tools, and its side requests do not.
-    turns = [request for request in gateway.passages if request.has_tools] or gateway.passages
+    turns = [request for request in gateway.proxied_requests if request.has_tools] or gateway.proxied_requests
     if gateway.stop and (result.failure or not turns or not turns[-1].answered):
         raise gateway.stop
     if not turns:

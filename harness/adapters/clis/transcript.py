@@ -10,7 +10,7 @@ from harness.adapters.messages import DEFAULT_STALL_SECONDS
 from harness.events.stream import heartbeat
 
 if TYPE_CHECKING:
-    from harness.adapters.gateway.server import Served
+    from harness.adapters.gateway.server import GatewayServer
 
 DID_NOT_EXIT = "did not exit after its answer"
 """The reason given for ending a CLI that has answered and lingers. It is not a failure."""
@@ -25,7 +25,7 @@ class Transcript:
         cli: Cli,
         *,
         stall_seconds: float | None,
-        server: "Served | None" = None,
+        server: "GatewayServer | None" = None,
         login: BorrowedLogin | None = None,
     ) -> None:
         self.server = server

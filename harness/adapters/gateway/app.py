@@ -66,7 +66,7 @@ class Gateway:
     ) -> None:
         """`seconds` is the deadline of each request."""
         self.token = f"harness-{secrets.token_hex(24)}"
-        self.passages: list[ProxiedRequest] = []
+        self.proxied_requests: list[ProxiedRequest] = []
         """Every request for a model so far, in the order of arrival."""
         self.stop: HarnessError | None = None
         """Why the gate turned a request away, if it did."""
@@ -150,7 +150,7 @@ class Gateway:
     ) -> _PaidCall:
         body = parse_body(request.body or b"")
         record = ProxiedRequest(has_tools="tools" in body or "tool_choice" in body)
-        self.passages.append(record)
+        self.proxied_requests.append(record)
         return _PaidCall(upstream=upstream, api_format=api_format, request=request, body=body, record=record)
 
     async def _serve_paid(self, incoming: Request, send: Send, call: _PaidCall) -> None:

@@ -27,7 +27,7 @@ class _EmbeddedServer(uvicorn.Server):
 
 
 @dataclass
-class Served:
+class GatewayServer:
     """A gateway that is listening on a loopback port."""
 
     gateway: Gateway
@@ -66,10 +66,10 @@ class Served:
 
 
 @asynccontextmanager
-async def serving(gateway: Gateway) -> AsyncIterator[Served]:
+async def serving(gateway: Gateway) -> AsyncIterator[GatewayServer]:
     """Serve a gateway on a free loopback port for the length of the block."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = Served(gateway, port=listener.getsockname()[1])
+        server = GatewayServer(gateway, port=listener.getsockname()[1])
         server.listen(listener)
         try:
             yield server

@@ -26,11 +26,11 @@ class Announcer:
     _status_counts: Counter[CandidateStatus] = field(default_factory=Counter, init=False)
 
     def announce_start(self, history: Sequence[Candidate]) -> None:
-        """Emit the first standings. `history` is this run's candidates from before a resume."""
+        """Emit the first `SearchUpdated`. `history` is this run's candidates from before a resume."""
         for record in history:
             if record.status != CandidateStatus.UNFINISHED:
                 self._status_counts[record.status] += 1
-        self._emit_standings()
+        self._emit_search_update()
 
     def announce_outcome(self, record: Candidate, previous_status: CandidateStatus) -> None:
         """Emit a candidate's new status, and send a notice if it is the new best."""
@@ -38,7 +38,7 @@ class Announcer:
             self._status_counts[previous_status] -= 1
         self._status_counts[record.status] += 1
         spent = dollars(self.run.gate.balance().spent)
-        self._emit_standings()
+        self._emit_search_update()
 
         detail = record.idea if record.status in _DESCRIBED_BY_IDEA else record.detail
         emit(
@@ -51,7 +51,7 @@ class Announcer:
             message = f"a new best, {record.id}: {gain}, for {spent} so far"
             self.notices.send("new_best", record.run_id, message)
 
-    def _emit_standings(self) -> None:
+    def _emit_search_update(self) -> None:
         emit(
             SearchUpdated(
                 baseline=self.leaderboard.baseline.score,

@@ -21,7 +21,7 @@ from harness.research.task.file import TaskFile, TaskOptions
 from harness.research.task.importers.api_keys import redact_config_file
 from harness.research.task.importers.base import Origin
 from harness.research.task.importers.registry import import_task
-from harness.workspace.listing import Listing, list_folder
+from harness.workspace.listing import FolderListing, list_folder
 from harness.workspace.patterns import matches
 from harness.workspace.secret_filter import SecretFilter
 from harness.workspace.size_limit import SizeLimit
@@ -108,7 +108,7 @@ def _unchanged(path: str, file: File) -> File:
     return file
 
 
-def _unignore_editable_files(listing: Listing, settings: TaskFile) -> None:
+def _unignore_editable_files(listing: FolderListing, settings: TaskFile) -> None:
     """Treat the files that `editable` names explicitly as part of the program, even if git ignores them."""
     for ignored_path, sizes in listing.ignored.items():
         patterns = [
@@ -121,7 +121,7 @@ def _unignore_editable_files(listing: Listing, settings: TaskFile) -> None:
                 listing.files[path] = sizes.pop(path)
 
 
-def _answer_key_patterns(listing: Listing, settings: TaskFile) -> list[str]:
+def _answer_key_patterns(listing: FolderListing, settings: TaskFile) -> list[str]:
     """Return a pattern for each hidden `.key` file: an answer key for the scorer, and not a secret key."""
     return [
         glob.escape(path)

@@ -23,7 +23,7 @@ async def test_the_gateway_refuses_a_long_prompt(gateway, provider, api_format, 
         reply = await client.make(calls("m", *turns)[api_format].changed(stream=stream))
     assert reply.status_code == 400
     assert "OLLAMA_CONTEXT_LENGTH" in reply.json()["error"]["message"]
-    assert client.gateway.passages[0].fault.kind == "too_long"
+    assert client.gateway.proxied_requests[0].fault.kind == "too_long"
     assert provider.requests == []
 
 
@@ -47,7 +47,7 @@ async def test_the_gateway_passes_on_a_prompt_that_fits_and_meters_its_trial(
         reply = await client.make(calls("m", "Hello.")[api_format].changed(stream=stream))
         assert client.dispatch.bases == ["computed", "computed"]
     assert reply.status_code == 200
-    assert client.gateway.passages[0].fault is None
+    assert client.gateway.proxied_requests[0].fault is None
     assert output_limit(provider.requests[0]) == 1000
 
 
@@ -70,15 +70,15 @@ async def test_a_reply_may_not_push_the_prompt_out(gateway, provider, api_format
     async with gateway() as client:
         await client.make(calls("m", "a " * (CONTEXT - 100))[api_format])
     assert output_limit(provider.requests[0]) == 68
-    assert client.gateway.passages[0].fault.kind == "too_long"
+    assert client.gateway.proxied_requests[0].fault.kind == "too_long"
 
 
 async def test_a_reply_at_its_limit_is_truncated_though_ollama_calls_it_complete(gateway, provider):
     provider.script("m", Says("On and on.", output_tokens=1000))
     async with gateway() as client:
         await client.make(calls("m", "Hello.")["responses"])
-    assert client.gateway.passages[0].truncated
-    assert client.gateway.passages[0].fault is None
+    assert client.gateway.proxied_requests[0].truncated
+    assert client.gateway.proxied_requests[0].fault is None
 
 
 @pytest.mark.parametrize(("words", "code", "failures"), [(1, 0, []), (CONTEXT + 1, 4, [("too_long",)])])
