@@ -86,13 +86,6 @@ def answers_in_run(db: sqlite3.Connection, run_id: str) -> Iterator[StoredAnswer
         yield StoredAnswer.model_validate_json(result)
 
 
-def latest_answer(db: sqlite3.Connection, run_id: str, step: str) -> StoredAnswer | None:
-    """Return the latest answer that is stored under exactly this step name."""
-    query = "SELECT result FROM steps WHERE run_id = ? AND name = ? AND kind = ? ORDER BY finished_at DESC"
-    row = db.execute(query, (run_id, step, StepKind.ANSWER)).fetchone()
-    return StoredAnswer.model_validate_json(row[0]) if row else None
-
-
 def answers_by_role(db: sqlite3.Connection, run_id: str, step: str) -> dict[str, StoredAnswer]:
     """Return each role's latest answer among the steps below `step`, in the order the roles first spoke."""
     answers = _results_below(db, run_id, step, kind=StepKind.ANSWER, model=StoredAnswer)

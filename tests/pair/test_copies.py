@@ -15,24 +15,13 @@ from tests.pair.helpers import (
     run_pair,
     script_roles,
 )
-from tests.support.files import write
+from tests.support.files import PRIVATE_KEY, SECRETS, write
 from tests.support.pairing import (
     git,
     implemented,
 )
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("repository")]
-
-PRIVATE_KEY = "-----BEGIN PRIVATE KEY-----\nb3BlbnNzaC1rZXk\n-----END PRIVATE KEY-----\n"
-
-SECRETS = {
-    ".netrc": "MARK-secret",
-    ".npmrc": "MARK-secret",
-    "id_rsa": "MARK-secret",
-    "credentials.json": "MARK-secret",
-    "deploy/prod.env": "MARK-secret",
-    "notes.md": PRIVATE_KEY + "MARK-secret",
-}
 
 
 def test_a_traceback_does_not_show_a_role_the_lines_of_an_ignored_file(terminal, provider):
@@ -124,12 +113,12 @@ def test_what_a_reviewer_cannot_be_shown_is_listed(terminal, provider):
 
 
 def test_no_role_or_check_gets_a_secret_and_no_role_an_ignored_file(terminal, provider):
-    write(terminal.project, SECRETS | {"deleted.txt": PRIVATE_KEY + "MARK-secret"})
+    write(terminal.project, SECRETS | {"deleted.txt": PRIVATE_KEY.format("") + "MARK-secret"})
     git(terminal, "add", "notes.md", "id_rsa", "deleted.txt")
     git(terminal, "commit", "-m", "Careless")
     write(
         terminal.project,
-        {"id_rsa": "MARK-secret, changed", "keys.log": PRIVATE_KEY + "MARK-secret"},
+        {"id_rsa": "MARK-secret, changed", "keys.log": PRIVATE_KEY.format("") + "MARK-secret"},
     )
     (terminal.project / "deleted.txt").unlink()
     script_roles(provider, code_reviewer=[APPROVES_CODE])
@@ -144,5 +133,5 @@ def test_no_role_or_check_gets_a_secret_and_no_role_an_ignored_file(terminal, pr
 
 
 def test_a_key_made_for_tests_can_be_included(terminal):
-    write(terminal.project, {"test.pem": PRIVATE_KEY})
+    write(terminal.project, {"test.pem": PRIVATE_KEY.format("")})
     assert implement(terminal, "--check", "test -f test.pem", "--include", "*.pem").json["applied"]
