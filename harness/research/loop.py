@@ -10,6 +10,11 @@ Terms:
 - A **judge** is a model that can refuse a candidate, but cannot give it a score. There are two: the
   falsifier and the reviewer.
 - A **counterexample** is a test case that has broken a candidate. Every later candidate must pass it.
+- A **lane** is one of the run's parallel workers. It takes one candidate at a time through this loop.
+- A **trial** is one pass of a candidate through the loop, and keeps its saved record up to date. A
+  **challenge** pairs a valid candidate with the leader that it must beat.
+
+docs/glossary.md has the rest, such as role, brief, link, seed and journal.
 
 Stages:
 

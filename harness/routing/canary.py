@@ -32,10 +32,10 @@ _REQUEST = ModelRequest(
 
 
 class Canary:
-    """Stands in front of the links of some HTTP providers. One request answers for all who are waiting."""
+    """Checks a doubtful link with a tiny paid request. One request answers for all who are waiting."""
 
     def __init__(self, run: RunContext, adapters: Mapping[str, LinkAdapter]) -> None:
-        """`adapters` are those that it stands in front of."""
+        """Watch the links of the HTTP providers in `adapters`."""
         self._run = run
         self._adapters = adapters
         self._losses = Counter[Link]()

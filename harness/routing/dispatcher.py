@@ -60,7 +60,10 @@ class Dispatcher:
         optional_roles: Collection[str] = (),
         wait_minutes: float = 0,
     ) -> None:
-        """A call may wait `wait_minutes` for a working link, unless its role is one of `optional_roles`."""
+        """Make the dispatcher of `run`.
+
+        A call may wait `wait_minutes` for a working link, unless its role is one of `optional_roles`.
+        """
         self._run = run
         self._table = table
         self._adapters = adapters

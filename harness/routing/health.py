@@ -30,7 +30,7 @@ class _Breaker:
 
 
 class Health:
-    """The breakers of one run."""
+    """The circuit breakers of one run."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock

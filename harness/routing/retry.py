@@ -1,5 +1,8 @@
 """The retry policy for one link of a chain.
 
+A **link** is one model at one provider, and a role's **chain** is its links in order. A **call** is one
+question to a role, and an **attempt** is one try at it on one link.
+
 | The attempt ended with | What follows |
 |---|---|
 | A transient error: 408, 429, 5xx, the network, a timeout, an empty reply | Pause, and try once more |
@@ -9,8 +12,14 @@
 | A bad request, which every link would refuse | Fail the whole call |
 | No money, or a ledger that cannot be written | The error passes through, and the run stops |
 
-The first three rows are counted apart. Each attempt is reserved and settled on its own. When a link is given
-up, `chain.py` moves on to the next. When none is left, `outage.py` waits for those whose faults may pass.
+Each of the first three rows has its own count. Each attempt is reserved and settled on its own.
+
+Two things end the attempts early. The server may ask for a longer pause than the call allows. Or, during a
+pause, other calls may open the link's circuit breaker (see `health.py`). The link is then **deferred**,
+unless it is the chain's last: its unused attempts are kept until every other link has failed.
+
+When a link gives no answer, `chain.py` moves on to the next. When none is left, `outage.py` waits for those
+whose faults may pass.
 """
 
 import random

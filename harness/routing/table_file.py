@@ -85,7 +85,7 @@ class RouteEntry(Settings):
 
 
 class TableFile(Settings):
-    """The whole file."""
+    """A route table's whole TOML file."""
 
     providers: dict[str, dict[str, object]] = {}
     """Left raw until each is merged with its built-in preset, which tells whether it is a CLI or an API."""

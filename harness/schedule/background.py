@@ -66,7 +66,7 @@ class Job:
 
     @property
     def exit_code(self) -> int | None:
-        """None while it runs, or if it was killed before its exit code could be saved."""
+        """The job's exit code. None while it runs, or if it was killed before the code could be saved."""
         try:
             return int((self.folder / _EXIT_CODE_FILE).read_text())
         except (OSError, ValueError):

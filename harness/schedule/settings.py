@@ -51,7 +51,7 @@ class ScheduleSettings(BaseModel):
 
     @property
     def tick_share(self) -> int:
-        """The budget of which a tick may spend a third without a gain.
+        """One tick's share of the budget. A tick may spend a third of it without a gain.
 
         With no tick budget, the ticks that make the schedule give up share the total, as one run would.
         """

@@ -87,7 +87,10 @@ class ScopeView:
 
     @cached_property
     def contributions(self) -> dict[str, RoleContribution]:
-        """By role. Decisions are counted only for a single run, since each answer has to be read."""
+        """What each role cost and did.
+
+        Decisions are counted only for a single run, since each answer has to be read.
+        """
         answers = steps.answers_in_run(self._db, self.run.id) if self.run else ()
         return role_contributions(groups=self.search.groups, spend=self.spend.daily, answers=answers)
 

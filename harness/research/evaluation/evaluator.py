@@ -29,7 +29,7 @@ class Evaluator:
     def __init__(
         self, task: Task, evaluate: Evaluate, run: RunContext | None, *, concurrency: int | None = None
     ) -> None:
-        """With no `run`, nothing is journalled.
+        """Make an evaluator. With no `run`, nothing is journalled.
 
         `concurrency` is one for each core by default. The task's `max_concurrent` comes before either.
         """

@@ -34,7 +34,10 @@ class Rounds:
     def __init__(
         self, evaluator: Evaluator, participants: Sequence[Participant], *, cases: Sequence[str], step: str
     ) -> None:
-        """A candidate that is listed twice is measured once: in its first place, with its last settings."""
+        """Set up the rounds, with none measured yet.
+
+        A candidate that is listed twice is measured once: in its first place, with its last settings.
+        """
         self._participants = {participant.candidate: participant for participant in participants}
         self.measurements: dict[ScoredCandidate, list[Measurement]] = {
             candidate: [] for candidate in self._participants

@@ -13,7 +13,7 @@ class VoidSeedLimit:
     """Stops the run when a series has had more void seeds than usable ones, plus a few `spare`."""
 
     def __init__(self, evaluator: Evaluator, step: str, *, spare: int) -> None:
-        """The series is the measurements below `step`."""
+        """Start the count for one series: the measurements below `step`."""
         self._evaluator = evaluator
         self._step = step
         self._spare = spare

@@ -34,7 +34,7 @@ class Leaderboard:
 
     @property
     def leaders(self) -> list[ScoredCandidate]:
-        """Those that have not been revoked, the earliest first."""
+        """The leaders that have not been revoked, the earliest first."""
         return list(self._leaders)
 
     @property

@@ -18,7 +18,7 @@ class RoleTurn:
 
 
 class RoleRotation:
-    """Shares out the turns. The engineer has at least every other one."""
+    """Decides which role proposes each candidate. The engineer proposes at least every other one."""
 
     def __init__(self, roles: Roles, archive: Archive) -> None:
         self._specialists = [contract for contract in roles.others.values() if contract.proposes]

@@ -41,7 +41,10 @@ class Stall:
         budget: int,
         history: Sequence[Candidate],
     ) -> None:
-        """A third of `budget` may go without a gain. `history` is the run's candidates before a resume."""
+        """Start the count from `history`, which is the run's candidates before a resume.
+
+        A third of `budget` may go without a gain.
+        """
         self.length = 0
         """How many candidates have been begun since the last gain."""
         self._run = run
