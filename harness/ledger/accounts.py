@@ -204,7 +204,9 @@ def average_call(db: sqlite3.Connection, run_id: str, role: str, provider: str, 
     average: float | None = db.execute(
         """SELECT avg(cost) FROM (
                SELECT sum(cost_nanos) AS cost FROM (
-                   SELECT run_id, step, cost_nanos FROM reservations JOIN settlements ON reservation_id = id
+                   SELECT run_id, step, coalesce(corrections.cost_nanos, settlements.cost_nanos) AS cost_nanos
+                   FROM reservations JOIN settlements ON settlements.reservation_id = id
+                   LEFT JOIN corrections ON corrections.reservation_id = id
                    WHERE book = (SELECT book FROM runs WHERE id = ?) AND role = ? AND provider = ?
                          AND model = ? AND basis != 'released'
                    ORDER BY id DESC LIMIT ?

@@ -16,31 +16,42 @@ class Deadline:
         self._stall_seconds = stall_seconds
         self._loop = asyncio.get_running_loop()
         self._ends_at = self._loop.time() + seconds
-        self._timer = asyncio.timeout_at(self._next_expiry())
+        self._expires_at = self._next_expiry()
+        self._timeout = asyncio.timeout(None)
+        self._alarm = self._loop.call_at(self._expires_at, self._on_alarm)
 
     def restart_silence(self, stall_seconds: float) -> None:
         """Note a sign of life, after which the server may be silent for `stall_seconds`."""
         self._stall_seconds = stall_seconds
-        expiry = self._next_expiry()
-        if expiry != self._timer.when() and not self._timer.expired():
-            self._timer.reschedule(expiry)
+        self._expires_at = self._next_expiry()
+        # A stream has thousands of these, so an alarm that is now too early is left to ring and be set again.
+        if self._expires_at < self._alarm.when():
+            self._alarm.cancel()
+            self._alarm = self._loop.call_at(self._expires_at, self._on_alarm)
 
     async def __aenter__(self) -> Self:
-        await self._timer.__aenter__()
+        await self._timeout.__aenter__()
         return self
 
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
+        self._alarm.cancel()
         try:
-            await self._timer.__aexit__(kind, error, traceback)
+            await self._timeout.__aexit__(kind, error, traceback)
         except TimeoutError:
             raise DeadlineError(self._describe()) from None
+
+    def _on_alarm(self) -> None:
+        if self._expires_at > self._alarm.when():
+            self._alarm = self._loop.call_at(self._expires_at, self._on_alarm)
+        else:
+            self._timeout.reschedule(self._expires_at)
 
     def _next_expiry(self) -> float:
         return min(self._ends_at, self._loop.time() + self._stall_seconds)
 
     def _describe(self) -> str:
-        if self._timer.when() == self._ends_at:
+        if self._timeout.when() == self._ends_at:
             return f"no whole answer within {self._seconds:g} seconds"
         return f"the reply was silent for {self._stall_seconds:g} seconds (stall_seconds)"
