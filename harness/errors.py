@@ -110,7 +110,8 @@ class Failure:
 
 
 def _listing(message: str, failures: Sequence[Failure]) -> str:
-    return "\n  ".join([message, *(f"{failure.link}: {failure.detail}" for failure in failures)])
+    lines = dict.fromkeys(f"{failure.link}: {failure.detail}" for failure in failures)
+    return "\n  ".join([message, *lines])
 
 
 class FailClosedError(HarnessError):
@@ -159,6 +160,8 @@ class LinkError(HarnessError):
     """The cause under which the report lists what the attempt cost."""
     may_pass = False
     """Whether the fault may end by itself, which makes the link worth waiting for."""
+    http_status: int | None = None
+    """The status of the response, if that is what gave the error."""
 
     def __init__(self, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
@@ -195,8 +198,9 @@ class UpstreamError(LinkError):
 
     kind = FailureKind.UPSTREAM
 
-    def __init__(self, message: str, upstream: str) -> None:
+    def __init__(self, message: str, upstream: str, *, may_pass: bool = False) -> None:
         super().__init__(message)
+        self.may_pass = may_pass
         self.upstream = upstream
         """The host, as OpenRouter's error names it."""
 

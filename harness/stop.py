@@ -21,6 +21,7 @@ class StopSignal:
         self.causes: list[HarnessError] = []
         """Every reason to stop, in the order in which they came."""
         self._event = asyncio.Event()
+        self._interrupted = asyncio.Event()
         self._callbacks: list[Callable[[], None]] = []
 
     @property
@@ -30,7 +31,7 @@ class StopSignal:
     @property
     def is_interrupted(self) -> bool:
         """Whether the user has asked the run to stop."""
-        return any(isinstance(cause, InterruptError) for cause in self.causes)
+        return self._interrupted.is_set()
 
     def set(self, error: Exception) -> HarnessError:
         """Stop the run because of `error`. Returns the cause, for the caller to raise."""
@@ -38,6 +39,8 @@ class StopSignal:
         if cause not in self.causes:
             self.causes.append(cause)
         self._event.set()
+        if isinstance(cause, InterruptError):
+            self._interrupted.set()
         for callback in self._callbacks:
             callback()
         return cause
@@ -67,10 +70,10 @@ class StopSignal:
             async with asyncio.timeout(seconds):
                 await self._event.wait()
 
-    async def unless_set(self, work: Coroutine[Any, Any, T]) -> T:
-        """Return the result of `work`. If the signal is set first, cancel the work and raise the cause."""
+    async def unless_interrupted(self, work: Coroutine[Any, Any, T]) -> T:
+        """Return the result of `work`. If the user asks the run to stop first, cancel the work and raise."""
         working = asyncio.create_task(work)
-        stopping = asyncio.create_task(self._event.wait())
+        stopping = asyncio.create_task(self._interrupted.wait())
         try:
             await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -78,7 +81,7 @@ class StopSignal:
             working.cancel()
             await uninterrupted(asyncio.wait([working]))
         if working.cancelled():
-            self.check()
+            self.check_not_interrupted()
         return working.result()
 
 

@@ -16,7 +16,7 @@ from harness.text import one_line
 if TYPE_CHECKING:
     from harness.schedule.background import JobStatus
 
-app = typer.Typer(help="Commands that were started with --background.")
+app = typer.Typer(help="Commands that were started with --background. harness jobs status lists them.")
 
 _JobIdArgument = Annotated[str | None, Argument(metavar="[ID]", help="Default: the latest job.")]
 _MAX_JOBS_SHOWN = 20
@@ -48,8 +48,9 @@ def status(
 
 
 def _describe(job: "JobStatus") -> str:
+    phase = "" if job.state == "completed" else f", at {job.phase}"
     return one_line(
-        f"{job.id}  {job.command}: {job.state.replace('_', ' ')}, at {job.phase}; "
+        f"{job.id}  {job.command}: {job.state.replace('_', ' ')}{phase}; "
         f"{timedelta(seconds=job.elapsed_seconds)} elapsed; "
         f"last progress {timedelta(seconds=job.seconds_since_progress)} ago"
     )

@@ -56,7 +56,8 @@ class AttemptRunner:
             self._health.failed(link, error)
             if error.may_pass and account.was_charged:
                 self._canary.lost_money(link, error)
-                call.note_charged_failure()
+                self._health.cool_downs[link].count_loss(started)
+                call.cool_down.count_loss(started)
             call.learn_from(link, error, reply)
             await self.record(call, Failure(str(link), number, error.kind, str(error)))
             await account.write_off(error.loss, str(error))

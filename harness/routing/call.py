@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,11 +24,13 @@ from harness.errors import (
     MalformedError,
     NoValidAnswerError,
     RequestRefusedError,
+    UnavailableError,
     UpstreamError,
     exhausted,
 )
 from harness.files import File
 from harness.ledger.journal import PaidReply, StepKey
+from harness.routing.cool_down import CoolDown
 from harness.routing.policies import independent
 from harness.routing.table import Route
 from harness.templates import render
@@ -38,7 +39,6 @@ from harness.workspace.changes import IgnoredChanges
 from harness.workspace.folder_state import FolderState
 
 _LONGEST_ECHO = 20_000
-_TURNED_DOWN = (FailureKind.MALFORMED, FailureKind.REFUSED, FailureKind.UPSTREAM)
 
 
 class RoleAnswer(BaseModel, Generic[AnswerT]):
@@ -96,9 +96,7 @@ class CallState(Generic[AnswerT]):
     """The links that it would be no use to ask again."""
     malformed_replies: Counter[Link] = field(default_factory=Counter)
     """How many each link has given, before a resume too."""
-    charged_failures: int = 0
-    """How many attempts were charged for, and ended with a fault that may pass."""
-    last_charged_at: float = 0
+    cool_down: CoolDown = field(default_factory=CoolDown)
     deferred_links: dict[Link, int] = field(default_factory=dict)
     """Links that were put off while their breaker is open, with the attempts that each has left."""
     ignored_upstreams: dict[Link, list[str]] = field(default_factory=dict)
@@ -197,10 +195,6 @@ class CallState(Generic[AnswerT]):
             case ContentRefusedError():
                 self.given_up.add(link)
 
-    def note_charged_failure(self) -> None:
-        self.charged_failures += 1
-        self.last_charged_at = time.monotonic()
-
     @property
     def links_away(self) -> list[Link]:
         """The links whose fault may pass, in the chain's order."""
@@ -208,12 +202,23 @@ class CallState(Generic[AnswerT]):
         return [link for link in failed if self.last_errors[link].may_pass and link not in self.given_up]
 
     @property
+    def links_in_doubt(self) -> list[Link]:
+        """The links whose fault is one that usually lasts, but that providers also give by mistake."""
+        return [
+            link
+            for link, error in self.last_errors.items()
+            if isinstance(error, UpstreamError)
+            or (isinstance(error, UnavailableError) and error.http_status in (401, 403, 404))
+        ]
+
+    @property
     def is_worth_waiting(self) -> bool:
         """Whether to wait for the links that are away.
 
-        If another link has turned the request down, only a judge waits. An author has no work to lose yet.
+        If another link has refused or answered badly, only a judge waits. An author has no work to lose yet.
         """
-        is_turned_down = any(failure.kind in _TURNED_DOWN for failure in self.latest_failures)
+        errors = self.last_errors.values()
+        is_turned_down = any(isinstance(error, MalformedError | ContentRefusedError) for error in errors)
         return self.can_wait and bool(self.links_away) and (self.is_judging or not is_turned_down)
 
     @property
@@ -226,7 +231,10 @@ class CallState(Generic[AnswerT]):
         role = self.contract.role
         if any(failure.kind == FailureKind.MALFORMED for failure in self.failures):
             return NoValidAnswerError(f"no link gave a valid answer for {role}", self.failures)
-        if any(failure.kind in _TURNED_DOWN for failure in self.latest_failures):
+        errors = self.last_errors.values()
+        if any(
+            isinstance(error, ContentRefusedError | UpstreamError) and not error.may_pass for error in errors
+        ):
             return RequestRefusedError(f"the request for {role} was refused", self.failures)
         return exhausted(message, self.failures)
 

@@ -38,9 +38,10 @@ class Canary:
         """Watch the links of the HTTP providers in `adapters`."""
         self._run = run
         self._adapters = adapters
-        self._losses = Counter[Link]()
-        self._silent_at: dict[str, float] = {}
-        """When each provider last fell silent."""
+        self._losses = Counter[str]()
+        """How many requests in a row each provider has lost money on."""
+        self._doubted_at: dict[str, float] = {}
+        """When each provider last fell silent, or added to a run of losses."""
         self._answered_at: dict[Link, float] = {}
         self._last_fault: dict[Link, tuple[float, LinkError]] = {}
         self._locks: defaultdict[Link, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -48,13 +49,13 @@ class Canary:
     def answered(self, link: Link) -> None:
         """Note that the link gave a whole reply."""
         self._answered_at[link] = time.monotonic()
-        self._losses.pop(link, None)
+        self._losses.pop(link.provider, None)
 
     def lost_money(self, link: Link, error: LinkError) -> None:
         """Note that an attempt was charged for, and ended with a fault that may pass."""
-        self._losses[link] += 1
-        if isinstance(error, DeadlineError):
-            self._silent_at[link.provider] = time.monotonic()
+        self._losses[link.provider] += 1
+        if isinstance(error, DeadlineError) or self._losses[link.provider] >= _LOSSES_IN_A_ROW:
+            self._doubted_at[link.provider] = time.monotonic()
 
     async def check(self, link: Link, timeout_seconds: float) -> None:
         """Return if a real request may go to the link. Otherwise raise the fault that the canary met."""
@@ -65,19 +66,17 @@ class Canary:
             if not self._is_in_doubt(link):
                 return
             if link not in self._last_fault or self._last_fault[link][0] < asked_at:
-                fault = await self._run.stop.unless_set(self._send(link, timeout_seconds))
+                fault = await self._run.stop.unless_interrupted(self._send(link, timeout_seconds))
                 if fault is None:
-                    self.answered(link)
+                    self._answered_at[link] = time.monotonic()
                     return
                 self._last_fault[link] = (time.monotonic(), fault)
             raise self._last_fault[link][1]
 
     def _is_in_doubt(self, link: Link) -> bool:
-        """Whether the link keeps losing money, or has not answered since its provider fell silent."""
-        if link.provider not in self._adapters:
-            return False
-        has_been_silent = self._silent_at.get(link.provider, 0) > self._answered_at.get(link, 0)
-        return has_been_silent or self._losses[link] >= _LOSSES_IN_A_ROW
+        """Whether the link has given no reply since its provider came into doubt."""
+        doubted_at = self._doubted_at.get(link.provider, 0)
+        return link.provider in self._adapters and doubted_at > self._answered_at.get(link, 0)
 
     async def _send(self, link: Link, timeout_seconds: float) -> LinkError | None:
         """Send the tiny request, and return its fault if that shows the link to be away."""

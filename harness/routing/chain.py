@@ -1,7 +1,8 @@
 """The fallback policy: the order in which a call tries the links of its chain.
 
 1. Links are tried in the table's order, except that slow ones go last.
-2. A link is skipped if it has no key, shares a vendor with the author, or its circuit breaker is open.
+2. A link is skipped if it has no key, shares a vendor with the author, or its circuit breaker is open. A call
+   that can wait also skips it during a cool-down, which follows attempts that lost money.
 3. Each link that is tried gets the attempts that `retry.py` allows. The first valid answer ends the call.
 4. If none answers, `outage.py` waits for those whose faults may pass. A call that cannot wait tries the
    links that were put off for transient errors, as a last resort.
@@ -41,13 +42,18 @@ class ChainWalker:
             return None
         # A circuit breaker is there to save requests. It should not be what ends a run.
         for link, attempts_left in call.deferred_links.items():
-            if answer := await self._try(call, link, attempts_left):
+            if link not in call.given_up and (answer := await self._try(call, link, attempts_left)):
                 return answer
         return None
 
     async def try_once(self, call: CallState[AnswerT], link: Link) -> RoleAnswer[AnswerT] | None:
         """Try a link whatever its breaker says, and give it up at its first transient error."""
         return await self._try(call, link, max_transient_errors=1)
+
+    def has_cooled_down(self, call: CallState[AnswerT], link: Link) -> bool:
+        """Whether neither the call nor the link is sitting out after attempts that lost money."""
+        cool_downs = (call.cool_down, self.health.cool_downs.get(link))
+        return all(cool_down.is_over(self.backoff_seconds) for cool_down in cool_downs if cool_down)
 
     def hopeful_links(self, call: CallState[AnswerT]) -> Iterator[Link]:
         """Yield the links that the call may use, but for those known to have a fault that will not pass."""
@@ -78,6 +84,11 @@ class ChainWalker:
             return None
         if not call.allows(link):
             await self._skip(call, link, FailureKind.SAME_VENDOR, f"shares a vendor with {call.author}")
+            return None
+        if call.can_wait and (fault is None or fault.may_pass) and not self.has_cooled_down(call, link):
+            fault = fault or TransientError("it is cooling down, after requests that were charged and lost")
+            await self._skip(call, link, FailureKind.RESTING, str(fault))
+            call.last_errors[link] = fault
             return None
         if fault is None:
             return await self._try(call, link, MAX_TRANSIENT_ERRORS)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 from harness.adapters.links import Link
 from harness.errors import AccountError, LinkError, PromptTooLongError, TransientError, UnavailableError
+from harness.routing.cool_down import CoolDown
 
 _FAILURES_TO_OPEN = 3
 _FIRST_CALLS = 4
@@ -35,6 +36,7 @@ class Health:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._breakers: defaultdict[Link | str, _Breaker] = defaultdict(_Breaker)
+        self.cool_downs: defaultdict[Link, CoolDown] = defaultdict(CoolDown)
         self._early_callers = Counter[Link]()
         self._heard_from: defaultdict[Link, asyncio.Event] = defaultdict(asyncio.Event)
 
@@ -67,6 +69,7 @@ class Health:
     def answered(self, link: Link) -> None:
         """Note a reply, which closes the breakers."""
         self._heard_from[link].set()
+        self.cool_downs.pop(link, None)
         self._breakers.pop(link, None)
         self._breakers.pop(link.provider, None)
 

@@ -6,7 +6,11 @@ A link is away when its fault may pass, such as a 503, a broken connection or sp
 2. A turn is a pause, and then one trial: a free probe of each link, and that call's own request to each
    link that passes. The pause doubles up to five minutes, and is never shorter than a Retry-After.
 3. When a link answers, the outage is over, and the other calls go down their chains again.
-4. When a trial fails at the time limit, they all fail closed.
+4. When a trial fails at the time limit, they all fail closed. But if the role has been answering other calls,
+   the fault is with this one, and only its candidate is lost.
+
+A 401, 403 or 404, or an upstream's 400, is not waited for. But in a run that has been working, it gets a few
+more tries within a quarter of a minute before it is believed.
 
 A call only ever waits for links of its own chain that it may use, so waiting never changes who judges.
 """
@@ -14,9 +18,11 @@ A call only ever waits for links of its own chain that it may use, so waiting ne
 import asyncio
 import random
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
+from itertools import count
 
 from harness.adapters.links import Link
 from harness.adapters.protocol import LinkAdapter
@@ -30,10 +36,10 @@ from harness.routing.chain import ChainWalker
 from harness.runtime.context import RunContext
 
 _LONGEST_PAUSE_SECONDS = 300
-_LONGEST_COOL_DOWN_SECONDS = 1800
 _SUSPENDED_SECONDS = 5
-# A call that is still failing after others have ended this many outages is itself the fault.
-_MAX_OUTAGES_FOR_ONE_CALL = 10
+_SECOND_CHANCES = 3
+# A call that fails again after this many outages were ended by other calls is itself the fault.
+_RECOVERIES_MISSED = 3
 
 
 @dataclass(kw_only=True)
@@ -52,6 +58,8 @@ class Outage:
     outcome: WaitOutcome | None = None
     """None while it lasts."""
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    answers_before: int
+    """How many calls of the role had been answered when it began."""
     calls_waiting: int = 0
     row_id: int | None = None
 
@@ -95,26 +103,54 @@ class OutageWaiter:
         self._wait_minutes = wait_minutes
         self._backoff_seconds = backoff_seconds
         self._outages: dict[tuple[str, frozenset[Link]], Outage] = {}
+        self._answers_by_role = Counter[str]()
 
     async def answer(self, call: CallState[AnswerT]) -> RoleAnswer[AnswerT] | None:
         """Walk the call's chain, and wait whenever its links are away. None if none is left to wait for."""
+        answer = await self._answer_through_outages(call)
+        for number in range(_SECOND_CHANCES):
+            if answer or not (call.can_wait and call.links_in_doubt and self._answers_by_role.total()):
+                break
+            await self._run.stop.sleep(2 * self._backoff_seconds * 2**number)
+            answer = await self._second_chance(call)
+        if answer:
+            self._answers_by_role[call.contract.role] += 1
+        return answer
+
+    async def _second_chance(self, call: CallState[AnswerT]) -> RoleAnswer[AnswerT] | None:
+        for link in call.links_in_doubt:
+            call.given_up.discard(link)
+            call.ignored_upstreams.pop(link, None)
+            if answer := await self._chain.try_once(call, link):
+                return answer
+        return await self._answer_through_outages(call) if call.is_worth_waiting else None
+
+    async def _answer_through_outages(self, call: CallState[AnswerT]) -> RoleAnswer[AnswerT] | None:
         deadline = time.monotonic() + self._wait_minutes * 60
-        outages_seen = 0
-        while True:
+        for recoveries_missed in count():
             if outage := self._known_outage(call):
                 call.last_errors.update(outage.faults)
             elif answer := await self._chain.walk(call):
                 return answer
             if not call.is_worth_waiting:
-                return None
-            if outages_seen >= _MAX_OUTAGES_FOR_ONE_CALL and time.monotonic() > deadline:
-                message = f"the {call.contract.role}'s links answer other requests, but never this one"
-                raise NoValidAnswerError(message, call.latest_failures)
-            outages_seen += 1
+                break
+            is_suspect = recoveries_missed >= _RECOVERIES_MISSED
+            if is_suspect and time.monotonic() > deadline:
+                raise _lost_call(call)
+
             call.has_waited = True
             async with self._joined(call) as outage:
                 if answer := await self._wait_out(outage, call):
                     return answer
+            if outage.outcome == "gave_up":
+                call.failures.extend(outage.failures)
+                if is_suspect or self._answers_by_role[outage.role] > outage.answers_before:
+                    raise _lost_call(call)
+                message = (
+                    f"no link of the {outage.role} chain has worked for {self._wait_minutes:g} min (--wait)"
+                )
+                raise FailClosedError(message, call.latest_failures)
+        return None
 
     def _known_outage(self, call: CallState[AnswerT]) -> Outage | None:
         """The outage that other calls have already found on all the links that this one could use."""
@@ -142,6 +178,7 @@ class OutageWaiter:
             role=call.contract.role,
             deadline=time.monotonic() + self._wait_minutes * 60,
             pause_seconds=2 * self._backoff_seconds,
+            answers_before=self._answers_by_role[call.contract.role],
         )
         for link in call.links_away:
             outage.note(link, call.last_errors[link])
@@ -153,26 +190,19 @@ class OutageWaiter:
             async with outage.turn:
                 if outage.outcome is None and (answer := await self._take_turn(outage, call)):
                     return answer
-        if outage.outcome == "gave_up":
-            call.failures.extend(outage.failures)
-            call.failures = call.latest_failures  # hours of attempts would bury the cause
-            raise call.no_answer_error(
-                f"no link of the {outage.role} chain has worked for {self._wait_minutes:g} min (--wait)"
-            )
         return None
 
     async def _take_turn(self, outage: Outage, call: CallState[AnswerT]) -> RoleAnswer[AnswerT] | None:
         await self._pause(outage)
         is_last_turn = not outage.seconds_left
-        answer = None
-        if is_last_turn or self._has_cooled_down(call):
-            try:
-                with outage.not_counting_beyond(call.route.timeout_seconds * len(outage.faults)):
-                    answer = await self._trial(outage, call, is_last_turn)
-            except FailClosedError:
-                if not self._run.stop.is_set:  # a link refused the request, so it is back
-                    await self._end(outage, "recovered")
-                raise
+        try:
+            with outage.not_counting_beyond(call.route.timeout_seconds * len(outage.faults)):
+                # A trial may meet silence, so a request to stop does not let it finish.
+                answer = await self._run.stop.unless_interrupted(self._trial(outage, call, is_last_turn))
+        except FailClosedError:
+            if not self._run.stop.is_set:  # a link refused the request, so it is back
+                await self._end(outage, "recovered")
+            raise
         if answer or set(call.links_away) != set(outage.faults):
             is_gone = any(isinstance(fault, UnavailableError) for fault in outage.faults.values())
             await self._end(outage, "stopped" if is_gone and not answer else "recovered")
@@ -193,18 +223,12 @@ class OutageWaiter:
             await self._run.stop.sleep(seconds)
         self._run.stop.check()
 
-    def _has_cooled_down(self, call: CallState[AnswerT]) -> bool:
-        """Whether the call may be tried. With each charged failure, it sits out four times as long."""
-        if not call.charged_failures:
-            return True
-        seconds = min(self._backoff_seconds * 4 ** (call.charged_failures - 2), _LONGEST_COOL_DOWN_SECONDS)
-        return bool(time.monotonic() >= call.last_charged_at + seconds)
-
     async def _trial(
         self, outage: Outage, call: CallState[AnswerT], is_last_turn: bool
     ) -> RoleAnswer[AnswerT] | None:
         for link in call.links_away:
-            if time.monotonic() < outage.ready_at[link] and not is_last_turn:
+            is_ready = time.monotonic() >= outage.ready_at[link] and self._chain.has_cooled_down(call, link)
+            if not (is_ready or is_last_turn):
                 continue
             if fault := await self._passing_fault(link, call):
                 outage.note(link, fault)
@@ -217,9 +241,7 @@ class OutageWaiter:
     async def _passing_fault(self, link: Link, call: CallState[AnswerT]) -> LinkError | None:
         """Probe the link for nothing. Only a real request is trusted to say that a fault will not pass."""
         try:
-            await self._run.stop.unless_set(
-                self._adapters[link.provider].probe(link, call.request.wants_image)
-            )
+            await self._adapters[link.provider].probe(link, call.request.wants_image)
         except LinkError as fault:
             return fault if fault.may_pass else None
         return None
@@ -257,3 +279,8 @@ class OutageWaiter:
             seconds = round(time.time() - outage.since)
             emit(WaitEnded(wait=outage.row_id, role=outage.role, outcome=outcome, seconds=seconds))
             await self._run.database.transact(waits.end, outage.row_id, outcome)
+
+
+def _lost_call(call: CallState[AnswerT]) -> NoValidAnswerError:
+    message = f"the {call.contract.role}'s links answer other requests, but never this one"
+    return NoValidAnswerError(message, call.latest_failures)

@@ -75,13 +75,8 @@ class LinkRetry(Generic[AnswerT]):
             FailureKind.MALFORMED: MAX_MALFORMED_REPLIES,
             FailureKind.UPSTREAM: MAX_UPSTREAM_ERRORS,
         }
-        # These two count over the whole call, through an outage or a resume.
-        self._errors = Counter(
-            {
-                FailureKind.MALFORMED: call.malformed_replies[link],
-                FailureKind.UPSTREAM: len(call.ignored_upstreams.get(link, ())),
-            }
-        )
+        # Malformed replies count over the whole call, through an outage or a resume.
+        self._errors = Counter({FailureKind.MALFORMED: call.malformed_replies[link]})
         self._last_error: LinkError | None = None
 
     async def run(self, attempt: Attempt[AnswerT]) -> RoleAnswer[AnswerT] | None:

@@ -27,7 +27,7 @@ class ProgressFile:
                 self._write(event.phase)
             case Waiting():
                 times = f"since {clock_time(event.since)}, until {clock_time(event.until)}"
-                self._write(f"waiting for the {event.role} {times}")
+                self._write(f"a wait for the {event.role} {times}")
             case WaitEnded():
                 self._write(self._phase)
             case Heartbeat() if time.monotonic() > self._written_at + _SECONDS_BETWEEN_HEARTBEATS:

@@ -6,10 +6,16 @@ from dataclasses import replace
 import pytest
 
 from harness.adapters.links import Link
-from harness.errors import FailClosedError, InterruptError, PassedOverError, RequestRefusedError
+from harness.errors import (
+    FailClosedError,
+    InterruptError,
+    NoValidAnswerError,
+    PassedOverError,
+    RequestRefusedError,
+)
 from tests.support.dispatch import BRIEF
 from tests.support.formats import prompt_of
-from tests.support.provider import ABSTAIN, BACKUP, ENGINEER, FALSIFIER, Raw, Says, envelope
+from tests.support.provider import ABSTAIN, BACKUP, ENGINEER, FALSIFIER, HeldReply, Raw, Says, envelope
 from tests.support.terminal import wait_until
 
 AUTHOR = Link("openrouter", ENGINEER, frozenset({"acme"}))
@@ -30,6 +36,12 @@ class Switch:
 
 async def until(condition):
     await asyncio.to_thread(wait_until, condition)
+
+
+def relayed(status):
+    """An error that OpenRouter passes on from an upstream."""
+    metadata = {"provider_name": "Main", "raw": "No."}
+    return Raw(status, {"error": {"message": "Provider returned error", "metadata": metadata}})
 
 
 def is_canary(request):
@@ -111,6 +123,70 @@ async def test_a_long_retry_after_is_a_wait_that_a_stop_ends(dispatch, provider)
             await call
     assert len(provider.requests) == 1
     assert opened.column("SELECT outcome FROM waits") == ["stopped"]
+
+
+@pytest.mark.parametrize("fault", [Raw(401), Raw(403, b"<html>Blocked</html>"), Raw(404), relayed(400)])
+async def test_a_working_run_survives_a_brief_fault_of_a_kind_that_lasts(dispatch, provider, fault):
+    provider.script(ENGINEER, ABSTAIN, *[fault] * 3, ABSTAIN)
+    async with dispatch(wait=180) as opened:
+        await opened.ask()
+        answer = await opened.ask()
+    assert answer.envelope.decision == "abstain"
+
+
+async def test_a_key_that_is_revoked_in_a_working_run_is_not_waited_for(dispatch, provider):
+    provider.script(ENGINEER, ABSTAIN, Raw(401))
+    async with dispatch(wait=180) as opened:
+        await opened.ask()
+        with pytest.raises(FailClosedError, match="401"):
+            await opened.ask()
+    assert len(provider.requests) == 5
+
+
+async def test_an_upstream_that_has_lost_the_model_is_waited_for(dispatch, provider):
+    provider.script(ENGINEER, *[relayed(404)] * 10, ABSTAIN)
+    async with dispatch(wait=1) as opened:
+        await opened.ask()
+    assert opened.column("SELECT outcome FROM waits") == ["recovered"]
+
+
+async def test_a_link_that_is_away_is_waited_for_after_anothers_upstreams_fail(dispatch, provider):
+    provider.script(ENGINEER, relayed(400))
+    provider.script(BACKUP, *[Raw(503)] * 5, ABSTAIN)
+    async with dispatch(wait=1, engineer=(ENGINEER, BACKUP)) as opened:
+        answer = await opened.ask()
+    assert answer.link.model == BACKUP
+
+
+async def test_a_judge_that_never_returns_fails_closed_though_another_refused(dispatch, provider):
+    provider.script(FALSIFIER, REFUSAL)
+    provider.script(BACKUP, Raw(503))
+    async with dispatch(wait=0.005, falsifier=(FALSIFIER, BACKUP)) as opened:
+        with pytest.raises(FailClosedError) as raised:
+            await opened.ask("falsifier", engineer=AUTHOR)
+    assert not isinstance(raised.value, NoValidAnswerError)
+
+
+async def test_lanes_do_not_take_turns_to_lose_money_on_a_link_that_answers_canaries(dispatch, provider):
+    provider.script(ENGINEER, lambda request: "OK" if is_canary(request) else Says(ABSTAIN, breaks=True))
+    async with dispatch(wait=0.03) as opened:
+        await asyncio.gather(*(opened.ask() for _ in range(8)), return_exceptions=True)
+    real_requests = [request for request in provider.requests if not is_canary(request)]
+    # Two from each lane, and then one for each cool-down that fits in the wait.
+    assert len(real_requests) <= 2 * 8 + 8
+
+
+async def test_a_stop_ends_a_trial_that_meets_silence(dispatch, provider):
+    held = HeldReply()
+    provider.script(ENGINEER, Raw(503), Raw(503), held)
+    async with dispatch(wait=180) as opened:
+        call = asyncio.create_task(opened.ask())
+        await until(held.arrived.is_set)
+        opened.run.stop.set(InterruptError("interrupted"))
+        with pytest.raises(InterruptError):
+            await call
+        held.release.set()
+    assert opened.bases == ["released", "released", "assumed"]
 
 
 @pytest.mark.parametrize("script", [[Raw(401)], [Raw(503), Raw(503), Raw(503), Raw(401)]])

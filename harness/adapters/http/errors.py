@@ -70,6 +70,7 @@ def error_for(exchange: Exchange) -> LinkError:
     error = classify(status, body, message, exchange.retry_after)
     if status == 429 and should_retry == "false" and isinstance(error, TransientError):
         return PromptTooLongError(message)  # this one request is over the limit for a whole minute
+    error.http_status = status
     return error
 
 
@@ -112,7 +113,8 @@ def _classify_relayed(
     if status in (402, 429) or _OUT_OF_CREDIT.search(words):
         return TransientError(message, retry_after)
     if upstream:
-        return UpstreamError(message, upstream)
+        # A host that has lost its key or the model is OpenRouter's to mend. The rest blame the request.
+        return UpstreamError(message, upstream, may_pass=status in (401, 403, 404))
     return _classify_rejection(status, words, message)
 
 
