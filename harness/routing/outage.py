@@ -204,7 +204,9 @@ class OutageWaiter:
                 await self._end(outage, "recovered")
             raise
         if answer or set(call.links_away) != set(outage.faults):
-            is_gone = any(isinstance(fault, UnavailableError) for fault in outage.faults.values())
+            is_gone = any(
+                isinstance(fault, UnavailableError) for fault in map(call.last_errors.get, outage.faults)
+            )
             await self._end(outage, "stopped" if is_gone and not answer else "recovered")
         elif is_last_turn:
             await self._end(outage, "gave_up")
@@ -234,8 +236,10 @@ class OutageWaiter:
                 outage.note(link, fault)
             elif answer := await self._chain.try_once(call, link):
                 return answer
-            else:
+            elif link in call.links_away:
                 outage.note(link, call.last_errors[link])
+            else:
+                break  # the link is back, and its fault is with this call alone
         return None
 
     async def _passing_fault(self, link: Link, call: CallState[AnswerT]) -> LinkError | None:

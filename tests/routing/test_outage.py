@@ -216,6 +216,19 @@ async def test_a_judge_that_is_away_is_waited_for_after_another_refuses(dispatch
     assert len(provider.sent_to(BACKUP)) == 1
 
 
+async def test_a_refusal_in_one_calls_trial_costs_no_other_call(dispatch, provider):
+    held = HeldReply()
+    provider.script(ENGINEER, Raw(503), Raw(503), REFUSAL, ABSTAIN)
+    provider.script(BACKUP, Raw(503), Raw(503), held)
+    async with dispatch(wait=1, engineer=(ENGINEER, BACKUP)) as opened:
+        first = asyncio.create_task(opened.ask())
+        await until(held.arrived.is_set)
+        second = await opened.ask()
+        held.release.set()
+        await first
+    assert second.link.model == ENGINEER
+
+
 async def test_a_refusal_goes_to_the_next_link_and_rests_nothing(dispatch, provider):
     provider.script(ENGINEER, *[REFUSAL] * 4, ABSTAIN)
     provider.script(BACKUP, ABSTAIN)

@@ -11,7 +11,7 @@ import pytest
 from tests.soak.episodes import LONGEST_SECONDS
 from tests.support.files import write
 
-BUDGET = 20
+BUDGET = 16
 WIDTH = 4
 ROOT = Path(__file__).parents[2]
 TASK = {
@@ -84,12 +84,13 @@ def test_a_run_lasts_the_night(terminal, seed):
     assert result.json["status"] in ("budget_exhausted", "completed"), result.json["error"]
     assert sorted(seen["episodes"]) == sorted(LONGEST_SECONDS)
 
-    assert set(fate_by_score.values()) <= {"promoted", *OVERTAKEN, *SCRIPTED_LOSSES}
-    assert result.json["best_score"] == min(
-        s for s, fate in fate_by_score.items() if fate not in SCRIPTED_LOSSES
-    )
+    # The budget may end between a gain and its judges, which leaves it for a resume. No wait may.
+    assert set(fate_by_score.values()) <= {"promoted", "unfinished", *OVERTAKEN, *SCRIPTED_LOSSES}
+    assert {outcome for (outcome,) in terminal.query("SELECT outcome FROM waits")} == {"recovered"}
+    judged = [score for score, fate in fate_by_score.items() if fate in ("promoted", *OVERTAKEN)]
+    assert result.json["best_score"] == min(judged)
     refused = terminal.query("SELECT detail FROM candidates WHERE status = 'refused'")
-    assert all("content_filter" in detail or "refused" in detail.partition("\n")[2] for (detail,) in refused)
+    assert all("content_filter" in detail for (detail,) in refused)
     assert "dropped" not in terminal.fates
 
     assert Decimal(seen["worst_shortfall"]) == 0

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Awaitable, Callable, Sequence
 
 from harness.errors import FailClosedError
+from harness.events.stream import warn
 from harness.ledger.candidates import CandidateStatus
 from harness.ledger.journal import StepKind
 from harness.research.evaluation.elimination import EliminatedError
@@ -18,6 +19,7 @@ _MIN_REPEATS = 3
 _MAX_NOISY_REPEATS = 12
 _RETRIES_AFTER_CRASH = 2
 _BAD_SEEDS_IN_A_ROW = 4
+_QUICK_CRASH_SECONDS = 30
 
 Evaluate = Callable[[Program, Sequence[str], int], Awaitable[Measurement]]
 """Runs one evaluation, on this machine or on a cluster, given the program, the cases and the seed."""
@@ -64,11 +66,24 @@ class Evaluator:
         repeats: list[Measurement] = []
         while self._needs_another_repeat(repeats):
             repeat_step = f"{step}/{len(repeats)}" if repeats else step
-            measurement = await self.measure(repeat_step, program, cases)
+            if program == self.task.program:
+                measurement = await self.measure_original(repeat_step, cases)
+            else:
+                measurement = await self.measure(repeat_step, program, cases)
             if measurement.outcome != "valid":
                 return measurement
             repeats.append(measurement)
         return average(repeats)
+
+    async def measure_original(self, step: str, cases: Sequence[str]) -> Measurement:
+        """Measure the user's own program. After a quick crash of the scorer, try another seed."""
+        measurement = await self.measure(step, self.task.program, cases)
+        for number in range(1, _BAD_SEEDS_IN_A_ROW):
+            if measurement.outcome != "error" or measurement.seconds > _QUICK_CRASH_SECONDS:
+                break
+            warn("the scorer crashed, so another seed is tried", detail=measurement.feedback)
+            measurement = await self.measure(f"{step}/seed/{number}", self.task.program, cases)
+        return measurement
 
     def _needs_another_repeat(self, repeats: Sequence[Measurement]) -> bool:
         if len(repeats) < _MIN_REPEATS:

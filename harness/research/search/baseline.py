@@ -92,7 +92,7 @@ class BaselineFinder:
         """Restore this run's leaders, and test them against whatever has changed since it stopped."""
         task = self.task
         # The measurements so far were replayed, so they say nothing of this machine as it is now.
-        fresh_measurement = await self.evaluator.measure(f"resume/{time.time()}", task.program, cases)
+        fresh_measurement = await self.evaluator.measure_original(f"resume/{time.time()}", cases)
         require_valid_start(task, fresh_measurement, self.sandbox_name)
 
         leaders = [restore_candidate(task, self.run.ledger, record) for record in past_leaders]
