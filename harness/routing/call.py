@@ -208,7 +208,7 @@ class CallState(Generic[AnswerT]):
             link
             for link, error in self.last_errors.items()
             if isinstance(error, UpstreamError)
-            or (isinstance(error, UnavailableError) and error.http_status in (401, 403, 404))
+            or (isinstance(error, UnavailableError) and error.http_status in (403, 404))
         ]
 
     @property

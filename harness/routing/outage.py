@@ -9,7 +9,7 @@ A link is away when its fault may pass, such as a 503, a broken connection or sp
 4. When a trial fails at the time limit, they all fail closed. But if the role has been answering other calls,
    the fault is with this one, and only its candidate is lost.
 
-A 401, 403 or 404, or an upstream's 400, is not waited for. But in a run that has been working, it gets a few
+A 403 or 404, or an upstream's 400, is not waited for. But in a run that has been working, it gets a few
 more tries within a quarter of a minute before it is believed.
 
 A call only ever waits for links of its own chain that it may use, so waiting never changes who judges.

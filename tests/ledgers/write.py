@@ -57,7 +57,7 @@ def fill(terminal, provider):
     terminal.task = write_task(terminal.home / "stopped")
     terminal.routes.write_text(table_text())
     provider.script(ENGINEER, costing(50))
-    provider.script(REVIEWER, Raw(404))
+    provider.script(REVIEWER, Raw(401))
     return terminal.run().json["run_id"]
 
 

@@ -87,7 +87,7 @@ def test_a_plan_is_revised_implemented_fails_a_check_is_fixed_and_accepted(termi
             4,
             "acceptable takes none",
         ),
-        ({"implementation_reviewer": [Raw(404, {"error": {"message": "Retired."}})]}, [], 4, "Retired."),
+        ({"implementation_reviewer": [Raw(401, {"error": {"message": "Revoked."}})]}, [], 4, "Revoked."),
         ({"implementer": [implemented((".git/hooks/pre-commit", "", "x"))]}, [], 4, "is not editable"),
         ({"implementer": [implemented(("build.log", "", "x"))]}, [], 4, "is not editable"),
         ({}, ["--budget", "0.001"], 3, "could cost"),

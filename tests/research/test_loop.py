@@ -131,7 +131,7 @@ def test_a_candidate_too_large_to_judge_is_the_only_one_lost(terminal, provider)
 
 def test_with_no_reviewer_nothing_is_promoted(terminal, provider):
     provider.script(ENGINEER, costing(50))
-    provider.script(REVIEWER, Raw(404))
+    provider.script(REVIEWER, Raw(401))
     result = terminal.run(generations=5)
     assert result.code == 4
     assert result.json["status"] == "failed_closed"

@@ -62,7 +62,7 @@ def test_after_an_exhausted_chain_the_next_step_is_run_and_a_changed_scorer_meas
     terminal, provider
 ):
     provider.script(ENGINEER, costing(50), costing(40))
-    provider.script(REVIEWER, envelope("approve"), Raw(404), envelope("approve"))
+    provider.script(REVIEWER, envelope("approve"), Raw(401), envelope("approve"))
     stopped = terminal.run("--no-sandbox", generations=2)
     assert stopped.code == 4
     assert stopped.json["best_score"] == 50
@@ -75,7 +75,7 @@ def test_after_an_exhausted_chain_the_next_step_is_run_and_a_changed_scorer_meas
 
 
 def test_a_leader_that_the_changed_scorer_refuses_is_revoked(terminal, provider):
-    provider.script(ENGINEER, costing(50), Raw(404), ABSTAIN)
+    provider.script(ENGINEER, costing(50), Raw(401), ABSTAIN)
     assert terminal.run("--no-sandbox", generations=2).code == 4
     terminal.change("score.py", "valid = ", 'valid = result["cost"] > 60 and ')
     assert terminal.resume().json["best_score"] == 100

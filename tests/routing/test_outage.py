@@ -125,7 +125,7 @@ async def test_a_long_retry_after_is_a_wait_that_a_stop_ends(dispatch, provider)
     assert opened.column("SELECT outcome FROM waits") == ["stopped"]
 
 
-@pytest.mark.parametrize("fault", [Raw(401), Raw(403, b"<html>Blocked</html>"), Raw(404), relayed(400)])
+@pytest.mark.parametrize("fault", [Raw(403, b"<html>Blocked</html>"), Raw(404), relayed(400)])
 async def test_a_working_run_survives_a_brief_fault_of_a_kind_that_lasts(dispatch, provider, fault):
     provider.script(ENGINEER, ABSTAIN, *[fault] * 3, ABSTAIN)
     async with dispatch(wait=180) as opened:
@@ -134,11 +134,11 @@ async def test_a_working_run_survives_a_brief_fault_of_a_kind_that_lasts(dispatc
     assert answer.envelope.decision == "abstain"
 
 
-async def test_a_key_that_is_revoked_in_a_working_run_is_not_waited_for(dispatch, provider):
-    provider.script(ENGINEER, ABSTAIN, Raw(401))
+async def test_a_model_that_is_withdrawn_in_a_working_run_is_not_waited_for(dispatch, provider):
+    provider.script(ENGINEER, ABSTAIN, Raw(404))
     async with dispatch(wait=180) as opened:
         await opened.ask()
-        with pytest.raises(FailClosedError, match="401"):
+        with pytest.raises(FailClosedError, match="404"):
             await opened.ask()
     assert len(provider.requests) == 5
 

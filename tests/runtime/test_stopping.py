@@ -83,7 +83,7 @@ def test_a_role_that_fails_its_probe_stops_the_run_before_the_first_dollar(termi
 
 
 def test_one_lanes_failure_lets_the_others_paid_calls_finish(terminal, provider):
-    provider.script(ENGINEER, Says(ABSTAIN, delay=1), Raw(400))
+    provider.script(ENGINEER, Says(ABSTAIN, delay=1), Raw(401))
     assert terminal.run(width=2, generations=5).code == 4
     assert sorted(terminal.query("SELECT basis FROM settlements")) == [("billed",), ("released",)]
 

@@ -37,7 +37,7 @@ def test_the_budget_is_a_total_that_a_restart_does_not_refill_and_its_end_is_not
 
 
 def test_ticks_go_on_from_the_best_outlast_an_outage_and_give_up_with_no_gain(terminal, provider):
-    provider.script(ENGINEER, one_better, Raw(404), Raw(404), one_better, ABSTAIN)
+    provider.script(ENGINEER, one_better, Raw(401), Raw(401), one_better, ABSTAIN)
     assert run_schedule(terminal, "--give-up-after", 2).code == 0
     status = terminal.schedule_status
     assert status["ticks"] == 6

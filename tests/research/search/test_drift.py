@@ -89,7 +89,7 @@ def test_a_noisy_gain_is_judged_once_whatever_changes_before_a_resume(terminal, 
         terminal, 'score *= (2 if has("load") else 1) + count("runs") % 7 / 1000', settings=QUICK
     )
     provider.script(ENGINEER, proposes_value(50))
-    provider.script(REVIEWER, Raw(404), envelope("approve"))
+    provider.script(REVIEWER, Raw(401), envelope("approve"))
     assert run_unsandboxed(terminal).code == 4
     (terminal.home / changed).touch()
     assert terminal.resume().json["gain"] == pytest.approx(0.5, abs=0.01)

@@ -135,11 +135,11 @@ def test_a_user_adds_roles_with_a_file_and_a_route_and_their_work_is_judged(term
     assert "Tried in 1970." in prompts(provider)[0]
 
 
-@pytest.mark.parametrize(("reply", "code"), [("Not JSON.", 0), (Raw(404), 4)])
-def test_an_adviser_that_fails_does_so_on_the_record(terminal, provider, reply, code):
+@pytest.mark.parametrize("reply", ["Not JSON.", Raw(404)])
+def test_an_adviser_that_fails_does_so_on_the_record(terminal, provider, reply):
     provider.script(ENGINEER, ABSTAIN)
     add_roles(terminal, provider, analyst=reply)
-    assert terminal.run("--no-sandbox").code == code
+    assert terminal.run("--no-sandbox").code == 0
     assert terminal.query("SELECT DISTINCT role FROM failures") == [("analyst",)]
 
 
@@ -149,7 +149,7 @@ def test_any_proposer_must_leave_the_falsifier_independent(terminal):
 
 
 def test_advice_stays_in_force_through_a_resume(terminal, provider):
-    provider.script(ENGINEER, ABSTAIN, ABSTAIN, Raw(404), ABSTAIN)
+    provider.script(ENGINEER, ABSTAIN, ABSTAIN, Raw(401), ABSTAIN)
     add_roles(terminal, provider, analyst=ABSTAIN)
     provider.script("acme/analyst", envelope("advise", advice=["It is all in COST."]), ABSTAIN)
     assert terminal.run("--no-sandbox", generations=4).code == 4

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.slow
 def test_the_campaigns_best_may_come_from_a_run_that_was_resumed_later(terminal, provider, resumed, best):
     write_value_task(terminal, settings=QUICK)
     provider.script(
-        ENGINEER, proposes_value(95), Raw(404), proposes_value(85), proposes_value(resumed), ABSTAIN
+        ENGINEER, proposes_value(95), Raw(401), proposes_value(85), proposes_value(resumed), ABSTAIN
     )
     stopped = run_unsandboxed(terminal, generations=2).json["run_id"]
     assert run_unsandboxed(terminal).json["best_score"] == 85

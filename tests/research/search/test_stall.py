@@ -50,7 +50,7 @@ def test_a_third_of_the_budget_is_not_enough_without_ten_generations(terminal, p
 
 
 def test_the_money_since_the_last_gain_is_counted_across_a_resume(terminal, provider):
-    provider.script(ENGINEER, *[NO_GAIN] * 5, costing(90), *[NO_GAIN] * 12, Raw(404), NO_GAIN)
+    provider.script(ENGINEER, *[NO_GAIN] * 5, costing(90), *[NO_GAIN] * 12, Raw(401), NO_GAIN)
     assert run(terminal, budget="0.6").code == 4
     assert terminal.resume().code == 0
     [(nanos,)] = terminal.query(
@@ -104,7 +104,7 @@ def test_a_patience_that_is_given_changes_no_method(terminal, provider):
 def test_a_run_that_falls_to_a_free_link_does_not_go_on_for_ever(terminal, provider):
     terminal.routes.write_text(table_text(engineer=(ENGINEER, BACKUP)))
     provider.endpoints[BACKUP] = [endpoint(prompt=Decimal(0), completion=Decimal(0))]
-    provider.script(ENGINEER, NO_GAIN, NO_GAIN, NO_GAIN, Raw(404))
+    provider.script(ENGINEER, NO_GAIN, NO_GAIN, NO_GAIN, Raw(401))
     message = {"content": json.dumps(costing(200))}
     usage = {"prompt_tokens": 9, "completion_tokens": 9, "cost": 0}
     provider.script(BACKUP, Raw(200, {"model": BACKUP, "choices": [{"message": message}], "usage": usage}))
