@@ -198,12 +198,15 @@ class _Handler(BaseHTTPRequestHandler):
         raise ConnectionError
 
     def _think(self, seconds):
-        """Send a comment now and then, as OpenRouter does. A lost network or a suspend cuts the stream."""
+        """Send a comment now and then, as OpenRouter does. A lost network or a silence takes the stream too."""
         done_at = time.time() + seconds
         while time.time() < done_at:
             wake_at = min(time.time() + _SECONDS_BETWEEN_COMMENTS, done_at)
             self.server.clock.wait_until(lambda at=wake_at: time.time() >= at)
-            if self.server.trouble() == "network":
+            trouble = self.server.trouble()
+            if trouble == "silent":
+                self.rfile.read(1)
+            if trouble in ("network", "silent"):
                 raise ConnectionError
             self._send_chunk(b": PROCESSING\n\n")
 
