@@ -204,9 +204,8 @@ class OutageWaiter:
                 await self._end(outage, "recovered")
             raise
         if answer or set(call.links_away) != set(outage.faults):
-            is_gone = any(
-                isinstance(fault, UnavailableError) for fault in map(call.last_errors.get, outage.faults)
-            )
+            faults = (call.last_errors[link] for link in outage.faults)
+            is_gone = any(isinstance(fault, UnavailableError) and not fault.may_pass for fault in faults)
             await self._end(outage, "stopped" if is_gone and not answer else "recovered")
         elif is_last_turn:
             await self._end(outage, "gave_up")

@@ -47,6 +47,7 @@ from harness.stop import StopSignal
 MAX_TRANSIENT_ERRORS = 2
 MAX_MALFORMED_REPLIES = 2
 MAX_UPSTREAM_ERRORS = 3
+_RETRIED = (TransientError, MalformedError, UpstreamError)
 
 Attempt = Callable[[CallState[AnswerT], Link, int], Awaitable[RoleAnswer[AnswerT]]]
 """Makes one attempt, given the call, the link and the attempt's number."""
@@ -84,27 +85,38 @@ class LinkRetry(Generic[AnswerT]):
         if self._is_out_of_attempts():
             self._call.given_up.add(self._link)
             return None
-        policy = AsyncRetrying(
-            retry=retry_if_exception_type((TransientError, MalformedError, UpstreamError)),
-            after=self._count_error,
-            stop=self._should_give_up,
-            wait=self._seconds_to_wait,
-            sleep=self._stop.sleep,
-            reraise=True,
-        )
         try:
-            async for trial in policy:
-                if self._should_defer():
-                    self._defer()
-                    break
-                with trial:
-                    return await attempt(self._call, self._link, trial.retry_state.attempt_number)
+            try:
+                # Nearly every call ends here, and setting a policy up would add a tenth to its CPU.
+                return await attempt(self._call, self._link, 1)
+            except _RETRIED as error:
+                return await self._retry(attempt, error)
         except BadRequestError as error:
             message = f"the request for {self._call.contract.role} was refused"
             raise RequestRefusedError(message, self._call.failures) from error
         except LinkError as error:  # the attempt has recorded it
             if not error.may_pass:
                 self._call.given_up.add(self._link)
+        return None
+
+    async def _retry(self, attempt: Attempt[AnswerT], first_error: LinkError) -> RoleAnswer[AnswerT] | None:
+        policy = AsyncRetrying(
+            retry=retry_if_exception_type(_RETRIED),
+            after=self._count_error,
+            stop=self._should_give_up,
+            wait=self._seconds_to_wait,
+            sleep=self._stop.sleep,
+            reraise=True,
+        )
+        async for trial in policy:
+            if self._should_defer():
+                self._defer()
+                break
+            with trial:
+                number = trial.retry_state.attempt_number
+                if number == 1:
+                    raise first_error
+                return await attempt(self._call, self._link, number)
         return None
 
     def _count_error(self, state: RetryCallState) -> None:

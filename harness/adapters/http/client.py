@@ -29,6 +29,7 @@ _HEADERS = {
     "content-type": "application/json",
     "user-agent": "falsify-harness",
 }
+_NO_BODY = httpx.ByteStream(b"")
 _parse_url = lru_cache(maxsize=256)(httpx.URL)
 
 
@@ -104,6 +105,8 @@ class ProviderClient:
                 response = await self._http.send(http_request, stream=True)
                 async with aclosing(response):
                     await self._receive(response, exchange, listener, deadline)
+                # A response and its stream refer to each other, and collecting cycles is slow.
+                response.stream = _NO_BODY
         except ConfigError:  # the proxy is of a kind that cannot be used
             exchange.possibly_sent = False
             raise
