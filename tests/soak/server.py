@@ -198,7 +198,7 @@ class _Handler(BaseHTTPRequestHandler):
         raise ConnectionError
 
     def _think(self, seconds):
-        """Send a comment now and then, as OpenRouter does. A lost network or a silence takes the stream too."""
+        """Send a comment now and then, as OpenRouter does. A lost network or a silence ends it."""
         done_at = time.time() + seconds
         while time.time() < done_at:
             wake_at = min(time.time() + _SECONDS_BETWEEN_COMMENTS, done_at)
