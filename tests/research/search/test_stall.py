@@ -104,7 +104,7 @@ def test_a_patience_that_is_given_changes_no_method(terminal, provider):
 def test_a_run_that_falls_to_a_free_link_does_not_go_on_for_ever(terminal, provider):
     terminal.routes.write_text(table_text(engineer=(ENGINEER, BACKUP)))
     provider.endpoints[BACKUP] = [endpoint(prompt=Decimal(0), completion=Decimal(0))]
-    provider.script(ENGINEER, NO_GAIN, NO_GAIN, NO_GAIN, Raw(401))
+    provider.script(ENGINEER, NO_GAIN, NO_GAIN, NO_GAIN, Raw(404))
     message = {"content": json.dumps(costing(200))}
     usage = {"prompt_tokens": 9, "completion_tokens": 9, "cost": 0}
     provider.script(BACKUP, Raw(200, {"model": BACKUP, "choices": [{"message": message}], "usage": usage}))
