@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
-from pydantic import AfterValidator, BeforeValidator, PlainSerializer, TypeAdapter
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, PlainSerializer, TypeAdapter
 from pydantic_core import to_json
 
 from harness.adapters.links import Link
@@ -156,7 +156,7 @@ def _file_to_stored(file: File) -> str:
 _StoredFile = Annotated[File, BeforeValidator(_file_from_stored), PlainSerializer(_file_to_stored)]
 
 
-@pydantic.dataclasses.dataclass(frozen=True)
+@pydantic.dataclasses.dataclass(frozen=True, config=ConfigDict(defer_build=True))
 class ModelReply:
     """A model's reply, from any provider. Its text is cleaned here, so later code can store and send it.
 

@@ -102,6 +102,7 @@ def main() -> NoReturn:
         _fail("it needs Linux or macOS; on Windows, install it inside WSL 2", ConfigError.exit_code)
     _allow_many_connections()
     gc.set_threshold(_GARBAGE_COLLECTION_THRESHOLD)
+    _skip_optional_imports()
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -114,6 +115,20 @@ def main() -> NoReturn:
         _print_json_error(f"a fault in harness itself: {error!r}")
         raise
     sys.exit(code)
+
+
+def _skip_optional_imports() -> None:
+    """Keep httpx and structlog from importing rich for extras that we never use. It is a tenth of start-up.
+
+    A module that is None in `sys.modules` cannot be imported, and both libraries then do without it.
+    """
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    if "rich" not in sys.modules:
+        sys.modules["rich"] = None  # type: ignore[assignment]
+        try:
+            import structlog  # noqa: F401
+        finally:
+            del sys.modules["rich"]
 
 
 def _allow_many_connections() -> None:

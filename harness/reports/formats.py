@@ -15,7 +15,6 @@ from harness.reports.layout.report import Depth, report_page
 from harness.reports.page import Section
 from harness.reports.render.csv import public_csv, report_csv
 from harness.reports.render.markdown import as_markdown
-from harness.reports.render.terminal import print_page
 from harness.reports.views.public import PublicView
 from harness.reports.views.report import Report
 from harness.reports.views.scope import resolve_scope
@@ -54,6 +53,8 @@ def write_public(view: PublicView, grouping: Grouping, output_format: Format, fi
 
 def _write_page(page: Section, output_format: Format, file: IO[str]) -> None:
     if output_format == "table":
+        from harness.reports.render.terminal import print_page  # late, since rich is slow to import
+
         print_page(page, file)
     elif output_format == "md":
         file.write(as_markdown(page))
@@ -68,6 +69,8 @@ def print_closing(ledger: Path, run_id: str, file: IO[str]) -> None:
     """Print the short report that ends a run."""
     with reading(ledger) as reader:
         report = Report(reader, resolve_scope(reader, run_id=run_id))
+        from harness.reports.render.terminal import print_page  # late, since rich is slow to import
+
         print_page(report_page(report, "closing"), file)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 
 from wcmatch import fnmatch
 
@@ -36,9 +37,6 @@ _HARMLESS_ENDINGS = (
     ".py", ".c", ".h", ".cpp", ".go", ".rs", ".java", ".js", ".ts", ".rb", ".md",
 )
 # fmt: on
-_SECRET_NAMES = fnmatch.compile(
-    _SECRET_NAME_PATTERNS, flags=fnmatch.DOTMATCH | fnmatch.IGNORECASE | fnmatch.EXTMATCH
-)
 _SECRET_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", ".secrets", ".password-store"}
 _SECRET_PATH_ENDINGS = ("/.docker/config.json", "/gh/hosts.yml", "/.config/rclone/rclone.conf")
 # A name with no extension, or with that of a data file. Such a file is secret in a folder named `secrets`.
@@ -102,7 +100,7 @@ def has_secret_name(path: str) -> bool:
     if "secrets" in folders and _DATA_FILE_NAME.fullmatch(basename):
         return True
     return (
-        _SECRET_NAMES.match(basename)
+        _secret_names().match(basename)
         or not _SECRET_FOLDERS.isdisjoint(folders)
         or f"/{path}".endswith(_SECRET_PATH_ENDINGS)
     )
@@ -118,3 +116,11 @@ def _kind_of_secret_in(content: bytes, keys: Mapping[str, str]) -> str | None:
         if pattern.search(content):
             return kind
     return None
+
+
+@cache
+def _secret_names() -> "fnmatch.WcMatcher[str]":
+    """Compile the patterns when they are first needed, since that is slow."""
+    return fnmatch.compile(
+        _SECRET_NAME_PATTERNS, flags=fnmatch.DOTMATCH | fnmatch.IGNORECASE | fnmatch.EXTMATCH
+    )
