@@ -69,9 +69,7 @@ def print_closing(ledger: Path, run_id: str, file: IO[str]) -> None:
     """Print the short report that ends a run."""
     with reading(ledger) as reader:
         report = Report(reader, resolve_scope(reader, run_id=run_id))
-        from harness.reports.render.terminal import print_page  # late, since rich is slow to import
-
-        print_page(report_page(report, "closing"), file)
+        _write_page(report_page(report, "closing"), "table", file)
 
 
 def leave_files(ledger: Path, run_id: str) -> None:
