@@ -13,7 +13,8 @@ HarnessError
 │   ├── CostlyStepError    ... and the schedule
 │   ├── PassedOverError    go on without this optional role
 │   └── NoValidAnswerError drop the candidate
-│       └── RequestRefusedError
+│       ├── RequestRefusedError
+│       └── UnfinishedError    ... unless its work so far can be used
 └── LinkError              seen only by dispatch
     ├── TransientError         try this link again, and wait for it if it is the last
     │   ├── DeadlineError
@@ -146,6 +147,10 @@ class NoValidAnswerError(FailClosedError):
 
 class RequestRefusedError(NoValidAnswerError):
     """The request was refused for its form or its content. Another request may do better."""
+
+
+class UnfinishedError(NoValidAnswerError):
+    """A call with tools ran out of turns or dollars before it gave an answer."""
 
 
 class PassedOverError(FailClosedError):

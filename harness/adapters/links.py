@@ -31,6 +31,8 @@ class Provider:
     priced_as: str | None = None
     """The id of this provider in the genai-prices list."""
     free: bool = False
+    tools: bool = False
+    """Whether its models take tools. OpenRouter's catalogue then says which of them do."""
     prices: Mapping[str, Rates] = field(default_factory=dict)
     """The route table's own prices, by model."""
 

@@ -1,7 +1,8 @@
 """A request to a model and its reply, in a form that is the same for every provider."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -12,14 +13,16 @@ from pydantic_core import to_json
 
 from harness.adapters.links import Link
 from harness.files import File
+from harness.sandbox.execution import Limits
 from harness.text import clean_text
-from harness.workspace.changes import IgnoredChanges
+from harness.workspace.changes import FileChanges, IgnoredChanges
 from harness.workspace.copy import Copy
 
 Mode = Literal["read", "write", "web"]
 
 DEFAULT_STALL_SECONDS = 300
 _LIKELY_BYTES_PER_TOKEN = 3
+_COMMAND_LIMITS = Limits(timeout_seconds=300, memory_mb=4096, output_mb=16, disk_mb=2048)
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,78 @@ class Message:
         return [part for part in self.parts if isinstance(part, Attachment)]
 
 
+@dataclass(frozen=True)
+class ToolSpec:
+    """A tool as a model is told of it."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    """The JSON schema of its arguments."""
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A model's request to use a tool. Nothing in it has been checked."""
+
+    id: str
+    name: str
+    arguments: str
+    """JSON text, as the model wrote it. It may be broken or cut off."""
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """What a model is told of one of its tool calls."""
+
+    call: ToolCall
+    text: str
+    is_error: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class AssistantTurn:
+    """The parts of a reply that only a request with tools has. The field names are a stored format."""
+
+    calls: Sequence[ToolCall] = ()
+    native: Any = None
+    """The reply as JSON in its API's own format, with any signed reasoning, to be sent back unchanged."""
+    tokens: int | None = None
+    """The tokens of the prompt and the reply together, if the provider counted them."""
+    upstream: str | None = None
+    """The host behind OpenRouter that answered."""
+    request_id: int | None = None
+    """The id of the request's reservation in the ledger."""
+    reserved: int = 0
+    cost: int = 0
+
+
+@dataclass(frozen=True)
+class PastTurn:
+    """An earlier reply in a conversation, and what the model was told next."""
+
+    reply: AssistantTurn
+    results: Sequence[ToolResult]
+    """One for each of the reply's calls, in their order."""
+    reminder: str = ""
+    """The user's next message, if the reply had no calls."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    """What an agent is told when it has its copy evaluated."""
+
+    text: str
+    measurements: Mapping[str, str] = field(default_factory=dict)
+    """The values that its answer may cite, by name."""
+    merit: float | None = None
+    """The score, turned so that more is better. None if the copy has no valid score."""
+
+
+Evaluate = Callable[[FileChanges, Sequence[str]], Awaitable[Evaluation]]
+"""Evaluates a workspace, given an agent's changes to it and any test cases of the agent's own."""
+
+
 @dataclass
 class Conversation:
     """An agent CLI's own session, which lets it go on from its last turn. It lasts for one command."""
@@ -77,10 +152,17 @@ class Conversation:
 
 @dataclass(frozen=True, kw_only=True)
 class AgentOptions:
-    """The settings of a request that only an agent CLI uses."""
+    """The settings of a call that only an agent uses: an agent CLI, or a model with our tools."""
 
     workspace: Copy | Path | None = None
     """Where the agent works: a throwaway copy, or a path if it is the user's own folder."""
+    history: Path | None = None
+    """A folder of earlier work, which the agent may read as `$HARNESS_HISTORY`."""
+    evaluate: Evaluate | None = None
+    command_limits: Limits = _COMMAND_LIMITS
+    """The limits of each command of the `run` tool."""
+    command_slot: Callable[[], AbstractAsyncContextManager[object]] = nullcontext
+    """Held while such a command runs, so that it disturbs no timed evaluation."""
     conversation: Conversation | None = None
     follow_up: str | None = None
     """All that is new since the conversation's last turn."""
@@ -100,6 +182,12 @@ class ModelRequest:
     messages: Sequence[Message]
     schema: Mapping[str, Any] | None = None
     """The JSON schema of the reply. None asks for prose."""
+    tools: Sequence[ToolSpec] = ()
+    """With tools there is no `schema`, and the reply has a `turn`."""
+    turns: Sequence[PastTurn] = ()
+    """What followed `messages`, all on this link. Each request of a conversation only adds to the last."""
+    session_id: str | None = None
+    """The same for every request of one conversation."""
     max_output_tokens: int
     timeout_seconds: float
     """The limit on the whole attempt."""
@@ -153,7 +241,7 @@ def _file_to_stored(file: File) -> str:
 
 
 # Latin-1 gives each byte one character, so any content survives a trip through JSON.
-_StoredFile = Annotated[File, BeforeValidator(_file_from_stored), PlainSerializer(_file_to_stored)]
+StoredFile = Annotated[File, BeforeValidator(_file_from_stored), PlainSerializer(_file_to_stored)]
 
 
 @pydantic.dataclasses.dataclass(frozen=True, config=ConfigDict(defer_build=True))
@@ -170,7 +258,7 @@ class ModelReply:
     """The model that really answered, if that is known."""
     media_type: str | None = None
     """Set if `text` is a file in base64."""
-    changes: Mapping[str, _StoredFile | None] | None = None
+    changes: Mapping[str, StoredFile | None] | None = None
     """The files that an agent changed in its copy, with None for each that it deleted."""
     not_taken: IgnoredChanges = field(default_factory=dict)
     """The agent's changes that were left out of `changes`, and why."""
@@ -179,6 +267,8 @@ class ModelReply:
     """Whether an agent CLI continued its earlier session."""
     refusal: str | None = None
     """Why the model or its filter refused, if it did. A refusal is paid for, so it is kept like any reply."""
+    turn: AssistantTurn | None = None
+    """Set if the request offered tools, whether or not the model called one."""
 
     def to_json(self) -> str:
         # The json module, unlike pydantic's own writer, can escape a file name that is not UTF-8.

@@ -32,6 +32,9 @@ class LinkAdapter(Protocol):
     async def probe(self, link: Link, image: bool = False) -> ProbeResult:
         """Check, at no cost, that the link could answer, with text or else with an image."""
 
+    async def takes_tools(self, link: Link) -> bool:
+        """Whether the link is known to take a request with tools."""
+
     async def quote(self, link: Link, request: ModelRequest) -> int:
         """Return the most that an attempt's first request can cost, in nano-dollars."""
 

@@ -16,7 +16,7 @@ from harness.contracts.contract import Contract
 from harness.contracts.envelopes.base import Prose
 from harness.errors import ConfigError, InterruptError
 from harness.paths import folders_named, ledger_folder
-from harness.routing.call import RoleAnswer
+from harness.routing.answer import RoleAnswer
 from harness.routing.policies import load_contracts
 from harness.routing.table import RouteTable
 from harness.spend.money import as_usd, budget_from

@@ -13,7 +13,7 @@ from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.errors import BudgetExhaustedError, FailClosedError, InterruptError
 from harness.ledger.runs import NewRun
-from harness.routing.call import RoleAnswer
+from harness.routing.answer import RoleAnswer
 from harness.routing.connect import connect
 from harness.routing.dispatcher import Dispatcher
 from harness.routing.table import RouteTable

@@ -23,6 +23,8 @@ _FRONT_MATTER_AND_PROSE = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.D
 # A role that the user adds may advise, propose, or answer in prose.
 _CUSTOM_ROLE_ENVELOPES = (Advice, Proposal, Prose)
 
+ToolName = Literal["read", "edit", "run", "evaluate", "finish"]
+
 
 class Policy(Settings):
     """A contract's front matter: the rules for calling the role."""
@@ -32,6 +34,8 @@ class Policy(Settings):
     output: Literal["text", "image"] = "text"
     mode: Mode = "read"
     """Whether the role only reads files, also writes them, or searches the web."""
+    tools: list[ToolName] = []
+    """What the role may use on a link that takes tools. It then always has `finish`."""
     substitution: Literal["allowed", "once", "never"] = "allowed"
     """Whether the role's chain may fall back to a different model."""
     independent_of: Text | None = None

@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # a command that fails early needs only the result's shape, a
     from harness.contracts.envelopes.base import Prose
     from harness.delegate.routes import DelegatedTask
     from harness.reports.summary import RunSummary
-    from harness.routing.call import RoleAnswer
+    from harness.routing.answer import RoleAnswer
 
 _MAX_CHANGED_FILES_LENGTH = 2000
 

@@ -15,7 +15,7 @@ from harness.errors import ConfigError, FailClosedError
 from harness.events.stream import emit
 from harness.events.types import PhaseStarted
 from harness.ledger.runs import NewRun
-from harness.routing.call import RoleAnswer
+from harness.routing.answer import RoleAnswer
 from harness.routing.connect import connect
 from harness.runtime.context import RunContext
 from harness.runtime.workflow import run_workflow

@@ -100,6 +100,21 @@ class AttemptAnswered(Event):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ToolStarted(Event):
+    """A role has begun to use one of its tools."""
+
+    role: str
+    step: str
+    turn: int
+    tool: str
+    detail: str
+    """The start of its arguments."""
+
+    def headline(self) -> str:
+        return "tool"
+
+
+@dataclass(frozen=True, kw_only=True)
 class LinkFailed(Event):
     """A link failed its probe or an attempt, or was skipped. `attempt` is 0 if no request was made."""
 

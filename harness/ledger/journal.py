@@ -36,6 +36,14 @@ class StepKind(StrEnum):
     """A repository as a pair command found it."""
     CHECK = "check"
     """The result of one of the user's check commands."""
+    OPENING = "opening"
+    """The brief of a call with tools, as it was first sent."""
+    TURN = "turn"
+    """One reply in a call with tools."""
+    TOOL = "tool"
+    """The result of one tool call."""
+    ALLOWANCE = "allowance"
+    """What a role was told of its turns and dollars after a turn."""
 
 
 class StepKey(NamedTuple):
@@ -93,8 +101,9 @@ class Journal:
         inputs: object,
         shape: type[M],
         work: Callable[[StepKey, list[PaidReply]], Awaitable[M]],
+        kind: StepKind = StepKind.ANSWER,
     ) -> M:
-        """Like `step`, for a role's answer, which costs money.
+        """Like `step`, for a role's answer or turn, which costs money.
 
         `work` is given the key to keep new replies under, and the replies that were paid for before a crash.
         """
@@ -107,7 +116,7 @@ class Journal:
 
         result = await work(key, paid_replies)
         # The reply is on disk with its cost, and gives this result again if the write is lost.
-        self._database.defer(_store_result, key, StepKind.ANSWER, result.model_dump_json())
+        self._database.defer(_store_result, key, kind, result.model_dump_json())
         return result
 
     async def forget_under(self, name: str) -> None:

@@ -26,7 +26,7 @@ from harness.pair.delivery import branch_name
 from harness.pair.request import PairRequest
 from harness.pair.result import WorkflowResult
 from harness.pair.start import RepoSnapshot
-from harness.routing.call import RoleAnswer
+from harness.routing.answer import RoleAnswer
 from harness.routing.dispatcher import Dispatcher
 from harness.routing.table import RouteTable
 from harness.runtime.context import RunContext

@@ -14,7 +14,7 @@ from harness.pair.change import Change
 from harness.pair.check_comparison import compare_checks
 from harness.pair.checks import CheckResult
 from harness.pair.context import PairContext
-from harness.routing.call import RoleAnswer
+from harness.routing.answer import RoleAnswer
 from harness.text import one_line
 from harness.workspace.changes import IgnoredChanges
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 
 from harness.adapters.links import Link
 from harness.adapters.protocol import LinkAdapter
@@ -11,7 +12,7 @@ from harness.events.stream import emit
 from harness.events.types import AttemptAnswered, LinkFailed
 from harness.ledger import runs
 from harness.ledger.accounts import CallLabel
-from harness.routing.call import CallState, RoleAnswer
+from harness.routing.call import Accepted, CallState
 from harness.routing.canary import Canary
 from harness.routing.health import Health
 from harness.routing.latency import Latency
@@ -39,29 +40,34 @@ class AttemptRunner:
         self._canary = canary
         self._known_to_ignore_effort: set[Link] = set()
 
-    async def attempt(self, call: CallState[AnswerT], link: Link, number: int) -> RoleAnswer[AnswerT]:
-        """Return a valid answer, or record and raise the `LinkError` that says why there is none."""
+    async def attempt(self, call: CallState[AnswerT], link: Link, number: int) -> Accepted[AnswerT]:
+        """Return a usable reply, or record and raise the `LinkError` that says why there is none."""
         role = call.contract.role
         label = CallLabel(call.step, role, link.provider, link.model, number)
-        account = AttemptAccount(self._run, label, call_cap=call.route.call_cap, step=call.key)
+        account = AttemptAccount(self._run, label, step=call.key)
+        adapter = self._adapters[link.provider]
         started = time.monotonic()
         reply = None
         try:
             await self._canary.check(link, call.route.timeout_seconds)
-            reply = await self._adapters[link.provider].complete(link, call.request_for(link), account)
+            request, call_cap = await call.prepare(link, adapter)
+            account = replace(account, call_cap=call_cap)
+            reply = await adapter.complete(link, request, account)
             self._health.answered(link)
             self._canary.answered(link)
-            envelope = call.read(reply)
+            envelope = call.read(link, reply)
         except LinkError as error:
             self._health.failed(link, error)
             if error.may_pass and account.was_charged:
                 self._canary.lost_money(link, error)
                 self._health.cool_downs[link].count_loss(started)
                 call.cool_down.count_loss(started)
+            call.lost += sum(account.costs)
             call.learn_from(link, error, reply)
             await self.record(call, Failure(str(link), number, error.kind, str(error)))
             await account.write_off(error.loss, str(error))
             await _fail_if_files_changed(call)
+            call.check_can_go_on(link, error)
             raise
         finally:
             seconds = time.monotonic() - started
@@ -81,7 +87,7 @@ class AttemptRunner:
                 seconds=round(seconds, 3),
             )
         )
-        return call.answer(link, reply, envelope, await call.changed_files())
+        return Accepted(link, reply, envelope, await call.changed_files())
 
     async def record(self, call: CallState[AnswerT], failure: Failure) -> None:
         """Add a failure to the call's list, the log and the ledger."""

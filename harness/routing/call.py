@@ -3,18 +3,17 @@
 import asyncio
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
-from typing import Any, Generic, cast
-
-from pydantic import BaseModel
+from functools import cached_property
+from typing import Any, Generic
 
 from harness.adapters.links import Link
 from harness.adapters.messages import Mode, ModelReply, ModelRequest
+from harness.adapters.protocol import LinkAdapter
 from harness.contracts.brief import Brief, as_data
 from harness.contracts.contract import Contract
-from harness.contracts.envelopes.base import AnswerT, Edit, Envelope, Prose, RealChanges, parse, strict_schema
+from harness.contracts.envelopes.base import AnswerT, Envelope, strict_schema
 from harness.errors import (
     ContentRefusedError,
     Failure,
@@ -28,40 +27,28 @@ from harness.errors import (
     UpstreamError,
     exhausted,
 )
-from harness.files import File
 from harness.ledger.journal import PaidReply, StepKey
+from harness.routing.answer import RoleAnswer, make_answer, read_envelope
 from harness.routing.cool_down import CoolDown
 from harness.routing.policies import independent
 from harness.routing.table import Route
 from harness.templates import render
-from harness.text import clean_text, clip, one_line
-from harness.workspace.changes import IgnoredChanges
+from harness.text import clip
 from harness.workspace.folder_state import FolderState
 
 _LONGEST_ECHO = 20_000
 
 
-class RoleAnswer(BaseModel, Generic[AnswerT]):
-    """A role's valid answer. The journal stores it, so its fields are a stored format."""
+@dataclass(frozen=True)
+class Accepted(Generic[AnswerT]):
+    """A reply that ends the walk down a chain."""
 
-    role: str
-    envelope: AnswerT
     link: Link
-    """The link that answered."""
-    model: str | None
-    """The provider's own name for the model that answered, if it gave one."""
-    continued: bool = False
-    """Whether an agent CLI went on from its earlier session."""
-    changed: list[str] = []
-    """The files that changed during the call, if it wrote in a folder of the user's."""
-    not_taken: IgnoredChanges = {}
-    measured: dict[str, str] = {}
-    """The true value of each measurement that its evidence names."""
-
-
-@cache
-def _answer_holding(envelope: type) -> type[RoleAnswer[Any]]:
-    return RoleAnswer[envelope]  # type: ignore[valid-type]
+    reply: ModelReply
+    envelope: AnswerT | None
+    """None for a turn with tools, which the agent's loop reads."""
+    changed: Sequence[str] = ()
+    """The files that changed in the user's own folder."""
 
 
 def mode_of(contract: Contract[Any], route: Route) -> Mode:
@@ -86,8 +73,8 @@ class CallState(Generic[AnswerT]):
     can_wait: bool = False
     """Whether the call may wait for links that are away."""
     has_waited: bool = False
-    is_judging: bool = False
-    """Whether it is asked about another role's work, which has been paid for."""
+    has_work_to_lose: bool = False
+    """Whether it follows work that has been paid for: another role's, or its own earlier turns."""
     longest_pause: float = math.inf
     """The longest Retry-After that is slept through before the chain moves on."""
     last_errors: dict[Link, LinkError] = field(default_factory=dict)
@@ -101,6 +88,8 @@ class CallState(Generic[AnswerT]):
     """Links that were put off while their breaker is open, with the attempts that each has left."""
     ignored_upstreams: dict[Link, list[str]] = field(default_factory=dict)
     """For each link, the hosts behind it that have refused this call."""
+    lost: int = 0
+    """What its failed attempts have cost."""
     _corrections: dict[Link, ModelRequest] = field(default_factory=dict)
 
     @cached_property
@@ -119,16 +108,18 @@ class CallState(Generic[AnswerT]):
             agent=self.brief.agent,
         )
 
+    async def prepare(self, link: Link, adapter: LinkAdapter) -> tuple[ModelRequest, int | None]:
+        """The request to send next, and the cap on the call."""
+        return self.request_for(link), self.route.call_cap
+
     def request_for(self, link: Link) -> ModelRequest:
-        """The request to send next. After a malformed reply, it asks that link for a correction."""
-        request = self._corrections.get(link, self.request)
+        """The request for a single reply. After a malformed one, it asks that link for a correction."""
+        return self._for_link(link, self._corrections.get(link, self.request))
+
+    def _for_link(self, link: Link, request: ModelRequest) -> ModelRequest:
         if link in self.ignored_upstreams:
             return replace(request, ignored_upstreams=self.ignored_upstreams[link])
         return request
-
-    @property
-    def answer_type(self) -> type[RoleAnswer[AnswerT]]:
-        return _answer_holding(cast(type, self.contract.envelope))
 
     async def changed_files(self) -> list[str]:
         """The files in the user's own folder that have changed since the call began."""
@@ -138,38 +129,25 @@ class CallState(Generic[AnswerT]):
         """Whether the link is independent of the author."""
         return self.author is None or independent(link, self.author)
 
-    def read(self, reply: ModelReply) -> AnswerT:
+    def read(self, link: Link, reply: ModelReply) -> AnswerT | None:
         """Return the reply's envelope, or raise `MalformedError` or `ContentRefusedError`."""
         if reply.refusal:
             raise ContentRefusedError(reply.refusal)
         if reply.truncated:
             limit = f"{self.route.max_output_tokens:,} tokens (max_output_tokens), or the model's own"
             raise MalformedError(f"the reply was truncated at the limit of {limit}")
-        envelope_type = self.contract.envelope
-        if not issubclass(envelope_type, Envelope):
-            return cast(AnswerT, Prose(text=clean_text(reply.text), media_type=reply.media_type))
-        real_changes = None if reply.changes is None else _as_real(reply.changes)
-        envelope = parse(envelope_type, reply.text, real_changes)
-        self.brief.check_evidence(envelope, reply.changes)
-        if self.brief.validate:
-            self.brief.validate(envelope, real_changes is not None)
-        return cast(AnswerT, envelope)
+        return read_envelope(self.contract, self.brief, reply)
 
-    def answer(
-        self, link: Link, reply: ModelReply, envelope: AnswerT, changed: Sequence[str] = ()
-    ) -> RoleAnswer[AnswerT]:
-        return self.answer_type(
-            role=self.contract.role,
-            envelope=envelope,
-            link=link,
-            model=reply.model,
-            continued=reply.continued,
-            changed=list(changed),
-            not_taken=reply.not_taken,
-            measured=self.brief.cited_by(envelope) if isinstance(envelope, Envelope) else {},
+    def answer(self, accepted: Accepted[AnswerT]) -> RoleAnswer[AnswerT]:
+        assert accepted.envelope is not None
+        return make_answer(
+            self.contract, self.brief, accepted.link, accepted.reply, accepted.envelope, accepted.changed
         )
 
-    def replay(self, paid: Sequence[PaidReply]) -> RoleAnswer[AnswerT] | None:
+    def check_can_go_on(self, link: Link, error: LinkError) -> None:
+        """Raise if this failure must end the walk down the chain. For a single reply, none does."""
+
+    def replay(self, paid: Sequence[PaidReply]) -> Accepted[AnswerT] | None:
         """Read the replies that were paid for before a crash, as that process would have."""
         links = {str(link): link for link in self.route.chain if self.allows(link)}
         for name, stored in paid:
@@ -177,7 +155,7 @@ class CallState(Generic[AnswerT]):
                 continue
             reply = ModelReply.from_json(stored)
             try:
-                return self.answer(link, reply, self.read(reply))
+                return Accepted(link, reply, self.read(link, reply))
             except (MalformedError, ContentRefusedError) as error:
                 self.learn_from(link, error, reply)
                 self.failures.append(Failure(name, self.malformed_replies[link] or 1, error.kind, str(error)))
@@ -194,6 +172,12 @@ class CallState(Generic[AnswerT]):
                 self.ignored_upstreams.setdefault(link, []).append(error.upstream)
             case ContentRefusedError():
                 self.given_up.add(link)
+
+    def give_up(self, link: Link, error: MalformedError) -> None:
+        """Leave out a link whose malformed replies are on the record already."""
+        self.given_up.add(link)
+        self.last_errors[link] = error
+        self.failures.append(Failure(str(link), 0, error.kind, str(error)))
 
     @property
     def links_away(self) -> list[Link]:
@@ -215,11 +199,11 @@ class CallState(Generic[AnswerT]):
     def is_worth_waiting(self) -> bool:
         """Whether to wait for the links that are away.
 
-        If another link has refused or answered badly, only a judge waits. An author has no work to lose yet.
+        If another link has refused or answered badly, only a call with work to lose waits.
         """
         errors = self.last_errors.values()
         is_turned_down = any(isinstance(error, MalformedError | ContentRefusedError) for error in errors)
-        return self.can_wait and bool(self.links_away) and (self.is_judging or not is_turned_down)
+        return self.can_wait and bool(self.links_away) and (self.has_work_to_lose or not is_turned_down)
 
     @property
     def latest_failures(self) -> list[Failure]:
@@ -254,15 +238,3 @@ class CallState(Generic[AnswerT]):
             messages=[self.brief.as_message(note)],
             agent=replace(self.request.agent, follow_up=None),
         )
-
-
-def _as_real(changes: Mapping[str, File | None]) -> RealChanges:
-    real = RealChanges([], [])
-    for path, file in sorted(changes.items()):
-        if file is None:
-            real.deleted.append(path)
-        elif file.text is None or not path.isprintable():
-            raise MalformedError(f"{one_line(path)} is no longer text, and only text can be taken")
-        else:
-            real.edits.append(Edit(path=path, old="", new=file.text))
-    return real

@@ -15,7 +15,7 @@ from harness.adapters.links import Link
 from harness.contracts.envelopes.base import AnswerT
 from harness.errors import Failure, FailureKind, NotSetUpError, TransientError
 from harness.routing.attempt import AttemptRunner
-from harness.routing.call import CallState, RoleAnswer
+from harness.routing.call import Accepted, CallState
 from harness.routing.health import Health
 from harness.routing.latency import Latency
 from harness.routing.retry import MAX_TRANSIENT_ERRORS, LinkRetry
@@ -32,7 +32,7 @@ class ChainWalker:
     stop: StopSignal
     backoff_seconds: float
 
-    async def walk(self, call: CallState[AnswerT]) -> RoleAnswer[AnswerT] | None:
+    async def walk(self, call: CallState[AnswerT]) -> Accepted[AnswerT] | None:
         """Return the first valid answer. If there is none, `call` holds every failure."""
         async for link in self._slow_links_last(call):
             if link not in call.given_up and (answer := await self._try_unless_skipped(call, link)):
@@ -46,7 +46,7 @@ class ChainWalker:
                 return answer
         return None
 
-    async def try_once(self, call: CallState[AnswerT], link: Link) -> RoleAnswer[AnswerT] | None:
+    async def try_once(self, call: CallState[AnswerT], link: Link) -> Accepted[AnswerT] | None:
         """Try a link whatever its breaker says, and give it up at its first transient error."""
         return await self._try(call, link, max_transient_errors=1)
 
@@ -76,7 +76,7 @@ class ChainWalker:
         for link in (last, *slow):
             yield link
 
-    async def _try_unless_skipped(self, call: CallState[AnswerT], link: Link) -> RoleAnswer[AnswerT] | None:
+    async def _try_unless_skipped(self, call: CallState[AnswerT], link: Link) -> Accepted[AnswerT] | None:
         await self.health.throttle_untried_link(link)
         fault = self.health.fault(link)
         if isinstance(fault, NotSetUpError):  # the ledger has that already
@@ -102,7 +102,7 @@ class ChainWalker:
 
     async def _try(
         self, call: CallState[AnswerT], link: Link, max_transient_errors: int
-    ) -> RoleAnswer[AnswerT] | None:
+    ) -> Accepted[AnswerT] | None:
         retry = LinkRetry(
             call,
             link,

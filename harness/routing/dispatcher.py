@@ -3,10 +3,12 @@
 `Dispatcher.ask` first looks in the journal. If the step has no answer yet, `chain.py` picks links in
 order, `retry.py` decides how often to try each, and `attempt.py` makes each attempt through an adapter.
 If every link is away, `outage.py` waits for one.
+
+A call with tools is run by the `agent` package, which takes each turn through `Dispatcher.turn`.
 """
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -23,19 +25,23 @@ from harness.errors import (
     FailureKind,
     LedgerError,
     LinkError,
+    MalformedError,
     NotSetUpError,
     PassedOverError,
+    UnfinishedError,
 )
 from harness.ledger import accounts, runs
-from harness.ledger.journal import PaidReply, StepKey
+from harness.ledger.journal import PaidReply, StepKey, StepKind
+from harness.routing.answer import RoleAnswer, answer_type
 from harness.routing.attempt import AttemptRunner, record_failure
-from harness.routing.call import CallState, RoleAnswer, mode_of
+from harness.routing.call import Accepted, CallState, mode_of
 from harness.routing.canary import Canary
 from harness.routing.chain import ChainWalker
 from harness.routing.health import Health
 from harness.routing.latency import Latency
 from harness.routing.outage import OutageWaiter
 from harness.routing.table import RouteTable
+from harness.routing.turn import ConversationLostError, TurnCall, TurnOutcome, TurnRequest
 from harness.runtime.context import RunContext
 from harness.spend.money import dollars
 from harness.spend.pacing import Forecast
@@ -44,6 +50,9 @@ from harness.workspace.folder_state import FolderState
 
 # A longer pause is a wait, which all lanes share and the user is told of.
 _LONGEST_PAUSE_SECONDS = 20
+
+InTurns = Callable[[CallState[AnswerT]], Awaitable[RoleAnswer[AnswerT]]]
+"""Works on a call in turns, until it has an answer."""
 
 
 class Dispatcher:
@@ -85,12 +94,18 @@ class Dispatcher:
         )
 
     async def ask(
-        self, contract: Contract[AnswerT], brief: Brief, step: str, earlier: Mapping[str, Link] | None = None
+        self,
+        contract: Contract[AnswerT],
+        brief: Brief,
+        step: str,
+        earlier: Mapping[str, Link] | None = None,
+        in_turns: InTurns[AnswerT] | None = None,
     ) -> RoleAnswer[AnswerT]:
         """Return the role's first valid answer, whatever it decides. A step is never paid for twice.
 
         `earlier` gives the link that answered for each role that has worked on the same thing, so that a
         judge can be kept independent of the author. An optional role with no answer raises `PassedOverError`.
+        Without `in_turns`, the answer is a single reply.
         """
         route = self._table.routes[contract.role]
         is_optional = contract.role in self._optional_roles
@@ -101,15 +116,48 @@ class Dispatcher:
             step=step,
             author=(earlier or {}).get(contract.policy.independent_of or ""),
             can_wait=bool(self._wait_minutes) and not is_optional,
-            is_judging=bool(earlier),
+            has_work_to_lose=bool(earlier),
             longest_pause=route.timeout_seconds,
         )
         if self._wait_minutes or is_optional:
             call.longest_pause = _LONGEST_PAUSE_SECONDS
-        work = partial(self._answer_or_pass_over if is_optional else self._answer, call)
+        work = partial(self._answer_or_pass_over if is_optional else self._answer, call, in_turns)
         # These are hashed into the step's key, so they are a stored format.
         inputs = (contract.system_prompt, brief.subject or (brief.cached_prefix, brief.body))
-        return await self._run.journal.paid_step(step, inputs, call.answer_type, work)
+        return await self._run.journal.paid_step(step, inputs, answer_type(contract), work)
+
+    async def turn(self, call: CallState[AnswerT], request: TurnRequest) -> tuple[TurnOutcome[AnswerT], bool]:
+        """Take one turn of a call with tools, and say whether an earlier process had paid for it."""
+        assert call.key
+        turn = TurnCall.within(call, request)
+
+        async def work(key: StepKey, paid: list[PaidReply]) -> TurnOutcome[AnswerT]:
+            turn.key = key
+            try:
+                return turn.outcome(await self._walk(turn, paid))
+            except ConversationLostError as error:
+                return turn.outcome_type(link=request.link, cost=turn.lost, restart=str(error))
+            except BudgetExhaustedError as error:
+                if error.cap_kind != "call" or request.number == 1:
+                    raise
+                return turn.outcome_type(cost=turn.lost, out_of_money=str(error))
+            finally:
+                call.failures.extend(turn.failures)
+
+        name = f"{call.step}/turn/{request.number}"
+        outcome = await self._run.journal.paid_step(
+            name, call.key.input_hash, turn.outcome_type, work, StepKind.TURN
+        )
+        return outcome, not turn.was_sent
+
+    async def record_malformed(
+        self, call: CallState[AnswerT], link: Link, request_id: int | None, error: str
+    ) -> None:
+        """Put on the record a turn that was of no use, and what it cost as lost."""
+        failure = Failure(str(link), 1, FailureKind.MALFORMED, error)
+        await record_failure(self._run, call.step, call.contract.role, failure)
+        if request_id is not None:
+            await self._run.database.transact(accounts.write_off, [request_id], MalformedError.loss, error)
 
     def can_search(self, contract: Contract[AnswerT]) -> bool:
         """Whether this role's requests may search the web."""
@@ -152,25 +200,42 @@ class Dispatcher:
         raise FailClosedError(f"no link of the {role}'s chain could take a request", refusals)
 
     async def _answer(
-        self, call: CallState[AnswerT], key: StepKey, paid: list[PaidReply]
+        self,
+        call: CallState[AnswerT],
+        in_turns: InTurns[AnswerT] | None,
+        key: StepKey,
+        paid: list[PaidReply],
     ) -> RoleAnswer[AnswerT]:
         call.key = key
         workspace = call.request.agent.workspace
         if call.request.mode == "write" and isinstance(workspace, Path):
             call.folder_before = await asyncio.to_thread(FolderState, workspace, self._run.ledger.folder)
-        answer = call.replay(paid) or await self._waiter.answer(call)
-        if answer is None:
+        if in_turns is None:
+            return call.answer(await self._walk(call, paid))
+        # The route may have had no tools when such a reply was paid for.
+        accepted = call.replay(paid)
+        return call.answer(accepted) if accepted else await in_turns(call)
+
+    async def _walk(self, call: CallState[AnswerT], paid: list[PaidReply]) -> Accepted[AnswerT]:
+        accepted = call.replay(paid) or await self._waiter.answer(call)
+        if accepted is None:
             raise call.no_answer_error(f"every link of the {call.contract.role} chain failed")
-        await self._record_fallbacks(call, answer.link)
-        return answer
+        await self._record_fallbacks(call, accepted.link)
+        return accepted
 
     async def _answer_or_pass_over(
-        self, call: CallState[AnswerT], key: StepKey, paid: list[PaidReply]
+        self,
+        call: CallState[AnswerT],
+        in_turns: InTurns[AnswerT] | None,
+        key: StepKey,
+        paid: list[PaidReply],
     ) -> RoleAnswer[AnswerT]:
         try:
-            return await self._answer(call, key, paid)
+            return await self._answer(call, in_turns, key, paid)
         except (FailClosedError, ConfigError, BudgetExhaustedError) as error:
             if self._run.stop.is_set or isinstance(error, LedgerError):  # those are not the role's faults
+                raise
+            if isinstance(error, UnfinishedError):  # its caller may use the work so far
                 raise
             role = call.contract.role
             tried = [failure for failure in call.failures if failure.kind != FailureKind.NOT_SET_UP]

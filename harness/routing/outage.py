@@ -31,7 +31,7 @@ from harness.errors import FailClosedError, Failure, LinkError, NoValidAnswerErr
 from harness.events.stream import emit
 from harness.events.types import WaitEnded, Waiting, WaitOutcome
 from harness.ledger import waits
-from harness.routing.call import CallState, RoleAnswer
+from harness.routing.call import Accepted, CallState
 from harness.routing.chain import ChainWalker
 from harness.runtime.context import RunContext
 
@@ -105,7 +105,7 @@ class OutageWaiter:
         self._outages: dict[tuple[str, frozenset[Link]], Outage] = {}
         self._answers_by_role = Counter[str]()
 
-    async def answer(self, call: CallState[AnswerT]) -> RoleAnswer[AnswerT] | None:
+    async def answer(self, call: CallState[AnswerT]) -> Accepted[AnswerT] | None:
         """Walk the call's chain, and wait whenever its links are away. None if none is left to wait for."""
         answer = await self._answer_through_outages(call)
         for number in range(_SECOND_CHANCES):
@@ -117,7 +117,7 @@ class OutageWaiter:
             self._answers_by_role[call.contract.role] += 1
         return answer
 
-    async def _second_chance(self, call: CallState[AnswerT]) -> RoleAnswer[AnswerT] | None:
+    async def _second_chance(self, call: CallState[AnswerT]) -> Accepted[AnswerT] | None:
         for link in call.links_in_doubt:
             call.given_up.discard(link)
             call.ignored_upstreams.pop(link, None)
@@ -125,7 +125,7 @@ class OutageWaiter:
                 return answer
         return await self._answer_through_outages(call) if call.is_worth_waiting else None
 
-    async def _answer_through_outages(self, call: CallState[AnswerT]) -> RoleAnswer[AnswerT] | None:
+    async def _answer_through_outages(self, call: CallState[AnswerT]) -> Accepted[AnswerT] | None:
         deadline = time.monotonic() + self._wait_minutes * 60
         for recoveries_missed in count():
             if outage := self._known_outage(call):
@@ -184,7 +184,7 @@ class OutageWaiter:
             outage.note(link, call.last_errors[link])
         return outage
 
-    async def _wait_out(self, outage: Outage, call: CallState[AnswerT]) -> RoleAnswer[AnswerT] | None:
+    async def _wait_out(self, outage: Outage, call: CallState[AnswerT]) -> Accepted[AnswerT] | None:
         """Take turns until the outage is over. Returns the call's answer, if its own trial got one."""
         while outage.outcome is None:
             async with outage.turn:
@@ -192,7 +192,7 @@ class OutageWaiter:
                     return answer
         return None
 
-    async def _take_turn(self, outage: Outage, call: CallState[AnswerT]) -> RoleAnswer[AnswerT] | None:
+    async def _take_turn(self, outage: Outage, call: CallState[AnswerT]) -> Accepted[AnswerT] | None:
         await self._pause(outage)
         is_last_turn = not outage.seconds_left
         try:
@@ -226,7 +226,7 @@ class OutageWaiter:
 
     async def _trial(
         self, outage: Outage, call: CallState[AnswerT], is_last_turn: bool
-    ) -> RoleAnswer[AnswerT] | None:
+    ) -> Accepted[AnswerT] | None:
         for link in call.links_away:
             is_ready = time.monotonic() >= outage.ready_at[link] and self._chain.has_cooled_down(call, link)
             if not (is_ready or is_last_turn):

@@ -88,6 +88,7 @@ class ProviderResolver:
             json_mode=entry.json_mode,
             priced_as=entry.priced_as,
             free=entry.free,
+            tools=entry.tools,
             prices=self.prices.get(name, {}),
         )
 

@@ -40,7 +40,7 @@ from harness.errors import (
     TransientError,
     UpstreamError,
 )
-from harness.routing.call import CallState, RoleAnswer
+from harness.routing.call import Accepted, CallState
 from harness.routing.health import Health
 from harness.stop import StopSignal
 
@@ -49,7 +49,7 @@ MAX_MALFORMED_REPLIES = 2
 MAX_UPSTREAM_ERRORS = 3
 _RETRIED = (TransientError, MalformedError, UpstreamError)
 
-Attempt = Callable[[CallState[AnswerT], Link, int], Awaitable[RoleAnswer[AnswerT]]]
+Attempt = Callable[[CallState[AnswerT], Link, int], Awaitable[Accepted[AnswerT]]]
 """Makes one attempt, given the call, the link and the attempt's number."""
 
 
@@ -80,7 +80,7 @@ class LinkRetry(Generic[AnswerT]):
         self._errors = Counter({FailureKind.MALFORMED: call.malformed_replies[link]})
         self._last_error: LinkError | None = None
 
-    async def run(self, attempt: Attempt[AnswerT]) -> RoleAnswer[AnswerT] | None:
+    async def run(self, attempt: Attempt[AnswerT]) -> Accepted[AnswerT] | None:
         """Return the link's answer, or None if the link is given up."""
         if self._is_out_of_attempts():
             self._call.given_up.add(self._link)
@@ -99,7 +99,7 @@ class LinkRetry(Generic[AnswerT]):
                 self._call.given_up.add(self._link)
         return None
 
-    async def _retry(self, attempt: Attempt[AnswerT], first_error: LinkError) -> RoleAnswer[AnswerT] | None:
+    async def _retry(self, attempt: Attempt[AnswerT], first_error: LinkError) -> Accepted[AnswerT] | None:
         policy = AsyncRetrying(
             retry=retry_if_exception_type(_RETRIED),
             after=self._count_error,

@@ -34,6 +34,8 @@ class Route:
     alternative: tuple[Link, ...]
     """The links to use in place of a CLI that is itself delegating the task."""
     max_output_tokens: int
+    max_turns: int | None
+    """The most replies in one call. None leaves it to the kind of role."""
     timeout_seconds: float
     slow_seconds: float
     """A link that has been slower than this is tried last."""
@@ -150,6 +152,7 @@ def _resolve_route(resolver: ProviderResolver, entry: RouteEntry, field: str) ->
         chain=_resolve_links(resolver, entry.chain, f"{field}.chain"),
         alternative=_resolve_links(resolver, entry.alternative, f"{field}.alternative"),
         max_output_tokens=entry.max_output_tokens,
+        max_turns=entry.max_turns,
         timeout_seconds=entry.timeout_seconds,
         slow_seconds=entry.slow_seconds or entry.timeout_seconds * _SLOW_SHARE_OF_TIMEOUT,
         stall_seconds=entry.stall_seconds,

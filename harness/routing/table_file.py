@@ -31,6 +31,8 @@ class ProviderEntry(Settings):
     """The environment variable that holds the key."""
     max_concurrent: Count = 64
     free: StrictBool = False
+    tools: StrictBool = False
+    """Whether its models take tools."""
     output_limit_field: OutputLimitField = "max_tokens"
     json_mode: JsonMode = "json_schema"
     priced_as: Text | None = None
@@ -76,12 +78,13 @@ class RouteEntry(Settings):
     alternative: Annotated[_Links, BeforeValidator(_as_list)] = []
     why: str = ""
     max_output_tokens: Count = 8000
+    max_turns: Count | None = None
     timeout_seconds: Seconds = 300
     slow_seconds: Seconds | None = None
     stall_seconds: Seconds | None = None
     mode: Mode | None = None
     budget_usd: Annotated[Decimal, Field(gt=0, le=MAX_USD)] | None = None
-    """The cap on one call, over all its attempts."""
+    """The cap on one call, over all its turns and attempts."""
 
 
 class TableFile(Settings):

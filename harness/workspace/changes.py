@@ -41,12 +41,14 @@ class ChangeReader:
         may_create: Callable[[str], bool],
         skipped: Collection[str],
         only_text: bool,
+        laid_out_at_ns: int,
     ) -> None:
         """`skipped` are paths that are not compared. With `only_text`, a new binary file is ignored."""
         self._originals = originals
         self._may_create = may_create
         self._skipped = skipped
         self._only_text = only_text
+        self._laid_out_at_ns = laid_out_at_ns
         # Each file counts as deleted until it is seen.
         self._changes: FileChanges = dict.fromkeys(originals)
         self._ignored: IgnoredChanges = {}
@@ -68,6 +70,8 @@ class ChangeReader:
     def _compare(self, name: str, entry: os.DirEntry[str]) -> None:
         original = self._originals.get(name)
         self._changes.pop(name, None)
+        if original and self._is_untouched(entry, original):
+            return
         if entry.is_symlink() or (original and original.is_link):
             if not _is_same_link(entry, original):
                 self._ignored[printable(name)] = "link"
@@ -75,6 +79,11 @@ class ChangeReader:
             self._compare_file(name, self._read_file(entry), original)
         else:  # a pipe, a socket or a device
             self._ignored[printable(name)] = "binary"
+
+    def _is_untouched(self, entry: os.DirEntry[str], original: File) -> bool:
+        # No program can set ctime back. A renamed folder keeps its files' ctimes, so the size is checked too.
+        status = entry.stat(follow_symlinks=False)
+        return status.st_ctime_ns < self._laid_out_at_ns and status.st_size == len(original.content)
 
     def _compare_file(self, name: str, file: File, original: File | None) -> None:
         if original is None:

@@ -27,6 +27,8 @@ class Copy:
     """Whether a new file that an agent leaves at this path counts as a change."""
     older: Files = field(default_factory=dict)
     """More files, which are given an old date so that a build tool takes none of them to be up to date."""
+    may_change: Callable[[str], bool] = lambda _: True
+    """Whether an agent may change or delete this one of `files`."""
 
     def lay_out(self, folder: Path) -> None:
         """Write the files and the toolchain's links into `folder`."""
@@ -62,6 +64,10 @@ class Copy:
         """The folder to which `run` writes the files, given the same scratch folder."""
         return scratch / "files" / self.toolchain.position
 
+    def home_in(self, scratch: Path) -> Path:
+        """A command's `$HOME` and `$TMPDIR`, given the same scratch folder."""
+        return scratch / "home"
+
     async def run(
         self,
         scratch: Path,
@@ -74,14 +80,31 @@ class Copy:
         writes: Sequence[Path] = (),
         watch: OutputWatcher | None = None,
     ) -> Finished:
-        """Write the files under `scratch`, and run a command among them with no network.
+        """Write the files under `scratch`, and run a command among them, as `run_again` does."""
+        await uninterrupted(asyncio.to_thread(self.lay_out, self.folder_in(scratch)))
+        return await self.run_again(
+            scratch, command, limits, sandbox, variables=variables, reads=reads, writes=writes, watch=watch
+        )
+
+    async def run_again(
+        self,
+        scratch: Path,
+        command: Sequence[str],
+        limits: Limits,
+        sandbox: Sandbox,
+        *,
+        variables: Mapping[str, str] | None = None,
+        reads: Sequence[Path] = (),
+        writes: Sequence[Path] = (),
+        watch: OutputWatcher | None = None,
+    ) -> Finished:
+        """Run a command with no network among the files that are under `scratch` already.
 
         `reads` and `writes` are further paths that it may use. Paths in its output are made relative.
         """
         folder = self.folder_in(scratch)
-        home = scratch / "home"
-        home.mkdir(parents=True)
-        await uninterrupted(asyncio.to_thread(self.lay_out, folder))
+        home = self.home_in(scratch)
+        home.mkdir(parents=True, exist_ok=True)
         environment = self.environment(folder)
         environment["HOME"] = str(home)
         environment.update(variables or {})
@@ -103,10 +126,19 @@ class Copy:
             result, stdout=result.stdout.replace(prefix, ""), stderr=result.stderr.replace(prefix, "")
         )
 
-    def changes_in(self, folder: Path, only_text: bool = True) -> tuple[FileChanges, IgnoredChanges]:
-        """Read what an agent did to this copy in `folder`: the changes to apply, and those to ignore."""
+    def changes_in(
+        self, folder: Path, only_text: bool = True, laid_out_at_ns: int = 0
+    ) -> tuple[FileChanges, IgnoredChanges]:
+        """Read what an agent did to this copy in `folder`: the changes to apply, and those to ignore.
+
+        A file that nothing has touched since `laid_out_at_ns`, by the disk's clock, is not read.
+        """
         reader = ChangeReader(
-            self.files, may_create=self.may_create, skipped=self.toolchain.links, only_text=only_text
+            self.files,
+            may_create=self.may_create,
+            skipped=self.toolchain.links,
+            only_text=only_text,
+            laid_out_at_ns=laid_out_at_ns,
         )
         return reader.read(folder)
 

@@ -71,6 +71,9 @@ class _CliAdapter(ABC):
                 self._version = await self._runner.version()
         return replace(result, version=self._version, effort_ignored=self._ignores_effort(link))
 
+    async def takes_tools(self, link: Link) -> bool:
+        return False  # it has its own
+
     async def complete(self, link: Link, query: ModelRequest, account: AttemptAccount) -> ModelReply:
         self._runner.find_program()
         if query.attachments or query.wants_image:

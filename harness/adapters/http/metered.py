@@ -89,6 +89,10 @@ class MeteredAdapter(ABC):
     async def _prepare(self, link: Link, request: ModelRequest) -> PricedRequest:
         """Write one of our own requests in the provider's format, and price it."""
 
+    async def takes_tools(self, link: Link) -> bool:
+        """Whether the link is known to take a request with tools."""
+        return self.provider.tools
+
     async def quote(self, link: Link, request: ModelRequest) -> int:
         """Return the most that the request can cost, in nano-dollars."""
         self.client.check_key()

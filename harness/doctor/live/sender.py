@@ -133,7 +133,7 @@ class LiveSender:
         try:
             reply = await self._adapters[link.provider].complete(link, call.request_for(link), account)
             if reply.refusal or not reply.truncated:
-                call.read(reply)
+                call.read(link, reply)
         except LinkError as error:
             seconds = time.monotonic() - started
             failure = Failure(str(link), number, error.kind, str(error))

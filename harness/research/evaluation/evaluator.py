@@ -3,7 +3,8 @@
 import asyncio
 import os
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 
 from harness.errors import FailClosedError
 from harness.events.stream import warn
@@ -56,6 +57,17 @@ class Evaluator:
         return await self._run.journal.step(
             StepKind.MEASUREMENT, step, inputs, Measurement, evaluate, _is_verdict
         )
+
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[None]:
+        """Hold one of this machine's places for work that is not timed, such as a role's command."""
+        async with self._slots:
+            yield
+
+    async def try_out(self, program: Program, cases: Sequence[str]) -> Measurement:
+        """Evaluate a role's work in progress, on a seed of its own. This is no score for a candidate."""
+        async with self._slots:
+            return await self._evaluate(program, list(cases), fresh_seed())
 
     async def estimate(self, step: str, program: Program, cases: Sequence[str]) -> Measurement:
         """Measure a program several times, and return the mean, or else the first failure.

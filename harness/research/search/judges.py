@@ -19,7 +19,7 @@ from harness.research.roles import Roles
 from harness.research.search.challenge import Challenge
 from harness.research.search.proposer import ProposedCandidate
 from harness.research.task.definition import Task
-from harness.routing.call import RoleAnswer
+from harness.routing.answer import RoleAnswer
 from harness.routing.dispatcher import Dispatcher
 from harness.runtime.context import RunContext
 

@@ -25,7 +25,7 @@ from harness.research.search.sweep import sweep
 from harness.research.search.trial import Trial
 from harness.research.task.definition import Program, Task
 from harness.research.task.edit_rules import apply_edits
-from harness.routing.call import RoleAnswer
+from harness.routing.answer import RoleAnswer
 from harness.routing.dispatcher import Dispatcher
 from harness.runtime.context import RunContext
 
