@@ -8,6 +8,18 @@ from harness.ledger.runs import RunRow
 from harness.times import RESEARCH_WAIT_MINUTES
 
 
+class Checkout(BaseModel):
+    """Where a task's git repository stood when a run began."""
+
+    model_config = ConfigDict(frozen=True)
+
+    commit: str
+    prefix: str = ""
+    """The task's folder, from the top of the repository and with a final slash. Empty for the top."""
+    uncommitted: list[str] = []
+    """The task's files that differed from the commit: changed, deleted, or new and not ignored."""
+
+
 class RunSettings(BaseModel):
     """The JSON in a research run's `settings` column. The field names are a stored format.
 
@@ -39,6 +51,10 @@ class RunSettings(BaseModel):
     secrets_left_out: bool = False
     """Whether secret and ignored files were kept out of the run's commits."""
     wait_minutes: float = RESEARCH_WAIT_MINUTES
+    checkout: Checkout | None = None
+    """None if the task was in no git repository, or in one with no commit."""
+    self_reported: bool = False
+    """Whether the score came from a process that the candidate ran in."""
 
     @classmethod
     def of(cls, run: RunRow) -> Self:

@@ -166,6 +166,8 @@ def _settings_to_store(config: RunConfig, pipeline: EvaluationPipeline) -> RunSe
         options=task.options.model_dump(),
         secrets_left_out=earlier.secrets_left_out if earlier else True,
         wait_minutes=config.wait_minutes,
+        checkout=earlier.checkout if earlier else task.checkout,
+        self_reported=task.self_reported,
     )
 
 

@@ -89,7 +89,7 @@ def read_result(db: sqlite3.Connection, leaders: Sequence[Candidate]) -> SearchR
         baseline=baseline,
         best=best,
         maximize=settings.direction == "maximize",
-        self_reported=settings.format != "harness",
+        self_reported=settings.self_reported or settings.format != "harness",
         overruled=tuple(each.id for each in _promotions_behind(db, best) if _was_overruled(db, each)),
     )
 

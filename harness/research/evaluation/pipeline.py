@@ -208,7 +208,7 @@ class EvaluationPipeline:
             program_folder = copy.folder_in(place)
 
         access = _StepAccess(variables=variables, reads=[scratch.inputs], writes=writes)
-        finished = await self._run_step(task.settings.build, place=place, copy=copy, access=access)
+        finished = await self._run_step(task.settings.candidate_step, place=place, copy=copy, access=access)
         was_read = any(_may_have_been_read(program_folder / name) for name in program)
         return _BuildResult(seconds=finished.seconds, program_was_read=was_read)
 
@@ -222,7 +222,7 @@ class EvaluationPipeline:
             if stage.threshold is not None and self.task.beats(stage.threshold, measurement.score):
                 message = f"gave {format_score(measurement.score)}, short of its threshold"
                 raise StepFailedError(name, message, outcome="invalid")
-        return await self._run_scorer(self.task.settings.score, scratch.root / "score", access)
+        return await self._run_scorer(self.task.settings.scoring_step, scratch.root / "score", access)
 
     async def _run_scorer(self, step: Step, place: Path, access: _StepAccess) -> Measurement:
         async def attempt() -> Measurement:

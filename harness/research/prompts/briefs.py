@@ -300,9 +300,9 @@ def _describe_task(task: Task, read_only: FileSelection) -> str:
         editable=settings.editable,
         has_evolve_blocks=any(has_blocks(file) for file in task.program.values()),
         evaluator=task.origin.evaluator if task.origin else None,
-        build_command=shlex.join(settings.build.command),
-        build_seconds=f"{settings.build.timeout_seconds:g}",
-        score_command=shlex.join(settings.score.command),
+        build_command=shlex.join(settings.candidate_step.command),
+        build_seconds=f"{settings.candidate_step.timeout_seconds:g}",
+        score_command=shlex.join(settings.scoring_step.command),
         case_format=settings.cases,
         read_only=read_only,
     )

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
@@ -11,6 +11,7 @@ from pathlib import Path
 from wcmatch import glob
 
 from harness.files import File, Files
+from harness.ledger.run_settings import Checkout
 from harness.paths import EXAMPLE_TASK
 from harness.research.task.file import TaskFile, TaskOptions
 from harness.research.task.importers.base import Origin
@@ -64,9 +65,20 @@ class Task:
     """The files that only the trusted steps get."""
     ignored: Files = field(default_factory=dict)
     """The files that git ignores. Every step gets them, and no role or export does."""
+    in_place: Mapping[str, Path] = field(default_factory=dict)
+    """The real path of each file or folder of data that is too large to hold, by its name in the task.
+
+    Steps read it where it is. No role or export gets it.
+    """
+    build_folders: Mapping[str, Path] = field(default_factory=dict)
+    """Likewise, the ignored folders that a build writes to, such as `target`. The real ones never change."""
+    masked: Sequence[str] = ()
+    """The names of the secret files inside `in_place` and `build_folders`, which no step may see."""
     left_out: Mapping[str, str] = field(default_factory=dict)
     """The paths of the secret files, which nobody gets, each with the reason."""
     options: TaskOptions = field(default_factory=TaskOptions)
+    checkout: Checkout | None = None
+    """Set if the task's folder is in a git repository that has a commit."""
     origin: Origin | None = None
     """Set if the task was written for another tool."""
 
@@ -95,6 +107,11 @@ class Task:
     def has_hidden_inputs(self) -> bool:
         """Whether the build's inputs may come from files that no role sees."""
         return bool(self.settings.inputs and (self.hidden or self.ignored or self.settings.sandbox.read))
+
+    @property
+    def self_reported(self) -> bool:
+        """Whether the score comes from a process that the candidate runs in."""
+        return bool(self.origin or (self.settings.bench and self.settings.bench.metric))
 
     def may_edit(self, path: str) -> bool:
         """Whether a candidate may change the file at `path`, or create it."""

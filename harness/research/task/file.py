@@ -5,18 +5,20 @@ The scorer hash covers these models' JSON, so their fields must keep their names
 
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StringConstraints, model_validator
 
 from harness.config import Count, Seconds, Settings, Text, VariableName, validate
 from harness.sandbox.execution import Limits
 from harness.spend.money import MAX_USD
 
+_SHELL = ["sh", "-c"]
 _COSTLY_STEP_GRACE_SECONDS = 30  # time to give back what the step has rented
 
 
@@ -39,11 +41,20 @@ def _refuse_shell_string(command: object) -> object:
     return command
 
 
+def _pass_string_to_shell(command: object) -> object:
+    if not isinstance(command, str):
+        return command
+    if not command.strip():
+        raise ValueError("is empty")
+    return [*_SHELL, command]
+
+
 Direction = Literal["minimize", "maximize"]
 _PathPattern = Annotated[Text, AfterValidator(_require_path_in_task)]
 _DevicePattern = Annotated[str, AfterValidator(_require_device_pattern)]
 _Name = Annotated[str, StringConstraints(pattern=r"^[\w.-]{1,64}$")]
 _TextWithoutNul = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
+_Metric = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f]{1,100}$")]
 _ResourceAmount = Annotated[float, Field(strict=True, gt=0, le=10**15)]
 
 
@@ -64,6 +75,32 @@ class Step(Settings):
             output_mb=self.output_mb,
             disk_mb=self.disk_mb,
         )
+
+
+class RepositoryStep(Step):
+    """One of a repository's own commands, such as `[test]`. A string is read by `sh`, and a list is not.
+
+    The limits leave room for a compiler, a whole test suite or a short training.
+    """
+
+    command: Annotated[list[_TextWithoutNul], Field(min_length=1), BeforeValidator(_pass_string_to_shell)]
+    timeout_seconds: Seconds = 1800
+    memory_mb: Count = 16_384
+    output_mb: Count = 64
+    disk_mb: Count = 16_384
+
+    @property
+    def text(self) -> str:
+        """The command as one would type it."""
+        *start, last = self.command
+        return last if start == _SHELL else shlex.join(self.command)
+
+
+class Bench(RepositoryStep):
+    """The `[bench]` table: one command that runs a candidate, in place of `[build]` and `[score]`."""
+
+    metric: _Metric | None = None
+    """The name of the number that it prints. Without one, the score is its seconds."""
 
 
 class Stage(Step):
@@ -108,11 +145,36 @@ class TaskFile(Settings):
     max_concurrent: Count | None = None
     resources: dict[_Name, _ResourceAmount] = {}
     inputs: Step | None = None
-    build: Step
+    build: Step | None = None
     stages: list[Stage] = []
-    score: Step
+    score: Step | None = None
     costly: dict[_Name, CostlyStep] = {}
     sandbox: SandboxExtras = SandboxExtras()
+    bench: Bench | None = None
+    test: RepositoryStep | None = None
+
+    @model_validator(mode="after")
+    def _require_one_way_to_score(self) -> Self:
+        if not self.bench:
+            if missing := [f"[{name}]" for name in ("build", "score") if not getattr(self, name)]:
+                raise ValueError(f"{' and '.join(missing)}: missing; give [build] and [score], or [bench]")
+        elif self.build or self.score or self.inputs or self.stages:
+            raise ValueError("[bench] takes the place of [build], [score], [inputs] and [[stages]]")
+        return self
+
+    @property
+    def candidate_step(self) -> Step:
+        """The step that runs a candidate's code: `[bench]`, or else `[build]`."""
+        step = self.bench or self.build
+        assert step  # the validator has seen to it
+        return step
+
+    @property
+    def scoring_step(self) -> Step:
+        """The step that gives the score: `[bench]`, or else `[score]`."""
+        step = self.bench or self.score
+        assert step  # the validator has seen to it
+        return step
 
     @property
     def trusted_scripts(self) -> set[str]:
