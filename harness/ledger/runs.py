@@ -39,6 +39,7 @@ class ReportedSettings(StoredModel):
     sandbox: str | None = None
     cluster: str | None = None
     format: str | None = None
+    self_reported: bool = False
     """The tool that the task was written for."""
 
 
