@@ -7,9 +7,9 @@ too, and the tests that it names show that nothing new fails.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.pair.checks import CheckResult
 from harness.templates import render
 from harness.text import one_line
+from harness.workspace.check_result import CheckResult
 
 _MAX_TEST_NAMES_CHARACTERS = 2000
 
@@ -37,9 +37,7 @@ class CheckComparison:
     @property
     def is_excused(self) -> bool:
         """Whether the check fails as it did before: with no new failing test, and no fewer that pass."""
-        if not (self.before.tests and self.after.tests):
-            return False
-        return self.after.fault == self.before.fault and self.after.tests.is_no_worse_than(self.before.tests)
+        return self.after.fails_as_it_did(self.before)
 
     @property
     def why_not_excused(self) -> str | None:

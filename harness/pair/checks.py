@@ -5,47 +5,20 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from pydantic import BaseModel
-
 from harness.events.stream import heartbeat
 from harness.keys import redacted, secrets_among
-from harness.pair.runner_output import NamedResults, read_results
 from harness.routing.table import RouteTable
 from harness.sandbox.execution import Limits
 from harness.sandbox.sandbox import NO_SANDBOX
 from harness.sandbox.scratch import scratch_folder
+from harness.workspace.check_result import CheckResult
 from harness.workspace.copy import Copy
 from harness.workspace.host import SandboxHost
 from harness.workspace.redaction import without_ignored_lines
+from harness.workspace.runner_output import read_results
 
 _LIMITS = Limits(timeout_seconds=1800, memory_mb=16_384, output_mb=64, disk_mb=16_384)
 _KEPT_OUTPUT_CHARACTERS = 6000
-# A shell exits with these if a command is not executable, or is not found.
-_CANNOT_START_FAULTS = ("exited with code 126", "exited with code 127")
-
-
-class CheckResult(BaseModel):
-    """The result of running one check. The journal stores it, so its fields are a stored format."""
-
-    command: str
-    fault: str | None
-    """How the check failed. None if it passed."""
-    output: str
-    """The end of what the check printed, with secrets taken out."""
-    tests: NamedResults | None = None
-    """The test results of a check that failed, if its output names every failing test."""
-    lacks: list[str] = []
-    """The files that a failure mentions, which the user's tree has and the copy does not."""
-
-    @property
-    def did_not_start(self) -> bool:
-        """Whether the shell or the sandbox could not start the command."""
-        return self.fault in _CANNOT_START_FAULTS or self.output.startswith("bwrap:")
-
-    @property
-    def predates_named_tests(self) -> bool:
-        """Whether this is a failure from a ledger of format 1, whose release read no test names."""
-        return bool(self.fault) and "tests" not in self.model_fields_set
 
 
 async def run_check(

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from harness.contracts.envelopes.pair import CodeReview, Finding, ImplementationReview, PlanReview
 from harness.pair.call_summary import CallSummary
-from harness.pair.checks import CheckResult
 from harness.pair.result import ComparedCheck, PairResult, PairReview, TournamentEntry, WorkflowResult
 from harness.reports.page import Block, Facts, Listing, Section, Table
 from harness.reports.phrases import describe_bill
 from harness.reports.summary import RunSummary
 from harness.text import one_line
 from harness.workspace.changes import describe_not_taken
+from harness.workspace.check_result import CheckResult
 from harness.workspace.secret_filter import describe_left_out
 
 

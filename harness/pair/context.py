@@ -21,7 +21,7 @@ from harness.pair import prompts
 from harness.pair.bundle import choose_bundle
 from harness.pair.check_comparison import describe_existing_failure
 from harness.pair.checkout import UserCheckout
-from harness.pair.checks import CheckResult, run_check
+from harness.pair.checks import run_check
 from harness.pair.delivery import branch_name
 from harness.pair.request import PairRequest
 from harness.pair.result import WorkflowResult
@@ -32,6 +32,7 @@ from harness.routing.table import RouteTable
 from harness.runtime.context import RunContext
 from harness.sandbox.scratch import scratch_folder
 from harness.text import one_line
+from harness.workspace.check_result import CheckResult
 from harness.workspace.copy import Copy
 from harness.workspace.host import SandboxHost
 from harness.workspace.snapshot import Snapshot

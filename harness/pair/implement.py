@@ -11,12 +11,12 @@ from harness.errors import FailClosedError
 from harness.files import Files, write_files
 from harness.pair import prompts
 from harness.pair.change import Change
-from harness.pair.checks import CheckResult
 from harness.pair.context import PairContext
 from harness.pair.delivery import RESULT, apply_to_checkout
 from harness.pair.implementer import Implementer
 from harness.pair.review import ask_implementation_reviewer
 from harness.text import counted
+from harness.workspace.check_result import CheckResult
 
 
 async def implement(context: PairContext, plan: str, checks_before: Sequence[CheckResult]) -> None:

@@ -12,11 +12,11 @@ from harness.files import Files
 from harness.pair import prompts
 from harness.pair.change import Change
 from harness.pair.check_comparison import compare_checks
-from harness.pair.checks import CheckResult
 from harness.pair.context import PairContext
 from harness.routing.answer import RoleAnswer
 from harness.text import one_line
 from harness.workspace.changes import IgnoredChanges
+from harness.workspace.check_result import CheckResult
 
 _MAX_ERROR_CHARACTERS = 1000
 

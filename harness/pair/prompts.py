@@ -16,11 +16,11 @@ from harness.errors import FailClosedError
 from harness.files import Files
 from harness.pair.change import Change
 from harness.pair.check_comparison import compare_checks
-from harness.pair.checks import CheckResult
 from harness.pair.start import RepoSnapshot
 from harness.templates import render
 from harness.text import clip, one_line
 from harness.workspace.changes import describe_not_taken
+from harness.workspace.check_result import CheckResult
 
 MAX_DIFF_CHARACTERS = 400_000
 _MAX_LISTING_CHARACTERS = 20_000

@@ -11,8 +11,8 @@ from harness.ledger.runs import Status
 from harness.pair.call_summary import CallSummary
 from harness.pair.change import Change
 from harness.pair.check_comparison import CheckComparison
-from harness.pair.checks import CheckResult
 from harness.workspace.changes import IgnoredChanges
+from harness.workspace.check_result import CheckResult
 
 PairReview = PlanReview | ImplementationReview | CodeReview
 

@@ -12,12 +12,12 @@ from harness.errors import FailClosedError, MalformedError, NoValidAnswerError
 from harness.files import changed_names
 from harness.pair import prompts
 from harness.pair.change import Change
-from harness.pair.checks import CheckResult
 from harness.pair.context import PairContext
 from harness.pair.delivery import RESULT
 from harness.pair.implementer import Implementer
 from harness.pair.result import ComparedCheck, TournamentEntry
 from harness.text import digest
+from harness.workspace.check_result import CheckResult
 
 MIN_ENTRANTS = 2
 MAX_ENTRANTS = 8
