@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from harness.agent.agent import Agent
 from harness.events.stream import inform, warn
 from harness.files import File
 from harness.ledger.accounts import RunMode
@@ -125,7 +126,7 @@ async def _search(config: RunConfig, pipeline: EvaluationPipeline, run: RunConte
             seconds_used=config.resumes.seconds if config.resumes else 0,
             start=start,
             briefs=briefs,
-            dispatcher=dispatcher,
+            agent=Agent(run=run, table=config.table, dispatcher=dispatcher, host=host),
             evaluator=evaluator,
             costly_steps=costly_steps,
             notices=config.notices,

@@ -1,5 +1,6 @@
 """Building the parts of a search, and connecting them to each other."""
 
+from harness.agent.agent import Agent
 from harness.events.stream import note
 from harness.ledger import candidates
 from harness.ledger.accounts import RunMode
@@ -19,11 +20,11 @@ from harness.research.search.forecast import CandidateForecaster
 from harness.research.search.judges import Judges
 from harness.research.search.promotion import Promoter
 from harness.research.search.proposer import Proposer
+from harness.research.search.role_calls import RoleCaller, command_limits
 from harness.research.search.selection import WorkSelector
 from harness.research.search.stall import Stall
 from harness.research.search.stop_rules import StopRules
 from harness.research.task.definition import Task
-from harness.routing.dispatcher import Dispatcher
 from harness.runtime.context import RunContext
 from harness.runtime.notices import Notices
 from harness.spend.pacing import Pacer
@@ -40,7 +41,7 @@ async def build_lanes(
     seconds_used: float,
     start: StartingPoint,
     briefs: BriefBuilder,
-    dispatcher: Dispatcher,
+    agent: Agent,
     evaluator: Evaluator,
     costly_steps: CostlySteps,
     notices: Notices,
@@ -48,10 +49,17 @@ async def build_lanes(
     """Return a run's lanes, ready to search, with all that a resume takes up from the ledger."""
     leaderboard = start.leaderboard
     history = await run.database.transact(candidates.made_in, run.id)
-    roles = roles.keeping(dispatcher.is_set_up)
+    roles = roles.keeping(agent.dispatcher.is_set_up)
     note("roles", taking_part=[contract.role for contract in roles.taking_part])
 
-    advisers = Advisers(contracts=roles.advisers, task=task, mode=mode, run=run, dispatcher=dispatcher)
+    caller = RoleCaller(
+        agent=agent,
+        roles=roles,
+        evaluator=evaluator,
+        costly_steps=costly_steps,
+        command_limits=command_limits(task, leaderboard.original.measurement.seconds),
+    )
+    advisers = Advisers(contracts=roles.advisers, task=task, mode=mode, run=run, caller=caller)
     stall = Stall(run=run, mode=mode, roles=roles, limits=limits, budget=stall_budget, history=history)
     selector = WorkSelector(
         task=task,
@@ -73,7 +81,7 @@ async def build_lanes(
         roles=roles,
         briefs=briefs,
         selector=selector,
-        dispatcher=dispatcher,
+        caller=caller,
         evaluator=evaluator,
     )
     confirmation = Confirmation(
@@ -95,14 +103,12 @@ async def build_lanes(
         proposer=proposer,
         evaluator=evaluator,
         confirmation=confirmation,
-        judges=Judges(task=task, run=run, roles=roles, briefs=briefs, dispatcher=dispatcher),
+        judges=Judges(task=task, run=run, roles=roles, briefs=briefs, caller=caller, leaderboard=leaderboard),
         monitor=start.monitor,
         costly_steps=costly_steps,
         promoter=promoter,
     )
-    forecaster = CandidateForecaster(
-        roles=roles, advisers=advisers, selector=selector, dispatcher=dispatcher, costly_steps=costly_steps
-    )
+    forecaster = CandidateForecaster(roles=roles, advisers=advisers, selector=selector, caller=caller)
     return Lanes(
         run=run,
         width=limits.width,

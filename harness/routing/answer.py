@@ -31,6 +31,8 @@ class RoleAnswer(BaseModel, Generic[AnswerT]):
     changed: list[str] = []
     """The files that changed during the call, if it wrote in a folder of the user's."""
     not_taken: IgnoredChanges = {}
+    from_copy: bool = False
+    """Whether its changes were taken from the copy that it worked in."""
     measured: dict[str, str] = {}
     """The true value of each measurement that its evidence names."""
 
@@ -73,6 +75,7 @@ def make_answer(
         continued=reply.continued,
         changed=list(changed),
         not_taken=reply.not_taken,
+        from_copy=reply.changes is not None,
         measured=brief.cited_by(envelope) if isinstance(envelope, Envelope) else {},
     )
 

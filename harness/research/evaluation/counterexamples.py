@@ -1,13 +1,16 @@
 """Running the test cases that a falsifier has written. What happens counts, and not what it predicted."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from harness.ledger.candidates import CandidateStatus
 from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.scored_candidate import ScoredCandidate
+
+_RunBatch = Callable[[Sequence[str]], Awaitable[Measurement]]
 
 
 @dataclass
@@ -29,18 +32,24 @@ async def run_cases(
     controls: Sequence[ScoredCandidate],
     step: str,
 ) -> CaseResults:
-    """Run the cases on a candidate, halving any batch that fails, until the first fatal case.
-
-    A case is a proper input only if one of the `controls` passes it.
-    """
+    """Run the cases on a candidate. A case is a proper input only if one of the `controls` passes it."""
 
     async def measure(subject: ScoredCandidate, batch: Sequence[str]) -> Measurement:
         # On a seed that the program has passed, so that only the cases differ.
         return await evaluator.measure(f"{step}/cases", subject.program, batch, subject.measurement.seed)
 
+    on_controls = [partial(measure, control) for control in controls]
+    return await sort_cases(cases, on_candidate=partial(measure, candidate), on_controls=on_controls)
+
+
+async def sort_cases(
+    cases: Sequence[str], *, on_candidate: _RunBatch, on_controls: Sequence[_RunBatch]
+) -> CaseResults:
+    """Run the cases, halving any batch that fails, until the first fatal case."""
+
     async def is_proper_input(case: str) -> bool:
-        for control in controls:
-            measurement = await measure(control, [case])
+        for on_control in on_controls:
+            measurement = await on_control([case])
             if measurement.outcome == "valid":
                 return True
         return False
@@ -50,7 +59,7 @@ async def run_cases(
     batches = [distinct_cases] if distinct_cases else []
     while batches and not results.fatal:
         batch = batches.pop()
-        measurement = await measure(candidate, batch)
+        measurement = await on_candidate(batch)
         if measurement.outcome == "valid":
             results.passed += batch
         elif len(batch) > 1:

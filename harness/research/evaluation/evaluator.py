@@ -64,10 +64,10 @@ class Evaluator:
         async with self._slots:
             yield
 
-    async def try_out(self, program: Program, cases: Sequence[str]) -> Measurement:
-        """Evaluate a role's work in progress, on a seed of its own. This is no score for a candidate."""
+    async def try_out(self, program: Program, cases: Sequence[str], seed: int) -> Measurement:
+        """Evaluate a role's work in progress, on a `try_out_seed`. This is no score for a candidate."""
         async with self._slots:
-            return await self._evaluate(program, list(cases), fresh_seed())
+            return await self._evaluate(program, list(cases), seed)
 
     async def estimate(self, step: str, program: Program, cases: Sequence[str]) -> Measurement:
         """Measure a program several times, and return the mean, or else the first failure.

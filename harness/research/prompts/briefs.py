@@ -8,6 +8,7 @@ marked as data. Most briefs extend another one:
 | `for_proposer` | engineer.j2 | |
 | `with_partner` | combinator.j2 | the proposer's |
 | `for_repair` | repair.j2 | the proposer's |
+| `for_repair_of_draft` | repair_of_draft.j2 | the proposer's |
 | `for_adviser` | adviser.j2 | the proposer's |
 | `for_search` | web_adviser.j2 | |
 | `for_falsifier` | falsifier.j2 | |
@@ -154,6 +155,24 @@ class BriefBuilder:
         )
         return replace(brief, body=brief.body + addition)
 
+    def for_repair_of_draft(
+        self, brief: Brief, parent: Program, draft: Program, *, why: str, fault: str
+    ) -> Brief:
+        """Like `for_repair`, for a role that worked in a copy. It goes on from its changes, `draft`."""
+        program = {**parent, **draft}
+        addition = render_prompt(
+            "repair_of_draft.j2",
+            why=clip(why, _PARTNER_IDEA_LIMIT),
+            diff=clip(diff(parent, program), _DIFF_LIMIT),
+            fault=clip(withhold_hidden_inputs(self._task, fault), _FAULT_LIMIT),
+        )
+        return replace(
+            brief,
+            body=brief.body + addition,
+            agent=replace(brief.agent, workspace=self._workspace(program, without=self._judge_only_files)),
+            subject=f"{brief.subject} with {fingerprint(draft)}",
+        )
+
     def for_adviser(self, brief: Brief, latest_leaders: Sequence[Candidate], lanes: int) -> Brief:
         """Extend a proposer's brief with what has been promoted, and the number of lanes to advise."""
         leader_lines = [
@@ -185,12 +204,13 @@ class BriefBuilder:
         entry: ScoredCandidate,
         leader: ScoredCandidate,
         baseline: ScoredCandidate,
-        proposal: Envelope,
+        proposal: Envelope | None,
         first_score: float,
     ) -> Brief:
         """The brief that asks for an attack on a candidate.
 
         The diff is from the leader, whatever the candidate was built on, so that no line goes unjudged.
+        `proposal` is None if the candidate is the work of an unfinished call.
         """
         measurements = _measurements_of(entry) | _measurements_of(leader, prefix="parent.")
         measurements["parent.score"] = format_score(entry.score_beside(leader))
@@ -209,7 +229,7 @@ class BriefBuilder:
             diff=diff(leader.program, entry.program),
             measurements=_format_measurements(measurements),
             feedback=entry.measurement.feedback,
-            proposal=proposal.model_dump_json(indent=1, exclude={"edits"}),
+            proposal=proposal and proposal.model_dump_json(indent=1, exclude={"edits"}),
             is_built_on_leader=entry.record.parent_id == leader.record.id,
             evaluator_files={
                 path: clip(text, MAX_READ_ONLY_CHARACTERS) for path, text in self._judge_only_files.items()
@@ -258,9 +278,11 @@ class BriefBuilder:
         return clip("\n".join(lines), _SUSPECT_LINES_LIMIT)
 
     def _workspace(self, program: Program, without: Collection[str] = ()) -> Copy:
-        """The copy that an agent CLI works in: the public files, with `program` laid over them."""
+        """The copy that a role works in: the public files, with `program` laid over them."""
         files = {path: file for path, file in self._task.public.items() if path not in without}
-        return Copy({**files, **program}, self._toolchain, self._task.may_edit)
+        return Copy(
+            {**files, **program}, self._toolchain, self._task.may_edit, may_change=self._task.may_edit
+        )
 
     def _quotable_files(self, *programs: Program) -> dict[str, list[str]]:
         """The files that an answer may quote as evidence, each in every version that `programs` have."""

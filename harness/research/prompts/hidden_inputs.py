@@ -1,4 +1,4 @@
-"""Telling a role how a build failed, without anything that the candidate printed.
+"""Telling a role how a program fared, without anything that it printed or wrote.
 
 Where a task's inputs come from hidden files, a traceback or a stray print may quote them.
 """
@@ -7,6 +7,7 @@ import re
 import sys
 from typing import NamedTuple
 
+from harness.research.evaluation.measurement import Measurement
 from harness.research.prompts.rendering import render_prompt
 from harness.research.task.definition import Task
 
@@ -14,6 +15,9 @@ _FAILED_BUILD = re.compile(r"the build step [^:\n]*")
 # A line of Python's traceback, or a compiler's "path:line:".
 _FRAME = re.compile(r'(?m)^ +File "([^"\n]+)", line (\d{1,5})\b|^[^\n]*?([\w./-]+):(\d{1,5}):')
 _EXCEPTION = re.compile(r"(?m)^([A-Za-z_][\w.]*)(?::|$)")
+_NUMBER = re.compile(r"-?\d{1,20}(\.\d{1,20})?(e[-+]?\d{1,3})?")
+
+WITHHELD_FEEDBACK = "The scorer's feedback is withheld, since it may quote hidden inputs."
 
 
 class _SourceLine(NamedTuple):
@@ -37,6 +41,26 @@ def withhold_hidden_inputs(task: Task, detail: str) -> str:
         frame=_last_public_frame(task, output),
     )
     return text.removesuffix("\n")
+
+
+def shown_feedback(task: Task, measurement: Measurement) -> str:
+    """Return what a role's tools may show of a measurement's feedback.
+
+    A role can ask for these again and again, so with hidden inputs even the scorer's words are left out.
+    """
+    if measurement.outcome == "error":  # a trusted step's traceback can quote hidden files
+        return "The scorer failed on its output."
+    if not task.has_hidden_inputs or not measurement.feedback:
+        return measurement.feedback
+    if measurement.build_failed and _FAILED_BUILD.match(measurement.feedback):
+        return withhold_hidden_inputs(task, measurement.feedback)
+    return WITHHELD_FEEDBACK
+
+
+def shown_metrics(task: Task, measurement: Measurement) -> dict[str, str]:
+    """Return the metrics that a role's tools may show. With hidden inputs, those are only the numbers."""
+    metrics = measurement.metrics.items()
+    return {name: value for name, value in metrics if not task.has_hidden_inputs or _NUMBER.fullmatch(value)}
 
 
 def _last_known_exception(task: Task, output: str) -> str | None:

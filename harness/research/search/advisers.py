@@ -12,11 +12,10 @@ from dataclasses import replace
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes.research import Advice, Dissection
-from harness.errors import PassedOverError
 from harness.ledger import calls, lessons
 from harness.ledger.accounts import RunMode
+from harness.research.search.role_calls import RoleCaller
 from harness.research.task.definition import Task
-from harness.routing.dispatcher import Dispatcher
 from harness.runtime.context import RunContext
 from harness.text import one_line
 
@@ -38,7 +37,7 @@ class Advisers:
         task: Task,
         mode: RunMode,
         run: RunContext,
-        dispatcher: Dispatcher,
+        caller: RoleCaller,
     ) -> None:
         self.advice: dict[str, str] = {}
         """The latest from each adviser, by role."""
@@ -49,7 +48,7 @@ class Advisers:
         self._task_name = str(task.folder)
         self._mode = mode
         self._run = run
-        self._dispatcher = dispatcher
+        self._caller = caller
         self._last_round: dict[str, int] = {}
         self._first_round_lock = asyncio.Lock()
         self._is_first_round_over = not contracts
@@ -92,12 +91,9 @@ class Advisers:
             self._last_round[adviser.role] = _round_of(adviser, generation)
         for adviser in due:
             step = f"round/{_round_of(adviser, generation)}/{adviser.role}"
-            brief = await make_brief(self._dispatcher.can_search(adviser))
-            try:
-                answer = await self._dispatcher.ask(adviser, replace(brief, subject=step), step)
-            except PassedOverError:
-                continue
-            await self._keep(adviser.role, answer.envelope, time.time())
+            brief = await make_brief(self._caller.agent.dispatcher.can_search(adviser))
+            if answer := await self._caller.ask_optional(adviser, replace(brief, subject=step), step):
+                await self._keep(adviser.role, answer.envelope, time.time())
 
     async def _keep(self, role: str, envelope: Advice | Dissection, answered_at: float) -> None:
         if envelope.decision == "abstain":

@@ -1,6 +1,7 @@
 """Asking the roles that decide on a confirmed candidate: the falsifier, the reviewer and the operator."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic
 
 from pydantic import BaseModel
@@ -10,20 +11,23 @@ from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes.base import AnswerT
 from harness.contracts.envelopes.research import Attack, Review, SpendRequest
-from harness.errors import FailClosedError, FailureKind, NoValidAnswerError, PassedOverError
+from harness.errors import FailClosedError, FailureKind, NoValidAnswerError
 from harness.ledger.journal import StepKind
 from harness.research.evaluation.counterexamples import CaseResults
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.briefs import BriefBuilder
 from harness.research.roles import Roles
 from harness.research.search.challenge import Challenge
+from harness.research.search.leaderboard import Leaderboard
 from harness.research.search.proposer import ProposedCandidate
+from harness.research.search.role_calls import RoleCaller
+from harness.research.search.try_out import TryOut
 from harness.research.task.definition import Task
 from harness.routing.answer import RoleAnswer
-from harness.routing.dispatcher import Dispatcher
 from harness.runtime.context import RunContext
 
 _LINK_WAS_SKIPPED = {FailureKind.SAME_VENDOR, FailureKind.SLOW, FailureKind.NOT_SET_UP}
+_LINK_IS_NO_USE = {FailureKind.UNAVAILABLE, FailureKind.ACCOUNT, FailureKind.TOO_LONG}
 
 
 class _JudgedScore(BaseModel):
@@ -49,7 +53,8 @@ class Judges:
     run: RunContext
     roles: Roles
     briefs: BriefBuilder
-    dispatcher: Dispatcher
+    caller: RoleCaller
+    leaderboard: Leaderboard
 
     async def pin_score(self, step: str, score: float | None) -> float:
         """Journal the score that identifies the judges' question, and return the first that was journalled.
@@ -77,7 +82,7 @@ class Judges:
             challenge.candidate, challenge.leader, baseline, proposal.envelope, pinned_score
         )
         links = {"engineer": proposal.author}
-        answer = await self._ask(self.roles.falsifier, brief, challenge.step, links)
+        answer = await self._ask(self.roles.falsifier, brief, challenge, links)
         links = {**links, "falsifier": answer.link}
         return Judgement(envelope=answer.envelope, brief=brief, earlier_links=links)
 
@@ -85,7 +90,7 @@ class Judges:
         self, challenge: Challenge, attack: Judgement[Attack], results: CaseResults
     ) -> Judgement[Review]:
         brief = self.briefs.for_reviewer(attack.brief, attack.envelope, results)
-        answer = await self._ask(self.roles.reviewer, brief, challenge.step, attack.earlier_links)
+        answer = await self._ask(self.roles.reviewer, brief, challenge, attack.earlier_links)
         return Judgement(envelope=answer.envelope, brief=brief, earlier_links=attack.earlier_links)
 
     @property
@@ -97,20 +102,37 @@ class Judges:
         assert self.roles.operator
         cap = await self.run.gate.tightest_cap()
         brief = self.briefs.for_operator(review.brief, review.envelope, cap.left)
-        try:
-            answer = await self._ask(self.roles.operator, brief, challenge.step, review.earlier_links)
-        except PassedOverError:
-            return None
-        return answer.envelope
+        step = f"{challenge.step}/operator"
+        answer = await self.caller.ask_optional(self.roles.operator, brief, step, review.earlier_links)
+        return answer.envelope if answer else None
 
     async def _ask(
-        self, judge: Contract[AnswerT], brief: Brief, step: str, links: dict[str, Link]
+        self, judge: Contract[AnswerT], brief: Brief, challenge: Challenge, links: dict[str, Link]
     ) -> RoleAnswer[AnswerT]:
-        """Ask one judge. If the brief is too long for its every link, only this candidate is dropped."""
+        """Ask one judge. If it gives no verdict, or no link can judge it, only this candidate is dropped."""
+        try_out = TryOut(
+            evaluator=self.caller.evaluator,
+            parent=challenge.leader,
+            standing_cases=challenge.cases,
+            controls=[challenge.leader, self.leaderboard.original],
+        )
+        evaluate = partial(try_out.candidate, challenge.candidate.program)
         try:
-            return await self.dispatcher.ask(judge, brief, f"{step}/{judge.role}", links)
+            return await self.caller.ask(
+                judge, brief, f"{challenge.step}/{judge.role}", links, evaluate=evaluate
+            )
         except FailClosedError as error:
-            kinds = {failure.kind for failure in error.failures} - _LINK_WAS_SKIPPED
-            if kinds == {FailureKind.TOO_LONG}:
+            kinds = {failure.kind for failure in error.failures}
+            faults = kinds - _LINK_WAS_SKIPPED
+            if faults == {FailureKind.TOO_LONG}:
                 raise NoValidAnswerError(f"too large for the {judge.role}", error.failures) from error
+            author = links.get(judge.policy.independent_of or "")
+            if FailureKind.SAME_VENDOR in kinds and faults <= _LINK_IS_NO_USE and self._is_joint(author):
+                message = f"several vendors wrote it, and no {judge.role} is independent of them all"
+                raise NoValidAnswerError(message, error.failures) from error
             raise
+
+    def _is_joint(self, author: Link | None) -> bool:
+        """Whether an author stands for several links. The table's check covers only each link alone."""
+        links = (link for route in self.caller.agent.table.routes.values() for link in route.chain)
+        return author is not None and all(link.vendors != author.vendors for link in links)

@@ -1,14 +1,23 @@
-"""From an assignment to a measured program: the proposal, the check for a duplicate, and one repair."""
+"""From an assignment to a measured program: the proposal, the check for a duplicate, and one repair.
 
+A role that worked in a copy repairs that work, and does not begin again. If a call ends without an answer,
+the best version that it evaluated goes on as the candidate, with no envelope.
+"""
+
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
 
 from harness.adapters.links import Link
+from harness.agent.loop import UnfinishedWorkError
+from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
-from harness.contracts.edits import BadEditError
+from harness.contracts.edits import BadEditError, apply_edit
 from harness.contracts.envelopes.research import Proposal, Tuning
+from harness.errors import UnfinishedError
 from harness.events.stream import inform, note
 from harness.ledger import candidates
 from harness.ledger.candidates import CandidateStatus, Milestone
@@ -20,14 +29,15 @@ from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
 from harness.research.prompts.briefs import BriefBuilder
 from harness.research.roles import Roles
+from harness.research.search.role_calls import RoleCaller
 from harness.research.search.selection import WorkSelector
 from harness.research.search.sweep import sweep
 from harness.research.search.trial import Trial
+from harness.research.search.try_out import TryOut
 from harness.research.task.definition import Program, Task
-from harness.research.task.edit_rules import apply_edits
-from harness.routing.answer import RoleAnswer
-from harness.routing.dispatcher import Dispatcher
+from harness.research.task.edit_rules import apply_changes, apply_edits
 from harness.runtime.context import RunContext
+from harness.workspace.changes import FileChanges
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,8 +46,21 @@ class ProposedCandidate:
 
     program: Program
     measurement: Measurement
-    envelope: Proposal | Tuning
+    envelope: Proposal | Tuning | None
+    """None if it is the best version of a call that did not finish."""
     author: Link
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Work:
+    """What one call to a proposer gave."""
+
+    author: Link
+    idea: str
+    envelope: Proposal | Tuning | None
+    changes: FileChanges
+    """Changes to the parent, which come before any edits in the envelope."""
+    from_copy: bool = False
 
 
 class _DuplicateCheck(BaseModel):
@@ -58,32 +81,91 @@ class Proposer:
     roles: Roles
     briefs: BriefBuilder
     selector: WorkSelector
-    dispatcher: Dispatcher
+    caller: RoleCaller
     evaluator: Evaluator
 
     async def propose(self, trial: Trial, assignment: Assignment) -> ProposedCandidate:
         """Return a new program that builds, or eliminate the candidate."""
-        role = assignment.role
-        contract = self._contract_of(role)
+        parent = await self.selector.load_candidate(assignment.parent_id)
         brief = await self.selector.brief_for(assignment)
-        trial.start_phase(role)
-        first = await self.dispatcher.ask(contract, brief, f"{trial.step}/{role}")
+        trial.start_phase(assignment.role)
+        first = await self._ask(assignment, brief, parent=parent, draft={}, step=trial.step)
 
         repair_step = f"{trial.step}/repair"
         try:
-            return await self._apply_and_measure(trial, assignment, answer=first, step=trial.step)
+            return await self._apply_and_measure(
+                trial, assignment, parent=parent, work=first, step=trial.step
+            )
         except _RepairableError as fault:
+            if first.envelope is None:  # it has had all its turns or dollars
+                raise
             note("repairing", candidate=trial.record.id, detail=str(fault))
             trial.start_phase("repairing")
-            repair_brief = self.briefs.for_repair(brief, first.envelope, str(fault))
-            second = await self.dispatcher.ask(contract, repair_brief, f"{repair_step}/{role}")
-            if second.envelope.decision == "abstain":
+            draft = self._draft_of(first, parent.program)
+            if draft:
+                brief = self.briefs.for_repair_of_draft(
+                    brief, parent.program, draft, why=first.envelope.why, fault=str(fault)
+                )
+            else:
+                brief = self.briefs.for_repair(brief, first.envelope, str(fault))
+            second = await self._ask(assignment, brief, parent=parent, draft=draft, step=repair_step)
+            if second.envelope and second.envelope.decision == "abstain":
                 raise
 
-        repaired = await self._apply_and_measure(trial, assignment, answer=second, step=repair_step)
+        repaired = await self._apply_and_measure(
+            trial, assignment, parent=parent, work=second, step=repair_step
+        )
         # The judges must be independent of both authors.
-        author = replace(second.link, vendors=first.link.vendors | second.link.vendors)
+        author = replace(second.author, vendors=first.author.vendors | second.author.vendors)
         return replace(repaired, author=author)
+
+    async def _ask(
+        self, assignment: Assignment, brief: Brief, *, parent: ScoredCandidate, draft: Program, step: str
+    ) -> _Work:
+        """Ask the role, whose copy begins as the parent with `draft` laid over it."""
+        role = assignment.role
+        try_out = TryOut(
+            evaluator=self.evaluator, parent=parent, standing_cases=assignment.cases, controls=[parent]
+        )
+        try:
+            answer = await self.caller.ask(
+                self._contract_of(role), brief, f"{step}/{role}", evaluate=partial(try_out.proposal, draft)
+            )
+        except UnfinishedWorkError as error:
+            if error.best is None:
+                raise UnfinishedError(f"{error}. It had no version with a valid score") from error
+            idea = f"Unfinished, and the best version that its author evaluated: {error}"
+            return _Work(author=error.author, idea=idea, envelope=None, changes={**draft, **error.best})
+        return _Work(
+            author=answer.link,
+            idea=answer.envelope.why,
+            envelope=answer.envelope,
+            changes=dict(draft),
+            from_copy=answer.from_copy,
+        )
+
+    def _draft_of(self, work: _Work, parent: Program) -> Program:
+        """The editable files that a role changed in its copy. Empty if it listed its edits itself."""
+        if not (work.from_copy and isinstance(work.envelope, Proposal)):
+            return {}
+        files = dict(parent)
+        for edit in work.envelope.edits:
+            with suppress(BadEditError):
+                apply_edit(files, edit, self.task.may_edit, self.task.public)
+        return {path: file for path, file in files.items() if file != parent.get(path)}
+
+    def _program_of(self, work: _Work, parent: Program) -> Program:
+        """Apply a role's work within the task's rules, or raise `BadEditError`."""
+        edits = work.envelope.edits if isinstance(work.envelope, Proposal) else []
+        if not work.changes:
+            return apply_edits(self.task, parent, edits)
+        files = {path: file for path, file in {**parent, **work.changes}.items() if file}
+        for edit in edits:
+            apply_edit(files, edit, self.task.may_edit)
+        program = apply_changes(self.task, parent, files)
+        if program == parent:
+            raise BadEditError("the edits change nothing")
+        return program
 
     def _contract_of(self, role: str) -> Contract[Any]:
         if role == "engineer":
@@ -93,13 +175,12 @@ class Proposer:
         return self.roles.others[role]
 
     async def _apply_and_measure(
-        self, trial: Trial, assignment: Assignment, *, answer: RoleAnswer[Any], step: str
+        self, trial: Trial, assignment: Assignment, *, parent: ScoredCandidate, work: _Work, step: str
     ) -> ProposedCandidate:
-        envelope: Proposal | Tuning = answer.envelope
-        parent = await self.selector.load_candidate(assignment.parent_id)
-        trial.set_author(answer.link)
-        trial.set_idea(envelope.why)
-        if envelope.decision == "abstain":
+        envelope = work.envelope
+        trial.set_author(work.author)
+        trial.set_idea(work.idea)
+        if envelope and envelope.decision == "abstain":
             raise EliminatedError(CandidateStatus.ABSTAINED, "")
         trial.reach(Milestone.PROPOSED)
 
@@ -108,7 +189,7 @@ class Proposer:
             if isinstance(envelope, Tuning):
                 program = await self._tune(trial, envelope, parent=parent, cases=assignment.cases, step=step)
             else:
-                program = apply_edits(self.task, parent.program, envelope.edits)
+                program = self._program_of(work, parent.program)
         except BadEditError as error:
             raise _RepairableError(CandidateStatus.BAD_EDIT, str(error)) from error
         await self._require_new_program(trial, program, step)
@@ -118,7 +199,7 @@ class Proposer:
         if measurement.build_failed:
             raise _RepairableError(CandidateStatus.INVALID, measurement.feedback)
         return ProposedCandidate(
-            program=program, measurement=measurement, envelope=envelope, author=answer.link
+            program=program, measurement=measurement, envelope=envelope, author=work.author
         )
 
     async def _tune(

@@ -1,10 +1,11 @@
 """Applying a proposal's edits to a program, within the limits that the task sets."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from harness.contracts.edits import BadEditError, apply_edit
 from harness.contracts.envelopes.base import Edit
+from harness.files import File
 from harness.research.task.definition import MAX_PROGRAM_BYTES, Program, Task
 from harness.research.task.evolve_blocks import fixed_lines, has_blocks
 
@@ -27,6 +28,18 @@ def apply_edits(task: Task, parent: Program, edits: Sequence[Edit]) -> Program:
     if program == parent:
         raise BadEditError("the edits change nothing")
     return program
+
+
+def apply_changes(task: Task, parent: Program, changes: Mapping[str, File | None]) -> Program:
+    """Like `apply_edits`, for the files that a role changed in its copy. With no change, it is `parent`."""
+    edits = []
+    for path, file in changes.items():
+        if file == parent.get(path):
+            continue
+        if file is None or file.text is None:
+            raise BadEditError(f"{path!r} was deleted or is no longer text; a proposal can only write text")
+        edits.append(Edit(path=path, old="", new=file.text))
+    return apply_edits(task, parent, edits) if edits else parent
 
 
 def _check_evolve_blocks(parent: Program, program: Program) -> None:

@@ -1,0 +1,106 @@
+"""The `evaluate` tool of a research role: trying out its copy, and telling it what happened.
+
+What it is told is no score. A candidate is measured again afterwards, on seeds that are never used here.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from harness.adapters.messages import Evaluation
+from harness.contracts.edits import BadEditError
+from harness.files import File
+from harness.research.evaluation.counterexamples import CaseResults, sort_cases
+from harness.research.evaluation.elimination import EliminatedError
+from harness.research.evaluation.evaluator import Evaluator
+from harness.research.evaluation.measurement import Measurement
+from harness.research.evaluation.pipeline import try_out_seed
+from harness.research.evaluation.scored_candidate import ScoredCandidate
+from harness.research.prompts.hidden_inputs import shown_feedback, shown_metrics
+from harness.research.prompts.rendering import render_prompt
+from harness.research.task.definition import Program
+from harness.research.task.edit_rules import apply_changes
+from harness.text import clip, format_score
+from harness.workspace.changes import FileChanges
+
+_FEEDBACK_LIMIT = 4000
+
+
+@dataclass(frozen=True, kw_only=True)
+class TryOut:
+    """Evaluates programs for one call to a role."""
+
+    evaluator: Evaluator
+    parent: ScoredCandidate
+    """What the program's score is shown beside."""
+    standing_cases: Sequence[str]
+    """The counterexamples that every candidate must pass."""
+    controls: Sequence[ScoredCandidate]
+    """A role's own case is a proper input only if one of these passes it."""
+
+    async def proposal(
+        self, draft: Mapping[str, File], changes: FileChanges, cases: Sequence[str]
+    ) -> Evaluation:
+        """Evaluate a proposer's copy: the parent, with the `draft` that it began from and its `changes`."""
+        try:
+            program = apply_changes(self.evaluator.task, self.parent.program, {**draft, **changes})
+        except BadEditError as error:
+            return Evaluation(text=f"Nothing was run, since this could not be a proposal: {error}")
+        return await self._evaluate(program, cases)
+
+    async def candidate(self, program: Program, changes: FileChanges, cases: Sequence[str]) -> Evaluation:
+        """Evaluate a candidate for a judge, whatever the judge has done to its copy."""
+        evaluation = await self._evaluate(program, cases)
+        note = "This is the candidate itself, without your changes to the copy.\n" if changes else ""
+        return Evaluation(text=note + evaluation.text, measurements=evaluation.measurements)
+
+    async def _evaluate(self, program: Program, cases: Sequence[str]) -> Evaluation:
+        if cases and not self.evaluator.task.settings.cases:
+            return Evaluation(text="Nothing was run, since this task takes no cases. Give none.")
+        seed = try_out_seed()
+        measured: dict[tuple[int, tuple[str, ...]], Measurement] = {}
+
+        async def measure(subject: Program, batch: Sequence[str]) -> Measurement:
+            key = (id(subject), tuple(batch))
+            if key not in measured:
+                self.evaluator.check_not_interrupted()
+                # A control may fail a counterexample that was found after its time.
+                standing = self.standing_cases if subject is program else []
+                measured[key] = await self.evaluator.try_out(subject, [*standing, *batch], seed)
+            return measured[key]
+
+        cases = list(dict.fromkeys(cases))
+        measurement = await measure(program, cases)
+        if measurement.outcome == "valid" or not cases:
+            return self._describe(measurement, CaseResults(passed=cases))
+        without_cases = await measure(program, [])
+        if without_cases.outcome != "valid":
+            return self._describe(without_cases, None)
+        try:
+            results = await sort_cases(
+                cases,
+                on_candidate=partial(measure, program),
+                on_controls=[partial(measure, control.program) for control in self.controls],
+            )
+        except EliminatedError:  # the scorer crashed on what the program made of a case
+            return self._describe(measurement, CaseResults())
+        failed = results.fatal or results.unusable
+        return self._describe(await measure(program, failed[:1]) if failed else measurement, results)
+
+    def _describe(self, measurement: Measurement, results: CaseResults | None) -> Evaluation:
+        """`results` is None if the program fails even without the role's cases."""
+        task = self.evaluator.task
+        text = render_prompt(
+            "evaluation.j2",
+            outcome=measurement.outcome,
+            score=format_score(measurement.score or 0),
+            parent_score=format_score(self.parent.score),
+            is_noisy=not self.parent.is_exact,
+            seconds=f"{measurement.seconds:.2f}",
+            feedback=clip(shown_feedback(task, measurement), _FEEDBACK_LIMIT),
+            results=results,
+        )
+        if measurement.score is None:
+            return Evaluation(text=text)
+        measurements = shown_metrics(task, measurement) | {"score": format_score(measurement.score)}
+        return Evaluation(text=text, measurements=measurements, merit=task.gain(measurement.score, 0))
