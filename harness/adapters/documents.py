@@ -19,7 +19,9 @@ TOO_DEEP = object()
 _MAX_COUNT = 10**9
 
 
-def parse_json(text: bytes, fractions: type[Decimal | float] = Decimal) -> Any:
+def parse_json(
+    text: bytes, fractions: type[Decimal | float] = Decimal, max_nesting: int = MAX_NESTING
+) -> Any:
     """Parse JSON without raising. Returns None if it is not JSON, and `TOO_DEEP` if it is nested too deep."""
     try:
         parsed = json.loads(text, parse_float=fractions)
@@ -27,8 +29,8 @@ def parse_json(text: bytes, fractions: type[Decimal | float] = Decimal) -> Any:
         return TOO_DEEP
     except (ValueError, ArithmeticError):
         return None
-    may_be_deep = text.count(b"[") + text.count(b"{") > MAX_NESTING
-    if may_be_deep and _depth(parsed) > MAX_NESTING:
+    may_be_deep = text.count(b"[") + text.count(b"{") > max_nesting
+    if may_be_deep and _depth(parsed) > max_nesting:
         return TOO_DEEP
     return parsed
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -78,6 +79,11 @@ class ToolSpec:
     parameters: Mapping[str, Any]
     """The JSON schema of its arguments."""
 
+    @cached_property
+    def size(self) -> int:
+        """In bytes."""
+        return len(to_json([self.name, self.description, self.parameters]))
+
 
 @dataclass(frozen=True)
 class ToolCall:
@@ -104,9 +110,9 @@ class AssistantTurn:
 
     calls: Sequence[ToolCall] = ()
     native: Any = None
-    """The reply as JSON in its API's own format, with any signed reasoning, to be sent back unchanged."""
+    """The reply as a list of its API's own messages, with any signed reasoning, to be sent back unchanged."""
     tokens: int | None = None
-    """The tokens of the prompt and the reply together, if the provider counted them."""
+    """The tokens of the prompt and the reply together, if the provider's count can be relied on."""
     upstream: str | None = None
     """The host behind OpenRouter that answered."""
     request_id: int | None = None
@@ -124,6 +130,16 @@ class PastTurn:
     """One for each of the reply's calls, in their order."""
     reminder: str = ""
     """The user's next message, if the reply had no calls."""
+
+    @cached_property
+    def reply_bytes(self) -> int:
+        """The size of the reply as it is sent back, with its signatures."""
+        return len(to_json(self.reply.native))
+
+    @cached_property
+    def told_bytes(self) -> int:
+        """The size of the results and the reminder."""
+        return len("".join([self.reminder, *(result.text for result in self.results)]).encode())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -209,12 +225,20 @@ class ModelRequest:
         return [attachment for message in self.messages for attachment in message.attachments]
 
     @property
+    def told_bytes(self) -> int:
+        """The size of the text that we wrote, all of which any server must show its model."""
+        return len((self.system + self.text).encode()) + sum(turn.told_bytes for turn in self.turns)
+
+    @property
     def prompt_bytes(self) -> int:
-        return len((self.system + self.text).encode()) + len(to_json(self.schema))
+        definitions = len(to_json(self.schema)) + sum(tool.size for tool in self.tools)
+        return self.told_bytes + definitions + sum(turn.reply_bytes for turn in self.turns)
 
     @property
     def likely_prompt_tokens(self) -> int:
         """An estimate of the prompt's size, to fit a context window. Money is reserved on a true ceiling."""
+        if self.turns and (counted := self.turns[-1].reply.tokens):
+            return counted + self.turns[-1].told_bytes // _LIKELY_BYTES_PER_TOKEN
         return self.prompt_bytes // _LIKELY_BYTES_PER_TOKEN
 
     def prompt_for(self, link: Link) -> str:
@@ -222,6 +246,18 @@ class ModelRequest:
         if self.agent.follow_up and self.agent.session_on(link):
             return self.agent.follow_up
         return self.text
+
+    def with_cacheable_brief(self) -> Self:
+        """The same request, with all that comes before its turns marked as cacheable if it has tools."""
+        *earlier, last = self.messages
+        texts = [index for index, part in enumerate(last.parts) if isinstance(part, Text)]
+        if not (self.tools and texts):
+            return self
+        parts = [
+            Text(part.text, cacheable=True) if isinstance(part, Text) and index == texts[-1] else part
+            for index, part in enumerate(last.parts)
+        ]
+        return replace(self, messages=[*earlier, replace(last, parts=parts)])
 
     def without_bundle(self) -> Self:
         """The same request for a link that can read the workspace."""

@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from typing import Any
 from urllib.parse import urlsplit
 
 from harness.adapters.clis.agy import Agy
@@ -34,8 +35,8 @@ CLIS: dict[str, Cli] = {
 }
 
 # The providers that a route table may use without describing them.
-BUILT_IN = {
-    "openrouter": {"api": "openrouter", "base_url": "https://openrouter.ai/api/v1"},
+BUILT_IN: dict[str, dict[str, Any]] = {
+    "openrouter": {"api": "openrouter", "tools": True, "base_url": "https://openrouter.ai/api/v1"},
     "anthropic": {"api": "anthropic", "base_url": "https://api.anthropic.com", "priced_as": "anthropic"},
     "openai": {
         "api": "openai",

@@ -6,14 +6,34 @@ Each writer takes a `Turn`, and returns the whole reply and the same reply as a 
 import json
 from dataclasses import dataclass
 
+THOUGHT = "Let me see."
+
 
 @dataclass(frozen=True)
 class Tool:
-    """A call of one of the client's tools. Arguments that are a string make it a free-form tool."""
+    """A call of one of the client's tools. Arguments that are a string make it a free-form tool.
+
+    Arguments that are bytes are sent as they are, so they can be JSON that is broken or cut off.
+    """
 
     name: str
-    arguments: dict | str
+    arguments: dict | str | bytes
     namespace: str | None = None
+
+    @property
+    def json(self):
+        return self.arguments.decode() if isinstance(self.arguments, bytes) else json.dumps(self.arguments)
+
+    @property
+    def object(self):
+        """The arguments in a format that has no way to send broken ones."""
+        return {} if isinstance(self.arguments, bytes) else self.arguments
+
+
+def steps_of(content):
+    """Return the text and the calls of a scripted reply as a list, or None if it calls no tool."""
+    steps = content if isinstance(content, list) else [content]
+    return steps if any(isinstance(step, Tool) for step in steps) else None
 
 
 @dataclass(frozen=True)
@@ -22,15 +42,28 @@ class Turn:
 
     number: int
     model: str
-    content: str | Tool | None
+    content: str | Tool | list[str | Tool] | None
     finish: str
     """The finish reason, in the words of Chat Completions."""
     tokens: tuple[int, int] | None
     cost: float | None
+    signature: str | None = None
+    """Set if the reply has signed reasoning."""
+    upstream: str | None = None
 
     @property
-    def tool(self):
-        return self.content if isinstance(self.content, Tool) else None
+    def tools(self):
+        return [step for step in steps_of(self.content) or () if isinstance(step, Tool)]
+
+    @property
+    def text(self):
+        if steps := steps_of(self.content):
+            return "".join(step for step in steps if isinstance(step, str)) or None
+        return self.content
+
+    def calls(self, prefix):
+        """Each tool, after the id of its call."""
+        return [(f"{prefix}{self.number}_{index}", tool) for index, tool in enumerate(self.tools)]
 
     def usage(self, *names):
         """The input, output and total tokens, under as many names as are given."""
@@ -39,83 +72,109 @@ class Turn:
 
 
 def chat(turn):
-    message = {"role": "assistant", "content": turn.content}
-    finish = turn.finish
-    if tool := turn.tool:
-        function = {"name": tool.name, "arguments": json.dumps(tool.arguments)}
-        call = {"index": 0, "id": f"c{turn.number}", "type": "function", "function": function}
-        message = message | {"content": None, "tool_calls": [call]}
-        finish = "tool_calls"
+    message = {"role": "assistant", "content": turn.text}
+    deltas = [dict(message)]
+    if turn.signature:
+        thought = {"type": "reasoning.text", "index": 0, "format": "anthropic-claude-v1"}
+        message["reasoning_details"] = [thought | {"text": THOUGHT, "signature": turn.signature}]
+        pieces = [{"text": THOUGHT}, {"signature": turn.signature}]
+        deltas += [{"reasoning_details": [thought | piece]} for piece in pieces]
+    for index, (call_id, tool) in enumerate(turn.calls("c")):
+        call = {"id": call_id, "type": "function", "function": {"name": tool.name, "arguments": tool.json}}
+        message.setdefault("tool_calls", []).append(call)
+        pieces = [call | {"function": {"name": tool.name, "arguments": ""}}]
+        pieces += [{"function": {"arguments": half}} for half in _halves(tool.json)]
+        deltas += [{"tool_calls": [{"index": index, **piece}]} for piece in pieces]
+    finish = "tool_calls" if turn.tools and turn.finish == "stop" else turn.finish
     usage = turn.usage("prompt_tokens", "completion_tokens")
     if turn.cost is not None:
         usage["cost"] = turn.cost
     head = {"id": f"gen-{turn.number}", "model": turn.model}
-    steps = [{"delta": message}, {"delta": {}, "finish_reason": finish}]
+    if turn.upstream:
+        head["provider"] = turn.upstream
+    steps = [*({"delta": delta} for delta in deltas), {"delta": {}, "finish_reason": finish}]
     events = [head | {"choices": [{"index": 0, **step}]} for step in steps]
     whole = head | {"choices": [{"message": message, "finish_reason": finish}], "usage": usage}
     return whole, [*events, head | {"choices": [], "usage": usage}, "[DONE]"]
 
 
 def messages(turn):
-    if tool := turn.tool:
-        empty_block = {"type": "tool_use", "id": f"toolu_{turn.number}", "name": tool.name, "input": {}}
-        block = empty_block | {"input": tool.arguments}
-        stop = "tool_use"
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(tool.arguments)}
-    else:
-        empty_block = {"type": "text", "text": ""}
-        stop = {"stop": "end_turn", "length": "max_tokens", "content_filter": "refusal"}[turn.finish]
-        block = empty_block | {"text": turn.content}
-        delta = {"type": "text_delta", "text": turn.content}
+    blocks = []  # each as it starts, as it ends, and the deltas between
+    if turn.signature:
+        start = {"type": "thinking", "thinking": "", "signature": ""}
+        delta = {"type": "signature_delta", "signature": turn.signature}
+        blocks.append((start, start | {"signature": turn.signature}, [delta]))
+    if turn.text or not turn.tools:
+        start = {"type": "text", "text": ""}
+        blocks.append((start, start | {"text": turn.text}, [{"type": "text_delta", "text": turn.text}]))
+    for call_id, tool in turn.calls("toolu_"):
+        start = {"type": "tool_use", "id": call_id, "name": tool.name, "input": {}}
+        deltas = [{"type": "input_json_delta", "partial_json": half} for half in _halves(tool.json)]
+        blocks.append((start, start | {"input": tool.object}, deltas))
+    stops = {
+        "stop": "tool_use" if turn.tools else "end_turn",
+        "length": "max_tokens",
+        "content_filter": "refusal",
+    }
+    stop = stops[turn.finish]
     usage = turn.usage("input_tokens", "output_tokens")
     head = {"type": "message", "id": f"msg_{turn.number}", "role": "assistant", "model": turn.model}
     usage_at_start = usage | {"output_tokens": 1}
-    return head | {"content": [block], "stop_reason": stop, "usage": usage}, [
-        {"type": "message_start", "message": head | {"content": [], "usage": usage_at_start}},
-        {"type": "content_block_start", "index": 0, "content_block": empty_block},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
-        {"type": "message_stop"},
-    ]
+    events = [{"type": "message_start", "message": head | {"content": [], "usage": usage_at_start}}]
+    for index, (start, _, deltas) in enumerate(blocks):
+        events.append({"type": "content_block_start", "index": index, "content_block": start})
+        events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
+        events.append({"type": "content_block_stop", "index": index})
+    events.append({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage})
+    whole = head | {"content": [block for _, block, _ in blocks], "stop_reason": stop, "usage": usage}
+    return whole, [*events, {"type": "message_stop"}]
 
 
 def responses(turn):
-    item = {"id": f"item_{turn.number}", "status": "completed"}
-    if tool := turn.tool:
-        item |= {"name": tool.name, "namespace": tool.namespace, "call_id": f"c{turn.number}"}
+    items = []
+    if turn.signature:
+        items.append({"type": "reasoning", "summary": [], "encrypted_content": turn.signature})
+    if turn.text or not turn.tools:
+        content = [{"type": "output_text", "text": turn.text}]
+        items.append({"type": "message", "status": "completed", "role": "assistant", "content": content})
+    for call_id, tool in turn.calls("c"):
+        item = {"status": "completed", "name": tool.name, "namespace": tool.namespace, "call_id": call_id}
         if isinstance(tool.arguments, str):
-            item |= {"type": "custom_tool_call", "input": tool.arguments}
+            items.append(item | {"type": "custom_tool_call", "input": tool.arguments})
         else:
-            item |= {"type": "function_call", "arguments": json.dumps(tool.arguments)}
-    else:
-        item |= {"type": "message", "role": "assistant"}
-        item["content"] = [{"type": "output_text", "text": turn.content}]
+            items.append(item | {"type": "function_call", "arguments": tool.json})
+    items = [{"id": f"item_{turn.number}_{index}", **item} for index, item in enumerate(items)]
     why_incomplete = {"length": "max_output_tokens", "content_filter": "content_filter"}.get(turn.finish)
     status = "incomplete" if why_incomplete else "completed"
     head = {"id": f"resp_{turn.number}", "model": turn.model}
     usage = turn.usage("input_tokens", "output_tokens", "total_tokens") or None
-    whole = head | {"status": status, "output": [item], "usage": usage}
+    whole = head | {"status": status, "output": items, "usage": usage}
     if why_incomplete:
         whole["incomplete_details"] = {"reason": why_incomplete}
     return whole, [
         {"type": "response.created", "response": head},
-        {"type": "response.output_item.done", "output_index": 0, "item": item},
+        *({"type": "response.output_item.done", "output_index": n, "item": it} for n, it in enumerate(items)),
         {"type": f"response.{status}", "response": whole},
     ]
 
 
 def generate(turn):
-    def chunk(part, **ending):
-        candidate = {"content": {"role": "model", "parts": [part]}, **ending}
+    def chunk(parts, **ending):
+        candidate = {"content": {"role": "model", "parts": parts}, **ending}
         return {"responseId": f"r{turn.number}", "modelVersion": turn.model, "candidates": [candidate]}
 
-    tool = turn.tool
     finish = {"stop": "STOP", "length": "MAX_TOKENS", "content_filter": "SAFETY"}[turn.finish]
-    part = {"functionCall": {"name": tool.name, "args": tool.arguments}} if tool else {"text": turn.content}
+    parts = [{"text": turn.text}] if turn.text or not turn.tools else []
+    parts += [{"functionCall": {"name": tool.name, "args": tool.object}} for tool in turn.tools]
+    if turn.signature:
+        parts[-len(turn.tools)]["thoughtSignature"] = turn.signature
     usage = {"usageMetadata": turn.usage("promptTokenCount", "candidatesTokenCount", "totalTokenCount")}
-    last = chunk({"text": ""}, finishReason=finish) | usage
-    return chunk(part, finishReason=finish) | usage, [chunk(part), last]
+    last = chunk([{"text": ""}], finishReason=finish) | usage
+    return chunk(parts, finishReason=finish) | usage, [chunk(parts), last]
+
+
+def _halves(text):
+    return text[: len(text) // 2], text[len(text) // 2 :]
 
 
 def wire_at(path):
@@ -135,6 +194,21 @@ def output_limit(request):
     names = ("max_tokens", "max_completion_tokens", "max_output_tokens")
     limits = [*map(request.get, names), request.get("generationConfig", {}).get("maxOutputTokens")]
     return next(filter(None, limits), None)
+
+
+def tool_results(request):
+    """Return the text of each tool result in a request of any format, oldest first."""
+    if isinstance(request, list):
+        return [text for item in request for text in tool_results(item)]
+    if not isinstance(request, dict):
+        return []
+    is_result = request.get("role") == "tool" or request.get("type") in (
+        "tool_result",
+        "function_call_output",
+    )
+    if is_result or "functionResponse" in request:
+        return [prompt_of(request)]
+    return tool_results([value for name, value in request.items() if name != "tools"])
 
 
 def prompt_of(request, key="text"):

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from urllib.parse import unquote
 
-from tests.support.formats import Tool, Turn, as_sent, output_limit, prompt_of, wire_at
+from tests.support.formats import Tool, Turn, as_sent, output_limit, prompt_of, steps_of, wire_at
 
 KEY = "dummy-key-0123456789"
 INPUT = Decimal("0.000001")
@@ -27,6 +27,11 @@ def envelope(decision, **fields):
 
 
 ABSTAIN = envelope("abstain")
+
+
+def finish(decision, **fields):
+    """The tool call that ends a role's turns with this envelope."""
+    return Tool("finish", envelope(decision, **fields))
 
 
 class HeldReply:
@@ -58,6 +63,8 @@ class Says:
     """Bills the call, then sends white space, or a stream's comments, for as long as anyone listens."""
     whole: bool = False
     """Answers with one JSON body, even if a stream was asked for."""
+    upstream: str | None = None
+    """The host that OpenRouter says has answered."""
 
 
 @dataclass
@@ -121,6 +128,12 @@ class Provider(ThreadingTCPServer):
         self.endpoints.setdefault(model, [endpoint()])
         self._scripts[model] = list(replies)
 
+    def script_turns(self, model, *replies):
+        """Like `script`, for a model whose endpoints take tools. A reply may be a `Tool`, or a list."""
+        self.script(model, *replies)
+        for entry in self.endpoints[model]:
+            entry["supported_parameters"] = [*entry["supported_parameters"], "tools"]
+
     def sent_to(self, model):
         return [request for request in self.requests if request["model"] == model]
 
@@ -149,12 +162,15 @@ class Provider(ThreadingTCPServer):
         cost = read * INPUT + written * OUTPUT + says.surcharge
         with self.lock:
             self.bill += cost
-        content = says.content if isinstance(says.content, str | Tool | None) else json.dumps(says.content)
+        content = says.content
+        if not (isinstance(content, str | None) or steps_of(content)):
+            content = json.dumps(content)
         tokens = (read, written) if "tokens" in says.reports else None
         told = float(cost) if tells_cost and "cost" in says.reports else None
         # Its own place in the list, so that requests that arrive together get different ids.
         number = next(n for n in range(len(self.requests), 0, -1) if self.requests[n - 1] is request)
-        return Turn(number, says.model or request["model"], content, says.finish, tokens, told)
+        model = says.model or request["model"]
+        return Turn(number, model, content, says.finish, tokens, told, upstream=says.upstream)
 
 
 class _Handler(BaseHTTPRequestHandler):

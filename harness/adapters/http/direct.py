@@ -12,6 +12,7 @@ from harness.adapters.http.errors import error_for
 from harness.adapters.http.exchange import Exchange
 from harness.adapters.http.formats import anthropic_messages, chat_completions, google_generate
 from harness.adapters.http.formats.base import ApiFormat, CappedRequest, RequestLimits
+from harness.adapters.http.formats.conversation_size import with_turns
 from harness.adapters.http.formats.openai_responses import RESPONSES
 from harness.adapters.http.formats.prompt_size import as_json
 from harness.adapters.http.formats.reading import BillingInfo
@@ -87,7 +88,8 @@ class DirectAdapter(MeteredAdapter):
         if not api_format.paid_paths.fullmatch(path.rpartition("?")[0] or path):
             raise UnavailableError("that is not the name of a model")
         capped = api_format.cap_request(path, body, RequestLimits(request.max_output_tokens), self.provider)
-        return await self.price(api_format, path, body, capped)
+        ceiling = with_turns(capped.ceiling, request, api_format.append_turns(body, request.turns))
+        return await self.price(api_format, path, body, replace(capped, ceiling=ceiling))
 
     def _read_billing(self, priced: PricedRequest, exchange: Exchange) -> BillingInfo:
         billing = super()._read_billing(priced, exchange)

@@ -4,6 +4,7 @@ Our own requests and those that come through the gateway all go through `Metered
 """
 
 import asyncio
+import json
 import math
 import re
 from abc import ABC, abstractmethod
@@ -16,10 +17,11 @@ from harness.adapters.documents import Document
 from harness.adapters.http.client import ProviderClient, ProviderRequest
 from harness.adapters.http.exchange import Exchange
 from harness.adapters.http.formats.base import ApiFormat, CappedRequest
+from harness.adapters.http.formats.conversation_size import counted_tokens
 from harness.adapters.http.formats.reading import BillingInfo, ReplyReader
 from harness.adapters.http.progress import Relay, ReplyProgress
 from harness.adapters.links import Link, Provider
-from harness.adapters.messages import ModelReply, ModelRequest
+from harness.adapters.messages import AssistantTurn, ModelReply, ModelRequest, ToolCall
 from harness.adapters.model_names import same_model
 from harness.adapters.protocol import ProbeResult
 from harness.errors import LinkError, TransientError, UnavailableError
@@ -43,6 +45,8 @@ class PricedRequest:
     """The names of the model that was priced. The first is the one in the request."""
     fitted_output_limit: int | None = None
     """The output limit, where it was held to what the prompt leaves of the context."""
+    with_tools: ModelRequest | None = None
+    """Our own request, if it offers tools."""
 
     def is_priced_for(self, model: str | None) -> bool:
         """Whether the price holds for the model that answered. A reply that names none is trusted."""
@@ -157,8 +161,17 @@ class MeteredAdapter(ABC):
             finally:
                 billing = self._read_billing(priced, exchange)
                 reply = self._read_reply(priced, exchange, billing)
-                stored_reply = reply.to_json() if account.step and isinstance(reply, ModelReply) else None
                 settlement = self._settlement(priced, exchange, billing, progress.generation_id)
+                if isinstance(reply, ModelReply) and reply.turn and priced.with_tools:
+                    turn = replace(
+                        self._turn_without_key(reply.turn),
+                        tokens=counted_tokens(priced.with_tools, billing.usage),
+                        request_id=reservation.id,
+                        reserved=nanos(priced.worst_case),
+                        cost=settlement.cost,
+                    )
+                    reply = replace(reply, turn=turn)
+                stored_reply = reply.to_json() if account.step and isinstance(reply, ModelReply) else None
                 await account.settle(reservation, settlement, stored_reply)
         # A reply that reached its end is paid for, and is not asked for again. A relay passes the break on.
         if failure and (relay or not isinstance(reply, ModelReply)):
@@ -170,6 +183,8 @@ class MeteredAdapter(ABC):
 
     async def _send_own(self, link: Link, request: ModelRequest, account: AttemptAccount) -> SettledExchange:
         priced = await self._prepare(link, request)
+        if request.tools:
+            priced = replace(priced, reader=priced.reader.with_tools(), with_tools=request)
         stall_seconds = math.inf if request.wants_image else request.stall_seconds  # an image is not streamed
         return await self.send_metered(
             priced, Exchange(), account, seconds=request.timeout_seconds, stall_seconds=stall_seconds
@@ -201,6 +216,15 @@ class MeteredAdapter(ABC):
             refusal=reply.refusal and self._without_key(reply.refusal),
             model=billing.model,
         )
+
+    def _turn_without_key(self, turn: AssistantTurn) -> AssistantTurn:
+        """Return a turn as plain JSON that can be stored and sent, with the key taken out."""
+        calls = [(call.id, call.name, call.arguments) for call in turn.calls]
+        text = json.dumps([calls, turn.native], ensure_ascii=False, default=float)
+        # This joins the halves of a surrogate pair that came in two events, and replaces any lone half.
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        calls, native = json.loads(self._without_key(text), parse_constant=lambda _: None)
+        return replace(turn, calls=[ToolCall(*call) for call in calls], native=native)
 
     def _without_key(self, text: str) -> str:
         return self.client.without_key(text.encode()).decode()

@@ -46,6 +46,9 @@ class PluginAdapter(MeteredAdapter):
             raise UnavailableError("it makes no images")
         return ProbeResult(self._rates(link), link.context_tokens)
 
+    async def takes_tools(self, link: Link) -> bool:
+        return False  # a plugin's prompt is one text
+
     async def _prepare(self, link: Link, request: ModelRequest) -> PricedRequest:
         if request.mode == "web" or request.wants_image or request.attachments:
             raise UnavailableError("it takes and gives only text, and cannot search the web")

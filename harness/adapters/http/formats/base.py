@@ -1,12 +1,13 @@
 """The description of an API format, and of the limits that its requests are held to."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from harness.adapters.documents import Document
 from harness.adapters.http.formats.reading import ReplyReader
 from harness.adapters.links import Provider
+from harness.adapters.messages import PastTurn
 from harness.errors import UnavailableError
 from harness.spend.prices import TokenCeiling
 
@@ -52,5 +53,10 @@ class ApiFormat:
     Raises `UnavailableError` if no limit can.
     """
     reader: ReplyReader
+    append_turns: Callable[[Document, Sequence[PastTurn]], list[Document]] = lambda body, turns: []
+    """Adds a conversation's turns to one of our own bodies, and returns what it added.
+
+    That is done after `cap_request`, which would otherwise search the whole history at every turn.
+    """
     is_added_event: Callable[[Document, object], bool] | None = None
     """Takes a client's own body and an event, and tells whether only `cap_request` asked for that event."""

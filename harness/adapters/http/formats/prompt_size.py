@@ -9,7 +9,7 @@ from harness.adapters.documents import Document, dig, text_at
 from harness.spend.prices import PromptSize
 
 # Providers add chat templates and system text of their own: 687 tokens have been seen on three words.
-_HIDDEN_TOKENS = 1024
+HIDDEN_TOKENS = 1024
 # Images are scaled down. The dearest known case is 48,169 tokens, on gpt-4o-mini.
 _IMAGE_TOKENS = 50_000
 _IMAGE_PARTS = ("image", "image_url", "input_image")
@@ -44,7 +44,7 @@ def measure_prompt(body: Document) -> PromptSize:
     An image counts as a fixed number of tokens. A PDF, a recording or anything that is only pointed to
     cannot be measured, and makes the prompt opaque.
     """
-    tokens = len(as_json(body)) + _HIDDEN_TOKENS
+    tokens = len(as_json(body)) + HIDDEN_TOKENS
     images = 0
     opaque = any(map(body.get, _OPAQUE_FIELDS)) or bool(dig(body, "thread", "previous_message_id"))
     parts = list(_nested_objects(body))

@@ -5,8 +5,10 @@ is read through pydantic models, so that a wrong shape is an error and not an em
 """
 
 from abc import ABC, abstractmethod
+from copy import copy
 from dataclasses import dataclass, field
 from decimal import Decimal
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -48,6 +50,15 @@ class BillingInfo:
 
 class ReplyReader(ABC):
     """Reads the responses of an API that answers with one JSON object."""
+
+    has_tools = False
+    """Whether the request was our own and offered tools, so that its reply is read as a turn."""
+
+    def with_tools(self) -> Self:
+        """Return the same reader for a request that offered tools."""
+        reader = copy(self)
+        reader.has_tools = True
+        return reader
 
     def read_billing(self, exchange: Exchange) -> BillingInfo:
         """Read what the response says of its cost. Never raises, since a garbled one must be settled too."""

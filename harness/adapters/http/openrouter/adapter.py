@@ -13,6 +13,7 @@ from harness.adapters.http.exchange import Exchange
 from harness.adapters.http.formats import capping, chat_completions
 from harness.adapters.http.formats.base import ApiFormat, CappedRequest, RequestLimits
 from harness.adapters.http.formats.chat_completions import CHAT
+from harness.adapters.http.formats.conversation_size import with_turns
 from harness.adapters.http.formats.prompt_size import as_json
 from harness.adapters.http.formats.reading import billed_cost
 from harness.adapters.http.metered import MeteredAdapter, PricedRequest, SettledExchange
@@ -21,9 +22,10 @@ from harness.adapters.http.openrouter.catalogue import Catalogue
 from harness.adapters.http.openrouter.endpoints import OWN_KEY_FEE, CatalogueModel, Endpoint
 from harness.adapters.http.openrouter.images import prepare_image_request
 from harness.adapters.http.openrouter.limit_fields import LimitChoice, LimitFields
+from harness.adapters.http.openrouter.upstreams import Upstreams
 from harness.adapters.http.progress import Relay
 from harness.adapters.links import Link, Provider
-from harness.adapters.messages import ModelRequest
+from harness.adapters.messages import ModelReply, ModelRequest
 from harness.adapters.protocol import ProbeResult
 from harness.errors import LinkError, OutOfCreditError, TransientError, UnavailableError
 from harness.runtime.account import AttemptAccount
@@ -64,6 +66,7 @@ class OpenRouter(MeteredAdapter):
         super().__init__(provider)
         self._catalogue = Catalogue(self.client)
         self._limit_fields = LimitFields(provider.output_limit_field)
+        self._upstreams = Upstreams()
         self._usable_links: set[Link] = set()
         self._answering_models: set[str] = set()
 
@@ -76,6 +79,25 @@ class OpenRouter(MeteredAdapter):
         rates = self._dearest_rates(link.model, endpoints, prompt_tokens=0, has_media=False)
         context = link.context_tokens or selection.largest_context(endpoints)
         return ProbeResult(rates, context, credit=credit, retires_on=model.retires_on)
+
+    async def takes_tools(self, link: Link) -> bool:
+        """Whether the catalogue lists tools for an endpoint that the link can use."""
+        if not self.provider.tools:
+            return False
+        self.client.check_key()
+        _, endpoints = await self._find_endpoints(link)
+        return any(endpoint.takes_tools for endpoint in endpoints)
+
+    async def complete(self, link: Link, request: ModelRequest, account: AttemptAccount) -> ModelReply:
+        try:
+            reply = await super().complete(link, request, account)
+        except LinkError as error:
+            if error.may_pass:
+                self._upstreams.note_failure(link.model, request)
+            raise
+        if reply.turn:
+            self._upstreams.note_answer(link.model, reply.turn.upstream)
+        return reply
 
     async def price(
         self, api_format: ApiFormat, path: str, body: Document, capped: CappedRequest
@@ -137,17 +159,21 @@ class OpenRouter(MeteredAdapter):
             return await prepare_image_request(self.client, link, request.text)
 
         model, endpoints = await self._find_endpoints(link)
+        if request.tools:
+            endpoints = selection.with_tools(endpoints)
         endpoints, output_limit = selection.large_enough(link, request, endpoints)
         structured = [endpoint for endpoint in endpoints if endpoint.supports("structured_outputs")]
         enforce_schema = bool(request.schema and structured)
         if enforce_schema:
             endpoints = structured
         endpoints = selection.without_upstreams(endpoints, request.ignored_upstreams)
-        limit = self._limit_fields.choose(link, endpoints)
+        held = self._upstreams.hold(link, request, endpoints)
+        limit = self._limit_fields.choose(link, held or endpoints)
 
+        marks_turns = "anthropic" in link.vendors  # the others cache a conversation unasked
         body = chat_completions.write_request(
             link,
-            request,
+            request.with_cacheable_brief() if marks_turns else request,
             json_mode="json_schema" if enforce_schema else None,
             mark_cache=caching.needs_marks(link, limit.endpoints),
         )
@@ -159,6 +185,8 @@ class OpenRouter(MeteredAdapter):
         ceiling = CHAT.cap_request(
             chat_completions.PATH, body, RequestLimits(output_limit), self.provider
         ).ceiling
+        turns = chat_completions.append_turns(body, request.turns, mark_cache=marks_turns)
+        ceiling = with_turns(ceiling, request, turns, is_same_host=held is not None)
         if request.mode == "web":
             ceiling = replace(ceiling, searches=1)
         return self._price_for_endpoints(body, ceiling, model, limit)

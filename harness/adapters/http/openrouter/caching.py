@@ -15,8 +15,11 @@ _SESSION_ID_DIGITS = 32
 def session_id(request: ModelRequest) -> str | None:
     """Return the key under which OpenRouter keeps requests on one endpoint, and so on one cache.
 
-    It is a hash of the text that such requests begin with. None if the request has no cacheable text.
+    It is the conversation's id, or else a hash of the text that such requests begin with. None if the request
+    has neither.
     """
+    if request.session_id:
+        return request.session_id
     parts = (part for message in request.messages for part in message.parts)
     prefix = next((part.text for part in parts if isinstance(part, Text) and part.cacheable), None)
     if prefix is None:

@@ -85,6 +85,11 @@ class Endpoint(BaseModel):
         """Whether this is an endpoint of the host that an error named, by its display name or its slug."""
         return upstream == self.provider_name or upstream.lower().replace(" ", "-") == self.host
 
+    @property
+    def takes_tools(self) -> bool:
+        """Unlike any other parameter, tools are sent only where they are listed."""
+        return "tools" in (self.supported_parameters or ())
+
     def supports(self, parameter: str) -> bool:
         return self.supported_parameters is None or parameter in self.supported_parameters
 

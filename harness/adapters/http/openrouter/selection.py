@@ -28,6 +28,14 @@ def usable_endpoints(link: Link, model: CatalogueModel, *, table_has_price: bool
     return endpoints
 
 
+def with_tools(endpoints: list[Endpoint]) -> list[Endpoint]:
+    """Return the endpoints that take tools. Raises if none does."""
+    takers = [endpoint for endpoint in endpoints if endpoint.takes_tools]
+    if not takers:
+        raise UnavailableError("none of its endpoints takes tools")
+    return takers
+
+
 def large_enough(link: Link, request: ModelRequest, endpoints: list[Endpoint]) -> tuple[list[Endpoint], int]:
     """Return the endpoints that hold the prompt and allow the longest reply, and that length."""
     prompt_tokens = request.likely_prompt_tokens

@@ -4,6 +4,13 @@ from dataclasses import replace
 
 from harness.adapters.documents import Document, count_at, dig, name_at, objects_at, text_at
 from harness.adapters.http.exchange import Exchange
+from harness.adapters.http.formats.chat_completions.turn import (
+    ChatToolCall,
+    ReasoningDetail,
+    calls_and_native,
+    join_calls,
+    join_details,
+)
 from harness.adapters.http.formats.inner_errors import inner_error
 from harness.adapters.http.formats.reading import (
     STREAM_ENDED_EARLY,
@@ -14,9 +21,18 @@ from harness.adapters.http.formats.reading import (
     refusal_reply,
     text_reply,
 )
+from harness.adapters.http.formats.turns import CUT_OFF_NOTE, MALFORMED_CALL_NOTE, turn_reply
 from harness.adapters.messages import ModelReply
 from harness.errors import TransientError
 from harness.ledger.accounts import Usage
+
+_UNFINISHED_AT_HOST = (
+    "length",
+    "max_tokens",
+    "max_output_tokens",
+    "model_context_window_exceeded",
+    "schema_enforcement_failed",
+)
 
 
 class _ChatPart(ResponseModel):
@@ -24,16 +40,12 @@ class _ChatPart(ResponseModel):
     text: str | None = None
 
 
-class _ChatToolCall(ResponseModel):
-    id: str | None = None
-
-
 class _ChatMessage(ResponseModel):
     """The model's message, or in a stream the next piece of it."""
 
     content: str | list[_ChatPart] | None = None
     refusal: str | None = None
-    tool_calls: list[_ChatToolCall] | None = None
+    tool_calls: list[ChatToolCall] | None = None
 
     @property
     def text(self) -> str:
@@ -42,11 +54,22 @@ class _ChatMessage(ResponseModel):
         return self.content or ""
 
 
+class _Reasoning(ResponseModel):
+    """The reasoning in a message, under each server's name for it. It is read only to be sent back."""
+
+    reasoning: str | None = None
+    reasoning_content: str | None = None
+    reasoning_details: list[ReasoningDetail] | None = None
+    extra_content: Document | None = None
+
+
 class _ChatChoice(ResponseModel):
     message: _ChatMessage | None = None
     delta: _ChatMessage | None = None
     """Takes the place of `message` in a stream."""
     finish_reason: str | None = None
+    native_finish_reason: str | None = None
+    """The host's own word, which OpenRouter passes on."""
 
 
 class _ChatCompletion(ResponseModel):
@@ -90,8 +113,11 @@ class ChatReader(StreamReplyReader):
 
     def _read_whole(self, document: Document) -> ModelReply:
         choice = _ChatCompletion.model_validate(document).first_choice
-        finish_reason = "length" if _reached_output_limit(document) else choice.finish_reason
-        return _to_reply(choice.message or _ChatMessage(), finish_reason)
+        message = choice.message or _ChatMessage()
+        if not self.has_tools:
+            return _to_reply(message, _finish_reason(choice, document))
+        reasoning = _Reasoning.model_validate(dig(document, "choices", 0, "message") or {})
+        return _to_turn(message, reasoning, choice, document)
 
     def _summarise_stream(self, events: list[Document]) -> Document:
         first_choices = [choice for event in events for choice in objects_at(event, "choices")[:1]]
@@ -112,17 +138,80 @@ class ChatReader(StreamReplyReader):
         )
         summary = self._summarise_stream(events)
         ending = _ChatChoice.model_validate(summary)
-        return _to_reply(message, "length" if _reached_output_limit(summary) else ending.finish_reason)
+        if not self.has_tools:
+            return _to_reply(message, _finish_reason(ending, summary))
+        message.tool_calls = join_calls(message.tool_calls or ())
+        return _to_turn(message, _join_reasoning(events), ending, summary)
+
+
+def _join_reasoning(events: list[Document]) -> _Reasoning:
+    pieces = [_Reasoning.model_validate(dig(event, "choices", 0, "delta") or {}) for event in events]
+    contents = [piece.reasoning_content for piece in pieces if piece.reasoning_content is not None]
+    return _Reasoning(
+        reasoning="".join(piece.reasoning or "" for piece in pieces),
+        reasoning_content="".join(contents) if contents else None,  # DeepSeek wants even an empty one back
+        reasoning_details=join_details([it for piece in pieces for it in piece.reasoning_details or ()]),
+        extra_content=next((piece.extra_content for piece in pieces if piece.extra_content), None),
+    )
+
+
+def _to_turn(
+    message: _ChatMessage, reasoning: _Reasoning, ending: _ChatChoice, summary: Document
+) -> ModelReply:
+    hosts_reason = (ending.native_finish_reason or "").lower()
+    has_malformed_call = "malformed_function_call" in (hosts_reason, (ending.finish_reason or "").lower())
+    finish_reason = _finish_reason(ending, summary)
+    if not has_malformed_call and (refusal := _refusal(message, finish_reason)):
+        return refusal
+    # OpenRouter says "tool_calls" even when it has cut their arguments off.
+    truncated = finish_reason == "length" or hosts_reason in _UNFINISHED_AT_HOST
+
+    calls, native_calls = calls_and_native(message.tool_calls or ())
+    native: Document = {"role": "assistant", "content": message.text or None}
+    if calls:
+        native["tool_calls"] = native_calls
+    elif not message.text.strip():
+        native["content"] = MALFORMED_CALL_NOTE if has_malformed_call else CUT_OFF_NOTE
+    return turn_reply(
+        message.text,
+        calls,
+        [native | _reasoning_to_send_back(reasoning, truncated=truncated)],
+        truncated=truncated,
+        may_be_empty=has_malformed_call,
+        upstream=name_at(summary, "provider"),
+    )
+
+
+def _reasoning_to_send_back(reasoning: _Reasoning, *, truncated: bool) -> Document:
+    fields = reasoning.model_dump(include={"reasoning_content", "extra_content"}, exclude_none=True)
+    if reasoning.reasoning_details:  # `reasoning` then only repeats their text
+        kept = [it for it in reasoning.reasoning_details if not (truncated and it.lacks_signature)]
+        if kept:
+            fields["reasoning_details"] = [detail.model_dump(exclude_unset=True) for detail in kept]
+    elif reasoning.reasoning:
+        fields["reasoning"] = reasoning.reasoning
+    return fields
+
+
+def _finish_reason(choice: _ChatChoice, summary: Document) -> str | None:
+    return "length" if _reached_output_limit(summary) else choice.finish_reason
 
 
 def _to_reply(message: _ChatMessage, finish_reason: str | None) -> ModelReply:
+    if refusal := _refusal(message, finish_reason):
+        return refusal
+    return text_reply(message.text, truncated=finish_reason == "length", calls_tools=bool(message.tool_calls))
+
+
+def _refusal(message: _ChatMessage, finish_reason: str | None) -> ModelReply | None:
+    """Return the reply for a refusal, if this is one. Raises if the reply ended with an error."""
     if message.refusal:
         return refusal_reply(message.refusal)
     if finish_reason in ("content_filter", "refusal"):
         return refusal_reply(f"the reply ended with {finish_reason}")
     if finish_reason == "error":
         raise TransientError("the reply ended with error")
-    return text_reply(message.text, truncated=finish_reason == "length", calls_tools=bool(message.tool_calls))
+    return None
 
 
 def _error_in(summary: Document) -> object:

@@ -1,16 +1,19 @@
 """Writing our own requests in the Chat Completions format."""
 
+from collections.abc import Sequence
+
 from pydantic_core import to_json
 
 from harness.adapters.documents import Document
+from harness.adapters.http.formats.turns import CACHE_MARK, function_of, is_marked
 from harness.adapters.links import JsonMode, Link
-from harness.adapters.messages import Attachment, Message, ModelRequest, Part, Text
+from harness.adapters.messages import Attachment, Message, ModelRequest, Part, PastTurn, Text
 
 
 def write_request(
     link: Link, request: ModelRequest, *, json_mode: JsonMode | None, mark_cache: bool = False
 ) -> Document:
-    """Write a request's body, without its output limit.
+    """Write a request's body, without its output limit or its turns.
 
     `json_mode` is how the server can be held to a schema, if it can. `mark_cache` marks where cacheable text
     ends, for models that cache only when told to.
@@ -18,13 +21,36 @@ def write_request(
     system_message = {"role": "system", "content": request.system}
     messages = [_message(message, mark_cache) for message in request.messages]
     body: Document = {"model": link.model, "messages": [system_message, *messages], "stream": True}
-    if request.schema and json_mode == "json_schema":
+    if request.tools:
+        body["tools"] = [{"type": "function", "function": function_of(tool)} for tool in request.tools]
+    elif request.schema and json_mode == "json_schema":
         schema = {"name": request.schema["title"], "strict": True, "schema": request.schema}
         body["response_format"] = {"type": json_mode, "json_schema": schema}
     elif request.schema and json_mode:
         body["response_format"] = {"type": json_mode}
         system_message["content"] += f"\n\nThe reply's JSON schema: {to_json(request.schema).decode()}"
     return body
+
+
+def append_turns(body: Document, turns: Sequence[PastTurn], *, mark_cache: bool = False) -> list[Document]:
+    """Add a conversation's turns to a body, and return the messages that they became."""
+    messages: list[Document] = []
+    for index, turn in enumerate(turns):
+        messages += turn.reply.native
+        for result in turn.results:
+            content = _content(result.text, mark_cache)
+            messages.append({"role": "tool", "tool_call_id": result.call.id, "content": content})
+        if turn.reminder:
+            messages.append({"role": "user", "content": _content(turn.reminder, mark_cache)})
+        if mark_cache and is_marked(index, turns):
+            messages[-1]["content"][-1] |= CACHE_MARK
+    body["messages"] += messages
+    return messages
+
+
+def _content(text: str, mark_cache: bool) -> str | list[Document]:
+    """Only a part can take a mark. A message stays in parts when the mark moves on, so as not to change."""
+    return [{"type": "text", "text": text}] if mark_cache else text
 
 
 def _message(message: Message, mark_cache: bool) -> Document:
@@ -39,7 +65,7 @@ def _part(part: Part, mark_cache: bool) -> Document:
         return _attachment(part)
     text_part: Document = {"type": "text", "text": part.text}
     if mark_cache and part.cacheable:
-        text_part["cache_control"] = {"type": "ephemeral"}
+        text_part |= CACHE_MARK
     return text_part
 
 
