@@ -1,5 +1,6 @@
 """kill -9, everywhere."""
 
+import os
 import random
 import signal
 import subprocess
@@ -83,7 +84,7 @@ def test_a_kill_at_every_write_ends_with_the_totals_of_an_unbroken_run(tmp_path,
     print(f"killed {when} each of {write - 1} writes")
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("KILLS", "200")) // 50))
 def test_fifty_kills_at_random_moments(tmp_path, seed):
     moments = random.Random(seed)
     kills = 0

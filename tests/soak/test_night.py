@@ -1,6 +1,7 @@
 """Whole nights in compressed time, on the default table and default flags, with every fault in each."""
 
 import json
+import os
 import subprocess
 import sys
 from decimal import Decimal
@@ -60,7 +61,7 @@ def dollars(terminal, sql):
     return Decimal(terminal.query(sql)[0][0] or 0) / 10**9
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("NIGHTS", "20"))))
 def test_a_run_lasts_the_night(terminal, seed):
     result, seen = play_night(terminal, seed)
     bill = Decimal(seen["bill"])
