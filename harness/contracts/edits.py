@@ -43,6 +43,8 @@ def diff(before: Mapping[str, File], after: Mapping[str, File]) -> str:
     """Return a unified diff of two sets of files."""
     lines: list[str] = []
     for path in sorted({*before, *after}):
+        if before.get(path) == after.get(path):
+            continue
         old_lines = _lines_of(before, path)
         new_lines = _lines_of(after, path)
         lines.extend(difflib.unified_diff(old_lines, new_lines, fromfile=path, tofile=path, lineterm=""))

@@ -31,12 +31,7 @@ from harness.research.evaluation.counterexamples import CaseResults
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts import labels
 from harness.research.prompts.assignment import Assignment
-from harness.research.prompts.file_selection import (
-    MAX_READ_ONLY_CHARACTERS,
-    FileSelection,
-    select_program_files,
-    select_read_only_files,
-)
+from harness.research.prompts.file_selection import MAX_READ_ONLY_BYTES, FileSelection, FileSelector
 from harness.research.prompts.hidden_inputs import withhold_hidden_inputs
 from harness.research.prompts.rendering import render_prompt
 from harness.research.task.definition import Program, Task, fingerprint
@@ -73,10 +68,14 @@ class _CostlyStepLine:
 class BriefBuilder:
     """Builds the briefs for one task."""
 
-    def __init__(self, task: Task, toolchain: Toolchain) -> None:
+    def __init__(self, task: Task, toolchain: Toolchain, *, noise: str = "", profile: str = "") -> None:
+        """`noise` says how much the score varies, and `profile` where the original program's time goes."""
         self._task = task
         self._toolchain = toolchain
-        self._read_only = select_read_only_files(task)
+        self._noise = noise
+        self._profile = profile
+        self._file_selector = FileSelector(task)
+        self._read_only = self._file_selector.read_only_files()
         self._task_description = _describe_task(task, self._read_only)
         # Other tools show no model their evaluator, so it may hold the answers. Only our judges see it.
         evaluator = task.origin.evaluator if task.origin else ""
@@ -90,12 +89,15 @@ class BriefBuilder:
         """The brief that asks for an improvement on `parent`."""
         measurements = _measurements_of(parent)
         measurements["baseline.score"] = format_score(baseline.score)
+        program = self._file_selector.program_files(parent.program)
         cached_prefix = render_prompt(
             "engineer.j2",
             is_cached_prefix=True,
             task_description=self._task_description,
             averaged_metrics=baseline.measurement.mean_of,
-            program=select_program_files(parent.program),
+            program=program,
+            noise=self._noise,
+            profile=self._profile,
             measurements=_format_measurements(measurements),
             feedback=parent.measurement.feedback,
         )
@@ -119,7 +121,8 @@ class BriefBuilder:
         return Brief(
             cached_prefix=cached_prefix,
             body=body,
-            files=self._quotable_files(parent.program),
+            bundle=self._bundle(program),
+            files=self._shown_files(program),
             measurements=measurements,
             agent=AgentOptions(workspace=self._workspace(parent.program, without=self._judge_only_files)),
             # An edit to this parent is worth measuring even if the scorer has changed since it was asked for.
@@ -142,7 +145,7 @@ class BriefBuilder:
         return replace(
             brief,
             body=brief.body + addition,
-            files=self._quotable_files(parent.program, partner.program),
+            files=_with_versions(brief.files, partner.program, beside=parent.program),
             measurements={**brief.measurements, **measurements},
         )
 
@@ -216,6 +219,7 @@ class BriefBuilder:
         measurements["parent.score"] = format_score(entry.score_beside(leader))
         measurements["baseline.score"] = format_score(entry.score_beside(baseline))
         changed_paths = [path for path, file in entry.program.items() if file != leader.program.get(path)]
+        program = self._file_selector.program_files(entry.program, preferred=changed_paths)
         cached_prefix = render_prompt(
             "falsifier.j2",
             is_cached_prefix=True,
@@ -225,23 +229,24 @@ class BriefBuilder:
         body = render_prompt(
             "falsifier.j2",
             is_cached_prefix=False,
-            program=select_program_files(entry.program, preferred=changed_paths),
+            program=program,
             diff=diff(leader.program, entry.program),
             measurements=_format_measurements(measurements),
             feedback=entry.measurement.feedback,
             proposal=proposal and proposal.model_dump_json(indent=1, exclude={"edits"}),
             is_built_on_leader=entry.record.parent_id == leader.record.id,
             evaluator_files={
-                path: clip(text, MAX_READ_ONLY_CHARACTERS) for path, text in self._judge_only_files.items()
+                path: clip(text, MAX_READ_ONLY_BYTES) for path, text in self._judge_only_files.items()
             },
             suspect_lines=self._suspect_lines(leader.program, entry.program),
         )
-        files = self._quotable_files(entry.program, leader.program)
+        files = _with_versions(self._shown_files(program), leader.program, beside=entry.program)
         for path, text in self._judge_only_files.items():
             files[path] = [text]
         return Brief(
             cached_prefix=cached_prefix,
             body=body,
+            bundle=self._bundle(program),
             files=files,
             measurements=measurements,
             agent=AgentOptions(workspace=self._workspace(entry.program)),
@@ -277,6 +282,11 @@ class BriefBuilder:
         lines = suspect_lines(before, after, self._task.origin.evaluator)
         return clip("\n".join(lines), _SUSPECT_LINES_LIMIT)
 
+    def _bundle(self, program: FileSelection) -> str:
+        if not (program.bundled or self._read_only.bundled):
+            return ""
+        return render_prompt("bundle.j2", program=program, read_only=self._read_only)
+
     def _workspace(self, program: Program, without: Collection[str] = ()) -> Copy:
         """The copy that a role works in: the public files, with `program` laid over them."""
         files = {path: file for path, file in self._task.public.items() if path not in without}
@@ -284,13 +294,21 @@ class BriefBuilder:
             {**files, **program}, self._toolchain, self._task.may_edit, may_change=self._task.may_edit
         )
 
-    def _quotable_files(self, *programs: Program) -> dict[str, list[str]]:
-        """The files that an answer may quote as evidence, each in every version that `programs` have."""
-        versions = {path: [text] for path, text in self._read_only.shown.items()}
-        for program in programs:
-            for path, file in program.items():
-                versions.setdefault(path, []).append(file.text or "")
-        return versions
+    def _shown_files(self, program: FileSelection) -> dict[str, list[str]]:
+        """The files that a brief shows. An answer may quote them, or any other file of its workspace."""
+        texts = self._read_only.shown | self._read_only.bundled | program.shown | program.bundled
+        return {path: [text] for path, text in texts.items()}
+
+
+def _with_versions(
+    files: Mapping[str, Sequence[str]], other: Program, *, beside: Program
+) -> dict[str, list[str]]:
+    """Add the version that `other` has of each file in which it differs, since a diff shows those."""
+    versions = {path: list(texts) for path, texts in files.items()}
+    for path, file in other.items():
+        if file != beside.get(path):
+            versions.setdefault(path, []).append(file.text or "")
+    return versions
 
 
 def describe_attempts(task: Task, failed: Sequence[Candidate]) -> str:
@@ -325,6 +343,8 @@ def _describe_task(task: Task, read_only: FileSelection) -> str:
         build_command=shlex.join(settings.candidate_step.command),
         build_seconds=f"{settings.candidate_step.timeout_seconds:g}",
         score_command=shlex.join(settings.scoring_step.command),
+        bench=settings.bench,
+        test=settings.test,
         case_format=settings.cases,
         read_only=read_only,
     )

@@ -15,6 +15,7 @@ MEASUREMENTS = "measurements"
 # The starts of lines.
 CASE_FORMAT_HEADING = "# How to write a counterexample"
 LANE_COUNT = "Lanes at work: "
+NAMED_FILES = "The editable files are too large to show at this place. The most relevant come first: "
 OUTCOME = "  Outcome: "
 
 # What stands between a measurement's name and its value.

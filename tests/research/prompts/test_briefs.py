@@ -31,14 +31,14 @@ EVIDENCE = [Evidence(kind="argument", ref="", text="So.")]
 
 # Briefs are hashed into the journal's keys, so other text can make a resumed run pay again.
 RELEASED_DIGESTS = {
-    "engineer": "44756255806c",
-    "combinator": "e9e6921b262b",
-    "repair": "3bcbcfad8a4f",
-    "adviser": "3e8572ef02f1",
+    "engineer": "85f9314c5f95",
+    "combinator": "935f9486bac1",
+    "repair": "d4f382ff88fb",
+    "adviser": "76d6d6922228",
     "web adviser": "6958d72bc7b0",
-    "falsifier": "4d7faaecc46a",
-    "reviewer": "771871ab3491",
-    "operator": "470486df12b2",
+    "falsifier": "83dedd9d8e69",
+    "reviewer": "10d803f67599",
+    "operator": "47d6f18f4860",
 }
 
 
