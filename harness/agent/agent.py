@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from harness.adapters.links import Link
-from harness.agent.allowance import Allowance, max_turns_of
+from harness.agent.allowance import CALLS_IN_BUDGET, Allowance, max_turns_of
 from harness.agent.loop import ToolLoop
 from harness.agent.tools import Toolbox, tools_of
-from harness.agent.working_copy import open_working_copy
+from harness.agent.user_folder import work_in_user_folder
+from harness.agent.working_copy import WorkingCopy, open_working_copy
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes.base import AnswerT
@@ -38,6 +40,8 @@ class Agent:
     table: RouteTable
     dispatcher: Dispatcher
     host: SandboxHost
+    calls_in_budget: int = CALLS_IN_BUDGET
+    """A call with tools may spend the run's budget over this number, unless its route sets `budget_usd`."""
 
     async def ask(
         self,
@@ -52,21 +56,23 @@ class Agent:
 
         The role is asked to finish while `keep_back` nano-dollars of the run's budget are left for others.
         """
-        copy = brief.agent.workspace
-        if not isinstance(copy, Copy) or not may_use_tools(contract, self.table):
+        workspace = brief.agent.workspace
+        if workspace is None or not may_use_tools(contract, self.table):
             return await self.dispatcher.ask(contract, brief, step, earlier)
 
         async def in_turns(call: CallState[AnswerT]) -> RoleAnswer[AnswerT]:
-            async with open_working_copy(copy, brief.agent, self.host) as working_copy:
-                loop = ToolLoop(
-                    call,
-                    run=self.run,
-                    dispatcher=self.dispatcher,
-                    table=self.table,
-                    toolbox=Toolbox(call, working_copy, self.table.keys),
-                    allowance=Allowance(self.run.gate, max_turns_of(contract, call.route), keep_back),
-                )
-                return await loop.answer()
+            work = partial(self._loop, call, keep_back)
+            if isinstance(workspace, Copy):
+                async with open_working_copy(workspace, brief.agent, self.host) as working_copy:
+                    return await work(working_copy)
+            return await work_in_user_folder(
+                workspace,
+                work,
+                writes=call.request.mode == "write",
+                options=brief.agent,
+                host=self.host,
+                ledger_folder=self.run.ledger.folder,
+            )
 
         return await self.dispatcher.ask(contract, brief, step, earlier, in_turns)
 
@@ -77,3 +83,15 @@ class Agent:
             return forecast
         # The last turn's reservation must still fit when the earlier turns have been paid for.
         return replace(forecast, worst_case=forecast.worst_case + forecast.average)
+
+    async def _loop(self, call: CallState[AnswerT], keep_back: int, copy: WorkingCopy) -> RoleAnswer[AnswerT]:
+        max_turns = max_turns_of(call.contract, call.route)
+        loop = ToolLoop(
+            call,
+            run=self.run,
+            dispatcher=self.dispatcher,
+            table=self.table,
+            toolbox=Toolbox(call, copy, self.table.keys),
+            allowance=Allowance(self.run.gate, max_turns, keep_back, self.calls_in_budget),
+        )
+        return await loop.answer()

@@ -14,7 +14,7 @@ from harness.templates import render
 _AUTHOR_TURNS = 30
 _JUDGE_TURNS = 10
 _VERDICTS = (Attack, Review, PlanReview, ImplementationReview, CodeReview, Ranking)
-_CALLS_IN_BUDGET = 10
+CALLS_IN_BUDGET = 10
 # A turn may cost all that it reserves, and the one after it reserves a little more.
 _RESERVATIONS_TO_GO_ON = 2.2
 
@@ -33,13 +33,13 @@ def max_turns_of(contract: Contract[Any], route: Route) -> int:
 class Allowance:
     """Counts one call's turns and dollars. It only advises the role: the gate holds the caps."""
 
-    def __init__(self, gate: Gate, max_turns: int, keep_back: int) -> None:
+    def __init__(self, gate: Gate, max_turns: int, keep_back: int, calls_in_budget: int) -> None:
         self._gate = gate
         self._keep_back = keep_back
         self._spent = 0
         self._last_reserved = 0
         self.turns_left = max_turns
-        self.call_cap = gate.balance().limit // _CALLS_IN_BUDGET
+        self.call_cap = gate.balance().limit // calls_in_budget
         self.spent_before_resume = 0
 
     def count(self, outcome: TurnOutcome[Any], *, is_replayed: bool) -> None:

@@ -126,7 +126,7 @@ class ToolLoop(Generic[AnswerT]):
         brief = self._call.brief
 
         async def write_opening() -> _Opening:
-            instructions = render(
+            instructions = brief.overview + render(
                 "agent",
                 "tools.j2",
                 turns=self._allowance.turns_left,

@@ -8,6 +8,7 @@ import asyncio
 from pathlib import Path
 from typing import Any
 
+from harness.agent.agent import Agent
 from harness.aio import uninterrupted
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
@@ -15,7 +16,6 @@ from harness.errors import BudgetExhaustedError, FailClosedError, InterruptError
 from harness.ledger.runs import NewRun
 from harness.routing.answer import RoleAnswer
 from harness.routing.connect import connect
-from harness.routing.dispatcher import Dispatcher
 from harness.routing.table import RouteTable
 from harness.runtime.context import RunContext
 from harness.runtime.workflow import run_workflow
@@ -25,9 +25,9 @@ from harness.workspace.host import SandboxHost
 class SessionCalls:
     """Makes the calls of a session's open run, and sees that each is settled before the run ends."""
 
-    def __init__(self, run: RunContext, dispatcher: Dispatcher, closing: asyncio.Event) -> None:
+    def __init__(self, run: RunContext, agent: Agent, closing: asyncio.Event) -> None:
         self._run = run
-        self._dispatcher = dispatcher
+        self._agent = agent
         self._closing = closing
         self._in_flight: set[asyncio.Task[RoleAnswer[Any]]] = set()
         self._final_spent: int | None = None
@@ -51,7 +51,7 @@ class SessionCalls:
     async def ask(self, contract: Contract[Any], brief: Brief, step: str) -> RoleAnswer[Any]:
         """Make one call. It runs in a task of its own, and so goes on if the caller is cancelled."""
         with self._run.events.as_current():  # the caller's task does not belong to the run
-            call = asyncio.create_task(self._dispatcher.ask(contract, brief, step))
+            call = asyncio.create_task(self._agent.ask(contract, brief, step))
         self._in_flight.add(call)
         call.add_done_callback(self._on_call_done)
         return await asyncio.shield(call)
@@ -117,6 +117,7 @@ class SessionRun:
     async def _workflow(self, run: RunContext) -> None:
         host = SandboxHost([self._ledger_folder])
         async with connect(run, self._table, host, wait_minutes=self._wait_minutes) as dispatcher:
-            calls = SessionCalls(run, dispatcher, self._closing)
+            agent = Agent(run=run, table=self._table, dispatcher=dispatcher, host=host)
+            calls = SessionCalls(run, agent, self._closing)
             self._opened.set_result(calls)
             await calls.wait_until_finished()

@@ -38,7 +38,7 @@ def delegate(
         Option("--file", metavar="FILE|-", help="Text, an image, audio, video or a PDF. Repeatable."),
     ] = None,
     write: Annotated[
-        bool, Option("--write", help="Let a read route edit this folder, with no fallback.")
+        bool, Option("--write", help="Let the model edit this folder, with no fallback.")
     ] = False,
     driver: Annotated[
         str | None, Option(metavar="CLI|none", help="The agent that is asking. Default: detected.")
@@ -48,7 +48,7 @@ def delegate(
     wait: WaitOption = 0,
     routes: RoutesOption = None,
     include: IncludeOption = None,
-    no_sandbox: Annotated[bool, Option("--no-sandbox", help="Run an agent CLI unconfined.")] = False,
+    no_sandbox: Annotated[bool, Option("--no-sandbox", help="Run its agent unconfined.")] = False,
     background: BackgroundOption = False,
     as_json: JsonOption = False,
     ledger: LedgerOption = None,

@@ -26,6 +26,8 @@ class Brief:
     attachments: Sequence[Attachment] = ()
     bundle: str = ""
     """The workspace's files as text, for a link that has no tools to read them with."""
+    overview: str = ""
+    """What a link with our tools is told of the workspace, in place of `bundle`."""
     files: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Each file that the text shows, in every version that it shows."""
     measurements: Mapping[str, str] = field(default_factory=dict)

@@ -58,6 +58,14 @@ class Contract(Generic[AnswerT]):
     """The whole file, of which a run keeps a copy."""
 
     @property
+    def hashed_prompt(self) -> str:
+        """The part of the system prompt by which the journal knows a call: all before "# With tools".
+
+        That last section only advises, so an answer that was paid for without it still stands.
+        """
+        return self.system_prompt.partition("\n\n# With tools\n")[0]
+
+    @property
     def is_research(self) -> bool:
         """Whether the role can take part in a research run."""
         return issubclass(self.envelope, Envelope) and self.role not in PAIR_ENVELOPES

@@ -101,7 +101,7 @@ class DelegateOutcome:
         bill = f"{describe_bill(summary)} (run {summary.run.id})"
         if self.answer:
             return [*notes, *self._notes_on(self.answer), f"{_describe_author(self.answer)}; {bill}"]
-        if self.task.writes_files and (summary.spend or summary.unmetered):
+        if self.task.writes_files and not self.task.has_tools and (summary.spend or summary.unmetered):
             notes.append("files in this folder may have been changed")
         return [*notes, bill]
 
@@ -128,13 +128,15 @@ class DelegateOutcome:
         if answer.link != first_link:
             causes = self._failures_of(first_link)
             notes.append(f"fell back from {first_link}: {causes[0] if causes else ''}")
-            if self.task.is_cli(first_link) and not self.task.is_cli(answer.link):
+            if self.task.is_cli(first_link) and not (self.task.is_cli(answer.link) or self.task.has_tools):
                 notes.append(f"{answer.link} has no tools, so it saw only the prompt and each --file")
         if any("truncated" in cause for cause in self._failures_of(answer.link)):
             notes.append("its first answer passed max_output_tokens, so it was asked for this shorter one")
         if self.task.writes_files:
             changed = one_line(", ".join(answer.changed), _MAX_CHANGED_FILES_LENGTH)
             notes.append(f"changed: {changed or 'nothing'}")
+        if self.task.lacks_write_flag:
+            notes.append("changed: nothing, as --write was not given")
         if answer.not_taken:
             notes.append(f"not taken from its copy: {describe_not_taken(answer.not_taken)}")
         return notes

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from harness.adapters.links import Link
+from harness.agent.agent import may_use_tools
 from harness.config import suggest
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes.base import Prose
@@ -35,6 +36,8 @@ class DelegatedTask:
     """The user's table, with only the narrowed route in it."""
     passed_over: Link | None
     """The route's first link, if that was left out because it is the driver."""
+    lacks_write_flag: bool
+    """Whether the route would write, but goes to a model with our tools, and `--write` was not given."""
 
     @property
     def role(self) -> str:
@@ -51,6 +54,11 @@ class DelegatedTask:
     @property
     def makes_image(self) -> bool:
         return self.contract.policy.output == "image"
+
+    @property
+    def has_tools(self) -> bool:
+        """Whether a link that is no agent CLI may work in turns."""
+        return may_use_tools(self.contract, self.table)
 
     def is_cli(self, link: Link) -> bool:
         return link.provider in self.table.clis
@@ -75,13 +83,13 @@ def list_routes(table: RouteTable) -> list[ListedRoute]:
 def plan_task(table: RouteTable, name: str, *, drivers: Collection[str], write: bool) -> DelegatedTask:
     """Narrow the route `name` to the links that may take a task.
 
-    `drivers` are the CLIs that are running this command. `write` lets a read route edit files, which leaves
-    it with one link and no fallback.
+    `drivers` are the CLIs that are running this command. `write` lets a read route, or a model with our
+    tools, edit files, which leaves the task with one link and no fallback.
     """
     contract = _contract_for(table, name)
     route = table.routes[name]
     if write:
-        contract = _allowed_to_write(contract)
+        contract = _allowed_to_write(contract, route)
         route = replace(route, mode="write")
     driver_providers = {provider for provider, cli in table.clis.items() if cli.api in drivers}
 
@@ -98,21 +106,45 @@ def plan_task(table: RouteTable, name: str, *, drivers: Collection[str], write: 
     max_models = 1 if write else MOST_MODELS[contract.policy.substitution]
     chain = _links_to(models[:max_models], links)
 
+    lacks_write_flag = False
     if mode_of(contract, route) == "write":
-        chain = [link for link in chain if link.provider in table.clis]
+        writers = _links_that_write(table, contract, route, chain)
+        lacks_write_flag = not write and any(link.provider not in table.clis for link in writers)
+        if lacks_write_flag:
+            route = replace(route, mode="read")
+        else:
+            chain = writers
     if write:
-        chain = chain[:1]
+        chain = [link for link in chain if _is_set_up(table, link)][:1] or chain
     if not chain:
         raise ConfigError(
-            f"{table.source}: routes.{name}: only an agent CLI can write files, "
-            f"and it has none for {links[0].model}"
+            f"{table.source}: routes.{name}: only an agent CLI, or a model with tools and turns, "
+            f"can write files, and it has none for {links[0].model}"
         )
     first_link = route.chain[0]
     return DelegatedTask(
         contract=contract,
         table=replace(table, routes={name: replace(route, chain=tuple(chain))}),
         passed_over=first_link if first_link.provider in driver_providers else None,
+        lacks_write_flag=lacks_write_flag,
     )
+
+
+def _links_that_write(
+    table: RouteTable, contract: Contract[Prose], route: Route, chain: Sequence[Link]
+) -> list[Link]:
+    """The chain's agent CLIs or, if none of those is set up, its links that take our tools.
+
+    Never both, since a CLI works in the folder itself and the tools work in a copy.
+    """
+
+    def has_tools(link: Link) -> bool:
+        return may_use_tools(contract, replace(table, routes={contract.role: replace(route, chain=(link,))}))
+
+    clis = [link for link in chain if link.provider in table.clis]
+    if any(_is_set_up(table, link) for link in clis):
+        return clis
+    return list(filter(has_tools, chain)) or clis
 
 
 def _delegable_contracts(table: RouteTable) -> dict[str, Contract[Prose]]:
@@ -129,10 +161,12 @@ def _contract_for(table: RouteTable, name: str) -> Contract[Prose]:
     return contracts[name]
 
 
-def _allowed_to_write(contract: Contract[Prose]) -> Contract[Prose]:
+def _allowed_to_write(contract: Contract[Prose], route: Route) -> Contract[Prose]:
     if contract.policy.mode == "web" or contract.policy.output == "image":
         raise ConfigError(f"--write widens a route that reads files, and {contract.role} does not")
-    return replace(contract, policy=contract.policy.model_copy(update={"mode": "write"}))
+    # `edit` alone would give a route turns, which one that reads has only if it sets `max_turns`.
+    tools = [*contract.policy.tools, "edit"] if route.max_turns else contract.policy.tools
+    return replace(contract, policy=contract.policy.model_copy(update={"mode": "write", "tools": tools}))
 
 
 def _links_without_drivers(route: Route, driver_providers: Collection[str]) -> list[Link]:

@@ -7,12 +7,13 @@ from base64 import b64decode
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.agent.agent import Agent
 from harness.contracts.brief import Brief
 from harness.contracts.envelopes.base import Prose
 from harness.delegate.result import DelegateOutcome
 from harness.delegate.routes import DelegatedTask
 from harness.errors import ConfigError, FailClosedError
-from harness.events.stream import emit
+from harness.events.stream import emit, warn
 from harness.events.types import PhaseStarted
 from harness.ledger.runs import NewRun
 from harness.routing.answer import RoleAnswer
@@ -44,13 +45,16 @@ async def run_task(task: DelegatedTask, brief: Brief, options: DelegateOptions) 
 
     async def workflow(run: RunContext) -> tuple[RoleAnswer[Prose], str]:
         emit(PhaseStarted(phase=task.role))
+        if task.lacks_write_flag:
+            warn("no file will be changed", detail="without an agent CLI, this route needs --write")
         host = SandboxHost(
             private=[options.ledger_folder],
             sandbox=None if options.sandboxed else NO_SANDBOX,
             secrets=options.secrets,
         )
         async with connect(run, task.table, host, wait_minutes=options.wait_minutes) as dispatcher:
-            answer = await dispatcher.ask(task.contract, brief, task.role)
+            agent = Agent(run=run, table=task.table, dispatcher=dispatcher, host=host, calls_in_budget=1)
+            answer = await agent.ask(task.contract, brief, task.role)
         if task.makes_image:
             return answer, str(_save_image(answer.envelope, options.image_file, run.id))
         return answer, answer.envelope.text

@@ -22,6 +22,8 @@ class Change:
     checks: Sequence[CheckComparison] = ()
     not_taken: IgnoredChanges = field(default_factory=dict)
     """What an agent did to its copy that is no edit of text, and so is not in `files`."""
+    why_unfinished: str | None = None
+    """Set if the latest round ran out of turns or dollars. It then has no claim and no checks."""
 
     @property
     def why_blocked(self) -> str | None:

@@ -77,7 +77,7 @@ def _next_step(workflow: WorkflowResult, run_id: str) -> str:
         return f"harness apply {run_id} [ENTRY] puts {workflow.winner}, or another, into your files"
     if workflow.tree:
         return f"it is in {workflow.tree}; harness apply {run_id} puts it into your files"
-    if workflow.claim:
+    if workflow.claim or (workflow.changed and workflow.verdict == "unfinished"):
         return f"harness apply {run_id} puts it into your files as it stands"
     if workflow.verdict == "approve" and workflow.plan is not None:
         return f"harness implement --slot {workflow.slot}"

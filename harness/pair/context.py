@@ -5,10 +5,11 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from harness.adapters.messages import AgentOptions, Conversation
+from harness.agent.agent import Agent
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes.base import Envelope
@@ -27,7 +28,6 @@ from harness.pair.request import PairRequest
 from harness.pair.result import WorkflowResult
 from harness.pair.start import RepoSnapshot
 from harness.routing.answer import RoleAnswer
-from harness.routing.dispatcher import Dispatcher
 from harness.routing.table import RouteTable
 from harness.runtime.context import RunContext
 from harness.sandbox.scratch import scratch_folder
@@ -60,7 +60,7 @@ class PairContext:
     table: RouteTable
     contracts: Mapping[str, Contract[Any]]
     """The contract of each role that takes part. Each role has its own type of envelope."""
-    dispatcher: Dispatcher
+    agent: Agent
     host: SandboxHost
     toolchain: Toolchain
     cleanup: AsyncExitStack
@@ -107,17 +107,18 @@ class PairContext:
         brief = Brief(
             body=prompt,
             bundle=prompts.bundle(files, bundled),
+            overview=prompts.overview(files, bundled),
             # A diff shows the old lines of a changed file, so evidence may quote them.
             files={name: [self.start_files[name].text or ""] for name in changed if name in self.start_files},
             measurements={f"check {n}": command for n, command in enumerate(self.request.checks, 1)},
             agent=AgentOptions(
-                workspace=Copy(files, self.toolchain, self.checkout.may_create),
+                workspace=Copy(files, self.toolchain, cache(self.checkout.may_create)),
                 conversation=await self._conversation_of(role),
                 follow_up=follow_up,
             ),
             validate=validate_answer,
         )
-        answer = await self.dispatcher.ask(contract, brief, step)
+        answer = await self.agent.ask(contract, brief, step)
         emit(RoleDecided(role=role, decision=answer.envelope.decision, detail=answer.envelope.why))
         return answer
 

@@ -35,6 +35,9 @@ async def implement(context: PairContext, plan: str, checks_before: Sequence[Che
         result.record_change(change, context.start_files)
         if change.why_blocked:
             raise FailClosedError(f"the implementer is blocked: {change.why_blocked}")
+        if change.why_unfinished:
+            result.verdict = "unfinished"
+            continue
         if change.goes_to_review:
             review = await reviewer.review(round_number, change)
             if review.decision == "unacceptable":
@@ -47,7 +50,8 @@ async def implement(context: PairContext, plan: str, checks_before: Sequence[Che
         implementer.report_failed_checks(round_number)
 
     rounds = counted(context.request.rounds, "round")
-    raise FailClosedError(f"the change was not accepted in {rounds}, so it was not applied")
+    message = f"the change was not accepted in {rounds}, so it was not applied"
+    raise FailClosedError("; ".join(filter(None, [message, implementer.change.why_unfinished])))
 
 
 @dataclass(kw_only=True)

@@ -1,14 +1,21 @@
 """`Implementer`: one implementer's rounds of work on a plan."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
+from pydantic import BaseModel
+
 from harness.adapters.links import Link
+from harness.adapters.messages import StoredFile
+from harness.agent.loop import UnfinishedWorkError
 from harness.contracts.edits import BadEditError, apply_edit
 from harness.contracts.envelopes.pair import Implementation, ImplementationReview
 from harness.errors import MalformedError
+from harness.events.stream import warn
 from harness.files import Files
+from harness.ledger import calls
+from harness.ledger.journal import StepKind
 from harness.pair import prompts
 from harness.pair.change import Change
 from harness.pair.check_comparison import compare_checks
@@ -19,6 +26,14 @@ from harness.workspace.changes import IgnoredChanges
 from harness.workspace.check_result import CheckResult
 
 _MAX_ERROR_CHARACTERS = 1000
+
+
+class _UnfinishedRound(BaseModel):
+    """The work of a call that ran out of turns or dollars. The journal stores it."""
+
+    why: str
+    link: Link
+    changes: dict[str, StoredFile | None]
 
 
 @dataclass(kw_only=True)
@@ -43,8 +58,10 @@ class Implementer:
     async def run_round(self, round_number: int) -> Change:
         """Ask for edits, make them, store the files and run the checks. Returns the change so far."""
         step = f"{self.label}/{round_number}"
-        answer = await self._ask(step)
+        answer = await self._work(step)
         self.last_link = answer.link
+        if isinstance(answer, _UnfinishedRound):
+            return await self._keep_unfinished(round_number, answer)
         claim = answer.envelope
         files = self._apply_edits(claim, visible=self.change.files)
         patch = await self.context.save_version(self.label, files)
@@ -68,6 +85,38 @@ class Implementer:
     def report_review(self, round_number: int, review: ImplementationReview) -> None:
         """Put a review that did not accept the change into the next round's prompt."""
         self._feedback.append(prompts.feedback_from_review(round_number, review))
+
+    async def _work(self, step: str) -> RoleAnswer[Implementation] | _UnfinishedRound:
+        """Ask the role. A round that was unfinished stays so after a resume, as later rounds build on it."""
+        run = self.context.run
+        name = f"{step}/unfinished"
+        if stored := run.database.read(calls.result_of, run.id, name):
+            return _UnfinishedRound.model_validate_json(stored)
+        try:
+            return await self._ask(step)
+        except UnfinishedWorkError as error:
+            unfinished = _UnfinishedRound(why=str(error), link=error.author, changes=error.changes)
+        warn("a round is unfinished", detail=unfinished.why)
+
+        async def record() -> _UnfinishedRound:
+            return unfinished
+
+        return await run.journal.step(StepKind.SNAPSHOT, name, (), _UnfinishedRound, record)
+
+    async def _keep_unfinished(self, round_number: int, unfinished: _UnfinishedRound) -> Change:
+        """Store the work so far, for the next round or `harness apply` to go on from."""
+        files = dict(self.change.files)
+        for name, file in unfinished.changes.items():
+            if file is None:
+                del files[name]
+            elif not self.context.is_withheld(name):
+                files[name] = replace(files.get(name, file), content=file.content)
+        patch = await self.context.save_version(self.label, files)
+        self.change = Change(
+            files=files, patch=patch, not_taken=self.change.not_taken, why_unfinished=unfinished.why
+        )
+        self._feedback.append(prompts.feedback_when_unfinished(round_number, unfinished.why))
+        return self.change
 
     async def _ask(self, step: str) -> RoleAnswer[Implementation]:
         prompt = prompts.implementer(

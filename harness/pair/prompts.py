@@ -6,6 +6,7 @@ is resumed pays for that step again.
 A follow-up is the short form of a prompt, for an agent that still has its earlier conversation.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -18,13 +19,15 @@ from harness.pair.change import Change
 from harness.pair.check_comparison import compare_checks
 from harness.pair.start import RepoSnapshot
 from harness.templates import render
-from harness.text import clip, one_line
+from harness.text import clip, counted, one_line
 from harness.workspace.changes import describe_not_taken
 from harness.workspace.check_result import CheckResult
 
 MAX_DIFF_CHARACTERS = 400_000
 _MAX_LISTING_CHARACTERS = 20_000
 _MAX_DIRTY_NAMES = 200
+_MAX_TOP_LEVEL_CHARACTERS = 4000
+_LIKELY_FILES = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +46,20 @@ def bundle(files: Files, shown: Sequence[str]) -> str:
         "bundle.j2",
         shown={name: files[name].text or "" for name in shown},
         other_names=clip(other_names, _MAX_LISTING_CHARACTERS),
+    )
+
+
+def overview(files: Files, ranked: Sequence[str]) -> str:
+    """The repository's shape and its likeliest files, for a link that has tools to read them with."""
+    sizes = Counter("".join(name.partition("/")[:2]) for name in files)
+    top_level = [
+        f"{name} ({counted(size, 'file')})" if name.endswith("/") else name
+        for name, size in sorted(sizes.items())
+    ]
+    return _render(
+        "overview.j2",
+        top_level=clip("\n".join(map(one_line, top_level)), _MAX_TOP_LEVEL_CHARACTERS),
+        likely="\n".join(map(one_line, ranked[:_LIKELY_FILES])),
     )
 
 
@@ -89,6 +106,11 @@ def feedback_from_checks(round_number: int, change: Change) -> str:
         change=change,
         with_reasons=not was_sent_without_reasons,
     )
+
+
+def feedback_when_unfinished(round_number: int, why: str) -> str:
+    """Tell an implementer that its last call ended before its work did."""
+    return _render("feedback_when_unfinished.j2", round_number=round_number, why=why)
 
 
 def feedback_from_review(round_number: int, review: ImplementationReview) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from harness.agent.agent import Agent
 from harness.contracts.contract import Contract
 from harness.errors import ConfigError, UnavailableError
 from harness.events.stream import warn
@@ -35,6 +36,9 @@ from harness.workspace.secret_filter import SecretFilter, describe_left_out
 from harness.workspace.snapshot import REPOSITORY_LIMIT, read_repository
 from harness.workspace.toolchain import repository_toolchain
 
+# The roles that take part share the budget, but a call may have a third of it however many they are.
+_MOST_SHARES = 3
+
 
 @dataclass(frozen=True, kw_only=True)
 class FinishedPairRun:
@@ -62,6 +66,7 @@ async def run_pair(
     if request.checks:
         await _require_sandbox(host)
     result = WorkflowResult()
+    calls_in_budget = min(len(contracts), _MOST_SHARES)
 
     async def work(run: RunContext) -> str:
         listing = await asyncio.to_thread(list_folder, checkout.root, REPOSITORY_LIMIT, [ledger_folder])
@@ -88,7 +93,9 @@ async def run_pair(
                 snapshot=snapshot,
                 table=table,
                 contracts=contracts,
-                dispatcher=dispatcher,
+                agent=Agent(
+                    run=run, table=table, dispatcher=dispatcher, host=host, calls_in_budget=calls_in_budget
+                ),
                 host=host,
                 toolchain=repository_toolchain(listing, request.checks, host),
                 cleanup=cleanup,

@@ -78,10 +78,12 @@ async def _compete(entrant: Implementer) -> str | None:
             return str(error)
         if change.why_blocked:
             return f"it is blocked: {change.why_blocked}"
+        if change.why_unfinished:
+            continue
         if not change.fails_a_check:
             return None if change.patch else "it changed nothing"
         entrant.report_failed_checks(round_number)
-    return "it fails a check"
+    return entrant.change.why_unfinished or "it fails a check"
 
 
 def _entry_of(entrant: Implementer, *, why_eliminated: str | None) -> TournamentEntry:

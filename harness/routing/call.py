@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Generic
 
 from harness.adapters.links import Link
@@ -107,6 +108,12 @@ class CallState(Generic[AnswerT]):
             wants_image=self.contract.policy.output == "image",
             agent=self.brief.agent,
         )
+
+    @property
+    def folder_to_write(self) -> Path | None:
+        """The user's own folder, if the call is to change files there."""
+        workspace = self.brief.agent.workspace
+        return workspace if self.request.mode == "write" and isinstance(workspace, Path) else None
 
     async def prepare(self, link: Link, adapter: LinkAdapter) -> tuple[ModelRequest, int | None]:
         """The request to send next, and the cap on the call."""

@@ -10,7 +10,6 @@ A call with tools is run by the `agent` package, which takes each turn through `
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from functools import partial
-from pathlib import Path
 
 from harness.adapters.links import Link
 from harness.adapters.protocol import LinkAdapter
@@ -123,7 +122,7 @@ class Dispatcher:
             call.longest_pause = _LONGEST_PAUSE_SECONDS
         work = partial(self._answer_or_pass_over if is_optional else self._answer, call, in_turns)
         # These are hashed into the step's key, so they are a stored format.
-        inputs = (contract.system_prompt, brief.subject or (brief.cached_prefix, brief.body))
+        inputs = (contract.hashed_prompt, brief.subject or (brief.cached_prefix, brief.body))
         return await self._run.journal.paid_step(step, inputs, answer_type(contract), work)
 
     async def turn(self, call: CallState[AnswerT], request: TurnRequest) -> tuple[TurnOutcome[AnswerT], bool]:
@@ -207,10 +206,9 @@ class Dispatcher:
         paid: list[PaidReply],
     ) -> RoleAnswer[AnswerT]:
         call.key = key
-        workspace = call.request.agent.workspace
-        if call.request.mode == "write" and isinstance(workspace, Path):
-            call.folder_before = await asyncio.to_thread(FolderState, workspace, self._run.ledger.folder)
         if in_turns is None:
+            if folder := call.folder_to_write:
+                call.folder_before = await asyncio.to_thread(FolderState, folder, self._run.ledger.folder)
             return call.answer(await self._walk(call, paid))
         # The route may have had no tools when such a reply was paid for.
         accepted = call.replay(paid)

@@ -18,7 +18,14 @@ from harness.adapters.messages import ModelReply, ModelRequest, PastTurn, ToolSp
 from harness.adapters.protocol import LinkAdapter
 from harness.contracts.brief import Brief
 from harness.contracts.envelopes.base import AnswerT
-from harness.errors import BadRequestError, LinkError, MalformedError, PromptTooLongError, UpstreamError
+from harness.errors import (
+    BadRequestError,
+    LinkError,
+    MalformedError,
+    PromptTooLongError,
+    UnavailableError,
+    UpstreamError,
+)
 from harness.routing.answer import RoleAnswer
 from harness.routing.call import Accepted, CallState
 from harness.workspace.changes import FileChanges
@@ -102,7 +109,6 @@ class TurnCall(CallState[AnswerT]):
             can_wait=call.can_wait,
             has_work_to_lose=call.has_work_to_lose or turn.number > 1,
             longest_pause=call.longest_pause,
-            folder_before=call.folder_before,
             turn=turn,
         )
         for link, error in turn.given_up.items():
@@ -116,6 +122,8 @@ class TurnCall(CallState[AnswerT]):
     async def prepare(self, link: Link, adapter: LinkAdapter) -> tuple[ModelRequest, int | None]:
         self.was_sent = True
         if not await adapter.takes_tools(link):
+            if self.folder_to_write:
+                raise UnavailableError("it takes no tools, so it cannot write files")
             request, cap = await self._single_reply(link).prepare(link, adapter)
             if self.turn.number > 1:
                 cap = cap or self.turn.least_cap

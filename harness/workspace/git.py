@@ -1,16 +1,19 @@
-"""Read-only git queries about the user's folders."""
+"""Running git in the user's folders, and asking it what they ignore."""
 
 import os
 import subprocess
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from harness.errors import ConfigError
 from harness.text import clean_text, one_line
 
-# With these, a query neither writes the index nor starts the file monitor that a repository names.
-_GIT_COMMAND = ("git", "--no-optional-locks", "-c", "core.fsmonitor=false")
+# With these, a query does not write the index, and no command starts a repository's file monitor or hooks.
+_GIT_COMMAND = ("git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null")
 _LIST_IGNORED = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 
 
@@ -19,12 +22,21 @@ class Git:
     """The git command, run in one folder."""
 
     folder: Path
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """What to add to its environment."""
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """Config values that override the user's."""
 
-    def output(self, *arguments: str, check: bool = True) -> bytes:
+    def output(self, *arguments: str, check: bool = True, stdin: bytes = b"") -> bytes:
         """Run git and return its stdout. With `check`, a failure raises ConfigError."""
+        overrides = [word for name, value in self.settings.items() for word in ("-c", f"{name}={value}")]
         try:
             process = subprocess.run(
-                [*_GIT_COMMAND, *arguments], cwd=self.folder, capture_output=True, stdin=subprocess.DEVNULL
+                [*_GIT_COMMAND, *overrides, *arguments],
+                cwd=self.folder,
+                env={**os.environ, **self.variables},
+                capture_output=True,
+                input=stdin,
             )
         except OSError as error:
             raise ConfigError(f"git cannot be run in {self.folder}: {error.strerror}") from error
@@ -33,9 +45,9 @@ class Git:
             raise ConfigError(f"git {arguments[0]}, in {self.folder}: {reason}")
         return process.stdout
 
-    def line(self, *arguments: str, check: bool = True) -> str:
+    def line(self, *arguments: str, check: bool = True, stdin: bytes = b"") -> str:
         """Run a git command that prints one line, and return that line."""
-        return os.fsdecode(self.output(*arguments, check=check).rstrip(b"\n"))
+        return os.fsdecode(self.output(*arguments, check=check, stdin=stdin).rstrip(b"\n"))
 
     def names(self, *arguments: str) -> list[str]:
         """Run a git command that has `-z` among its arguments, and return the entries that it prints."""
@@ -66,7 +78,30 @@ def ignored_by_repository(folder: Path) -> set[str] | None:
 
 def ignored_by_gitignore_files(folder: Path) -> set[str]:
     """The files and whole folders that the `.gitignore` files under `folder` name. It needs no repository."""
-    with TemporaryDirectory() as empty_repository:
-        Git(Path(empty_repository)).output("init", "--quiet", "--bare", "--template=")
-        names = Git(folder).names(f"--git-dir={empty_repository}", "--work-tree=.", *_LIST_IGNORED)
-    return {name.rstrip("/") for name in names}
+    with in_empty_repository(folder) as git:
+        return {name.rstrip("/") for name in git.names(*_LIST_IGNORED)}
+
+
+@contextmanager
+def ignore_rule(folder: Path) -> Iterator[Callable[[str], bool]]:
+    """Give a test of whether git ignores a new file, by its path from `folder`. It needs no repository."""
+    with in_empty_repository(folder) as without_repository:
+        top = without_repository if ignored_by_repository(folder) is None else Git(folder)
+
+        @cache
+        def is_ignored(name: str) -> bool:
+            # A submodule or a nested clone has its own rules.
+            nested = (folder / parent for parent in Path(name).parents[:-1])
+            git = next((Git(path) for path in nested if (path / ".git").exists()), top)
+            path = (folder / name).relative_to(git.folder)
+            return bool(git.output("check-ignore", "--", f"./{path}", check=False))
+
+        yield is_ignored
+
+
+@contextmanager
+def in_empty_repository(folder: Path) -> Iterator[Git]:
+    """Give a git that takes `folder` as the working tree of a new, temporary repository."""
+    with TemporaryDirectory() as repository:
+        Git(Path(repository), {"GIT_DIR": repository}).output("init", "--quiet", "--bare", "--template=")
+        yield Git(folder, {"GIT_DIR": repository, "GIT_WORK_TREE": "."})

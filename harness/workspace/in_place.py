@@ -66,8 +66,12 @@ class UserFolder:
         git_names = [os.path.join(repository, ".git") for repository in self.listing.repositories]
         linked_names = [*snapshot.in_place, *git_names]
         links = {name: folder / name for name in linked_names if folder / name not in self.masked}
+        readable = [*toolchain.readable, *links.values()]
         toolchain = replace(
-            toolchain, readable=[*toolchain.readable, *links.values()], links={**toolchain.links, **links}
+            toolchain,
+            readable=readable,
+            links={**toolchain.links, **links},
+            masked=[path for path in self.masked if any(map(path.is_relative_to, readable))],
         )
         return Copy(files=snapshot.files, toolchain=toolchain, may_create=_may_create)
 

@@ -1,13 +1,16 @@
 """Writing changed files into a folder of the user's, without overwriting any edit of theirs."""
 
 import os
-from collections.abc import Sequence
+import secrets
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from harness.errors import FailClosedError
-from harness.files import File, Files, changed_names, content_of
+from harness.events.stream import warn
+from harness.files import File, Files, changed_names, content_of, write_files
 from harness.text import one_line
+from harness.workspace.changes import FileChanges
 
 _EXECUTE_BITS = 0o111
 
@@ -30,7 +33,42 @@ def write_back(folder: Path, known_states: Sequence[Files], target: Files) -> li
     return pending
 
 
-def is_taken(path: Path) -> bool:
+def write_agents_changes(
+    folder: Path, before: Files, changes: FileChanges, *, ledger_folder: Path, withheld: Collection[str] = ()
+) -> list[str]:
+    """Write into `folder` what an agent did to a copy of its files, and return the names that this changed.
+
+    What cannot be written, and the files in `withheld`, are set aside in the ledger's folder.
+    """
+    # A file that is new in the copy may have the name of one that was hidden from the agent.
+    blocked: FileChanges = {
+        name: file
+        for name, file in changes.items()
+        if name in withheld or (name not in before and _is_taken(folder / name))
+    }
+    after = {name: file for name, file in {**before, **changes}.items() if file and name not in blocked}
+    try:
+        written = write_back(folder, [before], after)
+    except FailClosedError as error:
+        rescue_folder = set_aside(changes, ledger_folder)
+        raise FailClosedError(f"{error}. The agent's files are in {rescue_folder}") from error
+    if blocked:
+        rescue_folder = set_aside(blocked, ledger_folder)
+        warn(
+            "not written over files that the agent could not see, or as new secret files",
+            detail=f"its own are in {rescue_folder}",
+        )
+    return written
+
+
+def set_aside(changes: FileChanges, ledger_folder: Path) -> Path:
+    """Keep the files that an agent wrote in a new folder of the ledger's, and return that folder."""
+    folder = ledger_folder / "runs" / f"not-written-{secrets.token_hex(4)}"
+    write_files(folder, {name: file for name, file in changes.items() if file})
+    return folder
+
+
+def _is_taken(path: Path) -> bool:
     """Whether a new file here would replace a file or a link, or would lie behind a link."""
     return path.resolve() != path or path.is_file()
 

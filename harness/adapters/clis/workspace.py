@@ -1,14 +1,11 @@
 """Preparing the folder that an agent works in, and carrying its changes back to the user's folder."""
 
-import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.adapters.messages import ModelRequest
-from harness.errors import FailClosedError
 from harness.events.stream import warn
-from harness.files import write_files
 from harness.sandbox.sandbox import NO_SANDBOX, Sandbox
 from harness.workspace.changes import IgnoredChanges
 from harness.workspace.copy import Copy
@@ -16,7 +13,7 @@ from harness.workspace.git_guard import disarm_new_git_entries, git_entries
 from harness.workspace.host import SandboxHost
 from harness.workspace.in_place import UserFolder
 from harness.workspace.secret_filter import describe_left_out
-from harness.workspace.write_back import is_taken, write_back
+from harness.workspace.write_back import write_agents_changes
 
 WORK_FOLDER = "work"
 """The name, within a call's scratch folder, of a working folder that is not the user's."""
@@ -48,31 +45,10 @@ class AgentWorkspace:
         if self.git_entries_before is not None:
             disarm_new_git_entries(self.folder, self.git_entries_before)
         if self.copy and self.write_back_to and self.writable:
-            return self._write_back(self.copy, self.write_back_to, ledger_folder)
+            changes, ignored = self.copy.changes_in(self.folder, only_text=False)
+            write_agents_changes(self.write_back_to, self.copy.files, changes, ledger_folder=ledger_folder)
+            return ignored
         return {}
-
-    def _write_back(self, copy: Copy, target: Path, ledger_folder: Path) -> IgnoredChanges:
-        before = copy.files
-        changes, ignored = copy.changes_in(self.folder, only_text=False)
-        written = {name: file for name, file in changes.items() if file}
-        # A file that is new in the copy may have the name of one that was hidden from the agent.
-        blocked = {
-            name: file for name, file in written.items() if name not in before and is_taken(target / name)
-        }
-        after = {name: file for name, file in {**before, **changes}.items() if file and name not in blocked}
-        rescue_folder = ledger_folder / "runs" / f"not-written-{secrets.token_hex(4)}"
-        try:
-            write_back(target, [before], after)
-        except FailClosedError as error:
-            write_files(rescue_folder, written)
-            raise FailClosedError(f"{error}. The agent's files are in {rescue_folder}") from error
-        if blocked:
-            write_files(rescue_folder, blocked)
-            warn(
-                "not written over files that the agent could not see",
-                detail=f"its own are in {rescue_folder}",
-            )
-        return ignored
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,10 +108,7 @@ class WorkspaceBuilder:
         if contents.left_out:
             warn("left out", detail=describe_left_out(contents.left_out))
         if not self._can_guard(contents):
-            copy = contents.as_copy(self.host)
-            readable = copy.toolchain.readable
-            masked = [path for path in contents.masked if any(map(path.is_relative_to, readable))]
-            return replace(self._in_copy(copy), masked=masked, write_back_to=folder)
+            return replace(self._in_copy(contents.as_copy(self.host)), write_back_to=folder)
         if not self._writes:
             return AgentWorkspace(folder=folder, readable=[folder], masked=contents.masked)
         return AgentWorkspace(
