@@ -174,6 +174,10 @@ class AgentOptions:
     """Where the agent works: a throwaway copy, or a path if it is the user's own folder."""
     history: Path | None = None
     """A folder of earlier work, which the agent may read as `$HARNESS_HISTORY`."""
+    update_history: Callable[[], Awaitable[None]] | None = None
+    """Called before the agent looks in that folder."""
+    before: Copy | None = None
+    """The workspace without the change that is being judged, which commands find in `$HARNESS_BEFORE`."""
     evaluate: Evaluate | None = None
     command_limits: Limits = _COMMAND_LIMITS
     """The limits of each command of the `run` tool."""

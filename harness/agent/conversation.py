@@ -45,6 +45,9 @@ class Conversation:
         if not self._steps:
             return self._brief
         agent = replace(self._brief.agent, workspace=self._copy.as_it_stands(), follow_up=None)
+        if evaluate := agent.evaluate:
+            earlier = dict(self._copy.changes)
+            agent = replace(agent, evaluate=lambda changes, cases: evaluate(earlier | changes, cases))
         return replace(
             self._brief,
             body=self._brief.body + self._account(is_applied=has_own_tools, allowance=""),

@@ -132,6 +132,7 @@ class ToolLoop(Generic[AnswerT]):
                 turns=self._allowance.turns_left,
                 can_edit="edit" in self._toolbox.names,
                 has_history=bool(brief.agent.history),
+                has_before=bool(brief.agent.before),
             )
             return _Opening(cached_prefix=brief.cached_prefix, body=brief.body, instructions=instructions)
 

@@ -27,6 +27,7 @@ from harness.workspace.listing import is_litter
 
 # Models write for bash.
 _SHELL = shutil.which("bash", path=os.defpath) or "sh"
+_BEFORE_FOLDER = "before"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +54,7 @@ class WorkingCopy:
         self._on_disk: Copy | None = None
         """The copy as it was when it was written to disk. None if it is not there."""
         self._laid_out_at_ns = 0
+        self._has_before = False
         self.changes: FileChanges = {}
 
     def as_it_stands(self) -> Copy:
@@ -89,6 +91,9 @@ class WorkingCopy:
         roots = {"$TMPDIR": self._original.home_in(scratch)}
         if self._options.history:
             roots["$HARNESS_HISTORY"] = self._options.history.resolve()
+        if self._options.before:
+            roots["$HARNESS_BEFORE"] = self._options.before.folder_in(scratch / _BEFORE_FOLDER)
+        await self._prepare_folders_named_in(path, scratch)
         first, _, rest = path.partition("/")
         place = roots[first] / rest if first in roots else folder / path
         return _real_path_within(place, [folder, *roots.values()])
@@ -101,14 +106,20 @@ class WorkingCopy:
         sandbox = await self._host.working_sandbox()
         scratch = await self._lay_out()
         history = self._options.history
+        variables = {"HARNESS_HISTORY": str(history)} if history else {}
+        if before := self._options.before:
+            folder = self._original.folder_in(scratch)
+            variables |= self._original.environment_beside(folder, before.folder_in(scratch / _BEFORE_FOLDER))
+        await self._prepare_folders_named_in(command, scratch)
         async with self._options.command_slot():
             finished = await self._original.run_again(
                 scratch,
                 [_SHELL, "-c", f"exec 2>&1; {command}"],
                 self._options.command_limits,
                 sandbox,
-                variables={"HARNESS_HISTORY": str(history)} if history else {},
+                variables=variables,
                 reads=[history] if history else [],
+                writes=[scratch / _BEFORE_FOLDER] if self._has_before else [],
             )
             try:
                 found, not_taken = await asyncio.to_thread(self._read_changes, scratch)
@@ -121,6 +132,16 @@ class WorkingCopy:
         for name in put_back:
             self._write(name)
         return CommandResult(finished=finished, changes=changes, put_back=put_back, not_taken=not_taken)
+
+    async def _prepare_folders_named_in(self, text: str, scratch: Path) -> None:
+        """Fill the history and the older version only when a role names them, since many calls never do."""
+        options = self._options
+        if options.update_history and ("HARNESS_HISTORY" in text or str(options.history) in text):
+            await options.update_history()
+        place = scratch / _BEFORE_FOLDER
+        if options.before and not self._has_before and ("HARNESS_BEFORE" in text or str(place) in text):
+            await uninterrupted(asyncio.to_thread(options.before.lay_out, options.before.folder_in(place)))
+            self._has_before = True
 
     def _file(self, name: str) -> File | None:
         return self.changes[name] if name in self.changes else self._original.files.get(name)

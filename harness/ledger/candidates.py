@@ -209,6 +209,14 @@ def made_in(db: sqlite3.Connection, run_id: str) -> list[Candidate]:
     return _select(db, "WHERE run_id = ? AND lane IS NOT NULL ORDER BY rowid", run_id)
 
 
+def of_task(db: sqlite3.Connection, book: RunMode, task: str, after: int, limit: int) -> dict[int, Candidate]:
+    """Return a task's next candidates over all runs, oldest first, by the row number that `after` takes."""
+    query = """SELECT candidates.rowid FROM candidates CROSS JOIN runs ON runs.id = run_id
+               WHERE candidates.rowid > ? AND book = ? AND task = ? ORDER BY candidates.rowid LIMIT ?"""
+    rows = db.execute(query, (after, book, task, limit)).fetchall()
+    return {number: _select(db, "WHERE rowid = ?", number)[0] for (number,) in rows}
+
+
 def promotions(db: sqlite3.Connection, lineage: str) -> list[Candidate]:
     """List a lineage's promotions over all runs, the latest first."""
     clause = """INDEXED BY candidates_that_led WHERE lineage = ? AND status = 'promoted' AND rank IS NOT NULL

@@ -28,6 +28,7 @@ from harness.runtime.context import RunContext
 from harness.runtime.notices import Notices
 from harness.runtime.wait_notices import notices_of_waits
 from harness.runtime.workflow import Outcome, run_workflow
+from harness.sandbox.scratch import scratch_folder
 from harness.workspace.host import SandboxHost
 from harness.workspace.secret_filter import describe_left_out
 
@@ -111,6 +112,7 @@ async def _search(config: RunConfig, pipeline: EvaluationPipeline, run: RunConte
             wait_minutes=config.wait_minutes,
         ) as dispatcher,
         open_evaluator(pipeline, config.cluster, run) as evaluator,
+        scratch_folder() as history_folder,
     ):
         baseline_finder = BaselineFinder(
             task=task, mode=config.mode, run=run, evaluator=evaluator, sandbox_name=pipeline.sandbox.name
@@ -126,6 +128,7 @@ async def _search(config: RunConfig, pipeline: EvaluationPipeline, run: RunConte
             seconds_used=config.resumes.seconds if config.resumes else 0,
             start=start,
             briefs=briefs,
+            history_folder=history_folder,
             agent=Agent(run=run, table=config.table, dispatcher=dispatcher, host=host),
             evaluator=evaluator,
             costly_steps=costly_steps,

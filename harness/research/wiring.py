@@ -1,5 +1,7 @@
 """Building the parts of a search, and connecting them to each other."""
 
+from pathlib import Path
+
 from harness.agent.agent import Agent
 from harness.events.stream import note
 from harness.ledger import candidates
@@ -17,6 +19,7 @@ from harness.research.search.approval_queue import ApprovalQueue
 from harness.research.search.baseline import StartingPoint
 from harness.research.search.confirmation import Confirmation
 from harness.research.search.forecast import CandidateForecaster
+from harness.research.search.history import History
 from harness.research.search.judges import Judges
 from harness.research.search.promotion import Promoter
 from harness.research.search.proposer import Proposer
@@ -42,6 +45,7 @@ async def build_lanes(
     start: StartingPoint,
     briefs: BriefBuilder,
     agent: Agent,
+    history_folder: Path,
     evaluator: Evaluator,
     costly_steps: CostlySteps,
     notices: Notices,
@@ -57,6 +61,7 @@ async def build_lanes(
         roles=roles,
         evaluator=evaluator,
         costly_steps=costly_steps,
+        history=History(history_folder, task=task, mode=mode, run=run),
         command_limits=command_limits(task, leaderboard.original.measurement.seconds),
     )
     advisers = Advisers(contracts=roles.advisers, task=task, mode=mode, run=run, caller=caller)

@@ -60,6 +60,17 @@ class Copy:
             environment["PYTHONPATH"] = os.pathsep.join(python_path)
         return environment
 
+    def environment_beside(self, folder: Path, before: Path) -> dict[str, str]:
+        """The further variables for a command that also has an older version of the files, in `before`.
+
+        The import roots come first as relative paths, so that Python run from there takes the old code.
+        """
+        variables = {"HARNESS_BEFORE": str(before)}
+        if self.toolchain.import_roots:
+            python_path = [*self.toolchain.import_roots, self.environment(folder)["PYTHONPATH"]]
+            variables["PYTHONPATH"] = os.pathsep.join(python_path)
+        return variables
+
     def folder_in(self, scratch: Path) -> Path:
         """The folder to which `run` writes the files, given the same scratch folder."""
         return scratch / "files" / self.toolchain.position

@@ -43,6 +43,8 @@ class CliInvocation:
     """Whether our sandbox holds the CLI with no network, so that a shell is safe."""
     has_shell: bool
     """Whether the model is to be given a tool that runs commands."""
+    history: Path | None = None
+    """A folder outside the working folder that its file tools may read."""
     keeps_session: bool = False
     """Whether the CLI should save its session, so that a later call can continue it."""
     session_id: str | None = None

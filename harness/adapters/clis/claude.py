@@ -201,6 +201,8 @@ def _tool_arguments(invocation: CliInvocation) -> list[str]:
     shell = ["Bash"] if invocation.has_shell else []
     arguments = ["--permission-mode", "acceptEdits" if invocation.mode == "write" else "dontAsk"]
     arguments += ["--tools", ",".join(_TOOLS[invocation.mode] + shell)]
+    if invocation.history:
+        arguments += ["--add-dir", str(invocation.history)]
     # The file tools need no approval, since they ask for it only outside the working folder.
     approved = _TOOLS["web"] if invocation.mode == "web" else shell
     if approved:

@@ -104,6 +104,8 @@ class Gemini(Cli):
     def build_command(self, invocation: CliInvocation) -> CliCommand:
         arguments = ["--skip-trust", "--output-format", "stream-json", f"--model={invocation.link.model}"]
         arguments += ["--policy", str(invocation.home / _POLICY_FILE)]
+        if invocation.history:
+            arguments += ["--include-directories", str(invocation.history)]
         environment = {"NO_BROWSER": "true", "GEMINI_CLI_NO_RELAUNCH": "true"}
         if invocation.gateway:
             environment |= gemini_gateway_variables(invocation.gateway)

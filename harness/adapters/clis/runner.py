@@ -6,14 +6,15 @@ import shutil
 import socket
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from harness.adapters.clis.base import Cli, CliCommand, CliInvocation, CliOutput, GatewayAddress
+from harness.adapters.clis.evaluate_command import MAX_EVALUATIONS, with_evaluate_command
 from harness.adapters.clis.transcript import DID_NOT_EXIT, Transcript
-from harness.adapters.clis.workspace import WORK_FOLDER, AgentWorkspace, WorkspaceBuilder
+from harness.adapters.clis.workspace import BEFORE_FOLDER, WORK_FOLDER, AgentWorkspace, WorkspaceBuilder
 from harness.adapters.links import CliProvider, Link
 from harness.adapters.messages import Conversation, ModelReply, ModelRequest
 from harness.aio import uninterrupted
@@ -108,7 +109,13 @@ class CliRunner:
         # Read these first, since opening the scratch folder clears the conversation's session.
         session_id = request.agent.session_on(link)
         prompt = request.prompt_for(link)
-        async with _scratch_for(conversation, keep_home=bool(session_id)) as scratch:
+        is_contained = sandbox is not NO_SANDBOX and transcript.server is not None
+        evaluate = request.agent.evaluate if is_contained else None
+        has_shell = is_contained and (request.mode == "write" or evaluate is not None)
+        if request.agent.update_history and request.mode != "web":
+            await request.agent.update_history()
+        async with AsyncExitStack() as stack:
+            scratch = await stack.enter_async_context(_scratch_for(conversation, keep_home=bool(session_id)))
             home = scratch / _HOME_FOLDER
             home.mkdir(exist_ok=True)
             builder = WorkspaceBuilder(
@@ -116,14 +123,17 @@ class CliRunner:
                 scratch=scratch,
                 host=self._host,
                 sandbox=sandbox,
+                has_shell=has_shell,
                 hidden_names=self._cli.project_settings,
             )
             workspace = await uninterrupted(asyncio.to_thread(builder.build))
-            is_contained = sandbox is not NO_SANDBOX and transcript.server is not None
-            has_shell = is_contained and request.mode == "write"
+            if evaluate:
+                folder = await stack.enter_async_context(scratch_folder())
+                serving = with_evaluate_command(workspace, folder, evaluate, transcript)
+                workspace = await stack.enter_async_context(serving)
             invocation = CliInvocation(
                 link=link,
-                system=_system_prompt(request, has_shell=has_shell),
+                system=_system_prompt(request, workspace, has_shell=has_shell),
                 prompt=prompt,
                 schema=request.schema,
                 mode=request.mode,
@@ -134,6 +144,7 @@ class CliRunner:
                 gateway=self._gateway_address(transcript),
                 is_contained=is_contained,
                 has_shell=has_shell,
+                history=workspace.history,
                 keeps_session=bool(conversation),
                 session_id=session_id,
             )
@@ -245,7 +256,7 @@ async def _scratch_for(conversation: Conversation | None, *, keep_home: bool) ->
             yield scratch
         return
     conversation.session = None  # so that if this turn fails, the next is briefed afresh
-    stale = [WORK_FOLDER, _TEMPORARY_FOLDER]
+    stale = [WORK_FOLDER, BEFORE_FOLDER, _TEMPORARY_FOLDER]
     if not keep_home:
         stale.append(_HOME_FOLDER)
     for name in stale:
@@ -258,7 +269,7 @@ def _proposes_changes(request: ModelRequest) -> bool:
     return isinstance(request.agent.workspace, Copy) and request.mode == "write"
 
 
-def _system_prompt(request: ModelRequest, *, has_shell: bool) -> str:
+def _system_prompt(request: ModelRequest, workspace: AgentWorkspace, *, has_shell: bool) -> str:
     """The role's system prompt, followed by what the agent's tools may do."""
     return render(
         "adapters.clis",
@@ -267,6 +278,9 @@ def _system_prompt(request: ModelRequest, *, has_shell: bool) -> str:
         mode=request.mode,
         proposes_changes=_proposes_changes(request),
         has_shell=has_shell,
+        history=workspace.history,
+        has_before="HARNESS_BEFORE" in workspace.environment,
+        evaluations=workspace.commands and MAX_EVALUATIONS,
     )
 
 
@@ -284,9 +298,12 @@ def _write_into_home(home: Path, files: Mapping[str, str]) -> None:
 
 
 def _path_variable(workspace: AgentWorkspace, readable: Sequence[Path]) -> str:
-    """The CLI's PATH: the workspace's own tools first, and the folder of our Python last."""
+    """The CLI's PATH: our commands and the workspace's own tools first, and the folder of our Python last."""
     workspace_tools = workspace.environment.get("PATH", "").partition(os.pathsep)[0]
-    return search_path(workspace_tools, readable) + os.pathsep + os.path.dirname(sys.executable)
+    folders = [search_path(workspace_tools, readable), os.path.dirname(sys.executable)]
+    if workspace.commands:
+        folders.insert(0, str(workspace.commands))
+    return os.pathsep.join(folders)
 
 
 def _describe_failure(output: CliOutput, process: Finished) -> str | None:

@@ -1,6 +1,8 @@
 """Collecting a CLI's output while it runs, and noticing when it has stalled."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from harness.adapters.clis.base import Cli
@@ -39,6 +41,7 @@ class Transcript:
         self._partial_line = b""
         self._last_output_at = time.monotonic()
         self._has_answered = False
+        self._is_waiting_for_us = False
 
     def feed(self, output: bytes) -> str | None:
         """Take new output, which may be empty. Returns a reason to end the CLI, if there is one."""
@@ -51,6 +54,16 @@ class Transcript:
         for line in lines:
             self._add_line(line)
         return self._reason_to_end()
+
+    @contextmanager
+    def waiting_for_us(self) -> Iterator[None]:
+        """Within the block, the CLI waits for an evaluation, and its silence is no stall."""
+        self._is_waiting_for_us = True
+        try:
+            yield
+        finally:
+            self._is_waiting_for_us = False
+            self._last_output_at = time.monotonic()
 
     def finish(self) -> None:
         """Take a last line that has no line break."""
@@ -75,6 +88,6 @@ class Transcript:
             return DID_NOT_EXIT
         if self.server:  # a CLI that waits on a request has not stalled
             idle_seconds = min(idle_seconds, self.server.gateway.idle_seconds)
-        if idle_seconds > self._stall_seconds:
+        if idle_seconds > self._stall_seconds and not self._is_waiting_for_us:
             return f"stalled: nothing happened for {self._stall_seconds:g} seconds"
         return None

@@ -17,6 +17,7 @@ from harness.workspace.write_back import write_agents_changes
 
 WORK_FOLDER = "work"
 """The name, within a call's scratch folder, of a working folder that is not the user's."""
+BEFORE_FOLDER = "before"
 _MAX_MASKS = 500  # each is a mount
 
 
@@ -30,6 +31,9 @@ class AgentWorkspace:
     masked: Sequence[Path] = ()
     """Parts of the readable and writable paths that the agent must not see."""
     environment: Mapping[str, str] = field(default_factory=dict)
+    commands: Path | None = None
+    """A folder of our own commands, which goes on the agent's PATH."""
+    history: Path | None = None
     copy: Copy | None = None
     """The files that were laid out in `folder`. None if that is empty, or is the user's own."""
     write_back_to: Path | None = None
@@ -59,6 +63,7 @@ class WorkspaceBuilder:
     scratch: Path
     host: SandboxHost
     sandbox: Sandbox
+    has_shell: bool
     hidden_names: Sequence[str]
     """The names of the project's settings, which the CLI must not find in the folder."""
 
@@ -68,7 +73,7 @@ class WorkspaceBuilder:
         if isinstance(source, Path):
             return self._in_users_folder(source)
         if isinstance(source, Copy):
-            return self._in_copy(source)
+            return self._with_other_folders(self._in_copy(source))
         return self._in_empty_folder()
 
     @property
@@ -97,6 +102,28 @@ class WorkspaceBuilder:
             environment=copy.environment(folder),
             copy=copy,
         )
+
+    def _with_other_folders(self, workspace: AgentWorkspace) -> AgentWorkspace:
+        """Add the history, and for an agent that can run it, the version before the change."""
+        options = self.request.agent
+        if options.history:
+            workspace = replace(
+                workspace,
+                readable=[*workspace.readable, options.history],
+                environment={**workspace.environment, "HARNESS_HISTORY": str(options.history)},
+                history=options.history,
+            )
+        if options.before and self.has_shell:
+            place = self.scratch / BEFORE_FOLDER
+            folder = options.before.folder_in(place)
+            options.before.lay_out(folder)
+            variables = options.before.environment_beside(workspace.folder, folder)
+            workspace = replace(
+                workspace,
+                writable=[*workspace.writable, place],
+                environment={**workspace.environment, **variables},
+            )
+        return workspace
 
     def _is_hidden(self, path: str) -> bool:
         return any(part in self.hidden_names for part in path.split("/"))

@@ -249,7 +249,9 @@ class BriefBuilder:
             bundle=self._bundle(program),
             files=files,
             measurements=measurements,
-            agent=AgentOptions(workspace=self._workspace(entry.program)),
+            agent=AgentOptions(
+                workspace=self._workspace(entry.program), before=self._workspace(leader.program)
+            ),
             subject=f"{self._task.settings.goal}\n{fingerprint(entry.program)} scores {first_score}",
         )
 

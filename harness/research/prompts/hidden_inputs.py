@@ -7,6 +7,7 @@ import re
 import sys
 from typing import NamedTuple
 
+from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.research.evaluation.measurement import Measurement
 from harness.research.prompts.rendering import render_prompt
 from harness.research.task.definition import Task
@@ -17,7 +18,16 @@ _FRAME = re.compile(r'(?m)^ +File "([^"\n]+)", line (\d{1,5})\b|^[^\n]*?([\w./-]
 _EXCEPTION = re.compile(r"(?m)^([A-Za-z_][\w.]*)(?::|$)")
 _NUMBER = re.compile(r"-?\d{1,20}(\.\d{1,20})?(e[-+]?\d{1,3})?")
 
-WITHHELD_FEEDBACK = "The scorer's feedback is withheld, since it may quote hidden inputs."
+_WITHHELD = "The details are withheld, since they may quote hidden inputs."
+_SCORER_FAILED = "The scorer failed on its output."
+_EXPLAINED_WITHOUT_OUTPUT = (
+    CandidateStatus.DROPPED,
+    CandidateStatus.BAD_EDIT,
+    CandidateStatus.DUPLICATE,
+    CandidateStatus.KILLED,
+    CandidateStatus.REJECTED,
+    CandidateStatus.PROMOTED,
+)
 
 
 class _SourceLine(NamedTuple):
@@ -49,12 +59,23 @@ def shown_feedback(task: Task, measurement: Measurement) -> str:
     A role can ask for these again and again, so with hidden inputs even the scorer's words are left out.
     """
     if measurement.outcome == "error":  # a trusted step's traceback can quote hidden files
-        return "The scorer failed on its output."
+        return _SCORER_FAILED
     if not task.has_hidden_inputs or not measurement.feedback:
         return measurement.feedback
     if measurement.build_failed and _FAILED_BUILD.match(measurement.feedback):
         return withhold_hidden_inputs(task, measurement.feedback)
-    return WITHHELD_FEEDBACK
+    return _WITHHELD
+
+
+def shown_detail(task: Task, record: Candidate) -> str:
+    """Like `shown_feedback`, for the reason that a candidate ended as it did."""
+    if record.status == CandidateStatus.SCORER_ERROR:
+        return _SCORER_FAILED
+    if not task.has_hidden_inputs or not record.detail or record.status in _EXPLAINED_WITHOUT_OUTPUT:
+        return record.detail
+    if _FAILED_BUILD.match(record.detail):
+        return withhold_hidden_inputs(task, record.detail)
+    return _WITHHELD
 
 
 def shown_metrics(task: Task, measurement: Measurement) -> dict[str, str]:

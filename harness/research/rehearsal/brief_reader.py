@@ -28,7 +28,14 @@ class BriefReader:
         """The text of each data block, by its label."""
 
     def editable_files(self) -> dict[str, str]:
-        return self._files(labels.EDITABLE_FILE)
+        """Those that the brief shows, and those that it names and a tool has shown since."""
+        read = {path: self.blocks[path] for path in self.named_files() if path in self.blocks}
+        return self._files(labels.EDITABLE_FILE) | read
+
+    def named_files(self) -> list[str]:
+        """The editable files of a program that is too large for the brief, the most relevant first."""
+        line = self._text.partition(f"\n{labels.NAMED_FILES}")[2].partition("\n")[0]
+        return line.split(", ") if line else []
 
     def read_only_files(self) -> dict[str, str]:
         return self._files(labels.READ_ONLY_FILE)

@@ -95,7 +95,7 @@ def replay_change(brief: BriefReader) -> Proposal:
     files = brief.editable_files()
     edits = [
         edit
-        for edit in _hunks_as_edits(brief.blocks[labels.PARTNER_CHANGE])
+        for edit in hunks_as_edits(brief.blocks[labels.PARTNER_CHANGE])
         if files.get(edit.path, "").count(edit.old) == 1
     ]
     if not edits:
@@ -118,7 +118,7 @@ def _knobs_in(path: str, text: str) -> Iterator[Knob]:
             yield Knob(path=path, old=line, value=number, low=low, high=high)
 
 
-def _hunks_as_edits(diff: str) -> Iterator[Edit]:
+def hunks_as_edits(diff: str) -> Iterator[Edit]:
     """Turn each hunk of a unified diff into an edit."""
     path = ""
     for part in _DIFF_HEADER.split(diff):

@@ -42,7 +42,13 @@ def rehearsal_table(table: RouteTable, contracts: Sequence[Contract[Any]]) -> It
         routes[role] = replace(table.routes[role], chain=(link,))
     with _serve_in_thread(create_app(stand_ins.values(), key)) as url:
         provider = Provider(
-            name=_PROVIDER_NAME, api="openrouter", base_url=url, key_variable="", needs_key=True, key=key
+            name=_PROVIDER_NAME,
+            api="openrouter",
+            tools=True,
+            base_url=url,
+            key_variable="",
+            needs_key=True,
+            key=key,
         )
         yield replace(table, providers={_PROVIDER_NAME: provider}, clis={}, routes=routes)
 

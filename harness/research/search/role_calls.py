@@ -23,6 +23,7 @@ from harness.errors import (
 from harness.research.evaluation.costly_steps import CostlySteps
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.roles import Roles
+from harness.research.search.history import History
 from harness.research.task.definition import Task
 from harness.routing.answer import RoleAnswer
 from harness.routing.attempt import record_failure
@@ -42,6 +43,7 @@ class RoleCaller:
     evaluator: Evaluator
     costly_steps: CostlySteps
     command_limits: Limits
+    history: History
 
     async def ask(
         self,
@@ -55,6 +57,8 @@ class RoleCaller:
         """Return the role's answer, or raise as `Agent.ask` does."""
         options = replace(
             brief.agent,
+            history=self.history.folder,
+            update_history=self.history.update,
             evaluate=evaluate if "evaluate" in contract.policy.tools else None,
             command_limits=self.command_limits,
             command_slot=self.evaluator.slot,
