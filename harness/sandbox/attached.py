@@ -38,6 +38,7 @@ class AttachedProcess:
             max_file_bytes=None,
             read_only_dev=False,
             landlock=None,
+            seconds_fd=None,
         )
         process = cls(supervisor)
         process._send(encode_config(config))

@@ -5,6 +5,7 @@ import os
 import signal
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from tempfile import TemporaryFile
 from typing import IO
 
@@ -38,10 +39,15 @@ async def run_child(
     `pass_fds` are descriptors for the supervisor and the command to inherit.
     """
     limits = execution.limits
-    measured_folders = execution.writable if limits.disk_mb else ()
-    initial_disk_bytes = await asyncio.to_thread(disk_usage, measured_folders)
+    initial_usage = execution.initial_usage or await asyncio.to_thread(
+        disk_usage, execution.writable if limits.disk_mb else ()
+    )
     # Files and not pipes, so that nothing waits on a reader or on a stray writer.
-    with TemporaryFile() as stdin, TemporaryFile("a+b") as stdout, TemporaryFile("a+b") as stderr:
+    with ExitStack() as files:
+        stdin = files.enter_context(TemporaryFile())
+        stdout = files.enter_context(TemporaryFile("a+b"))
+        stderr = files.enter_context(TemporaryFile("a+b"))
+        own_seconds = files.enter_context(TemporaryFile()) if execution.announces_start else None
         stdin.write(execution.stdin)
         stdin.seek(0)
         config = SupervisorConfig(
@@ -52,6 +58,7 @@ async def run_child(
             max_file_bytes=limits.disk_mb * MEGABYTE if limits.disk_mb else None,
             read_only_dev=read_only_dev,
             landlock=landlock,
+            seconds_fd=own_seconds.fileno() if own_seconds else None,
         )
         supervisor = await asyncio.create_subprocess_exec(
             *SUPERVISOR_COMMAND,
@@ -61,16 +68,18 @@ async def run_child(
             cwd=execution.folder,
             env={},
             start_new_session=True,
-            pass_fds=[stdin.fileno(), *pass_fds],
+            pass_fds=[*(file.fileno() for file in (stdin, own_seconds) if file), *pass_fds],
         )
         monitor = LimitMonitor(
             execution=execution,
             supervisor_pid=supervisor.pid,
             stdout=stdout,
             stderr=stderr,
-            initial_disk_bytes=initial_disk_bytes,
+            initial_usage=initial_usage,
         )
         fault, seconds = await _run_to_exit(supervisor, config, monitor)
+        if own_seconds:
+            seconds = float(_read_tail(own_seconds) or seconds)  # empty if the command never started
         return Finished(fault=fault, stdout=_read_tail(stdout), stderr=_read_tail(stderr), seconds=seconds)
 
 

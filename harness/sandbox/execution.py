@@ -2,14 +2,26 @@
 
 import socket
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
+
+from harness.sandbox.supervisor_protocol import START_FD
 
 MEGABYTE = 1 << 20
 
 OutputWatcher = Callable[[bytes], str | None]
 """Is given a command's new stdout several times a second. It may return a reason to end the command."""
+
+ProgramWatcher = Callable[[Sequence[str]], str | None]
+"""Is given the names of a command's running programs several times a second, and may end it likewise."""
+
+
+class DiskUsage(NamedTuple):
+    """The size of some folders, and the number of files and folders in them."""
+
+    bytes: int
+    entries: int
 
 
 @dataclass(frozen=True)
@@ -53,6 +65,11 @@ class Execution:
     watch: OutputWatcher | None = None
     devices: Sequence[Path] = ()
     """Device files that it may use, such as a GPU's."""
+    watch_programs: ProgramWatcher | None = None
+    initial_usage: DiskUsage | None = None
+    """What `writable` holds at the start, if that is known, so that a large tree need not be walked."""
+    announces_start: bool = False
+    """Set by `timed`."""
 
 
 @dataclass(frozen=True)
@@ -64,3 +81,16 @@ class Finished:
     stdout: str
     stderr: str
     seconds: float
+    """They include the sandbox's set-up, unless the execution is `timed`."""
+
+
+def timed(execution: Execution) -> Execution:
+    """Return an execution whose seconds are the command's own.
+
+    A shell inside the finished sandbox tells the process supervisor that it is ready, and waits for the
+    clock to start. So the command can neither start early nor hold the clock back.
+    """
+    script = f'echo >&{START_FD} && read _ <&{START_FD} && exec "$@" {START_FD}>&-'
+    return replace(
+        execution, command=["/bin/sh", "-c", script, "sh", *execution.command], announces_start=True
+    )

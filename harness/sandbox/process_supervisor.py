@@ -13,6 +13,7 @@ import marshal
 import os
 import resource
 import sys
+import time
 from _thread import start_new_thread
 
 TYPE_CHECKING = False
@@ -29,6 +30,7 @@ else:
 _PR_SET_CHILD_SUBREAPER = 36  # makes us, and not init, the parent of any orphan among our descendants
 _TERMINAL_SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM)
 _LENGTH_BYTES = 4
+_START_FD = 9
 # Exit codes, as a shell gives them.
 _CANNOT_START = 127
 _SIGNAL_EXIT_BASE = 128
@@ -39,19 +41,52 @@ def main() -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     syscall_supervisor = _create_syscall_supervisor(config)
+    stopwatch = None if config["seconds_fd"] is None else _Stopwatch(config["seconds_fd"])
     child = os.fork()
     if child == 0:
-        _exec_command(config, syscall_supervisor)
+        _exec_command(config, syscall_supervisor, stopwatch)
     for number in _TERMINAL_SIGNALS:  # those are for the command and the harness to handle
         signal.signal(number, signal.SIG_IGN)
     if syscall_supervisor:
         syscall_supervisor.start_serving()
     start_new_thread(_forward_signals, (child,))
+    if stopwatch:
+        stopwatch.start()
     code = os.waitstatus_to_exitcode(_wait_for(child))
+    if stopwatch:
+        stopwatch.stop()
     if syscall_supervisor:
         syscall_supervisor.freeze_process_groups()
     _kill_descendants(child, whole_groups=bool(syscall_supervisor))
     os._exit(code if code >= 0 else _SIGNAL_EXIT_BASE - code)
+
+
+class _Stopwatch:
+    """Times a command that announces its start, as `execution.timed` has it do. Create it before the fork."""
+
+    def __init__(self, seconds_fd: int) -> None:
+        os.set_inheritable(seconds_fd, False)
+        self._seconds_fd = seconds_fd
+        self._our_end, self._commands_end = __import__("_socket").socketpair()
+        self._started_at: float | None = None
+
+    def pass_to_command(self) -> None:
+        os.dup2(self._commands_end.fileno(), _START_FD)
+        os.set_inheritable(_START_FD, True)
+
+    def start(self) -> None:
+        """Wait until the command is ready, or has failed to start, and let it go."""
+        self._commands_end.close()
+        try:
+            if self._our_end.recv(1):
+                self._started_at = time.perf_counter()
+                self._our_end.send(b"\n")
+        except OSError:  # it was killed meanwhile
+            return
+
+    def stop(self) -> None:
+        if self._started_at is not None:
+            os.write(self._seconds_fd, repr(time.perf_counter() - self._started_at).encode())
 
 
 def _read_config() -> SupervisorConfig:
@@ -86,7 +121,9 @@ def _import_confinement(name: str) -> ModuleType:
     return module
 
 
-def _exec_command(config: SupervisorConfig, syscall_supervisor: SyscallSupervisor | None) -> NoReturn:
+def _exec_command(
+    config: SupervisorConfig, syscall_supervisor: SyscallSupervisor | None, stopwatch: _Stopwatch | None
+) -> NoReturn:
     """In the child: confine this process, and replace it with the command."""
     try:
         os.dup2(config["stdin_fd"], 0)
@@ -95,6 +132,8 @@ def _exec_command(config: SupervisorConfig, syscall_supervisor: SyscallSuperviso
             signal.signal(ignored_by_python, signal.SIG_DFL)
         if not config["attached"]:
             _confine(config, syscall_supervisor)
+        if stopwatch:
+            stopwatch.pass_to_command()
         os.execvpe(config["command"][0], config["command"], config["environment"])
     except BaseException as error:
         _exit_unstarted(config, error)

@@ -10,8 +10,9 @@ import shutil
 import subprocess
 import tempfile
 import time
+import weakref
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -37,6 +38,17 @@ async def scratch_folder() -> AsyncIterator[Path]:
             yield folder
         finally:
             await uninterrupted(asyncio.to_thread(remove, folder))
+
+
+class LastingScratch:
+    """A locked scratch folder that lasts until it is closed or forgotten, or the process ends."""
+
+    def __init__(self) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=scratch_root()))
+        cleanup = ExitStack()
+        cleanup.enter_context(_locked(self.folder))
+        cleanup.callback(remove, self.folder)
+        self.close = weakref.finalize(self, cleanup.close)
 
 
 def remove_abandoned() -> None:

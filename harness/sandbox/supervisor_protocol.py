@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import TypedDict
 
 SUPERVISOR_COMMAND = [sys.executable, "-I", "-S", str(Path(__file__).with_name("process_supervisor.py"))]
+START_FD = 9
+"""Where a timed command says that it is ready. `sh` can name no higher descriptor."""
 _LENGTH_BYTES = 4
 
 
@@ -47,6 +49,8 @@ class SupervisorConfig(TypedDict):
     read_only_dev: bool
     """Whether to keep root from changing the modes of the files in /dev."""
     landlock: LandlockConfig | None
+    seconds_fd: int | None
+    """An inherited file, for the seconds of a command that announces its start on `START_FD`."""
 
 
 def encode_config(config: SupervisorConfig) -> bytes:

@@ -6,6 +6,7 @@
 | Read them, leaving secrets out | `snapshot`, `secret_filter`, `secret_files`, `patterns` |
 | Decide what a command may use of this machine | `host`, `toolchain`, `python_imports` |
 | Run a command in a throwaway copy | `copy`, `redaction` |
+| Run many in trees that are written once | `tree`, `tree_pool`, `build_products`, `bytecode` |
 | Read what a test command says | `runner_output`, `check_result` |
 | Read an agent's changes, and apply them | `changes`, `write_back` |
 | Let an agent work in the user's own folder | `in_place`, `git_guard`, `folder_state` |

@@ -14,7 +14,7 @@ from harness.sandbox.sandbox import Sandbox
 from harness.workspace.changes import ChangeReader, FileChanges, IgnoredChanges
 from harness.workspace.toolchain import Toolchain
 
-_BACKDATED_TIME = 946_684_800  # the year 2000, since a zip file cannot hold a date before 1980
+BACKDATED_TIME = 946_684_800  # the year 2000, since a zip file cannot hold a date before 1980
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Copy:
         backdated = {name: file for name, file in self.older.items() if is_free(name)}
         write_files(folder, {**backdated, **self.files})
         for name in backdated:
-            os.utime(folder / name, (_BACKDATED_TIME, _BACKDATED_TIME), follow_symlinks=False)
+            os.utime(folder / name, (BACKDATED_TIME, BACKDATED_TIME), follow_symlinks=False)
         for name, target in self.toolchain.links.items():
             if is_free(name):
                 _make_link(Path(os.path.normpath(folder / name)), target)
@@ -113,14 +113,30 @@ class Copy:
 
         `reads` and `writes` are further paths that it may use. Paths in its output are made relative.
         """
+        self.home_in(scratch).mkdir(parents=True, exist_ok=True)
+        execution = self.execution_in(
+            scratch, command, limits, variables=variables, reads=reads, writes=writes
+        )
+        return await run_in_copy(replace(execution, watch=watch), sandbox)
+
+    def execution_in(
+        self,
+        scratch: Path,
+        command: Sequence[str],
+        limits: Limits,
+        *,
+        variables: Mapping[str, str] | None = None,
+        reads: Sequence[Path] = (),
+        writes: Sequence[Path] = (),
+    ) -> Execution:
+        """What the sandbox needs to know to run a command among the files under `scratch`."""
         folder = self.folder_in(scratch)
         home = self.home_in(scratch)
-        home.mkdir(parents=True, exist_ok=True)
         environment = self.environment(folder)
         environment["HOME"] = str(home)
         environment.update(variables or {})
         environment["TMPDIR"] = str(home)  # last, since the sandbox relies on it
-        execution = Execution(
+        return Execution(
             command=command,
             folder=folder,
             environment=environment,
@@ -128,13 +144,7 @@ class Copy:
             writable=[scratch / "files", home, *writes],
             limits=limits,
             masked=self.toolchain.masked,
-            watch=watch,
             devices=self.toolchain.devices,
-        )
-        result = await sandbox.run(execution)
-        prefix = f"{folder}/"
-        return replace(
-            result, stdout=result.stdout.replace(prefix, ""), stderr=result.stderr.replace(prefix, "")
         )
 
     def changes_in(
@@ -152,6 +162,13 @@ class Copy:
             laid_out_at_ns=laid_out_at_ns,
         )
         return reader.read(folder)
+
+
+async def run_in_copy(execution: Execution, sandbox: Sandbox) -> Finished:
+    """Run a command, and make the paths in its output relative to its folder."""
+    result = await sandbox.run(execution)
+    prefix = f"{execution.folder}/"
+    return replace(result, stdout=result.stdout.replace(prefix, ""), stderr=result.stderr.replace(prefix, ""))
 
 
 def _make_link(link: Path, target: Path) -> None:

@@ -55,6 +55,8 @@ class Measurement(BaseModel):
     """Whether the program has been seen to give another score than it gave at first."""
     program_was_read: bool = True
     """False only if the build step is known to have opened no editable file."""
+    log: str = ""
+    """What the bench or build step printed, with the middle of a long output left out."""
 
     @property
     def why_not_valid(self) -> str:

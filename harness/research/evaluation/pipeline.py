@@ -1,4 +1,4 @@
-"""Running one evaluation: a task's steps in order, each sandboxed in a fresh copy of the task's files.
+"""Running one evaluation: a task's steps in order, each sandboxed in a clean copy of the task's files.
 
 | Step | Runs on | Writes |
 |---|---|---|
@@ -6,7 +6,8 @@
 | build | The candidate's files | `$HARNESS_OUT` |
 | stages (optional), then score | The user's own files, hidden ones too | One line of JSON |
 
-Only the build runs the candidate. The others are the trusted steps.
+Only the build runs the candidate. The others are the trusted steps. A task with `[bench]` has that one step
+in place of them all, and `repository_steps` runs it.
 """
 
 import asyncio
@@ -15,28 +16,41 @@ import os
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Protocol
 
 from harness.aio import uninterrupted
 from harness.files import Files, write_files
 from harness.research.evaluation.measurement import Measurement
+from harness.research.evaluation.repository_steps import RepositorySteps
 from harness.research.evaluation.scorer_output import read_measurement
+from harness.research.evaluation.step_output import log_of, require_success
 from harness.research.evaluation.step_retry import StepFailedError, run_with_retries
+from harness.research.evaluation.step_trees import StepAccess, StepJob, StepRun, StepTrees, may_have_been_read
 from harness.research.task.definition import Program, Task
 from harness.research.task.file import CostlyStep, Step
 from harness.sandbox.execution import Finished
 from harness.sandbox.sandbox import NO_SANDBOX, Sandbox
 from harness.sandbox.scratch import entries_under, scratch_folder
 from harness.text import format_score
+from harness.workspace.check_result import SuiteResult
 from harness.workspace.copy import Copy
-from harness.workspace.redaction import without_ignored_lines
 from harness.workspace.toolchain import Toolchain
+from harness.workspace.tree_pool import TreePool
 
 _SEED_BITS = 31  # fits every library's seed
 _TRY_OUT_SEEDS = 2**24
-_SHOWN_OUTPUT_CHARACTERS = 2000
+_BUILD_FILES = (
+    "Makefile",
+    "makefile",
+    "GNUmakefile",
+    "CMakeLists.txt",
+    "meson.build",
+    "Cargo.toml",
+    "go.mod",
+)
 
 
 def fresh_seed() -> int:
@@ -78,36 +92,52 @@ class _Scratch:
         return {"HARNESS_IN": str(self.inputs), "HARNESS_OUT": str(self.outputs)}
 
 
-@dataclass(frozen=True, kw_only=True)
-class _StepAccess:
-    """What a step gets besides its copy of the files."""
-
-    variables: Mapping[str, str]
-    reads: Sequence[Path]
-    writes: Sequence[Path] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
-class _BuildResult:
-    seconds: float
-    program_was_read: bool
-
-
-_ScoreOutput = Callable[[_Scratch, _StepAccess], Awaitable[Measurement]]
+_ScoreOutput = Callable[[_Scratch, StepAccess], Awaitable[Measurement]]
 """Scores what the build wrote."""
 
 
-@dataclass(frozen=True)
-class EvaluationPipeline:
-    """Evaluates a task's programs on one machine: this one, or a cluster's worker."""
-
-    task: Task
-    toolchain: Toolchain
-    sandbox: Sandbox
+class StepRunner(Protocol):
+    """Runs a task's steps, here or on a cluster. A `program` may leave out the files that are unchanged."""
 
     async def measure(self, program: Program, cases: Sequence[str], seed: int) -> Measurement:
-        """Evaluate a program once. `program` may leave out the files that are as the user wrote them."""
-        return await self._evaluate(program, cases=cases, seed=seed, score_output=self._score)
+        """Evaluate a program once."""
+
+    async def test(self, program: Program) -> SuiteResult:
+        """Run the task's `[test]` once, untimed."""
+
+    async def profile(self, program: Program) -> str:
+        """List the editable Python functions in which `[bench]` spends its time. Empty if there are none."""
+
+
+class EvaluationPipeline:
+    """Evaluates a task's programs on one machine: this one, or a cluster's worker.
+
+    It keeps trees of the task's files on disk until it is closed.
+    """
+
+    def __init__(self, task: Task, toolchain: Toolchain, sandbox: Sandbox) -> None:
+        self.task = task
+        self.toolchain = toolchain
+        self.sandbox = sandbox
+        self._repository_steps = RepositorySteps(task, toolchain, sandbox)
+        self._candidate_is_apart = bool(task.origin and task.origin.candidate_apart)
+        trusted = Copy({**task.public, **task.hidden}, toolchain, older=task.ignored)
+        newer = task.public if self._candidate_is_apart else task.program
+        self._trusted_trees = StepTrees(TreePool(trusted))
+        self._build_trees = StepTrees(TreePool(Copy(newer, toolchain, older={**task.public, **task.ignored})))
+
+    async def measure(self, program: Program, cases: Sequence[str], seed: int) -> Measurement:
+        if self.task.settings.bench:
+            return await _measured(
+                self._repository_steps.bench(changed_files(self.task, program), seed), seed
+            )
+        return await _measured(self._evaluate(program, cases, seed, self._score), seed)
+
+    async def test(self, program: Program) -> SuiteResult:
+        return await self._repository_steps.test(changed_files(self.task, program))
+
+    async def profile(self, program: Program) -> str:
+        return await self._repository_steps.profile(changed_files(self.task, program))
 
     async def measure_costly(
         self,
@@ -120,7 +150,7 @@ class EvaluationPipeline:
     ) -> Measurement:
         """Evaluate a program with a costly step as its scorer. `pay` is called only once it has built."""
 
-        async def score_output(scratch: _Scratch, access: _StepAccess) -> Measurement:
+        async def score_output(scratch: _Scratch, access: StepAccess) -> Measurement:
             candidate_folder = scratch.root / "candidate"
             await _write(candidate_folder, {**self.task.public, **self.task.ignored, **program})
             variables = {
@@ -129,139 +159,145 @@ class EvaluationPipeline:
                 **_passed_variables(step, environment),
             }
             await pay()
-            finished = await self._run_step(
+            finished = await self._run_trusted(
+                "costly",
                 step,
-                place=scratch.root / "costly",
-                copy=self._trusted_copy,
-                access=_StepAccess(variables=variables, reads=[*access.reads, candidate_folder]),
+                StepAccess(variables=variables, reads=[*access.reads, candidate_folder]),
                 sandbox=self.sandbox if step.sandbox else NO_SANDBOX,
             )
             return read_measurement(finished.stdout)
 
-        return await self._evaluate(program, cases=cases, seed=fresh_seed(), score_output=score_output)
+        seed = fresh_seed()
+        return await _measured(self._evaluate(program, cases, seed, score_output), seed)
 
-    @property
-    def _trusted_copy(self) -> Copy:
-        return Copy({**self.task.public, **self.task.hidden}, self.toolchain, older=self.task.ignored)
+    def close(self) -> None:
+        """Remove the trees. The next evaluation, if any, writes them again."""
+        self._repository_steps.close()
+        self._trusted_trees.pool.close()
+        self._build_trees.pool.close()
 
     async def _evaluate(
-        self, program: Program, *, cases: Sequence[str], seed: int, score_output: _ScoreOutput
+        self, program: Program, cases: Sequence[str], seed: int, score_output: _ScoreOutput
     ) -> Measurement:
-        started = time.monotonic()
         async with scratch_folder() as root:
             scratch = _Scratch(root)
             scratch.inputs.mkdir()
             scratch.outputs.mkdir()
             scratch.cases_file.write_text(json.dumps(cases))
-            whole_program = {**self.task.program, **program}
-            try:
-                measurement = await self._run_steps(scratch, whole_program, seed, score_output)
-            except StepFailedError as error:
-                measurement = Measurement(
-                    outcome=error.outcome, seed=seed, feedback=str(error), build_failed=error.in_build
-                )
-        return measurement.model_copy(update={"seed": seed, "seconds": time.monotonic() - started})
+            variables = {
+                **scratch.variables,
+                "HARNESS_SEED": str(seed),
+                "HARNESS_CASES": str(scratch.cases_file),
+            }
+            reads = [scratch.cases_file, scratch.inputs, scratch.outputs]
+            if self.task.settings.bench:  # which has no build, and has passed by the time of a costly step
+                return await score_output(scratch, StepAccess(variables=variables, reads=reads))
 
-    async def _run_steps(
-        self, scratch: _Scratch, program: Program, seed: int, score_output: _ScoreOutput
-    ) -> Measurement:
-        trusted_variables = {
-            **scratch.variables,
-            "HARNESS_SEED": str(seed),
-            "HARNESS_CASES": str(scratch.cases_file),
-        }
-        await self._write_inputs(scratch, trusted_variables)
+            await self._write_inputs(scratch, variables)
+            build = await run_with_retries(
+                partial(self._build, scratch, program),
+                written_folders=[scratch.separate_program, scratch.outputs],
+            )
+            await asyncio.to_thread(_require_plain_files, scratch.outputs)
 
-        build = await run_with_retries(
-            partial(self._build, scratch, program),
-            written_folders=[scratch.root / "build", scratch.separate_program, scratch.outputs],
-        )
-        await asyncio.to_thread(_require_plain_files, scratch.outputs)
-
-        access = _StepAccess(
-            variables={**trusted_variables, "HARNESS_BUILD_SECONDS": f"{build.seconds:.6f}"},
-            reads=[scratch.cases_file, scratch.inputs, scratch.outputs],
-        )
-        measurement = await score_output(scratch, access)
-        return measurement.model_copy(update={"program_was_read": build.program_was_read})
+            variables["HARNESS_BUILD_SECONDS"] = f"{build.finished.seconds:.6f}"
+            measurement = await score_output(scratch, StepAccess(variables=variables, reads=reads))
+            facts = {"program_was_read": build.program_was_read, "log": log_of(build.finished, self.task)}
+            return measurement.model_copy(update=facts)
 
     async def _write_inputs(self, scratch: _Scratch, variables: Mapping[str, str]) -> None:
-        step = self.task.settings.inputs
-        if not step:
-            return
-        place = scratch.root / "inputs"
-        access = _StepAccess(variables=variables, reads=[scratch.cases_file], writes=[scratch.inputs])
-        await run_with_retries(
-            partial(self._run_step, step, place=place, copy=self._trusted_copy, access=access),
-            written_folders=[place, scratch.inputs],
-        )
+        if step := self.task.settings.inputs:
+            access = StepAccess(variables=variables, reads=[scratch.cases_file], writes=[scratch.inputs])
+            run_step = partial(self._run_trusted, "inputs", step, access)
+            await run_with_retries(run_step, written_folders=[scratch.inputs])
 
-    async def _build(self, scratch: _Scratch, program: Program) -> _BuildResult:
+    async def _build(self, scratch: _Scratch, program: Program) -> StepRun:
         """Run the candidate."""
-        task = self.task
-        place = scratch.root / "build"
-        variables = scratch.variables
-        writes = [scratch.outputs]
-        if task.origin and task.origin.candidate_apart:
-            copy = Copy(task.public, self.toolchain, older=task.ignored)
-            program_folder = scratch.separate_program
-            await _write(program_folder, program)
-            writes.append(program_folder)
-            variables["HARNESS_CANDIDATE"] = str(program_folder)
-            if program == task.program:
-                variables["HARNESS_IS_ORIGINAL"] = "1"
+        changes = changed_files(self.task, program)
+        if self._candidate_is_apart:
+            run = await self._build_apart(scratch, changes)
         else:
-            copy = Copy(program, self.toolchain, older={**task.public, **task.ignored})
-            program_folder = copy.folder_in(place)
+            access = StepAccess(variables=scratch.variables, reads=[scratch.inputs], writes=[scratch.outputs])
+            step = self.task.settings.candidate_step
+            job = StepJob(step=step, sandbox=self.sandbox, access=access, changes=changes)
+            trees = self._build_trees
+            run = await (trees.run_incrementally(job) if self._builds_incrementally else trees.run(job))
+        require_success("build", run.finished, self.task)
+        return run
 
-        access = _StepAccess(variables=variables, reads=[scratch.inputs], writes=writes)
-        finished = await self._run_step(task.settings.candidate_step, place=place, copy=copy, access=access)
-        was_read = any(_may_have_been_read(program_folder / name) for name in program)
-        return _BuildResult(seconds=finished.seconds, program_was_read=was_read)
+    async def _build_apart(self, scratch: _Scratch, changes: Files) -> StepRun:
+        """Run another tool's evaluator among the user's own files, with the candidate in another folder."""
+        folder = scratch.separate_program
+        program = {**self.task.program, **changes}
+        await _write(folder, program)
+        variables = {**scratch.variables, "HARNESS_CANDIDATE": str(folder)}
+        if not changes:
+            variables["HARNESS_IS_ORIGINAL"] = "1"
+        access = StepAccess(variables=variables, reads=[scratch.inputs], writes=[scratch.outputs, folder])
+        step = self.task.settings.candidate_step
+        run = await self._build_trees.run(StepJob(step=step, sandbox=self.sandbox, access=access))
+        return replace(run, program_was_read=any(may_have_been_read(folder / name) for name in program))
 
-    async def _score(self, scratch: _Scratch, access: _StepAccess) -> Measurement:
+    @cached_property
+    def _builds_incrementally(self) -> bool:
+        """Whether the task has a build tool, and no scorer that reads how long the build took.
+
+        That one would find the user's own program, which has nothing left to build, faster than any other.
+        """
+        files = self.task.files
+        if not any(os.path.basename(name) in _BUILD_FILES for name in files):
+            return False
+        texts = [self.task.settings.model_dump_json().encode(), *(file.content for file in files.values())]
+        return not any(b"HARNESS_BUILD_SECONDS" in text for text in texts)
+
+    async def _score(self, _scratch: _Scratch, access: StepAccess) -> Measurement:
         """Run the cheap stages, and then the scorer if the candidate meets every stage's threshold."""
         for number, stage in enumerate(self.task.settings.stages, 1):
             name = f"stage {number}"
-            measurement = await self._run_scorer(stage, scratch.root / name, access)
+            measurement = await self._run_scorer(name, stage, access)
             if measurement.score is None:
                 return measurement
             if stage.threshold is not None and self.task.beats(stage.threshold, measurement.score):
                 message = f"gave {format_score(measurement.score)}, short of its threshold"
                 raise StepFailedError(name, message, outcome="invalid")
-        return await self._run_scorer(self.task.settings.scoring_step, scratch.root / "score", access)
+        return await self._run_scorer("score", self.task.settings.scoring_step, access)
 
-    async def _run_scorer(self, step: Step, place: Path, access: _StepAccess) -> Measurement:
+    async def _run_scorer(self, name: str, step: Step, access: StepAccess) -> Measurement:
         async def attempt() -> Measurement:
-            finished = await self._run_step(step, place=place, copy=self._trusted_copy, access=access)
+            finished = await self._run_trusted(name, step, access)
             measurement = read_measurement(finished.stdout)
             if measurement.outcome == "error":
-                raise StepFailedError(place.name, f"gave no result: {measurement.feedback}")
+                raise StepFailedError(name, f"gave no result: {measurement.feedback}")
             return measurement
 
-        return await run_with_retries(attempt, written_folders=[place])
+        return await run_with_retries(attempt, written_folders=[])
 
-    async def _run_step(
-        self, step: Step, *, place: Path, copy: Copy, access: _StepAccess, sandbox: Sandbox | None = None
+    async def _run_trusted(
+        self, name: str, step: Step, access: StepAccess, sandbox: Sandbox | None = None
     ) -> Finished:
-        """Run a step's command in `copy`, laid out under `place`. The folder's name is the step's name."""
-        executable, *arguments = step.command
-        if executable == "python":
-            executable = self.toolchain.python
-        finished = await copy.run(
-            place,
-            [executable, *arguments],
-            step.limits,
-            sandbox or self.sandbox,
-            variables=access.variables,
-            reads=access.reads,
-            writes=access.writes,
+        run = await self._trusted_trees.run(
+            StepJob(step=step, sandbox=sandbox or self.sandbox, access=access)
         )
-        if finished.fault:
-            tail = (finished.stderr or finished.stdout)[-_SHOWN_OUTPUT_CHARACTERS:]
-            output = without_ignored_lines(tail, self.task.ignored).strip()
-            raise StepFailedError(place.name, f"{finished.fault}: {output}" if output else finished.fault)
-        return finished
+        require_success(name, run.finished, self.task)
+        return run.finished
+
+
+def changed_files(task: Task, program: Program) -> Files:
+    """The files of a program that differ from the user's own."""
+    original = task.public.get
+    return {
+        name: file for name, file in program.items() if file is not original(name) and file != original(name)
+    }
+
+
+async def _measured(evaluation: Awaitable[Measurement], seed: int) -> Measurement:
+    """Run an evaluation, and give its measurement the seed and the seconds."""
+    started = time.monotonic()
+    try:
+        measurement = await evaluation
+    except StepFailedError as error:
+        measurement = error.as_measurement()
+    return measurement.model_copy(update={"seed": seed, "seconds": time.monotonic() - started})
 
 
 def _passed_variables(step: CostlyStep, environment: Mapping[str, str]) -> dict[str, str]:
@@ -272,20 +308,6 @@ def _passed_variables(step: CostlyStep, environment: Mapping[str, str]) -> dict[
 
 async def _write(folder: Path, files: Files) -> None:
     await uninterrupted(asyncio.to_thread(write_files, folder, files))
-
-
-def _may_have_been_read(path: Path) -> bool:
-    """Whether a file may have been opened since it was written.
-
-    Linux notes a file's first reading in its access time, unless the disk is mounted with noatime.
-    """
-    try:
-        status = path.lstat()
-        if not hasattr(os, "ST_NOATIME") or os.statvfs(path.parent).f_flag & os.ST_NOATIME:
-            return True
-    except OSError:
-        return True
-    return status.st_atime_ns > status.st_mtime_ns
 
 
 def _require_plain_files(outputs: Path) -> None:

@@ -8,6 +8,7 @@ from typing import Literal, TypeVar
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_incrementing
 
 from harness.aio import uninterrupted
+from harness.research.evaluation.measurement import Measurement
 from harness.sandbox.scratch import remove
 
 _MAX_ATTEMPTS = 3
@@ -18,14 +19,18 @@ T = TypeVar("T")
 
 
 class StepFailedError(Exception):
-    """A step ended an evaluation. A failed build makes the program invalid, whatever `outcome` says."""
+    """A step ended an evaluation. A failed build or bench makes the program invalid, whatever `outcome` says."""
 
     def __init__(self, step: str, message: str, outcome: Literal["invalid", "error"] = "error") -> None:
         super().__init__(f"the {step} step {message}")
-        self.in_build = step == "build"
+        self.in_build = step in ("build", "bench")
         self.outcome: Literal["invalid", "error"] = "invalid" if self.in_build else outcome
         self.is_retryable = not self.in_build or message.startswith(_KILLED_FROM_OUTSIDE)
         """Whether the failure may be the machine's, and so is no verdict on the program."""
+
+    def as_measurement(self) -> Measurement:
+        """The seed is left at 0, for the caller to fill in."""
+        return Measurement(outcome=self.outcome, seed=0, feedback=str(self), build_failed=self.in_build)
 
 
 async def run_with_retries(run_step: Callable[[], Awaitable[T]], *, written_folders: Sequence[Path]) -> T:

@@ -2,9 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import CancelledError as FutureCancelledError
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from typing import TypeVar
 
 from distributed import Client, KilledWorker
 from distributed.comm.core import CommClosedError
@@ -12,16 +14,20 @@ from distributed.comm.core import CommClosedError
 from harness.errors import ConfigError, FailClosedError, HarnessError, UnfitWorkerError
 from harness.events.stream import inform, warn
 from harness.research.evaluation.cluster.connection import CONNECT_SECONDS, close_client, connect_client
-from harness.research.evaluation.cluster.worker import EvaluationRequest, TaskPlugin, evaluate
+from harness.research.evaluation.cluster.worker import Request, TaskPlugin, evaluate, profile, run_tests
 from harness.research.evaluation.measurement import Measurement
+from harness.research.evaluation.pipeline import changed_files
 from harness.research.task.definition import Program, Task
 from harness.runtime.context import RunContext
 from harness.text import one_line
+from harness.workspace.check_result import SuiteResult
 
 _POLL_SECONDS = 1
 _SCHEDULER_TIMEOUT_SECONDS = 60
 _MAX_SECONDS_WITHOUT_WORKER = 3600
 _SCHEDULER_LOST = "the cluster's scheduler was lost"
+
+T = TypeVar("T")
 
 
 class Cluster:
@@ -37,15 +43,23 @@ class Cluster:
 
     async def measure(self, program: Program, cases: Sequence[str], seed: int) -> Measurement:
         """Evaluate a program on a worker. If the worker dies, Dask gives another the same seed."""
-        request = EvaluationRequest(
-            plugin_name=self._plugin_name,
-            changed_files={
-                path: file for path, file in program.items() if file != self._task.public.get(path)
-            },
-            cases=cases,
-            seed=seed,
-        )
-        evaluation = asyncio.ensure_future(self._submit(request))
+        return await self._ask(evaluate, replace(self._request(program), cases=cases, seed=seed))
+
+    async def test(self, program: Program) -> SuiteResult:
+        return await self._ask(run_tests, self._request(program))
+
+    async def profile(self, program: Program) -> str:
+        return await self._ask(profile, self._request(program))
+
+    def stop_watching(self) -> None:
+        self._watcher.cancel()
+
+    def _request(self, program: Program) -> Request:
+        return Request(plugin_name=self._plugin_name, changed_files=changed_files(self._task, program))
+
+    async def _ask(self, job: Callable[[Request], T], request: Request) -> T:
+        """Have a worker do a job, unless the cluster is lost first."""
+        evaluation = asyncio.ensure_future(self._submit(job, request))
         try:
             await asyncio.wait([evaluation, self._watcher], return_when=asyncio.FIRST_COMPLETED)
             if evaluation.done():
@@ -54,15 +68,10 @@ class Cluster:
         finally:
             evaluation.cancel()
 
-    def stop_watching(self) -> None:
-        self._watcher.cancel()
-
-    async def _submit(self, request: EvaluationRequest) -> Measurement:
+    async def _submit(self, job: Callable[[Request], T], request: Request) -> T:
         resources = self._task.settings.resources or None
         try:
-            measurement: Measurement = await self._client.submit(
-                evaluate, request, pure=False, resources=resources
-            )
+            result: T = await self._client.submit(job, request, pure=False, resources=resources)
         except HarnessError as error:
             raise UnfitWorkerError(self._with_resume_hint(f"{error}. Mend that")) from error
         except KilledWorker as error:
@@ -75,7 +84,7 @@ class Cluster:
             else:
                 reason = f"a worker failed: {one_line(repr(error))}"
             raise FailClosedError(self._with_resume_hint(reason)) from error
-        return measurement
+        return result
 
     def _with_resume_hint(self, reason: str) -> str:
         resume = f"harness resume {self._run.id}"
