@@ -1,5 +1,6 @@
 """Running a configured search: record the run, connect to models and workers, and start the lanes."""
 
+import asyncio
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -81,6 +82,7 @@ async def run_research(config: RunConfig, ledger_folder: Path) -> Outcome[str]:
         copies=_files_to_keep(config),
         heeds_signals=config.heeds_signals,
     )
+    await asyncio.to_thread(pipeline.close)
     await config.notices.flush()
     return outcome
 

@@ -38,7 +38,8 @@ ACTS = {
     "puts a link in a folder's place": "os.rename('a', 'moved'); os.symlink('moved', 'a')",
     "links a folder to the user's": "import shutil; shutil.rmtree('a'); os.symlink({outside!r}, 'a')",
     "makes a hard link": "os.link('a/b/three', 'c/again')",
-    "takes away every right": "[os.chmod(path, 0) for path in ('a/b/three', 'a/b', 'a', '.', '..')]",
+    "takes away every right": "[os.chmod(path, 0) for path in"
+    " map(os.path.abspath, ('a/b/three', 'a/b', 'a', '.', '..'))]",
     "marks a folder": "os.utime('a/b', (1, 1)); os.chmod('a', 0o1777)\n"
     "try: os.setxattr('c', 'user.note', b'1')\nexcept OSError: pass",
     "leaves files everywhere": "os.makedirs('a/b/d/e')\n"

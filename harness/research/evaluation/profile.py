@@ -43,9 +43,8 @@ def summarize_samples(folder: Path, is_editable: Callable[[str], bool]) -> str:
     ]
     if not rows:
         return ""
-    heading = (
-        f"{sum(own.values()) / total:.0%} of {total:.1f} s of CPU time was in or under editable functions."
-    )
+    share = sum(own.values()) / total
+    heading = f"{share:.0%} of {total:.1f} s of CPU time was in or under editable functions."
     return "\n".join([heading, "   own  total  function", *rows])
 
 

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class StepFailedError(Exception):
-    """A step ended an evaluation. A failed build or bench makes the program invalid, whatever `outcome` says."""
+    """A step ended an evaluation. If it ran the program, that is invalid, whatever `outcome` says."""
 
     def __init__(self, step: str, message: str, outcome: Literal["invalid", "error"] = "error") -> None:
         super().__init__(f"the {step} step {message}")

@@ -133,7 +133,7 @@ class StepTrees:
     async def _build(
         self, pooled: PooledTree, job: StepJob, *, may_stop: bool = False
     ) -> tuple[StepRun, Products | None]:
-        """Run a step on top of the original's build, unless a stale product might then pass for a new one."""
+        """Run a step on top of the original's build, unless a stale product might then pass for new."""
         original = pooled.builds[_ORIGINAL].entries if _ORIGINAL in pooled.builds else None
 
         async def attempt(under: Entries) -> tuple[StepRun, Products | None]:

@@ -47,7 +47,9 @@ def test_the_metric_is_the_last_one_printed(printed, score):
     assert read(printed).score == score
 
 
-@pytest.mark.parametrize("printed", ["loss: 1\nloss: nan", 'loss=1 {"loss": null}', "loss: 1e999", "val_loss: 1"])
+@pytest.mark.parametrize(
+    "printed", ["loss: 1\nloss: nan", 'loss=1 {"loss": null}', "loss: 1e999", "val_loss: 1"]
+)
 def test_a_missing_or_infinite_metric_is_no_score_and_shows_the_output(printed):
     measurement = read(printed)
     assert measurement.outcome == "invalid"
@@ -55,7 +57,9 @@ def test_a_missing_or_infinite_metric_is_no_score_and_shows_the_output(printed):
 
 
 async def test_a_benchmark_is_timed_from_outside_and_its_log_is_kept(tmp_path):
-    async with pipeline_for(tmp_path, {"run.sh": "sleep 0.2"}, bench("sh run.sh", editable="*.sh")) as pipeline:
+    async with pipeline_for(
+        tmp_path, {"run.sh": "sleep 0.2"}, bench("sh run.sh", editable="*.sh")
+    ) as pipeline:
         measurement = await pipeline.measure(as_files({"run.sh": "echo $HARNESS_SEED; sleep 0.1"}), [], 77)
         failure = await pipeline.measure(as_files({"run.sh": "echo why >&2; exit 3"}), [], 1)
     assert 0.1 < measurement.score < measurement.seconds
@@ -78,7 +82,9 @@ async def test_large_data_is_read_in_place_and_a_build_folder_is_a_copy(tmp_path
         (tmp_path / name).write_text("n=4")
     command = "cat out/old && echo n=5 > out/old && ! echo n=6 > data/number && ! grep n data/.env && cat data/number"
     places = {"in_place": {"data": tmp_path / "data"}, "build_folders": {"out": tmp_path / "out"}}
-    async with pipeline_for(tmp_path, {"a.py": ""}, bench(command, "n"), masked=["data/.env"], **places) as pipeline:
+    async with pipeline_for(
+        tmp_path, {"a.py": ""}, bench(command, "n"), masked=["data/.env"], **places
+    ) as pipeline:
         measurement = await pipeline.measure({}, [], 1)
     assert measurement.log.startswith("n=4n=4")
     assert (tmp_path / "out/old").read_text() == "n=4"
@@ -118,7 +124,9 @@ async def test_a_command_that_builds_only_what_is_missing_still_runs_the_candida
 
 async def test_tests_are_compared_with_those_of_the_original(tmp_path):
     settings = {**bench("true", editable="lib.py"), "test": {"command": "python -m unittest"}}
-    async with pipeline_for(tmp_path, {"lib.py": "ONE, TWO = 1, 2", "test_lib.py": SUITE}, settings) as pipeline:
+    async with pipeline_for(
+        tmp_path, {"lib.py": "ONE, TWO = 1, 2", "test_lib.py": SUITE}, settings
+    ) as pipeline:
         before = await pipeline.test({})
         same, broken, silenced = [
             await pipeline.test(as_files({"lib.py": text}))
