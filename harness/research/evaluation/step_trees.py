@@ -156,7 +156,7 @@ class StepTrees:
         return await attempt({})
 
     def _are_compiled_alone(self, changes: Files) -> bool:
-        """Whether these are sources that no other file includes, so that any Makefile notices their change."""
+        """Whether these are sources that no other file includes, so that any Makefile sees them change."""
         included = self._included_names | _names_included_by(changes)
         return all(
             name.endswith(_COMPILED_ALONE) and os.fsencode(os.path.basename(name)) not in included

@@ -80,13 +80,14 @@ async def test_large_data_is_read_in_place_and_a_build_folder_is_a_copy(tmp_path
     for name in ("data/number", "data/.env", "out/old"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("n=4")
-    command = "cat out/old && echo n=5 > out/old && ! echo n=6 > data/number && ! grep n data/.env && cat data/number"
+    command = "cat out/old && echo n=5 > out/old; echo n=6 > data/number; grep n data/.env; cat data/number"
     places = {"in_place": {"data": tmp_path / "data"}, "build_folders": {"out": tmp_path / "out"}}
     async with pipeline_for(
         tmp_path, {"a.py": ""}, bench(command, "n"), masked=["data/.env"], **places
     ) as pipeline:
         measurement = await pipeline.measure({}, [], 1)
-    assert measurement.log.startswith("n=4n=4")
+    assert measurement.log.partition("\n")[0] == "n=4n=4"
+    assert measurement.log.count("n=4") == 2
     assert (tmp_path / "out/old").read_text() == "n=4"
 
 
