@@ -36,8 +36,17 @@ def _is_workspace(folder: Path) -> bool:
     routes = folder / "routes"
     return (
         routes.is_dir()
-        and (folder / "ledger").is_dir()
+        and _may_be_ledger(folder / "ledger")
         and (any(routes.glob("*.toml")) or not any(routes.glob("*")))
+    )
+
+
+def _may_be_ledger(folder: Path) -> bool:
+    """Whether a folder holds a ledger or waits for one. A repository may have source code under that name."""
+    if not folder.is_dir():
+        return False
+    return (folder / "ledger.db").exists() or all(
+        path.suffix in ("", ".md", ".lock") for path in folder.glob("*")
     )
 
 
@@ -81,6 +90,7 @@ def existing_task(given: Path) -> Path:
     if not (os.path.isdir(folder) and format_of(folder)):
         raise ConfigError(
             f"{folder / 'task.toml'}: not found; a task is a folder with a task.toml, "
-            "or with evaluator.py and initial_program.*, evaluate.py and initial.*, or benchmark.json"
+            "or with evaluator.py and initial_program.*, evaluate.py and initial.*, or benchmark.json. "
+            "For a repository, name its benchmark with --bench"
         )
     return folder

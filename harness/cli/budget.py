@@ -35,16 +35,14 @@ def set_budget(
     """Set a standing cap, or change one."""
     from harness.ledger import budgets
     from harness.ledger.store import Ledger
-    from harness.paths import existing_task, ledger_folder
-    from harness.runtime.moved_tasks import follow_move
+    from harness.paths import ledger_folder
+    from harness.runtime.moved_tasks import known_task
     from harness.spend.money import parse_budget
 
-    task_path = str(existing_task(task)) if task else None
-    budget = budgets.Budget(task=task_path, period=per, limit=parse_budget(usd))
+    limit = parse_budget(usd)
     with Ledger(ledger_folder(ledger, task)) as store:
-        if task:
-            follow_move(store, task)
-        store.database.call(budgets.put, budget)
+        task_path = str(known_task(store, task)) if task else None
+        store.database.call(budgets.put, budgets.Budget(task=task_path, period=per, limit=limit))
         _print_balances(store, as_json)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.options import IncludeOption, JsonOption, LedgerOption, ReadOption, RoutesOption, WidthOption
+from harness.cli import options
 from harness.errors import ConfigError
 from harness.research.limits import WIDTH
 from harness.text import say
@@ -17,21 +17,30 @@ LIVE_BUDGET = "0.15"
 
 
 def doctor(
+    context: typer.Context,
     task: Annotated[
         Path | None, typer.Argument(help="Also score its baseline, and price a generation.")
     ] = None,
-    routes: RoutesOption = None,
+    routes: options.RoutesOption = None,
     live: Annotated[
         bool, typer.Option("--live", help="Also send each link a small real request, for a few cents.")
     ] = False,
     budget: Annotated[
         str | None, typer.Option(metavar="USD", help=f"The cap on --live. Default: {LIVE_BUDGET}.")
     ] = None,
-    width: WidthOption = WIDTH,
-    read: ReadOption = None,
-    include: IncludeOption = None,
-    as_json: JsonOption = False,
-    ledger: LedgerOption = None,
+    width: options.WidthOption = WIDTH,
+    read: options.ReadOption = None,
+    include: options.IncludeOption = None,
+    bench: options.BenchOption = None,
+    metric: options.MetricOption = None,
+    maximize: options.MaximizeOption = None,
+    test: options.TestOption = None,
+    goal: options.GoalOption = None,
+    edit: options.EditOption = None,
+    hide: options.HideOption = None,
+    gpu: options.GpuOption = False,
+    as_json: options.JsonOption = False,
+    ledger: options.LedgerOption = None,
 ) -> None:
     """Check keys, programs, models, prices and the sandbox. It spends nothing without --live."""
     import asyncio
@@ -42,7 +51,7 @@ def doctor(
     from harness.doctor.setup import check_setup
     from harness.doctor.task import check_task
     from harness.paths import ledger_folder
-    from harness.research.task.file import task_options
+    from harness.research.task.flags import task_options
     from harness.research.task.loading import load_task
     from harness.routing.table import load_table
     from harness.routing.table_lookup import find_routes
@@ -52,9 +61,12 @@ def doctor(
     if budget is not None and not live:
         raise ConfigError("--budget is the cap on --live, and doctor spends nothing without that")
     cap = parse_budget(LIVE_BUDGET if budget is None else budget)
+    flags = task_options(context.params)
+    if task is None and flags.describe_task:
+        task = Path()
     table = load_table(find_routes(routes, task), read_environment(task))
     folder = ledger_folder(ledger, task)
-    loaded_task = load_task(task, folder, task_options(read, include)) if task else None
+    loaded_task = load_task(task, folder, flags) if task else None
     if live:
         say(f"the live check sends real requests, and spends at most {dollars(cap)} (--budget)")
         if subscriptions := [name for name, cli in table.clis.items() if cli.unmetered]:

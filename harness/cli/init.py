@@ -1,14 +1,19 @@
 """`harness init`: make a workspace from an example, or write a skill file for an agent CLI."""
 
+import os
 import shlex
 import shutil
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
+from harness.cli import options
 from harness.errors import ConfigError
 from harness.text import printable
+
+if TYPE_CHECKING:
+    from harness.research.task.file import TaskOptions
 
 _SKILL_FOLDERS = {"claude": ".claude", "codex": ".agents"}
 _NEXT_STEPS = """Made a workspace in {folder}, with a copy of the {example} example in task/.
@@ -17,18 +22,43 @@ Put your own program and scorer there, and your choice of models in routes/defau
 {cd_command}  harness run task --budget 5 --rehearse --generations 8   # at no cost
   harness doctor task                                      # its baseline, and a generation's cost
   harness run task --budget 5                              # needs OPENROUTER_API_KEY"""
+_NEXT_STEPS_IN_REPOSITORY = """Wrote {path}. Editable: {editable}.
+
+  harness doctor {folder}
+  harness run {folder} --budget 5"""
 
 
 def init(
+    context: Context,
     folder: Annotated[Path, Argument(help="Default: this folder.")] = Path(),
-    example: Annotated[str, Option(metavar="NAME", help="circles, faster or modular-adder.")] = "circles",
+    example: Annotated[
+        str, Option(metavar="NAME", help="circles, faster, library or modular-adder.")
+    ] = "circles",
     skill: Annotated[
         Literal["claude", "codex"] | None,
         Option(help="Instead, write a skill that teaches that agent to use harness."),
     ] = None,
+    read: options.ReadOption = None,
+    include: options.IncludeOption = None,
+    bench: options.BenchOption = None,
+    metric: options.MetricOption = None,
+    maximize: options.MaximizeOption = None,
+    test: options.TestOption = None,
+    goal: options.GoalOption = None,
+    edit: options.EditOption = None,
+    hide: options.HideOption = None,
+    gpu: options.GpuOption = False,
 ) -> None:
-    """Make a workspace, with a task that runs at once."""
+    """Make a workspace, with a task that runs at once. With --bench, write a repository's task.toml."""
+    from harness.research.task.flags import task_options
+
     folder = folder.expanduser()
+    flags = task_options(context.params)
+    if flags.model_dump(exclude_defaults=True):
+        if skill or not flags.bench:
+            raise ConfigError("these flags go into a task.toml, which needs --bench and no --skill")
+        _write_task_file(folder, flags)
+        return
     if skill:
         _write_skill(folder / _SKILL_FOLDERS[skill] / "skills/harness/SKILL.md")
         return
@@ -39,6 +69,29 @@ def init(
         raise ConfigError(f"cannot make a workspace in {folder}: {error}") from error
     cd_command = "" if folder.resolve() == Path.cwd() else f"  cd {shlex.quote(str(folder))}\n"
     print(printable(_NEXT_STEPS.format(folder=folder.resolve(), example=example, cd_command=cd_command)))
+
+
+def _write_task_file(folder: Path, flags: "TaskOptions") -> None:
+    """Write the flags into a new task.toml, once they have proved to make a task."""
+    from harness.paths import ledger_folder, task_folder
+    from harness.research.task.flags import as_task_toml
+    from harness.research.task.loading import load_task
+    from harness.research.task.summary import describe_editable
+
+    path = task_folder(folder) / "task.toml"
+    if os.path.lexists(path):
+        raise ConfigError(f"{path} exists, and nothing is overwritten: edit it, or give the flags to run")
+    task = load_task(folder, ledger_folder(None, folder), flags)
+    try:
+        content = as_task_toml(flags).encode()
+        with path.open("xb") as file:
+            file.write(content)
+    except (OSError, UnicodeError) as error:
+        raise ConfigError(f"cannot write {path}: {error}") from error
+    steps = _NEXT_STEPS_IN_REPOSITORY.format(
+        path=path, editable=describe_editable(task), folder=shlex.quote(str(folder))
+    )
+    print(printable(steps))
 
 
 def _find_example(name: str) -> Path:

@@ -1,5 +1,6 @@
 """The options that several commands take, each as a type to annotate a parameter with."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -72,3 +73,29 @@ RehearseOption = Annotated[bool, typer.Option("--rehearse", help="Use stand-ins 
 ClusterOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Evaluate on a Dask cluster: its scheduler's address.")
 ]
+
+# These describe a repository as a task. `task_options` finds each by the name of its parameter.
+_repository_option = partial(typer.Option, rich_help_panel="A repository as a task")
+BenchOption = Annotated[
+    str | None, _repository_option(metavar="CMD", help="The benchmark. The score is its seconds.")
+]
+MetricOption = Annotated[
+    str | None, _repository_option(metavar="NAME", help="Instead, the last number that it prints as NAME.")
+]
+MaximizeOption = Annotated[
+    bool | None, _repository_option("--maximize/--minimize", help="Which way is better. Default: lower.")
+]
+TestOption = Annotated[
+    str | None, _repository_option(metavar="CMD", help="Tests that a candidate must pass, untimed.")
+]
+GoalOption = Annotated[
+    str | None, _repository_option(metavar="TEXT", help="Default: a better score, and the same behaviour.")
+]
+EditOption = Annotated[
+    list[str] | None,
+    _repository_option(metavar="GLOB", help="What may change. Repeatable. Default: the tracked source."),
+]
+HideOption = Annotated[
+    list[str] | None, _repository_option(metavar="GLOB", help="What no role may see. Repeatable.")
+]
+GpuOption = Annotated[bool, _repository_option("--gpu", help="Give the task's steps this machine's GPUs.")]

@@ -24,7 +24,11 @@ if TYPE_CHECKING:
 
 
 def run(
-    task: Annotated[Path | None, Argument(help="A folder with a task.toml. Default: the example.")] = None,
+    context: typer.Context,
+    task: Annotated[
+        Path | None,
+        Argument(help="A task's folder. Default: the example, or with --bench, this folder."),
+    ] = None,
     budget: Annotated[str, Option(metavar="USD", help="The most that this run may spend. Required.")] = "",
     routes: options.RoutesOption = None,
     generations: options.GenerationsOption = None,
@@ -36,6 +40,14 @@ def run(
     cluster: options.ClusterOption = None,
     read: options.ReadOption = None,
     include: options.IncludeOption = None,
+    bench: options.BenchOption = None,
+    metric: options.MetricOption = None,
+    maximize: options.MaximizeOption = None,
+    test: options.TestOption = None,
+    goal: options.GoalOption = None,
+    edit: options.EditOption = None,
+    hide: options.HideOption = None,
+    gpu: options.GpuOption = False,
     no_sandbox: options.NoSandboxOption = False,
     background: options.BackgroundOption = False,
     as_json: options.JsonOption = False,
@@ -46,10 +58,13 @@ def run(
 
     from harness.paths import ledger_folder
     from harness.research.config import RunOptions, configure_run, execute_run_with_notices
-    from harness.research.task.file import task_options
+    from harness.research.task.flags import task_options
     from harness.spend.money import parse_budget
     from harness.workspace.env_file import read_environment
 
+    flags = task_options(context.params)
+    if task is None and flags.describe_task:
+        task = Path()
     folder = ledger_folder(ledger, task)
     if background:
         research_to_background(folder, as_json)
@@ -63,7 +78,7 @@ def run(
         rehearse=rehearse,
         sandboxed=not no_sandbox,
         cluster=cluster,
-        options=task_options(read, include),
+        options=flags,
     )
     config = configure_run(run_options, folder, read_environment(task))
     outcome = asyncio.run(execute_run_with_notices(config, folder))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Run a task again and again, under one total.")
 
-_TaskArgument = Annotated[Path, Argument(help="A folder with a task.toml.")]
+_TaskArgument = Annotated[Path, Argument(help="A task's folder, or a repository.")]
 _OptionalTaskArgument = Annotated[Path | None, Argument(help="Needed if there are several schedules.")]
 _EveryOption = Annotated[str, Option(metavar="TIME", help="From one tick's start to the next: 30m, 2h, 1d.")]
 _TotalBudgetOption = Annotated[
@@ -58,6 +58,14 @@ def install(
     cluster: options.ClusterOption = None,
     read: options.ReadOption = None,
     include: options.IncludeOption = None,
+    bench: options.BenchOption = None,
+    metric: options.MetricOption = None,
+    maximize: options.MaximizeOption = None,
+    test: options.TestOption = None,
+    goal: options.GoalOption = None,
+    edit: options.EditOption = None,
+    hide: options.HideOption = None,
+    gpu: options.GpuOption = False,
     no_sandbox: options.NoSandboxOption = False,
     ledger: options.LedgerOption = None,
 ) -> None:
@@ -109,6 +117,14 @@ def run(
     cluster: options.ClusterOption = None,
     read: options.ReadOption = None,
     include: options.IncludeOption = None,
+    bench: options.BenchOption = None,
+    metric: options.MetricOption = None,
+    maximize: options.MaximizeOption = None,
+    test: options.TestOption = None,
+    goal: options.GoalOption = None,
+    edit: options.EditOption = None,
+    hide: options.HideOption = None,
+    gpu: options.GpuOption = False,
     no_sandbox: options.NoSandboxOption = False,
     ledger: options.LedgerOption = None,
 ) -> None:
@@ -178,13 +194,15 @@ def remove(task: _OptionalTaskArgument = None, ledger: options.LedgerOption = No
 
 def _read_shared_options(context: typer.Context, *, by_timer: bool) -> tuple[Path, Path, "ScheduleSettings"]:
     """Check the options that `install` and `run` share, and return the task, the ledger and the settings."""
-    from harness.paths import existing_task, ledger_folder
+    from harness.paths import ledger_folder
+    from harness.research.task.flags import task_options
+    from harness.research.task.loading import folder_to_load
     from harness.schedule.options import ScheduleOptions
     from harness.schedule.preflight import check_schedule
 
     shared = ScheduleOptions.model_validate(context.params)
-    settings = shared.to_settings()
-    task = existing_task(shared.task)
+    settings = shared.to_settings(task_options(context.params))
+    task = folder_to_load(shared.task, settings.options)
     folder = ledger_folder(shared.ledger, task)
     for warning in check_schedule(task, settings, folder, by_timer=by_timer):
         say(f"warning: {warning}")

@@ -25,8 +25,8 @@ def steer(
     """Put a note into the engineer's next briefs."""
     from harness.ledger import notes
     from harness.ledger.store import Ledger
-    from harness.paths import existing_task, ledger_folder
-    from harness.runtime.moved_tasks import follow_move
+    from harness.paths import ledger_folder
+    from harness.runtime.moved_tasks import known_task
 
     if note is not None:
         note = printable(note.strip().expandtabs())
@@ -34,7 +34,7 @@ def steer(
             raise ConfigError(f"a note takes 1 to {notes.MAX_CHARACTERS:,} characters")
 
     with Ledger(ledger_folder(ledger, task)) as store:
-        task_folder = str(follow_move(store, existing_task(task))) if task else _default_task(store)
+        task_folder = str(known_task(store, task)) if task else _default_task(store)
         if note:
             _refuse_secrets(note, store, task_folder)  # first, so that a refused note clears nothing
         if clear:

@@ -18,6 +18,7 @@ from harness.research.prompts.assignment import Assignment
 from harness.research.prompts.briefs import BriefBuilder
 from harness.research.roles import Roles, idle_roles, load_roles
 from harness.research.task.definition import Task
+from harness.research.task.summary import describe_checkout, describe_editable, name_some
 from harness.research.task.toolchain import find_toolchain
 from harness.routing.table import RouteTable
 from harness.sandbox.sandbox import choose_sandbox
@@ -32,7 +33,7 @@ _task_check = partial(Check, section="task")
 
 async def check_task(task: Task, table: RouteTable, ledger_folder: Path, width: int) -> list[Check]:
     """Check a task's files, score its baseline, and price a generation of `width` lanes."""
-    roles = load_roles(task.folder, table)
+    roles = load_roles(task.folder, table, task.has_own_contracts)
     checks = _check_files(task, table, roles)
     try:
         toolchain = find_toolchain(task, ledger_folder)
@@ -53,7 +54,9 @@ async def check_task(task: Task, table: RouteTable, ledger_folder: Path, width: 
 def _check_files(task: Task, table: RouteTable, roles: Roles) -> list[Check]:
     counts = f"{len(task.program):,} editable, {len(task.hidden):,} hidden"
     checks = [_task_check(name="files", status="ok", detail=counts)]
-    for warning in idle_roles(task.folder, table, roles):
+    if task.settings.bench:
+        checks += _check_repository(task)
+    for warning in idle_roles(task.folder, table, roles, task.has_own_contracts):
         checks.append(_task_check(name="role", status="warning", detail=warning))
     if task.left_out:
         detail = describe_left_out(task.left_out)
@@ -62,6 +65,21 @@ def _check_files(task: Task, table: RouteTable, roles: Roles) -> list[Check]:
     if task.origin:
         detail = f"{task.origin.tool}'s, so the score is less protected"
         checks.append(_task_check(name="format", status="warning", detail=detail))
+    return checks
+
+
+def _check_repository(task: Task) -> list[Check]:
+    checks = [_task_check(name="editable", status="ok", detail=describe_editable(task))]
+    if task.in_place:
+        checks.append(_task_check(name="in place", status="ok", detail=name_some(task.in_place)))
+    if warning := describe_checkout(task):
+        checks.append(_task_check(name="git", status="warning", detail=warning))
+    if not task.settings.test:
+        detail = "there are none, so only the judges check that the behaviour is kept"
+        checks.append(_task_check(name="tests", status="warning", detail=detail, fix="name them with --test"))
+    if task.self_reported:
+        detail = "the program gives its own score, so it is less protected"
+        checks.append(_task_check(name="metric", status="warning", detail=detail))
     return checks
 
 

@@ -1,6 +1,6 @@
 """The settings that are stored with a research run, for a resume and for reports."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -46,7 +46,7 @@ class RunSettings(BaseModel):
     """The fingerprint of the scorer when the run last started or resumed."""
     format: str
     """The tool that the task was written for: "harness", or another."""
-    options: dict[str, list[str]] = {}
+    options: dict[str, Any] = {}
     """What the command line added to the task, as a dump of `TaskOptions`."""
     secrets_left_out: bool = False
     """Whether secret and ignored files were kept out of the run's commits."""

@@ -39,8 +39,8 @@ class ReportedSettings(StoredModel):
     sandbox: str | None = None
     cluster: str | None = None
     format: str | None = None
-    self_reported: bool = False
     """The tool that the task was written for."""
+    self_reported: bool = False
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,9 @@ class Ledger:
         self.folder = folder
         self.repository = CandidateRepo(folder / REPOSITORY)
         try:
-            folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            if not folder.exists():
+                folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+                (folder / ".gitignore").write_text("*\n")  # it may be inside a repository
             # SQLite does not wait its turn when two processes switch a new file to WAL.
             with locked(folder / "locks" / "open"):
                 self.database = Database(folder / DATABASE)

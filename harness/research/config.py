@@ -14,7 +14,7 @@ from harness.ledger import accounts
 from harness.ledger.run_settings import RunSettings
 from harness.ledger.runs import RunRow
 from harness.ledger.store import Ledger
-from harness.paths import EXAMPLE_TASK, format_of
+from harness.paths import EXAMPLE_TASK
 from harness.reports.phrases import REHEARSAL
 from harness.research.evaluation.placement import parse_cluster_option
 from harness.research.limits import SearchLimits
@@ -22,7 +22,8 @@ from harness.research.roles import idle_roles, load_roles
 from harness.research.run import RunConfig, run_research
 from harness.research.task.definition import Task
 from harness.research.task.file import TaskOptions
-from harness.research.task.loading import files_of_copy, load_copy, load_task
+from harness.research.task.loading import load_task
+from harness.research.task.run_copy import load_to_resume
 from harness.routing.table import RouteTable, load_table
 from harness.routing.table_lookup import find_routes
 from harness.runtime.notices import URL_VARIABLE, Event, Notices
@@ -58,8 +59,8 @@ def configure_run(options: RunOptions, ledger_folder: Path, environment: Mapping
         table = options.routes
     else:
         table = load_table(find_routes(options.routes, options.task), environment)
-    roles = load_roles(task.folder, table)
-    for warning in idle_roles(task.folder, table, roles):
+    roles = load_roles(task.folder, table, task.has_own_contracts)
+    for warning in idle_roles(task.folder, table, roles, task.has_own_contracts):
         say(f"warning: {warning}")
     _check_secrets(task, table, environment, is_rehearsal=options.rehearse)
 
@@ -101,9 +102,15 @@ def configure_resume(
     settings = RunSettings.of(run)
     run_folder = ledger.run_folder(run.id)
     is_rehearsal = run.book == "rehearsal"
-    task = _load_task_to_resume(run, settings, ledger)
     if settings.python:
         os.environ.setdefault("HARNESS_PYTHON", settings.python)
+    task = load_to_resume(
+        Path(run.task),
+        run_folder=run_folder,
+        scorer=settings.scorer,
+        options=TaskOptions.model_validate(settings.options),
+        ledger=ledger.folder,
+    )
     if routes:
         table = load_table(find_routes(routes, task.folder), environment)
     else:
@@ -183,27 +190,6 @@ def _load_kept_table(source: Path, run_folder: Path, environment: Mapping[str, s
     if source.is_file() and read_text(source) != table.text:
         say(f"{source} has changed; the run keeps its own copy unless you pass --routes")
     return table
-
-
-def _load_task_to_resume(run: RunRow, settings: RunSettings, ledger: Ledger) -> Task:
-    """Load the task as it stands now, but with the editable files that the run began with."""
-    task_folder = Path(run.task)
-    run_folder = ledger.run_folder(run.id)
-    first_copy = run_folder / "task"
-    options = TaskOptions.model_validate(settings.options)
-    if format_of(task_folder):
-        current = load_task(task_folder, ledger.folder, options)
-    else:
-        say(f"{task_folder} is gone, so the run goes on with its own copy")
-        later_copy = run_folder / f"task-{settings.scorer}"
-        current = load_copy(later_copy if later_copy.is_dir() else first_copy, ledger.folder, options)
-
-    fixed_files = {path: file for path, file in current.public.items() if not current.may_edit(path)}
-    first_text_files = {
-        path: file for path, file in files_of_copy(first_copy).items() if file.text is not None
-    }
-    first_program = current.program_in(first_text_files)
-    return replace(current, folder=task_folder, public={**fixed_files, **first_program})
 
 
 def _check_secrets(

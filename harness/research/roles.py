@@ -57,9 +57,10 @@ class Roles:
         return replace(self, others=others)
 
 
-def load_roles(task_folder: Path, table: RouteTable) -> Roles:
+def load_roles(task_folder: Path, table: RouteTable, has_own_contracts: bool = True) -> Roles:
     """Load the contract of each research role that the table routes. The task's own contracts come first."""
-    contracts = load_contracts(table, [task_folder / "agents", *folders_named("agents", task_folder)])
+    own_folders = [task_folder / "agents"] if has_own_contracts else []
+    contracts = load_contracts(table, [*own_folders, *folders_named("agents", task_folder)])
     for role in CORE_ROLES:
         if role not in contracts:
             raise ConfigError(f"{table.source}: routes.{role}: missing; add it, with a chain")
@@ -68,11 +69,14 @@ def load_roles(task_folder: Path, table: RouteTable) -> Roles:
     return Roles(**core, others=others)
 
 
-def idle_roles(task_folder: Path, table: RouteTable, roles: Roles) -> Iterator[str]:
+def idle_roles(
+    task_folder: Path, table: RouteTable, roles: Roles, has_own_contracts: bool = True
+) -> Iterator[str]:
     """Yield a warning for each of the user's own contracts that looks meant for a run, but takes no part."""
     active_roles = {contract.role for contract in roles.taking_part}
     user_folders = folders_named("agents", task_folder)[:-1]  # the last holds the shipped contracts
-    for folder in (task_folder / "agents", *user_folders):
+    own_folders = [task_folder / "agents"] if has_own_contracts else []
+    for folder in (*own_folders, *user_folders):
         for file in sorted(folder.glob("*.md")):
             role = file.stem
             if role in active_roles or (SHIPPED / "agents" / file.name).exists():

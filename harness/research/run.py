@@ -22,6 +22,8 @@ from harness.research.prompts.briefs import BriefBuilder
 from harness.research.roles import Roles
 from harness.research.search.baseline import BaselineFinder
 from harness.research.task.definition import Task
+from harness.research.task.run_copy import first_copy, later_copy
+from harness.research.task.summary import describe_checkout, describe_editable, name_some
 from harness.research.wiring import build_lanes
 from harness.routing.connect import connect
 from harness.routing.table import RouteTable
@@ -149,7 +151,13 @@ def _announce_start(config: RunConfig, run: RunContext, sandbox_name: str) -> No
     if task.origin and task.origin.products:
         inform("left out, as that tool's own output", detail=", ".join(task.origin.products))
     if task.ignored:
-        inform("ignored by git, so for the steps alone", detail=", ".join(task.ignored))
+        inform("ignored by git, so for the steps alone", detail=name_some(task.ignored))
+    if task.in_place:
+        inform("used in place, by the steps alone", detail=name_some(task.in_place))
+    if task.settings.bench:
+        inform("editable", detail=describe_editable(task))
+    if task.settings.bench and not config.resumes and (warning := describe_checkout(task)):
+        warn(warning)
     if task.settings.costly and config.mode == "rehearsal":
         inform("costly steps cost real money, so a rehearsal leaves them out")
 
@@ -166,15 +174,23 @@ def _settings_to_store(config: RunConfig, pipeline: EvaluationPipeline) -> RunSe
         sandbox=pipeline.sandbox.name,
         cluster=config.cluster,
         routes=earlier.routes if earlier else str(config.table.source),
-        python=os.environ.get("HARNESS_PYTHON") and pipeline.toolchain.python,
+        python=_python_to_keep(task, pipeline.toolchain.python),
         scorer=task.scorer,
         format=task.origin.tool if task.origin else "harness",
-        options=task.options.model_dump(),
+        options=task.options.model_dump(exclude_defaults=True),
         secrets_left_out=earlier.secrets_left_out if earlier else True,
         wait_minutes=config.wait_minutes,
         checkout=earlier.checkout if earlier else task.checkout,
         self_reported=task.self_reported,
     )
+
+
+def _python_to_keep(task: Task, python: str) -> str | None:
+    """The Python that a resume must use, if it came from the user's shell, which the resume may not have."""
+    is_from_path = (
+        task.settings.bench and not task.settings.python and not Path(python).is_relative_to(task.folder)
+    )
+    return python if os.environ.get("HARNESS_PYTHON") or is_from_path else None
 
 
 def _files_to_keep(config: RunConfig) -> dict[str, File]:
@@ -185,8 +201,8 @@ def _files_to_keep(config: RunConfig) -> dict[str, File]:
     task = config.task
     if config.resumes:
         has_same_scorer = RunSettings.of(config.resumes).scorer == task.scorer
-        return {} if has_same_scorer else task.as_copy(f"task-{task.scorer}")
-    files = task.as_copy("task")
+        return {} if has_same_scorer else later_copy(task)
+    files = first_copy(task)
     for contract in config.roles.taking_part:
         files[f"agents/{contract.role}.md"] = File(contract.text.encode())
     files["routes.toml"] = File(config.table.text.encode())

@@ -19,8 +19,9 @@ from harness.config import MAX_FILE_BYTES
 from harness.errors import TaskBusyError
 from harness.ledger import schedules, tasks
 from harness.ledger.store import Ledger
-from harness.paths import defining_file, task_folder
+from harness.paths import defining_file, existing_task, task_folder
 from harness.text import say
+from harness.workspace.git import is_in_repository
 from harness.workspace.secret_files import has_secret_name
 
 _MOST_FILES = 100
@@ -77,10 +78,22 @@ def _names_in(folder: Path) -> Iterator[str]:
         yield from (name for name in names if name.isprintable() and not has_secret_name(name))
 
 
+def known_task(ledger: Ledger, given: Path) -> Path:
+    """Like `follow_move`, but raise `ConfigError` if there is no task there.
+
+    A repository needs no task.toml, so the top of one counts, as does any folder that has had a run.
+    """
+    folder = task_folder(given)
+    is_known = str(folder) in ledger.database.call(tasks.signatures)
+    if not (os.path.lexists(folder / ".git") or (is_known and folder.is_dir())):
+        existing_task(folder)
+    return follow_move(ledger, folder)
+
+
 def follow_move(ledger: Ledger, given: Path) -> Path:
     """Return the task's folder. If a known task has moved there, its runs, caps and notes now follow it."""
     folder = task_folder(given)
-    if not defining_file(folder):
+    if not (defining_file(folder) or (folder.is_dir() and is_in_repository(folder))):
         return folder
     database = ledger.database
     signature = _Signature.of(folder, time.time())

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from harness.errors import ConfigError
 from harness.research.limits import SearchLimits
-from harness.research.task.file import task_options
+from harness.research.task.file import TaskOptions
 from harness.routing.table_lookup import find_routes
 from harness.schedule.settings import ScheduleSettings
 from harness.spend.money import parse_budget
@@ -34,12 +34,10 @@ class ScheduleOptions(BaseModel):
     wait: float
     rehearse: bool
     cluster: str | None
-    read: list[str] | None
-    include: list[str] | None
     no_sandbox: bool
     ledger: Path | None
 
-    def to_settings(self) -> ScheduleSettings:
+    def to_settings(self, task_options: TaskOptions) -> ScheduleSettings:
         """Parse the options, and add what a tick needs of the current folder and the PATH."""
         return ScheduleSettings(
             every_seconds=_parse_interval(self.every),
@@ -54,7 +52,7 @@ class ScheduleOptions(BaseModel):
             rehearse=self.rehearse,
             sandboxed=not self.no_sandbox,
             cluster=self.cluster,
-            options=task_options(self.read, self.include),
+            options=task_options,
             env_file=self._find_env_file(),
             folder=Path.cwd(),
             search_path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())),

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _QUOTED_PACKAGE_PATH = re.compile(r"""['"](/[^'"]+?)(?:/__init__\.py)?['"]""")
 
 
@@ -28,7 +28,7 @@ def import_roots(folder: Path, names: Collection[str], software: Sequence[Path])
 def _project_roots(files: Sequence[PurePosixPath]) -> list[PurePosixPath]:
     """The folder of each Python project among the files, after its `src`."""
     roots = []
-    for project in sorted({file.parent for file in files if file.name in _PROJECT_FILES}):
+    for project in sorted({file.parent for file in files if file.name in PROJECT_FILES}):
         roots += [project / "src", project]
     return roots
 
@@ -56,4 +56,5 @@ def _editable_install_roots(site: Path, folder: Path) -> list[PurePosixPath]:
         for file in site.glob("_*editable*.py"):  # these map each package to its own folder
             packages = _QUOTED_PACKAGE_PATH.findall(os.fsdecode(file.read_bytes()))
             roots += [Path(package).parent for package in packages]
-    return [PurePosixPath(root.relative_to(folder)) for root in roots if root.is_relative_to(folder)]
+    real_roots = [Path(os.path.realpath(root)) for root in roots if root.is_absolute()]
+    return [PurePosixPath(root.relative_to(folder)) for root in real_roots if root.is_relative_to(folder)]

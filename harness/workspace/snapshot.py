@@ -19,7 +19,7 @@ _MAX_COPIED_FILE_BYTES = 20_000_000
 _MAX_COPIED_IGNORED_FILES = 20_000
 _MAX_COPIED_IGNORED_BYTES = 200_000_000
 # A build writes to these, so a read-only link to the user's own would break it.
-_BUILD_FOLDERS = ("build", "dist", "out", "target", ".gradle", ".next")
+BUILD_FOLDERS = ("build", "dist", "out", "target", ".gradle", ".next")
 
 
 @dataclass
@@ -50,7 +50,7 @@ def read_task_folder(
     limit.check(folder, sizes)
     snapshot = Snapshot(folder)
     for name in sorted(sizes):
-        file = clean(name, _read_file(folder, name, follow_link=True))
+        file = clean(name, read_file(folder, name, follow_link=True))
         real_name = os.path.relpath((folder / name).resolve(), folder)
         if reason := secrets.reason(name, file.content):
             snapshot.left_out[name] = reason
@@ -112,7 +112,7 @@ class _RepositoryReader:
 
     def _copy(self, names: Iterable[str], *, into: dict[str, File]) -> None:
         for name in names:
-            file = _read_file(self._folder, name, follow_link=False)
+            file = read_file(self._folder, name, follow_link=False)
             if reason := self._secrets.reason(name, file.content):
                 self.snapshot.left_out[name] = reason
             else:
@@ -120,7 +120,7 @@ class _RepositoryReader:
 
     def _leave_in_place(self, part: str, names: Collection[str]) -> None:
         """Let commands read a large file or folder where it is, if none of its files, `names`, is secret."""
-        if len(names) > REPOSITORY_LIMIT.files or os.path.basename(part) in _BUILD_FOLDERS:
+        if len(names) > REPOSITORY_LIMIT.files or os.path.basename(part) in BUILD_FOLDERS:
             self.snapshot.left_out[part] = "is too large to copy"
             return
         for name in names:
@@ -130,7 +130,8 @@ class _RepositoryReader:
         self.snapshot.in_place.append(part)
 
 
-def _read_file(folder: Path, name: str, *, follow_link: bool) -> File:
+def read_file(folder: Path, name: str, *, follow_link: bool) -> File:
+    """Read one file of the user's, or the link that stands in its place."""
     path = folder / name
     try:
         if follow_link or not path.is_symlink():

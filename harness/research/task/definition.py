@@ -1,6 +1,5 @@
 """A task held in memory: its settings, its files, and who may see or edit each file."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,14 +12,14 @@ from wcmatch import glob
 from harness.files import File, Files
 from harness.ledger.run_settings import Checkout
 from harness.paths import EXAMPLE_TASK
+from harness.research.task.edit_guard import EditGuard
 from harness.research.task.file import TaskFile, TaskOptions
 from harness.research.task.importers.base import Origin
 from harness.workspace.patterns import matches
 from harness.workspace.secret_files import has_secret_name
 
-MAX_PROGRAM_BYTES = 10_000_000
-IGNORED_LIST_SUFFIX = ".ignored"
-"""Ends the name of the file, beside a run's copy of a task, that lists the files which git ignored."""
+_MAX_PROGRAM_BYTES = 10_000_000
+_MAX_REPOSITORY_PROGRAM_BYTES = 200_000_000
 
 _SETTINGS_OUTSIDE_SCORER_HASH = {"goal", "costly", "resources", "include", "confirm_seconds"}
 _FINGERPRINT_LENGTH = 32
@@ -74,6 +73,12 @@ class Task:
     """Likewise, the ignored folders that a build writes to, such as `target`. The real ones never change."""
     masked: Sequence[str] = ()
     """The names of the secret files inside `in_place` and `build_folders`, which no step may see."""
+    data_stamp: str = ""
+    """A hash of the names, sizes and dates of the files in `in_place`, which stands for their content."""
+    packages: Sequence[str] = ()
+    """The names of a repository's own virtual environments and `node_modules`."""
+    guard: EditGuard | None = None
+    """Set if the task has `[bench]` or `[test]`. It keeps `editable` off the files that check a candidate."""
     left_out: Mapping[str, str] = field(default_factory=dict)
     """The paths of the secret files, which nobody gets, each with the reason."""
     options: TaskOptions = field(default_factory=TaskOptions)
@@ -93,7 +98,7 @@ class Task:
             return []
         return [self.folder]
 
-    @property
+    @cached_property
     def files(self) -> Files:
         """All of the task's files, as the trusted steps find them."""
         return {**self.public, **self.ignored, **self.hidden}
@@ -104,8 +109,19 @@ class Task:
         return self.program_in(self.public)
 
     @property
+    def has_own_contracts(self) -> bool:
+        """Whether the folder's `agents` is for role contracts. A repository may have its own use for it."""
+        return not self.settings.bench
+
+    @property
+    def max_program_bytes(self) -> int:
+        return _MAX_REPOSITORY_PROGRAM_BYTES if self.settings.bench else _MAX_PROGRAM_BYTES
+
+    @property
     def has_hidden_inputs(self) -> bool:
         """Whether the build's inputs may come from files that no role sees."""
+        if self.settings.bench:
+            return bool(self.settings.hidden)
         return bool(self.settings.inputs and (self.hidden or self.ignored or self.settings.sandbox.read))
 
     @property
@@ -115,14 +131,7 @@ class Task:
 
     def may_edit(self, path: str) -> bool:
         """Whether a candidate may change the file at `path`, or create it."""
-        if _configures_harness(path) or path in self.settings.trusted_scripts or self._is_hidden(path):
-            return False
-        if path in self.public:
-            if self.public[path].text is None:
-                return False
-        elif path in self.ignored or path in self.left_out or has_secret_name(path):
-            return False
-        return any(matches(path, pattern) for pattern in self.settings.editable)
+        return path in self._editable_paths if path in self.public else self._may_create(path)
 
     def program_in(self, files: Mapping[str, File]) -> Program:
         """Select the editable files among `files`."""
@@ -146,24 +155,46 @@ class Task:
         fixed_files = {
             path: file
             for path, file in self.files.items()
-            if not (self.may_edit(path) or _configures_harness(path))
+            if not (path in self._editable_paths or self._configures_harness(path))
         }
         # Defaults are excluded, so that a new key in a later release changes no hash.
-        settings = self.settings.model_dump_json(exclude=_SETTINGS_OUTSIDE_SCORER_HASH, exclude_defaults=True)
-        return fingerprint(fixed_files, settings)[:_SCORER_HASH_LENGTH]
+        # A repository's patterns may be derived from its files, and `fixed_files` shows what they select.
+        excluded = _SETTINGS_OUTSIDE_SCORER_HASH | ({"editable"} if self.settings.bench else set())
+        settings = self.settings.model_dump_json(exclude=excluded, exclude_defaults=True)
+        return fingerprint(fixed_files, settings + self.data_stamp)[:_SCORER_HASH_LENGTH]
 
-    def as_copy(self, name: str) -> dict[str, File]:
-        """Return the files of a copy in the folder `name`, which `load_copy` reads back as this task."""
-        copy = {f"{name}/{path}": file for path, file in self.files.items()}
-        copy[name + IGNORED_LIST_SUFFIX] = File(json.dumps(list(self.ignored)).encode())
-        return copy
+    @cached_property
+    def _editable_paths(self) -> frozenset[str]:
+        trusted_scripts = self.settings.trusted_scripts
+        return frozenset(
+            path
+            for path, file in self.public.items()
+            if path not in trusted_scripts and self._is_selected(path) and file.text is not None
+        )
+
+    def _may_create(self, path: str) -> bool:
+        if path in self.ignored or path in self.left_out or path in self.settings.trusted_scripts:
+            return False
+        if any(
+            f"{path}/".startswith(f"{name}/")
+            for name in (*self.in_place, *self.build_folders, *self.packages)
+        ):
+            return False
+        return not has_secret_name(path) and self._is_selected(path)
+
+    def _is_selected(self, path: str) -> bool:
+        """Whether the settings leave this path to candidates, whatever is there."""
+        if not any(matches(path, pattern) for pattern in self.settings.editable):
+            return False
+        if self._configures_harness(path) or self._is_hidden(path):
+            return False
+        return not (self.guard and self.guard.why_fixed(path))
+
+    def _configures_harness(self, path: str) -> bool:
+        """Whether the file is task.toml, or one of the task's own role contracts."""
+        return path == "task.toml" or (self.has_own_contracts and path.startswith("agents/"))
 
     def _is_hidden(self, path: str) -> bool:
         if path in self.hidden:
             return True
         return any(matches_hidden_pattern(path, pattern) for pattern in self.settings.hidden)
-
-
-def _configures_harness(path: str) -> bool:
-    """Whether the file is task.toml, or one of the task's own role contracts."""
-    return path == "task.toml" or path.startswith("agents/")

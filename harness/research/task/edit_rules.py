@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from harness.contracts.edits import BadEditError, apply_edit
 from harness.contracts.envelopes.base import Edit
 from harness.files import File
-from harness.research.task.definition import MAX_PROGRAM_BYTES, Program, Task
+from harness.research.task.definition import Program, Task
 from harness.research.task.evolve_blocks import fixed_lines, has_blocks
 
 # Prompts show a file's path outside the tags that mark untrusted data, so a new path must be plain.
@@ -22,8 +22,8 @@ def apply_edits(task: Task, parent: Program, edits: Sequence[Edit]) -> Program:
             raise BadEditError(
                 f"{path!r} cannot be a new file: use letters, digits and . _ - + @ in its name"
             )
-        if sum(len(file.content) for file in program.values()) > MAX_PROGRAM_BYTES:
-            raise BadEditError(f"the program would be over the limit of {MAX_PROGRAM_BYTES:,} bytes")
+        if sum(len(file.content) for file in program.values()) > task.max_program_bytes:
+            raise BadEditError(f"the program would be over the limit of {task.max_program_bytes:,} bytes")
     _check_evolve_blocks(parent, program)
     if program == parent:
         raise BadEditError("the edits change nothing")

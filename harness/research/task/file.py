@@ -3,18 +3,16 @@
 The scorer hash covers these models' JSON, so their fields must keep their names, order and defaults.
 """
 
-import os
 import re
 import shlex
-from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
-from pathlib import Path, PurePosixPath
-from typing import Annotated, Literal, Self
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StringConstraints, model_validator
 
-from harness.config import Count, Seconds, Settings, Text, VariableName, validate
+from harness.config import Count, Seconds, Settings, Text, VariableName
 from harness.sandbox.execution import Limits
 from harness.spend.money import MAX_USD
 
@@ -49,12 +47,18 @@ def _pass_string_to_shell(command: object) -> object:
     return [*_SHELL, command]
 
 
+def shell_text(command: list[str]) -> str | None:
+    """The string that a command was given as. None if it was given as a list."""
+    return command[-1] if command[:-1] == _SHELL else None
+
+
 Direction = Literal["minimize", "maximize"]
 _PathPattern = Annotated[Text, AfterValidator(_require_path_in_task)]
 _DevicePattern = Annotated[str, AfterValidator(_require_device_pattern)]
 _Name = Annotated[str, StringConstraints(pattern=r"^[\w.-]{1,64}$")]
 _TextWithoutNul = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
 _Metric = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f]{1,100}$")]
+_ShellCommand = Annotated[list[_TextWithoutNul], Field(min_length=1), BeforeValidator(_pass_string_to_shell)]
 _ResourceAmount = Annotated[float, Field(strict=True, gt=0, le=10**15)]
 
 
@@ -83,7 +87,7 @@ class RepositoryStep(Step):
     The limits leave room for a compiler, a whole test suite or a short training.
     """
 
-    command: Annotated[list[_TextWithoutNul], Field(min_length=1), BeforeValidator(_pass_string_to_shell)]
+    command: _ShellCommand
     timeout_seconds: Seconds = 1800
     memory_mb: Count = 16_384
     output_mb: Count = 64
@@ -92,8 +96,7 @@ class RepositoryStep(Step):
     @property
     def text(self) -> str:
         """The command as one would type it."""
-        *start, last = self.command
-        return last if start == _SHELL else shlex.join(self.command)
+        return shell_text(self.command) or shlex.join(self.command)
 
 
 class Bench(RepositoryStep):
@@ -129,6 +132,8 @@ class SandboxExtras(Settings):
     read: list[Text] = []
     env: dict[VariableName, _TextWithoutNul] = {}
     devices: list[_DevicePattern] = []
+    gpu: StrictBool = False
+    """Whether they get this machine's GPUs, with the drivers' files."""
 
 
 class TaskFile(Settings):
@@ -136,7 +141,7 @@ class TaskFile(Settings):
 
     goal: Text
     direction: Direction
-    editable: Annotated[list[_PathPattern], Field(min_length=1)]
+    editable: list[_PathPattern] = []
     hidden: list[_PathPattern] = []
     include: list[_PathPattern] = []
     confirm_seconds: Seconds = 180
@@ -153,13 +158,27 @@ class TaskFile(Settings):
     bench: Bench | None = None
     test: RepositoryStep | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _add_bench_defaults(cls, table: Any) -> Any:
+        if not (isinstance(table, dict) and isinstance(table.get("bench"), dict)):
+            return table
+        verb = "Raise" if table.get("direction") == "maximize" else "Lower"
+        metric = table["bench"].get("metric")
+        aim = f"{verb} the {metric} that the benchmark prints" if metric else "Make the benchmark run faster"
+        return {"goal": f"{aim}, and keep the program's behaviour.", "direction": "minimize", **table}
+
     @model_validator(mode="after")
     def _require_one_way_to_score(self) -> Self:
         if not self.bench:
             if missing := [f"[{name}]" for name in ("build", "score") if not getattr(self, name)]:
                 raise ValueError(f"{' and '.join(missing)}: missing; give [build] and [score], or [bench]")
+            if not self.editable:
+                raise ValueError("editable: missing; name the files that candidates may change")
         elif self.build or self.score or self.inputs or self.stages:
             raise ValueError("[bench] takes the place of [build], [score], [inputs] and [[stages]]")
+        elif self.direction == "maximize" and not self.bench.metric:
+            raise ValueError("with no metric the score is seconds, which are not to be maximized: name one")
         return self
 
     @property
@@ -184,16 +203,20 @@ class TaskFile(Settings):
 
 
 class TaskOptions(Settings):
-    """The --read and --include flags, which matter most for a task that has no task.toml to put them in."""
+    """The flags that describe a task, in place of a task.toml or over one. Runs and schedules store them."""
 
     read: list[Text] = []
     include: list[_PathPattern] = []
+    bench: _ShellCommand | None = None
+    metric: _Metric | None = None
+    maximize: StrictBool | None = None
+    test: _ShellCommand | None = None
+    goal: Text | None = None
+    edit: list[_PathPattern] = []
+    hide: list[_PathPattern] = []
+    gpu: StrictBool = False
 
-
-def task_options(read: Sequence[str] | None, include: Sequence[str] | None) -> TaskOptions:
-    """Validate the flags. `read` is relative to the current folder, and `include` to the task's."""
-    flags = {
-        "read": [os.path.abspath(os.path.expanduser(path)) for path in read or ()],
-        "include": include or [],
-    }
-    return validate(TaskOptions, flags, Path("the options"))
+    @property
+    def describe_task(self) -> bool:
+        """Whether they say what the task is, so that it cannot be the example that is meant."""
+        return bool(self.model_dump(exclude_defaults=True, exclude={"read", "include"}))

@@ -1,90 +1,116 @@
 """Finding what a task's steps get from this machine: a Python, readable paths, devices and an environment."""
 
 import os
-import shutil
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harness.errors import ConfigError
+from harness.research.task.commands import steps_by_name, words_of
 from harness.research.task.definition import Task
+from harness.research.task.file_kinds import checking_role, is_illustration
+from harness.research.task.gpu import driver_paths, gpu_devices, toolkit_variables
 from harness.research.task.importers.bridged_settings import BRIDGES_FOLDER
+from harness.research.task.interpreter import find_python
 from harness.sandbox.readable_paths import installed_software, leaving_out, search_path
 from harness.sandbox.scratch import scratch_root
 from harness.workspace.patterns import outermost
-from harness.workspace.python_imports import import_roots
+from harness.workspace.python_imports import PROJECT_FILES, import_roots
 from harness.workspace.secret_filter import SecretFilter
+from harness.workspace.secret_search import secrets_under
 from harness.workspace.toolchain import Toolchain
+from harness.workspace.tools import Tools, find_tools
 
 # A scheduler such as Slurm uses these to say which devices are ours.
 _DEVICE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
-# A path that the task reads from outside may be a whole data set, so only its top is searched for secrets.
-_SECRET_SEARCH_DEPTH = 3
-_SECRET_SEARCH_FILES = 5000
-_KERNEL_FOLDERS = ("/sys", "/proc", "/dev")  # not searched, since reading a file there may block
 
 
 def find_toolchain(task: Task, ledger: Path) -> Toolchain:
     """Work out everything that the task's steps may use, apart from the task's own files."""
     python = python_of(task)
     private = [*task.private, ledger, scratch_root()]
-    software = list(leaving_out(private, installed_software(python)))
+    packages = {name: task.folder / name for name in task.packages}
+    tools = _tools_of(task, packages)
+    devices = [path for pattern in task.settings.sandbox.devices for path in _find_devices(task, pattern)]
+    software = [*installed_software(python), *tools.readable]
+    if task.settings.sandbox.gpu:
+        devices += gpu_devices()
+        software += driver_paths()
+    software = list(leaving_out(private, software))
+
     secrets = SecretFilter(include=task.settings.include)
     extras = _extra_readable_paths(task, ledger=ledger, private=private, secrets=secrets)
     readable = [*software, *extras]
     if task.origin:
         readable.append(BRIDGES_FOLDER)
-    devices = [path for pattern in task.settings.sandbox.devices for path in _find_devices(task, pattern)]
     linked = [
         path for path in extras if not path.is_relative_to(task.folder) and path not in task.folder.parents
     ]
     return Toolchain(
-        readable=readable,
-        environment=_environment(task, python=python, readable=readable, has_devices=bool(devices)),
+        readable=outermost(readable) if tools.readable else readable,
+        environment=_environment(task, tools, python=python, readable=readable, has_devices=bool(devices)),
         import_roots=_import_roots(task, software=software, linked=linked),
-        links={os.path.relpath(path, task.folder): path for path in linked},
-        masked=[path for extra in extras for path in _secret_files_under(extra, secrets)],
-        devices=devices,
+        links=packages | {os.path.relpath(path, task.folder): path for path in linked},
+        masked=[
+            path.parent / name for path in extras for name in secrets_under(path.parent, path.name, secrets)
+        ],
+        devices=list(dict.fromkeys(devices)),
         python=python,
         position=_position_of_copy(task, linked),
     )
 
 
 def python_of(task: Task) -> str:
-    """Return the path of the task's Python: its `python` setting, else $HARNESS_PYTHON, else our own."""
-    configured = task.settings.python
-    if configured is None:
-        program = shutil.which(os.path.expanduser(os.environ.get("HARNESS_PYTHON") or sys.executable))
-        if not program:
-            raise ConfigError("HARNESS_PYTHON: no such program")
-    else:
-        is_path = "/" in configured
-        program = shutil.which(task.folder / os.path.expanduser(configured) if is_path else configured)
-        if not program:
-            raise ConfigError(f"{task.folder / 'task.toml'}: python: {configured!r} was not found")
-    return os.path.abspath(program)
+    """Return the path of the task's Python."""
+    return find_python(task.folder, task.settings, task.packages)
 
 
-def _environment(task: Task, *, python: str, readable: Sequence[Path], has_devices: bool) -> dict[str, str]:
+def _tools_of(task: Task, packages: Mapping[str, Path]) -> Tools:
+    """What `[bench]` and `[test]` need beyond the system's software."""
+    words = [word for step in steps_by_name(task.settings).values() for word in words_of(step)]
+    if not words:
+        return Tools()
+    return find_tools(task.folder, names=task.public, packages=packages.values(), words=words)
+
+
+def _environment(
+    task: Task, tools: Tools, *, python: str, readable: Sequence[Path], has_devices: bool
+) -> dict[str, str]:
+    bin_folder = os.path.dirname(python)
+    folders = [bin_folder] if tools.bin_folders else []
+    folders += [*tools.bin_folders, *search_path(bin_folder, readable).split(os.pathsep)]
     environment = {
-        "PATH": search_path(os.path.dirname(python), readable),
+        "PATH": os.pathsep.join(dict.fromkeys(folders)),
         "LANG": "C.UTF-8",
         "PYTHONUTF8": "1",
+        **tools.variables,
     }
+    prefix = Path(bin_folder).parent
+    if task.settings.bench and (prefix / "pyvenv.cfg").exists():
+        environment["VIRTUAL_ENV"] = str(prefix)
     if task.origin:
         environment["HARNESS_BRIDGES"] = str(BRIDGES_FOLDER)
     if has_devices:
         environment.update({name: os.environ[name] for name in _DEVICE_VARIABLES if name in os.environ})
+    if task.settings.sandbox.gpu:
+        environment.update(toolkit_variables(readable))
     return environment | task.settings.sandbox.env
 
 
 def _import_roots(task: Task, *, software: Sequence[Path], linked: Sequence[Path]) -> list[str]:
     """List where Python looks first: the task's own roots, then folders above it that hold a linked path."""
-    own_roots = import_roots(task.folder, [*task.public, *task.ignored], software)
+    names = [*task.public, *task.ignored]
+    if task.settings.bench:
+        names = list(filter(_may_mark_import_root, names))
+    own_roots = import_roots(task.folder, names, software)
     folders_above = [path.parent for path in linked if path.parent in task.folder.parents]
     return [*own_roots, *dict.fromkeys(os.path.relpath(folder, task.folder) for folder in folders_above)]
+
+
+def _may_mark_import_root(path: str) -> bool:
+    """Whether a file is outside the tests and examples, whose sample projects are not to be imported."""
+    folder = os.path.dirname(path)
+    is_marker = os.path.basename(path) in (*PROJECT_FILES, "__init__.py")
+    return is_marker and not (is_illustration(folder.split("/")) or checking_role(f"{folder}/__init__.py"))
 
 
 def _position_of_copy(task: Task, linked: Sequence[Path]) -> str:
@@ -126,26 +152,3 @@ def _resolve_read_entry(task: Task, entry: str, ledger: Path) -> Path:
 
 def _is_secret_file(path: Path, secrets: SecretFilter) -> bool:
     return path.is_file() and bool(secrets.reason_on_disk(path.parent, path.name))
-
-
-def _secret_files_under(folder: Path, secrets: SecretFilter) -> Iterator[Path]:
-    if len(folder.parts) > 1 and f"/{folder.parts[1]}" in _KERNEL_FOLDERS:
-        return
-    for path in islice(_files_near_top(folder), _SECRET_SEARCH_FILES):
-        if secrets.reason_on_disk(folder.parent, str(path.relative_to(folder.parent))):
-            yield path
-
-
-def _files_near_top(folder: Path) -> Iterator[Path]:
-    """Yield the regular files in the first few levels of a folder, the shallowest first."""
-    level = [folder]
-    for _ in range(_SECRET_SEARCH_DEPTH):
-        next_level = []
-        for parent in level:
-            with suppress(OSError), os.scandir(parent) as entries:
-                for entry in entries:
-                    if entry.is_dir(follow_symlinks=False):
-                        next_level.append(Path(entry.path))
-                    elif entry.is_file(follow_symlinks=False):
-                        yield Path(entry.path)
-        level = next_level

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from harness.config import validate
 from harness.research.task.file import Direction, TaskFile
-from harness.workspace.toolchain import rust_installation
+from harness.workspace.tools import rust_installation
 
 BRIDGES_FOLDER = Path(__file__).with_name("bridges")
 
