@@ -8,6 +8,8 @@ from pathlib import Path, PurePosixPath
 
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _QUOTED_PACKAGE_PATH = re.compile(r"""['"](/[^'"]+?)(?:/__init__\.py)?['"]""")
+# setuptools lists here each folder of data inside a package. On the path, they would hide other modules.
+_NAMESPACES = re.compile(r"(?m)^NAMESPACES\b.*")
 
 
 def import_roots(folder: Path, names: Collection[str], software: Sequence[Path]) -> list[str]:
@@ -54,7 +56,7 @@ def _editable_install_roots(site: Path, folder: Path) -> list[PurePosixPath]:
             lines = os.fsdecode(file.read_bytes()).splitlines()
             roots += [Path(line) for line in lines]
         for file in site.glob("_*editable*.py"):  # these map each package to its own folder
-            packages = _QUOTED_PACKAGE_PATH.findall(os.fsdecode(file.read_bytes()))
+            packages = _QUOTED_PACKAGE_PATH.findall(_NAMESPACES.sub("", os.fsdecode(file.read_bytes())))
             roots += [Path(package).parent for package in packages]
     real_roots = [Path(os.path.realpath(root)) for root in roots if root.is_absolute()]
     return [PurePosixPath(root.relative_to(folder)) for root in real_roots if root.is_relative_to(folder)]
