@@ -34,9 +34,8 @@ CLIS: dict[str, Cli] = {
     "amp": Amp(),
 }
 
-# The providers that a route table may use without describing them.
-BUILT_IN: dict[str, dict[str, Any]] = {
-    "openrouter": {"api": "openrouter", "tools": True, "base_url": "https://openrouter.ai/api/v1"},
+_VENDORS = {
+    "openrouter": {"api": "openrouter", "base_url": "https://openrouter.ai/api/v1"},
     "anthropic": {"api": "anthropic", "base_url": "https://api.anthropic.com", "priced_as": "anthropic"},
     "openai": {
         "api": "openai",
@@ -68,10 +67,14 @@ BUILT_IN: dict[str, dict[str, Any]] = {
         "base_url": "https://api.x.ai/v1",
         "priced_as": "x-ai",
     },
+}
+# The providers that a route table may use without describing them.
+BUILT_IN: dict[str, dict[str, Any]] = {
+    **{name: {**entry, "tools": True} for name, entry in _VENDORS.items()},
     **{name: {"api": name} for name in CLIS},
 }
 
-_VENDOR_HOSTS = {urlsplit(entry["base_url"]).hostname for entry in BUILT_IN.values() if "base_url" in entry}
+_VENDOR_HOSTS = {urlsplit(entry["base_url"]).hostname for entry in _VENDORS.values()}
 # A server that speaks one of these APIs at any other host may be Ollama, which needs more care.
 _COMPATIBLE_APIS: dict[str, type[MeteredAdapter]] = {
     "openai": OpenAICompatibleAdapter,

@@ -10,7 +10,12 @@ from harness.adapters.http import price_list
 from harness.adapters.http.client import ProviderRequest
 from harness.adapters.http.errors import error_for
 from harness.adapters.http.exchange import Exchange
-from harness.adapters.http.formats import anthropic_messages, chat_completions, google_generate
+from harness.adapters.http.formats import (
+    anthropic_messages,
+    chat_completions,
+    google_generate,
+    openai_responses,
+)
 from harness.adapters.http.formats.base import ApiFormat, CappedRequest, RequestLimits
 from harness.adapters.http.formats.conversation_size import with_turns
 from harness.adapters.http.formats.openai_responses import RESPONSES
@@ -34,6 +39,9 @@ _LONGEST_REQUEST = timedelta(hours=1)
 _NO_MODEL_LIST_STATUSES = (403, 404, 405, 501)
 _ABOUT_STREAMING = re.compile(r"\bstream(ing|_options)?\b|include_usage", re.IGNORECASE)
 
+WrittenRequest = tuple[ApiFormat, str, Document]
+"""A request's format, path and body."""
+
 
 class DirectAdapter(MeteredAdapter):
     """An adapter whose prices come from the route table or the bundled price list."""
@@ -42,8 +50,8 @@ class DirectAdapter(MeteredAdapter):
     """The page that lists the server's models."""
 
     @abstractmethod
-    def _write_request(self, link: Link, request: ModelRequest) -> tuple[str, Document]:
-        """Return the request's path and body, in the first of this adapter's formats."""
+    def _write_request(self, link: Link, request: ModelRequest) -> WrittenRequest:
+        """Write one of our own requests, without its output limit or its turns."""
 
     async def probe(self, link: Link, image: bool = False) -> ProbeResult:
         self.client.check_key()
@@ -83,8 +91,7 @@ class DirectAdapter(MeteredAdapter):
         if request.mode == "web" or request.wants_image:
             raise UnavailableError("it cannot search the web or make images; OpenRouter can")
         self._check_context(link, request)
-        api_format = self.api_formats[0]
-        path, body = self._write_request(link, request)
+        api_format, path, body = self._write_request(link, request)
         if not api_format.paid_paths.fullmatch(path.rpartition("?")[0] or path):
             raise UnavailableError("that is not the name of a model")
         capped = api_format.cap_request(path, body, RequestLimits(request.max_output_tokens), self.provider)
@@ -174,13 +181,22 @@ class OpenAIAdapter(DirectAdapter):
             self._unstreamed_models.add(link.model)
             warn("asking for whole replies from now on", link=str(link), detail=cause)
 
-    def _write_request(self, link: Link, request: ModelRequest) -> tuple[str, Document]:
-        body = chat_completions.write_request(link, request, json_mode=self.provider.json_mode)
+    def _write_request(self, link: Link, request: ModelRequest) -> WrittenRequest:
+        if self._uses_responses(link, request):
+            body = openai_responses.write_request(link, request)
+            written = (RESPONSES, openai_responses.PATH, body)
+        else:
+            body = chat_completions.write_request(link, request, json_mode=self.provider.json_mode)
+            written = (chat_completions.CHAT, chat_completions.PATH, body)
+            if link.effort:
+                body["reasoning_effort"] = link.effort
         if link.model in self._unstreamed_models:
             del body["stream"]
-        if link.effort:
-            body["reasoning_effort"] = link.effort
-        return chat_completions.PATH, body
+        return written
+
+    def _uses_responses(self, link: Link, request: ModelRequest) -> bool:
+        """OpenAI's own Chat Completions refuses tools to a model that reasons."""
+        return bool(request.tools) and self.provider.priced_as == "openai"
 
 
 class AnthropicAdapter(DirectAdapter):
@@ -197,8 +213,9 @@ class AnthropicAdapter(DirectAdapter):
     def credentials(self) -> dict[str, str]:
         return {"x-api-key": self.provider.key, "anthropic-version": "2023-06-01"}
 
-    def _write_request(self, link: Link, request: ModelRequest) -> tuple[str, Document]:
-        return anthropic_messages.PATH, anthropic_messages.write_request(link, request)
+    def _write_request(self, link: Link, request: ModelRequest) -> WrittenRequest:
+        body = anthropic_messages.write_request(link, request)
+        return anthropic_messages.MESSAGES, anthropic_messages.PATH, body
 
 
 class GoogleAdapter(DirectAdapter):
@@ -211,5 +228,6 @@ class GoogleAdapter(DirectAdapter):
     def credentials(self) -> dict[str, str]:
         return {"x-goog-api-key": self.provider.key}
 
-    def _write_request(self, link: Link, request: ModelRequest) -> tuple[str, Document]:
-        return google_generate.path_for(link.model), google_generate.write_request(link, request)
+    def _write_request(self, link: Link, request: ModelRequest) -> WrittenRequest:
+        body = google_generate.write_request(link, request)
+        return google_generate.GENERATE, google_generate.path_for(link.model), body

@@ -26,6 +26,8 @@ _LONGEST_DESCRIPTION = 400
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|maximum context|prompt is too long|request too large for"
     r"|input token count.*exceeds|maximum prompt length|exceeded model token limit"
+    r"|exceed context limit|input is too long|maximum model length|reduce the length of the messages"
+    r"|range of input length"
 )
 _OUT_OF_CREDIT = re.compile(
     r"insufficient_quota|exceeded_current_quota|credit.balance|(spend|usage|key).limit.(exceeded|reached)"
@@ -35,6 +37,11 @@ _OUT_OF_CREDIT = re.compile(
 _BAD_ACCOUNT = re.compile(r"api_key_invalid|incorrect api key|location is not supported")
 _MODERATED = re.compile(r"moderat(ion|ed)|flagged|content.(policy|filter)|cyber_policy|request blocked:")
 _REFUSAL_TYPES = ("refusal", "content_policy_violation")
+# In the words of Ollama, llama.cpp, vLLM and OpenAI.
+_NO_TOOLS = re.compile(
+    r"does not support tools|tools param requires --jinja|requires --enable-auto-tool-choice"
+    r"|function tools with reasoning_effort are not supported"
+)
 _WRONG_MODEL = re.compile(
     r"not a valid model|model_not_found|model \S+ not found|model not exist|thinking.level.*not supported"
     r"|does not support thinking"
@@ -89,6 +96,8 @@ def classify(status: int, body: str, message: str, retry_after: float = 0) -> Li
         return ContentRefusedError(message)
     if status in (400, 413, 422, 429) and _TOO_LONG.search(words):
         return PromptTooLongError(message)
+    if status in (400, 422, 500) and _NO_TOOLS.search(words):
+        return UnavailableError(f"{message} (give its provider tools = false, or the route max_turns = 1)")
     if status == 408 or status >= 500:
         return TransientError(message, retry_after)
     if any(dig(error, "metadata", name) for name in ("provider_name", "provider_code", "raw")):

@@ -18,7 +18,8 @@ class ReplyProgress(ResponseListener):
 
     Many servers send nothing while a model reads or thinks, and a request that is given up is still billed.
     So unless the server `sends_keep_alives`, or the user has set `stall_seconds`, silence counts only once
-    the answer's text has begun.
+    the answer's text has begun. With tools it never does: after some text, a server may hold back a long call
+    until it is whole.
     """
 
     def __init__(
@@ -47,7 +48,8 @@ class ReplyProgress(ResponseListener):
                 continue
             if not self.generation_id:
                 self._note_id(self._reader.generation_id_in(event))
-            if self.stall_seconds != self._stall_seconds_in_answer and self._reader.has_answer_text(event):
+            awaits_text = self.stall_seconds != self._stall_seconds_in_answer and not self._reader.has_tools
+            if awaits_text and self._reader.has_answer_text(event):
                 self.stall_seconds = self._stall_seconds_in_answer
         if self._relay:
             await self._relay(lines)

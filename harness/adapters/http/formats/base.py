@@ -53,7 +53,7 @@ class ApiFormat:
     Raises `UnavailableError` if no limit can.
     """
     reader: ReplyReader
-    append_turns: Callable[[Document, Sequence[PastTurn]], list[Document]] = lambda body, turns: []
+    append_turns: Callable[[Document, Sequence[PastTurn]], list[Document]]
     """Adds a conversation's turns to one of our own bodies, and returns what it added.
 
     That is done after `cap_request`, which would otherwise search the whole history at every turn.

@@ -10,20 +10,15 @@ from collections.abc import Iterable, Sequence
 from secrets import token_hex
 
 from harness.adapters.documents import Document, parse_json
-from harness.adapters.messages import AssistantTurn, ModelReply, PastTurn, ToolCall, ToolSpec
+from harness.adapters.messages import AssistantTurn, ModelReply, ToolCall, ToolSpec
 from harness.errors import EmptyReplyError
 
-EMPTY_NOTE = "[no reply]"
-CUT_OFF_NOTE = "[cut off at the output limit]"
-MALFORMED_CALL_NOTE = "[a malformed tool call, which was not run]"
 CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 
 # Well under what the journal's parser reads, with the turn's own levels around it.
 _MAX_ARGUMENT_NESTING = 100
 # Mistral takes ids of this length only.
 _ID_LENGTH = 9
-# A mark finds only a cache entry within 20 blocks of it, so the last request's mark is repeated.
-_MARKED_TURNS = 2
 
 
 def function_of(tool: ToolSpec, schema_field: str = "parameters") -> Document:
@@ -31,9 +26,11 @@ def function_of(tool: ToolSpec, schema_field: str = "parameters") -> Document:
     return {"name": tool.name, "description": tool.description, schema_field: tool.parameters}
 
 
-def is_marked(index: int, turns: Sequence[PastTurn]) -> bool:
-    """Whether the turn at `index` ends with a cache mark, for a model that needs them."""
-    return index >= len(turns) - _MARKED_TURNS
+def note_for(*, truncated: bool, has_malformed_call: bool = False) -> str:
+    """The text to send back for a reply with no text and no calls, since servers refuse an empty message."""
+    if has_malformed_call:
+        return "[a malformed tool call, which was not run]"
+    return "[cut off at the output limit]" if truncated else "[no reply]"
 
 
 def read_calls(calls: Iterable[tuple[str | None, str | None, object]]) -> list[ToolCall]:

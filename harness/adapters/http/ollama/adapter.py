@@ -16,17 +16,19 @@ from harness.adapters.http.formats.ollama_chat.conversion import convert_prompt
 from harness.adapters.http.formats.ollama_chat.reply import OLLAMA_READER
 from harness.adapters.http.formats.ollama_chat.request import write_request
 from harness.adapters.http.formats.prompt_size import as_json
-from harness.adapters.http.metered import PricedRequest
+from harness.adapters.http.metered import PricedRequest, SettledExchange
 from harness.adapters.http.ollama.context_room import TrialSender, room_for_reply
 from harness.adapters.http.ollama.server_info import OllamaVersion, ServerInfo
 from harness.adapters.links import Link, Provider
 from harness.adapters.messages import ModelReply, ModelRequest
-from harness.errors import TransientError
+from harness.errors import TransientError, UnavailableError
+from harness.events.stream import warn
 from harness.ledger.accounts import Usage
 from harness.runtime.account import AttemptAccount
 from harness.spend.prices import Extras
 
 _DETECTION_SECONDS = 5
+_NO_ROUTE_STATUSES = (404, 405)
 
 
 class _OllamaAwareAdapter(DirectAdapter):
@@ -124,6 +126,26 @@ class _OllamaAwareAdapter(DirectAdapter):
 
 class OpenAICompatibleAdapter(_OllamaAwareAdapter, OpenAIAdapter):
     """The adapter for any server that speaks OpenAI's API."""
+
+    def __init__(self, provider: Provider) -> None:
+        super().__init__(provider)
+        self._chat_only_models: set[str] = set()
+
+    async def _send_own(self, link: Link, request: ModelRequest, account: AttemptAccount) -> SettledExchange:
+        """Fall back to Chat Completions at a proxy that stands for OpenAI, and has no Responses route."""
+        is_first_try = self._uses_responses(link, request) and not (request.turns or self._ollama_version)
+        settled = await super()._send_own(link, request, account)
+        error = settled.reply
+        if is_first_try and isinstance(error, UnavailableError) and error.http_status in _NO_ROUTE_STATUSES:
+            self._chat_only_models.add(link.model)
+            warn("using Chat Completions for tools from now on", link=str(link), detail=str(error))
+            return await super()._send_own(link, request, account)
+        return settled
+
+    def _uses_responses(self, link: Link, request: ModelRequest) -> bool:
+        if request.turns:  # it goes on in the format in which it began, after a resume too
+            return "type" in request.turns[0].reply.native[0]
+        return super()._uses_responses(link, request) and link.model not in self._chat_only_models
 
 
 class AnthropicCompatibleAdapter(_OllamaAwareAdapter, AnthropicAdapter):

@@ -16,6 +16,7 @@ from harness.adapters.http.formats.chat_completions import CHAT
 from harness.adapters.http.formats.conversation_size import with_turns
 from harness.adapters.http.formats.prompt_size import as_json
 from harness.adapters.http.formats.reading import billed_cost
+from harness.adapters.http.formats.turns import CACHE_MARK
 from harness.adapters.http.metered import MeteredAdapter, PricedRequest, SettledExchange
 from harness.adapters.http.openrouter import caching, selection
 from harness.adapters.http.openrouter.catalogue import Catalogue
@@ -170,7 +171,7 @@ class OpenRouter(MeteredAdapter):
         held = self._upstreams.hold(link, request, endpoints)
         limit = self._limit_fields.choose(link, held or endpoints)
 
-        marks_turns = "anthropic" in link.vendors  # the others cache a conversation unasked
+        marks_turns = bool(request.tools) and "anthropic" in link.vendors  # the others cache turns unasked
         body = chat_completions.write_request(
             link,
             request.with_cacheable_brief() if marks_turns else request,
@@ -178,6 +179,8 @@ class OpenRouter(MeteredAdapter):
             mark_cache=caching.needs_marks(link, limit.endpoints),
         )
         body["provider"] = selection.routing_field(link, model, limit.endpoints, request.ignored_upstreams)
+        if marks_turns:
+            body |= CACHE_MARK  # at the top, it stands for a mark on the newest block
         if session_id := caching.session_id(request):
             body["session_id"] = session_id
         if link.effort:
@@ -185,7 +188,7 @@ class OpenRouter(MeteredAdapter):
         ceiling = CHAT.cap_request(
             chat_completions.PATH, body, RequestLimits(output_limit), self.provider
         ).ceiling
-        turns = chat_completions.append_turns(body, request.turns, mark_cache=marks_turns)
+        turns = CHAT.append_turns(body, request.turns)
         ceiling = with_turns(ceiling, request, turns, is_same_host=held is not None)
         if request.mode == "web":
             ceiling = replace(ceiling, searches=1)

@@ -4,7 +4,7 @@ import re
 
 from harness.adapters.http.formats.anthropic_messages.limits import cap_request
 from harness.adapters.http.formats.anthropic_messages.reply import MessagesReader
-from harness.adapters.http.formats.anthropic_messages.request import write_request
+from harness.adapters.http.formats.anthropic_messages.request import append_turns, write_request
 from harness.adapters.http.formats.base import ApiFormat
 
 __all__ = ["MESSAGES", "PATH", "write_request"]
@@ -15,4 +15,5 @@ MESSAGES = ApiFormat(
     token_count_paths=re.compile(f"{PATH}/count_tokens"),
     cap_request=cap_request,
     reader=MessagesReader(),
+    append_turns=append_turns,
 )

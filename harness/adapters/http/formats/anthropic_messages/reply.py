@@ -7,6 +7,7 @@ from decimal import Decimal
 from harness.adapters.documents import Document, count_at, dig, name_at, objects_at, text_at
 from harness.adapters.http.exchange import Exchange
 from harness.adapters.http.formats.anthropic_messages.limits import US_MARKUP
+from harness.adapters.http.formats.anthropic_messages.turn import Block, join_blocks, to_turn
 from harness.adapters.http.formats.reading import (
     STREAM_ENDED_EARLY,
     BillingInfo,
@@ -20,14 +21,12 @@ from harness.errors import TransientError
 from harness.ledger.accounts import Usage
 from harness.spend.prices import Extras
 
-_FAILED_STOPS = ("pause_turn", "schema_enforcement_failed")
+_BAD_SCHEMA_STOP = "schema_enforcement_failed"
+_FAILED_STOPS = ("pause_turn", _BAD_SCHEMA_STOP)
 _TRUNCATED_STOPS = ("max_tokens", "model_context_window_exceeded")
 
 
-class _AnthropicBlock(ResponseModel):
-    """A block of content, or in a stream the next piece of one."""
-
-    type: str | None = None
+class _TextDelta(ResponseModel):
     text: str | None = None
 
 
@@ -37,13 +36,13 @@ class _StopDetails(ResponseModel):
 
 
 class _AnthropicMessage(ResponseModel):
-    content: list[_AnthropicBlock] | None = None
+    content: list[Block] | None = None
     stop_reason: str | None = None
     stop_details: _StopDetails | None = None
 
 
 class _AnthropicDeltaEvent(ResponseModel):
-    delta: _AnthropicBlock
+    delta: _TextDelta
 
 
 class MessagesReader(StreamReplyReader):
@@ -96,6 +95,8 @@ class MessagesReader(StreamReplyReader):
 
     def _read_whole(self, document: Document) -> ModelReply:
         message = _AnthropicMessage.model_validate(document)
+        if self.has_tools:
+            return _to_turn(message.content or [], message)
         text = "".join(block.text or "" for block in message.content or () if block.type == "text")
         return _to_reply(text, message)
 
@@ -116,10 +117,20 @@ class MessagesReader(StreamReplyReader):
         return summary | {"usage": usage}
 
     def _read_stream(self, events: list[Document]) -> ModelReply:
+        ending = _AnthropicMessage.model_validate(self._summarise_stream(events))
+        if self.has_tools:
+            return _to_turn(join_blocks(events), ending)
         delta_events = [event for event in events if event.get("type") == "content_block_delta"]
         deltas = [_AnthropicDeltaEvent.model_validate(event).delta for event in delta_events]
-        ending = _AnthropicMessage.model_validate(self._summarise_stream(events))
         return _to_reply("".join(delta.text or "" for delta in deltas), ending)
+
+
+def _to_turn(blocks: list[Block], ending: _AnthropicMessage) -> ModelReply:
+    if ending.stop_reason in ("refusal", "pause_turn"):
+        return _to_reply("", ending)
+    # No call may be run if the schema was not enforced, just as if it had been cut off.
+    truncated = ending.stop_reason in (*_TRUNCATED_STOPS, _BAD_SCHEMA_STOP)
+    return to_turn(blocks, truncated=truncated, has_ended=ending.stop_reason == "end_turn")
 
 
 def _to_reply(text: str, ending: _AnthropicMessage) -> ModelReply:

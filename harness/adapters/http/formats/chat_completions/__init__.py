@@ -7,7 +7,7 @@ from harness.adapters.http.formats.chat_completions.limits import cap_request, i
 from harness.adapters.http.formats.chat_completions.reply import ChatReader
 from harness.adapters.http.formats.chat_completions.request import append_turns, write_request
 
-__all__ = ["CHAT", "PATH", "append_turns", "write_request"]
+__all__ = ["CHAT", "PATH", "write_request"]
 
 PATH = "/chat/completions"
 CHAT = ApiFormat(

@@ -21,7 +21,7 @@ from harness.adapters.http.formats.reading import (
     refusal_reply,
     text_reply,
 )
-from harness.adapters.http.formats.turns import CUT_OFF_NOTE, MALFORMED_CALL_NOTE, turn_reply
+from harness.adapters.http.formats.turns import note_for, turn_reply
 from harness.adapters.messages import ModelReply
 from harness.errors import TransientError
 from harness.ledger.accounts import Usage
@@ -171,7 +171,7 @@ def _to_turn(
     if calls:
         native["tool_calls"] = native_calls
     elif not message.text.strip():
-        native["content"] = MALFORMED_CALL_NOTE if has_malformed_call else CUT_OFF_NOTE
+        native["content"] = note_for(truncated=truncated, has_malformed_call=has_malformed_call)
     return turn_reply(
         message.text,
         calls,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pydantic_core import to_json
 
 from harness.adapters.documents import Document
-from harness.adapters.http.formats.turns import CACHE_MARK, function_of, is_marked
+from harness.adapters.http.formats.turns import CACHE_MARK, function_of
 from harness.adapters.links import JsonMode, Link
 from harness.adapters.messages import Attachment, Message, ModelRequest, Part, PastTurn, Text
 
@@ -32,25 +32,17 @@ def write_request(
     return body
 
 
-def append_turns(body: Document, turns: Sequence[PastTurn], *, mark_cache: bool = False) -> list[Document]:
+def append_turns(body: Document, turns: Sequence[PastTurn]) -> list[Document]:
     """Add a conversation's turns to a body, and return the messages that they became."""
     messages: list[Document] = []
-    for index, turn in enumerate(turns):
+    for turn in turns:
         messages += turn.reply.native
         for result in turn.results:
-            content = _content(result.text, mark_cache)
-            messages.append({"role": "tool", "tool_call_id": result.call.id, "content": content})
+            messages.append({"role": "tool", "tool_call_id": result.call.id, "content": result.text})
         if turn.reminder:
-            messages.append({"role": "user", "content": _content(turn.reminder, mark_cache)})
-        if mark_cache and is_marked(index, turns):
-            messages[-1]["content"][-1] |= CACHE_MARK
+            messages.append({"role": "user", "content": turn.reminder})
     body["messages"] += messages
     return messages
-
-
-def _content(text: str, mark_cache: bool) -> str | list[Document]:
-    """Only a part can take a mark. A message stays in parts when the mark moves on, so as not to change."""
-    return [{"type": "text", "text": text}] if mark_cache else text
 
 
 def _message(message: Message, mark_cache: bool) -> Document:

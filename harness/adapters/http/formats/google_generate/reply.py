@@ -1,6 +1,8 @@
 """Reading replies in Google's generateContent format."""
 
-from pydantic import Field
+from typing import Any
+
+from pydantic import ConfigDict, Field
 
 from harness.adapters.documents import Document, count_at, dig, name_at, objects_at
 from harness.adapters.http.formats.reading import (
@@ -11,22 +13,34 @@ from harness.adapters.http.formats.reading import (
     refusal_reply,
     text_reply,
 )
+from harness.adapters.http.formats.turns import arguments_object, note_for, read_calls, turn_reply
 from harness.adapters.messages import ModelReply
-from harness.errors import TransientError
+from harness.errors import BadRequestError, TransientError
 from harness.ledger.accounts import Usage
 from harness.text import one_line
 
 # The finish reasons that a content filter gives.
 _FILTERED = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "ESCALATION")
+# What Google takes in place of a signature.
+_NO_SIGNATURE = "skip_thought_signature_validator"
 
 
 class _GoogleFunctionCall(ResponseModel):
+    model_config = ConfigDict(extra="allow")
+
+    id: str | None = None
     name: str | None = None
+    args: Any = None
 
 
 class _GooglePart(ResponseModel):
+    """A part of the reply. With tools every field goes back, known or not."""
+
+    model_config = ConfigDict(extra="allow")
+
     text: str | None = None
     thought: bool | None = None
+    thought_signature: str | None = Field(default=None, alias="thoughtSignature")
     function_call: _GoogleFunctionCall | None = Field(default=None, alias="functionCall")
 
 
@@ -102,7 +116,34 @@ class GenerateReader(StreamReplyReader):
             return refusal_reply(f"the prompt was blocked for {block_reason}")
         parts = [part for chunk in chunks for part in chunk.parts]
         finish_reason = next((chunk.finish_reason for chunk in chunks if chunk.finish_reason), None)
+        return (_to_turn if self.has_tools else _to_reply)(parts, finish_reason)
+
+
+def _to_turn(parts: list[_GooglePart], finish_reason: str | None) -> ModelReply:
+    if finish_reason == "MISSING_THOUGHT_SIGNATURE":
+        raise BadRequestError(f"the reply ended with {finish_reason}")
+    has_malformed_call = finish_reason == "MALFORMED_FUNCTION_CALL"
+    if finish_reason not in (None, "STOP", "MAX_TOKENS") and not has_malformed_call:
         return _to_reply(parts, finish_reason)
+    truncated = finish_reason == "MAX_TOKENS"
+    functions = [part.function_call for part in parts if part.function_call]
+    calls = read_calls((function.id, function.name, function.args) for function in functions)
+    text = "".join(part.text or "" for part in parts if not part.thought)
+
+    for function, call in zip(functions, calls, strict=True):
+        function.name = call.name
+        if function.id:
+            function.id = call.id
+        if function.args is not None:
+            function.args = arguments_object(call)
+    if truncated and calls and not any(part.thought_signature for part in parts):
+        next(part for part in parts if part.function_call).thought_signature = _NO_SIGNATURE
+    written = (part.model_dump(by_alias=True, exclude_unset=True) for part in parts)
+    kept = [part for part in written if any(part.values())]  # a stream ends with an empty part
+    if not (calls or text.strip()):
+        kept.append({"text": note_for(truncated=truncated, has_malformed_call=has_malformed_call)})
+    native = [{"role": "model", "parts": kept}]
+    return turn_reply(text, calls, native, truncated=truncated, may_be_empty=has_malformed_call)
 
 
 def _to_reply(parts: list[_GooglePart], finish_reason: str | None) -> ModelReply:

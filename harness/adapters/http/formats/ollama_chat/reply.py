@@ -1,5 +1,7 @@
 """Reading replies in Ollama's chat format."""
 
+from typing import Any
+
 from pydantic import StrictBool
 
 from harness.adapters.documents import Document, count_at, dig, name_at
@@ -12,17 +14,25 @@ from harness.adapters.http.formats.reading import (
     StreamReplyReader,
     text_reply,
 )
+from harness.adapters.http.formats.turns import arguments_object, note_for, read_calls, turn_reply
 from harness.adapters.messages import ModelReply
 from harness.errors import PromptTooLongError, TransientError
 from harness.ledger.accounts import Usage
 
 
+class _OllamaFunction(ResponseModel):
+    name: str | None = None
+    arguments: Any = None
+
+
 class _OllamaToolCall(ResponseModel):
     id: str | None = None
+    function: _OllamaFunction | None = None
 
 
 class _OllamaMessage(ResponseModel):
     content: str | None = None
+    thinking: str | None = None
     tool_calls: list[_OllamaToolCall] | None = None
 
 
@@ -65,14 +75,31 @@ class OllamaReader(StreamReplyReader):
         if not (chunks and chunks[-1].done):
             raise TransientError("the reply ended early, or is not in Ollama's format")
         messages = [chunk.message for chunk in chunks if chunk.message]
-        return text_reply(
-            "".join(message.content or "" for message in messages),
-            truncated=chunks[-1].done_reason == "length",
-            calls_tools=any(message.tool_calls for message in messages),
-        )
+        text = "".join(message.content or "" for message in messages)
+        truncated = chunks[-1].done_reason == "length"
+        if self.has_tools:
+            return _to_turn(text, messages, truncated=truncated)
+        return text_reply(text, truncated=truncated, calls_tools=any(it.tool_calls for it in messages))
 
 
 OLLAMA_READER = OllamaReader()
+
+
+def _to_turn(text: str, pieces: list[_OllamaMessage], *, truncated: bool) -> ModelReply:
+    """Make the reply to a request with tools. Even in a stream, each call comes whole."""
+    written = [(it.id, it.function or _OllamaFunction()) for piece in pieces for it in piece.tool_calls or ()]
+    calls = read_calls((call_id, function.name, function.arguments) for call_id, function in written)
+    message: Document = {"role": "assistant", "content": text}
+    if thinking := "".join(piece.thinking or "" for piece in pieces):
+        message["thinking"] = thinking
+    if calls:
+        message["tool_calls"] = [
+            {"id": call.id, "function": {"name": call.name, "arguments": arguments_object(call)}}
+            for call in calls
+        ]
+    elif not text.strip():
+        message["content"] = note_for(truncated=truncated)
+    return turn_reply(text, calls, [message], truncated=truncated)
 
 
 def too_long_error(evidence: str) -> PromptTooLongError:

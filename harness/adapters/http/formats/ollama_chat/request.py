@@ -1,8 +1,9 @@
 """Writing our own requests in Ollama's chat format."""
 
 from harness.adapters.documents import Document
+from harness.adapters.http.formats.turns import function_of
 from harness.adapters.links import Link
-from harness.adapters.messages import ModelRequest
+from harness.adapters.messages import ModelRequest, ToolResult
 from harness.errors import UnavailableError
 
 # The efforts for which Ollama has another word.
@@ -18,6 +19,11 @@ def write_request(link: Link, request: ModelRequest) -> Document:
     for message in request.messages:
         images = [file.base64 for file in message.attachments]
         messages.append({"role": message.role, "content": message.text, "images": images})
+    for turn in request.turns:
+        messages += turn.reply.native
+        messages += [_result(result) for result in turn.results]
+        if turn.reminder:
+            messages.append({"role": "user", "content": turn.reminder})
     body: Document = {
         "model": link.model,
         "messages": messages,
@@ -28,9 +34,16 @@ def write_request(link: Link, request: ModelRequest) -> Document:
     }
     if link.context_tokens:
         body["options"]["num_ctx"] = link.context_tokens
-    if request.schema:
+    if request.tools:
+        body["tools"] = [{"type": "function", "function": function_of(tool)} for tool in request.tools]
+    elif request.schema:
         body["format"] = request.schema
     return body | think_field(link.effort)
+
+
+def _result(result: ToolResult) -> Document:
+    call = result.call
+    return {"role": "tool", "content": result.text, "tool_name": call.name, "tool_call_id": call.id}
 
 
 def think_field(effort: str | None) -> Document:

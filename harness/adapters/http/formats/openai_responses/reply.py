@@ -1,6 +1,8 @@
 """Reading replies in OpenAI's Responses format."""
 
-from pydantic import model_validator
+from typing import Any
+
+from pydantic import ConfigDict, model_validator
 
 from harness.adapters.documents import Document, count_at, dig, name_at, objects_at
 from harness.adapters.http.formats.reading import (
@@ -11,6 +13,7 @@ from harness.adapters.http.formats.reading import (
     refusal_reply,
     text_reply,
 )
+from harness.adapters.http.formats.turns import arguments_text, note_for, read_calls, turn_reply
 from harness.adapters.messages import ModelReply
 from harness.ledger.accounts import Usage
 from harness.spend.prices import Extras
@@ -42,6 +45,23 @@ class _ResponsesItem(ResponseModel):
     @property
     def is_tool_call(self) -> bool:
         return "call_id" in self.model_fields_set
+
+
+class _TurnItem(ResponseModel):
+    """An item of a reply with tools. Every field goes back, known or not."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str | None = None
+    call_id: str | None = None
+    name: str | None = None
+    arguments: Any = None
+    encrypted_content: str | None = None
+    content: Any = None
+
+
+class _TurnOutput(ResponseModel):
+    output: list[_TurnItem] | None = None
 
 
 class _IncompleteDetails(ResponseModel):
@@ -91,11 +111,11 @@ class ResponsesReader(StreamReplyReader):
             return refusal_reply(refusals[0])
         if why_incomplete == "content_filter":
             return refusal_reply("the reply ended with content_filter")
-        return text_reply(
-            "".join(part.text or "" for part in parts),
-            truncated=bool(why_incomplete),
-            calls_tools=any(item.is_tool_call for item in items),
-        )
+        text = "".join(part.text or "" for part in parts)
+        truncated = bool(why_incomplete)
+        if self.has_tools:
+            return _to_turn(text, _TurnOutput.model_validate(document).output or [], truncated=truncated)
+        return text_reply(text, truncated=truncated, calls_tools=any(item.is_tool_call for item in items))
 
     def _summarise_stream(self, events: list[Document]) -> Document:
         for event in reversed(events):
@@ -107,6 +127,29 @@ class ResponsesReader(StreamReplyReader):
 
     def _read_stream(self, events: list[Document]) -> ModelReply:
         return self._read_whole(self._summarise_stream(events))
+
+
+def _to_turn(text: str, items: list[_TurnItem], *, truncated: bool) -> ModelReply:
+    functions = [item for item in items if item.type == "function_call"]
+    calls = read_calls((item.call_id, item.name, item.arguments) for item in functions)
+    for item, call in zip(functions, calls, strict=True):
+        item.call_id = call.id
+        item.name = call.name
+        item.arguments = arguments_text(call)
+    if not (calls or text.strip()):
+        note = {"type": "message", "role": "assistant", "content": note_for(truncated=truncated)}
+        return turn_reply(text, calls, [note], truncated=truncated)
+    return turn_reply(text, calls, _items_to_send_back(items), truncated=truncated)
+
+
+def _items_to_send_back(items: list[_TurnItem]) -> list[Document]:
+    """Leave out the reasoning that OpenAI would refuse: any that nothing follows, or that is only an id."""
+    while items[-1].type == "reasoning":
+        items = items[:-1]
+    kept = [item for item in items if item.type != "reasoning" or item.encrypted_content or item.content]
+    # An item's id ties it to the reasoning before it.
+    left_out = {"id"} if len(kept) < len(items) else None
+    return [item.model_dump(exclude_unset=True, exclude=left_out) for item in kept]
 
 
 def _count_searches(document: Document) -> int:
