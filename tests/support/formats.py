@@ -1,4 +1,4 @@
-"""Writing a scripted reply in each of the four API formats, and reading requests in any of them.
+"""Writing a scripted reply in each of the API formats, and reading requests in any of them.
 
 Each writer takes a `Turn`, and returns the whole reply and the same reply as a list of events.
 """
@@ -7,6 +7,7 @@ import json
 from dataclasses import dataclass
 
 THOUGHT = "Let me see."
+_TEXT_FIELDS = ("content", "input", "instructions", "output", "system", "text", "error")
 
 
 @dataclass(frozen=True)
@@ -173,6 +174,18 @@ def generate(turn):
     return chunk(parts, finishReason=finish) | usage, [chunk(parts), last]
 
 
+def ollama_chat(turn):
+    """Ollama's own route, which only the scripted Ollama serves."""
+    message = {"role": "assistant", "content": turn.text or ""}
+    if turn.signature:
+        message["thinking"] = turn.signature
+    if turn.tools:
+        message["tool_calls"] = [{"function": {"name": it.name, "arguments": it.object}} for it in turn.tools]
+    ending = {"model": turn.model, "done": True, "done_reason": turn.finish}
+    ending |= turn.usage("prompt_eval_count", "eval_count")
+    return ending | {"message": message}, [{"message": message, "done": False}, ending]
+
+
 def _halves(text):
     return text[: len(text) // 2], text[len(text) // 2 :]
 
@@ -217,5 +230,4 @@ def prompt_of(request, key="text"):
         return "".join(prompt_of(value, name) for name, value in request.items() if name != "tools")
     if isinstance(request, list):
         return "".join(prompt_of(item, key) for item in request)
-    is_text = isinstance(request, str) and key in ("content", "input", "output", "system", "text", "error")
-    return request if is_text else ""
+    return request if isinstance(request, str) and key in _TEXT_FIELDS else ""

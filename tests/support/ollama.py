@@ -2,6 +2,7 @@
 
 import json
 
+from tests.support.formats import ollama_chat
 from tests.support.gateway import Call
 from tests.support.provider import ABSTAIN, Provider, Raw
 
@@ -43,8 +44,18 @@ class Ollama(Provider):
         early_turns = [message for message in messages[:-1] if message["role"] != "system"]
         while early_turns and _words(messages) > CONTEXT:
             messages.remove(early_turns.pop(0))
+        if '"finish"' in json.dumps(request.get("tools")):
+            return self._turn(request)
         reply = {"model": "m", "message": {"content": json.dumps(ABSTAIN)}, "done": True, "eval_count": 1}
         return Raw(200, reply | {"done_reason": "stop", "prompt_eval_count": min(_words(messages), CONTEXT)})
+
+    def _turn(self, request):
+        """Answer our own request with tools from the script. Only these join `requests` by this route."""
+        if isinstance(reply := self.next_reply(request), Raw):
+            return reply
+        _, events = ollama_chat(self.charge(request, reply, tells_cost=False))
+        lines = "".join(f"{json.dumps(event)}\n" for event in events)
+        return Raw(200, lines.encode(), {"content-type": "application/x-ndjson"})
 
 
 def _words(messages):

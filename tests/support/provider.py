@@ -11,6 +11,7 @@ from socketserver import ThreadingTCPServer
 from urllib.parse import unquote
 
 from tests.support.formats import Tool, Turn, as_sent, output_limit, prompt_of, steps_of, wire_at
+from tests.support.signatures import Signatures
 
 KEY = "dummy-key-0123456789"
 INPUT = Decimal("0.000001")
@@ -111,6 +112,9 @@ class Provider(ThreadingTCPServer):
         """What was posted to any path but a model's."""
         self.bill = Decimal(0)
         self.at_once = self.most_at_once = 0
+        self.refused = []
+        """Why each conversation that had been tampered with got a 400."""
+        self._signatures = Signatures()
         self._scripts = {}
         self.script(FALSIFIER, envelope("survive", cases=[]))
         self.script(REVIEWER, envelope("approve"))
@@ -151,9 +155,14 @@ class Provider(ThreadingTCPServer):
     def next_reply(self, request):
         with self.lock:
             self.requests.append(request)
+            if fault := self._signatures.fault_in(request):
+                self.refused.append(fault)
+                return Raw(400, {"error": {"message": fault}})
             script = self._scripts.get(request["model"], [Raw(404)])
             reply = script.pop(0) if len(script) > 1 else script[0]
         reply = reply(request) if callable(reply) else reply
+        if isinstance(reply, Raw) and reply.status == 200:
+            self._signatures.sign(request, has_reasoning=False)
         return reply if isinstance(reply, Says | Raw) else Says(reply)
 
     def charge(self, request, says, tells_cost):
@@ -170,7 +179,8 @@ class Provider(ThreadingTCPServer):
         # Its own place in the list, so that requests that arrive together get different ids.
         number = next(n for n in range(len(self.requests), 0, -1) if self.requests[n - 1] is request)
         model = says.model or request["model"]
-        return Turn(number, model, content, says.finish, tokens, told, upstream=says.upstream)
+        signature = self._signatures.sign(request, has_reasoning=bool(content) and says.finish == "stop")
+        return Turn(number, model, content, says.finish, tokens, told, signature, says.upstream)
 
 
 class _Handler(BaseHTTPRequestHandler):
