@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from decimal import Decimal
 from itertools import count
 
@@ -229,3 +230,33 @@ def test_doctor_gives_each_version_and_spends_nothing(terminal, provider):
     with open(os.path.join(os.path.dirname(__file__), "package.json")) as pins:
         assert all(version in details for version in json.load(pins)["dependencies"].values()), checks
     assert provider.requests == []
+
+
+@each_sandbox
+@each_agent
+def test_as_engineer_or_judge_it_has_evaluate_the_history_and_the_old_code(
+    terminal, provider, agent, sandbox
+):
+    terminal.environment["HARNESS_SANDBOX"] = sandbox
+    chain = (agent.link,)
+    terminal.routes.write_text(table_text(engineer=chain, reviewer=chain, extra=priced(agent.link)))
+
+    def read_index(request):
+        folder = re.search(r"HARNESS_HISTORY, which is (/[^,]+),", json.dumps(request))[1]
+        return agent.read(f"{folder}/index.md")
+
+    provider.script(
+        agent.model,
+        agent.shell("sed -i s/100/42/ program.py; evaluate 7"),
+        read_index,
+        agent.answer(envelope("propose", edits=[])),
+        agent.shell("evaluate; grep -c 'COST = 100' $HARNESS_BEFORE/program.py | sed s/^/old:/"),
+        agent.answer(envelope("approve")),
+    )
+    result = terminal.run()
+    assert result.json["best_score"] == 42, result.err
+    requests = [json.dumps(request) for request in provider.sent_to(agent.model)]
+    assert "Valid, with a score of 42" in requests[1]
+    assert "# Earlier candidates" in requests[2]
+    assert "Valid, with a score of 42" in requests[4]
+    assert "old:1" in requests[4]

@@ -39,3 +39,22 @@ def test_edits_that_it_only_claims_are_not_applied(terminal, provider):
 def test_an_agent_that_claims_success_gains_nothing_by_it(terminal, provider, edit, status):
     assert run_as_engineer(terminal, provider, edit).json["best_score"] == 100
     assert terminal.fates == [status]
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
+def test_it_can_evaluate_its_copy_from_its_shell_a_limited_number_of_times(terminal, provider, sandbox):
+    terminal.environment["HARNESS_SANDBOX"] = sandbox
+    # An edit to the scorer is refused with nothing run, which uses up evaluations quickly.
+    commands = (
+        "sed -i s/100/60/ program.py; evaluate 7; cat $HARNESS_HISTORY/index.md; cp score.py $TMPDIR;"
+        "echo >> score.py; for n in $(seq 10); do evaluate; done; cp $TMPDIR/score.py ."
+    )
+    install(terminal, f"finish(ask(system=subprocess.getoutput({commands!r})))")
+    terminal.routes.write_text(table_text(engineer=(LINK,), extra=priced(LINK)))
+    provider.script(MODEL, envelope("propose", edits=[]))
+    assert terminal.run().json["best_score"] == 60
+    printed = provider.sent_to(MODEL)[0]["system"]
+    assert "Valid, with a score of 60" in printed
+    assert "# Earlier candidates" in printed
+    assert printed.count("'score.py' is not editable") == 9
+    assert printed.endswith("you have used all 10 of your evaluations.")
