@@ -12,11 +12,13 @@ from harness.research.evaluation.measurement import Measurement
 from harness.research.prompts.rendering import render_prompt
 from harness.research.task.definition import Task
 
-_FAILED_BUILD = re.compile(r"the build step [^:\n]*")
+_FAILED_BUILD = re.compile(r'the (?:build|bench) step (?:"[^"\n]*"|[^:\n])*')
 # A line of Python's traceback, or a compiler's "path:line:".
 _FRAME = re.compile(r'(?m)^ +File "([^"\n]+)", line (\d{1,5})\b|^[^\n]*?([\w./-]+):(\d{1,5}):')
 _EXCEPTION = re.compile(r"(?m)^([A-Za-z_][\w.]*)(?::|$)")
 _NUMBER = re.compile(r"-?\d{1,20}(\.\d{1,20})?(e[-+]?\d{1,3})?")
+
+_OUTPUT_CHARACTERS = 3000
 
 _WITHHELD = "The details are withheld, since they may quote hidden inputs."
 _SCORER_FAILED = "The scorer failed on its output."
@@ -62,9 +64,20 @@ def shown_feedback(task: Task, measurement: Measurement) -> str:
         return _SCORER_FAILED
     if not task.has_hidden_inputs or not measurement.feedback:
         return measurement.feedback
-    if measurement.build_failed and _FAILED_BUILD.match(measurement.feedback):
+    # A scorer's feedback can begin with anything that the program wrote.
+    is_from_step = measurement.build_failed or task.settings.bench
+    if is_from_step and _FAILED_BUILD.match(measurement.feedback):
         return withhold_hidden_inputs(task, measurement.feedback)
     return _WITHHELD
+
+
+def shown_output(task: Task, measurement: Measurement) -> str:
+    """Return both ends of what a program printed, unless it could have read a file that no role gets."""
+    if task.has_hidden_inputs or task.ignored or task.in_place:
+        return ""
+    log = measurement.log
+    half = _OUTPUT_CHARACTERS // 2
+    return log if len(log) <= _OUTPUT_CHARACTERS else f"{log[:half]}\n[…]\n{log[-half:]}"
 
 
 def shown_detail(task: Task, record: Candidate) -> str:
@@ -73,7 +86,7 @@ def shown_detail(task: Task, record: Candidate) -> str:
         return _SCORER_FAILED
     if not task.has_hidden_inputs or not record.detail or record.status in _EXPLAINED_WITHOUT_OUTPUT:
         return record.detail
-    if _FAILED_BUILD.match(record.detail):
+    if record.status == CandidateStatus.INVALID and _FAILED_BUILD.match(record.detail):
         return withhold_hidden_inputs(task, record.detail)
     return _WITHHELD
 

@@ -20,7 +20,7 @@ from harness.ledger.accounts import RunMode
 from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.ledger.steps import StoredAnswer
 from harness.research.evaluation.measurement import Measurement
-from harness.research.prompts.hidden_inputs import shown_detail, shown_feedback, shown_metrics
+from harness.research.prompts.hidden_inputs import shown_detail, shown_feedback, shown_metrics, shown_output
 from harness.research.prompts.rendering import render_prompt
 from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
@@ -142,6 +142,9 @@ class History:
             detail=shown_detail(self._task, record),
             metrics=shown_metrics(self._task, measurement) if measurement else {},
             feedback=measurement and shown_feedback(self._task, measurement),
+            output=measurement
+            and record.scorer == self._task.scorer
+            and shown_output(self._task, measurement),
             verdicts=entry.verdicts,
         )
 

@@ -16,7 +16,7 @@ from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.pipeline import try_out_seed
 from harness.research.evaluation.scored_candidate import ScoredCandidate
-from harness.research.prompts.hidden_inputs import shown_feedback, shown_metrics
+from harness.research.prompts.hidden_inputs import shown_feedback, shown_metrics, shown_output
 from harness.research.prompts.rendering import render_prompt
 from harness.research.task.definition import Program
 from harness.research.task.edit_rules import apply_changes
@@ -98,6 +98,7 @@ class TryOut:
             is_noisy=not self.parent.is_exact,
             seconds=f"{measurement.seconds:.2f}",
             feedback=clip(shown_feedback(task, measurement), _FEEDBACK_LIMIT),
+            output="" if measurement.build_failed else shown_output(task, measurement),
             results=results,
         )
         if measurement.score is None:

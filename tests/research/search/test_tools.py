@@ -35,7 +35,11 @@ def story(tmp_path_factory):
         terminal.routes.write_text(table_text(limits="max_turns = 3"))
         provider.script_turns(
             ENGINEER,
-            [edit("COST = 100", "COST = 90"), edit("n + n", "n + n if n != 99 else 0"), EVALUATE],
+            [
+                edit("COST = 100", "COST = 90\nprint(6 * 7)"),
+                edit("n + n", "n + n if n != 99 else 0"),
+                EVALUATE,
+            ],
             [edit("COST = 90", "COST = 95"), EVALUATE],
             edit("COST = 95", "COST = 1"),
             run('cd "$HARNESS_HISTORY"; cat index.md */*; touch new'),
@@ -78,10 +82,11 @@ def test_a_dropped_candidate_has_its_cause(story):
     assert empty.startswith("the engineer did not finish")
 
 
-def test_evaluate_gives_the_score_beside_the_parents_with_the_feedback(story):
+def test_evaluate_gives_the_score_beside_the_parents_with_the_feedback_and_output(story):
     evaluation = told(story.provider, ENGINEER)[1]
     assert "a score of 90. The parent's is 100" in evaluation
     assert "checked [1, 2, 3, 4, 5]" in evaluation
+    assert "It printed:\n42" in evaluation
 
 
 def test_the_falsifier_learns_which_cases_are_usable_and_which_only_the_candidate_fails(story):
@@ -118,7 +123,7 @@ def test_with_hidden_inputs_nothing_that_a_candidate_prints_or_writes_reaches_a_
     provider.script_turns(
         ENGINEER,
         [edit("", f"{PROGRAM}raise ValueError({secret})"), EVALUATE],
-        [edit("", PROGRAM.replace('"cost": COST', f'"cost": {secret}')), EVALUATE],
+        [edit("", PROGRAM.replace('"cost": COST', f'"cost": {secret}') + f"print({secret})"), EVALUATE],
         finish("propose"),
         run('cat "$HARNESS_HISTORY"/*/* holdout/answer'),
         finish("abstain"),
