@@ -4,11 +4,14 @@ Before a request is sent, `reserve` holds its worst-case cost against every cap 
 `settle` replaces the hold with the true cost. Amounts are integer nano-dollars.
 """
 
+import json
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
+
+from harness.ledger import requests
 
 RunMode = Literal["real", "rehearsal"]
 """Whether a run's money is real or simulated. The ledger stores this in its `book` columns."""
@@ -17,7 +20,7 @@ Basis = Literal["billed", "computed", "assumed", "released"]
 """How a cost is known: the provider stated it, we computed it from tokens, we assumed the worst case,
 or the request cost nothing and its hold was released."""
 
-_REQUESTS_IN_AVERAGE = 50
+_CALLS_IN_AVERAGE = 50
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class CallLabel:
     provider: str
     model: str
     attempt: int
+    turn: int | None = None
+    """Its number within a call that works in turns."""
 
 
 @dataclass(frozen=True)
@@ -126,13 +131,13 @@ def reserve(
 
     reservation_id = db.execute(
         """INSERT INTO reservations (run_id, book, step, role, provider, model, attempt, reserved_nanos,
-                                     reserved_at, schedule_id)
+                                     reserved_at, schedule_id, turn)
            VALUES (:run, (SELECT book FROM runs WHERE id = :run), :step, :role, :provider, :model, :attempt,
-                   :amount, :now, (SELECT schedule_id FROM runs WHERE id = :run))""",
+                   :amount, :now, (SELECT schedule_id FROM runs WHERE id = :run), :turn)""",
         {**vars(label), "run": run_id, "amount": amount, "now": time.time()},
     ).lastrowid
     assert reservation_id is not None
-    db.execute("INSERT INTO transcripts (reservation_id, request) VALUES (?, ?)", (reservation_id, request))
+    requests.store(db, reservation_id, request)
     for cap in caps:
         db.execute("INSERT INTO holds VALUES (?, ?)", (reservation_id, cap.id))
         db.execute("UPDATE caps SET held_nanos = held_nanos + ? WHERE id = ?", (amount, cap.id))
@@ -196,21 +201,38 @@ def write_off(db: sqlite3.Connection, reservations: Sequence[int], cause: str, d
     db.executemany("INSERT OR IGNORE INTO losses VALUES (?, ?, ?)", rows)
 
 
-def average_call(db: sqlite3.Connection, run_id: str, role: str, provider: str, model: str) -> int | None:
-    """Return the mean cost of a role's recent calls to a model, retries included. None if it made none.
+def average_call(
+    db: sqlite3.Connection, run_id: str, role: str, provider: str, model: str, under_way: Collection[str]
+) -> int | None:
+    """Return the mean cost of a role's recent calls to a model, with all their turns and retries.
 
+    It is None if the role has ended none. `under_way` has the steps of this run whose calls have not ended.
     A real run looks only at real calls, and a rehearsal only at rehearsed ones.
     """
+    is_paid = "role = :role AND provider = :provider AND model = :model AND basis != 'released'"
     average: float | None = db.execute(
-        """SELECT avg(cost) FROM (
-               SELECT sum(cost_nanos) AS cost FROM (
-                   SELECT run_id, step, coalesce(corrections.cost_nanos, settlements.cost_nanos) AS cost_nanos
-                   FROM reservations JOIN settlements ON settlements.reservation_id = id
-                   LEFT JOIN corrections ON corrections.reservation_id = id
-                   WHERE book = (SELECT book FROM runs WHERE id = ?) AND role = ? AND provider = ?
-                         AND model = ? AND basis != 'released'
-                   ORDER BY id DESC LIMIT ?
-               ) GROUP BY run_id, step)""",
-        (run_id, role, provider, model, _REQUESTS_IN_AVERAGE),
+        f"""SELECT avg((
+                SELECT sum(coalesce(corrections.cost_nanos, settlements.cost_nanos))
+                FROM reservations INDEXED BY reservations_by_step
+                JOIN settlements ON settlements.reservation_id = id
+                LEFT JOIN corrections ON corrections.reservation_id = id
+                WHERE run_id = recent.run_id AND step = recent.step AND {is_paid}))
+            FROM (
+                SELECT DISTINCT run_id, step FROM reservations AS request
+                JOIN settlements ON reservation_id = id
+                WHERE book = (SELECT book FROM runs WHERE id = :run) AND {is_paid} AND CASE run_id
+                    WHEN :run THEN step NOT IN (SELECT value FROM json_each(:under_way))
+                    ELSE (SELECT status NOT IN ('running', 'interrupted') FROM runs WHERE id = request.run_id)
+                         OR EXISTS (SELECT 1 FROM steps WHERE run_id = request.run_id AND name = request.step)
+                    END
+                ORDER BY id DESC LIMIT {_CALLS_IN_AVERAGE}
+            ) AS recent""",
+        {
+            "run": run_id,
+            "role": role,
+            "provider": provider,
+            "model": model,
+            "under_way": json.dumps(list(under_way)),
+        },
     ).fetchone()[0]
     return None if average is None else round(average)

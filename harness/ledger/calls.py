@@ -1,35 +1,41 @@
-"""Single calls, metered or not, with their prompts and raw replies. Old prompts can be pruned."""
+"""Single calls, metered or not, with their prompts and raw replies."""
 
 import sqlite3
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from harness.ledger import requests
 from harness.ledger.accounts import Basis
+from harness.ledger.journal import IS_TURN_STEP
 from harness.text import clean_text
 
 NO_LIMIT = -1
 
 _UNMETERED_PREFIX = "u"
 _MAX_ID_DIGITS = 18  # a longer number may not fit SQLite's integers
-_SHARED_COLUMNS = "run_id, step, role, provider, model, attempt, answered_by, input_tokens, output_tokens"
+_SHARED_COLUMNS = """run_id, step, turn, role, provider, model, attempt, answered_by, input_tokens,
+                     output_tokens"""
 _LATEST_CALLS = f"""
     SELECT CAST(id AS TEXT) AS id, {_SHARED_COLUMNS}, reserved_at AS at,
-           settled_at - reserved_at AS seconds, basis, cost_nanos, reserved_nanos, fault
+           settled_at - reserved_at AS seconds, basis, cost_nanos, reserved_nanos, fault, cache_read_tokens
     FROM attempts WHERE {{metered}}
     UNION ALL
-    SELECT '{_UNMETERED_PREFIX}' || id, {_SHARED_COLUMNS}, started_at, seconds, 'unmetered', NULL, NULL, NULL
+    SELECT '{_UNMETERED_PREFIX}' || id, {_SHARED_COLUMNS}, started_at, seconds, 'unmetered',
+           NULL, NULL, NULL, NULL
     FROM unmetered_calls WHERE {{unmetered}}
     ORDER BY at DESC LIMIT :limit"""
 
 
 @dataclass(frozen=True, kw_only=True)
 class CallRow:
-    """One request to a provider, or one run of an unmetered agent CLI. A retry is another row."""
+    """One request to a provider, or one run of an unmetered agent CLI. A turn or a retry is another row."""
 
     id: str
     """The reservation's number, or "u" and a number for an unmetered call."""
     run_id: str
     step: str
+    turn: int | None
+    """None unless its role was asked in turns."""
     role: str
     provider: str
     model: str
@@ -37,6 +43,7 @@ class CallRow:
     answered_by: str | None
     input_tokens: int | None
     output_tokens: int | None
+    cache_read_tokens: int | None
     at: float
     """When the call began."""
     seconds: float | None
@@ -81,36 +88,24 @@ def find(db: sqlite3.Connection, call_id: str) -> CallRow | None:
     return CallRow(**row) if row else None
 
 
-def read_text(db: sqlite3.Connection, call: CallRow) -> CallText:
-    """Read a call's request and raw reply."""
-    if call.basis == "unmetered":
-        query = "SELECT request, reply FROM unmetered_calls WHERE id = ?"
+def read_request(db: sqlite3.Connection, call: CallRow) -> str | None:
+    """Read a request as it was sent. None if it has been pruned."""
+    if call.basis != "unmetered":
+        request = requests.read(db, int(call.id))
     else:
-        query = "SELECT request, reply FROM transcripts WHERE reservation_id = ?"
+        query = "SELECT request FROM unmetered_calls WHERE id = ?"
+        [request] = db.execute(query, (int(call.id.removeprefix(_UNMETERED_PREFIX)),)).fetchone()
+    return None if request is None else clean_text(request)
+
+
+def read_reply(db: sqlite3.Connection, call: CallRow) -> str | None:
+    """Read a raw reply. None if there was none, or if it has been pruned."""
+    if call.basis == "unmetered":
+        query = "SELECT reply FROM unmetered_calls WHERE id = ?"
+    else:
+        query = "SELECT reply FROM transcripts WHERE reservation_id = ?"
     row = db.execute(query, (int(call.id.removeprefix(_UNMETERED_PREFIX)),)).fetchone()
-    request, reply = row or (None, None)
-    return CallText(
-        request=None if request is None else clean_text(request),
-        reply=None if reply is None else clean_text(reply),
-    )
-
-
-def prune(db: sqlite3.Connection, before: float, limit: int) -> int:
-    """Delete the requests and replies of calls that ended before a time. Returns how many calls that was.
-
-    At most `limit` metered and `limit` unmetered calls are pruned, so that no run waits long for the ledger.
-    """
-    metered = db.execute(
-        """DELETE FROM transcripts WHERE reservation_id IN (SELECT reservation_id FROM transcripts
-               JOIN settlements USING (reservation_id) WHERE settled_at < ? LIMIT ?)""",
-        (before, limit),
-    )
-    unmetered = db.execute(
-        """UPDATE unmetered_calls SET request = NULL, reply = NULL WHERE id IN (SELECT id FROM unmetered_calls
-               WHERE started_at + seconds < ? AND request IS NOT NULL LIMIT ?)""",
-        (before, limit),
-    )
-    return metered.rowcount + unmetered.rowcount
+    return clean_text(row[0]) if row and row[0] is not None else None
 
 
 Call = dict[str, Any]
@@ -123,8 +118,9 @@ def under(db: sqlite3.Connection, run_id: str, step: str, limit: int) -> list[Ca
 
 def results_under(db: sqlite3.Connection, run_id: str, step: str) -> list[tuple[str, str, float]]:
     """List the steps below `step`, oldest first: the rest of each name, its result as JSON, and its time."""
-    query = """SELECT substr(name, length(:step) + 2), result, finished_at FROM steps
-               WHERE run_id = :run AND name > :step || '/' AND name < :step || '0' ORDER BY finished_at"""
+    query = f"""SELECT substr(name, length(:step) + 2), result, finished_at FROM steps
+                WHERE run_id = :run AND name > :step || '/' AND name < :step || '0' AND NOT {IS_TURN_STEP}
+                ORDER BY finished_at"""
     return [tuple(row) for row in db.execute(query, {"run": run_id, "step": step})]
 
 

@@ -46,6 +46,10 @@ class StepKind(StrEnum):
     """What a role was told of its turns and dollars after a turn."""
 
 
+IS_TURN_STEP = "kind IN ('opening', 'turn', 'tool', 'allowance')"
+"""The SQL condition for a step within a call with tools. Its input is the `input_hash` of that call."""
+
+
 class StepKey(NamedTuple):
     """What identifies a step. The same name with other inputs is another step."""
 
@@ -67,6 +71,8 @@ class Journal:
     def __init__(self, database: Database, run_id: str) -> None:
         self._database = database
         self._run_id = run_id
+        self.under_way: set[str] = set()
+        """The names of the paid steps that are being worked on."""
 
     async def step(
         self,
@@ -114,7 +120,11 @@ class Journal:
         if stored_json is not None:
             return shape.model_validate_json(stored_json)
 
-        result = await work(key, paid_replies)
+        self.under_way.add(name)
+        try:
+            result = await work(key, paid_replies)
+        finally:
+            self.under_way.discard(name)
         # The reply is on disk with its cost, and gives this result again if the write is lost.
         self._database.defer(_store_result, key, kind, result.model_dump_json())
         return result
@@ -124,7 +134,11 @@ class Journal:
         await self._database.transact(_delete_results_below, self._run_id, name)
 
     def _key(self, name: str, inputs: object) -> StepKey:
-        return StepKey(self._run_id, name, digest(to_json(inputs).decode()))
+        return StepKey(self._run_id, name, hash_of(inputs))
+
+
+def hash_of(inputs: object) -> str:
+    return digest(to_json(inputs).decode())
 
 
 def keep_reply(db: sqlite3.Connection, key: StepKey, reply: PaidReply) -> None:

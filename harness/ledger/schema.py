@@ -296,7 +296,19 @@ _THIRD = [
     "CREATE INDEX waits_by_run ON waits (run_id)",
 ]
 
-MIGRATIONS = [_FIRST, _SECOND, _THIRD]
+_FOURTH = [
+    """CREATE TABLE request_splices (
+        reservation_id INTEGER PRIMARY KEY REFERENCES reservations,
+        base_id INTEGER NOT NULL REFERENCES transcripts CHECK (base_id < reservation_id),
+        splices BLOB NOT NULL
+    )""",
+    "CREATE INDEX request_splices_by_base ON request_splices (base_id)",
+    "ALTER TABLE reservations ADD COLUMN turn INTEGER",
+    "ALTER TABLE unmetered_calls ADD COLUMN turn INTEGER",
+    *views.FOURTH,
+]
+
+MIGRATIONS = [_FIRST, _SECOND, _THIRD, _FOURTH]
 
 
 def readable_version(db: sqlite3.Connection) -> int:

@@ -81,8 +81,8 @@ def begin(
     seconds = min(seconds, allowance.seconds - seconds_used)
     call_id = db.execute(
         """INSERT INTO unmetered_calls
-               (run_id, step, role, provider, model, attempt, started_at, seconds, request)
-           VALUES (:run, :step, :role, :provider, :model, :attempt, :now, :seconds, :request)""",
+               (run_id, step, role, provider, model, attempt, started_at, seconds, request, turn)
+           VALUES (:run, :step, :role, :provider, :model, :attempt, :now, :seconds, :request, :turn)""",
         {**vars(label), "run": run_id, "now": time.time(), "seconds": seconds, "request": request},
     ).lastrowid
     assert call_id is not None

@@ -1,7 +1,7 @@
-"""The SQL views of the first format, and the running totals that its triggers keep up to date.
+"""The SQL views, and the running totals that triggers keep up to date.
 
 The `totals` table sums attempts by the hour, and `outcomes` counts candidates, so a report stays fast on a
-large ledger. This SQL is part of a released migration, and is never edited.
+large ledger. This SQL is part of released migrations, and is never edited.
 """
 
 TOTAL_KEYS = ("run_id", "hour", "book", "role", "provider", "model", "loss")
@@ -89,4 +89,18 @@ FIRST = [
        SELECT candidates.id, run_id, book, task, parent_id, role, author, candidates.status, score, idea,
               detail, candidates.started_at, candidates.ended_at
        FROM candidates JOIN runs ON runs.id = run_id""",
+]
+
+FOURTH = [
+    "DROP VIEW attempts",
+    """CREATE VIEW attempts AS
+       SELECT id, run_id, book, step, role, provider, model, attempt, reserved_at, settled_at, reserved_nanos,
+              iif(c.cost_nanos IS NULL, coalesce(basis, 'held'), 'billed') AS basis,
+              coalesce(c.cost_nanos, s.cost_nanos) AS cost_nanos,
+              coalesce(c.input_tokens, s.input_tokens) AS input_tokens,
+              coalesce(c.output_tokens, s.output_tokens) AS output_tokens,
+              cache_read_tokens, cache_write_tokens, answered_by, generation_id, http_status, schedule_id,
+              coalesce(cause, iif(http_status >= 400, 'error', NULL)) AS loss, detail AS fault, turn
+       FROM reservations LEFT JOIN settlements AS s ON s.reservation_id = id
+       LEFT JOIN corrections AS c ON c.reservation_id = id LEFT JOIN losses AS l ON l.reservation_id = id""",
 ]

@@ -43,7 +43,7 @@ class AttemptRunner:
     async def attempt(self, call: CallState[AnswerT], link: Link, number: int) -> Accepted[AnswerT]:
         """Return a usable reply, or record and raise the `LinkError` that says why there is none."""
         role = call.contract.role
-        label = CallLabel(call.step, role, link.provider, link.model, number)
+        label = CallLabel(call.step, role, link.provider, link.model, number, call.turn_number)
         account = AttemptAccount(self._run, label, step=call.key)
         adapter = self._adapters[link.provider]
         started = time.monotonic()

@@ -68,6 +68,7 @@ class CallState(Generic[AnswerT]):
     author: Link | None = None
     """The link that this call must be independent of."""
     key: StepKey | None = None
+    turn_number: int | None = None
     failures: list[Failure] = field(default_factory=list)
     folder_before: FolderState | None = None
     """The user's own folder as the call found it, if the call may write there."""

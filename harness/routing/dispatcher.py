@@ -189,7 +189,12 @@ class Dispatcher:
                     f"budget_usd, {dollars(route.call_cap)}: raise that, or lower max_output_tokens"
                 )
             average = self._run.database.read(
-                accounts.average_call, self._run.id, role, link.provider, link.model
+                accounts.average_call,
+                self._run.id,
+                role,
+                link.provider,
+                link.model,
+                self._run.journal.under_way,
             )
             # An agent's call is many requests, so its average can be above one request's worst case.
             return Forecast(max(worst_case, average or 0), average)

@@ -110,6 +110,7 @@ class TurnCall(CallState[AnswerT]):
             has_work_to_lose=call.has_work_to_lose or turn.number > 1,
             longest_pause=call.longest_pause,
             turn=turn,
+            turn_number=turn.number,
         )
         for link, error in turn.given_up.items():
             state.give_up(link, error)

@@ -15,8 +15,8 @@ def test_pruning_deletes_old_prompts_and_leaves_the_report(terminal, provider):
 
     assert terminal.harness("prune", "--before", "6m").code == 2
     assert terminal.harness("prune", "--before", "2999-01-01").code == 2
-    assert "of 0 calls" in terminal.harness("prune", "--before", "1d").out
-    assert "of 0 calls" not in terminal.harness("prune", "--before", "0s").out
+    assert "of 0 requests" in terminal.harness("prune", "--before", "1d").out
+    assert "of 0 requests" not in terminal.harness("prune", "--before", "0s").out
 
     assert terminal.harness("report", "--json").json == report_before
     assert b"You are the engineer" not in (terminal.ledger / "ledger.db").read_bytes()

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.ledger import requests
+from harness.ledger.reader import reading
 from tests.support.formats import prompt_of
 from tests.support.provider import ENGINEER, FALSIFIER, REVIEWER, HeldReply, Provider, Raw, Says, envelope
 from tests.support.terminal import Terminal, costing, one_better
@@ -49,11 +51,15 @@ def start(terminal, generations=2, width=1, **options):
 
 def check_the_books(terminal, provider):
     """Gives each request that was settled by its reply, with its cost."""
-    settled = terminal.query(
-        """SELECT step, CAST(request AS TEXT) LIKE '%last reply was refused%', cost_nanos
-           FROM settlements JOIN transcripts USING (reservation_id) JOIN reservations ON id = reservation_id
+    billed = terminal.query(
+        """SELECT id, step, cost_nanos FROM settlements JOIN reservations ON id = reservation_id
            WHERE basis = 'billed' ORDER BY id"""
     )
+    with reading(terminal.ledger) as reader:
+        settled = [
+            (step, b"last reply was refused" in requests.read(reader.db, request_id), cost)
+            for request_id, step, cost in billed
+        ]
     assert len({row[:2] for row in settled}) == len(settled)
     [(assumed,)] = terminal.query("SELECT count(*) FROM settlements WHERE basis = 'assumed'")
     assert len(settled) <= len(provider.requests) <= len(settled) + assumed

@@ -72,7 +72,7 @@ def find_detail(reader: LedgerReader, wanted_id: str) -> DetailView:
         return CallView(
             run=_existing_run(reader, call.run_id),
             call=call,
-            text=calls.read_text(db, call),
+            text=CallText(request=calls.read_request(db, call), reply=calls.read_reply(db, call)),
             attempts=calls.list_calls(db, call.run_id, call.step, limit=MAX_LISTED),
         )
     raise ConfigError(f"no call, candidate or run {wanted_id!r}; harness show RUN lists a run's")
