@@ -49,6 +49,8 @@ def status(
 
 def _describe(job: "JobStatus") -> str:
     phase = "" if job.state == "completed" else f", at {job.phase}"
+    if job.tool:
+        phase += f" ({job.tool})"
     return one_line(
         f"{job.id}  {job.command}: {job.state.replace('_', ' ')}{phase}; "
         f"{timedelta(seconds=job.elapsed_seconds)} elapsed; "

@@ -58,22 +58,26 @@ def show(
     wanted: Annotated[
         str, Argument(metavar="ID", help="Of a call or a candidate, or of a run to list those.")
     ],
+    full: Annotated[bool, Option("--full", help="Give a call's brief, replies and results whole.")] = False,
+    raw: Annotated[bool, Option("--raw", help="Give one request as it was sent, and its raw reply.")] = False,
     as_json: JsonOption = False,
     ledger: LedgerOption = None,
 ) -> None:
-    """Open a call or a candidate: prompt, raw reply, attempts and cost."""
+    """Open a call as a transcript, with each turn's cost; or a candidate; or a run."""
     from harness.ledger.reader import reading
-    from harness.reports.documents import detail_document
+    from harness.reports.detail_documents import detail_document
     from harness.reports.layout.detail import detail_page
     from harness.reports.render.terminal import print_page
-    from harness.reports.views.detail import find_detail
+    from harness.reports.views.detail import CallView, find_detail
 
     with reading(_up_to_date_ledger(ledger)) as reader:
         view = find_detail(reader, wanted)
+    if raw and not isinstance(view, CallView):
+        raise ConfigError(f"--raw is for the id of a request; harness show {wanted} lists its calls")
     if as_json:
         print(json.dumps(detail_document(view), indent=2))
     else:
-        print_page(detail_page(view), sys.stdout)
+        print_page(detail_page(view, "full" if full else "short", raw=raw), sys.stdout)
 
 
 def _up_to_date_ledger(ledger_option: Path | None, task: Path | None = None) -> Path:

@@ -60,7 +60,8 @@ class PrivatePages:
 
     def _detail(self, reader: LedgerReader, request: Request) -> Response:
         view = find_detail(reader, request.path_params["id"])
-        return HTMLResponse(as_html(detail_page(view), self._navigation(view.run)))
+        page = detail_page(view, "folded", raw="raw" in request.query_params)
+        return HTMLResponse(as_html(page, self._navigation(view.run)))
 
     def _navigation(self, run: RunRow | None) -> Navigation:
         """Return the menu for a page. `run` is the run that the page is about, if there is one."""

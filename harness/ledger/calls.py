@@ -1,6 +1,8 @@
 """Single calls, metered or not, with their prompts and raw replies."""
 
+import json
 import sqlite3
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -59,20 +61,29 @@ class CallRow:
         return f"{self.provider}:{self.model}"
 
 
-@dataclass(frozen=True, kw_only=True)
-class CallText:
-    """A call's request and raw reply. Both are None once they have been pruned."""
-
-    request: str | None
-    reply: str | None
-
-
 def list_calls(db: sqlite3.Connection, run_id: str, step: str = "", limit: int = NO_LIMIT) -> list[CallRow]:
     """List the latest calls of a step and the steps below it, oldest first. No step means the whole run."""
     condition = "run_id = :run AND (:step IN ('', step) OR substr(step, 1, length(:step) + 1) = :step || '/')"
     query = _LATEST_CALLS.format(metered=condition, unmetered=condition)
     rows = db.execute(query, {"run": run_id, "step": step, "limit": limit}).fetchall()
     return [CallRow(**row) for row in reversed(rows)]
+
+
+def list_steps(db: sqlite3.Connection, run_id: str, steps: Sequence[str]) -> list[CallRow]:
+    """List all the calls of just these steps, oldest first."""
+    condition = "run_id = :run AND step IN (SELECT value FROM json_each(:steps))"
+    query = _LATEST_CALLS.format(metered=condition, unmetered=condition)
+    rows = db.execute(query, {"run": run_id, "steps": json.dumps(steps), "limit": NO_LIMIT}).fetchall()
+    return [CallRow(**row) for row in reversed(rows)]
+
+
+def latest_steps(db: sqlite3.Connection, run_id: str, limit: int) -> list[str]:
+    """Name the steps of a run that were the last to make a call."""
+    query = """SELECT step FROM (
+                   SELECT step, reserved_at AS at FROM reservations WHERE run_id = :run
+                   UNION ALL SELECT step, started_at FROM unmetered_calls WHERE run_id = :run
+               ) GROUP BY step ORDER BY max(at) DESC LIMIT :limit"""
+    return [step for (step,) in db.execute(query, {"run": run_id, "limit": limit})]
 
 
 def find(db: sqlite3.Connection, call_id: str) -> CallRow | None:

@@ -148,6 +148,13 @@ class Candidate:
 _NOT_ENDED = (CandidateStatus.BASELINE, CandidateStatus.UNFINISHED, CandidateStatus.AWAITING_APPROVAL)
 
 
+def lane_of(step: str) -> int | None:
+    """The lane that a step belongs to. None unless it is below some candidate's `step`."""
+    first, _, rest = step.partition("/")
+    number = rest.partition("/")[0]
+    return int(number) if first == "lane" and number.isdecimal() else None
+
+
 def save(db: sqlite3.Connection, *candidates: Candidate) -> None:
     """Insert or update candidates. One that has ended gets its end time, and loses its approval requests."""
     for candidate in candidates:

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import time
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from harness.errors import ConfigError, Failure
 from harness.ledger import accounts
@@ -69,6 +69,15 @@ class RunRow:
     @property
     def reported_settings(self) -> ReportedSettings:
         return ReportedSettings.model_validate(self.settings)
+
+
+class Fallback(NamedTuple):
+    """One link's answering in place of another that failed."""
+
+    from_link: str
+    to_link: str
+    detail: str
+    fell_at: float
 
 
 _DEATH_REASON = "its process died; calls then in flight are charged as assumed"
@@ -192,3 +201,8 @@ def record_fallback(
         "INSERT INTO fallbacks VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         (run_id, step, role, cause.link, to, cause.kind, cause.detail, time.time()),
     )
+
+
+def fallbacks_of(db: sqlite3.Connection, run_id: str, step: str) -> list[Fallback]:
+    query = "SELECT from_link, to_link, detail, fell_at FROM fallbacks WHERE run_id = ? AND step = ?"
+    return [Fallback(*row) for row in db.execute(query, (run_id, step))]

@@ -6,6 +6,7 @@ declares only the fields that reports read. A field that an older release did no
 
 import sqlite3
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict
@@ -77,6 +78,78 @@ class StoredMeasurement(StoredModel):
     score: float | None = None
     metrics: dict[str, str] = {}
     worker: StoredWorker | None = None
+
+
+class StoredToolCall(StoredModel):
+    """A model's request to use a tool."""
+
+    id: str
+    name: str
+    arguments: str
+
+
+class StoredAssistantTurn(StoredModel):
+    """The tool calls of a reply, and the request that it answered."""
+
+    calls: list[StoredToolCall] = []
+    request_id: int | None = None
+
+
+class StoredReply(StoredModel):
+    """A model's reply to a request with tools."""
+
+    text: str
+    turn: StoredAssistantTurn | None = None
+
+
+class StoredTurnOutcome(StoredModel):
+    """The result of a `TURN` step."""
+
+    reply: StoredReply | None = None
+    restart: str | None = None
+    out_of_money: str | None = None
+
+
+class StoredToolOutcome(StoredModel):
+    """The result of a `TOOL` step."""
+
+    text: str
+    is_error: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnRecord:
+    """One turn of a call, with the outcomes of its tool calls by their index."""
+
+    number: int
+    outcome: StoredTurnOutcome
+    tools: dict[int, StoredToolOutcome]
+    finished_at: float
+
+    @property
+    def request_id(self) -> int | None:
+        reply = self.outcome.reply
+        return reply.turn.request_id if reply and reply.turn else None
+
+
+def turns_of(db: sqlite3.Connection, run_id: str, step: str) -> list[TurnRecord]:
+    """List the turns of the call at `step`, oldest first."""
+    query = """SELECT substr(name, length(:step) + 7), input_hash, kind, result, finished_at FROM steps
+               WHERE run_id = :run AND name > :step || '/turn/' AND name < :step || '/turn0'
+               ORDER BY finished_at"""
+    turns = []
+    tools: dict[tuple[str, str], dict[int, StoredToolOutcome]] = {}
+    for name, input_hash, kind, result, finished_at in db.execute(query, {"run": run_id, "step": step}):
+        number, _, index = name.partition("/tool/")
+        own_tools = tools.setdefault((number, input_hash), {})
+        if kind == StepKind.TOOL:
+            own_tools[int(index)] = StoredToolOutcome.model_validate_json(result)
+        elif kind == StepKind.TURN:
+            outcome = StoredTurnOutcome.model_validate_json(result)
+            turns.append(
+                TurnRecord(number=int(number), outcome=outcome, tools=own_tools, finished_at=finished_at)
+            )
+    return turns
 
 
 def answers_in_run(db: sqlite3.Connection, run_id: str) -> Iterator[StoredAnswer]:

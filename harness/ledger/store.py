@@ -122,6 +122,15 @@ class Ledger:
             else:
                 file.touch()
 
+    def note_tool(self, run_id: str, tool: str | None) -> None:
+        """Write the latest turn and tool of a run's phase to its tool file, or say that there is none."""
+        file = self.run_folder(run_id) / "tool"
+        with suppress(OSError):
+            if tool:
+                file.write_text(tool, encoding="utf-8")
+            else:
+                file.unlink(missing_ok=True)
+
     def check_room(self) -> None:
         """Raise `LedgerError` if the disk is nearly full: a reservation may fit where its reply will not."""
         try:

@@ -21,7 +21,7 @@ _MAX_ATTEMPTS_PLOTTED_SINGLY = 50_000
 
 @dataclass(frozen=True)
 class Spend:
-    """The sum of a group of metered calls. Every attempt counts as a call, whatever it cost."""
+    """The sum of a group of metered requests. `calls` counts each turn and attempt, whatever it cost."""
 
     key: str
     """The group's name, such as a role or a day."""

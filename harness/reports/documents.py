@@ -6,13 +6,11 @@ from datetime import UTC, datetime
 
 from harness.ledger.approvals import Approval
 from harness.ledger.budgets import CapBalance
-from harness.ledger.calls import CallRow
 from harness.ledger.totals import Spend
 from harness.ledger.waits import Wait
 from harness.reports.summary import RunResultFields, RunSummary
 from harness.reports.views.candidate import CandidateDetail, EvidenceItem, MeasurementStep, RoleVerdict
 from harness.reports.views.contributions import ProposerStats, RoleContribution
-from harness.reports.views.detail import CallView, CandidateView, DetailView, RunView
 from harness.reports.views.public import PUBLIC_GROUPINGS, PublicRow, PublicView
 from harness.reports.views.report import Report
 from harness.reports.views.result import result_fields
@@ -63,7 +61,7 @@ def report_document(report: Report) -> JsonObject:
         "funnel": report.search.funnel,
         "models": [_proposer_json(stats) for stats in report.proposers],
         "roles": [_role_json(role, contribution) for role, contribution in report.contributions.items()],
-        "promotions": [_candidate_json(detail) for detail in report.promotion_details()],
+        "promotions": [candidate_json(detail) for detail in report.promotion_details()],
     }
 
 
@@ -91,7 +89,7 @@ def _many_runs_keys(report: Report) -> JsonObject:
         "since": iso_time(report.scope.since),
         "runs": len(report.runs),
         "rehearsals": _spend_keys(report.rehearsal_spend_rows),
-        "budget_usd": _optional_usd(report.cap_limit),
+        "budget_usd": optional_usd(report.cap_limit),
         "tasks": [{"task": task, **result_fields(result)} for task, result in report.search.results.items()],
     }
 
@@ -144,8 +142,8 @@ def _proposer_json(stats: ProposerStats) -> JsonObject:
         "link": stats.link,
         "proposed": stats.proposed,
         "promoted": stats.promoted,
-        "cost_usd": _optional_usd(stats.cost),
-        "usd_per_promotion": _optional_usd(stats.cost_per_promotion),
+        "cost_usd": optional_usd(stats.cost),
+        "usd_per_promotion": optional_usd(stats.cost_per_promotion),
     }
 
 
@@ -160,7 +158,7 @@ def _role_json(role: str, contribution: RoleContribution) -> JsonObject:
     }
 
 
-def _candidate_json(detail: CandidateDetail) -> JsonObject:
+def candidate_json(detail: CandidateDetail) -> JsonObject:
     candidate = detail.candidate
     return {
         "id": candidate.id,
@@ -212,54 +210,6 @@ def _evidence_json(item: EvidenceItem) -> JsonObject:
     if item.score_after:
         document["after"] = item.score_after
     return document
-
-
-def detail_document(view: DetailView) -> JsonObject:
-    """Return what `harness show --json` prints."""
-    document: JsonObject
-    match view:
-        case RunView():
-            document = {
-                "run_id": view.run.id,
-                "candidates": [candidate.id for candidate in view.candidates],
-                "calls": [_call_json(call) for call in view.calls],
-            }
-        case CandidateView():
-            document = {
-                **_candidate_json(view.detail),
-                "cost_usd": None if view.has_calls_of_unknown_cost else decimal_string(view.known_cost),
-                "calls": [_call_json(call) for call in view.calls],
-            }
-        case CallView():
-            document = {
-                **_call_json(view.call),
-                "request": view.text.request,
-                "reply": view.text.reply,
-                "attempts": [_call_json(call) for call in view.attempts],
-            }
-    document["rehearsal"] = view.run.book == "rehearsal"
-    return document
-
-
-def _call_json(call: CallRow) -> JsonObject:
-    return {
-        "id": call.id,
-        "run_id": call.run_id,
-        "step": call.step,
-        "role": call.role,
-        "provider": call.provider,
-        "model": call.model,
-        "attempt": call.attempt,
-        "answered_by": call.answered_by,
-        "input_tokens": call.input_tokens,
-        "output_tokens": call.output_tokens,
-        "at": iso_time(call.at),
-        "seconds": call.seconds,
-        "basis": call.basis,
-        "fault": call.fault,
-        "cost_usd": _optional_usd(call.cost_nanos),
-        "reserved_usd": _optional_usd(call.reserved_nanos),
-    }
 
 
 def public_document(view: PublicView, grouping: str) -> JsonObject:
@@ -327,5 +277,5 @@ def iso_time(seconds: float | None) -> str | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
-def _optional_usd(amount: int | None) -> str | None:
+def optional_usd(amount: int | None) -> str | None:
     return None if amount is None else decimal_string(amount)

@@ -18,6 +18,10 @@ class RunIdCell(IdCell):
     """A table cell that holds a run's id. The dashboard links it to the run's report."""
 
 
+class RequestIdCell(IdCell):
+    """A table cell that holds a request's id. The dashboard links it to the raw request and reply."""
+
+
 class Fact(NamedTuple):
     """One row of a list of facts."""
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from decimal import Decimal
 
-from harness.events.types import PhaseStarted
+from harness.events.types import PhaseStarted, ToolStarted
 from harness.ledger.approvals import Approval
 from harness.ledger.candidates import CandidateStatus
 from harness.ledger.totals import Spend
@@ -78,9 +78,10 @@ def describe_statuses(counts: Mapping[CandidateStatus, int]) -> str:
     return f"{sum(counts.values())}: {', '.join(parts)}" if parts else "none"
 
 
-def describe_phase(event: PhaseStarted) -> str:
-    """Describe what a lane is doing, such as "generation 2: falsifier"."""
-    return f"generation {event.generation}: {event.phase}" if event.generation else event.phase
+def describe_phase(event: PhaseStarted, tool: ToolStarted | None) -> str:
+    """Describe what a lane is doing, such as "generation 2: falsifier, turn 3: run"."""
+    phase = f"generation {event.generation}: {event.phase}" if event.generation else event.phase
+    return f"{phase}, turn {tool.turn}: {tool.tool}" if tool else phase
 
 
 def describe_bill(summary: RunSummary) -> str:

@@ -74,7 +74,7 @@ def _grid(progress: Progress, cap: Cap, rehearsal: bool) -> Table:
         grid.add_row("", one_line(wait.detail))
     if len(progress.lanes) <= _MAX_LANES_LISTED:
         for lane, event in progress.lanes.items():
-            grid.add_row(f"Lane {lane}", describe_phase(event))
+            grid.add_row(f"Lane {lane}", describe_phase(event, progress.tools.get(lane)))
     else:
         phases = Counter(event.phase for event in progress.lanes.values())
         grid.add_row("Lanes", ", ".join(f"{count} {phase}" for phase, count in phases.most_common()))

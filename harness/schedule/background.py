@@ -28,6 +28,7 @@ _EXIT_CODE_FILE = "job.code"
 _STDOUT_FILE = "job.out"
 _STDERR_FILE = "job.err"
 _PROGRESS_FILE = "progress"
+_TOOL_FILE = "tool"
 
 _STALLED_SECONDS = 600
 _START_POLL_SECONDS = 0.05
@@ -45,6 +46,8 @@ class JobStatus:
     state: str
     """The status of its run, or else "running", "stalled" or "failed_to_start"."""
     phase: str
+    tool: str | None
+    """The latest turn and tool in that phase, while the job runs."""
     elapsed_seconds: int
     seconds_since_progress: int
     exit_code: int | None
@@ -78,6 +81,12 @@ class Job:
         with suppress(FileNotFoundError):
             return (self.folder / _PROGRESS_FILE).read_text()
         return ""
+
+    @property
+    def tool(self) -> str | None:
+        with suppress(FileNotFoundError):
+            return self._read_output(_TOOL_FILE) or None
+        return None
 
     @property
     def stderr_file(self) -> Path:
@@ -123,6 +132,7 @@ class Job:
             command=json.loads(command_file.read_text()),
             state=state,
             phase=self.phase or "starting",
+            tool=self.tool if is_alive else None,
             elapsed_seconds=round(max(ended_at - started_at, 0)),
             seconds_since_progress=round(now - progress_at),
             exit_code=None if is_alive else self.exit_code,
@@ -152,6 +162,7 @@ def start_job(
         (job.folder / _COMMAND_FILE).write_text(json.dumps(name))
         (job.folder / _EXIT_CODE_FILE).unlink(missing_ok=True)
         (job.folder / _PROGRESS_FILE).unlink(missing_ok=True)
+        (job.folder / _TOOL_FILE).unlink(missing_ok=True)
         process = _spawn(job, arguments, lock)
 
     def has_begun() -> bool:

@@ -27,7 +27,7 @@ def losses_table(spend: SpendView) -> Table:
         [LOSS_NAMES[loss.key], cost, percent(loss.cost, spend.total.cost), f"{loss.calls:,}"]
         for loss, cost in zip(spend.losses, costs, strict=True)
     ]
-    numbers = ["Cost", "Share", "Calls"]
+    numbers = ["Cost", "Share", "Requests"]
     return Table("Money lost", ["Lost to", *numbers], rows, numbers=numbers)
 
 

@@ -17,7 +17,10 @@ _MAX_IDEA_CHARACTERS = 200
 
 def lanes_table(progress: Progress) -> Table:
     """Tabulate what each lane of a running search is doing."""
-    rows = [[f"Lane {lane}", describe_phase(progress.lanes[lane])] for lane in sorted(progress.lanes)]
+    rows = [
+        [f"Lane {lane}", describe_phase(progress.lanes[lane], progress.tools.get(lane))]
+        for lane in sorted(progress.lanes)
+    ]
     return Table("Lanes", ["Lane", "Now"], rows)
 
 

@@ -20,7 +20,7 @@ def spend_table(
 ) -> Table:
     """Tabulate spending, with a row for each group and a total.
 
-    `show_health` adds the share of calls that failed and their mean time, which the public view leaves out.
+    `show_health` adds the share of requests that failed and their mean time, which the public view leaves out.
     """
     rows = [*groups, Spend.total(groups)]
     names = [RunIdCell(group.key) if grouping == "run" else group.key for group in groups]
@@ -31,7 +31,7 @@ def spend_table(
     if len(costs_by_basis) > 1:
         for basis, costs in costs_by_basis.items():
             columns[basis.capitalize()] = exact_dollars(costs)
-    columns["Calls"] = [f"{row.calls:,}" for row in rows]
+    columns["Requests"] = [f"{row.calls:,}" for row in rows]
     if show_health:
         columns["Failed"] = [percent(row.failed, row.calls) for row in rows]
     columns["Tokens in"] = [_metered_tokens(row, row.input_tokens) for row in rows]

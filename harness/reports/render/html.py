@@ -11,7 +11,7 @@ from typing import NamedTuple
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from harness.reports.page import ChartPoint, IdCell, RunIdCell, Section, describe_reference
+from harness.reports.page import ChartPoint, IdCell, RequestIdCell, RunIdCell, Section, describe_reference
 from harness.text import without_controls
 
 _WEB_FOLDER = Path(__file__).with_name("web")
@@ -74,4 +74,5 @@ def _template() -> Template:
     environment.filters["svg_points"] = _svg_points
     environment.tests["id_cell"] = lambda cell: isinstance(cell, IdCell)
     environment.tests["run_id_cell"] = lambda cell: isinstance(cell, RunIdCell)
+    environment.tests["request_id_cell"] = lambda cell: isinstance(cell, RequestIdCell)
     return environment.get_template("page.html")

@@ -4,22 +4,24 @@ from dataclasses import dataclass
 
 from harness.errors import ConfigError
 from harness.ledger import calls, candidates, runs
-from harness.ledger.calls import CallRow, CallText
+from harness.ledger.calls import CallRow
 from harness.ledger.candidates import Candidate
 from harness.ledger.reader import LedgerReader
 from harness.ledger.runs import RunRow
 from harness.reports.views.candidate import CandidateDetail, read_candidate_detail
+from harness.reports.views.transcript import RoleCall, Transcript, group_by_step, read_transcript
 
 MAX_LISTED = 200
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunView:
-    """A run, with its latest candidates and calls."""
+    """A run, with its latest candidates, calls and requests."""
 
     run: RunRow
     candidates: list[Candidate]
-    calls: list[CallRow]
+    calls: list[RoleCall]
+    requests: list[CallRow]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,25 +30,27 @@ class CandidateView:
 
     run: RunRow
     detail: CandidateDetail
-    calls: list[CallRow]
+    requests: list[CallRow]
 
     @property
-    def known_cost(self) -> int:
-        return sum(call.cost_nanos or 0 for call in self.calls)
+    def calls(self) -> list[RoleCall]:
+        return group_by_step(self.requests)
 
     @property
-    def has_calls_of_unknown_cost(self) -> bool:
-        return any(call.cost_nanos is None for call in self.calls)
+    def total(self) -> RoleCall:
+        return RoleCall(self.requests)
 
 
 @dataclass(frozen=True, kw_only=True)
 class CallView:
-    """A call, with its request and reply, and all the attempts of its step."""
+    """The request that was asked for, as it was sent and answered, and the call that it is part of."""
 
     run: RunRow
-    call: CallRow
-    text: CallText
-    attempts: list[CallRow]
+    request: CallRow
+    raw_request: str | None
+    """None once it has been pruned."""
+    raw_reply: str | None
+    transcript: Transcript
 
 
 DetailView = RunView | CandidateView | CallView
@@ -60,20 +64,22 @@ def find_detail(reader: LedgerReader, wanted_id: str) -> DetailView:
         return RunView(
             run=run,
             candidates=candidates.latest_in(db, run.id, MAX_LISTED),
-            calls=calls.list_calls(db, run.id, limit=MAX_LISTED),
+            calls=group_by_step(calls.list_steps(db, run.id, calls.latest_steps(db, run.id, MAX_LISTED))),
+            requests=calls.list_calls(db, run.id, limit=MAX_LISTED),
         )
     if candidate := candidates.find(db, wanted_id):
         return CandidateView(
             run=_existing_run(reader, candidate.run_id),
             detail=read_candidate_detail(reader, candidate),
-            calls=calls.list_calls(db, candidate.run_id, candidate.step),
+            requests=calls.list_calls(db, candidate.run_id, candidate.step),
         )
-    if call := calls.find(db, wanted_id):
+    if request := calls.find(db, wanted_id):
         return CallView(
-            run=_existing_run(reader, call.run_id),
-            call=call,
-            text=CallText(request=calls.read_request(db, call), reply=calls.read_reply(db, call)),
-            attempts=calls.list_calls(db, call.run_id, call.step, limit=MAX_LISTED),
+            run=_existing_run(reader, request.run_id),
+            request=request,
+            raw_request=calls.read_request(db, request),
+            raw_reply=calls.read_reply(db, request),
+            transcript=read_transcript(db, request.run_id, request.step),
         )
     raise ConfigError(f"no call, candidate or run {wanted_id!r}; harness show RUN lists a run's")
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from harness.events.types import Event, PhaseStarted, SearchUpdated, WaitEnded, Waiting
-from harness.ledger.candidates import CandidateStatus
+from harness.events.types import Event, PhaseStarted, SearchUpdated, ToolStarted, WaitEnded, Waiting
+from harness.ledger.candidates import CandidateStatus, lane_of
 
 
 @dataclass
@@ -15,6 +15,8 @@ class Progress:
     best: float | None = None
     lanes: dict[int, PhaseStarted] = field(default_factory=dict)
     """The latest phase of each lane."""
+    tools: dict[int, ToolStarted] = field(default_factory=dict)
+    """The latest tool that each lane has used in that phase."""
     statuses: Counter[CandidateStatus] = field(default_factory=Counter)
     waits: dict[int, Waiting] = field(default_factory=dict)
     """The latest news of each wait that is going on, by its id."""
@@ -24,6 +26,9 @@ class Progress:
         match event:
             case PhaseStarted(lane=int(lane)):
                 self.lanes[lane] = event
+                self.tools.pop(lane, None)
+            case ToolStarted() if (own_lane := lane_of(event.step)) is not None:
+                self.tools[own_lane] = event
             case Waiting():
                 self.waits[event.wait] = event
             case WaitEnded():

@@ -3,8 +3,10 @@ const MIN_PAUSE_MS = 2000;
 const PAUSE_PER_FETCH_TIME = 10; // a slow ledger is asked less often
 let shownHtml;
 
+// The titles of a section and of those around it, since one title may recur in each turn of a call.
 function sectionTitle(details) {
-  return details.firstElementChild.textContent;
+  const outer = details.parentElement.closest("details");
+  return `${outer ? sectionTitle(outer) : ""}/${details.firstElementChild.textContent}`;
 }
 
 // Shows a new copy of the page. Sections that the reader has opened or closed stay that way.
