@@ -98,7 +98,8 @@ def _encode(db: sqlite3.Connection, reservation_id: int, body: bytes, base_ids: 
 
 def _read_chain(db: sqlite3.Connection, reservation_id: int) -> list[tuple[bytes, bytes]]:
     """Read the text and the splices of a request and of each base under it, the whole one first."""
-    query = f"""{_CHAIN} SELECT request, splices FROM chain JOIN transcripts ON transcripts.reservation_id = id
+    query = f"""{_CHAIN} SELECT request, splices FROM chain
+                JOIN transcripts ON transcripts.reservation_id = id
                 LEFT JOIN request_splices USING (reservation_id)"""
     return db.execute(query, (reservation_id,)).fetchall()[::-1]
 

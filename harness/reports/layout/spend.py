@@ -20,7 +20,7 @@ def spend_table(
 ) -> Table:
     """Tabulate spending, with a row for each group and a total.
 
-    `show_health` adds the share of requests that failed and their mean time, which the public view leaves out.
+    `show_health` adds the share of requests that failed and their mean time. The public view has neither.
     """
     rows = [*groups, Spend.total(groups)]
     names = [RunIdCell(group.key) if grouping == "run" else group.key for group in groups]

@@ -15,7 +15,7 @@ from harness.reports.views.transcript import Exchange, Incident, RoleCall, Trans
 from harness.text import clean_text, clip, counted, one_line
 
 Length = Literal["short", "full", "folded"]
-"""Whether long texts are cut, given whole, or cut and then given whole in a section that HTML shows closed."""
+"""Whether long texts are cut, whole, or cut and then whole in a section that HTML shows closed."""
 
 _SHORT_LINES = 12
 _SHORT_ANSWER_LINES = 60
@@ -167,7 +167,8 @@ def _describe_usage(usage: CallRow | RoleCall) -> str:
     if usage.input_tokens is None and usage.output_tokens is None:
         return "an unknown number of tokens"
     cached = f" ({_cached_share(usage)} cached)" if usage.cache_read_tokens else ""
-    return f"{describe_tokens(usage.input_tokens)} tokens in{cached} and {describe_tokens(usage.output_tokens)} out"
+    tokens_in = describe_tokens(usage.input_tokens)
+    return f"{tokens_in} tokens in{cached} and {describe_tokens(usage.output_tokens)} out"
 
 
 def _cached_share(usage: CallRow | RoleCall) -> str:

@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal
 
 from harness.ledger import calls, runs, steps
@@ -163,7 +164,7 @@ def _add_results_from_requests(db: sqlite3.Connection, exchanges: Sequence[Excha
     """Find the results of an agent CLI's tools, which only its later requests have."""
     results: dict[str, ToolUse] = {}
     # Backwards, since one late request has nearly all of them.
-    for exchange, following in reversed(list(zip(exchanges, exchanges[1:], strict=False))):
+    for exchange, following in reversed(list(pairwise(exchanges))):
         tools = exchange.reply.tools if exchange.reply else []
         if any(use.id not in results for use in tools):
             found = read_prompt(calls.read_request(db, following.request) or "").results
