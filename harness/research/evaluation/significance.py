@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from harness.research.evaluation.student_t import critical_value, upper_tail
 
-MIN_PAIRS = 3
+MIN_PAIRS = 2
 FRESH_SEEDS = 24
 """How many more seeds a gain must pass. A program that fails one seed in five then passes 1 time in 265."""
 EXTRA_SEEDS_AFTER_CRASH = 14

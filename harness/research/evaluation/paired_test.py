@@ -1,0 +1,156 @@
+"""The sequential test that decides whether a candidate beats the leader, from pairs of measurements.
+
+A pair is one measurement of each, on the same seed and one straight after the other. Its gain is the
+logarithm of their ratio, so a load that slows both alike drops out.
+
+- A gain is accepted only at three looks, by a one-sided t-test. The looks share the candidate's level, and
+  all the challengers of one leader share one false promotion rate.
+- An outlier is clipped, by the same rule whichever side it favours.
+- A candidate may be given up after any pair but the first, which can only lower that rate.
+- A few pairs say little of their own noise, so they are judged by what else is known of it.
+"""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from harness.research.evaluation.noise import Noise
+from harness.research.evaluation.significance import FRESH_SEEDS, MIN_PAIRS, standard_error
+from harness.research.evaluation.student_t import critical_value, upper_tail
+
+_FALSE_PROMOTION_RATE = 0.02
+"""The chance that any challenger of one leader is promoted by luck, however many there are."""
+_LOOKS = (1, 2, 4)
+"""The numbers of pairs at which a gain may be accepted, as multiples of the number planned."""
+_PAIRS_THAT_SHOW_NOISE = 6
+_CLIP_IN_MEDIANS = 2
+"""For normal noise, this is Huber's usual 1.35 standard deviations."""
+_FUTILE_T_AT_START = -1.9
+_FUTILE_T_AT_END = 2.0
+_POWER_MARGIN = 2.0
+"""How far past the critical value a gain's expected t must be, for it to pass about 9 times in 10."""
+
+
+def planned_pairs(seconds: float, confirm_seconds: float) -> int:
+    """Return how many pairs come before the first look, if one evaluation takes `seconds`."""
+    if seconds * FRESH_SEEDS <= confirm_seconds:
+        return FRESH_SEEDS
+    return max(MIN_PAIRS, math.ceil(confirm_seconds / seconds))
+
+
+def is_slow(seconds: float, confirm_seconds: float) -> bool:
+    """Whether an evaluation takes so long that the planned pairs are too few to show their own noise."""
+    return planned_pairs(seconds, confirm_seconds) < _PAIRS_THAT_SHOW_NOISE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pairs:
+    """The scores of a candidate and another program, paired by position."""
+
+    scores: Sequence[float]
+    others: Sequence[float]
+    maximize: bool
+    noise: Noise = field(default_factory=Noise)
+    """All that is known of the noise, from these measurements and any others."""
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    @property
+    def are_ratios(self) -> bool:
+        """Whether the scores all lie on one side of zero. If not, a gain is a difference."""
+        scores = [*self.scores, *self.others]
+        return min(scores) > 0 or max(scores) < 0
+
+    @property
+    def gains(self) -> list[float]:
+        """How much better the candidate did in each pair."""
+        sign = 1 if self.maximize else -1
+        pairs = zip(self.scores, self.others, strict=True)
+        if self.are_ratios:
+            sign = sign if self.scores[0] > 0 else -sign
+            return [sign * (math.log(abs(score)) - math.log(abs(other))) for score, other in pairs]
+        return [sign * (score - other) for score, other in pairs]
+
+    @property
+    def is_ahead(self) -> bool:
+        """Whether the candidate has the better mean, with every outlier counted in full."""
+        lead = math.fsum(self.scores) - math.fsum(self.others)
+        return lead > 0 if self.maximize else lead < 0
+
+    @property
+    def lean_on_known_noise(self) -> bool:
+        return len(self) < _PAIRS_THAT_SHOW_NOISE and self.are_ratios and self.noise.degrees > 0
+
+    def estimate(self) -> tuple[float, float, int]:
+        """Return the mean gain, its standard error, and that error's degrees of freedom."""
+        gains = _clipped(self.gains)
+        mean = statistics.fmean(gains)
+        error = standard_error(gains)
+        if not self.lean_on_known_noise:
+            return mean, error, len(self) - 1
+        known_error = self.noise.deviation * math.sqrt(2 / len(self))
+        return mean, max(error, known_error), self.noise.degrees
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairedTest:
+    """The test for one candidate."""
+
+    planned: int
+    """How many pairs come before the first look."""
+    tried: int
+    """The candidate's number since the last promotion. The higher it is, the stricter the test."""
+
+    @property
+    def max_pairs(self) -> int:
+        return self.planned * _LOOKS[-1]
+
+    def verdict(self, pairs: Pairs) -> bool | None:
+        """Whether the gain is real. None asks for another pair."""
+        count = len(pairs)
+        if count < MIN_PAIRS:
+            return None
+        mean, error, degrees = pairs.estimate()
+        t = _t_value(mean, error)
+        knows_noise = count >= _PAIRS_THAT_SHOW_NOISE or pairs.lean_on_known_noise
+        is_look = any(count == self.planned * multiple for multiple in _LOOKS)
+        if is_look and knows_noise and pairs.is_ahead and upper_tail(t, degrees) <= self._level:
+            return True
+        if count >= self.max_pairs or self._is_futile(t, count):
+            return False
+        return None
+
+    def smallest_gain(self, deviation: float) -> float:
+        """Return the mean gain of a pair that passes about 9 times in 10, given one score's deviation."""
+        t = critical_value(self._level, self.max_pairs - 1) + _POWER_MARGIN
+        return t * deviation * math.sqrt(2 / self.max_pairs)
+
+    @property
+    def _level(self) -> float:
+        share = 1 / (self.tried * (self.tried + 1))  # over all candidates, these add up to 1
+        return _FALSE_PROMOTION_RATE * share / len(_LOOKS)
+
+    def _is_futile(self, t: float, count: int) -> bool:
+        """Whether the pairs that are left have little chance to show a gain."""
+        progress = math.sqrt(count / self.max_pairs)
+        limit = _FUTILE_T_AT_START + (_FUTILE_T_AT_END - _FUTILE_T_AT_START) * progress
+        if count < _PAIRS_THAT_SHOW_NOISE:  # so few pairs may agree by chance, which gives a large t
+            if self.planned >= _PAIRS_THAT_SHOW_NOISE and count == MIN_PAIRS:
+                return False
+            limit = min(limit, 0) * _PAIRS_THAT_SHOW_NOISE / count
+        return t <= limit
+
+
+def _t_value(mean: float, error: float) -> float:
+    if error:
+        return mean / error
+    return math.inf if mean > 0 else -math.inf
+
+
+def _clipped(gains: Sequence[float]) -> list[float]:
+    """Limit each gain's size. Ties are left out of the limit, so a gain on only some seeds still counts."""
+    sizes = [abs(gain) for gain in gains if gain]
+    limit = _CLIP_IN_MEDIANS * statistics.median(sizes) if sizes else 0
+    return [max(-limit, min(gain, limit)) for gain in gains]
