@@ -177,11 +177,16 @@ def revoke(db: sqlite3.Connection, candidate_id: str | None, why: str) -> None:
 
 
 def claim(db: sqlite3.Connection, candidate: Candidate, digest: str) -> Candidate | None:
-    """Return an earlier candidate with the same program. If there is none, give this one the digest."""
+    """Return an earlier candidate with the same program. If there is none, give this one the digest.
+
+    One that was unconfirmed only because noise hid any gain does not count, so it may be tried again.
+    """
+    lost_in_noise = f"""status = 'unconfirmed' AND reached < {Milestone.CONFIRMED:d}
+                        AND coalesce(json_extract(measurement, '$.beside'), '{{}}') != '{{}}'"""
     never_judged = "('dropped', 'refused', 'scorer_error', 'denied')"
     open_in_its_run = "('unfinished', 'awaiting_approval', 'superseded')"
     clause = f"""WHERE digest = ? AND lineage = ? AND id != ? AND status NOT IN {never_judged}
-                 AND (run_id = ? OR status NOT IN {open_in_its_run}) LIMIT 1"""
+                 AND NOT ({lost_in_noise}) AND (run_id = ? OR status NOT IN {open_in_its_run}) LIMIT 1"""
     duplicate = _select_first(db, clause, digest, candidate.lineage, candidate.id, candidate.run_id)
     if duplicate is None:
         db.execute("UPDATE candidates SET digest = ? WHERE id = ?", (digest, candidate.id))
@@ -270,6 +275,13 @@ def worth_building_on(
                          WHERE child.parent_id = candidates.id AND child.status IN ('killed', 'rejected'))))
                  ORDER BY score {order} LIMIT {limit:d}"""
     return _select(db, clause, lineage, scorer)
+
+
+def with_noisy_means(db: sqlite3.Connection, scorer: str, limit: int) -> list[Candidate]:
+    """List the latest candidates whose score from this scorer is the mean of repeats that differed."""
+    clause = """WHERE scorer = ? AND json_extract(measurement, '$.repeats') > 1
+                AND json_extract(measurement, '$.error') > 0 ORDER BY rowid DESC LIMIT ?"""
+    return _select(db, clause, scorer, limit)
 
 
 def children_by_digest(db: sqlite3.Connection, lineage: str) -> dict[str, int]:

@@ -23,7 +23,7 @@ Stages:
 | 1. Choose | Pick a parent, and a role to work on it | superseded |
 | 2. Propose | That role edits the parent, with one turn to repair | abstained, bad_edit, duplicate, invalid |
 | 3. Evaluate | The program must have a valid score | invalid, scorer_error |
-| 4. Confirm | It must beat the leader, and again on fresh seeds | not_better, unconfirmed |
+| 4. Confirm | It must beat the leader on fresh seeds, and pass the tests | not_better, unconfirmed, invalid |
 | 5. Falsify | The falsifier attacks it, and its test cases are run | killed |
 | 6. Review | The reviewer weighs the change and the attack | rejected |
 | 7. Costly steps | The task's paid checks run, if it has any | awaiting_approval, denied, unconfirmed |
@@ -40,6 +40,7 @@ Every step that costs anything is in the journal. To carry a candidate on, after
 to run the loop again from the top: the steps that it has finished are replayed for nothing.
 """
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from harness.contracts.envelopes.research import Attack, Review
@@ -130,17 +131,31 @@ class ResearchLoop:
         return candidate
 
     async def _confirm(self, trial: Trial, challenge: Challenge) -> None:
-        """Stage 4: require a gain over the leader that holds on fresh seeds. No judge is paid before this."""
+        """Stage 4: require a gain that holds on fresh seeds, and the tests. No judge is paid before this.
+
+        Only a candidate that looks better is tested. Of the tests and the seeds, the quicker go first.
+        """
         if not (self._was_confirmed_before(trial) or await self.confirmation.is_promising(challenge)):
             raise EliminatedError(CandidateStatus.NOT_BETTER, challenge.candidate.measurement.feedback)
         if self.leaderboard.best is not challenge.leader:
             self.leaderboard.require_better_score(challenge.candidate, challenge.leader)
 
-        trial.start_phase("confirming")
         trial.reach(Milestone.BETTER)
+        tests = self.evaluator.tests.original
+        are_tests_quicker = tests and tests.seconds <= self.confirmation.expected_seconds(challenge)
+        if are_tests_quicker:
+            await self._test(trial, challenge)
+        trial.start_phase("confirming")
         await self.confirmation.confirm(challenge, challenge.leader)
+        if tests and not are_tests_quicker:
+            await self._test(trial, challenge)
         trial.reach(Milestone.CONFIRMED)
         await self.promoter.require_lead(challenge)
+
+    async def _test(self, trial: Trial, challenge: Challenge) -> None:
+        trial.start_phase("testing")
+        if failure := await self.evaluator.tests.find_failure(trial.step, challenge.candidate.program):
+            raise EliminatedError(CandidateStatus.INVALID, failure)
 
     async def _falsify(
         self, trial: Trial, challenge: Challenge, assignment: Assignment, proposal: ProposedCandidate
@@ -202,9 +217,11 @@ class ResearchLoop:
 
         trial.start_phase("costly steps")
         reason = f"{self._describe_progress(challenge.candidate, attack.envelope)}. {justification}"
-        await self.costly_steps.require_pass(
-            challenge.candidate, cases=challenge.cases, step=trial.step, reason=reason
-        )
+        would_disturb_timing = self.task.settings.bench and self.costly_steps.steps
+        async with self.evaluator.slot() if would_disturb_timing else nullcontext():
+            await self.costly_steps.require_pass(
+                challenge.candidate, cases=challenge.cases, step=trial.step, reason=reason
+            )
 
     async def _promote(self, trial: Trial, challenge: Challenge, review: Judgement[Review]) -> None:
         """Stage 8: make the candidate the leader, if it is still ahead and passes any new counterexamples."""

@@ -1,79 +1,146 @@
 """Asking for measurements, and deciding whose fault a failed one is."""
 
-import asyncio
 import os
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from functools import partial
 
+from harness.ledger import candidates
+from harness.research.evaluation.noise import Noise
+from harness.research.evaluation.paired_test import is_slow
+from harness.research.evaluation.slots import Slots
+from harness.research.evaluation.user_tests import UserTests
+from harness.workspace.check_result import SuiteResult
 from harness.errors import FailClosedError
 from harness.events.stream import warn
 from harness.ledger.candidates import CandidateStatus
 from harness.ledger.journal import StepKind
 from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.measurement import Measurement, average, total_seconds
-from harness.research.evaluation.pipeline import fresh_seed
+from harness.research.evaluation.pipeline import StepRunner, fresh_seed
 from harness.research.task.definition import Program, Task
 from harness.runtime.context import RunContext
 
 _MIN_REPEATS = 3
+_MIN_SLOW_REPEATS = 2
 _MAX_NOISY_REPEATS = 12
 _RETRIES_AFTER_CRASH = 2
 _BAD_SEEDS_IN_A_ROW = 4
 _QUICK_CRASH_SECONDS = 30
-
-Evaluate = Callable[[Program, Sequence[str], int], Awaitable[Measurement]]
-"""Runs one evaluation, on this machine or on a cluster, given the program, the cases and the seed."""
+_POOLED_SERIES = 10
+"""How many of the latest series of measurements tell the noise. Older ones may be of another machine."""
+_DEGREES_THAT_SPARE_REPEATS = 2
 
 
 class Evaluator:
-    """Measures programs, a limited number at a time, and keeps each result in the run's journal."""
+    """Measures and tests programs, a limited number at a time, and keeps each result in the run's journal.
+
+    A benchmark is timed work: while it runs, no tests do, and no role's command.
+    """
 
     def __init__(
-        self, task: Task, evaluate: Evaluate, run: RunContext | None, *, concurrency: int | None = None
+        self, task: Task, runner: StepRunner, run: RunContext | None, *, cluster_slots: int | None = None
     ) -> None:
         """Make an evaluator. With no `run`, nothing is journalled.
 
-        `concurrency` is one for each core by default. The task's `max_concurrent` comes before either.
+        `cluster_slots` is given if the `runner` is a cluster: the most steps that it is sent at once.
         """
         self.task = task
-        self._evaluate = evaluate
+        self.tests = UserTests(task=task, run_tests=self._run_tests, journal=run.journal if run else None)
+        self._runner = runner
         self._run = run
-        self._slots = asyncio.Semaphore(task.settings.max_concurrent or concurrency or _usable_cores())
+        self._is_timed = task.settings.bench is not None
+        limit = task.settings.max_concurrent
+        self._step_slots = Slots(untimed=limit or cluster_slots or _usable_cores(), timed=limit or 1)
+        self._local_slots = Slots(untimed=_usable_cores()) if cluster_slots else self._step_slots
 
     async def measure(
         self, step: str, program: Program, cases: Sequence[str], seed: int | None = None
     ) -> Measurement:
         """Evaluate a program once, as the journal step `step`, on a fresh seed unless one is given."""
+        [measurement] = await self.measure_in_turn({step: program}, cases, seed)
+        return measurement
+
+    async def measure_in_turn(
+        self,
+        programs: Mapping[str, Program],
+        cases: Sequence[str],
+        seed: int | None = None,
+        *,
+        keeps_logs: bool = True,
+    ) -> list[Measurement]:
+        """Evaluate programs on one seed, with no other work between them, up to the first that fails.
+
+        `programs` is by journal step.
+        """
         cases = list(cases)
+        measurements: list[Measurement] = []
+        has_slot = False
 
-        async def evaluate() -> Measurement:
-            async with self._slots:
-                return await self._evaluate(program, cases, fresh_seed() if seed is None else seed)
+        async def evaluate(program: Program, seed: int | None) -> Measurement:
+            nonlocal has_slot
+            if not has_slot:  # only now, since a step that is replayed need not wait
+                await slot.enter_async_context(self._step_slots.hold(is_timed=self._is_timed))
+                has_slot = True
+            measurement = await self._runner.measure(program, cases, fresh_seed() if seed is None else seed)
+            return measurement if keeps_logs else measurement.model_copy(update={"log": ""})
 
-        if self._run is None:
-            return await evaluate()
-        inputs = (self.task.digest(program), cases, seed)
-        return await self._run.journal.step(
-            StepKind.MEASUREMENT, step, inputs, Measurement, evaluate, _is_verdict
-        )
+        async with AsyncExitStack() as slot:
+            for step, program in programs.items():
+                work = partial(evaluate, program, seed)
+                if self._run:
+                    inputs = (self.task.digest(program), cases, seed)
+                    measurement = await self._run.journal.step(
+                        StepKind.MEASUREMENT, step, inputs, Measurement, work, _is_verdict
+                    )
+                else:
+                    measurement = await work()
+                measurements.append(measurement)
+                if measurement.outcome != "valid":
+                    break
+                seed = measurement.seed
+        return measurements
 
-    @asynccontextmanager
-    async def slot(self) -> AsyncIterator[None]:
+    def slot(self) -> AbstractAsyncContextManager[None]:
         """Hold one of this machine's places for work that is not timed, such as a role's command."""
-        async with self._slots:
-            yield
+        return self._local_slots.hold()
 
     async def try_out(self, program: Program, cases: Sequence[str], seed: int) -> Measurement:
-        """Evaluate a role's work in progress, on a `try_out_seed`. This is no score for a candidate."""
-        async with self._slots:
-            return await self._evaluate(program, list(cases), seed)
+        """Test and evaluate a role's work in progress, on a `try_out_seed`. This is no candidate's score."""
+        if failure := await self.tests.find_failure(None, program):
+            return Measurement(outcome="invalid", seed=seed, feedback=failure)
+        async with self._step_slots.hold(is_timed=self._is_timed):
+            return await self._runner.measure(program, list(cases), seed)
+
+    async def profile(self, program: Program) -> str:
+        """Say where the benchmark spends its time in a program. Empty if that cannot be told."""
+        async with self._step_slots.hold(is_timed=self._is_timed):
+            return await self._runner.profile(program)
+
+    async def _run_tests(self, program: Program) -> SuiteResult:
+        async with self._step_slots.hold():
+            return await self._runner.test(program)
+
+    def is_slow(self, measurement: Measurement) -> bool:
+        """Whether evaluations like this one take so long that they get few repeats."""
+        return is_slow(measurement.seconds, self.task.settings.confirm_seconds)
+
+    def known_noise(self) -> Noise:
+        """Pool the noise that this scorer has shown lately, in this run and in earlier ones."""
+        if self._run is None:
+            return Noise()
+        records = self._run.database.read(candidates.with_noisy_means, self.task.scorer, _POOLED_SERIES)
+        return Noise.pooled(
+            Noise.within(mean=record.score or 0, error=record.statistics.error, repeats=record.statistics.repeats)
+            for record in records
+        )
 
     async def estimate(self, step: str, program: Program, cases: Sequence[str]) -> Measurement:
         """Measure a program several times, and return the mean, or else the first failure.
 
         The first repeats show whether the scorer is noisy. If it is, there are more. They are taken one by
-        one, or they would slow each other and spoil a timing.
+        one, or they would slow each other and spoil a timing. A slow scorer whose noise is known gets one.
         """
         repeats: list[Measurement] = []
         while self._needs_another_repeat(repeats):
@@ -84,6 +151,10 @@ class Evaluator:
                 measurement = await self.measure(repeat_step, program, cases)
             if measurement.outcome != "valid":
                 return measurement
+            if not repeats and measurement.score and self.is_slow(measurement):
+                noise = self.known_noise()
+                if noise.degrees >= _DEGREES_THAT_SPARE_REPEATS:
+                    return measurement.model_copy(update={"error": noise.deviation * abs(measurement.score)})
             repeats.append(measurement)
         return average(repeats)
 
@@ -98,10 +169,11 @@ class Evaluator:
         return measurement
 
     def _needs_another_repeat(self, repeats: Sequence[Measurement]) -> bool:
-        if len(repeats) < _MIN_REPEATS:
+        if len(repeats) < _MIN_SLOW_REPEATS:
             return True
-        has_time = total_seconds(repeats) < self.task.settings.confirm_seconds
-        return has_time and len(repeats) < _MAX_NOISY_REPEATS and bool(average(repeats).error)
+        if total_seconds(repeats) >= self.task.settings.confirm_seconds:
+            return False
+        return len(repeats) < (_MAX_NOISY_REPEATS if average(repeats).error else _MIN_REPEATS)
 
     def check_not_interrupted(self) -> None:
         """Raise if the user has asked the run to stop. Call it between the measurements of a long series."""

@@ -16,19 +16,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from harness.research.evaluation.noise import Noise
-from harness.research.evaluation.significance import FRESH_SEEDS, MIN_PAIRS, standard_error
+from harness.research.evaluation.significance import FRESH_SEEDS, MIN_PAIRS, TAIL_OF_95_PERCENT_INTERVAL, change_interval, gain_interval, standard_error
 from harness.research.evaluation.student_t import critical_value, upper_tail
 
 _FALSE_PROMOTION_RATE = 0.02
 """The chance that any challenger of one leader is promoted by luck, however many there are."""
-_LOOKS = (1, 2, 4)
-"""The numbers of pairs at which a gain may be accepted, as multiples of the number planned."""
+_LOOKS = {1: 0.5, 2: 0.25, 4: 0.25}
+"""When a gain may be accepted, in multiples of the planned pairs, each with its share of the level."""
 _PAIRS_THAT_SHOW_NOISE = 6
 _CLIP_IN_MEDIANS = 2
 """For normal noise, this is Huber's usual 1.35 standard deviations."""
 _FUTILE_T_AT_START = -1.9
 _FUTILE_T_AT_END = 2.0
-_POWER_MARGIN = 2.0
+_POWER_MARGIN = 2.2
 """How far past the critical value a gain's expected t must be, for it to pass about 9 times in 10."""
 
 
@@ -83,6 +83,18 @@ class Pairs:
     def lean_on_known_noise(self) -> bool:
         return len(self) < _PAIRS_THAT_SHOW_NOISE and self.are_ratios and self.noise.degrees > 0
 
+    def interval(self) -> tuple[float, float] | None:
+        """Return a 95% interval for the candidate's relative gain, or None if the other's mean is 0."""
+        if self.lean_on_known_noise:
+            _, error, degrees = self.estimate()
+            ratio = math.fsum(self.scores) / math.fsum(self.others)
+            margin = critical_value(TAIL_OF_95_PERCENT_INTERVAL, degrees) * error
+            return gain_interval(ratio, margin, higher_ratio_is_better=self.maximize == (self.scores[0] > 0))
+        change = change_interval(self.scores, self.others)
+        if change is None or self.maximize:
+            return change
+        return -change[1], -change[0]
+
     def estimate(self) -> tuple[float, float, int]:
         """Return the mean gain, its standard error, and that error's degrees of freedom."""
         gains = _clipped(self.gains)
@@ -105,7 +117,7 @@ class PairedTest:
 
     @property
     def max_pairs(self) -> int:
-        return self.planned * _LOOKS[-1]
+        return self.planned * max(_LOOKS)
 
     def verdict(self, pairs: Pairs) -> bool | None:
         """Whether the gain is real. None asks for another pair."""
@@ -115,8 +127,8 @@ class PairedTest:
         mean, error, degrees = pairs.estimate()
         t = _t_value(mean, error)
         knows_noise = count >= _PAIRS_THAT_SHOW_NOISE or pairs.lean_on_known_noise
-        is_look = any(count == self.planned * multiple for multiple in _LOOKS)
-        if is_look and knows_noise and pairs.is_ahead and upper_tail(t, degrees) <= self._level:
+        level = self._level_at(count)
+        if level and knows_noise and pairs.is_ahead and upper_tail(t, degrees) <= level:
             return True
         if count >= self.max_pairs or self._is_futile(t, count):
             return False
@@ -124,13 +136,16 @@ class PairedTest:
 
     def smallest_gain(self, deviation: float) -> float:
         """Return the mean gain of a pair that passes about 9 times in 10, given one score's deviation."""
-        t = critical_value(self._level, self.max_pairs - 1) + _POWER_MARGIN
+        t = critical_value(self._level_at(self.max_pairs), self.max_pairs - 1) + _POWER_MARGIN
         return t * deviation * math.sqrt(2 / self.max_pairs)
 
-    @property
-    def _level(self) -> float:
+    def _level_at(self, count: int) -> float:
+        """Return the level of the look after `count` pairs, or 0 if there is none."""
+        multiple, remainder = divmod(count, self.planned)
+        if remainder:
+            return 0
         share = 1 / (self.tried * (self.tried + 1))  # over all candidates, these add up to 1
-        return _FALSE_PROMOTION_RATE * share / len(_LOOKS)
+        return _FALSE_PROMOTION_RATE * share * _LOOKS.get(multiple, 0)
 
     def _is_futile(self, t: float, count: int) -> bool:
         """Whether the pairs that are left have little chance to show a gain."""

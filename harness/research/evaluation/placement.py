@@ -49,7 +49,7 @@ async def open_evaluator(
     """Give the run's evaluator, which measures on the cluster if there is one."""
     task = local_pipeline.task
     if cluster_address is None:
-        yield Evaluator(task, local_pipeline.measure, run)
+        yield Evaluator(task, local_pipeline, run)
         return
 
     # Imported late, since Dask is an optional extra.
@@ -59,7 +59,7 @@ async def open_evaluator(
     sandboxed = local_pipeline.sandbox is not NO_SANDBOX
     with silence_dask_logging():
         async with open_cluster(cluster_address, task, run, sandboxed=sandboxed) as cluster:
-            yield Evaluator(task, cluster.measure, run, concurrency=MAX_WIDTH)
+            yield Evaluator(task, cluster, run, cluster_slots=MAX_WIDTH)
 
 
 def parse_cluster_option(option: str | None) -> str | None:

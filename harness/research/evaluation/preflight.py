@@ -1,90 +1,148 @@
-"""Checking, before a run spends, that the user's own program has a score and that an edit can change it."""
+"""What a run finds out before it spends, and `harness doctor` too.
 
+The user's own program must pass its tests and have a score, and an edit must be able to change that score.
+Its repeats then show the noise, and so the smallest gain that the run can detect.
+"""
+
+import asyncio
 import math
-import re
-import shlex
-from pathlib import Path
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from itertools import count
 
-from harness.errors import ConfigError
-from harness.files import File
+from pydantic import BaseModel
+
+from harness.events.stream import inform
 from harness.research.evaluation.evaluator import Evaluator
+from harness.research.evaluation.invalid_start import require_usable_tests
 from harness.research.evaluation.measurement import Measurement
-from harness.research.task.definition import Task
-from harness.research.task.toolchain import python_of
-from harness.text import one_line
-from harness.workspace.secret_filter import describe_left_out
+from harness.research.evaluation.paired_test import PairedTest, planned_pairs
+from harness.research.evaluation.reach import check_reach, check_reach_of_tests
+from harness.research.task.definition import Program, Task
+from harness.text import counted, one_line
 
-_NONSENSE_FILE = File(b")( This is no program in any language.\n")
-_NOISE_IN_DEVIATIONS = 4
-_PARENT_FOLDERS_SEARCHED = 3
-_SOMETHING_MISSING = re.compile(r"No module named|No such file|not found|Permission denied|ImportError")
-_MISSING_MODULE = re.compile(r"No module named '?(\w+)")
+_PROGRESS_SECONDS = 20
+_MAX_RELATIVE_NOISE = 0.5
+"""Beyond this, the score is too near zero for a share of it to mean much."""
 
 
-def require_valid_start(task: Task, measurement: Measurement, sandbox: str) -> None:
-    """Refuse a task whose own program has no valid score, with the likely cause and its fix."""
-    if measurement.outcome == "valid":
-        return
-    cause = measurement.why_not_valid
-    problem = f"{task.folder}: the task's own program has no valid score: {cause}"
-    raise ConfigError("\n".join([problem, *_suggest_fixes(task, cause, sandbox)]))
+class Preflight(BaseModel):
+    """What proposers are told of the baseline. The journal stores it. Either field may be empty."""
+
+    profile: str = ""
+    noise: str = ""
 
 
-async def check_reach(
-    task: Task, original: Measurement, cases: list[str], evaluator: Evaluator
-) -> str | None:
-    """Refuse a task whose score no edit can change. Return a warning where that is likely, but not sure.
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """The outcome of one check that does not stop the run."""
 
-    The test is to put nonsense in every editable file, and compare the result with the `original`.
-    """
-    nonsense = await evaluator.measure("reach", dict.fromkeys(task.program, _NONSENSE_FILE), cases)
-    noise = _NOISE_IN_DEVIATIONS * original.error * math.sqrt(original.repeats + 1)
-    if nonsense.score is None or abs(nonsense.score - (original.score or 0)) > noise:
-        return None
-
-    finding = f"the score stays the same with nonsense in place of {one_line(', '.join(task.program))}"
-    advice = "The steps may be using an installed or another copy of that code"
-    if not nonsense.program_was_read:
-        raise ConfigError(
-            f"{task.folder}: no edit can reach the score: {finding}, which the build never opens. {advice}"
-        )
-    output_differs = nonsense.metrics != original.metrics or nonsense.feedback != original.feedback
-    if original.is_exact and output_differs:
-        return None
-    return f"{finding}, so it may be that no edit can reach it. {advice}"
+    name: str
+    detail: str
+    is_warning: bool = False
 
 
-def _suggest_fixes(task: Task, cause: str, sandbox: str) -> list[str]:
-    """Say how to give the steps a module or a file that `cause` shows them to lack."""
-    if not _SOMETHING_MISSING.search(cause):
-        return []
-    fixes = []
-    missing_modules = _MISSING_MODULE.findall(cause)
-    module_path = _find_module_above(task.folder, missing_modules[-1]) if missing_modules else None
-    if missing_modules and not module_path:
-        fixes.append(f"Install it for {python_of(task)}, or name another Python in HARNESS_PYTHON.")
+@dataclass(frozen=True, kw_only=True)
+class PreflightChecks:
+    """The checks of one task. Each raises `ConfigError` if no run can start, and reports what it finds."""
 
-    where = "on a copy of the task"
-    if sandbox != "none":
-        where += f", in the {sandbox} sandbox"
-    if module_path:
-        flag = f"--read {shlex.quote(str(module_path))}"
-        fixes.append(
-            f"Steps run {where}, and {module_path} is outside the task. Let them read it with {flag}"
-        )
+    task: Task
+    evaluator: Evaluator
+    sandbox_name: str
+    report: Callable[[Finding], None]
+    is_replay: bool = False
+    """Whether the run is resumed, so that most results come from the journal at once."""
+
+    async def check_tests(self) -> None:
+        """Test the user's own program, which sets the result that candidates must match."""
+        if not self.task.settings.test:
+            return
+        async with self.progress("running the tests"):
+            tries = await self.evaluator.tests.test_original()
+        result = self.evaluator.tests.original
+        assert result
+        require_usable_tests(self.task, result, self.sandbox_name)
+
+        if result.fault:
+            names = one_line(", ".join(result.failed))
+            detail = f"these fail before any change, so they cannot show a new fault: {names}"
+        elif len(tries) > 1:
+            detail = "they passed only on a second try, so some may be flaky"
+        elif result.tests_run is None:
+            detail = "they pass, but print no count, so a change that makes them stop early would pass too"
+        elif result.tests_run == 0:
+            detail = "the command passes, but ran no test"
+        else:
+            detail = f"{counted(result.tests_run, 'test')} passed in {result.seconds:.1f} s"
+            self.report(Finding(name="tests", detail=detail))
+            return
+        self.report(Finding(name="tests", detail=detail, is_warning=True))
+
+    async def check_edits(self, original: Measurement, cases: list[str]) -> None:
+        """Check that the editable files are what the scorer and the tests run."""
+        async with self.progress("checking that edits reach the score"):
+            warning = await check_reach(self.task, original, cases, self.evaluator)
+            tests_warning = await check_reach_of_tests(self.task, self.evaluator)
+        if warning:
+            self.report(Finding(name="edits", detail=warning, is_warning=True))
+        elif self.task.settings.bench:
+            detail = "the benchmark runs the editable files: it fails with nonsense in their place"
+            self.report(Finding(name="edits", detail=detail))
+        if tests_warning:
+            self.report(Finding(name="tests", detail=tests_warning, is_warning=True))
+
+    async def study(self, program: Program, measurement: Measurement) -> Preflight:
+        """Describe the noise of the program that the search starts from, and take its profile."""
+        noise = _describe_noise(self.task, measurement)
+        if noise:
+            self.report(Finding(name="noise", detail=noise))
+
+        bench = self.task.settings.bench
+        is_training = bench and bench.metric and self.evaluator.is_slow(measurement)
+        if not bench or is_training or not any(path.endswith(".py") for path in program):
+            return Preflight(noise=noise)
+        async with self.progress("taking the profile"):
+            profile = await self.evaluator.profile(program)
+        if profile:
+            self.report(Finding(name="profile", detail=profile))
+        return Preflight(noise=noise, profile=profile)
+
+    @asynccontextmanager
+    async def progress(self, activity: str) -> AsyncIterator[None]:
+        """Say what is going on, every so often. A repository's commands are named at once."""
+
+        async def remind() -> None:
+            for number in count(1):
+                await asyncio.sleep(_PROGRESS_SECONDS)
+                inform(f"still {activity}", seconds=number * _PROGRESS_SECONDS)
+
+        if (self.task.settings.bench or self.task.settings.test) and not self.is_replay:
+            inform(activity)
+        reminders = asyncio.create_task(remind())
+        try:
+            yield
+        finally:
+            reminders.cancel()
+
+
+def _describe_noise(task: Task, measurement: Measurement) -> str:
+    """Say how much a score varies, and the smallest gain that can be confirmed. Empty if it is exact."""
+    if not measurement.error:
+        return ""
+    planned = planned_pairs(measurement.seconds, task.settings.confirm_seconds)
+    test = PairedTest(planned=planned, tried=1)
+    deviation = measurement.error * math.sqrt(measurement.repeats)
+    size = abs(measurement.score or 0)
+    if deviation < _MAX_RELATIVE_NOISE * size:
+        ratio = math.exp(test.smallest_gain(deviation / size))
+        gain = ratio - 1 if task.settings.direction == "maximize" else 1 - 1 / ratio
+        spread = f"{100 * deviation / size:.2g}%"
+        smallest = f"{100 * gain:.2g}%"
     else:
-        fixes.append(f"Steps run {where}. Let them read what is outside the task with --read PATH.")
-
-    needed = {name: reason for name, reason in task.left_out.items() if Path(name).name in cause}
-    if needed:
-        fixes.append(f"Left out: {describe_left_out(needed)}. If that is no secret, name it with --include.")
-    return fixes
-
-
-def _find_module_above(task_folder: Path, name: str) -> Path | None:
-    """Find a Python module or package of that name, in or beside one of the folders just above the task."""
-    for parent in task_folder.parents[:_PARENT_FOLDERS_SEARCHED]:
-        for path in (parent / f"{name}.py", parent / name, parent / "src" / name):
-            if path != task_folder and (path.is_file() or any(path.glob("*.py"))):
-                return path
-    return None
+        spread = f"{deviation:.2g}"
+        smallest = f"{test.smallest_gain(deviation):.2g}"
+    return (
+        f"The score varies by about {spread} from one measurement to the next. "
+        f"The smallest gain that is likely to be confirmed is about {smallest}, in up to {test.max_pairs} pairs."
+    )

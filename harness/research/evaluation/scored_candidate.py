@@ -42,7 +42,7 @@ class ScoredCandidate:
         """
         self.record.score = self.score
         self.record.scorer = task.scorer
-        self.record.measurement = self.measurement.model_dump_json()
+        self.record.measurement = self.measurement.model_dump_json(exclude={"log"})  # the journal has it
         self.record.digest = task.digest(self.program)
 
 

@@ -1,60 +1,44 @@
-"""The statistics that tell a gain from luck.
-
-A pair is one measurement of a candidate and one of the leader, on the same seed. Its gain is how much
-better the candidate did.
-"""
+"""Statistics on scores that were measured side by side. The test of a gain is in `paired_test.py`."""
 
 import math
 import statistics
 from collections.abc import Sequence
 
-from harness.research.evaluation.student_t import critical_value, upper_tail
+from harness.research.evaluation.student_t import critical_value
 
 MIN_PAIRS = 2
 FRESH_SEEDS = 24
 """How many more seeds a gain must pass. A program that fails one seed in five then passes 1 time in 265."""
 EXTRA_SEEDS_AFTER_CRASH = 14
 """How many more keep that under 1 in 200, where one crash that does not repeat is forgiven."""
+CLEAR_GAIN_IN_STANDARD_ERRORS = 3
+TAIL_OF_95_PERCENT_INTERVAL = 0.025
 
-_FALSE_PROMOTION_RATE = 0.02
-"""The chance that any challenger of one leader is promoted by luck, however many there are."""
-_MIN_T_TO_CONTINUE = {6: 1.0, 12: 1.5, 24: 2.0, 48: math.inf}
-"""The numbers of pairs at which the test is made, each with the t below which more are not worth taking."""
 _COLLAPSE_FACTOR = 10
 """How many times worse a score must be, to count as a failure."""
-_CLEAR_GAIN_IN_STANDARD_ERRORS = 3
-_TAIL_OF_95_PERCENT_INTERVAL = 0.025
+_LARGEST_MARGIN = 100  # keeps an interval finite
+_VALUES_THAT_SHOW_OUTLIERS = 12
+_OUTLIER_IN_MEDIAN_DEVIATIONS = 5
+"""For normal noise, this is 3.4 standard deviations."""
 
 
 def standard_error(values: Sequence[float]) -> float:
     return statistics.stdev(values) / math.sqrt(len(values))
 
 
-def is_significant(gains: Sequence[float], tried: int) -> bool | None:
-    """Decide whether paired gains are real, by a one-sided t-test that stops early.
-
-    None asks for another pair. `tried` is the candidate's number since the last promotion: the test grows
-    stricter with each candidate.
-    """
-    pairs = len(gains)
-    if pairs >= MIN_PAIRS and statistics.mean(gains) <= 0:
-        return False
-    if pairs not in _MIN_T_TO_CONTINUE:
-        return None
-    error = standard_error(gains)
-    t = statistics.mean(gains) / error if error else math.inf
-    share = 1 / (tried * (tried + 1))  # over all candidates, these add up to 1
-    level = _FALSE_PROMOTION_RATE * share / len(_MIN_T_TO_CONTINUE)
-    if upper_tail(t, pairs - 1) <= level:
-        return True
-    if t < _MIN_T_TO_CONTINUE[pairs]:
-        return False
-    return None
+def outliers(values: Sequence[float]) -> set[int]:
+    """Return the positions of the values that lie far from the rest, on either side."""
+    if len(values) < _VALUES_THAT_SHOW_OUTLIERS:
+        return set()
+    middle = statistics.median(values)
+    deviations = [abs(value - middle) for value in values]
+    limit = _OUTLIER_IN_MEDIAN_DEVIATIONS * statistics.median(deviations)
+    return {position for position, deviation in enumerate(deviations) if deviation > limit > 0}
 
 
 def is_clear_gain(gains: Sequence[float]) -> bool:
     """Whether these paired gains are well beyond their noise."""
-    return statistics.mean(gains) > _CLEAR_GAIN_IN_STANDARD_ERRORS * standard_error(gains)
+    return statistics.mean(gains) > CLEAR_GAIN_IN_STANDARD_ERRORS * standard_error(gains)
 
 
 def collapsed_scores(scores: Sequence[float], others: Sequence[float], *, maximize: bool) -> list[float]:
@@ -93,7 +77,7 @@ def change_interval(scores: Sequence[float], others: Sequence[float]) -> tuple[f
         return None
     ratio = statistics.mean(scores) / base
     residuals = [score - ratio * other for score, other in zip(scores, others, strict=True)]
-    t = critical_value(_TAIL_OF_95_PERCENT_INTERVAL, len(scores) - 1)
+    t = critical_value(TAIL_OF_95_PERCENT_INTERVAL, len(scores) - 1)
     margin = t * standard_error(residuals) / abs(base)
 
     if ratio > margin:  # on a log scale, where a ratio's errors are nearer to normal
@@ -108,3 +92,10 @@ def change_interval(scores: Sequence[float], others: Sequence[float]) -> tuple[f
     sign = math.copysign(1, base)
     low, high = sorted([sign * (low_ratio - 1), sign * (high_ratio - 1)])
     return low, high
+
+
+def gain_interval(ratio: float, margin: float, *, higher_ratio_is_better: bool) -> tuple[float, float]:
+    """Return the interval of a relative gain, from a ratio of scores and the margin of its logarithm."""
+    low = ratio * math.exp(-margin) - 1
+    high = ratio * math.exp(min(margin, _LARGEST_MARGIN)) - 1
+    return (low, high) if higher_ratio_is_better else (-high, -low)

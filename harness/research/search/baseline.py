@@ -4,17 +4,20 @@ The baseline is the better of the user's own program and the task's earlier prom
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from dataclasses import dataclass
 
 from harness.errors import ConfigError, UnfitWorkerError
-from harness.events.stream import inform, warn
+from harness.events.stream import inform, note, warn
 from harness.ledger import candidates
 from harness.ledger.accounts import RunMode
 from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement
-from harness.research.evaluation.preflight import check_reach, require_valid_start
+from harness.ledger.journal import StepKind
+from harness.research.evaluation.invalid_start import require_valid_start
+from harness.research.evaluation.preflight import Finding, Preflight, PreflightChecks
 from harness.research.evaluation.scored_candidate import ScoredCandidate, restore_candidate
 from harness.research.search.case_suite import CaseSuite
 from harness.research.search.earlier_best import EarlierBestFinder
@@ -31,6 +34,7 @@ class StartingPoint:
     leaderboard: Leaderboard
     suite: CaseSuite
     monitor: LeaderMonitor
+    preflight: Preflight
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,16 +52,26 @@ class BaselineFinder:
         database = self.run.database
         stored_cases = await database.transact(candidates.counterexamples, self.mode, str(self.task.folder))
         past_leaders = await database.transact(candidates.ever_led, self.run.id)
+        checks = PreflightChecks(
+            task=self.task,
+            evaluator=self.evaluator,
+            sandbox_name=self.sandbox_name,
+            report=_announce_finding,
+            is_replay=bool(past_leaders),
+        )
         try:
-            measurement, cases = await self._measure_original(stored_cases)
+            await checks.check_tests()
+            async with checks.progress("measuring the baseline"):
+                measurement, cases = await self._measure_original(stored_cases)
             if not past_leaders:
-                await self._check_edits_reach_score(measurement, cases)
+                await checks.check_edits(measurement, cases)
         except UnfitWorkerError as error:  # with no baseline yet, that is bad input, as on one machine
             raise ConfigError(str(error.__cause__)) from error
 
         if past_leaders:
-            return await self._resume(past_leaders, measurement, cases)
-        return self._starting_point(await self._choose_first_leaders(measurement, cases), cases)
+            async with checks.progress("checking the leaders"):
+                return await self._resume(past_leaders, measurement, cases)
+        return await self._begin(checks, measurement, cases)
 
     async def _measure_original(self, cases: list[str]) -> tuple[Measurement, list[str]]:
         """Measure the user's own program, and return the cases that it passes. No others fit the task."""
@@ -81,11 +95,6 @@ class BaselineFinder:
                 warn("the task's own program fails a stored case; set aside", case=case)
         return passed
 
-    async def _check_edits_reach_score(self, measurement: Measurement, cases: list[str]) -> None:
-        warning = await check_reach(self.task, measurement, cases, self.evaluator)
-        if warning:
-            warn("check the task", detail=warning)
-
     async def _resume(
         self, past_leaders: Sequence[Candidate], original_measurement: Measurement, cases: list[str]
     ) -> StartingPoint:
@@ -96,24 +105,27 @@ class BaselineFinder:
         require_valid_start(task, fresh_measurement, self.sandbox_name)
 
         leaders = [restore_candidate(task, self.run.ledger, record) for record in past_leaders]
-        start = self._starting_point(leaders, cases)
+        start = self._starting_point(leaders, cases, await self._preflight(_no_preflight))
         if any(leader.record.scorer != task.scorer for leader in start.leaderboard.leaders):
             warn("the scorer has changed, so the leaders are measured again")
             await start.monitor.rescore(original_measurement)
         await start.monitor.retest_best("resume", reason="it fails a counterexample")
         return start
 
-    def _starting_point(self, leaders: Sequence[ScoredCandidate], cases: list[str]) -> StartingPoint:
+    async def _preflight(self, study: Callable[[], Awaitable[Preflight]]) -> Preflight:
+        return await self.run.journal.step(StepKind.PREFLIGHT, "preflight", None, Preflight, study)
+
+    def _starting_point(
+        self, leaders: Sequence[ScoredCandidate], cases: list[str], preflight: Preflight
+    ) -> StartingPoint:
         leaderboard = Leaderboard(task=self.task, run=self.run, ever_led=leaders)
         suite = CaseSuite(task=self.task, mode=self.mode, run=self.run, evaluator=self.evaluator, cases=cases)
         monitor = LeaderMonitor(
             task=self.task, run=self.run, evaluator=self.evaluator, leaderboard=leaderboard, suite=suite
         )
-        return StartingPoint(leaderboard=leaderboard, suite=suite, monitor=monitor)
+        return StartingPoint(leaderboard=leaderboard, suite=suite, monitor=monitor, preflight=preflight)
 
-    async def _choose_first_leaders(
-        self, measurement: Measurement, cases: list[str]
-    ) -> list[ScoredCandidate]:
+    async def _begin(self, checks: PreflightChecks, measurement: Measurement, cases: list[str]) -> StartingPoint:
         """Store the user's own program, followed by an earlier run's best if the run starts from that."""
         lineage = self._find_lineage()
         promotions = self.run.database.read(candidates.promotions, lineage)
@@ -121,7 +133,11 @@ class BaselineFinder:
             self._warn_of_gains_left_behind()
         original = ScoredCandidate(self._new_record("original", lineage), self.task.program, measurement)
         finder = EarlierBestFinder(task=self.task, run=self.run, evaluator=self.evaluator, cases=cases)
-        best = await finder.best_start(original, promotions)
+        best = original
+        if promotions:
+            async with checks.progress("measuring the earlier best"):
+                best = await finder.best_start(original, promotions)
+        preflight = await self._preflight(partial(checks.study, best.program, best.measurement))
 
         if best is original:
             baseline = await self._commit(self._new_record("0", lineage), original, parent=None)
@@ -134,7 +150,7 @@ class BaselineFinder:
         records = [leader.record for leader in leaders]
         await self.run.database.transact(candidates.save, *records)
         _announce_baseline(baseline)
-        return leaders
+        return self._starting_point(leaders, cases, preflight)
 
     def _find_lineage(self) -> str:
         """Return the lineage that began from the user's program as it is now, or else start a new one.
@@ -173,6 +189,20 @@ class BaselineFinder:
         candidate = ScoredCandidate(record, source.program, source.measurement)
         candidate.record_score(self.task)
         return candidate
+
+
+async def _no_preflight() -> Preflight:
+    """Stand for the step in a run that began before it existed, whose briefs must stay as they were."""
+    return Preflight()
+
+
+def _announce_finding(finding: Finding) -> None:
+    if finding.is_warning:
+        warn("check the task", detail=finding.detail)
+    elif finding.name == "profile":
+        note("profile", detail=finding.detail)
+    else:
+        inform(finding.name, detail=finding.detail)
 
 
 def _announce_baseline(baseline: ScoredCandidate) -> None:

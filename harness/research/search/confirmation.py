@@ -1,7 +1,7 @@
 """Confirming a gain: measuring it again, on seeds that had no part in finding it.
 
 If both scores seem exact, the candidate must give the same score on every fresh seed, and the leader must
-still give its own. Otherwise the two are measured in pairs, and a t-test decides.
+still give its own. Otherwise the two are measured in pairs, for the test in `paired_test.py`.
 """
 
 import statistics
@@ -15,12 +15,15 @@ from harness.research.evaluation.fresh_seeds import FreshSeeds
 from harness.research.evaluation.measurement import Measurement, scores_of
 from harness.research.evaluation.rounds import Participant, Rounds
 from harness.research.evaluation.scored_candidate import ScoredCandidate
-from harness.research.evaluation.significance import FRESH_SEEDS, collapsed_scores, is_significant
+from harness.research.evaluation.significance import collapsed_scores
+from harness.research.evaluation.paired_test import planned_pairs
+from harness.research.search.duel import Duel
 from harness.research.search.challenge import Challenge
 from harness.research.search.leader_monitor import LeaderMonitor
 from harness.research.search.leaderboard import Leaderboard
 from harness.research.task.definition import Task
 
+_PAIRS_TO_DRAW_AHEAD = 3
 _STEADINESS_CHECKS_OF_BASELINE = 2
 # A leader whose score seems exact is measured again for its first few challengers, and after that
 # as often as it can be for a twentieth of the time.
@@ -41,8 +44,8 @@ class Confirmation:
     async def is_promising(self, challenge: Challenge) -> bool:
         """Whether a candidate is worth confirming.
 
-        One that seems to lose may have met a hard seed or a busy machine. So before it is turned down, the
-        leader may be measured on the same seed.
+        One that seems to lose may have met a hard seed or a busy machine. So before it is turned down, an
+        exact leader may be measured on the same seed, and a noisy one is measured beside it in pairs.
         """
         candidate = challenge.candidate
         leader = challenge.leader
@@ -50,25 +53,28 @@ class Confirmation:
             return False  # an early stage's score is on another scale
         if self.task.beats(candidate.score, leader.score):
             return True
-        if leader.is_exact and not self._claim_leader_check(challenge):
-            return False
 
-        step = f"{challenge.step}/screen"
-        same_seed = await self.monitor.measure(
-            leader, cases=challenge.cases, step=f"{step}/leader", seed=candidate.measurement.seed
-        )
-        if same_seed.score is None or self.task.beats(candidate.score, same_seed.score):
-            return True
-        await self.monitor.check_drift(leader, [same_seed], challenge.step)
-        is_quick = leader.measurement.seconds * FRESH_SEEDS <= self.task.settings.confirm_seconds
-        if leader.is_exact or not is_quick:
-            return False
+        if leader.is_exact:
+            if not self._claim_leader_check(challenge):
+                return False
+            same_seed = await self.monitor.measure(
+                leader,
+                cases=challenge.cases,
+                step=f"{challenge.step}/screen/leader",
+                seed=candidate.measurement.seed,
+            )
+            if same_seed.score is None or self.task.beats(candidate.score, same_seed.score):
+                return True
+            await self.monitor.check_drift(leader, [same_seed], challenge.step)
+            if leader.is_exact:
+                return False
+        return await self._draws_ahead(_attempt_against(challenge, leader))
 
-        # One noisy pair is often wrong, so take a second.
-        screening = replace(challenge, step=step)
-        rounds = self._paired_rounds(screening, self._fresh_seeds(screening))
-        await rounds.measure_next()
-        return all(gain > 0 for gain in rounds.gains(candidate, leader))
+    def expected_seconds(self, challenge: Challenge) -> float:
+        """About how long it takes to confirm a gain that is real."""
+        seconds = challenge.candidate.measurement.seconds
+        programs = 1 if challenge.leader.is_exact else 2
+        return programs * seconds * planned_pairs(seconds, self.task.settings.confirm_seconds)
 
     async def confirm(self, challenge: Challenge, leader: ScoredCandidate) -> None:
         """Give the challenge's candidate its confirmed score against `leader`, or eliminate it.
@@ -80,7 +86,7 @@ class Confirmation:
         while measurement is None:
             if leader.record.status == CandidateStatus.REVOKED:
                 leader = self.leaderboard.best
-            attempt = replace(challenge, leader=leader, step=f"{challenge.step}/confirm/{leader.id}")
+            attempt = _attempt_against(challenge, leader)
             seeds = self._fresh_seeds(attempt)
             if await self._is_exact_gain(attempt, seeds):
                 measurement = candidate.measurement
@@ -127,19 +133,34 @@ class Confirmation:
                 return False
         return True
 
+    async def _draws_ahead(self, challenge: Challenge) -> bool:
+        """Whether a candidate that began behind gets ahead before the test gives up on it.
+
+        These are the confirmation's own first pairs, which it then finds in the journal.
+        """
+        duel = self._duel(challenge, self._fresh_seeds(challenge))
+        while True:
+            verdict = await duel.measure_pair()
+            if challenge.leader.record.status == CandidateStatus.REVOKED:
+                return True
+            if verdict is None and duel.count < (1 if duel.is_slow else _PAIRS_TO_DRAW_AHEAD):
+                continue
+            if duel.is_candidate_ahead and verdict is not False:
+                return True
+            if verdict is False or duel.is_slow:  # it has lost twice, and a slow pair is dear
+                await self._check_drift(challenge, duel.rounds)
+                return False
+
     async def _confirm_in_pairs(self, challenge: Challenge, seeds: FreshSeeds) -> Measurement | None:
         """Return the candidate's mean beside the leader's, or eliminate it. None if the leader is revoked."""
         candidate = challenge.candidate
-        leader = challenge.leader
-        rounds = self._paired_rounds(challenge, seeds)
+        duel = self._duel(challenge, seeds)
+        rounds = duel.rounds
         gain_holds = None
-        while gain_holds is None or (gain_holds and not rounds.are_enough):
-            await rounds.measure_next()
-            if leader.record.status == CandidateStatus.REVOKED:
+        while gain_holds is None:
+            gain_holds = await duel.measure_pair()
+            if challenge.leader.record.status == CandidateStatus.REVOKED:
                 return None
-            verdict = is_significant(rounds.gains(candidate, leader), challenge.tried)
-            if verdict is not None:
-                gain_holds = verdict
 
         seeds.passed += rounds.measurements[candidate]
         while gain_holds and not seeds.are_enough:  # a slow leader has used up the pairs' time
@@ -148,10 +169,15 @@ class Confirmation:
         objection = self._describe_collapse(challenge, rounds, seeds)
         if not objection and not gain_holds:
             objection = self._describe_no_gain(challenge, rounds)
+            # The mean adds to what is known of the noise, and marks the program as free to be tried again.
+            replace(candidate, measurement=duel.candidate_mean()).record_score(self.task)
         if objection:
-            await self.monitor.check_drift(leader, rounds.measurements[leader], challenge.step)
+            await self._check_drift(challenge, rounds)
             raise EliminatedError(CandidateStatus.UNCONFIRMED, objection)
-        return rounds.mean(candidate, beside=[leader])
+        return duel.candidate_mean()
+
+    async def _check_drift(self, challenge: Challenge, rounds: Rounds) -> None:
+        await self.monitor.check_drift(challenge.leader, rounds.measurements[challenge.leader], challenge.step)
 
     def _describe_collapse(self, challenge: Challenge, rounds: Rounds, seeds: FreshSeeds) -> str | None:
         """Say that the candidate is far worse on some seed, if it is."""
@@ -172,18 +198,23 @@ class Confirmation:
         leader_mean = statistics.mean(rounds.scores(challenge.leader))
         description = f"on {len(scores)} fresh seeds it scores {mean:.6g} to the leader's {leader_mean:.6g}"
         if self.task.beats(mean, leader_mean):
-            description += ", and noise could explain that"
+            description += ", and noise could explain that, so it may be tried again"
         return description
 
     def _fresh_seeds(self, challenge: Challenge) -> FreshSeeds:
         return FreshSeeds(self.evaluator, challenge.candidate, cases=challenge.cases, step=challenge.step)
 
-    def _paired_rounds(self, challenge: Challenge, seeds: FreshSeeds) -> Rounds:
+    def _duel(self, challenge: Challenge, seeds: FreshSeeds) -> Duel:
         participants = [
             Participant(candidate=challenge.candidate, on_failure=seeds.handle_failure),
             self.monitor.participant(challenge.leader, cases=challenge.cases, step_suffix="/leader"),
         ]
-        return Rounds(self.evaluator, participants, cases=challenge.cases, step=f"{challenge.step}/pair")
+        rounds = Rounds(self.evaluator, participants, cases=challenge.cases, step=f"{challenge.step}/pair")
+        return Duel(challenge=challenge, rounds=rounds, evaluator=self.evaluator, run=self.monitor.run)
+
+
+def _attempt_against(challenge: Challenge, leader: ScoredCandidate) -> Challenge:
+    return replace(challenge, leader=leader, step=f"{challenge.step}/confirm/{leader.id}")
 
 
 def _stages_run(candidate: ScoredCandidate) -> str:

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
+import math
 
 from harness.errors import FailClosedError
 from harness.events.stream import warn
@@ -12,7 +13,7 @@ from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.rounds import Participant, Rounds
 from harness.research.evaluation.scored_candidate import ScoredCandidate
-from harness.research.evaluation.significance import is_clear_gain
+from harness.research.evaluation.significance import CLEAR_GAIN_IN_STANDARD_ERRORS, is_clear_gain
 from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
 
@@ -56,6 +57,11 @@ class EarlierBestFinder:
             return None
         program = self.run.ledger.repository.read(str(record.commit_id), self.task.may_edit)
         has_same_scorer = record.scorer == self.task.scorer
+        if not has_same_scorer and (
+            failure := await self.evaluator.tests.find_failure(f"baseline/{record.id}", program)
+        ):
+            warn("an earlier best no longer passes", candidate=record.id, detail=failure)
+            return None
         for number in range(_MAX_ESTIMATES):  # a crash is no verdict, so then it is measured again
             step = f"baseline/{record.id}/try/{number}"
             measurement = await self.evaluator.estimate(step, program, self.cases)
@@ -83,6 +89,8 @@ class EarlierBestFinder:
         programs = [*contenders, original]
         if not contenders or all(candidate.is_exact for candidate in programs):
             return min(programs, key=lambda candidate: self.task.gain(original.score, candidate.score))
+        if self.evaluator.is_slow(original.measurement):  # they have only just been measured, in turn
+            return reduce(self._keep_unless_beaten, programs)
 
         participants = [
             Participant(
@@ -105,6 +113,11 @@ class EarlierBestFinder:
             if is_clear_gain(rounds.gains(candidate, best)):
                 best = candidate
         return best
+
+    def _keep_unless_beaten(self, best: ScoredCandidate, other: ScoredCandidate) -> ScoredCandidate:
+        error = math.hypot(best.measurement.error, other.measurement.error)
+        is_beaten = self.task.gain(other.score, best.score) > CLEAR_GAIN_IN_STANDARD_ERRORS * error
+        return other if is_beaten else best
 
     async def _handle_failure(self, contender: ScoredCandidate, failure: Measurement, step: str) -> None:
         if await self.evaluator.is_at_fault(step, contender.program, self.cases, failure):

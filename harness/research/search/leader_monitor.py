@@ -27,6 +27,8 @@ from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
 
 _DRIFT_IN_STANDARD_ERRORS = 4
+_SLOW_DRIFT_FACTOR = 5
+"""How much further a slow leader must drift, since it is dear to measure again."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +64,9 @@ class LeaderMonitor:
         """Measure the best again if these new measurements are further from its score than its noise."""
         known = leader.measurement
         noise = known.error * math.sqrt(1 + known.repeats / len(measurements))
+        if known.error and self.evaluator.is_slow(known):  # its own few repeats may have agreed by chance
+            deviation = self.evaluator.known_noise().deviation * abs(leader.score)
+            noise = _SLOW_DRIFT_FACTOR * max(noise, deviation)
         drift = abs(statistics.mean(scores_of(measurements)) - leader.score)
         if drift > _DRIFT_IN_STANDARD_ERRORS * noise and leader is self.leaderboard.best:
             await self._remeasure_best(f"{step}/drift")
@@ -92,13 +97,16 @@ class LeaderMonitor:
         previous: ScoredCandidate | None = None
         for leader in leaderboard.leaders:
             if leader.record.scorer != self.task.scorer:
+                step = f"rescore/{leader.id}"
                 if previous is None:
                     measurement = original_measurement
                 else:
-                    step = f"rescore/{leader.id}"
                     measurement = await self.evaluator.estimate(step, leader.program, self.suite.cases)
                 if measurement.outcome != "valid":
                     await leaderboard.revoke(leader, f"the changed scorer refuses it: {measurement.feedback}")
+                    continue
+                if previous and (failure := await self.evaluator.tests.find_failure(step, leader.program)):
+                    await leaderboard.revoke(leader, f"it fails the changed tests: {failure}")
                     continue
                 leaderboard.set_measurement(leader, measurement)
             if previous and not self.task.beats(leader.score, previous.score):

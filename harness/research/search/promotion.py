@@ -89,6 +89,8 @@ class Promoter:
             }
             leaderboard.set_measurement(original, original.measurement.model_copy(update=update))
             return
+        if self.evaluator.is_slow(candidate.measurement) and leaderboard.carry_scores_over(candidate):
+            return
 
         seeds = FreshSeeds(self.evaluator, candidate, cases=self.suite.cases, step=step)
         participants = [

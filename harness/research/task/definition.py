@@ -129,6 +129,11 @@ class Task:
         """Whether the score comes from a process that the candidate runs in."""
         return bool(self.origin or (self.settings.bench and self.settings.bench.metric))
 
+    @property
+    def is_scored_by_time(self) -> bool:
+        """Whether the score is the seconds that the benchmark takes."""
+        return bool(self.settings.bench and not self.settings.bench.metric)
+
     def may_edit(self, path: str) -> bool:
         """Whether a candidate may change the file at `path`, or create it."""
         return path in self._editable_paths if path in self.public else self._may_create(path)
