@@ -5,14 +5,15 @@ from functools import partial
 from pathlib import Path
 
 from harness.contracts.brief import Brief
-from harness.doctor.check import Check
+from harness.doctor.check import Check, CheckStatus
 from harness.doctor.cost import check_generation_cost
 from harness.errors import ConfigError
 from harness.ledger.candidates import Candidate
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.pipeline import EvaluationPipeline
-from harness.research.evaluation.preflight import check_reach, require_valid_start
+from harness.research.evaluation.preflight import Finding, PreflightChecks
+from harness.research.evaluation.invalid_start import require_valid_start
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
 from harness.research.prompts.briefs import BriefBuilder
@@ -37,7 +38,7 @@ async def check_task(task: Task, table: RouteTable, ledger_folder: Path, width: 
     checks = _check_files(task, table, roles)
     try:
         toolchain = find_toolchain(task, ledger_folder)
-        baseline, baseline_checks = await _score_baseline(task, toolchain)
+        baseline = await _score_baseline(task, toolchain, checks)
     except ConfigError as error:
         detail = both_ends(str(error), _MAX_ERROR_LENGTH)
         return [*checks, _task_check(name="baseline", status="problem", detail=detail)]
@@ -48,7 +49,7 @@ async def check_task(task: Task, table: RouteTable, ledger_folder: Path, width: 
         ledger_folder=ledger_folder,
         width=width,
     )
-    return [*checks, *baseline_checks, cost_check]
+    return [*checks, cost_check]
 
 
 def _check_files(task: Task, table: RouteTable, roles: Roles) -> list[Check]:
@@ -83,22 +84,30 @@ def _check_repository(task: Task) -> list[Check]:
     return checks
 
 
-async def _score_baseline(task: Task, toolchain: Toolchain) -> tuple[Measurement, list[Check]]:
-    """Measure the unchanged program. Raises `ConfigError` if a run could not start from it."""
+async def _score_baseline(task: Task, toolchain: Toolchain, checks: list[Check]) -> Measurement:
+    """Measure the unchanged program, and add to `checks`. Raises `ConfigError` if a run could not start from it."""
     pipeline = EvaluationPipeline(task, toolchain, await choose_sandbox(toolchain.readable))
-    evaluator = Evaluator(task, pipeline.measure, None)
+    evaluator = Evaluator(task, pipeline, None)
+
+    def report(finding: Finding) -> None:
+        status: CheckStatus = "warning" if finding.is_warning else "ok"
+        checks.append(_task_check(name=finding.name, status=status, detail=finding.detail))
+
+    preflight = PreflightChecks(task=task, evaluator=evaluator, sandbox_name=pipeline.sandbox.name, report=report)
+    await preflight.check_tests()
     started = time.monotonic()
-    baseline = await evaluator.estimate("baseline", task.program, [])
+    async with preflight.progress("measuring the baseline"):
+        baseline = await evaluator.estimate("baseline", task.program, [])
     seconds = time.monotonic() - started
     require_valid_start(task, baseline, pipeline.sandbox.name)
 
-    checks = [_task_check(name="baseline", status="ok", detail=_describe_baseline(baseline, seconds))]
-    if warning := await check_reach(task, baseline, [], evaluator):
-        checks.append(_task_check(name="edits", status="warning", detail=warning))
+    checks.append(_task_check(name="baseline", status="ok", detail=_describe_baseline(baseline, seconds)))
+    await preflight.check_edits(baseline, [])
+    await preflight.study(task.program, baseline)
     if baseline.mean_of:
         detail = f"it is the mean of {', '.join(baseline.mean_of)}"
         checks.append(_task_check(name="score", status="warning", detail=detail))
-    return baseline, checks
+    return baseline
 
 
 def _describe_baseline(baseline: Measurement, seconds: float) -> str:

@@ -97,6 +97,8 @@ class PreflightChecks:
         noise = _describe_noise(self.task, measurement)
         if noise:
             self.report(Finding(name="noise", detail=noise))
+        elif self.task.settings.bench and measurement.is_exact:
+            self.report(Finding(name="noise", detail="None was seen, so any gain can be detected."))
 
         bench = self.task.settings.bench
         is_training = bench and bench.metric and self.evaluator.is_slow(measurement)
@@ -142,7 +144,8 @@ def _describe_noise(task: Task, measurement: Measurement) -> str:
     else:
         spread = f"{deviation:.2g}"
         smallest = f"{test.smallest_gain(deviation):.2g}"
+    basis = f", going by {measurement.repeats} of them" if measurement.repeats > 1 else ""
     return (
-        f"The score varies by about {spread} from one measurement to the next. "
-        f"The smallest gain that is likely to be confirmed is about {smallest}, in up to {test.max_pairs} pairs."
+        f"The score varies by about {spread} between measurements{basis}. The smallest gain that is likely "
+        f"to be confirmed is about {smallest}, in up to {test.max_pairs} pairs."
     )

@@ -65,6 +65,9 @@ class UserTests:
             regression = result.regression_from(self.original)
         if regression is None:
             return None
+        if self.task.hidden or self.task.has_hidden_inputs:  # roles read this, and the output may quote those
+            note("the tests failed", detail=result.output)
+            return regression
         return f"{regression}\n{result.output[-_SHOWN_OUTPUT_CHARACTERS:]}".strip()
 
 
