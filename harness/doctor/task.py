@@ -10,10 +10,10 @@ from harness.doctor.cost import check_generation_cost
 from harness.errors import ConfigError
 from harness.ledger.candidates import Candidate
 from harness.research.evaluation.evaluator import Evaluator
+from harness.research.evaluation.invalid_start import require_valid_start
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.pipeline import EvaluationPipeline
 from harness.research.evaluation.preflight import Finding, PreflightChecks
-from harness.research.evaluation.invalid_start import require_valid_start
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
 from harness.research.prompts.briefs import BriefBuilder
@@ -93,7 +93,9 @@ async def _score_baseline(task: Task, toolchain: Toolchain, checks: list[Check])
         status: CheckStatus = "warning" if finding.is_warning else "ok"
         checks.append(_task_check(name=finding.name, status=status, detail=finding.detail))
 
-    preflight = PreflightChecks(task=task, evaluator=evaluator, sandbox_name=pipeline.sandbox.name, report=report)
+    preflight = PreflightChecks(
+        task=task, evaluator=evaluator, sandbox_name=pipeline.sandbox.name, report=report
+    )
     await preflight.check_tests()
     started = time.monotonic()
     async with preflight.progress("measuring the baseline"):

@@ -11,7 +11,7 @@ from enum import IntEnum, StrEnum
 
 from harness.ledger import approvals
 from harness.ledger.accounts import RunMode
-from harness.ledger.steps import StoredModel
+from harness.ledger.steps import StoredModel, log_below
 
 
 class CandidateStatus(StrEnum):
@@ -195,6 +195,13 @@ def claim(db: sqlite3.Connection, candidate: Candidate, digest: str) -> Candidat
 
 def find(db: sqlite3.Connection, candidate_id: str) -> Candidate | None:
     return _select_first(db, "WHERE id = ?", candidate_id)
+
+
+def log_of(db: sqlite3.Connection, candidate: Candidate) -> str:
+    """Return what the benchmark printed for a candidate, or for the earlier best that a baseline copies."""
+    if candidate.lane is None and candidate.parent_id:
+        candidate = find(db, candidate.parent_id) or candidate
+    return log_below(db, candidate.run_id, candidate.step)
 
 
 def leaders(db: sqlite3.Connection, run_id: str) -> list[Candidate]:

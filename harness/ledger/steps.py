@@ -152,6 +152,10 @@ def turns_of(db: sqlite3.Connection, run_id: str, step: str) -> list[TurnRecord]
     return turns
 
 
+class _StoredLog(StoredModel):
+    log: str = ""
+
+
 def answers_in_run(db: sqlite3.Connection, run_id: str) -> Iterator[StoredAnswer]:
     """Yield every answer of a run, in no set order."""
     query = "SELECT result FROM steps WHERE run_id = ? AND kind = ?"
@@ -168,6 +172,12 @@ def answers_by_role(db: sqlite3.Connection, run_id: str, step: str) -> dict[str,
 def measurements_below(db: sqlite3.Connection, run_id: str, step: str) -> list[tuple[str, StoredMeasurement]]:
     """List the measurements below `step`, oldest first, each with the rest of its step's name."""
     return _results_below(db, run_id, step, kind=StepKind.MEASUREMENT, model=StoredMeasurement)
+
+
+def log_below(db: sqlite3.Connection, run_id: str, step: str) -> str:
+    """Return what the benchmark printed when it first scored the candidate whose steps are below `step`."""
+    logs = _results_below(db, run_id, step, kind=StepKind.MEASUREMENT, model=_StoredLog)
+    return next((stored.log for name, stored in reversed(logs) if "evaluate" in name.split("/")), "")
 
 
 def _results_below(

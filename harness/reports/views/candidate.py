@@ -66,6 +66,8 @@ class CandidateDetail:
     """From the leader that it was judged against."""
     measurements: list[MeasurementStep]
     verdicts: list[RoleVerdict]
+    log: str
+    """What the benchmark printed. Empty for a task that has none."""
 
 
 def read_candidate_detail(reader: LedgerReader, candidate: Candidate) -> CandidateDetail:
@@ -76,6 +78,7 @@ def read_candidate_detail(reader: LedgerReader, candidate: Candidate) -> Candida
         diff=_diff_from_leader(reader, candidate),
         measurements=[MeasurementStep(name=name, result=result) for name, result in measurements],
         verdicts=[_verdict(answer, candidate) for answer in answers.values()],
+        log=candidates.log_of(reader.db, candidate),
     )
 
 

@@ -6,21 +6,21 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from functools import partial
 
-from harness.ledger import candidates
-from harness.research.evaluation.noise import Noise
-from harness.research.evaluation.paired_test import is_slow
-from harness.research.evaluation.slots import Slots
-from harness.research.evaluation.user_tests import UserTests
-from harness.workspace.check_result import SuiteResult
 from harness.errors import FailClosedError
 from harness.events.stream import warn
+from harness.ledger import candidates
 from harness.ledger.candidates import CandidateStatus
 from harness.ledger.journal import StepKind
 from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.measurement import Measurement, average, total_seconds
+from harness.research.evaluation.noise import Noise
+from harness.research.evaluation.paired_test import is_slow
 from harness.research.evaluation.pipeline import StepRunner, fresh_seed
+from harness.research.evaluation.slots import Slots
+from harness.research.evaluation.user_tests import UserTests
 from harness.research.task.definition import Program, Task
 from harness.runtime.context import RunContext
+from harness.workspace.check_result import SuiteResult
 
 _MIN_REPEATS = 3
 _MIN_SLOW_REPEATS = 2
@@ -132,7 +132,9 @@ class Evaluator:
             return Noise()
         records = self._run.database.read(candidates.with_noisy_means, self.task.scorer, _POOLED_SERIES)
         return Noise.pooled(
-            Noise.within(mean=record.score or 0, error=record.statistics.error, repeats=record.statistics.repeats)
+            Noise.within(
+                mean=record.score or 0, error=record.statistics.error, repeats=record.statistics.repeats
+            )
             for record in records
         )
 

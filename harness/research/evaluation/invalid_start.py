@@ -5,14 +5,11 @@ import shlex
 from pathlib import Path
 
 from harness.errors import ConfigError
-from harness.files import File
-from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.user_tests import can_judge_by
-from harness.workspace.check_result import SuiteResult
 from harness.research.task.definition import Task
 from harness.research.task.toolchain import python_of
-from harness.text import one_line
+from harness.workspace.check_result import SuiteResult
 from harness.workspace.secret_filter import describe_left_out
 
 _SHOWN_OUTPUT_CHARACTERS = 2000
@@ -39,7 +36,9 @@ def require_usable_tests(task: Task, result: SuiteResult, sandbox: str) -> None:
         advice = "Check the command."
     else:
         problem = f"{task.folder}: the tests fail before any change: the command {result.fault}"
-        advice = "A new failure could not be told from this one. Mend the tests, or leave those that fail out."
+        advice = (
+            "A new failure could not be told from this one. Mend the tests, or leave those that fail out."
+        )
     output = result.output[-_SHOWN_OUTPUT_CHARACTERS:].strip()
     lines = [problem, output, advice, *_suggest_fixes(task, output, sandbox)]
     raise ConfigError("\n".join(filter(None, lines)))

@@ -16,7 +16,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from harness.research.evaluation.noise import Noise
-from harness.research.evaluation.significance import FRESH_SEEDS, MIN_PAIRS, TAIL_OF_95_PERCENT_INTERVAL, change_interval, gain_interval, standard_error
+from harness.research.evaluation.significance import (
+    FRESH_SEEDS,
+    MIN_PAIRS,
+    TAIL_OF_95_PERCENT_INTERVAL,
+    change_interval,
+    gain_interval,
+    standard_error,
+)
 from harness.research.evaluation.student_t import critical_value, upper_tail
 
 _FALSE_PROMOTION_RATE = 0.02

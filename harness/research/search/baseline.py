@@ -5,18 +5,18 @@ The baseline is the better of the user's own program and the task's earlier prom
 
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
 from dataclasses import dataclass
+from functools import partial
 
 from harness.errors import ConfigError, UnfitWorkerError
 from harness.events.stream import inform, note, warn
 from harness.ledger import candidates
 from harness.ledger.accounts import RunMode
 from harness.ledger.candidates import Candidate, CandidateStatus
-from harness.research.evaluation.evaluator import Evaluator
-from harness.research.evaluation.measurement import Measurement
 from harness.ledger.journal import StepKind
+from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.invalid_start import require_valid_start
+from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.preflight import Finding, Preflight, PreflightChecks
 from harness.research.evaluation.scored_candidate import ScoredCandidate, restore_candidate
 from harness.research.search.case_suite import CaseSuite
@@ -125,7 +125,9 @@ class BaselineFinder:
         )
         return StartingPoint(leaderboard=leaderboard, suite=suite, monitor=monitor, preflight=preflight)
 
-    async def _begin(self, checks: PreflightChecks, measurement: Measurement, cases: list[str]) -> StartingPoint:
+    async def _begin(
+        self, checks: PreflightChecks, measurement: Measurement, cases: list[str]
+    ) -> StartingPoint:
         """Store the user's own program, followed by an earlier run's best if the run starts from that."""
         lineage = self._find_lineage()
         promotions = self.run.database.read(candidates.promotions, lineage)

@@ -13,12 +13,12 @@ from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.fresh_seeds import FreshSeeds
 from harness.research.evaluation.measurement import Measurement, scores_of
+from harness.research.evaluation.paired_test import planned_pairs
 from harness.research.evaluation.rounds import Participant, Rounds
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.evaluation.significance import collapsed_scores
-from harness.research.evaluation.paired_test import planned_pairs
-from harness.research.search.duel import Duel
 from harness.research.search.challenge import Challenge
+from harness.research.search.duel import Duel
 from harness.research.search.leader_monitor import LeaderMonitor
 from harness.research.search.leaderboard import Leaderboard
 from harness.research.task.definition import Task
@@ -177,7 +177,9 @@ class Confirmation:
         return duel.candidate_mean()
 
     async def _check_drift(self, challenge: Challenge, rounds: Rounds) -> None:
-        await self.monitor.check_drift(challenge.leader, rounds.measurements[challenge.leader], challenge.step)
+        await self.monitor.check_drift(
+            challenge.leader, rounds.measurements[challenge.leader], challenge.step
+        )
 
     def _describe_collapse(self, challenge: Challenge, rounds: Rounds, seeds: FreshSeeds) -> str | None:
         """Say that the candidate is far worse on some seed, if it is."""

@@ -1,9 +1,9 @@
 """Deciding whether a new run starts from an earlier run's promotion, or from the user's own program."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
-import math
 
 from harness.errors import FailClosedError
 from harness.events.stream import warn

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-from harness.research.evaluation.significance import CLEAR_GAIN_IN_STANDARD_ERRORS, gain_interval
 from collections.abc import Sequence
 
 from harness.events.stream import warn
@@ -12,6 +11,7 @@ from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.measurement import Comparison, Measurement
 from harness.research.evaluation.rounds import Participant, Rounds
 from harness.research.evaluation.scored_candidate import ScoredCandidate
+from harness.research.evaluation.significance import CLEAR_GAIN_IN_STANDARD_ERRORS, gain_interval
 from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
 
@@ -131,7 +131,9 @@ class Leaderboard:
             error = start.measurement.error * scale
             if start is not best:
                 whole_margin = math.hypot(margin, _margin_between(best, start))
-                interval = gain_interval(candidate.score / score, whole_margin, higher_ratio_is_better=maximize)
+                interval = gain_interval(
+                    candidate.score / score, whole_margin, higher_ratio_is_better=maximize
+                )
                 beside[start.id] = Comparison(score=score, error=error, pairs=0, interval=interval)
             carried[start] = {"score": score, "error": error, "has_varied": True}
         for start, update in carried.items():

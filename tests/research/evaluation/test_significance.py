@@ -5,7 +5,7 @@ import statistics
 
 import pytest
 
-from harness.research.evaluation.significance import change_interval, collapsed_scores, is_significant
+from harness.research.evaluation.significance import change_interval, collapsed_scores
 from harness.research.evaluation.student_t import upper_tail
 from tests.support.provider import ENGINEER, FALSIFIER
 from tests.support.terminal import costing
@@ -15,32 +15,6 @@ NOISES = {
     "long tail": lambda draw: draw.expovariate(1),
     "coin": lambda draw: draw.choice([-1, 1]),
 }
-
-
-def is_confirmed(noise, draw, gain, tried):
-    """Simulate pairs with this true gain, until the test decides."""
-    gains = []
-    while is_significant(gains, tried) is None:
-        gains.append(gain + noise(draw) - noise(draw))
-    return is_significant(gains, tried)
-
-
-def run_promotes_by_luck(noise, draw):
-    """Whether any of 40 candidates with no true gain is confirmed."""
-    return any(is_confirmed(noise, draw, 0, tried) for tried in range(1, 41))
-
-
-@pytest.mark.parametrize("noise", NOISES.values(), ids=NOISES)
-def test_noise_alone_promotes_in_under_one_run_in_twenty_and_three_deviations_in_nine_of_ten(noise):
-    draw = random.Random(1)
-    assert sum(run_promotes_by_luck(noise, draw) for _ in range(300)) < 15
-    assert sum(is_confirmed(noise, draw, 3, tried=40) for _ in range(300)) > 270
-
-
-def test_the_margin_grows_with_the_number_tried():
-    gains = [1.0, 1.5, 0.5, 1.2, 0.8, 1.0]
-    assert is_significant(gains, 1) is True
-    assert is_significant(gains, 40) is None
 
 
 @pytest.mark.parametrize("noise", NOISES.values(), ids=NOISES)
@@ -91,4 +65,4 @@ def test_a_gain_far_smaller_than_the_seeds_luck_is_found_in_pairs_and_reported_a
     assert terminal.fates[1] == "promoted"
     assert len(provider.sent_to(FALSIFIER)) == 1
     assert result["baseline_score"] - result["best_score"] == pytest.approx(1)
-    assert "its score is the mean of 6," in " ".join(terminal.harness("report").out.split())
+    assert "its score is the mean of 8," in " ".join(terminal.harness("report").out.split())

@@ -1,0 +1,132 @@
+"""What may run beside a timed evaluation, and the rules for a task's tests."""
+
+import asyncio
+import os
+
+import pytest
+
+from harness.files import File
+from harness.research.evaluation.evaluator import Evaluator
+from harness.research.evaluation.measurement import Measurement
+from harness.research.task.definition import Task
+from harness.research.task.file import TaskFile
+from harness.workspace.check_result import SuiteResult
+from harness.workspace.runner_output import NamedResults
+
+CHANGED = {"a.py": File(b"changed")}
+
+
+def passing(tests_run=3):
+    return SuiteResult(command="pytest", fault=None, output="the output", tests_run=tests_run)
+
+
+def failing(*names):
+    return SuiteResult(
+        command="pytest",
+        fault="exited with code 1",
+        output="the output",
+        failed=list(names),
+        tests=NamedResults(failed=list(names), passed=3 - len(names)),
+    )
+
+
+class Runner:
+    """Notes when each piece of work begins and ends, and gives the tests' results in turn."""
+
+    def __init__(self, *results):
+        self.events = []
+        self.results = list(results)
+
+    async def work(self, name):
+        self.events.append(f"+{name}")
+        for _ in range(5):
+            await asyncio.sleep(0)
+        self.events.append(f"-{name}")
+
+    async def measure(self, program, cases, seed):
+        await self.work("bench")
+        return Measurement(outcome="valid", seed=seed, score=1)
+
+    async def test(self, program):
+        await self.work("test")
+        return self.results.pop(0)
+
+
+def evaluator_for(runner, folder, hidden=None, **options):
+    settings = TaskFile(
+        goal="Faster.", direction="minimize", editable=["a.py"], bench={"command": "b"}, test={"command": "t"}
+    )
+    task = Task(folder=folder, settings=settings, public={"a.py": File(b"")}, hidden=hidden or {})
+    return Evaluator(task, runner, None, **options)
+
+
+async def command(evaluator, runner):
+    async with evaluator.slot():
+        await runner.work("command")
+
+
+async def test_a_pair_has_the_machine_to_itself_and_all_work_goes_in_the_order_that_it_asked(tmp_path):
+    runner = Runner(passing())
+    evaluator = evaluator_for(runner, tmp_path)
+    await asyncio.gather(
+        command(evaluator, runner),
+        evaluator.measure_in_turn({"one": CHANGED, "two": CHANGED}, []),
+        evaluator.tests.test_original(),
+        evaluator.measure("three", CHANGED, []),
+        evaluator.measure("four", CHANGED, []),
+        command(evaluator, runner),
+    )
+    names = ["command", "bench", "bench", "test", "bench", "bench", "command"]
+    assert runner.events == [sign + name for name in names for sign in "+-"]
+
+
+async def test_work_that_is_cancelled_while_it_waits_holds_up_nothing(tmp_path):
+    runner = Runner()
+    evaluator = evaluator_for(runner, tmp_path)
+    async with evaluator.slot():
+        waiting = asyncio.create_task(evaluator.measure("one", CHANGED, []))
+        await asyncio.sleep(0)
+        waiting.cancel()
+    await evaluator.measure("two", CHANGED, [])
+    assert runner.events == ["+bench", "-bench"]
+
+
+async def test_with_a_cluster_commands_are_limited_by_this_machines_cores(tmp_path):
+    runner = Runner()
+    evaluator = evaluator_for(runner, tmp_path, cluster_slots=1000)
+    await asyncio.gather(*(command(evaluator, runner) for _ in range(os.cpu_count() + 1)))
+    assert runner.events.index("-command") <= os.cpu_count()
+
+
+@pytest.mark.parametrize(
+    ("results", "feedback"),
+    [
+        ([passing(), failing("a"), passing()], ""),
+        ([passing(), failing("a"), failing("a")], "these tests fail: a\nthe output"),
+        ([failing("a"), failing("a"), failing("a")], ""),
+        ([failing("a"), passing(), failing("a"), failing("a")], "these tests fail: a\nthe output"),
+    ],
+    ids=["flaky", "broken", "failed before", "flaky before"],
+)
+async def test_a_failing_test_gets_another_try_and_counts_unless_it_failed_before(
+    tmp_path, results, feedback
+):
+    evaluator = evaluator_for(Runner(*results), tmp_path)
+    await evaluator.tests.test_original()
+    assert (await evaluator.try_out(CHANGED, [], 1)).feedback == feedback
+
+
+async def test_a_program_that_has_passed_is_not_tested_again(tmp_path):
+    runner = Runner(passing(), passing())
+    evaluator = evaluator_for(runner, tmp_path)
+    await evaluator.tests.test_original()
+    await evaluator.try_out(CHANGED, [], 1)
+    await evaluator.tests.find_failure("candidate", CHANGED)
+    assert runner.events.count("+test") == 2
+
+
+async def test_no_role_reads_the_output_of_tests_that_may_quote_hidden_files(tmp_path):
+    runner = Runner(passing(), failing("a"), failing("a"))
+    evaluator = evaluator_for(runner, tmp_path, hidden={"answers": File(b"42")})
+    await evaluator.tests.test_original()
+    assert (await evaluator.try_out(CHANGED, [], 1)).feedback == "these tests fail: a"
