@@ -85,7 +85,7 @@ def _check_repository(task: Task) -> list[Check]:
 
 
 async def _score_baseline(task: Task, toolchain: Toolchain, checks: list[Check]) -> Measurement:
-    """Measure the unchanged program, and add to `checks`. Raises `ConfigError` if a run could not start from it."""
+    """Measure the unchanged program, and add to `checks`. Raises `ConfigError` if no run could start."""
     pipeline = EvaluationPipeline(task, toolchain, await choose_sandbox(toolchain.readable))
     evaluator = Evaluator(task, pipeline, None)
 

@@ -12,7 +12,7 @@ from harness.ledger import candidates
 from harness.ledger.candidates import CandidateStatus
 from harness.ledger.journal import StepKind
 from harness.research.evaluation.elimination import EliminatedError
-from harness.research.evaluation.measurement import Measurement, average, total_seconds
+from harness.research.evaluation.measurement import Measurement, average
 from harness.research.evaluation.noise import Noise
 from harness.research.evaluation.paired_test import is_slow
 from harness.research.evaluation.pipeline import StepRunner, fresh_seed
@@ -173,9 +173,10 @@ class Evaluator:
     def _needs_another_repeat(self, repeats: Sequence[Measurement]) -> bool:
         if len(repeats) < _MIN_SLOW_REPEATS:
             return True
-        if total_seconds(repeats) >= self.task.settings.confirm_seconds:
+        mean = average(repeats)
+        if mean.seconds * len(repeats) >= self.task.settings.confirm_seconds:
             return False
-        return len(repeats) < (_MAX_NOISY_REPEATS if average(repeats).error else _MIN_REPEATS)
+        return len(repeats) < (_MAX_NOISY_REPEATS if mean.error else _MIN_REPEATS)
 
     def check_not_interrupted(self) -> None:
         """Raise if the user has asked the run to stop. Call it between the measurements of a long series."""

@@ -86,6 +86,7 @@ def average(repeats: Sequence[Measurement]) -> Measurement:
             "repeats": len(scores),
             "error": standard_error(scores),
             "seeds": len(scores),
+            "seconds": statistics.median_low(each.seconds for each in repeats),  # the first may have built
             "worker": None,
         }
     )

@@ -30,7 +30,7 @@ _FALSE_PROMOTION_RATE = 0.02
 """The chance that any challenger of one leader is promoted by luck, however many there are."""
 _LOOKS = {1: 0.5, 2: 0.25, 4: 0.25}
 """When a gain may be accepted, in multiples of the planned pairs, each with its share of the level."""
-_PAIRS_THAT_SHOW_NOISE = 6
+PAIRS_THAT_SHOW_NOISE = 6
 _CLIP_IN_MEDIANS = 2
 """For normal noise, this is Huber's usual 1.35 standard deviations."""
 _FUTILE_T_AT_START = -1.9
@@ -48,7 +48,7 @@ def planned_pairs(seconds: float, confirm_seconds: float) -> int:
 
 def is_slow(seconds: float, confirm_seconds: float) -> bool:
     """Whether an evaluation takes so long that the planned pairs are too few to show their own noise."""
-    return planned_pairs(seconds, confirm_seconds) < _PAIRS_THAT_SHOW_NOISE
+    return planned_pairs(seconds, confirm_seconds) < PAIRS_THAT_SHOW_NOISE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +88,7 @@ class Pairs:
 
     @property
     def lean_on_known_noise(self) -> bool:
-        return len(self) < _PAIRS_THAT_SHOW_NOISE and self.are_ratios and self.noise.degrees > 0
+        return len(self) < PAIRS_THAT_SHOW_NOISE and self.are_ratios and self.noise.degrees > 0
 
     def interval(self) -> tuple[float, float] | None:
         """Return a 95% interval for the candidate's relative gain, or None if the other's mean is 0."""
@@ -133,7 +133,7 @@ class PairedTest:
             return None
         mean, error, degrees = pairs.estimate()
         t = _t_value(mean, error)
-        knows_noise = count >= _PAIRS_THAT_SHOW_NOISE or pairs.lean_on_known_noise
+        knows_noise = count >= PAIRS_THAT_SHOW_NOISE or pairs.lean_on_known_noise
         level = self._level_at(count)
         if level and knows_noise and pairs.is_ahead and upper_tail(t, degrees) <= level:
             return True
@@ -158,10 +158,10 @@ class PairedTest:
         """Whether the pairs that are left have little chance to show a gain."""
         progress = math.sqrt(count / self.max_pairs)
         limit = _FUTILE_T_AT_START + (_FUTILE_T_AT_END - _FUTILE_T_AT_START) * progress
-        if count < _PAIRS_THAT_SHOW_NOISE:  # so few pairs may agree by chance, which gives a large t
-            if self.planned >= _PAIRS_THAT_SHOW_NOISE and count == MIN_PAIRS:
+        if count < PAIRS_THAT_SHOW_NOISE:  # so few pairs may agree by chance, which gives a large t
+            if self.planned >= PAIRS_THAT_SHOW_NOISE and count == MIN_PAIRS:
                 return False
-            limit = min(limit, 0) * _PAIRS_THAT_SHOW_NOISE / count
+            limit = min(limit, 0) * PAIRS_THAT_SHOW_NOISE / count
         return t <= limit
 
 

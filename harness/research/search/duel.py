@@ -8,7 +8,7 @@ from harness.ledger.journal import StepKind
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement, average
 from harness.research.evaluation.noise import Noise
-from harness.research.evaluation.paired_test import PairedTest, planned_pairs
+from harness.research.evaluation.paired_test import PAIRS_THAT_SHOW_NOISE, PairedTest, planned_pairs
 from harness.research.evaluation.rounds import Rounds
 from harness.research.evaluation.significance import MIN_PAIRS
 from harness.research.search.challenge import Challenge
@@ -25,7 +25,7 @@ class _Known(BaseModel):
 
 @dataclass(kw_only=True)
 class Duel:
-    """The pairs of one challenge. The first shows how long they take, and so how many are planned."""
+    """The pairs of one challenge. The first two show how long they take, and so how many are planned."""
 
     challenge: Challenge
     rounds: Rounds
@@ -39,7 +39,7 @@ class Duel:
 
     @property
     def is_slow(self) -> bool:
-        return self.count > 0 and self.evaluator.is_slow(self._slower_of_first_pair)
+        return self.count > 0 and self._planned < PAIRS_THAT_SHOW_NOISE
 
     @property
     def is_candidate_ahead(self) -> bool:
@@ -55,19 +55,21 @@ class Duel:
             self._known = await self._recall_noise()
 
         challenge = self.challenge
-        confirm_seconds = self.evaluator.task.settings.confirm_seconds
-        planned = planned_pairs(self._slower_of_first_pair.seconds, confirm_seconds)
         pairs = self.rounds.pairs(challenge.candidate, challenge.leader, self._noise())
-        return PairedTest(planned=planned, tried=challenge.tried).verdict(pairs)
+        return PairedTest(planned=self._planned, tried=challenge.tried).verdict(pairs)
 
     def candidate_mean(self) -> Measurement:
         """Return the candidate's mean over the pairs, beside the leader's."""
         return self.rounds.mean(self.challenge.candidate, beside=[self.challenge.leader], noise=self._noise())
 
     @property
-    def _slower_of_first_pair(self) -> Measurement:
-        first_pair = (measurements[0] for measurements in self.rounds.measurements.values())
-        return max(first_pair, key=lambda measurement: measurement.seconds)
+    def _planned(self) -> int:
+        # The least of two, since a program's first evaluation may include a build.
+        seconds = max(
+            min(measurement.seconds for measurement in measurements[:MIN_PAIRS])
+            for measurements in self.rounds.measurements.values()
+        )
+        return planned_pairs(seconds, self.evaluator.task.settings.confirm_seconds)
 
     async def _recall_noise(self) -> _Known:
         leader = self.challenge.leader
