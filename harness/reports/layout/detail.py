@@ -7,7 +7,7 @@ from harness.ledger.candidates import Candidate
 from harness.reports.layout.candidate import evidence_blocks
 from harness.reports.layout.spend import rehearsal_warning
 from harness.reports.layout.transcript import Length, describe_cost, raw_blocks, transcript_blocks
-from harness.reports.page import Block, Fact, Facts, IdCell, NoteBlock, Section, Table
+from harness.reports.page import Block, Fact, Facts, IdCell, Listing, NoteBlock, Section, Table
 from harness.reports.phrases import as_words, exact_dollars
 from harness.reports.views.detail import MAX_LISTED, CallView, CandidateView, DetailView, RunView
 from harness.reports.views.transcript import RoleCall
