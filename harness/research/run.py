@@ -103,7 +103,6 @@ async def _search(config: RunConfig, pipeline: EvaluationPipeline, run: RunConte
         run=run,
         notices=config.notices,
     )
-    briefs = BriefBuilder(task, pipeline.toolchain)
     async with (
         live_panel(run.events, run.gate, run.id, is_rehearsal),
         notices_of_waits(run, config.notices),
@@ -131,7 +130,7 @@ async def _search(config: RunConfig, pipeline: EvaluationPipeline, run: RunConte
             stall_budget=config.budget if config.tick_share is None else config.tick_share,
             seconds_used=config.resumes.seconds if config.resumes else 0,
             start=start,
-            briefs=briefs,
+            briefs=BriefBuilder(task, pipeline.toolchain, start.preflight),
             history_folder=history_folder,
             agent=Agent(run=run, table=config.table, dispatcher=dispatcher, host=host),
             evaluator=evaluator,

@@ -28,6 +28,7 @@ from harness.contracts.envelopes.base import Envelope
 from harness.contracts.envelopes.research import MAX_POINTS, Attack, Proposal, Review, Tuning
 from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.research.evaluation.counterexamples import CaseResults
+from harness.research.evaluation.preflight import Preflight
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts import labels
 from harness.research.prompts.assignment import Assignment
@@ -68,12 +69,10 @@ class _CostlyStepLine:
 class BriefBuilder:
     """Builds the briefs for one task."""
 
-    def __init__(self, task: Task, toolchain: Toolchain, *, noise: str = "", profile: str = "") -> None:
-        """`noise` says how much the score varies, and `profile` where the original program's time goes."""
+    def __init__(self, task: Task, toolchain: Toolchain, preflight: Preflight | None = None) -> None:
         self._task = task
         self._toolchain = toolchain
-        self._noise = noise
-        self._profile = profile
+        self._preflight = preflight or Preflight()
         self._file_selector = FileSelector(task)
         self._read_only = self._file_selector.read_only_files()
         self._task_description = _describe_task(task, self._read_only)
@@ -96,8 +95,8 @@ class BriefBuilder:
             task_description=self._task_description,
             averaged_metrics=baseline.measurement.mean_of,
             program=program,
-            noise=self._noise,
-            profile=self._profile,
+            noise=self._preflight.noise,
+            profile=self._preflight.profile,
             measurements=_format_measurements(measurements),
             feedback=parent.measurement.feedback,
         )
@@ -345,6 +344,7 @@ def _describe_task(task: Task, read_only: FileSelection) -> str:
         build_command=shlex.join(settings.candidate_step.command),
         build_seconds=f"{settings.candidate_step.timeout_seconds:g}",
         score_command=shlex.join(settings.scoring_step.command),
+        has_guard=task.guard is not None,
         bench=settings.bench,
         test=settings.test,
         case_format=settings.cases,

@@ -95,6 +95,7 @@ class TryOut:
             outcome=measurement.outcome,
             score=format_score(measurement.score or 0),
             parent_score=format_score(self.parent.score),
+            failed_tests=bool(task.settings.test) and not measurement.seconds,  # they run before any step
             is_noisy=not self.parent.is_exact,
             seconds=f"{measurement.seconds:.2f}",
             feedback=clip(shown_feedback(task, measurement), _FEEDBACK_LIMIT),

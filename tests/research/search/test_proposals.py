@@ -77,7 +77,7 @@ def test_briefs_stay_bounded_however_long_the_campaign_and_however_many_the_file
     sizes = [len(prompt_of(request)) for request in provider.requests]
     assert max(sizes) == max(sizes[:13])
     assert max(sizes) < 220_000
-    assert "Also editable, but too large to show" in prompt_of(provider.requests[0])
+    assert "Editable, but not shown" in prompt_of(provider.requests[0])
 
 
 @pytest.mark.parametrize(
