@@ -72,7 +72,9 @@ def doctor(
         if subscriptions := [name for name, cli in table.clis.items() if cli.unmetered]:
             say(f"the table opts in to unmetered calls, outside that cap: {', '.join(subscriptions)}")
 
-    setup = asyncio.run(check_setup(table, folder, loaded_task.folder if loaded_task else None))
+    task_folder = loaded_task.folder if loaded_task else None
+    has_own_contracts = bool(loaded_task and loaded_task.has_own_contracts)
+    setup = asyncio.run(check_setup(table, folder, task_folder, has_own_contracts))
     checks = setup.checks
     if loaded_task:
         checks += asyncio.run(check_task(loaded_task, table, folder, width))

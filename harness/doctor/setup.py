@@ -28,10 +28,12 @@ class Setup:
     has_usable_ledger: bool
 
 
-async def check_setup(table: RouteTable, ledger_folder: Path, task_folder: Path | None = None) -> Setup:
+async def check_setup(
+    table: RouteTable, ledger_folder: Path, task_folder: Path | None = None, has_own_contracts: bool = True
+) -> Setup:
     """Check this machine and a route table. A task's folder may hold contracts of its own."""
     contract_folders = folders_named("agents", task_folder)
-    if task_folder:
+    if task_folder and has_own_contracts:
         contract_folders = [task_folder / "agents", *contract_folders]
     contracts = load_contracts(table, contract_folders)
     host = SandboxHost([ledger_folder])

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness.errors import ConfigError
+from harness.research.task.commands import steps_by_name, words_of
 from harness.research.task.file import TaskFile
 
 _USUAL_ENVIRONMENTS = (".venv", "venv")
@@ -30,7 +31,7 @@ def find_python(folder: Path, settings: TaskFile, packages: Sequence[str]) -> st
         if not program:
             raise ConfigError("HARNESS_PYTHON: no such program")
     elif settings.bench:
-        program = _own_python(folder, packages) or _python_of_shell(folder) or sys.executable
+        program = _own_python(folder, packages) or _python_of_shell(folder, settings) or sys.executable
     else:
         program = sys.executable
     return os.path.abspath(program)
@@ -53,9 +54,11 @@ def _own_python(folder: Path, packages: Sequence[str]) -> str | None:
     return None
 
 
-def _python_of_shell(folder: Path) -> str | None:
+def _python_of_shell(folder: Path, settings: TaskFile) -> str | None:
     """The Python on the PATH. A shim, as pyenv has, fails in a sandbox, so it is asked for the real one."""
-    program = shutil.which("python") or shutil.which("python3")
+    program = shutil.which("python")
+    if not program and not any("python" in words_of(step) for step in steps_by_name(settings).values()):
+        program = shutil.which("python3")
     if not program or Path(program).parent.name != "shims":
         return program
     command = [program, "-I", "-c", "import sys; print(sys.executable)"]
