@@ -8,6 +8,8 @@ from harness.errors import ConfigError
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.user_tests import can_judge_by
 from harness.research.task.definition import Task
+from harness.research.task.gpu import lacks_gpu
+from harness.research.task.summary import name_some
 from harness.research.task.toolchain import python_of
 from harness.workspace.check_result import SuiteResult
 from harness.workspace.secret_filter import describe_left_out
@@ -15,6 +17,7 @@ from harness.workspace.secret_filter import describe_left_out
 _SHOWN_OUTPUT_CHARACTERS = 2000
 _PARENT_FOLDERS_SEARCHED = 3
 _SOMETHING_MISSING = re.compile(r"No module named|No such file|not found|Permission denied|ImportError")
+_NO_NETWORK = re.compile(r"(?i)resolve host|name resolution|network is unreachable|offline mode|GOPROXY=off")
 _MISSING_MODULE = re.compile(r"No module named '?(\w+)")
 
 
@@ -45,7 +48,13 @@ def require_usable_tests(task: Task, result: SuiteResult, sandbox: str) -> None:
 
 
 def _suggest_fixes(task: Task, cause: str, sandbox: str) -> list[str]:
-    """Say how to give the steps a module or a file that `cause` shows them to lack."""
+    """Say how to give the steps what `cause` shows them to lack, such as a module, a file or a GPU."""
+    if lacks_gpu(cause) and not task.settings.sandbox.gpu:
+        return ["Steps get no GPU unless you ask: pass --gpu, or set gpu = true under [sandbox]."]
+    if task.in_place and "Read-only file system" in cause:
+        return [f"Steps cannot write to {name_some(task.in_place)}: write to a new folder, or to $TMPDIR."]
+    if _NO_NETWORK.search(cause):
+        return ["Steps have no network: run the command once yourself, so that what it downloads is there."]
     if not _SOMETHING_MISSING.search(cause):
         return []
     fixes = []
