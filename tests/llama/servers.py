@@ -6,23 +6,29 @@ import signal
 import socket
 import subprocess
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import httpx
 import pytest
 
 from harness.paths import SHIPPED
 from harness.routing.table import load_table
-from tests.llama.weights import write_gguf
 from tests.support.terminal import wait_until
 
 NAMES = [route.chain[0].model for route in load_table(SHIPPED / "routes/local.toml", {}).routes.values()]
+WITH_TOOLS = "with-tools"
+"""The same model, under a template that has tools."""
 
 
 @contextmanager
 def llama_cpp(home):
     """Run llama.cpp's server, and yield its base URL."""
     presets = f"[*]\nmodel = {_weights()}\nctx-size = 4096\nparallel = 1\ntemp = 0\n"
-    (home / "models.ini").write_text(presets + "".join(f"[{name}]\n" for name in NAMES))
+    presets += "".join(f"[{name}]\n" for name in NAMES)
+    presets += (
+        f"[{WITH_TOOLS}]\nthreads = 1\nchat-template-file = {Path(__file__).with_name('tools.jinja')}\n"
+    )
+    (home / "models.ini").write_text(presets)
     port = _free_port()
     address = ["--host", "127.0.0.1", "--port", str(port)]
     command = [_program("llama-server"), "--offline", *address, "--models-preset", "models.ini"]
@@ -49,12 +55,18 @@ def ollama(home, program="ollama", context=4096, threads=0):
                 subprocess.run(
                     [program, "create", name], cwd=home, env=variables, check=True, capture_output=True
                 )
+            template = Path(__file__).with_name("tools.gotmpl").read_text()
+            model = {"model": WITH_TOOLS, "from": NAMES[0], "template": template, "stream": False}
+            model["parameters"] = {"num_thread": 1}
+            httpx.post(url.removesuffix("v1") + "api/create", json=model, trust_env=False).raise_for_status()
             yield url
 
 
 def _weights():
     weights = SHIPPED / ".cache" / "smollm2-360m-q8.gguf"
     if not weights.exists():
+        from tests.llama.weights import write_gguf  # late, since its libraries are slow to load
+
         weights.parent.mkdir(exist_ok=True)
         partial = weights.with_suffix(".partial")
         write_gguf(partial)

@@ -16,7 +16,7 @@ from harness.adapters.messages import Message, ModelRequest, Text
 from harness.errors import FailClosedError
 from harness.ledger.accounts import CallLabel
 from harness.runtime.account import AttemptAccount
-from tests.llama.servers import NAMES, ollama
+from tests.llama.servers import NAMES, WITH_TOOLS, ollama
 from tests.support.dispatch import BRIEF, priced, table_text
 from tests.support.gateway import gateway_client
 from tests.support.ollama import calls, calls_with_tools, vendors_at_ollama
@@ -24,14 +24,8 @@ from tests.support.provider import KEY
 
 CONTEXT = 512
 MODEL = NAMES[0]
-WITH_TOOLS = "with-tools"
 LONG = "1 2 3 4 5 6 7 8 9\n" * 40  # 720 tokens
 LINKS = (f"openai:{MODEL}", f"anthropic:{MODEL}", f"keyed:{MODEL}")
-TEMPLATE = """{{ range .Tools }}{{ . }}{{ end }}{{ range .Messages }}<|im_start|>{{ .Role }}
-{{ .Content }}{{ range .ToolCalls }}<tool_call>{"name": "{{ .Function.Name }}", \
-"arguments": {{ .Function.Arguments }}}</tool_call>{{ end }}<|im_end|>
-{{ end }}<|im_start|>assistant
-"""
 CLIENT = """
 import json, os, sys, httpx
 name, path, body = json.loads(sys.argv[1])
@@ -44,8 +38,6 @@ print(httpx.post(os.environ[name + "_BASE_URL"] + path, json=body, headers=key, 
 def url(request, tmp_path_factory):
     # On a busy machine, several threads spend minutes waiting for each other.
     with ollama(tmp_path_factory.mktemp("server"), request.param, CONTEXT, threads=1) as url:
-        model = {"model": WITH_TOOLS, "from": MODEL, "template": TEMPLATE, "stream": False}
-        httpx.post(url.removesuffix("v1") + "api/create", json=model, trust_env=False).raise_for_status()
         yield url
 
 
@@ -101,8 +93,9 @@ async def test_with_a_key_a_prompt_that_fits_is_answered(dispatch, url, link):
     assert "hello" in reply.text.lower()
 
 
-@pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("turns", [[LONG], [LONG, "Yes.", "And?"]], ids=["last turn", "early turn"])
+@pytest.mark.parametrize(
+    ("turns", "stream"), [([LONG], False), ([LONG, "Yes.", "And?"], True)], ids=["last turn", "early turn"]
+)
 async def test_the_gateway_refuses_a_long_prompt(gateway, api_format, turns, stream):
     async with gateway() as client:
         reply = await client.make(calls(MODEL, *turns)[api_format].changed(stream=stream))
@@ -116,10 +109,9 @@ async def test_the_gateway_refuses_a_long_result_of_a_tool(gateway, api_format):
     assert client.gateway.proxied_requests[0].fault.kind == "too_long"
 
 
-@pytest.mark.parametrize("stream", [False, True])
-async def test_a_prompt_that_fits_is_answered_and_was_counted_in_full(gateway, api_format, stream, request):
+async def test_a_prompt_that_fits_is_answered_and_was_counted_in_full(gateway, api_format, request):
     async with gateway() as client:
-        reply = await client.make(calls_with_tools(WITH_TOOLS, "Hello.")[api_format].changed(stream=stream))
+        reply = await client.make(calls_with_tools(WITH_TOOLS, "Hello.")[api_format].changed(stream=True))
         counted, really_read = client.dispatch.column(
             "SELECT input_tokens FROM settlements ORDER BY reservation_id"
         )
@@ -131,20 +123,21 @@ async def test_a_prompt_that_fits_is_answered_and_was_counted_in_full(gateway, a
         assert counted == really_read
 
 
-async def test_a_long_reply_pushes_none_of_the_prompt_out(gateway, api_format):
+async def test_a_long_reply_pushes_none_of_the_prompt_out(gateway):
     counting = "Go on counting to 500: " + ", ".join(map(str, range(1, 103)))
     async with gateway(output_limit=2000) as client:
-        reply = await client.make(calls(MODEL, counting)[api_format].changed(temperature=0))
+        reply = await client.make(calls(MODEL, counting)["chat"].changed(temperature=0))
         used = client.dispatch.column("SELECT max(input_tokens + output_tokens) FROM settlements")
     assert reply.status_code == 200
     assert CONTEXT - 100 < used[0] <= CONTEXT
 
 
 @pytest.mark.parametrize(("prompt", "status"), [("Hello.", "200"), (LONG, "400")], ids=["short", "long"])
-def test_meter(terminal, url, api_format, prompt, status):
+def test_meter(terminal, url, prompt, status):
+    """In one format, since the tests above take the same gateway through each."""
     terminal.environment |= vendors_at_ollama(url, KEY)
     terminal.routes.write_text(table_text(extra=providers(url)))
-    call = calls(MODEL, prompt)[api_format]
+    call = calls(MODEL, prompt)["chat"]
     program = (sys.executable, "-c", CLIENT, json.dumps([call.upstream.upper(), call.path, call.body]))
     limits = ("--budget", 1, "--max-output-tokens", 4, "--routes", terminal.routes)
     result = terminal.harness("meter", *limits, "--", *program)

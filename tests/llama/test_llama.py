@@ -4,11 +4,18 @@ One small model answers under all three of the table's names, on a task whose sh
 That tests the protocol and the loop, and says nothing of the models that the table names.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from tests.llama.servers import llama_cpp, ollama
+from harness.contracts.brief import Brief
+from harness.contracts.envelopes.base import Prose
+from tests.adapters.http.turns import ask_in_turns
+from tests.llama.servers import WITH_TOOLS, llama_cpp, ollama
+
+CALL = '<tool_call>\n{"name": "read", "arguments": {"path": "a.py"}}\n</tool_call>'
+SYSTEM = f"To read a file, reply with a tool call like this:\n\n{CALL}\n\nAfter the tool's response, answer in words."
 
 
 @pytest.fixture(scope="module", params=[llama_cpp, ollama], ids=["llama.cpp", "ollama"])
@@ -43,3 +50,17 @@ def test_a_prompt_over_the_servers_real_context_is_named_and_not_retried(termina
     assert result.code == 4
     assert terminal.query("SELECT kind, attempt FROM failures") == [("too_long", 1)]
     assert "HTTP 400" in result.json["error"]
+
+
+async def test_a_role_reads_a_file_with_a_tool_and_then_answers(dispatch, url):
+    entry = f'[providers.local]\napi = "openai"\nbase_url = "{url}"\nfree = true\ntools = true\n'
+    limits = "max_turns = 3\nmax_output_tokens = 80\ntimeout_seconds = 1800"
+    brief = Brief(cached_prefix="", body="What is y in a.py? Read it first.\n")
+    async with dispatch(engineer=(f"local:{WITH_TOOLS}",), limits=limits, extra=entry) as opened:
+        contract = replace(opened.roles.engineer, envelope=Prose, system_prompt=SYSTEM)
+        answer = await ask_in_turns(opened, brief=brief, contract=contract)
+        first, *_, last = opened.column("SELECT input_tokens FROM settlements ORDER BY reservation_id")
+        assert opened.failures == []
+    print(answer.envelope)
+    assert last > first
+    assert "2" in answer.envelope.text

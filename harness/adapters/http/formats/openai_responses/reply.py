@@ -126,7 +126,12 @@ class ResponsesReader(StreamReplyReader):
         return {"error": errors[0] if errors else STREAM_ENDED_EARLY}
 
     def _read_stream(self, events: list[Document]) -> ModelReply:
-        return self._read_whole(self._summarise_stream(events))
+        whole_reply = self._summarise_stream(events)
+        # Each copy of the reasoning is encrypted anew. This is the one that other clients send back.
+        items = [event.get("item") for event in events if event.get("type") == "response.output_item.done"]
+        if self.has_tools and len(items) >= len(objects_at(whole_reply, "output")):
+            whole_reply = whole_reply | {"output": items}
+        return self._read_whole(whole_reply)
 
 
 def _to_turn(text: str, items: list[_TurnItem], *, truncated: bool) -> ModelReply:
