@@ -112,7 +112,7 @@ class AssistantTurn:
     native: Any = None
     """The reply as a list of its API's own messages, with any signed reasoning, to be sent back unchanged."""
     tokens: int | None = None
-    """The tokens of the prompt and the reply together, if the provider's count can be relied on."""
+    """The tokens of the prompt and the reply together, or more. None if the provider's count is in doubt."""
     upstream: str | None = None
     """The host behind OpenRouter that answered."""
     request_id: int | None = None
@@ -241,9 +241,11 @@ class ModelRequest:
     @property
     def likely_prompt_tokens(self) -> int:
         """An estimate of the prompt's size, to fit a context window. Money is reserved on a true ceiling."""
+        by_size = self.prompt_bytes // _LIKELY_BYTES_PER_TOKEN
         if self.turns and (counted := self.turns[-1].reply.tokens):
-            return counted + self.turns[-1].told_bytes // _LIKELY_BYTES_PER_TOKEN
-        return self.prompt_bytes // _LIKELY_BYTES_PER_TOKEN
+            # Either can be much too high: signatures have many bytes, and a count in doubt is rounded up.
+            return min(by_size, counted + self.turns[-1].told_bytes // _LIKELY_BYTES_PER_TOKEN)
+        return by_size
 
     def prompt_for(self, link: Link) -> str:
         """The prompt for an agent CLI. One that continues its session is told only what is new."""

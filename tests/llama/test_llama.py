@@ -15,7 +15,11 @@ from tests.adapters.http.turns import ask_in_turns
 from tests.llama.servers import WITH_TOOLS, llama_cpp, ollama
 
 CALL = '<tool_call>\n{"name": "read", "arguments": {"path": "a.py"}}\n</tool_call>'
-SYSTEM = f"To read a file, reply with a tool call like this:\n\n{CALL}\n\nAfter the tool's response, answer in words."
+SYSTEM = f"""To read a file, reply with a tool call like this:
+
+{CALL}
+
+After the tool's response, answer in words."""
 
 
 @pytest.fixture(scope="module", params=[llama_cpp, ollama], ids=["llama.cpp", "ollama"])

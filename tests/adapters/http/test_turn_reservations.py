@@ -1,6 +1,5 @@
 """What a turn reserves, against a server whose true count the test knows."""
 
-import json
 from decimal import Decimal
 
 import pytest
@@ -64,14 +63,13 @@ async def test_a_count_that_falls_short_is_not_relied_on(dispatch, provider, rep
     assert min(await reserved_over_true(dispatch, provider, "deepseek:m", turns=15)) >= 1
 
 
-async def test_a_turn_that_any_host_may_take_reserves_a_token_for_each_byte(dispatch, provider):
-    provider.script_turns("m", READ)
+async def test_another_host_may_count_the_replies_that_the_last_one_dropped(dispatch, provider):
+    def without_replies(request):
+        return len(prompt_of([it for it in request["messages"] if it["role"] != "assistant"])) // 4
+
+    provider.script_turns("m", counting(without_replies, content="word " * 3000))
     provider.endpoints["m"].append(provider.endpoints["m"][0] | {"tag": "other"})
-    async with dispatch(engineer=("m",)) as opened:
-        conversation = Conversation(opened)
-        for _ in range(10):
-            await conversation.take_turn(RESULT)
-        assert opened.reserved[-1] > len(json.dumps(provider.requests[-1])) * INPUT
+    assert min(await reserved_over_true(dispatch, provider, "openrouter:m", turns=12)) >= 1
 
 
 async def test_the_turns_count_towards_the_context(dispatch, provider):

@@ -27,18 +27,21 @@ def with_turns(
 ) -> TokenCeiling:
     """Raise the ceiling of a request's opening to cover its turns, which are sent as `written`.
 
-    One host's count says nothing of another's, which may keep reasoning that the first one dropped.
+    The last reply is allowed for again, since a server may leave its reasoning out of the count. Another host
+    of the model may keep the reasoning that this one dropped from any reply, and write the tools otherwise.
     """
     if not request.turns:
         return opening
     last = request.turns[-1]
-    if last.reply.tokens is None or not is_same_host:
+    if last.reply.tokens is None:
         tokens = opening.prompt.tokens + len(as_json({"turns": written}))
         tokens += _TOKENS_AROUND_RESULT * sum(len(turn.results) for turn in request.turns)
     else:
-        # The reply is allowed for again, since a server may leave its reasoning out of the count.
-        reply_tokens = min(last.reply_bytes, opening.output_tokens)
-        tokens = int(last.reply.tokens * (1 + _DRIFT)) + reply_tokens + _told_tokens(last) + HIDDEN_TOKENS
+        tokens = int(last.reply.tokens * (1 + _DRIFT)) + _told_tokens(last) + HIDDEN_TOKENS
+        in_doubt = [last] if is_same_host else request.turns
+        tokens += sum(min(turn.reply_bytes, opening.output_tokens) for turn in in_doubt)
+        if not is_same_host:
+            tokens += sum(tool.size for tool in request.tools)
     return replace(opening, prompt=replace(opening.prompt, tokens=tokens))
 
 
@@ -55,7 +58,7 @@ def counted_tokens(request: ModelRequest, usage: Usage | None) -> int | None:
         prompt_tokens += cached_tokens
     if prompt_tokens * _MOST_BYTES_PER_TOKEN < request.told_bytes:
         return None
-    if request.turns:
+    if request.turns and not cached_tokens:
         last = request.turns[-1]
         may_be_only_the_end = prompt_tokens <= last.reply_bytes + _told_tokens(last)
         if may_be_only_the_end:
