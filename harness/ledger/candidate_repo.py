@@ -5,13 +5,14 @@ import os
 import shutil
 import subprocess
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from hashlib import sha1
 from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import ConfigError, LedgerError
-from harness.files import File
+from harness.files import File, Files
 from harness.text import clean_text
 
 _FILE_MODE = "100644"
@@ -23,6 +24,12 @@ class _TreeEntry(NamedTuple):
     mode: str
     object_id: bytes
     path: str
+
+    def is_as_in(self, files: Files) -> bool:
+        file = files.get(self.path)
+        if file is None or _mode_of(file) != self.mode:
+            return False
+        return sha1(b"blob %d\0%s" % (len(file.content), file.content)).hexdigest().encode() == self.object_id
 
 
 class CandidateRepo:
@@ -64,9 +71,28 @@ class CandidateRepo:
         output = await asyncio.to_thread(self._git, "fast-import", "--quiet", "--force", stdin=stdin)
         return output.decode().strip()
 
-    def read(self, commit: str, wanted: Callable[[str], bool] = lambda _: True) -> dict[str, File]:
-        """Read those files of a commit whose paths `wanted` accepts."""
+    def read(
+        self, commit: str, wanted: Callable[[str], bool] = lambda _: True, like: Files | None = None
+    ) -> dict[str, File]:
+        """Read those files of a commit whose paths `wanted` accepts.
+
+        Any that is as it is in `like` is taken from there, which saves time and memory on a large tree.
+        """
         entries = [entry for entry in self._list_tree(commit) if wanted(entry.path)]
+        files = {entry.path: like[entry.path] for entry in entries if like and entry.is_as_in(like)}
+        files |= self._read_files([entry for entry in entries if entry.path not in files])
+        return {entry.path: files[entry.path] for entry in entries}
+
+    def changed(self, before: str, after: str) -> list[str]:
+        """List the paths of the files that differ between two commits."""
+        paths = self._git("diff-tree", "-r", "-z", "--name-only", before, after)
+        return [os.fsdecode(path) for path in paths.split(b"\0") if path]
+
+    def diff(self, before: str, after: str) -> str:
+        """Return the unified diff between two commits."""
+        return clean_text(self._git("diff", "--no-ext-diff", "--no-color", before, after))
+
+    def _read_files(self, entries: Sequence[_TreeEntry]) -> dict[str, File]:
         object_ids = b"".join(entry.object_id + b"\n" for entry in entries)
         output = BytesIO(self._git("cat-file", "--batch", stdin=object_ids))
         files = {}
@@ -78,15 +104,6 @@ class CandidateRepo:
                 content, executable=entry.mode == _EXECUTABLE_MODE, is_link=entry.mode == _LINK_MODE
             )
         return files
-
-    def changed(self, before: str, after: str) -> list[str]:
-        """List the paths of the files that differ between two commits."""
-        paths = self._git("diff-tree", "-r", "-z", "--name-only", before, after)
-        return [os.fsdecode(path) for path in paths.split(b"\0") if path]
-
-    def diff(self, before: str, after: str) -> str:
-        """Return the unified diff between two commits."""
-        return clean_text(self._git("diff", "--no-ext-diff", "--no-color", before, after))
 
     def _list_tree(self, commit: str) -> list[_TreeEntry]:
         entries = []

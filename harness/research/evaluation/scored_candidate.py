@@ -48,6 +48,6 @@ class ScoredCandidate:
 
 def restore_candidate(task: Task, ledger: Ledger, record: Candidate) -> ScoredCandidate:
     """Rebuild a scored candidate from its record and its commit."""
-    program = ledger.repository.read(str(record.commit_id), task.may_edit)
+    program = ledger.repository.read(str(record.commit_id), task.may_edit, like=task.public)
     measurement = Measurement.model_validate_json(str(record.measurement))
     return ScoredCandidate(record, program, measurement)

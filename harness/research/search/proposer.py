@@ -245,6 +245,7 @@ class Proposer:
     async def _commit(self, trial: Trial, program: Program, parent: ScoredCandidate) -> None:
         record = trial.record
         repository = self.run.ledger.repository
-        commit_id = await repository.commit(record.id, parent.record.commit_id, program, record.idea)
+        changes = {path: file for path, file in program.items() if file != parent.program.get(path)}
+        commit_id = await repository.commit(record.id, parent.record.commit_id, changes, record.idea)
         trial.set_commit(commit_id)
         await trial.save()
