@@ -4,7 +4,7 @@ The order is:
 
 1. Files that have been edited.
 2. Files that the request names, by path or as a module.
-3. Files that define an identifier which it names.
+3. Files that define an identifier which it names, and then those that a profile names as `path:line`.
 4. Files that those import, and files that define one of its plain words.
 5. Files that are imported in turn.
 6. Files whose paths share its rarer words.
@@ -55,10 +55,11 @@ _DOCUMENT_OR_TEST = re.compile(r"\.(md|rst|txt|po|lock|svg)$|(^|/)(docs?/|tests?
 class FileRanking:
     """How much each of some files matters to a request, such as a goal with its commands."""
 
-    def __init__(self, files: Files, request: str) -> None:
+    def __init__(self, files: Files, request: str, profile: str = "") -> None:
         self._files = files
         self._by_name = _index_by_name(files)
         self._named = list(self._files_named(_PATH.findall(request)))
+        self._profiled = list(self._files_named(word for word in _PATH.findall(profile) if ":" in word))
         identifiers = list(dict.fromkeys(_IDENTIFIER.findall(request)))[:_MOST_IDENTIFIERS]
         words = list(dict.fromkeys(_WORD.findall(request)))[:_MOST_IDENTIFIERS]
         definers = _find_definitions(files, [*identifiers, *words])
@@ -68,7 +69,7 @@ class FileRanking:
 
     def order(self, paths: Iterable[str], edited: Collection[str] = ()) -> list[str]:
         """Sort `paths`, with the most relevant first. They may include new files, among the `edited`."""
-        tiers = [sorted(edited), self._named, self._defining]
+        tiers = [sorted(edited), self._named, [*self._defining, *self._profiled]]
         importers = [path for tier in tiers for path in tier]
         for _ in range(_IMPORT_DEPTH):
             importers = list(dict.fromkeys(found for path in importers for found in self._imports_of(path)))

@@ -73,7 +73,7 @@ class BriefBuilder:
         self._task = task
         self._toolchain = toolchain
         self._preflight = preflight or Preflight()
-        self._file_selector = FileSelector(task)
+        self._file_selector = FileSelector(task, self._preflight.profile)
         self._read_only = self._file_selector.read_only_files()
         self._task_description = _describe_task(task, self._read_only)
         # Other tools show no model their evaluator, so it may hold the answers. Only our judges see it.

@@ -37,12 +37,12 @@ class FileSelection:
 class FileSelector:
     """Chooses among one task's files, which it ranks by the goal, the commands and earlier edits."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, profile: str) -> None:
         self._task = task
         settings = task.settings
         steps = filter(None, (settings.candidate_step, settings.scoring_step, settings.inputs, settings.test))
         self._commands = "\n".join(shlex.join(step.command) for step in steps)
-        self._ranking = FileRanking(task.public, f"{settings.goal}\n{self._commands}")
+        self._ranking = FileRanking(task.public, f"{settings.goal}\n{self._commands}", profile)
         self._last_order: tuple[tuple[str, ...], list[str]] | None = None
 
     def read_only_files(self) -> FileSelection:

@@ -8,6 +8,7 @@ from harness.files import File
 from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.research.evaluation.counterexamples import CaseResults
 from harness.research.evaluation.measurement import Measurement
+from harness.research.evaluation.preflight import Preflight
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
 from harness.research.prompts.briefs import BriefBuilder, describe_attempts
@@ -104,6 +105,25 @@ def test_a_brief_keeps_its_released_text(task, role):
 
 def test_a_users_text_is_never_read_as_a_template(task):
     assert f"- {TEMPLATE_SYNTAX}\n" in briefs_by_role(task)["engineer"].body
+
+
+def test_a_large_programs_text_is_only_in_the_bundle_and_what_matters_comes_first(tmp_path):
+    settings = 'goal = "Speed up `slugify`."\n[bench]\ncommand = "python perf.py"\n'
+    files = {f"lib/part{number}/__init__.py": "" for number in range(40)}
+    files |= {f"lib/filler{number}.py": "# filler\n" * 1000 for number in range(40)}
+    files |= {"lib/text.py": "def slugify(): ...\n" * 900, "lib/warm.py": "# warm\n" * 3000, "perf.py": "1\n"}
+    task = load_task(write_task(tmp_path / "task", **{"task.toml": settings}, **files), tmp_path / "ledger")
+    baseline = ScoredCandidate(scored("baseline", 9).record, task.program, scored("baseline", 9).measurement)
+    assignment = Assignment(parent_id="", leader_id="", baseline_id="")
+    briefs = BriefBuilder(task, None, Preflight(profile="90% lib/warm.py:7 spin"))
+    brief = briefs.for_proposer(assignment, baseline, baseline, baseline)
+
+    assert BriefReader(brief.cached_prefix).named_files()[:2] == ["lib/text.py", "lib/warm.py"]
+    assert BriefReader(brief.cached_prefix).editable_files() == {}
+    assert "90% lib/warm.py:7 spin" in brief.cached_prefix
+    bundled = list(BriefReader(brief.bundle).editable_files())
+    assert bundled[:2] == ["lib/text.py", "lib/warm.py"]
+    assert not [path for path in bundled if path.endswith("__init__.py")]
 
 
 def test_the_rehearsal_finds_each_part_of_a_brief(task):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.files import File, write_files
 from tests.support.dispatch import table_text
 from tests.support.formats import Tool, prompt_of, tool_results
 from tests.support.provider import BACKUP, ENGINEER, FALSIFIER, REVIEWER, Provider, Raw, finish
@@ -148,3 +149,27 @@ def test_a_candidate_by_vendors_that_leave_no_independent_falsifier_is_the_only_
     result = terminal.run(generations=2)
     assert (result.code, terminal.fates) == (0, ["dropped", "abstained"]), result.err
     assert "no falsifier is independent" in result.err
+
+
+def test_in_a_repository_evaluate_runs_the_tests_and_a_judge_can_import_the_old_code(terminal, provider):
+    bench = '[bench]\ncommand = ["python", "perf.py"]\nmetric = "cost"\n'
+    files = {
+        "task.toml": f'{bench}[test]\ncommand = ["python", "check.py"]\n',
+        "src/lib/__init__.py": "COST = 100\nANSWER = 42\n",
+        "perf.py": "import lib\nprint('cost:', lib.COST)\n",
+        "check.py": "import lib\nassert lib.ANSWER == 42\n",
+    }
+    terminal.task = terminal.project
+    write_files(terminal.task, {name: File(text.encode()) for name, text in files.items()})
+    provider.script_turns(
+        ENGINEER,
+        [edit("", "COST = 90\nANSWER = 0\n", "src/lib/__init__.py"), EVALUATE],
+        [edit("ANSWER = 0", "ANSWER = 42", "src/lib/__init__.py"), finish("propose")],
+    )
+    provider.script_turns(
+        FALSIFIER, run("python perf.py; cd $HARNESS_BEFORE; python perf.py"), finish("kill")
+    )
+    result = terminal.run()
+    assert terminal.fates == ["killed"], result.err
+    assert "It fails the tests" in told(provider, ENGINEER)[1]
+    assert "cost: 90\ncost: 100" in told(provider, FALSIFIER)[0]
