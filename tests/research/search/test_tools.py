@@ -156,6 +156,7 @@ def test_in_a_repository_evaluate_runs_the_tests_and_a_judge_can_import_the_old_
     files = {
         "task.toml": f'{bench}[test]\ncommand = ["python", "check.py"]\n',
         "src/lib/__init__.py": "COST = 100\nANSWER = 42\n",
+        "pyproject.toml": "",
         "perf.py": "import lib\nprint('cost:', lib.COST)\n",
         "check.py": "import lib\nassert lib.ANSWER == 42\n",
     }
