@@ -150,5 +150,5 @@ def _with_data_in_place(task: Task, toolchain: Toolchain) -> Toolchain:
         toolchain,
         readable=[*toolchain.readable, *task.in_place.values()],
         links={**toolchain.links, **task.in_place},
-        masked=[*toolchain.masked, *(task.folder / name for name in task.masked)],
+        masked=[*toolchain.masked, *((task.folder / name).resolve() for name in task.masked)],
     )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from harness.config import problems
 from harness.errors import ConfigError
 from harness.research.task.file import TaskOptions, shell_text
 
+_INDEX = re.compile(r"\[\d+\](?=:)")  # which means nothing to someone who typed a flag
 _REPLACED_BY_BENCH = ("build", "score", "inputs", "stages", "cases", "direction")
 
 
@@ -23,7 +25,8 @@ def task_options(arguments: Mapping[str, Any]) -> TaskOptions:
     try:
         options = TaskOptions.model_validate(flags)
     except ValidationError as error:
-        raise ConfigError("\n".join(f"--{problem}" for problem in problems(error))) from error
+        lines = (f"--{_INDEX.sub('', problem)}" for problem in problems(error))
+        raise ConfigError("\n".join(lines)) from error
     readable = [os.path.abspath(os.path.expanduser(path)) for path in options.read]
     return options.model_copy(update={"read": readable})
 

@@ -185,7 +185,9 @@ def test_a_repositorys_own_ledger_folder_is_not_taken_for_ours(repository):
 def test_a_run_keeps_its_flags_and_leaves_the_repository_as_it_was(terminal, provider, repository):
     terminal.task = repository
     index = (repository / ".git/index").read_bytes()
-    flags = ("--bench", BENCH, "--metric", "cost")
+    write(terminal.home, {"disk/rows": "rows", "disk/.env": "secret"})
+    (repository / "data").symlink_to(terminal.home / "disk")
+    flags = ("--bench", f"cat data/rows && ! grep secret data/.env && {BENCH}", "--metric", "cost")
     assert terminal.harness("budget", "set", 0, "--task", repository).code == 0
     assert terminal.run(*flags).json["status"] == "budget_exhausted"
 
@@ -196,7 +198,7 @@ def test_a_run_keeps_its_flags_and_leaves_the_repository_as_it_was(terminal, pro
     assert result["best_score"] == 90
     assert result["self_reported"]
     assert (terminal.task / ".git/index").read_bytes() == index
-    assert git(terminal.task, "status", "--porcelain", "--ignored") == ""
+    assert git(terminal.task, "status", "--porcelain", "--ignored") == "!! data\n"
 
 
 @pytest.mark.slow
