@@ -16,7 +16,7 @@ from harness.routing.table import load_table
 from tests.support.terminal import wait_until
 
 NAMES = [route.chain[0].model for route in load_table(SHIPPED / "routes/local.toml", {}).routes.values()]
-WITH_TOOLS = "with-tools"
+TOOL_USER = "tool-user"
 """The same model, under a template that has tools."""
 
 
@@ -25,9 +25,7 @@ def llama_cpp(home):
     """Run llama.cpp's server, and yield its base URL."""
     presets = f"[*]\nmodel = {_weights()}\nctx-size = 4096\nparallel = 1\ntemp = 0\n"
     presets += "".join(f"[{name}]\n" for name in NAMES)
-    presets += (
-        f"[{WITH_TOOLS}]\nthreads = 1\nchat-template-file = {Path(__file__).with_name('tools.jinja')}\n"
-    )
+    presets += f"[{TOOL_USER}]\nthreads = 1\nchat-template-file = {Path(__file__).with_name('tools.jinja')}\n"
     (home / "models.ini").write_text(presets)
     port = _free_port()
     address = ["--host", "127.0.0.1", "--port", str(port)]
@@ -55,11 +53,15 @@ def ollama(home, program="ollama", context=4096, threads=0):
                 subprocess.run(
                     [program, "create", name], cwd=home, env=variables, check=True, capture_output=True
                 )
-            template = Path(__file__).with_name("tools.gotmpl").read_text()
-            model = {"model": WITH_TOOLS, "from": NAMES[0], "template": template, "stream": False}
-            model["parameters"] = {"num_thread": 1}
-            httpx.post(url.removesuffix("v1") + "api/create", json=model, trust_env=False).raise_for_status()
+            add_to_ollama(url, TOOL_USER, Path(__file__).with_name("tools.gotmpl").read_text())
             yield url
+
+
+def add_to_ollama(url, name, template):
+    """Serve the same weights under another template."""
+    model = {"model": name, "from": NAMES[0], "template": template, "parameters": {"num_thread": 1}}
+    address = url.removesuffix("v1") + "api/create"
+    httpx.post(address, json=model | {"stream": False}, trust_env=False).raise_for_status()
 
 
 def _weights():

@@ -16,7 +16,7 @@ from harness.adapters.messages import Message, ModelRequest, Text
 from harness.errors import FailClosedError
 from harness.ledger.accounts import CallLabel
 from harness.runtime.account import AttemptAccount
-from tests.llama.servers import NAMES, WITH_TOOLS, ollama
+from tests.llama.servers import NAMES, add_to_ollama, ollama
 from tests.support.dispatch import BRIEF, priced, table_text
 from tests.support.gateway import gateway_client
 from tests.support.ollama import calls, calls_with_tools, vendors_at_ollama
@@ -24,8 +24,14 @@ from tests.support.provider import KEY
 
 CONTEXT = 512
 MODEL = NAMES[0]
+WITH_TOOLS = "with-tools"
 LONG = "1 2 3 4 5 6 7 8 9\n" * 40  # 720 tokens
 LINKS = (f"openai:{MODEL}", f"anthropic:{MODEL}", f"keyed:{MODEL}")
+TEMPLATE = """{{ range .Tools }}{{ . }}{{ end }}{{ range .Messages }}<|im_start|>{{ .Role }}
+{{ .Content }}{{ range .ToolCalls }}<tool_call>{"name": "{{ .Function.Name }}", \
+"arguments": {{ .Function.Arguments }}}</tool_call>{{ end }}<|im_end|>
+{{ end }}<|im_start|>assistant
+"""
 CLIENT = """
 import json, os, sys, httpx
 name, path, body = json.loads(sys.argv[1])
@@ -38,6 +44,7 @@ print(httpx.post(os.environ[name + "_BASE_URL"] + path, json=body, headers=key, 
 def url(request, tmp_path_factory):
     # On a busy machine, several threads spend minutes waiting for each other.
     with ollama(tmp_path_factory.mktemp("server"), request.param, CONTEXT, threads=1) as url:
+        add_to_ollama(url, WITH_TOOLS, TEMPLATE)
         yield url
 
 

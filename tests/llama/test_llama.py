@@ -12,7 +12,7 @@ import pytest
 from harness.contracts.brief import Brief
 from harness.contracts.envelopes.base import Prose
 from tests.adapters.http.turns import ask_in_turns
-from tests.llama.servers import WITH_TOOLS, llama_cpp, ollama
+from tests.llama.servers import TOOL_USER, llama_cpp, ollama
 
 CALL = '<tool_call>\n{"name": "read", "arguments": {"path": "a.py"}}\n</tool_call>'
 SYSTEM = f"""To read a file, reply with a tool call like this:
@@ -60,11 +60,10 @@ async def test_a_role_reads_a_file_with_a_tool_and_then_answers(dispatch, url):
     entry = f'[providers.local]\napi = "openai"\nbase_url = "{url}"\nfree = true\ntools = true\n'
     limits = "max_turns = 3\nmax_output_tokens = 80\ntimeout_seconds = 1800"
     brief = Brief(cached_prefix="", body="What is y in a.py? Read it first.\n")
-    async with dispatch(engineer=(f"local:{WITH_TOOLS}",), limits=limits, extra=entry) as opened:
+    async with dispatch(engineer=(f"local:{TOOL_USER}",), limits=limits, extra=entry) as opened:
         contract = replace(opened.roles.engineer, envelope=Prose, system_prompt=SYSTEM)
         answer = await ask_in_turns(opened, brief=brief, contract=contract)
-        first, *_, last = opened.column("SELECT input_tokens FROM settlements ORDER BY reservation_id")
+        assert opened.bases == ["computed", "computed"]
         assert opened.failures == []
     print(answer.envelope)
-    assert last > first
     assert "2" in answer.envelope.text
