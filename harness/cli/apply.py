@@ -1,7 +1,8 @@
-"""`harness apply`: write a pair run's change into its repository, or take it out again."""
+"""`harness apply`: write a run's change into the user's files, or take it out again."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -9,49 +10,76 @@ from harness.cli.options import LedgerOption
 from harness.errors import ConfigError, TaskBusyError
 from harness.text import one_line
 
+if TYPE_CHECKING:
+    from harness.files import Files
+    from harness.ledger.runs import RunRow
+    from harness.ledger.store import Ledger
+
 _MAX_LINE_CHARACTERS = 4000
 
 
+@dataclass(frozen=True)
+class _Change:
+    """The files as a run found them, and as they are to be."""
+
+    start: "Files"
+    files: "Files"
+    verb: str
+
+
 def apply(
-    run: Annotated[str, Argument(help="The id of an implement, quick or tournament run.")],
-    entry: Annotated[str | None, Argument(help="A tournament's entry. Default: the winner.")] = None,
+    run: Annotated[str, Argument(help="The id of a research, implement, quick or tournament run.")],
+    entry: Annotated[
+        str | None, Argument(help="A tournament's entry, or a promoted candidate. Default: the best.")
+    ] = None,
     undo: Annotated[bool, Option("--undo", help="Put the files back as the run found them.")] = False,
     ledger: LedgerOption = None,
 ) -> None:
-    """Put a run's change into its repository. No file that you have changed since is overwritten."""
+    """Put a run's change into your files. No file that you have changed since is overwritten."""
     import asyncio
 
     from harness.ledger import runs
     from harness.ledger.store import Ledger
-    from harness.pair.checkout import UserCheckout
-    from harness.pair.delivery import RESULT, START, apply_to_checkout, read_version
     from harness.paths import ledger_folder
-
-    if undo:
-        version = START
-    elif entry:
-        version = entry.upper()
-    else:
-        version = RESULT
+    from harness.runtime.delivery import apply_to_folder
 
     with Ledger.existing(ledger_folder(ledger)) as store:
         run_row = store.database.call(runs.find, run) if run else None
-        if not run_row or run_row.kind != "pair":
-            raise ConfigError(f"no run {run!r} has worked on a repository")
+        if not run_row or run_row.kind not in ("pair", "research"):
+            raise ConfigError(f"no run {run!r} has worked on a repository or a task")
         if run_row.status == "running":
             raise TaskBusyError(f"run {run} is still running")
-        files = read_version(store, run, version)
-        if files is None:
-            missing = f"entry {entry}" if entry else "change or winner"
-            raise ConfigError(f"run {run} has no {missing}")
-        checkout = UserCheckout(Path(run_row.task))
-        written = asyncio.run(apply_to_checkout(files, checkout, ledger=store, run_id=run))
+        folder = Path(run_row.task)
+        if not folder.is_dir():
+            raise ConfigError(f"{folder} is no longer there")
+        find_change = _pair_change if run_row.kind == "pair" else _research_change
+        change = find_change(store, run_row, entry, undo=undo)
+        written = asyncio.run(
+            apply_to_folder(change.files, folder, start=change.start, ledger=store, run_id=run)
+        )
 
-    if undo:
-        verb = "Restored"
-    elif run_row.status == "completed":
-        verb = "Changed"
-    else:
-        verb = "Changed, though not accepted,"
     names = ", ".join(written) or "nothing"
-    print(one_line(f"{verb} in {run_row.task}: {names}", _MAX_LINE_CHARACTERS))
+    print(one_line(f"{'Restored' if undo else change.verb} in {folder}: {names}", _MAX_LINE_CHARACTERS))
+
+
+def _pair_change(store: "Ledger", run: "RunRow", entry: str | None, *, undo: bool) -> _Change:
+    from harness.runtime.delivery import RESULT, START, read_version
+
+    start = read_version(store, run.id, START)
+    files = start if undo else read_version(store, run.id, entry.upper() if entry else RESULT)
+    if start is None or files is None:
+        missing = f"entry {entry}" if entry else "change or winner"
+        raise ConfigError(f"run {run.id} has no {missing}")
+    return _Change(start, files, "Changed" if run.status == "completed" else "Changed, though not accepted,")
+
+
+def _research_change(store: "Ledger", run: "RunRow", entry: str | None, *, undo: bool) -> _Change:
+    from harness.research.export.choice import choose
+
+    choice = choose(store, entry or run.id)
+    if choice.run.id != run.id:
+        raise ConfigError(f"run {run.id} has no candidate {entry}")
+    if not undo:
+        choice.promotions()  # refuses a candidate that was not promoted
+    verb = "Changed, from a rehearsal," if run.book == "rehearsal" else "Changed"
+    return _Change(choice.original, choice.original if undo else choice.files, verb)

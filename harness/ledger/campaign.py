@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from harness.ledger import candidates, runs
 from harness.ledger.candidates import Candidate
@@ -40,13 +41,17 @@ def succession(db: sqlite3.Connection, task_runs: Sequence[RunRow]) -> list[Cand
     return leaders[: leaders.index(best) + 1]
 
 
-def latest_best(db: sqlite3.Connection) -> Candidate | None:
+def latest_best(db: sqlite3.Connection, near: Path | None = None) -> Candidate | None:
     """Return the best candidate of the task that was run last.
 
-    A rehearsal counts only if no real run has a result.
+    A rehearsal counts only if no real run has a result. Tasks that hold `near`, or lie in it, come first.
     """
     research_runs = [run for run in runs.every(db) if run.kind == "research"]
     research_runs.sort(key=lambda run: (run.book == "real", _last_started(run)), reverse=True)
+    if near:
+        research_runs.sort(
+            key=lambda run: not (near.is_relative_to(run.task) or near in Path(run.task).parents)
+        )
     for run in research_runs:
         if candidates.leaders(db, run.id):
             task_runs = runs_in(db, Scope(task=run.task, mode=run.book))

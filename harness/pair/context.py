@@ -13,23 +13,23 @@ from harness.agent.agent import Agent
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes.base import Envelope
+from harness.contracts.file_ranking import FileRanking, files_that_fit
 from harness.errors import ConfigError
 from harness.events.stream import emit, warn
 from harness.events.types import CheckFinished, PhaseStarted, RoleDecided
 from harness.files import Files, changed_names
 from harness.ledger.journal import StepKind
 from harness.pair import prompts
-from harness.pair.bundle import choose_bundle
 from harness.pair.check_comparison import describe_existing_failure
 from harness.pair.checkout import UserCheckout
 from harness.pair.checks import run_check
-from harness.pair.delivery import branch_name
 from harness.pair.request import PairRequest
 from harness.pair.result import WorkflowResult
 from harness.pair.start import RepoSnapshot
 from harness.routing.answer import RoleAnswer
 from harness.routing.table import RouteTable
 from harness.runtime.context import RunContext
+from harness.runtime.delivery import branch_name
 from harness.sandbox.scratch import scratch_folder
 from harness.text import one_line
 from harness.workspace.check_result import CheckResult
@@ -39,6 +39,8 @@ from harness.workspace.snapshot import Snapshot
 from harness.workspace.toolchain import Toolchain
 
 AnswerT = TypeVar("AnswerT", bound=Envelope)
+
+_BUNDLE_BYTES = 200_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +100,9 @@ class PairContext:
         self._begin_step(step)
         files = self._without_secrets(self.start_files if files is None else files)
         changed = changed_names(self._without_secrets(self.start_files), files)
-        bundled = choose_bundle(files, prompt=prompt, first=[*changed, *self.start.dirty])
+        ranking = await asyncio.to_thread(FileRanking, files, "\n".join([prompt, *self.request.checks]))
+        ranked = ranking.order(files, edited=[*changed, *self.start.dirty])
+        bundled = files_that_fit(files, ranked, _BUNDLE_BYTES)
 
         def validate_answer(envelope: AnswerT, has_tools: bool) -> None:
             if validate:
@@ -106,8 +110,8 @@ class PairContext:
 
         brief = Brief(
             body=prompt,
-            bundle=prompts.bundle(files, bundled),
-            overview=prompts.overview(files, bundled),
+            bundle=prompts.bundle(files, ranked, shown=bundled),
+            overview=prompts.overview(ranked),
             # A diff shows the old lines of a changed file, so evidence may quote them.
             files={name: [self.start_files[name].text or ""] for name in changed if name in self.start_files},
             measurements={f"check {n}": command for n, command in enumerate(self.request.checks, 1)},

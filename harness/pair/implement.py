@@ -12,9 +12,9 @@ from harness.files import Files, write_files
 from harness.pair import prompts
 from harness.pair.change import Change
 from harness.pair.context import PairContext
-from harness.pair.delivery import RESULT, apply_to_checkout
 from harness.pair.implementer import Implementer
 from harness.pair.review import ask_implementation_reviewer
+from harness.runtime.delivery import RESULT, apply_to_folder
 from harness.text import counted
 from harness.workspace.check_result import CheckResult
 
@@ -85,5 +85,8 @@ async def _deliver(context: PairContext, files: Files) -> None:
         await uninterrupted(asyncio.to_thread(write_files, folder, files))
         context.result.tree = str(folder)
     else:
-        await uninterrupted(apply_to_checkout(files, context.checkout, ledger=run.ledger, run_id=run.id))
+        root = context.checkout.root
+        await uninterrupted(
+            apply_to_folder(files, root, start=context.start_files, ledger=run.ledger, run_id=run.id)
+        )
         context.result.applied = True

@@ -39,9 +39,10 @@ class RejectedDraft:
     review: PlanReview
 
 
-def bundle(files: Files, shown: Sequence[str]) -> str:
+def bundle(files: Files, ranked: Sequence[str], *, shown: Sequence[str]) -> str:
     """The text of the files in `shown` and the names of the rest, for a link that has no tools."""
-    other_names = "\n".join(one_line(name) for name in sorted(files.keys() - shown))
+    hidden = files.keys() - shown
+    other_names = "\n".join(one_line(name) for name in ranked if name in hidden)
     return _render(
         "bundle.j2",
         shown={name: files[name].text or "" for name in shown},
@@ -49,9 +50,9 @@ def bundle(files: Files, shown: Sequence[str]) -> str:
     )
 
 
-def overview(files: Files, ranked: Sequence[str]) -> str:
+def overview(ranked: Sequence[str]) -> str:
     """The repository's shape and its likeliest files, for a link that has tools to read them with."""
-    sizes = Counter("".join(name.partition("/")[:2]) for name in files)
+    sizes = Counter("".join(name.partition("/")[:2]) for name in ranked)
     top_level = [
         f"{name} ({counted(size, 'file')})" if name.endswith("/") else name
         for name, size in sorted(sizes.items())

@@ -4,7 +4,7 @@ from harness.contracts.envelopes.pair import CodeReview, ImplementationReview
 from harness.files import Files
 from harness.pair import prompts
 from harness.pair.context import PairContext
-from harness.pair.delivery import RESULT
+from harness.runtime.delivery import RESULT
 
 
 async def review_code(context: PairContext) -> None:

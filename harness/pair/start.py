@@ -6,10 +6,10 @@ from pydantic import BaseModel
 
 from harness.errors import ConfigError
 from harness.ledger.journal import StepKind
-from harness.pair.delivery import START, branch_name
 from harness.pair.local_changes import LocalChanges, find_local_changes
 from harness.pair.request import PairRequest
 from harness.runtime.context import RunContext
+from harness.runtime.delivery import START, branch_name
 from harness.text import one_line
 from harness.workspace.listing import FolderListing
 from harness.workspace.secret_filter import SecretFilter

@@ -13,9 +13,9 @@ from harness.files import changed_names
 from harness.pair import prompts
 from harness.pair.change import Change
 from harness.pair.context import PairContext
-from harness.pair.delivery import RESULT
 from harness.pair.implementer import Implementer
 from harness.pair.result import ComparedCheck, TournamentEntry
+from harness.runtime.delivery import RESULT
 from harness.text import digest
 from harness.workspace.check_result import CheckResult
 

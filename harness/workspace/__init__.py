@@ -9,5 +9,6 @@
 | Run many in trees that are written once | `tree`, `tree_pool`, `build_products`, `bytecode` |
 | Read what a test command says | `runner_output`, `check_result` |
 | Read an agent's changes, and apply them | `changes`, `write_back` |
+| Make commits and patches | `commits` |
 | Let an agent work in the user's own folder | `in_place`, `git_guard`, `folder_state` |
 """

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 
 from harness.errors import FailureKind
 from harness.ledger.candidates import CandidateStatus
@@ -10,6 +11,7 @@ from harness.reports.phrases import LOSS_NAMES, percent
 from harness.reports.views.report import Report
 from harness.reports.views.search import SearchView
 from harness.text import counted
+from harness.workspace.git import is_in_repository
 
 _NOTABLE_LOSS_PERCENT = 10
 _NOTABLE_BROKEN_PERCENT = 50
@@ -45,7 +47,11 @@ def _commands(report: Report) -> Iterator[str]:
     ledger_option = _ledger_option(report)
     leaders = report.search.sole_task_leaders
     if leaders and leaders[-1].parent_id:
-        yield f"harness export {leaders[-1].id} --to DIR{ledger_option} writes the best"
+        best = leaders[-1]
+        yield f"harness export {best.id} --to DIR{ledger_option} writes the best"
+        if is_in_repository(Path(next(iter(report.search.leaders)))):
+            yield f"harness export {best.id} --branch NAME{ledger_option} commits it; or use --patch FILE"
+            yield f"harness apply {best.run_id}{ledger_option} puts it into your files; --undo reverts"
 
     last_run = report.runs[-1]
     if last_run.kind == "research" and last_run.status not in ("running", "completed"):

@@ -1,15 +1,15 @@
-"""Writing a run's files into the user's repository.
+"""Writing a run's files into the user's folder.
 
-The ledger keeps each version of the files as a branch named `RUN-version`. A version is one of the names
-below, or the label of a tournament's entry.
+The ledger keeps each version of a pair run's files, and what any run last wrote, as a branch named
+`RUN-version`. A version is one of the names below, or the label of a tournament's entry.
 """
 
 import asyncio
+from pathlib import Path
 
 from harness.errors import LedgerError
 from harness.files import Files
 from harness.ledger.store import Ledger
-from harness.pair.checkout import UserCheckout
 from harness.workspace.write_back import write_back
 
 START = "start"
@@ -17,7 +17,7 @@ START = "start"
 RESULT = "result"
 """The implementer's latest files, or those of a tournament's winner."""
 _APPLIED = "applied"
-"""The files that were last written into the user's repository."""
+"""The files that were last written into the user's folder."""
 
 
 def branch_name(run_id: str, version: str) -> str:
@@ -32,15 +32,15 @@ def read_version(ledger: Ledger, run_id: str, version: str) -> Files | None:
         return None
 
 
-async def apply_to_checkout(
-    files: Files, checkout: UserCheckout, *, ledger: Ledger, run_id: str
+async def apply_to_folder(
+    files: Files, folder: Path, *, start: Files, ledger: Ledger, run_id: str
 ) -> list[str]:
-    """Write `files` into the user's repository, and return the names that were written.
+    """Write `files` into the user's folder, and return the names that were written.
 
-    A file is replaced only if it is still as the run found it, or as the run last wrote it.
+    A file is replaced only if it is still as in `start`, which the run found, or as the run last wrote it.
     """
-    versions = [read_version(ledger, run_id, version) for version in (START, _APPLIED)]
-    replaceable = [version for version in versions if version is not None]
-    written = await asyncio.to_thread(write_back, checkout.root, replaceable, files)
+    applied = read_version(ledger, run_id, _APPLIED)
+    replaceable = [start] if applied is None else [start, applied]
+    written = await asyncio.to_thread(write_back, folder, replaceable, files)
     await ledger.repository.commit(branch_name(run_id, _APPLIED), None, files, _APPLIED, whole=True)
     return written

@@ -1,0 +1,9 @@
+"""Taking what a run found out of the ledger.
+
+| Module | Job |
+|---|---|
+| `choice` | Which candidate is meant, what it changed, and the promotions that led to it |
+| `folder` | Writing its files into a new folder |
+| `branch`, `message` | Making a branch in the user's repository, and what each commit says |
+| `patch` | Writing its changes as a patch |
+"""

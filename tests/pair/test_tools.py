@@ -1,0 +1,65 @@
+"""Pair roles on links with tools."""
+
+import shutil
+
+import pytest
+
+from harness.paths import SHIPPED
+from tests.pair.helpers import implement, prompts_to
+from tests.support.formats import Tool, tool_results
+from tests.support.pairing import everything_in, implemented, judged
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("repository")]
+
+
+def resume(terminal, *extra):
+    return terminal.harness("jobs", "resume", *extra, "--json", cwd=terminal.project)
+
+
+def test_an_unfinished_round_is_no_success_and_the_next_goes_on_from_its_files(terminal, provider):
+    routes = terminal.routes.read_text()
+    terminal.routes.write_text(routes.replace("[routes.implementer]", "[routes.implementer]\nmax_turns = 2"))
+    provider.script_turns(
+        "acme/implementer",
+        Tool("edit", {"path": "sub.py", "old": "", "new": "half = 1\n"}),
+        Tool("read", {"path": "sum.py"}),
+        [Tool("edit", {"path": "sub.py", "old": "half", "new": "whole"}), Tool("finish", implemented())],
+    )
+    provider.script_turns(
+        "acme/implementation-reviewer",
+        Tool("run", {"command": "cat sub.py; rm sum.py"}),
+        Tool("finish", judged()),
+    )
+    before = everything_in(terminal)
+    first = implement(terminal, "--rounds", 1)
+    assert first.code == 4
+    assert first.json["verdict"] == "unfinished"
+    assert "used all its turns" in first.json["error"]
+    assert everything_in(terminal) == before
+    assert "sub.py" in terminal.harness("apply", first.json["run_id"]).out
+
+    terminal.routes.write_text(routes)  # more turns do not reopen the first round
+    assert resume(terminal, "--rounds", 2).json["changed"] == ["sub.py"]
+    assert (terminal.project / "sub.py").read_text() == "whole = 1\n"
+    assert (terminal.project / "sum.py").exists()
+    opening, _, later_round = prompts_to(provider, "implementer")
+    assert "draft.txt" in opening
+    assert "my own note" not in opening
+    assert "cut short" in later_round
+    assert "whole = 1" in tool_results(provider.requests[-1])[0]
+    assert terminal.spent == provider.bill
+
+
+def test_answers_that_were_paid_for_before_the_contracts_spoke_of_tools_still_stand(terminal, provider):
+    folder = terminal.project / "agents"
+    folder.mkdir()
+    for role in ("implementer", "implementation-reviewer"):
+        old_text, heading, _ = (SHIPPED / f"agents/{role}.md").read_text().partition("\n# With tools")
+        assert heading
+        (folder / f"{role}.md").write_text(old_text)
+    provider.script("acme/implementation-reviewer", judged("Not yet."))
+    implement(terminal, "--rounds", 1)
+    assert "# With tools" not in str(provider.requests)
+    shutil.rmtree(folder)
+    assert resume(terminal).json["verdict"] == "unacceptable"
+    assert len(provider.requests) == 2
