@@ -52,7 +52,8 @@ def test_an_unfinished_round_is_no_success_and_the_next_goes_on_from_its_files(t
 
 def test_answers_that_were_paid_for_before_the_contracts_spoke_of_tools_still_stand(terminal, provider):
     folder = terminal.project / "agents"
-    folder.mkdir()
+    for name in ("agents", "routes", "ledger"):  # which make the project a workspace
+        (terminal.project / name).mkdir()
     for role in ("implementer", "implementation-reviewer"):
         old_text, heading, _ = (SHIPPED / f"agents/{role}.md").read_text().partition("\n# With tools")
         assert heading
