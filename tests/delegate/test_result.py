@@ -26,7 +26,7 @@ def test_the_answer_alone_goes_to_stdout_and_cannot_drive_the_terminal(terminal,
     [
         ("cheap", [FIRST, SECOND, f"openrouter:{FALSIFIER}"], ["Hi."], 2, "substitution: once"),
         ("review", [FIRST, SECOND], ["Hi."], 2, "substitution: never"),
-        ("implement", [FIRST], ["Hi."], 2, "only an agent CLI, or a model with tools"),
+        ("cheap", [FIRST], ["Hi.", "--write"], 2, "only an agent CLI, or a model with tools"),
         ("search", [LINK], ["Hi.", "--write"], 2, "--write widens"),
         ("cheap", [LINK], ["Hi.", "--driver", "claude"], 2, "give routes.cheap an alternative"),
         ("cheap", [LINK], ["Hi.", "--driver", "none"], 2, "claude is not installed"),
