@@ -22,7 +22,7 @@ def test_a_stored_reply_loads():
 
 
 def test_a_reply_is_stored_in_the_same_form_with_new_fields_last():
-    assert REPLY.to_json().replace(', "refusal": null', "") == STORED
+    assert REPLY.to_json().replace(', "refusal": null, "turn": null', "") == STORED
 
 
 def test_no_changes_differs_from_no_copy_after_storing():
