@@ -1,5 +1,6 @@
 """A repository's own commands: `[bench]`, `[test]` and the profile."""
 
+import asyncio
 import shutil
 
 import pytest
@@ -147,3 +148,11 @@ async def test_the_profile_names_the_editable_function_that_takes_the_time(tmp_p
         profile = await pipeline.profile({})
     assert profile.splitlines()[2].endswith("lib.py:2 slow")
     assert "outer" not in profile
+
+
+@pytest.mark.slow
+async def test_a_run_that_serves_only_to_build_is_stopped_once_the_compiler_is_done(tmp_path):
+    compile_then_train = "cp /bin/sh cc1; ./cc1 -c 'sleep 1; true'; sleep 600"
+    command = f"test -e cc1 || {{ {compile_then_train}; }}; echo value: 1"
+    async with pipeline_for(tmp_path, {"a.c": ""}, bench(command, "value", "*.c")) as pipeline:
+        assert (await asyncio.wait_for(pipeline.measure({}, [], 1), 120)).score == 1
