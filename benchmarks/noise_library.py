@@ -21,7 +21,7 @@ from tests.support.provider import ENGINEER, envelope
 
 LIBRARY = "mistune==3.4.0"
 WANTED_GAIN = 0.07
-SECTIONS = 400
+SECTIONS = 250
 CALIBRATION_PAIRS = 15
 VERIFICATION_PAIRS = 60
 
