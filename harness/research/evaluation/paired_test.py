@@ -3,9 +3,10 @@
 A pair is one measurement of each, on the same seed and one straight after the other. Its gain is the
 logarithm of their ratio, so a load that slows both alike drops out.
 
-- A gain is accepted only at three looks, by a one-sided t-test. The looks share the candidate's level, and
+- A gain is accepted only at three looks, by a one-sided test. The looks share the candidate's level, and
   all the challengers of one leader share one false promotion rate.
-- An outlier is clipped, by the same rule whichever side it favours.
+- An outlier is clipped, by the same rule whichever side it favours. Many pairs are clipped so hard that
+  the test is near to a count of wins, which holds up even if every third timing is disturbed.
 - A candidate may be given up after any pair but the first, which can only lower that rate.
 - A few pairs say little of their own noise, so they are judged by what else is known of it.
 """
@@ -33,8 +34,10 @@ _LOOKS = {1: 0.5, 2: 0.25, 4: 0.25}
 PAIRS_THAT_SHOW_NOISE = 6
 _CLIP_IN_MEDIANS = 2
 """For normal noise, this is Huber's usual 1.35 standard deviations."""
-_FUTILE_T_AT_START = -1.9
-_FUTILE_T_AT_END = 2.0
+_MANY_PAIRS = 24
+_CLIP_OF_MANY_IN_MEDIANS = 0.7
+_FUTILE_T_AT_START = -2.2
+_FUTILE_T_AT_END = 1.8
 _POWER_MARGIN = 2.2
 """How far past the critical value a gain's expected t must be, for it to pass about 9 times in 10."""
 
@@ -102,6 +105,15 @@ class Pairs:
             return change
         return -change[1], -change[0]
 
+    def p_value(self) -> float:
+        """Return the chance of so good a result, if the two programs are alike."""
+        gains = _clipped(self.gains)
+        if _are_many(gains):
+            # Each gain's sign is then a coin's toss. Student's t would flatter gains that are all of a size.
+            return statistics.NormalDist().cdf(-math.fsum(gains) / math.hypot(*gains))
+        mean, error, degrees = self.estimate()
+        return upper_tail(_t_value(mean, error), degrees)
+
     def estimate(self) -> tuple[float, float, int]:
         """Return the mean gain, its standard error, and that error's degrees of freedom."""
         gains = _clipped(self.gains)
@@ -131,13 +143,12 @@ class PairedTest:
         count = len(pairs)
         if count < MIN_PAIRS:
             return None
-        mean, error, degrees = pairs.estimate()
-        t = _t_value(mean, error)
         knows_noise = count >= PAIRS_THAT_SHOW_NOISE or pairs.lean_on_known_noise
         level = self._level_at(count)
-        if level and knows_noise and pairs.is_ahead and upper_tail(t, degrees) <= level:
+        if level and knows_noise and pairs.is_ahead and pairs.p_value() <= level:
             return True
-        if count >= self.max_pairs or self._is_futile(t, count):
+        mean, error, _ = pairs.estimate()
+        if count >= self.max_pairs or self._is_futile(_t_value(mean, error), count):
             return False
         return None
 
@@ -171,8 +182,13 @@ def _t_value(mean: float, error: float) -> float:
     return math.inf if mean > 0 else -math.inf
 
 
+def _are_many(gains: Sequence[float]) -> bool:
+    return sum(gain != 0 for gain in gains) >= _MANY_PAIRS
+
+
 def _clipped(gains: Sequence[float]) -> list[float]:
     """Limit each gain's size. Ties are left out of the limit, so a gain on only some seeds still counts."""
     sizes = [abs(gain) for gain in gains if gain]
-    limit = _CLIP_IN_MEDIANS * statistics.median(sizes) if sizes else 0
+    medians = _CLIP_OF_MANY_IN_MEDIANS if _are_many(gains) else _CLIP_IN_MEDIANS
+    limit = medians * statistics.median(sizes) if sizes else 0
     return [max(-limit, min(gain, limit)) for gain in gains]
