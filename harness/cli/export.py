@@ -25,6 +25,9 @@ def export(
         str | None, Option(metavar="NAME", help="A new branch, with a commit for each promotion.")
     ] = None,
     patch: Annotated[Path | None, Option(metavar="FILE", help="A new file, for git apply.")] = None,
+    log: Annotated[
+        Path | None, Option(metavar="FILE", help="A new file, for what it printed when scored.")
+    ] = None,
     ledger: LedgerOption = None,
 ) -> None:
     """Write a candidate out as a folder, a branch in the task's repository, or a patch."""
@@ -33,11 +36,12 @@ def export(
     from harness.research.export.branch import export_branch
     from harness.research.export.choice import choose
     from harness.research.export.folder import export_folder
+    from harness.research.export.log import export_log
     from harness.research.export.patch import export_patch
     from harness.workspace.secret_filter import describe_left_out
 
-    if sum(option is not None for option in (to, branch, patch)) != 1:
-        raise ConfigError("give one of --to DIR, --branch NAME and --patch FILE")
+    if sum(option is not None for option in (to, branch, patch, log)) != 1:
+        raise ConfigError("give one of --to DIR, --branch NAME, --patch FILE and --log FILE")
     notes = []
     with Ledger.existing(ledger_folder(ledger)) as store:
         choice = choose(store, candidate, near=Path.cwd() if to is None else None)
@@ -48,6 +52,9 @@ def export(
         elif patch is not None:
             place = str(patch.expanduser())
             export_patch(choice, patch.expanduser())
+        elif log is not None:
+            place = f"{log.expanduser()}, as its log"
+            export_log(choice, log.expanduser())
         else:
             made = export_branch(choice, str(branch))
             place = f"the branch {branch}, as {counted(made.commits, 'commit')} on {made.base}"

@@ -23,6 +23,7 @@ KINDS_BY_STEP_NAME = {
     r"/choice$": StepKind.ASSIGNMENT,
     r"/twin$": StepKind.DUPLICATE_CHECK,
     r"/judged$": StepKind.JUDGED_SCORE,
+    r"^preflight$": StepKind.PREFLIGHT,
     r"^start$": StepKind.SNAPSHOT,
 }
 

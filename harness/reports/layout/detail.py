@@ -68,7 +68,7 @@ def _candidate_page(view: CandidateView, length: Length) -> Section:
     blocks = [
         Facts([fact for fact in facts if fact.text]),
         *evidence_blocks(view.detail, every_measurement=True),
-        Listing("Log of its benchmark", view.detail.log),
+        Listing("What it printed", view.detail.log),
         *_calls_blocks(view.calls, length),
     ]
     return Section(f"Candidate {candidate.id}: {as_words(candidate.status)}", blocks)

@@ -67,7 +67,7 @@ class CandidateDetail:
     measurements: list[MeasurementStep]
     verdicts: list[RoleVerdict]
     log: str
-    """What the benchmark printed. Empty for a task that has none."""
+    """What its benchmark or build printed."""
 
 
 def read_candidate_detail(reader: LedgerReader, candidate: Candidate) -> CandidateDetail:

@@ -44,7 +44,9 @@ class FreshSeeds:
         self._evaluator.check_not_interrupted()
         step = f"{self._step}/{self._drawn}"
         self._drawn += 1
-        measurement = await self._evaluator.measure(step, self._program, self._cases)
+        [measurement] = await self._evaluator.measure_in_turn(
+            {step: self._program}, self._cases, keeps_logs=False
+        )
         if measurement.outcome == "valid":
             self.passed.append(measurement)
         else:

@@ -42,6 +42,7 @@ class _Entry:
     record: Candidate
     parent: Candidate | None
     verdicts: list[StoredAnswer]
+    log: str
 
 
 class History:
@@ -100,7 +101,8 @@ class History:
     def _entry_of(self, record: Candidate) -> _Entry:
         answers = self._run.database.read(steps.answers_by_role, record.run_id, record.step)
         parent = self._find(record.parent_id) if record.parent_id else None
-        return _Entry(record, parent, [answers[role] for role in _JUDGES if role in answers])
+        log = self._run.database.read(candidates.log_of, record)
+        return _Entry(record, parent, [answers[role] for role in _JUDGES if role in answers], log)
 
     def _write(self, listed: dict[str, Candidate], entries: list[_Entry]) -> None:
         for entry in entries:
@@ -134,6 +136,8 @@ class History:
     def _summary_of(self, entry: _Entry) -> str:
         record = entry.record
         measurement = Measurement.model_validate_json(record.measurement) if record.measurement else None
+        if measurement:
+            measurement.log = entry.log
         return render_prompt(
             "history/summary.j2",
             record=record,

@@ -78,6 +78,8 @@ def test_a_clear_gain_on_a_slow_training_costs_at_most_8_trainings_and_keeps_its
     assert take_count(terminal, "trainings") <= 8
     assert second["gain_interval"][0] < 1 - 1.5 / 1.8 < second["gain_interval"][1]
     assert "trained to 1.5" in terminal.harness("show", second["best_candidate"]).out
+    terminal.harness("export", second["best_candidate"], "--log", "best.log")
+    assert "trained to 1.5" in (terminal.home / "best.log").read_text()
 
 
 def test_a_gain_that_noise_hid_may_be_tried_again(terminal, provider):
