@@ -24,6 +24,8 @@ class ProbeResult:
     """The day on which the provider will withdraw the model, if it says."""
     is_deprecated: bool = False
     """Whether the price list marks the model as on its way out. The list gives no date."""
+    takes_tools: bool = False
+    """Only `doctor` fills this in, from `LinkAdapter.takes_tools`."""
 
 
 class LinkAdapter(Protocol):

@@ -126,7 +126,7 @@ class Toolbox:
 
     @property
     def specs(self) -> list[ToolSpec]:
-        return [_spec_of(name) for name in self.names]
+        return [spec_of(name) for name in self.names]
 
     async def use(self, call: ToolCall) -> ToolOutcome:
         """Carry a call out. Whatever is wrong with it becomes its result."""
@@ -237,7 +237,7 @@ def _parse(call: ToolCall) -> _Arguments:
 
 
 @cache
-def _spec_of(name: str) -> ToolSpec:
+def spec_of(name: str) -> ToolSpec:
     """Describe a tool in the plain subset of JSON schema that every server keeps."""
     model = _ARGUMENTS[name]
     schema = model.model_json_schema()

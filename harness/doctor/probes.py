@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from harness.adapters.clis.adapter import allowance_of
 from harness.adapters.links import Link
-from harness.adapters.protocol import ProbeResult
+from harness.adapters.protocol import LinkAdapter, ProbeResult
 from harness.contracts.contract import Contract
 from harness.errors import AccountError, LinkError
 from harness.ledger import unmetered
@@ -26,9 +27,22 @@ async def probe_links(table: RouteTable, contracts: Mapping[str, Contract[Any]],
         for link in (*route.chain, *route.alternative):
             wants_image[link] = contracts[role].policy.output == "image"
     async with open_adapters(table, host) as adapters:
-        probes = [probe(adapters[link.provider], link, image) for link, image in wants_image.items()]
+        probes = [
+            probe_with_tools(adapters[link.provider], link, image) for link, image in wants_image.items()
+        ]
         results = await asyncio.gather(*probes)
     return dict(zip(wants_image, results, strict=True))
+
+
+async def probe_with_tools(adapter: LinkAdapter, link: Link, image: bool = False) -> ProbeResult | LinkError:
+    """Probe a link, and ask whether it takes tools."""
+    result = await probe(adapter, link, image)
+    if image or isinstance(result, LinkError):
+        return result
+    try:
+        return replace(result, takes_tools=await adapter.takes_tools(link))
+    except LinkError as error:
+        return error
 
 
 def apply_allowances(table: RouteTable, probes: Probes, ledger: Ledger) -> Probes:

@@ -11,6 +11,7 @@ from harness.contracts.contract import Contract
 from harness.contracts.envelopes.research import CORE_ROLES
 from harness.doctor.check import Check
 from harness.doctor.probes import Probes
+from harness.doctor.tools import describe_link_tools, describe_role_tools
 from harness.errors import AccountError, LinkError, NotSetUpError, TransientError
 from harness.ledger import latency
 from harness.ledger.store import Ledger
@@ -36,7 +37,7 @@ def check_links(table: RouteTable, probes: Probes) -> list[Check]:
 
 
 def check_route(table: RouteTable, contract: Contract[Any], probes: Probes, ledger: Ledger | None) -> Check:
-    """Say which link would answer for a role, and how long its recent calls took."""
+    """Say which link would answer for a role, with which tools, and how long its recent replies took."""
     role = contract.role
     route = table.routes[role]
     check = partial(Check, section="route", name=role)
@@ -50,13 +51,14 @@ def check_route(table: RouteTable, contract: Contract[Any], probes: Probes, ledg
         return check(status="problem" if role in CORE_ROLES else "absent", detail="no link works", fix=fix)
 
     link = usable[0]
-    detail = f"{link}; {len(usable)} of {len(route.chain)} ready"
+    tools = describe_role_tools(table, contract, link, probes[link])
+    detail = f"{link}; {len(usable)} of {len(route.chain)} ready; {tools}"
     seconds = (
         ledger.database.call(latency.recent_seconds, role, link.provider, link.model) if ledger else None
     )
     if seconds is None:
         return check(status="ok", detail=detail)
-    detail += f"; {seconds:.3g} s a call of late"
+    detail += f"; {seconds:.3g} s a reply of late"
     if seconds > route.slow_seconds:
         return check(
             status="warning", detail=f"{detail}, so it is tried last", fix="raise the route's slow_seconds"
@@ -83,14 +85,14 @@ def _check_link(table: RouteTable, link: Link, result: ProbeResult | LinkError) 
     check = partial(Check, section="link", name=str(link))
     if isinstance(result, LinkError):
         return check(status="problem", detail=str(result), fix=fix_for(table, link, result))
+    tools = describe_link_tools(table, link, result)
     if result.effort_ignored:
-        return check(
-            status="warning", detail=f"effort = {link.effort} has no effect", fix="remove it from the link"
-        )
+        detail = f"effort = {link.effort} has no effect; it {tools}"
+        return check(status="warning", detail=detail, fix="remove the effort from the link")
     detail = _describe_rates(result.rates)
     if result.context_tokens:
         detail += f", context {result.context_tokens:,}"
-    return check(status="ok", detail=detail)
+    return check(status="ok", detail=f"{detail}; {tools}")
 
 
 def _describe_retirement(result: ProbeResult) -> str | None:

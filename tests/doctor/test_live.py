@@ -9,6 +9,7 @@ from harness.paths import SHIPPED
 from harness.routing.table import load_table
 from tests.support.dispatch import priced, table_text, vendors_at
 from tests.support.fake_cli import LINK, MODEL, install, log_in
+from tests.support.formats import Tool, tool_results
 from tests.support.provider import (
     ABSTAIN,
     BACKUP,
@@ -21,6 +22,7 @@ from tests.support.provider import (
     Says,
     endpoint,
     envelope,
+    finish,
 )
 
 pytestmark = pytest.mark.slow
@@ -95,6 +97,34 @@ def test_the_same_link_with_the_same_schema_and_settings_is_tried_once(terminal,
     assert len(provider.sent_to(ENGINEER)) == 1
     assert combinator["same_as"] == "engineer"
     assert combinator["cost_usd"] is None
+
+
+def test_a_link_that_takes_tools_is_sent_a_tools_result(terminal, provider):
+    read = Tool("read", {"path": "."})
+    provider.script_turns(ENGINEER, read, finish("abstain"))
+    provider.script_turns(FALSIFIER, read)
+    provider.script_turns(BACKUP, read, Raw(400))
+    terminal.routes.write_text(table_text(engineer=(ENGINEER, BACKUP)))
+    result = live(terminal)
+    found = {
+        each["link"].partition(":")[2]: (each["tools"], each["status"])
+        for each in result.json["live"]["results"]
+    }
+    details = {
+        check["name"]: check["detail"] for check in result.json["checks"] if check["section"] != "live"
+    }
+    assert found == {
+        ENGINEER: (True, "answered"),
+        BACKUP: (True, "failed"),
+        FALSIFIER: (True, "accepted"),
+        REVIEWER: (False, "answered"),
+    }
+    assert [len(tool_results(request)) for request in provider.sent_to(ENGINEER)] == [0, 1]
+    assert Decimal(result.json["live"]["spent_usd"]) == provider.bill
+    assert details[f"openrouter:{ENGINEER}"].endswith("takes tools")
+    assert details[f"openrouter:{REVIEWER}"].endswith("as openrouter does not list tools for it")
+    assert "up to 30 turns with read, edit, run, evaluate" in details["engineer"]
+    assert "a single reply, as that link takes no tools" in details["reviewer"]
 
 
 def test_a_truncated_reply_shows_only_that_the_request_was_accepted(terminal, provider):

@@ -53,6 +53,7 @@ def _result_document(result: LiveResult) -> dict[str, object]:
         "role": result.request.role,
         "link": str(result.request.link),
         "effort": result.request.link.effort,
+        "tools": result.request.has_tools,
         "status": result.status,
         "model": result.model,
         "seconds": None if result.seconds is None else round(result.seconds, 3),

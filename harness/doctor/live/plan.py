@@ -6,11 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.adapters.links import Link
+from harness.adapters.messages import ModelRequest
 from harness.adapters.protocol import ProbeResult
+from harness.agent.tools import tools_of
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes.research import CORE_ROLES
+from harness.doctor.live.round_trip import first_turn
 from harness.doctor.probes import Probes
+from harness.doctor.tools import turns_on
 from harness.errors import NotSetUpError
 from harness.routing.call import CallState
 from harness.routing.table import RouteTable
@@ -28,6 +32,14 @@ _BRIEF = Brief(
         "decision, take the one that needs least. If it needs evidence, give one item of the kind argument.\n"
     ),
 )
+_TOOLS_BRIEF = Brief(
+    cached_prefix="This is a test of the connection. There is no task.\n",
+    body=(
+        "First call one tool other than finish, such as read with the path `.`, and wait for its result. "
+        "Then call finish with the shortest valid answer. If that has a decision, take the one that needs "
+        "least. If it needs evidence, give one item of the kind argument.\n"
+    ),
+)
 _IMAGE_BRIEF = Brief(body="A grey square.")
 
 
@@ -39,6 +51,7 @@ class LiveRequest:
     call: CallState[Any]
     is_agent: bool
     is_unmetered: bool
+    has_tools: bool
     is_fallback: bool
     """Whether the role would try another link first."""
 
@@ -46,13 +59,18 @@ class LiveRequest:
     def role(self) -> str:
         return self.call.contract.role
 
+    def next_opening(self) -> ModelRequest:
+        """The first request of its next attempt."""
+        return first_turn(self.call, self.link) if self.has_tools else self.call.request_for(self.link)
+
     @property
     def settings(self) -> Hashable:
         """What a provider could accept or refuse. Of the requests that agree on this, one is sent."""
         request = self.call.request
         # Only an agent is run differently when it may write.
         mode = request.mode if self.is_agent else request.mode == "web"
-        return (self.link, json.dumps(request.schema), mode, request.wants_image)
+        tools = tuple(tools_of(self.call.contract, self.call.route)) if self.has_tools else ()
+        return (self.link, json.dumps(request.schema), mode, request.wants_image, tools)
 
 
 def plan_requests(
@@ -65,9 +83,11 @@ def plan_requests(
         set_up = [link for link in links if not isinstance(probes[link], NotSetUpError)]
         passed = [link for link in set_up if isinstance(probes[link], ProbeResult)]
         for number, link in enumerate(set_up, start=1):
+            has_tools = turns_on(table, contracts[role], probes[link]) > 1
             request = LiveRequest(
                 link=link,
-                call=_small_call(table, contracts[role], link, step=f"{role}/{number}"),
+                call=_small_call(table, contracts[role], link, step=f"{role}/{number}", has_tools=has_tools),
+                has_tools=has_tools,
                 is_agent=link.provider in table.clis,
                 is_unmetered=table.billed_by(link) is None,
                 is_fallback=link not in passed[:1],
@@ -86,7 +106,9 @@ def priority(request: LiveRequest) -> tuple[bool, ...]:
     )
 
 
-def _small_call(table: RouteTable, contract: Contract[Any], link: Link, step: str) -> CallState[Any]:
+def _small_call(
+    table: RouteTable, contract: Contract[Any], link: Link, *, step: str, has_tools: bool
+) -> CallState[Any]:
     """The role's own call, with a short brief and lower limits."""
     route = table.routes[contract.role]
     route = replace(route, max_output_tokens=min(route.max_output_tokens, _OUTPUT_TOKENS))
@@ -94,5 +116,7 @@ def _small_call(table: RouteTable, contract: Contract[Any], link: Link, step: st
     # An agent has a program to start, and a local server has a model to load.
     if api and api.declared_rates(link.model) != FREE:
         route = replace(route, timeout_seconds=min(route.timeout_seconds, _TIMEOUT_SECONDS))
-    brief = _IMAGE_BRIEF if contract.policy.output == "image" else _BRIEF
+    brief = _TOOLS_BRIEF if has_tools else _BRIEF
+    if contract.policy.output == "image":
+        brief = _IMAGE_BRIEF
     return CallState(contract=contract, route=route, brief=brief, step=step)

@@ -7,7 +7,7 @@ from harness.doctor.live.plan import LiveRequest
 from harness.ledger.totals import Spend
 
 LiveStatus = Literal["answered", "accepted", "failed", "not_tried"]
-"""A request is only "accepted" if its reply was cut off at the check's small output limit."""
+"""A request is only "accepted" if the check's small limits ended it before it had an answer."""
 
 
 @dataclass(frozen=True, kw_only=True)

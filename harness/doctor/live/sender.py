@@ -9,10 +9,12 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from harness.adapters.messages import ModelReply, ModelRequest
 from harness.adapters.protocol import LinkAdapter
 from harness.aio import ChangeSignal
 from harness.doctor.live.plan import LiveRequest
 from harness.doctor.live.result import LiveResult
+from harness.doctor.live.round_trip import check_answer, second_turn
 from harness.doctor.routes import editable_table, fix_for
 from harness.errors import (
     BudgetExhaustedError,
@@ -63,18 +65,18 @@ class LiveSender:
         async with asyncio.TaskGroup() as group:
             for request in requests:
                 try:
-                    await self._make_room(request, may_wait=True)
+                    await self._make_room(request, request.next_opening(), may_wait=True)
                 except HarnessError as error:
                     self._results[request.call.step] = result_of_error(self._table, request, error)
                 else:
                     group.create_task(self._send(request))
 
-    async def _make_room(self, request: LiveRequest, *, may_wait: bool) -> None:
-        """Set the request's worst case aside. Raises `BudgetExhaustedError` if it does not fit."""
+    async def _make_room(self, request: LiveRequest, body: ModelRequest, *, may_wait: bool) -> None:
+        """Set the worst case of `body` aside. Raises `BudgetExhaustedError` if it does not fit."""
         self._run.stop.check()
         link = request.link
         step = request.call.step
-        worst_case = await self._adapters[link.provider].quote(link, request.call.request_for(link))
+        worst_case = await self._adapters[link.provider].quote(link, body)
         if request.is_agent:
             worst_case *= _AGENT_REQUESTS
         while True:
@@ -111,7 +113,7 @@ class LiveSender:
         if isinstance(error, TransientError):
             await self._run.stop.sleep(max(error.retry_after, _RETRY_SECONDS))
         try:
-            await self._make_room(request, may_wait=False)
+            await self._make_room(request, request.next_opening(), may_wait=False)
         except HarnessError:
             return first
         second, _ = await self._attempt(request, 2)
@@ -130,10 +132,16 @@ class LiveSender:
         account = AttemptAccount(self._run, label, call_cap=call_cap or None)
         started = time.monotonic()
         reply = None
+        has_ended = True
         try:
-            reply = await self._adapters[link.provider].complete(link, call.request_for(link), account)
-            if reply.refusal or not reply.truncated:
+            opening = request.next_opening()
+            reply = await self._adapters[link.provider].complete(link, opening, account)
+            if request.has_tools and not (reply.refusal or reply.truncated):
+                reply = await self._send_results(request, second_turn(opening, reply), account)
+            if reply.refusal or not (reply.truncated or request.has_tools):
                 call.read(link, reply)
+            elif not reply.truncated:
+                has_ended = check_answer(call, link, reply)
         except LinkError as error:
             seconds = time.monotonic() - started
             failure = Failure(str(link), number, error.kind, str(error))
@@ -153,16 +161,29 @@ class LiveSender:
         if reply.truncated:
             limit = call.route.max_output_tokens
             notes.append(f"the request was accepted; the reply was cut off at the check's {limit:,} tokens")
+        elif not has_ended:
+            notes.append("it took a tool's result, and went on to another tool instead of finishing")
+        elif request.has_tools:
+            notes.append("it called a tool, took the result and finished")
         if reply.effort_ignored:
             notes.append(f"effort = {link.effort} had no effect")
         result = LiveResult(
             request=request,
-            status="accepted" if reply.truncated else "answered",
+            status="accepted" if reply.truncated or not has_ended else "answered",
             detail="; ".join(notes),
             model=reply.model,
             seconds=time.monotonic() - started,
         )
         return result, None
+
+    async def _send_results(
+        self, request: LiveRequest, body: ModelRequest, account: AttemptAccount
+    ) -> ModelReply:
+        """Send the second turn of a round trip, once there is room for it."""
+        # Two that waited here while they held their first turn's room could wait on each other for ever.
+        self._in_flight[request.call.step] = 0
+        await self._make_room(request, body, may_wait=True)
+        return await self._adapters[request.link.provider].complete(request.link, body, account)
 
 
 def result_of_error(table: RouteTable, request: LiveRequest, error: HarnessError) -> LiveResult:
