@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.overhead import calls, candidates, cluster, delays, trees
+from benchmarks.overhead import calls, candidates, cluster, delays, tools, trees
 from benchmarks.overhead.rig import Rig
 from benchmarks.overhead.server import serving
 
@@ -15,7 +15,7 @@ PARTS = {
     part.__name__: part
     for part in (
         *(calls.dispatch, delays.start, candidates.candidate, candidates.growth, candidates.lanes),
-        *(delays.gateway, calls.guards, trees.trees, cluster.cluster),
+        *(delays.gateway, calls.guards, tools.tools, trees.trees, cluster.cluster),
     )
 }
 

@@ -103,6 +103,9 @@ class Rig:
 
     def client(self, name: str, account: Account, **orders: object) -> dict[str, Any]:
         """Gives what clients/load.py prints."""
-        python = sys.executable if name in ("harness", "httpx") else self.peers
-        ended = self.place(account).run(python, CLIENTS / f"with_{name}.py", json.dumps(orders))
+        return self.client_in(self.place(account), name, **orders)
+
+    def client_in(self, place: Place, name: str, **orders: object) -> dict[str, Any]:
+        python = sys.executable if name.startswith(("harness", "httpx")) else self.peers
+        ended = place.run(python, CLIENTS / f"with_{name}.py", json.dumps(orders))
         return dict(json.loads(ended.printed.splitlines()[-1]))

@@ -17,10 +17,12 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
+from benchmarks.overhead.conversation import PRICING, READER, Script
+
 ENGINEER = "acme/builder"
 EVOLVER = "acme/evolver"
 DEAD = "dune/dead"
-MODELS = (ENGINEER, EVOLVER, DEAD, "crux/doubter", "dune/judge", "dune/backup")
+MODELS = (ENGINEER, EVOLVER, DEAD, READER, "crux/doubter", "dune/judge", "dune/backup")
 USD_A_CALL = 0.01
 _PRICING = {"prompt": "0.00000001", "completion": "0.00001"}
 _USAGE = {"prompt_tokens": 1200, "completion_tokens": 1000, "total_tokens": 2200, "cost": USD_A_CALL}
@@ -33,6 +35,8 @@ class Account:
 
     delay: Callable[[], float] = lambda: 0
     seconds_to_fail: float = 0
+    script: Script | None = None
+    """For a call with tools."""
     on_request: Callable[[int], None] = lambda _: None
     requests: Counter[str] = field(default_factory=Counter)
     spans: list[tuple[float, float]] = field(default_factory=list)
@@ -65,9 +69,15 @@ class Server:
         await asyncio.sleep(account.delay())
         account.at_once -= 1
         account.spans.append((arrived, time.monotonic()))
-        message = {"role": "assistant", "content": _words(model, number := next(self._numbers))}
+        message: dict[str, Any] = {
+            "role": "assistant",
+            "content": _words(model, number := next(self._numbers)),
+        }
         choice = {"index": 0, "finish_reason": "stop", "native_finish_reason": "stop"}
         reply = {"id": f"gen-{number}", "created": 1, "model": model, "provider": "Main", "usage": _USAGE}
+        if account.script:
+            message, reply["usage"] = account.script.reply_to(asked, len(await request.body()))
+            choice |= {"finish_reason": "tool_calls", "native_finish_reason": "tool_calls"}
         if asked.get("stream"):
             event = json.dumps(
                 reply | {"object": "chat.completion.chunk", "choices": [choice | {"delta": message}]}
@@ -97,6 +107,13 @@ def _look_up(path: str) -> Response:
     found: Any = {"limit_remaining": None}
     if path.endswith("/models"):
         found = [{"id": model} for model in MODELS]
+    elif path.endswith(f"{READER}/endpoints"):
+        endpoint = {"tag": "main", "pricing": PRICING, "context_length": 200_000}
+        found = {
+            "endpoints": [
+                endpoint | {"provider_name": "Main", "supported_parameters": ["tools", "max_tokens"]}
+            ]
+        }
     elif path.endswith("/endpoints"):
         found = {"endpoints": [{"tag": "main", "pricing": _PRICING, "context_length": 200_000}]}
     return JSONResponse({"data": found})

@@ -41,8 +41,13 @@ class Orders:
     backup: str = "dune/backup"
     cap: float | None = None
     tuned: bool = False
+    turns: int = 1
     stream: bool = False
     """Whether a peer asks for a stream. harness and bare httpx always do."""
+
+    @property
+    def warm_up_calls(self) -> int:
+        return self.warm_up * self.at_once * (2 if self.turns == 1 else 1)
 
 
 ORDERS = Orders(**json.loads(sys.argv[1]))
@@ -65,10 +70,10 @@ async def drive(call: Callable[[], Awaitable[object]]) -> None:
         await asyncio.gather(*(lane() for _ in range(ORDERS.at_once)))
         return failures
 
-    failures = await make(2 * ORDERS.at_once if ORDERS.warm_up else 0)
+    failures = await make(ORDERS.warm_up_calls)
     started = time.process_time()
     failures += await make(ORDERS.calls)
-    cpu = (time.process_time() - started) / ORDERS.calls
+    cpu = (time.process_time() - started) / max(ORDERS.calls, 1)
     peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]  # noqa: ASYNC240
     print(
         json.dumps(
