@@ -178,6 +178,9 @@ class Toolbox:
 
     async def _read(self, arguments: _Read) -> ToolOutcome:
         name = one_line(arguments.path)
+        text = self.copy.text_in_memory(arguments.path)
+        if text is not None and len(text) <= _LARGEST_READ_BYTES:
+            return _lines_of(name, text, arguments.start or 1, arguments.end)
         try:
             path = await self.copy.locate(arguments.path)
             if path is None:

@@ -84,6 +84,11 @@ class WorkingCopy:
         self._write(path)
         return path
 
+    def text_in_memory(self, name: str) -> str | None:
+        """The text of the file with just this name, unless the copy is on disk, where commands act on it."""
+        file = None if self._on_disk else self._file(name)
+        return file.text if file and not file.is_link else None
+
     async def locate(self, path: str) -> Path | None:
         """Where a path that a role names really is. None if that is outside what the role may read."""
         scratch = await self._lay_out()
