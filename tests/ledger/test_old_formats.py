@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.ledger import requests
 from harness.ledger.journal import StepKind
+from harness.ledger.reader import reading
 from harness.ledger.schema import MIGRATIONS
 from harness.ledger.store import Ledger
 from tests.support.provider import REVIEWER
@@ -20,6 +22,10 @@ pytestmark = pytest.mark.slow
 SAMPLES = Path(__file__).parents[1] / "ledgers"
 # The migration goes by the fields of a step's result, so this goes by the step's name instead.
 KINDS_BY_STEP_NAME = {
+    r"/turn/0$": StepKind.OPENING,
+    r"/turn/\d+$": StepKind.TURN,
+    r"/tool/\d+$": StepKind.TOOL,
+    r"/allowance$": StepKind.ALLOWANCE,
     r"/choice$": StepKind.ASSIGNMENT,
     r"/twin$": StepKind.DUPLICATE_CHECK,
     r"/judged$": StepKind.JUDGED_SCORE,
@@ -95,6 +101,12 @@ def test_its_reports_say_what_they_said_and_its_settings_and_candidates_are_read
     assert terminal.harness("export", best, "--to", "best").code == 0
     assert "COST = 80" in (terminal.home / "best/program.py").read_text()
     assert terminal.harness("show", best).code == 0
+
+
+def test_each_of_its_requests_can_be_read(terminal, facts):
+    with reading(Ledger.settled(terminal.ledger)) as reader:
+        ids = reader.db.execute("SELECT id FROM reservations WHERE role != 'costly'").fetchall()
+        assert all(json.loads(requests.read(reader.db, request_id))["messages"] for (request_id,) in ids)
 
 
 def test_its_stopped_run_resumes_and_pays_for_nothing_twice(terminal, provider, facts):

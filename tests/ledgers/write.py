@@ -12,8 +12,9 @@ from pathlib import Path
 from harness.ledger.schema import MIGRATIONS
 from tests.support.campaign import run_campaign
 from tests.support.dispatch import table_text
+from tests.support.formats import Tool
 from tests.support.pairing import a_plan, implemented, judged, make_repository, plan_review
-from tests.support.provider import ENGINEER, FALSIFIER, REVIEWER, Provider, Raw, envelope
+from tests.support.provider import BACKUP, ENGINEER, FALSIFIER, REVIEWER, Provider, Raw, envelope, finish
 from tests.support.terminal import TASK, Terminal, costing, write_task
 
 GATED = (
@@ -41,6 +42,13 @@ def fill(terminal, provider):
     provider.script(ENGINEER, costing(70, "n + n + (n == 99)"), costing(60))
     provider.script(FALSIFIER, envelope("kill", cases=["99"]), envelope("survive"))
     assert terminal.run(generations=2).code == 5
+    terminal.task = write_task(terminal.home / "tools")
+    terminal.routes.write_text(terminal.routes.read_text().replace(ENGINEER, BACKUP))
+    edit = Tool("edit", {"path": "program.py", "old": "COST = 100", "new": "COST = 85"})
+    look = [Tool("read", {"path": "program.py"}), Tool("run", {"command": "seq 2000"})]
+    provider.script_turns(BACKUP, look, [edit, Tool("evaluate", {})], finish("propose"))
+    assert terminal.run().json["best_score"] == 85
+    terminal.routes.write_text(terminal.routes.read_text().replace(BACKUP, ENGINEER))
     make_repository(terminal)
     terminal.write_keys()
     provider.script(ENGINEER, envelope("abstain"))
