@@ -31,7 +31,7 @@ if ORDERS.tuned:
     assert _MODEL._api_url  # it has no setting for this, and must not reach the real one
     _MODEL._api_url = f"{URL}/chat/completions"
 else:
-    import litellm
+    import litellm.cost_calculator  # which mini-swe-agent uses, and this LiteLLM no longer imports itself
 
     _NAME = f"openrouter/{ORDERS.primary}"
     _PRICES = {"input_cost_per_token": 3e-6, "output_cost_per_token": 15e-6}
