@@ -18,6 +18,8 @@ def clean_text(text: str | bytes) -> str:
 
 def printable(text: str) -> str:
     """Spell out control characters, so that text cannot drive a terminal. Line breaks stay."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 

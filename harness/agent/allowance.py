@@ -53,7 +53,7 @@ class Allowance:
 
     async def describe(self) -> str:
         """Tell the role what is left, and to finish if its next turn may be the last."""
-        run_cap = await self._gate.tightest_cap()
+        run_cap = await self._gate.tightest_cap_as_committed()
         left = max(min(self.call_cap - self._spent, run_cap.left - self._keep_back), 0)
         return render(
             "agent",

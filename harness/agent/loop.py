@@ -9,7 +9,7 @@
 If the context fills or the chain moves to another link, a new conversation goes on from the copy and an
 account of the work. If the turns or the dollars run out, `UnfinishedWorkError` carries the work so far.
 
-To resume is to run the loop again: the journal gives each reply and each result, and nothing is run twice.
+To resume is to run the loop again: the journal gives each reply and each result, and no command is run twice.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
@@ -45,6 +45,7 @@ M = TypeVar("M", bound=BaseModel)
 
 _MAX_MALFORMED_TURNS = 4
 _MAX_CALLS_IN_TURN = 32
+_CHEAP_TOOLS = ("read", "edit")
 _CUT_OFF = "the reply was truncated at its limit (max_output_tokens), so none of it was used. Write less"
 _RESUMED = "[The run was interrupted. Your changes are kept, but other files that commands made are gone.]"
 
@@ -189,7 +190,11 @@ class ToolLoop(Generic[AnswerT]):
         is_malformed = all(outcome.is_malformed for outcome in outcomes)
         error = outcomes[-1].text.removeprefix("Error: ") if is_malformed else None
         allowance = await self._step(
-            StepKind.ALLOWANCE, "/allowance", _AllowanceText, partial(self._close_turn, link, reply, error)
+            StepKind.ALLOWANCE,
+            "/allowance",
+            _AllowanceText,
+            partial(self._close_turn, link, reply, error),
+            is_cheap=not error,
         )
         results = [ToolResult(call, it.text, it.is_error) for call, it in zip(calls, outcomes, strict=False)]
         reminder = "" if calls else f"{outcomes[0].text}\nGo on with your tools, or call finish."
@@ -232,7 +237,8 @@ class ToolLoop(Generic[AnswerT]):
             self._announce(call)
             return await self._toolbox.use(call)
 
-        outcome = await self._step(StepKind.TOOL, f"/tool/{index}", ToolOutcome, use)
+        is_cheap = call is not None and call.name in _CHEAP_TOOLS
+        outcome = await self._step(StepKind.TOOL, f"/tool/{index}", ToolOutcome, use, is_cheap=is_cheap)
         if call and is_replayed:
             self._toolbox.replay(call, outcome)
             self._lost_files = self._lost_files or call.name == "run"
@@ -255,10 +261,20 @@ class ToolLoop(Generic[AnswerT]):
         if error and self._malformed_turns >= (_MAX_MALFORMED_TURNS if has_calls else MAX_MALFORMED_REPLIES):
             self._given_up[link] = MalformedError(error)
 
-    async def _step(self, kind: StepKind, suffix: str, shape: type[M], work: Callable[[], Awaitable[M]]) -> M:
+    async def _step(
+        self,
+        kind: StepKind,
+        suffix: str,
+        shape: type[M],
+        work: Callable[[], Awaitable[M]],
+        *,
+        is_cheap: bool = False,
+    ) -> M:
         assert self._call.key
         name = f"{self._call.step}/turn/{self._number}{suffix}"
-        return await self._run.journal.step(kind, name, self._call.key.input_hash, shape, work)
+        return await self._run.journal.step(
+            kind, name, self._call.key.input_hash, shape, work, is_cheap=is_cheap
+        )
 
     def _announce(self, call: ToolCall) -> None:
         emit(

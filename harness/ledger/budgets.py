@@ -5,8 +5,10 @@ which is created when it is first needed.
 """
 
 import sqlite3
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Literal
 
 from harness.ledger import accounts, schedules
@@ -131,6 +133,12 @@ def sum_attempts(db: sqlite3.Connection) -> dict[str, tuple[int, int]]:
 
 def caps_binding(db: sqlite3.Connection, run_id: str) -> list[str]:
     """List the ids of the caps that apply to a run: its schedule's, the standing ones, and last its own."""
+    return _cap_ids(db, run_id, partial(_ensure_cap, db))
+
+
+def _cap_ids(
+    db: sqlite3.Connection, run_id: str, standing_cap_id: Callable[[Budget, datetime], str]
+) -> list[str]:
     query = "SELECT kind, book, task, schedule_id FROM runs WHERE id = ?"
     kind, mode, task, schedule_id = db.execute(query, (run_id,)).fetchone()
     cap_ids = []
@@ -139,7 +147,7 @@ def caps_binding(db: sqlite3.Connection, run_id: str) -> list[str]:
     if mode == "real":
         query = "SELECT task, period, limit_nanos FROM budgets WHERE task IS NULL OR task = ?"
         for row in db.execute(query, (task if kind == "research" else None,)).fetchall():
-            cap_ids.append(_ensure_cap(db, Budget(*row), datetime.now(UTC)))
+            cap_ids.append(standing_cap_id(Budget(*row), datetime.now(UTC)))
     cap_ids.append(accounts.run_cap_id(run_id))
     return cap_ids
 
@@ -152,6 +160,14 @@ def binding(db: sqlite3.Connection, run_id: str) -> list[Cap]:
 def tightest_cap(db: sqlite3.Connection, run_id: str) -> Cap:
     """Return the cap with the least left, of those that apply to a run."""
     return min(binding(db, run_id), key=lambda cap: cap.left)
+
+
+def peek_tightest_cap(db: sqlite3.Connection, run_id: str) -> Cap | None:
+    """Like `tightest_cap`, but with no write. None if a standing cap has yet to be created for this period."""
+    cap_ids = _cap_ids(db, run_id, Budget.cap_id)
+    if not all(db.execute("SELECT 1 FROM caps WHERE id = ?", (cap_id,)).fetchone() for cap_id in cap_ids):
+        return None
+    return min((accounts.read_cap(db, cap_id) for cap_id in cap_ids), key=lambda cap: cap.left)
 
 
 def _ensure_cap(db: sqlite3.Connection, budget: Budget, now: datetime) -> str:

@@ -88,11 +88,14 @@ class Journal:
         shape: type[M],
         work: Callable[[], Awaitable[M]],
         is_final: Callable[[M], bool] = lambda _: True,
+        *,
+        is_cheap: bool = False,
     ) -> M:
         """Return the stored result for this name and these inputs, or else run `work` and store its result.
 
         `shape` is the result's model. A stored result that is not final, such as a scorer's crash, is
-        dropped and worked out again.
+        dropped and worked out again. A cheap result waits for no commit of its own: it is on disk before any
+        later write is, and a crash until then only has it worked out again.
         """
         key = self._key(name, inputs)
         stored_json = self._database.read(_read_result, key)
@@ -104,6 +107,9 @@ class Journal:
 
         result = await work()
         result_json = result.model_dump_json()
+        if is_cheap:
+            self._database.defer(_store_result, key, kind, result_json)
+            return result
         stored_json = await self._database.transact(_store_result, key, kind, result_json)
         return result if stored_json == result_json else shape.model_validate_json(stored_json)
 

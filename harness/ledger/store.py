@@ -1,5 +1,6 @@
 """The ledger's folder: its database and repository, its locks, and each run's own folder."""
 
+import os
 import secrets
 import shutil
 import sqlite3
@@ -127,7 +128,9 @@ class Ledger:
         file = self.run_folder(run_id) / "tool"
         with suppress(OSError):
             if tool:
-                file.write_text(tool, encoding="utf-8")
+                # Over the old line, since truncating a file can force it to disk. Only the first line counts.
+                with open(os.open(file, os.O_WRONLY | os.O_CREAT, 0o666), "wb", buffering=0) as out:
+                    out.write(f"{tool}\n".encode())
             else:
                 file.unlink(missing_ok=True)
 

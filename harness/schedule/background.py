@@ -85,7 +85,7 @@ class Job:
     @property
     def tool(self) -> str | None:
         with suppress(FileNotFoundError):
-            return self._read_output(_TOOL_FILE) or None
+            return self._read_output(_TOOL_FILE).partition("\n")[0] or None
         return None
 
     @property

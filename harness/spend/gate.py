@@ -96,6 +96,10 @@ class Gate:
         """Of all the caps that bind this run, the one with the least left."""
         return await self._database.transact(budgets.tightest_cap, self._run_id)
 
+    async def tightest_cap_as_committed(self) -> Cap:
+        """Like `tightest_cap`, but it does not wait for the writes that are queued."""
+        return self._database.read(budgets.peek_tightest_cap, self._run_id) or await self.tightest_cap()
+
     async def reserve(self, request: ReservationRequest) -> Reservation:
         """Hold the request's worst case. If it fits only once others have settled, wait in line."""
         if not self._queue.locked() and (reservation := await self._try_to_reserve(request)):
