@@ -20,11 +20,12 @@ _LATE_TURNS = 10
 _FILE_CHARACTERS = 3000
 _OUTPUT_TOKENS = 1000
 _ROUNDS = 3
-_CONTENDERS = {
-    "ours": ("harness_tools", False),
-    "pydantic-ai": ("pydantic_ai_tools", False),
-    "mini-swe-agent": ("mini_swe_agent", False),
-    "bare": ("mini_swe_agent", True),
+_CONTENDERS: dict[str, tuple[str, dict[str, bool]]] = {
+    "ours": ("harness_tools", {}),
+    "pydantic-ai": ("pydantic_ai_tools", {"stream": True}),
+    "no stream": ("pydantic_ai_tools", {}),
+    "mini-swe-agent": ("mini_swe_agent", {}),
+    "no LiteLLM": ("mini_swe_agent", {"tuned": True}),
 }
 
 
@@ -59,8 +60,8 @@ def tools(rig: Rig) -> Iterator[Row]:
 def _cpu(rig: Rig) -> Iterator[Row]:
     rounds = [
         {
-            label: _converse(rig, name, Script(_TURNS), calls=2, warm_up=True, tuned=tuned)[0]["cpu"] / _TURNS
-            for label, (name, tuned) in _CONTENDERS.items()
+            label: _converse(rig, name, Script(_TURNS), calls=2, warm_up=True, **orders)[0]["cpu"] / _TURNS
+            for label, (name, orders) in _CONTENDERS.items()
         }
         for _ in range(_ROUNDS)
     ]
@@ -72,8 +73,9 @@ def _cpu(rig: Rig) -> Iterator[Row]:
         return Row(measure, result, f"{most}x", ratio <= most) if most else Row(measure, result)
 
     yield compare(f"CPU for one of {_TURNS} turns with tools, against pydantic-ai", "pydantic-ai", 0.5)
-    yield compare("The same, against mini-swe-agent", "mini-swe-agent", 0.5)
-    yield compare("The same, against mini-swe-agent without LiteLLM", "bare")
+    yield compare("The same, against pydantic-ai when it does not stream", "no stream")
+    yield compare("The same, against mini-swe-agent, which cannot stream", "mini-swe-agent", 0.5)
+    yield compare("The same, against mini-swe-agent without LiteLLM", "no LiteLLM")
 
 
 def _converse(rig: Rig, name: str, script: Script, **orders: object) -> tuple[dict[str, Any], Path]:

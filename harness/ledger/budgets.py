@@ -163,7 +163,7 @@ def tightest_cap(db: sqlite3.Connection, run_id: str) -> Cap:
 
 
 def peek_tightest_cap(db: sqlite3.Connection, run_id: str) -> Cap | None:
-    """Like `tightest_cap`, but with no write. None if a standing cap has yet to be created for this period."""
+    """Like `tightest_cap`, but with no write. None if a standing cap has no row yet for this period."""
     cap_ids = _cap_ids(db, run_id, Budget.cap_id)
     if not all(db.execute("SELECT 1 FROM caps WHERE id = ?", (cap_id,)).fetchone() for cap_id in cap_ids):
         return None

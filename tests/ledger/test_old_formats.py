@@ -22,10 +22,6 @@ pytestmark = pytest.mark.slow
 SAMPLES = Path(__file__).parents[1] / "ledgers"
 # The migration goes by the fields of a step's result, so this goes by the step's name instead.
 KINDS_BY_STEP_NAME = {
-    r"/turn/0$": StepKind.OPENING,
-    r"/turn/\d+$": StepKind.TURN,
-    r"/tool/\d+$": StepKind.TOOL,
-    r"/allowance$": StepKind.ALLOWANCE,
     r"/choice$": StepKind.ASSIGNMENT,
     r"/twin$": StepKind.DUPLICATE_CHECK,
     r"/judged$": StepKind.JUDGED_SCORE,
@@ -81,6 +77,7 @@ def expected_kind(step_name, has_calls):
     return StepKind.MEASUREMENT
 
 
+@pytest.mark.parametrize("facts", [1, 2], indirect=True)  # later formats store the kind
 def test_every_step_gets_its_right_kind(terminal, facts):
     Ledger.settled(terminal.ledger)
     steps_with_calls = set(terminal.query("SELECT run_id, step FROM reservations"))

@@ -39,7 +39,7 @@ def called(tmp_path_factory):
         async with open_dispatch(
             folder, provider, engineer=(ENGINEER, BACKUP), limits="max_turns = 5"
         ) as dispatch:
-            await ask_in_turns(dispatch, FILE)
+            await ask_in_turns(dispatch, text=FILE)
             found = SimpleNamespace(ledger=dispatch.ledger.folder, bill=provider.bill)
             provider.script(BACKUP, READ)
             with pytest.raises(UnfinishedError):

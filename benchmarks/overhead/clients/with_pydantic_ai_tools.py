@@ -24,5 +24,14 @@ _AGENT = Agent(
     instructions=SYSTEM,
     model_settings={"max_tokens": MAX_TOKENS},
 )
+_LIMITS = UsageLimits(request_limit=ORDERS.turns)
 
-asyncio.run(drive(lambda: _AGENT.run(PROMPT, usage_limits=UsageLimits(request_limit=ORDERS.turns))))
+
+async def call() -> object:
+    if not ORDERS.stream:
+        return await _AGENT.run(PROMPT, usage_limits=_LIMITS)
+    async with _AGENT.run_stream(PROMPT, usage_limits=_LIMITS) as result:
+        return await result.get_output()
+
+
+asyncio.run(drive(call))

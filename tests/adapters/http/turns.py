@@ -26,11 +26,11 @@ READ = Tool("read", {"path": "a.py"})
 TOOLS = [ToolSpec(name, "A tool.", {"type": "object", "properties": {}}) for name in ("read", "finish")]
 
 
-async def ask_in_turns(dispatch, step="call", brief=BRIEF, contract=None):
+async def ask_in_turns(dispatch, step="call", brief=BRIEF, contract=None, text="x = 1\ny = 2\n"):
     """Ask the engineer, who may only read."""
     contract = contract or dispatch.roles.engineer
     contract = replace(contract, policy=contract.policy.model_copy(update={"tools": ["read"]}))
-    copy = Copy(files={"a.py": File(b"x = 1\ny = 2\n")}, toolchain=Toolchain(readable=[], environment={}))
+    copy = Copy(files={"a.py": File(text.encode())}, toolchain=Toolchain(readable=[], environment={}))
     host = SandboxHost([dispatch.ledger.folder])
     agent = Agent(run=dispatch.run, table=dispatch.table, dispatcher=dispatch.dispatcher, host=host)
     return await agent.ask(contract, replace(brief, agent=AgentOptions(workspace=copy)), step)
