@@ -24,7 +24,7 @@ class Archive:
     def __init__(self, task: Task, original: Program, times_picked: Mapping[str, int]) -> None:
         """`times_picked` is how often each program, by its digest, has been a parent so far."""
         self._task = task
-        self._original_lines = _line_hashes(original)
+        self._original = original
         self._times_picked = Counter(times_picked)
         self._members: dict[ScoredCandidate, set[int]] = {}
         """Each with the lines in which it differs from the original."""
@@ -82,10 +82,16 @@ class Archive:
         return weights
 
     def _changed_lines(self, candidate: ScoredCandidate) -> set[int]:
-        return _line_hashes(candidate.program) ^ self._original_lines
+        return _line_hashes(candidate.program, self._original) ^ _line_hashes(
+            self._original, candidate.program
+        )
 
 
-def _line_hashes(program: Program) -> set[int]:
+def _line_hashes(program: Program, other: Program) -> set[int]:
+    """Hash the lines of those files that are not the same in `other`."""
     return {
-        hash((path, line.strip())) for path, file in program.items() for line in file.content.splitlines()
+        hash((path, line.strip()))
+        for path, file in program.items()
+        if file != other.get(path)
+        for line in file.content.splitlines()
     }
