@@ -185,7 +185,7 @@ def test_a_repositorys_own_ledger_folder_is_not_taken_for_ours(repository):
 def test_a_run_keeps_its_flags_and_leaves_the_repository_as_it_was(terminal, provider, repository):
     terminal.task = repository
     index = (repository / ".git/index").read_bytes()
-    write(terminal.home, {"disk/rows": "rows", "disk/.env": "secret"})
+    write(terminal.home, {"disk/rows": "rows\n", "disk/.env": "secret"})
     (repository / "data").symlink_to(terminal.home / "disk")
     flags = ("--bench", f"cat data/rows && ! grep secret data/.env && {BENCH}", "--metric", "cost")
     assert terminal.harness("budget", "set", 0, "--task", repository).code == 0
