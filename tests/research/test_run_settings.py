@@ -21,6 +21,8 @@ STORED_NOW = STORED_BY_FIRST_RELEASE | {
     "options": {"read": ["/data"], "include": []},
     "secrets_left_out": True,
     "wait_minutes": 0.5,
+    "checkout": {"commit": "5d41402a", "prefix": "", "uncommitted": ["a.py"]},
+    "self_reported": True,
 }
 
 
