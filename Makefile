@@ -7,7 +7,7 @@ quoted = '$(subst ','\'',$(value $(1)))'
 
 .PHONY: install run report test lint test-recorded test-llama test-clis test-isolation test-crashes test-schedulers
 .PHONY: test-workflows test-browser test-cluster test-install test-soak install-cluster
-.PHONY: bench bench-search bench-noise bench-reports lock
+.PHONY: bench bench-search bench-noise bench-library bench-reports lock
 
 install: .venv/.installed
 
@@ -65,6 +65,9 @@ bench: .venv/.dev .venv/.cluster .cache/peers/.installed
 
 bench-search bench-noise bench-reports: bench-%: .venv/.dev
 	$(BIN)/python -m benchmarks.$* $(ARGS)
+
+bench-library: .venv/.dev
+	$(BIN)/python -m benchmarks.noise_library $(ARGS)
 
 # With only loopback, since harness meter leaves a CLI free to call its maker.
 test-clis: .venv/.dev .cache/clis/.installed

@@ -150,7 +150,7 @@ class Evaluation:
     measurements: Mapping[str, str] = field(default_factory=dict)
     """The values that its answer may cite, by name."""
     merit: float | None = None
-    """The score, turned so that more is better. None if the copy has no valid score."""
+    """How good the score is: more is better. None if the copy has no valid score."""
 
 
 Evaluate = Callable[[FileChanges, Sequence[str]], Awaitable[Evaluation]]

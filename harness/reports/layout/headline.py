@@ -89,6 +89,8 @@ def _trust_facts(result: SearchResult) -> Iterator[Fact]:
     elif best.statistics.error:
         yield Fact("Trust", measured)
 
+    if result.self_reported:
+        yield Fact("Note", "the program gave its own score, from a process that the candidate ran in")
     if best.mean_of:
         metrics = ", ".join(best.mean_of)
         yield Fact("Warning", f"the evaluator gives no score of its own, so this is the mean of {metrics}")

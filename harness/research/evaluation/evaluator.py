@@ -106,9 +106,11 @@ class Evaluator:
         """Hold one of this machine's places for work that is not timed, such as a role's command."""
         return self._local_slots.hold()
 
-    async def try_out(self, program: Program, cases: Sequence[str], seed: int) -> Measurement:
+    async def try_out(
+        self, program: Program, cases: Sequence[str], seed: int, *, with_tests: bool = True
+    ) -> Measurement:
         """Test and evaluate a role's work in progress, on a `try_out_seed`. This is no candidate's score."""
-        if failure := await self.tests.find_failure(None, program):
+        if with_tests and (failure := await self.tests.find_failure(None, program)):
             return Measurement(outcome="invalid", seed=seed, feedback=failure)
         async with self._step_slots.hold(is_timed=self._is_timed):
             return await self._runner.measure(program, list(cases), seed)

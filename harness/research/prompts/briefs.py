@@ -346,6 +346,7 @@ def _describe_task(task: Task, read_only: FileSelection) -> str:
         score_command=shlex.join(settings.scoring_step.command),
         has_guard=task.guard is not None,
         bench=settings.bench,
+        in_place=one_line(", ".join(task.in_place)),
         test=settings.test,
         case_format=settings.cases,
         read_only=read_only,

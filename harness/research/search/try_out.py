@@ -72,7 +72,8 @@ class TryOut:
         cases = list(dict.fromkeys(cases))
         measurement = await measure(program, cases)
         if measurement.outcome == "valid" or not cases:
-            return self._describe(measurement, CaseResults(passed=cases))
+            parent_score = None if cases else await self._parent_score_beside(measurement)
+            return self._describe(measurement, CaseResults(passed=cases), parent_score)
         without_cases = await measure(program, [])
         if without_cases.outcome != "valid":
             return self._describe(without_cases, None)
@@ -87,14 +88,27 @@ class TryOut:
         failed = results.fatal or results.unusable
         return self._describe(await measure(program, failed[:1]) if failed else measurement, results)
 
-    def _describe(self, measurement: Measurement, results: CaseResults | None) -> Evaluation:
+    async def _parent_score_beside(self, measurement: Measurement) -> float | None:
+        """Measure a noisy parent again, since the machine's drift would pass for the role's gain or loss."""
+        if measurement.outcome != "valid" or self.parent.is_exact or self.evaluator.is_slow(measurement):
+            return None
+        parent = await self.evaluator.try_out(
+            self.parent.program, self.standing_cases, measurement.seed, with_tests=False
+        )
+        return parent.score
+
+    def _describe(
+        self, measurement: Measurement, results: CaseResults | None, paired_score: float | None = None
+    ) -> Evaluation:
         """`results` is None if the program fails even without the role's cases."""
         task = self.evaluator.task
+        parent_score = self.parent.score if paired_score is None else paired_score
         text = render_prompt(
             "evaluation.j2",
             outcome=measurement.outcome,
             score=format_score(measurement.score or 0),
-            parent_score=format_score(self.parent.score),
+            parent_score=format_score(parent_score),
+            is_paired=paired_score is not None,
             failed_tests=bool(task.settings.test) and not measurement.seconds,  # they run before any step
             is_noisy=not self.parent.is_exact,
             seconds=f"{measurement.seconds:.2f}",
@@ -105,4 +119,5 @@ class TryOut:
         if measurement.score is None:
             return Evaluation(text=text)
         measurements = shown_metrics(task, measurement) | {"score": format_score(measurement.score)}
-        return Evaluation(text=text, measurements=measurements, merit=task.gain(measurement.score, 0))
+        merit = task.gain(measurement.score, parent_score)
+        return Evaluation(text=text, measurements=measurements, merit=merit)
