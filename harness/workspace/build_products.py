@@ -15,7 +15,7 @@ from harness.files import File
 from harness.workspace.tree import Entry, Written
 
 # How an ELF, Mach-O, archive, WebAssembly, LLVM bitcode or Java class file begins.
-_COMPILED_MAGIC = (
+COMPILED_MAGIC = (
     b"\x7fELF",
     b"\xcf\xfa\xed\xfe",
     b"!<arch>\n",
@@ -104,7 +104,7 @@ def _is_compiled(file: Written) -> bool:
     if not stat.S_ISREG(file.status.st_mode):
         return False
     with open(file.path, "rb", buffering=0) as content:
-        return content.read(_MAGIC_BYTES).startswith(_COMPILED_MAGIC)
+        return content.read(_MAGIC_BYTES).startswith(COMPILED_MAGIC)
 
 
 class BuildWatcher:

@@ -14,6 +14,7 @@ from threading import Lock
 from harness.aio import uninterrupted
 from harness.files import File
 from harness.sandbox.scratch import LastingScratch, entries_under, remove
+from harness.workspace.build_products import COMPILED_MAGIC
 from harness.workspace.copy import Copy
 from harness.workspace.tree import BACKDATED_NS, Entries, Entry, Tree
 
@@ -104,9 +105,14 @@ class TreePool:
             entries |= _entries_of_build_folder(self.name_of(name), folder, set(copy.toolchain.masked))
         for name, target in copy.toolchain.links.items():
             entries[self.name_of(name)] = Entry(File(os.fsencode(target), is_link=True))
-        entries |= {self._prefix + name: Entry(file) for name, file in copy.older.items()}
+        entries |= {self._prefix + name: _older_entry(file) for name, file in copy.older.items()}
         entries |= {self._prefix + name: Entry(file, now) for name, file in copy.files.items()}
         return entries | {self.name_of("."): Entry(None), str(copy.home_in(Path())): Entry(None)}
+
+
+def _older_entry(file: File) -> Entry:
+    """An old file. An object from the user's own build is older still, or make would take it as current."""
+    return Entry(file, _OLDER_THAN_ANY_SOURCE_NS if file.content.startswith(COMPILED_MAGIC) else BACKDATED_NS)
 
 
 def _entries_of_build_folder(name: str, folder: Path, masked: set[Path]) -> Entries:

@@ -2,9 +2,11 @@
 
 import asyncio
 import shutil
+import subprocess
 
 import pytest
 
+from harness.files import File, write_files
 from harness.research.evaluation.bench_output import read_bench
 from harness.sandbox.execution import Finished
 from tests.support.pipelines import as_files, pipeline_for
@@ -100,6 +102,17 @@ async def test_a_measured_run_builds_nothing_and_finds_nothing_that_the_program_
         measurements = [await pipeline.measure(each, [], 1) for each in (NEW_PART, {}, new_header, NEW_PART)]
     assert [measurement.score for measurement in measurements] == [12, 11, 21, 12]
     assert all("is up to date" in measurement.log for measurement in measurements)
+
+
+@needs_make
+async def test_objects_from_the_users_own_build_are_built_again(tmp_path):
+    write_files(tmp_path, as_files({**C_PROJECT, "base.h": "#define BASE 90\n"}))
+    await asyncio.to_thread(subprocess.run, ["make", "-s", "main.o"], cwd=tmp_path, check=True)
+    ignored = {"main.o": File((tmp_path / "main.o").read_bytes())}
+    settings = bench("make && ./bench", "value", "base.h")
+    async with pipeline_for(tmp_path, C_PROJECT, settings, ignored=ignored) as pipeline:
+        new_header = as_files({"base.h": "#define BASE 20\n"})
+        assert [(await pipeline.measure(each, [], 1)).score for each in ({}, new_header)] == [11, 21]
 
 
 @needs_make
