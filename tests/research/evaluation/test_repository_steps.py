@@ -43,7 +43,13 @@ def read(stdout):
         ("step=1,loss=-2e-3,lr=1", -0.002),
         ('{"loss": 0.25, "other": 1}', 0.25),
         ("{'loss': np.float64(0.5)}", 0.5),
-        ("\x1b[1mloss\x1b[0m: 1,234.5 ms", 1234.5),
+        ("\x1b[1mloss\x1b[0m: 1,234.5 each", 1234.5),
+        ("loss: 900ms", 0.9),
+        ("loss: 1.1 s", 1.1),
+        ("loss: 1m2.5s", 62.5),
+        ("loss: 1:01:02.5", 3662.5),
+        ("loss: 2 KiB/s", 2048),
+        ("loss=1.2 ms/step=40", 1.2),
     ],
 )
 def test_the_metric_is_the_last_one_printed(printed, score):
