@@ -7,6 +7,7 @@ from harness.research.evaluation.measurement import Measurement
 from harness.sandbox.execution import Finished
 from harness.text import one_line
 
+_SECONDS_DECIMALS = 6
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _NUMBER = r"[-+]?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
 _NOT_A_NUMBER = r"[-+]?(?:nan|inf|infinity|null|none)\b"
@@ -31,7 +32,7 @@ def read_bench(finished: Finished, metric: str | None, *, output_end: str) -> Me
     Stdout is searched first, and then stderr, where loggers print. The caller fills in the seed.
     """
     if metric is None:
-        return Measurement(outcome="valid", seed=0, score=finished.seconds)
+        return Measurement(outcome="valid", seed=0, score=round(finished.seconds, _SECONDS_DECIMALS))
     value = _last_value(metric, finished.stdout) or _last_value(metric, finished.stderr)
     if value is None:
         problem = f'printed no "{metric}: 1.2", "{metric}=1.2" or JSON member of that name'

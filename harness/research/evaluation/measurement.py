@@ -1,5 +1,6 @@
 """The result of evaluating a program. These models are stored, so their field names are fixed."""
 
+import math
 import statistics
 from collections.abc import Sequence
 from typing import Literal
@@ -7,6 +8,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from harness.research.evaluation.significance import standard_error
+
+_DIGITS_OF_ERROR = 3
 
 
 class WorkerInfo(BaseModel):
@@ -80,11 +83,14 @@ def total_seconds(measurements: Sequence[Measurement]) -> float:
 def average(repeats: Sequence[Measurement]) -> Measurement:
     """Combine valid measurements of one program into their mean. Metrics and feedback are the first one's."""
     scores = scores_of(repeats)
+    mean, error = statistics.mean(scores), standard_error(scores)
+    if 0 < error < math.inf:  # digits far below the noise would only clutter logs and briefs
+        mean = round(mean, _DIGITS_OF_ERROR - 1 - math.floor(math.log10(error)))
     return repeats[0].model_copy(
         update={
-            "score": statistics.mean(scores),
+            "score": mean,
             "repeats": len(scores),
-            "error": standard_error(scores),
+            "error": error,
             "seeds": len(scores),
             "seconds": statistics.median_low(each.seconds for each in repeats),  # the first may have built
             "worker": None,

@@ -8,6 +8,7 @@ import pytest
 
 from harness.files import File, write_files
 from harness.research.evaluation.bench_output import read_bench
+from harness.research.evaluation.measurement import average
 from harness.sandbox.execution import Finished
 from tests.support.pipelines import as_files, pipeline_for
 
@@ -65,6 +66,10 @@ def test_a_missing_or_infinite_metric_is_no_score_and_shows_the_output(printed):
     assert measurement.feedback.endswith(printed)
 
 
+def test_a_noisy_mean_keeps_no_digits_far_below_its_error():
+    assert average([read(f"loss: {loss}") for loss in (0.2, 0.3, 0.3)]).score == 0.2667
+
+
 async def test_a_benchmark_is_timed_from_outside_and_its_log_is_kept(tmp_path):
     async with pipeline_for(
         tmp_path, {"run.sh": "sleep 0.2"}, bench("sh run.sh", editable="*.sh")
@@ -72,6 +77,7 @@ async def test_a_benchmark_is_timed_from_outside_and_its_log_is_kept(tmp_path):
         measurement = await pipeline.measure(as_files({"run.sh": "echo $HARNESS_SEED; sleep 0.1"}), [], 77)
         failure = await pipeline.measure(as_files({"run.sh": "echo why >&2; exit 3"}), [], 1)
     assert 0.1 < measurement.score < measurement.seconds
+    assert measurement.score == round(measurement.score, 6)
     assert measurement.log == "77"
     assert failure.feedback == "the bench step exited with code 3: why"
 
