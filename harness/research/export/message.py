@@ -3,6 +3,7 @@
 Git gives a meaning to how a line begins, as in a trailer or `fixup!`. So no line begins with a model's text.
 """
 
+import re
 import sqlite3
 import textwrap
 from collections.abc import Sequence
@@ -17,6 +18,9 @@ from harness.text import one_line
 _WIDTH = 72
 _MAX_QUOTED_CHARACTERS = 2000
 _JUDGES = ("falsifier", "reviewer")
+_SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)\.(?: |$)")
+_CLAUSE_END = re.compile(r"[,;:]? (?:since|because|so|which|instead of|rather than) |[;:] | [(\N{EM DASH}]")
+_MIN_CLAUSE_WORDS = 3
 
 
 def commit_message(db: sqlite3.Connection, promotion: Promotion, caveats: Sequence[str]) -> str:
@@ -33,8 +37,7 @@ def commit_message(db: sqlite3.Connection, promotion: Promotion, caveats: Sequen
     ]
     results = [read_result(db, [other, candidate]) for other in compared or [original]]
 
-    label = "Rehearsal" if is_rehearsal else "Improve"
-    paragraphs = [one_line(f"{label}: {candidate.idea or candidate.id}", _WIDTH)]
+    paragraphs = [_subject("Rehearsal" if is_rehearsal else "Improve", candidate, results[0])]
     if is_rehearsal:
         paragraphs.append(_wrapped(REHEARSAL))
     if candidate.idea:
@@ -51,16 +54,25 @@ def commit_message(db: sqlite3.Connection, promotion: Promotion, caveats: Sequen
     return "\n\n".join(paragraphs) + "\n"
 
 
+def _subject(label: str, candidate: Candidate, result: SearchResult) -> str:
+    """The idea's first sentence, or as many of its clauses as fit. Failing that, the change of score."""
+    sentence = _SENTENCE_END.split(one_line(candidate.idea or "", _MAX_QUOTED_CHARACTERS))[0]
+    clauses = [sentence[: end.start()] for end in _CLAUSE_END.finditer(sentence)]
+    for text in (sentence, *reversed(clauses)):
+        subject = f"{label}: {text}"
+        is_whole = text == sentence or len(text.split()) >= _MIN_CLAUSE_WORDS
+        if text and is_whole and len(subject) <= _WIDTH and text.count("(") == text.count(")"):
+            return subject
+    return f"{label}: score {describe_gain(result.baseline_score, result.best.score)}"
+
+
 def _describe_result(result: SearchResult, original: Candidate) -> str:
     other = "the original program" if result.baseline.id == original.id else "the best before it"
     text = f"Against {other}, the score went {describe_gain(result.baseline_score, result.best.score)}."
-    if result.gain is None:
-        return text
-    text += f" That is a gain of {_percent(result.gain)}"
     if not result.gain_interval:
-        return f"{text}."
+        return text
     low, high = map(_percent, result.gain_interval)
-    return f"{text}, with a 95% interval of {low} to {high}."
+    return f"{text} The gain's 95% interval is {low} to {high}."
 
 
 def _percent(share: float) -> str:

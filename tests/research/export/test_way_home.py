@@ -92,3 +92,18 @@ def test_a_noisy_gain_that_needs_uncommitted_work_waits_until_that_is_committed(
     assert git(terminal, "rev-parse", "faster~") == git(terminal, "rev-parse", "HEAD")
     message = " ".join(git(terminal, "log", "-1", "--format=%B", "faster").split())
     assert re.search(r"a gain of 49\S*%, with a 95% interval of 4\S+% to \S+%", message)
+
+
+def test_a_subject_is_never_cut_in_the_middle_of_a_clause(terminal, provider):
+    start_repository(terminal)
+    ideas = ["Raise the rate to 0.3, since " + "it is too low " * 9, "word " * 30, "Halve it. It is large."]
+    proposals = (proposes_value(str(n)) | {"why": idea} for n, idea in zip((90, 81, 70), ideas, strict=True))
+    provider.script(ENGINEER, *proposals)
+    run_unsandboxed(terminal, generations=3)
+    terminal.harness("export", "--branch", "faster")
+    assert git(terminal, "log", "--format=%s", "main..faster").splitlines() == [
+        "Improve: Halve it",
+        "Improve: score 90 -> 81 (-10%)",
+        "Improve: Raise the rate to 0.3",
+    ]
+    assert git(terminal, "log", "-1", "--format=%b", "faster~2").count("10%") == 1
