@@ -75,18 +75,23 @@ class _Reader:
         files_left = _MAX_HELD_IGNORED_FILES
         bytes_left = _MAX_HELD_IGNORED_BYTES
         parts = self._listing.ignored
-        bytes_by_part = {part: sum(sizes.values()) for part, sizes in parts.items()}
-        for part in sorted(parts, key=bytes_by_part.__getitem__):
-            sizes = parts[part]
+
+        def fits(sizes: Mapping[str, int]) -> bool:
+            return len(sizes) <= files_left and sum(sizes.values()) <= bytes_left
+
+        for part, sizes in sorted(parts.items(), key=lambda item: sum(item[1].values())):
             if os.path.basename(part) in BUILD_FOLDERS and part not in sizes:
                 self._add_build_folder(part)
-            elif len(sizes) > files_left or bytes_by_part[part] > bytes_left:
+                continue
+            # An object that stayed in place would keep its date, and make would not build it again.
+            held = sizes if fits(sizes) else {name: sizes[name] for name in sizes if not name.endswith(".o")}
+            if not fits(held):
                 self._leave_in_place(part, sizes)
-            else:
-                files_left -= len(sizes)
-                bytes_left -= bytes_by_part[part]
-                for name in sizes:
-                    self._hold(name, is_ignored=True)
+                continue
+            files_left -= len(held)
+            bytes_left -= sum(held.values())
+            for name in held:
+                self._hold(name, is_ignored=True)
         for name in self._listing.caches:
             if not os.path.basename(name).startswith(".") and not self._is_placed(name):
                 self._add_build_folder(name)

@@ -122,6 +122,14 @@ def test_large_data_stays_in_place_with_its_secrets_masked(repository, tmp_path)
     assert load(repository).scorer != task.scorer
 
 
+def test_large_objects_of_the_users_own_build_are_left_out(repository):
+    write(repository, {".gitignore": "*.o\nobj\n", "main.o": "", "obj/part.o": "", "obj/part.d": ""})
+    for name in ("main.o", "obj/part.o"):
+        os.truncate(repository / name, 30_000_000)
+    task = load(repository)
+    assert (list(task.ignored), task.in_place) == (["obj/part.d"], {})
+
+
 def test_the_scorer_changes_with_the_commands_and_not_with_the_program_or_goal(repository):
     scorer = load(repository).scorer
     for flags in ({"bench": f"{BENCH} 2"}, {"metric": "cost"}, {"test": "true"}):
