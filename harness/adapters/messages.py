@@ -111,6 +111,8 @@ class AssistantTurn:
     calls: Sequence[ToolCall] = ()
     native: Any = None
     """The reply as a list of its API's own messages, with any signed reasoning, to be sent back unchanged."""
+    has_malformed_call: bool = False
+    """Whether the provider dropped a call that it could not read."""
     tokens: int | None = None
     """The tokens of the prompt and the reply together, or more. None if the provider's count is in doubt."""
     upstream: str | None = None

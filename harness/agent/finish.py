@@ -57,6 +57,8 @@ class AnswerReader(Generic[AnswerT]):
 
     def from_text(self, link: Link, reply: ModelReply) -> RoleAnswer[AnswerT]:
         """Read a reply that called no tool, or raise `MalformedError`."""
+        if not reply.text.strip():
+            raise MalformedError("it is empty")
         contract = self.call.contract
         brief = self.call.brief
         brief = replace(brief, measurements={**brief.measurements, **self.toolbox.measurements})

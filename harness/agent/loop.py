@@ -200,7 +200,7 @@ class ToolLoop(Generic[AnswerT]):
         reminder = "" if calls else f"{outcomes[0].text}\nGo on with your tools, or call finish."
         turn = PastTurn(reply.turn, results, reminder)
         self._conversation.append(turn, text=reply.text, allowance=allowance.text)
-        self._count_malformed(link, error, has_calls=bool(calls))
+        self._count_malformed(link, error, has_calls=bool(calls) or reply.turn.has_malformed_call)
         return None
 
     def _try_without_tools(
@@ -213,6 +213,8 @@ class ToolLoop(Generic[AnswerT]):
             return refusal(f"only the first {_MAX_CALLS_IN_TURN} calls of a turn are run")
         if call and call.name != FINISH:
             return None
+        if reply.turn and reply.turn.has_malformed_call:
+            return refusal("a tool call of yours was malformed, and was not run", is_malformed=True)
         if any(outcome.is_error for outcome in earlier):
             return refusal("an earlier call of this turn failed. See to that, and then finish")
         try:

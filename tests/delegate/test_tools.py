@@ -84,3 +84,10 @@ def test_a_file_that_the_user_edits_meanwhile_is_not_overwritten(terminal, provi
     assert "changed since the work began: sum.py" in result.json["error"]
     assert (terminal.project / "sum.py").read_text() == "typed meanwhile"
     assert "b + a" in (kept_aside(result) / "sum.py").read_text()
+
+
+def test_the_words_before_a_malformed_call_are_not_the_answer(terminal, provider, before):
+    ending = {"finish_reason": "error", "native_finish_reason": "MALFORMED_FUNCTION_CALL"}
+    choice = {"message": {"role": "assistant", "content": "Now the tests."}, **ending}
+    provider.script_turns(ENGINEER, EDIT, Raw(200, {"choices": [choice]}), FINISH)
+    assert implement(terminal, "--write").json["text"] == "Done."

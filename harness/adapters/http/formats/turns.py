@@ -59,13 +59,14 @@ def turn_reply(
     native: list[Document],
     *,
     truncated: bool,
+    has_malformed_call: bool = False,
     may_be_empty: bool = False,
     upstream: str | None = None,
 ) -> ModelReply:
     """Make the reply to a request with tools, or raise if the model wrote nothing."""
-    if not (calls or text.strip() or truncated or may_be_empty):
+    if not (calls or text.strip() or truncated or has_malformed_call or may_be_empty):
         raise EmptyReplyError("the reply is empty, or is not in this API's format")
-    turn = AssistantTurn(calls=calls, native=native, upstream=upstream)
+    turn = AssistantTurn(calls=calls, native=native, has_malformed_call=has_malformed_call, upstream=upstream)
     return ModelReply(text, truncated=truncated, turn=turn)
 
 

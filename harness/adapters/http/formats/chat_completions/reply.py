@@ -177,7 +177,7 @@ def _to_turn(
         calls,
         [native | _reasoning_to_send_back(reasoning, truncated=truncated)],
         truncated=truncated,
-        may_be_empty=has_malformed_call,
+        has_malformed_call=has_malformed_call,
         upstream=name_at(summary, "provider"),
     )
 

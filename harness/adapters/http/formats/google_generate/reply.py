@@ -143,7 +143,7 @@ def _to_turn(parts: list[_GooglePart], finish_reason: str | None) -> ModelReply:
     if not (calls or text.strip()):
         kept.append({"text": note_for(truncated=truncated, has_malformed_call=has_malformed_call)})
     native = [{"role": "model", "parts": kept}]
-    return turn_reply(text, calls, native, truncated=truncated, may_be_empty=has_malformed_call)
+    return turn_reply(text, calls, native, truncated=truncated, has_malformed_call=has_malformed_call)
 
 
 def _to_reply(parts: list[_GooglePart], finish_reason: str | None) -> ModelReply:
