@@ -38,9 +38,15 @@ class Allowance:
         self._keep_back = keep_back
         self._spent = 0
         self._last_reserved = 0
+        self._share = gate.balance().limit // calls_in_budget
+        self._call_cap = self._share
         self.turns_left = max_turns
-        self.call_cap = gate.balance().limit // calls_in_budget
         self.spent_before_resume = 0
+
+    @property
+    def least_cap(self) -> int:
+        """The least cap on the call, if its route sets none. A resume with a larger budget raises it."""
+        return max(self._share, self._call_cap)
 
     def count(self, outcome: TurnOutcome[Any], *, is_replayed: bool) -> None:
         self._spent += outcome.cost
@@ -48,13 +54,13 @@ class Allowance:
             self.spent_before_resume = self._spent
         if outcome.reply and outcome.reply.turn:
             self.turns_left -= 1
-            self.call_cap = outcome.call_cap
+            self._call_cap = outcome.call_cap
             self._last_reserved = outcome.reply.turn.reserved
 
     async def describe(self) -> str:
         """Tell the role what is left, and to finish if its next turn may be the last."""
         run_cap = await self._gate.tightest_cap_as_committed()
-        left = max(min(self.call_cap - self._spent, run_cap.left - self._keep_back), 0)
+        left = max(min(self._call_cap - self._spent, run_cap.left - self._keep_back), 0)
         return render(
             "agent",
             "allowance.j2",

@@ -109,7 +109,9 @@ class ToolLoop(Generic[AnswerT]):
     async def answer(self) -> RoleAnswer[AnswerT]:
         self._conversation = await self._open_conversation()
         while self._allowance.turns_left:
-            outcome = await self._take_turn()
+            outcome, is_replayed = await self._take_turn()
+            if outcome.out_of_money and is_replayed and self._toolbox.best is None:
+                continue  # the cap may have been raised since, and no candidate came of the call
             if outcome.out_of_money:
                 raise self._unfinished(f"ran out of money: {outcome.out_of_money}")
             if outcome.restart:
@@ -141,7 +143,8 @@ class ToolLoop(Generic[AnswerT]):
         brief = replace(brief, cached_prefix=opening.cached_prefix, body=opening.body)
         return Conversation(brief, opening.instructions, self._toolbox.copy)
 
-    async def _take_turn(self) -> TurnOutcome[AnswerT]:
+    async def _take_turn(self) -> tuple[TurnOutcome[AnswerT], bool]:
+        """Return how the next turn ended, and whether an earlier process took it."""
         self._number += 1
         conversation = self._conversation
         request = TurnRequest(
@@ -155,7 +158,7 @@ class ToolLoop(Generic[AnswerT]):
             ),
             changes=self._toolbox.copy.changes,
             given_up=self._given_up,
-            least_cap=self._allowance.call_cap,
+            least_cap=self._allowance.least_cap,
             spent_before_resume=self._allowance.spent_before_resume,
         )
         try:
@@ -165,7 +168,7 @@ class ToolLoop(Generic[AnswerT]):
                 raise
             raise self._unfinished(f"lost its last link: {error}") from error
         self._allowance.count(outcome, is_replayed=is_replayed)
-        return outcome
+        return outcome, is_replayed
 
     async def _act_on(self, link: Link, reply: ModelReply) -> RoleAnswer[AnswerT] | None:
         """Carry out a reply's tool calls, and add the turn to the conversation, unless it has the answer."""

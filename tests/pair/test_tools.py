@@ -8,6 +8,7 @@ from harness.paths import SHIPPED
 from tests.pair.helpers import implement, prompts_to
 from tests.support.formats import Tool, tool_results
 from tests.support.pairing import everything_in, implemented, judged
+from tests.support.provider import Says
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("repository")]
 
@@ -64,3 +65,13 @@ def test_answers_that_were_paid_for_before_the_contracts_spoke_of_tools_still_st
     shutil.rmtree(folder)
     assert resume(terminal).json["verdict"] == "unacceptable"
     assert len(provider.requests) == 2
+
+
+def test_a_reviewer_that_ran_out_of_money_goes_on_with_a_larger_budget(terminal, provider):
+    costly_turn = Says(Tool("read", {"path": "sum.py"}), output_tokens=8000)
+    provider.script_turns("acme/implementer", Tool("finish", implemented(("sub.py", "", "x = 1\n"))))
+    provider.script_turns("acme/implementation-reviewer", *[costly_turn] * 6, Tool("finish", judged()))
+    assert "ran out of money" in implement(terminal, "--budget", 1).json["error"]
+    assert "ran out of money" in resume(terminal).json["error"]
+    assert resume(terminal, "--budget", 10).code == 0
+    assert len(provider.sent_to("acme/implementation-reviewer")) == 7
