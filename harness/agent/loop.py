@@ -164,7 +164,8 @@ class ToolLoop(Generic[AnswerT]):
         try:
             outcome, is_replayed = await self._dispatcher.turn(self._call, request)
         except NoValidAnswerError as error:
-            if self._toolbox.best is None:
+            has_edits = "edit" in self._toolbox.names and self._toolbox.copy.changes
+            if self._toolbox.best is None and not (has_edits and self._given_up):
                 raise
             raise self._unfinished(f"lost its last link: {error}") from error
         self._allowance.count(outcome, is_replayed=is_replayed)

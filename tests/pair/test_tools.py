@@ -75,3 +75,10 @@ def test_a_reviewer_that_ran_out_of_money_goes_on_with_a_larger_budget(terminal,
     assert "ran out of money" in resume(terminal).json["error"]
     assert resume(terminal, "--budget", 10).code == 0
     assert len(provider.sent_to("acme/implementation-reviewer")) == 7
+
+
+def test_an_implementer_that_only_talks_of_its_edits_does_not_lose_them(terminal, provider):
+    edit = Tool("edit", {"path": "sub.py", "old": "", "new": "x = 1\n"})
+    provider.script_turns("acme/implementer", edit, "All done!", "Really.", Tool("finish", implemented()))
+    provider.script_turns("acme/implementation-reviewer", Tool("finish", judged()))
+    assert implement(terminal).json["changed"] == ["sub.py"]
