@@ -121,7 +121,8 @@ class ToolLoop(Generic[AnswerT]):
             if outcome.link and outcome.reply:
                 answer = await self._act_on(outcome.link, outcome.reply)
             if answer:
-                return answer.model_copy(update={"link": self._with_all_vendors(answer.link)})
+                link = self._with_all_vendors(answer.link)
+                return answer.model_copy(update={"link": link, "in_turns": outcome.reply is not None})
         raise self._unfinished("used all its turns (max_turns)")
 
     async def _open_conversation(self) -> Conversation:

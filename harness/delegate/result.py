@@ -128,8 +128,9 @@ class DelegateOutcome:
         if answer.link != first_link:
             causes = self._failures_of(first_link)
             notes.append(f"fell back from {first_link}: {causes[0] if causes else ''}")
-            if self.task.is_cli(first_link) and not (self.task.is_cli(answer.link) or self.task.has_tools):
-                notes.append(f"{answer.link} has no tools, so it saw only the prompt and each --file")
+        was_to_see_folder = self.task.has_tools or self.task.is_cli(first_link)
+        if was_to_see_folder and not (answer.in_turns or self.task.is_cli(answer.link)):
+            notes.append(f"{answer.link} has no tools, so it saw only the prompt and each --file")
         if any("truncated" in cause for cause in self._failures_of(answer.link)):
             notes.append("its first answer passed max_output_tokens, so it was asked for this shorter one")
         if self.task.writes_files:

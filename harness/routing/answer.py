@@ -31,6 +31,8 @@ class RoleAnswer(BaseModel, Generic[AnswerT]):
     changed: list[str] = []
     """The files that changed during the call, if it wrote in a folder of the user's."""
     not_taken: IgnoredChanges = {}
+    in_turns: bool = False
+    """Whether it came from a link that had our tools."""
     from_copy: bool = False
     """Whether its changes were taken from the copy that it worked in."""
     measured: dict[str, str] = {}

@@ -55,6 +55,7 @@ def test_without_the_flag_it_only_reads(terminal, provider, before):
     provider.script_turns(ENGINEER, [EDIT, Tool("run", {"command": "rm old.txt; cat sum.py"})], FINISH)
     result = implement(terminal)
     assert "--write was not given" in result.err
+    assert "has no tools" not in result.err
     assert "my own note" in tool_results(provider.requests[-1])[1]
     assert everything_in(terminal) == before
 
@@ -62,6 +63,11 @@ def test_without_the_flag_it_only_reads(terminal, provider, before):
 def test_a_model_that_takes_no_tools_is_not_asked_to_write(terminal, provider, before):
     assert "it takes no tools" in implement(terminal, "--write").json["error"]
     assert provider.requests == []
+
+
+def test_a_model_that_takes_no_tools_is_said_to_have_seen_no_file(terminal, provider, before):
+    provider.script(ENGINEER, "A guess.")
+    assert "saw only the prompt" in implement(terminal).err
 
 
 @pytest.mark.parametrize("ending", [Tool("read", {"path": "."}), Raw(404)], ids=["no turns", "no link"])
