@@ -15,6 +15,7 @@ To resume is to run the loop again: the journal gives each reply and each result
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Generic, TypeVar, cast
 
 from pydantic import BaseModel
@@ -135,6 +136,7 @@ class ToolLoop(Generic[AnswerT]):
                 "tools.j2",
                 turns=self._allowance.turns_left,
                 can_edit="edit" in self._toolbox.names,
+                may_have_git=isinstance(brief.agent.workspace, Path),
                 has_history=bool(brief.agent.history),
                 has_before=bool(brief.agent.before),
             )

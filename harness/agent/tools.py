@@ -6,6 +6,7 @@ To add one, give it a model of its arguments in `_ARGUMENTS`, a case in `Toolbox
 
 import inspect
 import os
+import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -34,6 +35,7 @@ _ERROR_CHARACTERS = 1000
 _LARGEST_READ_BYTES = 20_000_000
 # Linux takes 128 KB in one argument.
 _COMMAND_CHARACTERS = 30_000
+_OUTSIDE_FOLDER = re.compile(r"(~|\$\{?(TMPDIR|HOME|HARNESS_\w+)\}?)/")
 
 _WithoutNul = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
 
@@ -199,6 +201,8 @@ class Toolbox:
         return _lines_of(name, text, arguments.start or 1, arguments.end)
 
     def _edit(self, arguments: _Edit) -> ToolOutcome:
+        if _OUTSIDE_FOLDER.match(arguments.path):  # it would become a folder of that very name
+            return refusal("edit changes only the copy. Write a scratch file with a command")
         try:
             path = self.copy.edit(Edit(**dict(arguments)))
         except BadEditError as error:

@@ -116,7 +116,7 @@ class PairContext:
             files={name: [self.start_files[name].text or ""] for name in changed if name in self.start_files},
             measurements={f"check {n}": command for n, command in enumerate(self.request.checks, 1)},
             agent=AgentOptions(
-                workspace=Copy(files, self.toolchain, cache(self.checkout.may_create)),
+                workspace=Copy(files, self.toolchain, cache(self._may_create)),
                 conversation=await self._conversation_of(role),
                 follow_up=follow_up,
             ),
@@ -162,6 +162,9 @@ class PairContext:
         branch = branch_name(self.run.id, version)
         commit = await repository.commit(branch, self.start.commit, files, version, whole=True)
         return await asyncio.to_thread(repository.diff, self.start.commit, commit)
+
+    def _may_create(self, name: str) -> bool:
+        return not self.is_withheld(name) and self.checkout.may_create(name)
 
     async def _conversation_of(self, role: str) -> Conversation:
         if role not in self._conversations:

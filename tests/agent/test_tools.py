@@ -76,6 +76,7 @@ async def test_a_command_cannot_change_what_is_not_editable(results_of):
         (edit(" = ", "="), "more than once"),
         (edit("", "pass", "test_a.py"), "not editable"),
         (edit("", "pass", "../b.py"), "not editable"),
+        (edit("", "pass", "$TMPDIR/b.py"), "with a command"),
         (edit("", "pass", "a.py/b.py"), "both a file and a folder"),
     ],
 )

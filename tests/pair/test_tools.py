@@ -82,3 +82,12 @@ def test_an_implementer_that_only_talks_of_its_edits_does_not_lose_them(terminal
     provider.script_turns("acme/implementer", edit, "All done!", "Really.", Tool("finish", implemented()))
     provider.script_turns("acme/implementation-reviewer", Tool("finish", judged()))
     assert implement(terminal).json["changed"] == ["sub.py"]
+
+
+def test_an_edit_of_a_secret_file_is_refused_at_once_and_does_not_spoil_the_answer(terminal, provider):
+    (terminal.project / "id_rsa").write_text("mine")
+    edits = [Tool("edit", {"path": name, "old": "", "new": "x = 1\n"}) for name in ("id_rsa", "sub.py")]
+    provider.script_turns("acme/implementer", edits, Tool("finish", implemented()))
+    provider.script_turns("acme/implementation-reviewer", Tool("finish", judged()))
+    assert implement(terminal).json["changed"] == ["sub.py"]
+    assert "is not editable" in tool_results(provider.sent_to("acme/implementer")[-1])[0]
