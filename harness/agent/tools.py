@@ -26,7 +26,7 @@ from harness.errors import MalformedError, UnavailableError
 from harness.files import File
 from harness.routing.call import CallState, mode_of
 from harness.routing.table import Route
-from harness.text import clean_text, clip, one_line
+from harness.text import clean_text, clip, clip_middle, one_line
 from harness.workspace.changes import FileChanges, IgnoredChanges
 
 _READ_CHARACTERS = 24_000
@@ -188,7 +188,7 @@ class Toolbox:
             if path is None:
                 return refusal(f"{name} is outside the copy. A command may be able to show it")
             if path.is_dir():
-                return ToolOutcome(text=as_data(name, _both_ends(_listing(path), _READ_CHARACTERS)))
+                return ToolOutcome(text=as_data(name, clip_middle(_listing(path), _READ_CHARACTERS)))
             if not path.is_file() or path.stat().st_size > _LARGEST_READ_BYTES:
                 return refusal(
                     f"{name} is not a text file that can be shown" if path.exists() else f"no {name}"
@@ -217,7 +217,7 @@ class Toolbox:
         except MalformedError as error:
             return refusal(f"{error}, so the copy is as it was before the command")
         finished = result.finished
-        output = _both_ends(finished.stdout + finished.stderr, _OUTPUT_CHARACTERS)
+        output = clip_middle(finished.stdout + finished.stderr, _OUTPUT_CHARACTERS)
         text = f"The command {finished.fault or 'exited with 0'}, after {finished.seconds:.2f} s.\n"
         if output.strip():
             text += as_data("output", output)
@@ -234,7 +234,7 @@ class Toolbox:
         prefix = f"evaluation{self._evaluations + 1}."
         measurements = {prefix + name: value for name, value in evaluation.measurements.items()}
         lines = [evaluation.text.rstrip(), *(f"{name} = {value}" for name, value in measurements.items())]
-        text = as_data("evaluation", _both_ends("\n".join(lines), _OUTPUT_CHARACTERS))
+        text = as_data("evaluation", clip_middle("\n".join(lines), _OUTPUT_CHARACTERS))
         return ToolOutcome(text=text, measurements=measurements, merit=evaluation.merit)
 
 
@@ -276,10 +276,3 @@ def _lines_of(name: str, text: str, start: int, end: int | None) -> ToolOutcome:
         shown.append(clip(line, _READ_CHARACTERS))
     heading = f"Lines {start} to {start + len(shown) - 1} of {len(lines)}:\n"
     return ToolOutcome(text=heading + as_data(name, "\n".join(shown)))
-
-
-def _both_ends(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    half = limit // 2
-    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters are left out]\n{text[-half:]}"

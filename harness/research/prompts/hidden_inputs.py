@@ -11,6 +11,7 @@ from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.research.evaluation.measurement import Measurement
 from harness.research.prompts.rendering import render_prompt
 from harness.research.task.definition import Task
+from harness.text import clip_middle
 
 _FAILED_BUILD = re.compile(r'the (?:build|bench) step (?:"[^"\n]*"|[^:\n])*')
 # A line of Python's traceback, or a compiler's "path:line:".
@@ -75,9 +76,7 @@ def shown_output(task: Task, measurement: Measurement) -> str:
     """Return both ends of what a program printed, unless it could have read a file that no role gets."""
     if task.has_hidden_inputs or task.ignored or task.in_place:
         return ""
-    log = measurement.log
-    half = _OUTPUT_CHARACTERS // 2
-    return log if len(log) <= _OUTPUT_CHARACTERS else f"{log[:half]}\n[…]\n{log[-half:]}"
+    return clip_middle(measurement.log, _OUTPUT_CHARACTERS)
 
 
 def shown_detail(task: Task, record: Candidate) -> str:
