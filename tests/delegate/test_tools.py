@@ -97,3 +97,4 @@ def test_the_words_before_a_malformed_call_are_not_the_answer(terminal, provider
     choice = {"message": {"role": "assistant", "content": "Now the tests."}, **ending}
     provider.script_turns(ENGINEER, EDIT, Raw(200, {"choices": [choice]}), FINISH)
     assert implement(terminal, "--write").json["text"] == "Done."
+    assert "was malformed, and was not run" in json.dumps(provider.requests[-1])

@@ -92,6 +92,7 @@ def test_evaluate_gives_the_score_beside_the_parents_with_the_feedback_and_outpu
 
 def test_the_falsifier_learns_which_cases_are_usable_and_which_only_the_candidate_fails(story):
     evaluation = told(story.provider, FALSIFIER)[1]
+    assert "valid without your cases" in evaluation
     assert 'passes these cases: ["7"]' in evaluation
     assert 'the parent fails them too: ["x"]' in evaluation
     assert 'an earlier version passes: ["99"]' in evaluation
