@@ -33,6 +33,16 @@ def read_index(folder: Path) -> GitIndex | None:
     return GitIndex(files, submodules) if files else None
 
 
+def git_refusal(folder: Path) -> str | None:
+    """Why git will not read the folder's repository, as when another user owns it. None if it will."""
+    try:
+        if is_in_repository(folder):
+            Git(folder).line("rev-parse", "--git-dir")
+    except ConfigError as error:
+        return str(error)
+    return None
+
+
 def read_checkout(folder: Path, untracked: Collection[str]) -> Checkout | None:
     """Find the commit of a folder that git tracks, and what differs from it. None if there is no commit."""
     git = Git(folder)

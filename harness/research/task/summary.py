@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from harness.research.task.checkout import git_refusal
 from harness.research.task.definition import Task
 from harness.text import one_line
 
@@ -27,6 +28,8 @@ def describe_editable(task: Task) -> str:
 def describe_checkout(task: Task) -> str | None:
     """A warning if a repository's files are not those of a commit, with what follows from that."""
     if not task.checkout:
+        if refusal := git_refusal(task.folder):
+            return f"git will not read this repository, so no branch can be made: {one_line(refusal)}"
         return "git has no commit of this folder, so a result can be exported, but not as a branch"
     if uncommitted := task.checkout.uncommitted:
         return f"a run takes your files as they are, uncommitted work too: {name_some(uncommitted)}"

@@ -11,6 +11,7 @@ from harness.paths import ledger_folder
 from harness.research.task.flags import as_task_toml, task_options
 from harness.research.task.loading import load_task
 from harness.research.task.run_copy import first_copy
+from harness.research.task.summary import describe_checkout
 from harness.research.task.toolchain import find_toolchain
 from tests.support.files import write
 from tests.support.provider import ENGINEER
@@ -128,6 +129,11 @@ def test_large_objects_of_the_users_own_build_are_left_out(repository):
         os.truncate(repository / name, 30_000_000)
     task = load(repository)
     assert (list(task.ignored), task.in_place) == (["obj/part.d"], {})
+
+
+def test_a_repository_that_git_will_not_read_is_reported_with_the_reason(repository):
+    (repository / ".git/config").write_text("[broken")
+    assert "config" in describe_checkout(load(repository))
 
 
 def test_the_scorer_changes_with_the_commands_and_not_with_the_program_or_goal(repository):
