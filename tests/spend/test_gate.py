@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.errors import BudgetExhaustedError, FailClosedError, LedgerError
+from harness.routing.health import Health
 from tests.support.dispatch import BRIEF, open_dispatch, query
 from tests.support.provider import ABSTAIN, BACKUP, ENGINEER, INPUT, OUTPUT, Provider, Raw, Says
 
@@ -88,7 +89,10 @@ def test_no_mix_of_faults_costs_and_cancellations_passes_the_cap(seed, cents, la
                     await dispatch.ask()
 
     async def scenario(folder, provider):
-        async with open_dispatch(folder, provider, cap, engineer=(ENGINEER, BACKUP)) as dispatch:
+        health = Health()
+        async with open_dispatch(folder, provider, cap, health, engineer=(ENGINEER, BACKUP)) as dispatch:
+            for link in dispatch.table.routes["engineer"].chain:
+                health.answered(link)  # or the lanes would be let through to it a few at a time
             await asyncio.gather(*(lane(dispatch) for _ in range(lanes)))
             balance = dispatch.run.gate.balance()
             assert balance.held == 0
