@@ -117,7 +117,7 @@ class WorkingCopy:
             variables |= self._original.environment_beside(folder, before.folder_in(scratch / _BEFORE_FOLDER))
         await self._prepare_folders_named_in(command, scratch)
         async with self._options.command_slot():
-            finished = await self._original.run_again(
+            finished = await self._original.run(
                 scratch,
                 [_SHELL, "-c", f"exec 2>&1; {command}"],
                 self._options.command_limits,

@@ -91,7 +91,8 @@ async def _score_baseline(task: Task, toolchain: Toolchain, checks: list[Check])
 
     def report(finding: Finding) -> None:
         status: CheckStatus = "warning" if finding.is_warning else "ok"
-        checks.append(_task_check(name=finding.name, status=status, detail=finding.detail))
+        detail = finding.detail.partition("\n")[0] if finding.name == "profile" else finding.detail
+        checks.append(_task_check(name=finding.name, status=status, detail=detail))
 
     preflight = PreflightChecks(
         task=task, evaluator=evaluator, sandbox_name=pipeline.sandbox.name, report=report

@@ -1,10 +1,12 @@
 """Running a check, which is a shell command of the user's, on a copy of the files in the sandbox."""
 
+import asyncio
 import os
 import re
 from collections.abc import Collection
 from dataclasses import replace
 
+from harness.aio import uninterrupted
 from harness.events.stream import heartbeat
 from harness.keys import redacted, secrets_among
 from harness.routing.table import RouteTable
@@ -33,6 +35,7 @@ async def run_check(
         if "HOME" in environment:
             variables["HOME"] = environment["HOME"]
     async with scratch_folder() as scratch:
+        await uninterrupted(asyncio.to_thread(copy.lay_out, copy.folder_in(scratch)))
         shell = ["/bin/sh", "-c", f"exec 2>&1\n{command}"]
         process = await copy.run(scratch, shell, _LIMITS, sandbox, variables=variables, watch=_note_progress)
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.files import File
-from harness.workspace.tree import Entry, Written
+from harness.workspace.tree import Entries, Entry, Written
 
 # How an ELF, Mach-O, archive, WebAssembly, LLVM bitcode or Java class file begins.
 COMPILED_MAGIC = (
@@ -91,6 +91,21 @@ def find_products(written: Iterable[Written], *, original: Collection[str] | Non
 def records_dependencies(products: Iterable[str]) -> bool:
     """Whether a build has noted which headers each product needs. A plain Makefile often misses some."""
     return any(map(_DEPENDENCY_RECORD.search, products))
+
+
+def has_stale_object(earlier: Entries, changed: Iterable[str], products: Products) -> bool:
+    """Whether an earlier build's `.d` file names a changed file, and its object was not compiled again.
+
+    A Makefile may write such files and never read them.
+    """
+    changed_names = {os.fsencode(os.path.basename(name)) for name in changed}
+    renewed = {file.name for file in products.files}
+    for name, entry in earlier.items():
+        if name.endswith(".d") and name not in renewed and isinstance(entry.source, Path):
+            needed = map(os.path.basename, entry.source.read_bytes().split())
+            if not changed_names.isdisjoint(needed):
+                return True
+    return False
 
 
 def _may_be_product(file: Written) -> bool:

@@ -1,13 +1,11 @@
 """A throwaway copy of some files: writing it to disk, running a command in it, and reading what changed."""
 
-import asyncio
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from harness.aio import uninterrupted
 from harness.files import Files, write_files
 from harness.sandbox.execution import Execution, Finished, Limits, OutputWatcher
 from harness.sandbox.sandbox import Sandbox
@@ -72,7 +70,7 @@ class Copy:
         return variables
 
     def folder_in(self, scratch: Path) -> Path:
-        """The folder to which `run` writes the files, given the same scratch folder."""
+        """The folder in which `run` expects the files, given the same scratch folder."""
         return scratch / "files" / self.toolchain.position
 
     def home_in(self, scratch: Path) -> Path:
@@ -91,25 +89,7 @@ class Copy:
         writes: Sequence[Path] = (),
         watch: OutputWatcher | None = None,
     ) -> Finished:
-        """Write the files under `scratch`, and run a command among them, as `run_again` does."""
-        await uninterrupted(asyncio.to_thread(self.lay_out, self.folder_in(scratch)))
-        return await self.run_again(
-            scratch, command, limits, sandbox, variables=variables, reads=reads, writes=writes, watch=watch
-        )
-
-    async def run_again(
-        self,
-        scratch: Path,
-        command: Sequence[str],
-        limits: Limits,
-        sandbox: Sandbox,
-        *,
-        variables: Mapping[str, str] | None = None,
-        reads: Sequence[Path] = (),
-        writes: Sequence[Path] = (),
-        watch: OutputWatcher | None = None,
-    ) -> Finished:
-        """Run a command with no network among the files that are under `scratch` already.
+        """Run a command with no network among the files, once they are laid out under `scratch`.
 
         `reads` and `writes` are further paths that it may use. Paths in its output are made relative.
         """

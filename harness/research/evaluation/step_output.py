@@ -3,11 +3,11 @@
 from harness.research.evaluation.step_retry import StepFailedError
 from harness.research.task.definition import Task
 from harness.sandbox.execution import Finished
+from harness.text import clip_middle
 from harness.workspace.redaction import without_ignored_lines
 
 _SHOWN_CHARACTERS = 2000
-_LOG_START_CHARACTERS = 4000
-_LOG_END_CHARACTERS = 28_000
+_LOG_CHARACTERS = 32_000
 
 
 def require_success(step_name: str, finished: Finished, task: Task) -> None:
@@ -24,15 +24,9 @@ def end_of_output(finished: Finished, task: Task) -> str:
 
 def log_of(finished: Finished, task: Task) -> str:
     """Both ends of stdout, and then both ends of stderr."""
-    streams = (_both_ends(stream.rstrip()) for stream in (finished.stdout, finished.stderr))
+    streams = (clip_middle(stream.rstrip(), _LOG_CHARACTERS) for stream in (finished.stdout, finished.stderr))
     return without_ignored_lines("\n".join(filter(None, streams)), task.ignored)
 
 
 def _end_of(output: str, task: Task) -> str:
     return without_ignored_lines(output[-_SHOWN_CHARACTERS:], task.ignored).strip()
-
-
-def _both_ends(output: str) -> str:
-    if len(output) <= _LOG_START_CHARACTERS + _LOG_END_CHARACTERS:
-        return output
-    return f"{output[:_LOG_START_CHARACTERS]}\n[…]\n{output[-_LOG_END_CHARACTERS:]}"

@@ -27,6 +27,7 @@ from harness.workspace.build_products import (
     BuildWatcher,
     Products,
     find_products,
+    has_stale_object,
     records_dependencies,
 )
 from harness.workspace.copy import run_in_copy
@@ -147,9 +148,12 @@ class StepTrees:
         if not original or not (records_dependencies(original) or self._are_compiled_alone(job.changes)):
             return await attempt({})
         run, products = await attempt(original)
-        if products or run.finished.fault or all(name.endswith(".py") for name in job.changes):
+        if products:
+            is_stale = await asyncio.to_thread(has_stale_object, original, job.changes, products)
+        else:  # the command may build only what is missing
+            is_stale = not (run.finished.fault or all(name.endswith(".py") for name in job.changes))
+        if not is_stale:
             return run, products
-        # Changed sources and no new product: the command may build only what is missing.
         for folder in job.access.writes:
             await uninterrupted(asyncio.to_thread(remove, folder))
             folder.mkdir()

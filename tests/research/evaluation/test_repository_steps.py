@@ -117,6 +117,14 @@ async def test_a_measured_run_builds_nothing_and_finds_nothing_that_the_program_
 
 
 @needs_make
+async def test_dependency_files_that_the_makefile_never_reads_leave_no_stale_object(tmp_path):
+    project = {**C_PROJECT, "Makefile": "CFLAGS = -MMD\n" + C_PROJECT["Makefile"]}
+    async with pipeline_for(tmp_path, project, bench("make && ./bench", "value", "*.[ch]")) as pipeline:
+        both = {**NEW_PART, **as_files({"base.h": "#define BASE 20\n"})}
+        assert [(await pipeline.measure(each, [], 1)).score for each in ({}, both)] == [11, 22]
+
+
+@needs_make
 async def test_objects_from_the_users_own_build_are_built_again(tmp_path):
     write_files(tmp_path, as_files({**C_PROJECT, "base.h": "#define BASE 90\n"}))
     await asyncio.to_thread(subprocess.run, ["make", "-s", "main.o"], cwd=tmp_path, check=True)
