@@ -118,5 +118,5 @@ def test_the_width_may_reach_1000_and_no_more(terminal, provider):
     result = run_with_limits(terminal, "--width", 10**12)
     assert result.code == 2
     assert "1000" in result.err
-    assert run_with_limits(terminal, "--width", 1000, "--budget", 100).code == 0
+    assert terminal.run(width=1000, budget=100).code == 0
     assert len(provider.requests) == 1000

@@ -91,7 +91,7 @@ def test_a_noisy_gain_that_needs_uncommitted_work_waits_until_that_is_committed(
     terminal.harness("export", "--branch", "faster")
     assert git(terminal, "rev-parse", "faster~") == git(terminal, "rev-parse", "HEAD")
     message = " ".join(git(terminal, "log", "-1", "--format=%B", "faster").split())
-    assert re.search(r"a gain of 49\S*%, with a 95% interval of 4\S+% to \S+%", message)
+    assert re.search(r"\(-49\S*%\). The gain.s 95% interval is 4\S+% to \S+%", message)
 
 
 def test_a_subject_is_never_cut_in_the_middle_of_a_clause(terminal, provider):
