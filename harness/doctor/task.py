@@ -104,8 +104,8 @@ async def _score_baseline(task: Task, toolchain: Toolchain, checks: list[Check])
     seconds = time.monotonic() - started
     require_valid_start(task, baseline, pipeline.sandbox.name)
 
-    checks.append(_task_check(name="baseline", status="ok", detail=_describe_baseline(baseline, seconds)))
     await preflight.check_edits(baseline, [])
+    checks.append(_task_check(name="baseline", status="ok", detail=_describe_baseline(baseline, seconds)))
     await preflight.study(task.program, baseline)
     if baseline.mean_of:
         detail = f"it is the mean of {', '.join(baseline.mean_of)}"
