@@ -16,6 +16,7 @@ PRICING = {
 }
 
 _THOUGHT = "That file does not explain the change. I will read the next one, and see how it is called."
+_SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"  # how mini-swe-agent ends
 _ANSWER = {
     "decision": "approve",
     "why": "It follows.",
@@ -57,7 +58,7 @@ class Script:
         if number < self.turns - 1:
             path = f"{number}.py"
             return ("read", {"path": path}) if "read" in tools else ("bash", {"command": f"cat {path}"})
-        return ("finish", _ANSWER) if "finish" in tools else ("bash", {"command": "submit"})
+        return ("finish", _ANSWER) if "finish" in tools else ("bash", {"command": _SUBMIT})
 
 
 def _text_of(message: Json) -> str:

@@ -25,7 +25,8 @@ _CONTENDERS: dict[str, tuple[str, dict[str, bool]]] = {
     "pydantic-ai": ("pydantic_ai_tools", {"stream": True}),
     "no stream": ("pydantic_ai_tools", {}),
     "mini-swe-agent": ("mini_swe_agent", {}),
-    "no LiteLLM": ("mini_swe_agent", {"tuned": True}),
+    "bare": ("mini_swe_agent", {"bare": True}),
+    "no LiteLLM": ("mini_swe_agent", {"bare": True, "tuned": True}),
 }
 
 
@@ -75,7 +76,8 @@ def _cpu(rig: Rig) -> Iterator[Row]:
     yield compare(f"CPU for one of {_TURNS} turns with tools, against pydantic-ai", "pydantic-ai", 0.5)
     yield compare("The same, against pydantic-ai when it does not stream", "no stream")
     yield compare("The same, against mini-swe-agent, which cannot stream", "mini-swe-agent", 0.5)
-    yield compare("The same, against mini-swe-agent without LiteLLM", "no LiteLLM")
+    yield compare("The same, against mini-swe-agent with no shell and no saved trajectory", "bare")
+    yield compare("The same, against mini-swe-agent without those or LiteLLM", "no LiteLLM")
 
 
 def _converse(rig: Rig, name: str, script: Script, **orders: object) -> tuple[dict[str, Any], Path]:

@@ -26,7 +26,7 @@ _PARTS = {
 _TASK = """goal = "Lower the score."
 direction = "minimize"
 editable = ["program.py", "package/code/**"]
-bench.command = "read line < program.py; echo score: 1"
+bench.command = "read name value < program.py; test $name = VALUE && echo score: 1"
 bench.metric = "score"
 """
 

@@ -267,12 +267,9 @@ def _lines_of(name: str, text: str, start: int, end: int | None) -> ToolOutcome:
     lines = text.removesuffix("\n").split("\n")
     if start > len(lines) or (end and end < start):
         return refusal(f"{name} has no such lines: it has {len(lines)}")
-    shown: list[str] = []
-    room = _READ_CHARACTERS
-    for line in lines[start - 1 : end]:
-        room -= len(line) + 1
-        if room < 0 and shown:
-            break
-        shown.append(clip(line, _READ_CHARACTERS))
-    heading = f"Lines {start} to {start + len(shown) - 1} of {len(lines)}:\n"
-    return ToolOutcome(text=heading + as_data(name, "\n".join(shown)))
+    shown = "\n".join(lines[start - 1 : end])
+    if len(shown) > _READ_CHARACTERS:
+        shown = shown[:_READ_CHARACTERS].rpartition("\n")[0] or clip(shown, _READ_CHARACTERS)
+    last = start + shown.count("\n")
+    heading = f"Lines {start} to {last} of {len(lines)}:\n"
+    return ToolOutcome(text=heading + as_data(name, shown))

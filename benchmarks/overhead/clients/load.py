@@ -41,6 +41,7 @@ class Orders:
     backup: str = "dune/backup"
     cap: float | None = None
     tuned: bool = False
+    bare: bool = False
     turns: int = 1
     stream: bool = False
     """Whether a peer asks for a stream. harness and bare httpx always do."""

@@ -1,4 +1,7 @@
-"""mini-swe-agent's default agent. Tuned, it has its own OpenRouter client in the place of LiteLLM."""
+"""mini-swe-agent's default agent, with its shell and its saved trajectory, as its `mini` command has it.
+
+Bare, it has neither. Tuned, it also has its own OpenRouter client in the place of LiteLLM.
+"""
 
 import asyncio
 from pathlib import Path
@@ -18,7 +21,7 @@ _SETTINGS = yaml.safe_load((package_dir / "config/mini.yaml").read_text())["mode
 
 def execute(action: dict[str, str]) -> dict[str, Any]:
     """Read the file in this process, as the others do, so that no shell's start is counted."""
-    if action["command"] == "submit":
+    if action["command"].startswith("echo"):
         raise Submitted({"role": "exit", "content": "", "extra": {"exit_status": "Submitted"}})
     text = Path("files", action["command"].removeprefix("cat ")).read_text()
     return {"output": text, "returncode": 0, "exception_info": ""}
@@ -38,8 +41,9 @@ else:
     litellm.register_model({_NAME: {"litellm_provider": "openrouter", "mode": "chat", **_PRICES}})
     _SETTINGS["model_kwargs"] |= {"api_base": URL, "api_key": KEY, "max_tokens": MAX_TOKENS}
     _MODEL = get_model(_NAME, _SETTINGS)
-_ENVIRONMENT = LocalEnvironment()
-_ENVIRONMENT.execute = execute
+_ENVIRONMENT = LocalEnvironment(cwd=str(Path("files").resolve()))
+if ORDERS.bare:
+    _ENVIRONMENT.execute = execute
 
 
 async def call() -> None:
@@ -49,6 +53,7 @@ async def call() -> None:
         system_template="{{ system }}",
         instance_template="{{ task }}",
         cost_limit=10_000,
+        output_path=None if ORDERS.bare else Path("trajectory.json"),
     )
     ended = agent.run(PROMPT, system=SYSTEM)
     if ended["exit_status"] != "Submitted":
