@@ -1,8 +1,10 @@
 """A file held in memory, and writing such files to disk."""
 
+import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 
@@ -14,6 +16,11 @@ class File:
     executable: bool = False
     is_link: bool = False
     """For a symbolic link, `content` is the path that it points to."""
+
+    @cached_property
+    def sha256(self) -> bytes:
+        """The hash of the content. It is kept, since most of a large program's files never change."""
+        return hashlib.sha256(self.content).digest()
 
     @property
     def text(self) -> str | None:

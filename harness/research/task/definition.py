@@ -33,7 +33,7 @@ def fingerprint(files: Mapping[str, File], also: str = "") -> str:
     """Hash the paths and contents of `files`, together with the text `also`."""
     combined = sha256(also.encode())
     for path, file in sorted(files.items()):
-        combined.update(os.fsencode(path) + sha256(file.content).digest())
+        combined.update(os.fsencode(path) + file.sha256)
     return combined.hexdigest()[:_FINGERPRINT_LENGTH]
 
 
