@@ -16,7 +16,8 @@ from harness.research.evaluation.pipeline import EvaluationPipeline
 from harness.research.evaluation.preflight import Finding, PreflightChecks
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
-from harness.research.prompts.briefs import BriefBuilder
+from harness.research.prompts.material import TaskMaterial
+from harness.research.prompts.proposer_briefs import ProposerBriefs
 from harness.research.roles import Roles, idle_roles, load_roles
 from harness.research.task.definition import Task
 from harness.research.task.summary import describe_checkout, describe_editable, name_some
@@ -126,4 +127,5 @@ def _first_brief(task: Task, toolchain: Toolchain, baseline: Measurement) -> Bri
     """The brief of a run's first proposal, when the baseline is also the parent and the leader."""
     candidate = ScoredCandidate(Candidate("", "", ""), task.program, baseline)
     assignment = Assignment(parent_id="", leader_id="", baseline_id="")
-    return BriefBuilder(task, toolchain).for_proposer(assignment, candidate, candidate, candidate)
+    briefs = ProposerBriefs(TaskMaterial(task, toolchain))
+    return briefs.for_proposer(assignment, candidate, candidate, candidate)

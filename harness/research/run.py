@@ -18,7 +18,7 @@ from harness.research.evaluation.costly_steps import CostlySteps
 from harness.research.evaluation.pipeline import EvaluationPipeline
 from harness.research.evaluation.placement import make_local_pipeline, open_evaluator
 from harness.research.limits import SearchLimits
-from harness.research.prompts.briefs import BriefBuilder
+from harness.research.prompts.material import TaskMaterial
 from harness.research.roles import Roles
 from harness.research.search.baseline import BaselineFinder
 from harness.research.task.definition import Task
@@ -130,7 +130,7 @@ async def _search(config: RunConfig, pipeline: EvaluationPipeline, run: RunConte
             stall_budget=config.budget if config.tick_share is None else config.tick_share,
             seconds_used=config.resumes.seconds if config.resumes else 0,
             start=start,
-            briefs=BriefBuilder(task, pipeline.toolchain, start.preflight),
+            material=TaskMaterial(task, pipeline.toolchain, start.preflight),
             history_folder=history_folder,
             agent=Agent(run=run, table=config.table, dispatcher=dispatcher, host=host),
             evaluator=evaluator,

@@ -11,7 +11,9 @@ from harness.research.evaluation.evaluator import Evaluator
 from harness.research.lanes import Lanes
 from harness.research.limits import SearchLimits
 from harness.research.loop import ResearchLoop
-from harness.research.prompts.briefs import BriefBuilder
+from harness.research.prompts.judge_briefs import JudgeBriefs
+from harness.research.prompts.material import TaskMaterial
+from harness.research.prompts.proposer_briefs import ProposerBriefs
 from harness.research.roles import Roles
 from harness.research.search.advisers import Advisers
 from harness.research.search.announcer import Announcer
@@ -43,7 +45,7 @@ async def build_lanes(
     stall_budget: int,
     seconds_used: float,
     start: StartingPoint,
-    briefs: BriefBuilder,
+    material: TaskMaterial,
     agent: Agent,
     history_folder: Path,
     evaluator: Evaluator,
@@ -66,6 +68,7 @@ async def build_lanes(
     )
     advisers = Advisers(contracts=roles.advisers, task=task, mode=mode, run=run, caller=caller)
     stall = Stall(run=run, mode=mode, roles=roles, limits=limits, budget=stall_budget, history=history)
+    briefs = ProposerBriefs(material)
     selector = WorkSelector(
         task=task,
         run=run,
@@ -100,6 +103,9 @@ async def build_lanes(
         confirmation=confirmation,
         approval_queue=approval_queue,
     )
+    judges = Judges(
+        task=task, run=run, roles=roles, briefs=JudgeBriefs(material), caller=caller, leaderboard=leaderboard
+    )
     loop = ResearchLoop(
         task=task,
         run=run,
@@ -108,7 +114,7 @@ async def build_lanes(
         proposer=proposer,
         evaluator=evaluator,
         confirmation=confirmation,
-        judges=Judges(task=task, run=run, roles=roles, briefs=briefs, caller=caller, leaderboard=leaderboard),
+        judges=judges,
         monitor=start.monitor,
         costly_steps=costly_steps,
         promoter=promoter,

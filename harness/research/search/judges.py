@@ -15,7 +15,7 @@ from harness.errors import FailClosedError, FailureKind, NoValidAnswerError
 from harness.ledger.journal import StepKind
 from harness.research.evaluation.counterexamples import CaseResults
 from harness.research.evaluation.scored_candidate import ScoredCandidate
-from harness.research.prompts.briefs import BriefBuilder
+from harness.research.prompts.judge_briefs import JudgeBriefs
 from harness.research.roles import Roles
 from harness.research.search.challenge import Challenge
 from harness.research.search.leaderboard import Leaderboard
@@ -52,7 +52,7 @@ class Judges:
     task: Task
     run: RunContext
     roles: Roles
-    briefs: BriefBuilder
+    briefs: JudgeBriefs
     caller: RoleCaller
     leaderboard: Leaderboard
 

@@ -27,7 +27,7 @@ from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
-from harness.research.prompts.briefs import BriefBuilder
+from harness.research.prompts.proposer_briefs import ProposerBriefs
 from harness.research.roles import Roles
 from harness.research.search.role_calls import RoleCaller
 from harness.research.search.selection import WorkSelector
@@ -79,7 +79,7 @@ class Proposer:
     task: Task
     run: RunContext
     roles: Roles
-    briefs: BriefBuilder
+    briefs: ProposerBriefs
     selector: WorkSelector
     caller: RoleCaller
     evaluator: Evaluator

@@ -11,7 +11,7 @@ from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.ledger.journal import StepKind
 from harness.research.evaluation.scored_candidate import ScoredCandidate, restore_candidate
 from harness.research.prompts.assignment import Assignment, Method
-from harness.research.prompts.briefs import BriefBuilder, describe_attempts
+from harness.research.prompts.proposer_briefs import ProposerBriefs, describe_attempts
 from harness.research.roles import Roles
 from harness.research.search.advisers import Advisers
 from harness.research.search.archive import ARCHIVE_SIZE, Archive
@@ -53,7 +53,7 @@ class WorkSelector:
         task: Task,
         run: RunContext,
         roles: Roles,
-        briefs: BriefBuilder,
+        briefs: ProposerBriefs,
         leaderboard: Leaderboard,
         suite: CaseSuite,
         advisers: Advisers,

@@ -11,7 +11,9 @@ from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.preflight import Preflight
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
-from harness.research.prompts.briefs import BriefBuilder, describe_attempts
+from harness.research.prompts.judge_briefs import JudgeBriefs
+from harness.research.prompts.material import TaskMaterial
+from harness.research.prompts.proposer_briefs import ProposerBriefs, describe_attempts
 from harness.research.rehearsal.brief_reader import BriefReader
 from harness.research.task.loading import load_task
 from harness.text import digest
@@ -59,7 +61,9 @@ def scored(name, cost):
 
 def briefs_by_role(task):
     """One brief of each kind, with every optional section that this task can have."""
-    briefs = BriefBuilder(task, None)
+    material = TaskMaterial(task, None)
+    briefs = ProposerBriefs(material)
+    judges = JudgeBriefs(material)
     baseline = scored("baseline", 9)
     parent = scored("parent", 8)
     leader = scored("leader", 7)
@@ -80,8 +84,8 @@ def briefs_by_role(task):
     attack = Attack(decision="survive", why="So.", evidence=EVIDENCE)
     review = Review(decision="approve", why="So.", evidence=EVIDENCE)
     engineer = briefs.for_proposer(assignment, parent, leader, baseline)
-    falsifier = briefs.for_falsifier(challenger, leader, baseline, proposal, 6.0)
-    reviewer = briefs.for_reviewer(falsifier, attack, CaseResults(passed=["1"], unusable=["2"]))
+    falsifier = judges.for_falsifier(challenger, leader, baseline, proposal, 6.0)
+    reviewer = judges.for_reviewer(falsifier, attack, CaseResults(passed=["1"], unusable=["2"]))
     return {
         "engineer": engineer,
         "combinator": briefs.with_partner(engineer, leader, baseline, parent),
@@ -90,7 +94,7 @@ def briefs_by_role(task):
         "web adviser": briefs.for_search(leader, 3),
         "falsifier": falsifier,
         "reviewer": reviewer,
-        "operator": briefs.for_operator(reviewer, review, 10**9),
+        "operator": judges.for_operator(reviewer, review, 10**9),
     }
 
 
@@ -115,7 +119,7 @@ def test_a_large_programs_text_is_only_in_the_bundle_and_what_matters_comes_firs
     task = load_task(write_task(tmp_path / "task", **{"task.toml": settings}, **files), tmp_path / "ledger")
     baseline = ScoredCandidate(scored("baseline", 9).record, task.program, scored("baseline", 9).measurement)
     assignment = Assignment(parent_id="", leader_id="", baseline_id="")
-    briefs = BriefBuilder(task, None, Preflight(profile="90% lib/warm.py:7 spin"))
+    briefs = ProposerBriefs(TaskMaterial(task, None, Preflight(profile="90% lib/warm.py:7 spin")))
     brief = briefs.for_proposer(assignment, baseline, baseline, baseline)
 
     assert BriefReader(brief.cached_prefix).named_files()[:2] == ["lib/text.py", "lib/warm.py"]

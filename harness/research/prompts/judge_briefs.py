@@ -1,0 +1,135 @@
+"""Building the briefs of the roles that decide on a confirmed candidate.
+
+| Method | Template | Extends |
+|---|---|---|
+| `for_falsifier` | falsifier.j2 | |
+| `for_reviewer` | reviewer.j2 | the falsifier's |
+| `for_operator` | operator.j2 | the reviewer's |
+"""
+
+import json
+import shlex
+from dataclasses import dataclass, replace
+
+from harness.adapters.messages import AgentOptions
+from harness.contracts.brief import Brief
+from harness.contracts.edits import diff
+from harness.contracts.envelopes.base import Envelope
+from harness.contracts.envelopes.research import Attack, Review
+from harness.research.evaluation.counterexamples import CaseResults
+from harness.research.evaluation.scored_candidate import ScoredCandidate
+from harness.research.prompts.file_selection import MAX_READ_ONLY_BYTES
+from harness.research.prompts.material import (
+    TaskMaterial,
+    format_measurements,
+    measurements_of,
+    with_versions,
+)
+from harness.research.prompts.rendering import render_prompt
+from harness.research.task.definition import Program, fingerprint
+from harness.research.task.importers.tampering import suspect_lines
+from harness.spend.money import dollars, nanos
+from harness.text import clip, format_score
+
+_SUSPECT_LINES_LIMIT = 20_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class _CostlyStepLine:
+    """A costly step as the operator is shown it."""
+
+    name: str
+    command: str
+    price: str
+
+
+class JudgeBriefs:
+    """Builds the falsifier's, the reviewer's and the operator's briefs for one task."""
+
+    def __init__(self, material: TaskMaterial) -> None:
+        self._material = material
+        self._task = material.task
+
+    def for_falsifier(
+        self,
+        entry: ScoredCandidate,
+        leader: ScoredCandidate,
+        baseline: ScoredCandidate,
+        proposal: Envelope | None,
+        first_score: float,
+    ) -> Brief:
+        """The brief that asks for an attack on a candidate.
+
+        The diff is from the leader, whatever the candidate was built on, so that no line goes unjudged.
+        `proposal` is None if the candidate is the work of an unfinished call.
+        """
+        measurements = measurements_of(entry) | measurements_of(leader, prefix="parent.")
+        measurements["parent.score"] = format_score(entry.score_beside(leader))
+        measurements["baseline.score"] = format_score(entry.score_beside(baseline))
+        changed_paths = [path for path, file in entry.program.items() if file != leader.program.get(path)]
+        program = self._material.file_selector.program_files(entry.program, preferred=changed_paths)
+        cached_prefix = render_prompt(
+            "falsifier.j2",
+            is_cached_prefix=True,
+            task_description=self._material.task_description,
+            averaged_metrics=entry.measurement.mean_of,
+        )
+        body = render_prompt(
+            "falsifier.j2",
+            is_cached_prefix=False,
+            program=program,
+            diff=diff(leader.program, entry.program),
+            measurements=format_measurements(measurements),
+            feedback=entry.measurement.feedback,
+            proposal=proposal and proposal.model_dump_json(indent=1, exclude={"edits"}),
+            is_built_on_leader=entry.record.parent_id == leader.record.id,
+            evaluator_files={
+                path: clip(text, MAX_READ_ONLY_BYTES)
+                for path, text in self._material.judge_only_files.items()
+            },
+            suspect_lines=self._suspect_lines(leader.program, entry.program),
+        )
+        files = with_versions(self._material.shown_files(program), leader.program, beside=entry.program)
+        for path, text in self._material.judge_only_files.items():
+            files[path] = [text]
+        return Brief(
+            cached_prefix=cached_prefix,
+            body=body,
+            bundle=self._material.bundle(program),
+            files=files,
+            measurements=measurements,
+            agent=AgentOptions(
+                workspace=self._material.workspace(entry.program),
+                before=self._material.workspace(leader.program),
+            ),
+            subject=f"{self._task.settings.goal}\n{fingerprint(entry.program)} scores {first_score}",
+        )
+
+    def for_reviewer(self, falsifiers: Brief, attack: Attack, results: CaseResults) -> Brief:
+        """Extend the falsifier's brief with its attack, and what came of its cases."""
+        addition = render_prompt(
+            "reviewer.j2",
+            attack=attack.model_dump_json(indent=1),
+            passed_cases=json.dumps(results.passed) if results.passed else None,
+            unusable_cases=json.dumps(results.unusable) if results.unusable else None,
+        )
+        return replace(falsifiers, body=falsifiers.body + addition, subject=f"{falsifiers.subject}{addition}")
+
+    def for_operator(self, reviewers: Brief, review: Review, left: int) -> Brief:
+        """Extend the reviewer's brief with its review, the costly steps, and the nano-dollars left."""
+        steps = [
+            _CostlyStepLine(name=name, command=shlex.join(step.command), price=dollars(nanos(step.price_usd)))
+            for name, step in self._task.settings.costly.items()
+        ]
+        addition = render_prompt(
+            "operator.j2", review=review.model_dump_json(indent=1), steps=steps, budget_left=dollars(left)
+        )
+        # A fixed subject keeps the stored decision, though the budget will have changed by a resume.
+        return replace(reviewers, body=reviewers.body + addition, subject="its one decision")
+
+    def _suspect_lines(self, before: Program, after: Program) -> str:
+        """The new lines that may tamper with an imported task's evaluator. Empty if there are none."""
+        if not self._task.origin:
+            return ""
+        lines = suspect_lines(before, after, self._task.origin.evaluator)
+        return clip("\n".join(lines), _SUSPECT_LINES_LIMIT)

@@ -1,0 +1,195 @@
+"""Building the briefs of the roles that propose a candidate, and of those that advise them.
+
+| Method | Template | Extends |
+|---|---|---|
+| `for_proposer` | engineer.j2 | |
+| `with_partner` | combinator.j2 | the proposer's |
+| `for_repair` | repair.j2 | the proposer's |
+| `for_repair_of_draft` | repair_of_draft.j2 | the proposer's |
+| `for_adviser` | adviser.j2 | the proposer's |
+| `for_search` | web_adviser.j2 | |
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from harness.adapters.messages import AgentOptions
+from harness.contracts.brief import Brief
+from harness.contracts.edits import diff
+from harness.contracts.envelopes.research import MAX_POINTS, Proposal, Tuning
+from harness.ledger.candidates import Candidate, CandidateStatus
+from harness.research.evaluation.scored_candidate import ScoredCandidate
+from harness.research.prompts.assignment import Assignment
+from harness.research.prompts.hidden_inputs import withhold_hidden_inputs
+from harness.research.prompts.material import (
+    TaskMaterial,
+    format_measurements,
+    measurements_of,
+    with_versions,
+)
+from harness.research.prompts.rendering import render_prompt
+from harness.research.task.definition import Program, Task, fingerprint
+from harness.text import clip, format_score, one_line
+from harness.workspace.copy import Copy
+
+_MAX_SHOWN_CASES = 20
+_MAX_SHOWN_LEADERS = 10
+
+# The most characters that a brief shows of each kind of text.
+_CASE_LIMIT = 300
+_DIFF_LIMIT = 40_000
+_FAULT_LIMIT = 4000
+_ATTEMPT_LIMIT = 3000
+_ATTEMPT_IDEA_LIMIT = 400
+_LEADER_IDEA_LIMIT = 600
+_PARTNER_IDEA_LIMIT = 2000
+
+
+class ProposerBriefs:
+    """Builds the proposers' and the advisers' briefs for one task."""
+
+    def __init__(self, material: TaskMaterial) -> None:
+        self._material = material
+        self._task = material.task
+
+    def for_proposer(
+        self, choice: Assignment, parent: ScoredCandidate, leader: ScoredCandidate, baseline: ScoredCandidate
+    ) -> Brief:
+        """The brief that asks for an improvement on `parent`."""
+        measurements = measurements_of(parent)
+        measurements["baseline.score"] = format_score(baseline.score)
+        program = self._material.file_selector.program_files(parent.program)
+        cached_prefix = render_prompt(
+            "engineer.j2",
+            is_cached_prefix=True,
+            task_description=self._material.task_description,
+            averaged_metrics=baseline.measurement.mean_of,
+            program=program,
+            noise=self._material.preflight.noise,
+            profile=self._material.preflight.profile,
+            measurements=format_measurements(measurements),
+            feedback=parent.measurement.feedback,
+        )
+        # The leader's score changes often, so it stays out of the cached prefix.
+        best_score = None
+        if parent.record.id != leader.record.id:
+            best_score = format_score(leader.score)
+            measurements["best.score"] = best_score
+        body = render_prompt(
+            "engineer.j2",
+            is_cached_prefix=False,
+            cases="\n".join(clip(case, _CASE_LIMIT) for case in choice.cases[-_MAX_SHOWN_CASES:]),
+            lessons="\n".join(choice.lessons),
+            advice=choice.advice,
+            attempts=choice.attempts,
+            slant=choice.slant,
+            method=choice.method,
+            best_score=best_score,
+            notes=choice.notes,
+        )
+        return Brief(
+            cached_prefix=cached_prefix,
+            body=body,
+            bundle=self._material.bundle(program),
+            files=self._material.shown_files(program),
+            measurements=measurements,
+            agent=AgentOptions(workspace=self._workspace(parent.program)),
+            # An edit to this parent is worth measuring even if the scorer has changed since it was asked for.
+            subject=parent.record.id,
+        )
+
+    def with_partner(
+        self, brief: Brief, partner: ScoredCandidate, its_parent: ScoredCandidate, parent: ScoredCandidate
+    ) -> Brief:
+        """Extend a proposer's brief with a second candidate, to be merged into `parent`."""
+        measurements = measurements_of(partner, prefix="other.")
+        addition = render_prompt(
+            "combinator.j2",
+            idea=clip(partner.record.idea, _PARTNER_IDEA_LIMIT),
+            partner_change=clip(diff(its_parent.program, partner.program), _DIFF_LIMIT),
+            diff_to_partner=clip(diff(parent.program, partner.program), _DIFF_LIMIT),
+            measurements=format_measurements(measurements),
+            feedback=partner.measurement.feedback,
+        )
+        return replace(
+            brief,
+            body=brief.body + addition,
+            files=with_versions(brief.files, partner.program, beside=parent.program),
+            measurements={**brief.measurements, **measurements},
+        )
+
+    def for_repair(self, brief: Brief, first: Proposal | Tuning, fault: str) -> Brief:
+        """Extend a proposer's brief with its failed first try, and ask for another."""
+        addition = render_prompt(
+            "repair.j2",
+            first_try=clip(first.model_dump_json(), _DIFF_LIMIT),
+            fault=clip(withhold_hidden_inputs(self._task, fault), _FAULT_LIMIT),
+        )
+        return replace(brief, body=brief.body + addition)
+
+    def for_repair_of_draft(
+        self, brief: Brief, parent: Program, draft: Program, *, why: str, fault: str
+    ) -> Brief:
+        """Like `for_repair`, for a role that worked in a copy. It goes on from its changes, `draft`."""
+        program = {**parent, **draft}
+        addition = render_prompt(
+            "repair_of_draft.j2",
+            why=clip(why, _PARTNER_IDEA_LIMIT),
+            diff=clip(diff(parent, program), _DIFF_LIMIT),
+            fault=clip(withhold_hidden_inputs(self._task, fault), _FAULT_LIMIT),
+        )
+        return replace(
+            brief,
+            body=brief.body + addition,
+            agent=replace(brief.agent, workspace=self._workspace(program)),
+            subject=f"{brief.subject} with {fingerprint(draft)}",
+        )
+
+    def for_adviser(self, brief: Brief, latest_leaders: Sequence[Candidate], lanes: int) -> Brief:
+        """Extend a proposer's brief with what has been promoted, and the number of lanes to advise."""
+        leader_lines = [
+            f"- {format_score(leader.score or 0)}: {one_line(leader.idea, _LEADER_IDEA_LIMIT)}"
+            for leader in latest_leaders[:_MAX_SHOWN_LEADERS]
+        ]
+        addition = render_prompt(
+            "adviser.j2", leaders="\n".join(leader_lines), lane_count=min(lanes, MAX_POINTS)
+        )
+        return replace(brief, body=brief.body + addition)
+
+    def for_search(self, leader: ScoredCandidate, lanes: int) -> Brief:
+        """The brief of an adviser that searches the web. It holds no file, nor text that could quote one."""
+        settings = self._task.settings
+        short_goal = self._task.origin.short_goal if self._task.origin else None
+        measurements = {"score": format_score(leader.score)}
+        text = render_prompt(
+            "web_adviser.j2",
+            goal=short_goal or settings.goal,
+            is_minimized=settings.direction == "minimize",
+            measurements=format_measurements(measurements),
+            feedback="",
+            lane_count=min(lanes, MAX_POINTS),
+        )
+        return Brief(cached_prefix=text, body="", measurements=measurements)
+
+    def _workspace(self, program: Program) -> Copy:
+        return self._material.workspace(program, without=self._material.judge_only_files)
+
+
+def describe_attempts(task: Task, failed: Sequence[Candidate]) -> str:
+    """List failed candidates for a proposer, each with its idea and its outcome."""
+    return "\n".join(_describe_attempt(task, candidate) for candidate in failed)
+
+
+def _describe_attempt(task: Task, candidate: Candidate) -> str:
+    has_current_score = candidate.scorer == task.scorer
+    # A trusted step's traceback can quote hidden files, so a scorer's error is shown with no detail.
+    scorer_failed = candidate.status == CandidateStatus.SCORER_ERROR
+    text = render_prompt(
+        "parts/failed_attempt.j2",
+        idea=one_line(candidate.idea, _ATTEMPT_IDEA_LIMIT),
+        status=candidate.status,
+        score=format_score(candidate.score or 0) if has_current_score else None,
+        scorer_failed=scorer_failed,
+        detail=None if scorer_failed else withhold_hidden_inputs(task, candidate.detail),
+    )
+    return clip(text.rstrip(), _ATTEMPT_LIMIT)
