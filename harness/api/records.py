@@ -49,6 +49,9 @@ class Run:
     """The promotions that led to the best candidate over the falsifier's objection."""
     mean_of: tuple[str, ...] | None
     """The metrics that the score is the mean of, if it is one."""
+    target: float | None
+    target_gap: float | None
+    """How far the best score is short of the task's target. It is 0 if the target is met."""
     candidates: int
     promoted: int
 

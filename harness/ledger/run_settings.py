@@ -55,6 +55,8 @@ class RunSettings(BaseModel):
     """None if the task was in no git repository, or in one with no commit."""
     self_reported: bool = False
     """Whether the score came from a process that the candidate ran in."""
+    target: float | None = None
+    """The task's target when the run last started or resumed."""
 
     @classmethod
     def of(cls, run: RunRow) -> Self:

@@ -41,6 +41,7 @@ class ReportedSettings(StoredModel):
     format: str | None = None
     """The tool that the task was written for."""
     self_reported: bool = False
+    target: float | None = None
 
 
 @dataclass(frozen=True)

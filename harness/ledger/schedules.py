@@ -10,7 +10,7 @@ from typing import Literal
 
 from harness.ledger import accounts
 
-Halt = Literal["budget_spent", "no_gain", "failing"]
+Halt = Literal["budget_spent", "no_gain", "failing", "target_met"]
 """Why a schedule stopped itself."""
 
 

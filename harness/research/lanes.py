@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 
+from harness.errors import BudgetExhaustedError
 from harness.events.stream import emit
 from harness.events.types import PhaseStarted
 from harness.ledger.candidates import Candidate, CandidateStatus
@@ -74,7 +75,8 @@ class Lanes:
         history = [record for record in self.history if record.lane == lane]
         unfinished = [record for record in history if record.status == CandidateStatus.UNFINISHED]
         try:
-            await self._carry_on(unfinished)
+            if not self.stop_rules.is_target_met:
+                await self._carry_on(unfinished)
             for generation in count(len(history) + 1):
                 emit(PhaseStarted(phase="waiting", lane=lane))
                 if not await self.stop_rules.admit(generation):
@@ -94,9 +96,13 @@ class Lanes:
             generation=generation,
         )
         forecast = partial(self.forecaster.forecast, generation)
-        async with self.pacer.set_aside("one more candidate, with its checks,", forecast):
-            if not self.stop_rules.is_out_of_time():
-                await self._run_candidate(record)
+        try:
+            async with self.pacer.set_aside("one more candidate, with its checks,", forecast):
+                if not (self.stop_rules.is_target_met or self.stop_rules.is_out_of_time()):
+                    await self._run_candidate(record)
+        except BudgetExhaustedError:
+            if not self.stop_rules.is_target_met:  # another lane may have met it during the wait
+                raise
 
     async def _carry_on(self, records: Sequence[Candidate]) -> None:
         """Run candidates that were begun earlier. No stopping rule applies to them."""

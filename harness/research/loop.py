@@ -133,12 +133,16 @@ class ResearchLoop:
     async def _confirm(self, trial: Trial, challenge: Challenge) -> None:
         """Stage 4: require a gain that holds on fresh seeds, and the tests. No judge is paid before this.
 
-        Only a candidate that looks better is tested. Of the tests and the seeds, the quicker go first.
+        Only a candidate that looks better is tested. Of the tests and the seeds, the quicker go first. The
+        gain must reach `min_gain`, which for a noisy score is known only at the end.
         """
-        if not (self._was_confirmed_before(trial) or await self.confirmation.is_promising(challenge)):
+        is_new = not self._was_confirmed_before(trial)
+        if is_new and not await self.confirmation.is_promising(challenge):
             raise EliminatedError(CandidateStatus.NOT_BETTER, challenge.candidate.measurement.feedback)
         if self.leaderboard.best is not challenge.leader:
             self.leaderboard.require_better_score(challenge.candidate, challenge.leader)
+        if is_new and self.leaderboard.best.is_exact:
+            self.leaderboard.require_min_gain(challenge.candidate)
 
         trial.reach(Milestone.BETTER)
         tests = self.evaluator.tests.original
@@ -151,6 +155,8 @@ class ResearchLoop:
             await self._test(trial, challenge)
         trial.reach(Milestone.CONFIRMED)
         await self.promoter.require_lead(challenge)
+        if is_new:
+            self.leaderboard.require_min_gain(challenge.candidate)
 
     async def _test(self, trial: Trial, challenge: Challenge) -> None:
         trial.start_phase("testing")

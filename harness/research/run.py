@@ -181,6 +181,7 @@ def _settings_to_store(config: RunConfig, pipeline: EvaluationPipeline) -> RunSe
         wait_minutes=config.wait_minutes,
         checkout=earlier.checkout if earlier else task.checkout,
         self_reported=task.self_reported,
+        target=task.settings.target,
     )
 
 

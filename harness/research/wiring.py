@@ -126,7 +126,12 @@ async def build_lanes(
         lineage=leaderboard.lineage,
         history=history,
         loop=loop,
-        stop_rules=StopRules(limits, stall=stall, seconds_used=seconds_used),
+        stop_rules=StopRules(
+            limits,
+            stall=stall,
+            seconds_used=seconds_used,
+            describe_target_met=leaderboard.describe_target_met,
+        ),
         pacer=Pacer(run.gate, run.stop),
         forecaster=forecaster,
         approval_queue=approval_queue,

@@ -60,6 +60,8 @@ def decide_halt(ledger: Ledger, schedule: Schedule, tick: Tick, run: Outcome[str
         return HaltDecision("failing", str(tick.detail))
     if tick.outcome == BUDGET_EXHAUSTED:
         return HaltDecision("budget_spent", str(tick.detail))
+    if tick.outcome == "completed" and run.summary.results["target_gap"] == 0:
+        return HaltDecision("target_met", str(tick.detail))
 
     give_up_after = ScheduleSettings.of(schedule).give_up_after
     wasted = ledger.database.call(schedules.ticks_wasted, schedule)

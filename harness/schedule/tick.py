@@ -26,6 +26,7 @@ from harness.text import one_line
 HALT_EXIT_CODES: dict[Halt, int] = {
     "budget_spent": BudgetExhaustedError.exit_code,
     "no_gain": 0,
+    "target_met": 0,
     "failing": FailClosedError.exit_code,
 }
 # The outcomes that send a notice without halting the schedule, and the event that each sends.

@@ -23,6 +23,7 @@ STORED_NOW = STORED_BY_FIRST_RELEASE | {
     "wait_minutes": 0.5,
     "checkout": {"commit": "5d41402a", "prefix": "", "uncommitted": ["a.py"]},
     "self_reported": True,
+    "target": 2.5,
 }
 
 

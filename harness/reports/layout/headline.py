@@ -10,7 +10,7 @@ from harness.reports.phrases import as_words, describe_gain, describe_spend, des
 from harness.reports.views.report import Report
 from harness.reports.views.result import SearchResult
 from harness.spend.money import dollars
-from harness.text import counted
+from harness.text import counted, format_score
 
 _MAX_TASKS = 8
 _SUBJECT_LABELS = {
@@ -48,6 +48,8 @@ def _task_facts(report: Report, latest_run: RunRow) -> Iterator[Fact]:
     better = "lower" if latest_run.reported_settings.direction == "minimize" else "higher"
     yield Fact("Score", f"{_describe_score(result)}; {better} is better")
     if result:
+        if result.target is not None:
+            yield Fact("Target", _describe_target(result.target, result.target_gap))
         yield from _trust_facts(result)
         if report.search.omits_earlier_runs(task):
             first_run_id = report.search.leaders[task][0].run_id
@@ -70,6 +72,13 @@ def _describe_score(result: SearchResult | None) -> str:
     to_percent = 100 if result.maximize else -100
     low, high = sorted(to_percent * end for end in interval)
     return f"{gain}, with a 95% interval of {low:+.3g}% to {high:+.3g}%"
+
+
+def _describe_target(target: float, gap: float | None) -> str:
+    if not gap:
+        return f"{format_score(target)}, which the best meets"
+    share = f" ({100 * gap / abs(target):.3g}%)" if target else ""
+    return f"{format_score(target)}; the best is {gap:.6g} short of it{share}"
 
 
 def _trust_facts(result: SearchResult) -> Iterator[Fact]:

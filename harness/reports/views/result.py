@@ -20,6 +20,15 @@ class SearchResult:
     """Whether the score came from a process that the candidate ran in."""
     overruled: tuple[str, ...]
     """The promotions behind the best that the falsifier wanted killed, and the reviewer approved."""
+    target: float | None = None
+
+    @property
+    def target_gap(self) -> float | None:
+        """How far the best is short of the target: 0 if it meets it, and None if there is no target."""
+        if self.target is None:
+            return None
+        excess = (self.best.score or 0) - self.target
+        return max(0.0, -excess if self.maximize else excess)
 
     @property
     def baseline_score(self) -> float | None:
@@ -58,6 +67,8 @@ class ResultFields(TypedDict):
     self_reported: bool | None
     overruled: tuple[str, ...] | None
     mean_of: tuple[str, ...] | None
+    target: float | None
+    target_gap: float | None
 
 
 def result_fields(result: SearchResult | None) -> ResultFields:
@@ -72,6 +83,8 @@ def result_fields(result: SearchResult | None) -> ResultFields:
         self_reported=result.self_reported if result else None,
         overruled=result.overruled if result else None,
         mean_of=tuple(result.best.mean_of) if result else None,
+        target=result.target if result else None,
+        target_gap=result.target_gap if result else None,
     )
 
 
@@ -91,6 +104,7 @@ def read_result(db: sqlite3.Connection, leaders: Sequence[Candidate]) -> SearchR
         maximize=settings.direction == "maximize",
         self_reported=settings.self_reported or settings.format != "harness",
         overruled=tuple(each.id for each in _promotions_behind(db, best) if _was_overruled(db, each)),
+        target=settings.target,
     )
 
 

@@ -29,6 +29,7 @@ from harness.research.prompts.material import (
 )
 from harness.research.prompts.rendering import render_prompt
 from harness.research.task.definition import Program, Task, fingerprint
+from harness.research.task.file import MIN_GAIN
 from harness.text import clip, format_score, one_line
 from harness.workspace.copy import Copy
 
@@ -85,6 +86,7 @@ class ProposerBriefs:
             slant=choice.slant,
             method=choice.method,
             best_score=best_score,
+            target=self._describe_target(parent),
             notes=choice.notes,
         )
         return Brief(
@@ -170,6 +172,17 @@ class ProposerBriefs:
             lane_count=min(lanes, MAX_POINTS),
         )
         return Brief(cached_prefix=text, body="", measurements=measurements)
+
+    def _describe_target(self, candidate: ScoredCandidate) -> str:
+        """Say how far a program is from the task's target, and what gain counts. Empty if neither is set."""
+        settings = self._task.settings
+        gap = self._task.gap_to_target(candidate.score)
+        return render_prompt(
+            "parts/target.j2",
+            target=None if settings.target is None else format_score(settings.target),
+            gap=gap and f"{gap:.6g}",
+            min_gain=f"{settings.min_gain:g}" if settings.min_gain > MIN_GAIN else None,
+        ).strip()
 
     def _workspace(self, program: Program) -> Copy:
         return self._material.workspace(program, without=self._material.judge_only_files)

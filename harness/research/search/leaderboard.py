@@ -14,6 +14,7 @@ from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.evaluation.significance import CLEAR_GAIN_IN_STANDARD_ERRORS, gain_interval
 from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
+from harness.text import format_score
 
 
 class Leaderboard:
@@ -66,6 +67,26 @@ class Leaderboard:
         if self._task.beats(candidate.score, leader.score):
             raise EliminatedError(CandidateStatus.SUPERSEDED, f"it beat {leader.id}, but not {best.id}")
         raise EliminatedError(CandidateStatus.NOT_BETTER, candidate.measurement.feedback)
+
+    def require_min_gain(self, candidate: ScoredCandidate) -> None:
+        """Eliminate a candidate that beats the best by too little to pay the judges for."""
+        task = self._task
+        best_score = candidate.score_beside(self.best)
+        if task.beats(candidate.score, best_score) and not task.is_worth_judging(candidate.score, best_score):
+            share = task.gain(candidate.score, best_score) / abs(best_score)
+            detail = (
+                f"its relative gain of {share:.3g} over {self.best.id} is less than min_gain, "
+                f"{task.settings.min_gain:g}, so no judge was asked"
+            )
+            raise EliminatedError(CandidateStatus.NOT_BETTER, detail)
+
+    def describe_target_met(self) -> str | None:
+        """Say that the best meets the task's target, if it does."""
+        target = self._task.settings.target
+        if target is None or not self._task.meets_target(self.best.score):
+            return None
+        who = "the baseline already" if self.best is self.baseline else self.best.id
+        return f"{who} meets the target of {format_score(target)}"
 
     async def add(self, candidate: ScoredCandidate) -> None:
         """Make a candidate the leader."""

@@ -1,7 +1,7 @@
-"""The rules, other than the caps, that end a search: generations, lack of gain, time, and lost candidates."""
+"""The rules, other than the caps, that end a search: a target, generations, no gain, time and losses."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from harness.aio import ChangeSignal
@@ -19,10 +19,17 @@ _SECONDS_PER_MINUTE = 60
 class StopRules:
     """Says whether a lane may start another candidate. No rule stops one that has begun."""
 
-    def __init__(self, limits: SearchLimits, *, stall: Stall, seconds_used: float) -> None:
+    def __init__(
+        self,
+        limits: SearchLimits,
+        *,
+        stall: Stall,
+        seconds_used: float,
+        describe_target_met: Callable[[], str | None] = lambda: None,
+    ) -> None:
         """`seconds_used` is how long the run had worked when it was resumed."""
-        self.stop_reason = ""
-        """The rule that last refused a lane, in words."""
+        self._last_refusal = ""
+        self._describe_target_met = describe_target_met
         self._limits = limits
         self._started_at = time.monotonic() - seconds_used
         self._stall = stall
@@ -31,17 +38,27 @@ class StopRules:
         self._refusals_in_a_row = 0
         self._candidate_ended = ChangeSignal()
 
+    @property
+    def stop_reason(self) -> str:
+        """The target, if it is met, and otherwise the rule that last refused a lane, in words."""
+        return self._describe_target_met() or self._last_refusal
+
+    @property
+    def is_target_met(self) -> bool:
+        return self._describe_target_met() is not None
+
     async def admit(self, generation: int) -> bool:
         """Whether a lane may start this generation's candidate. If so, it counts against the patience."""
         limits = self._limits
         if limits.generations and generation > limits.generations:
-            self.stop_reason = f"reached {counted(limits.generations, 'generation')}"
+            self._last_refusal = f"reached {counted(limits.generations, 'generation')}"
             return False
-        while reason := self._stall.reason_to_stop():
+        while reason := self._describe_target_met() or self._stall.reason_to_stop():
             if not self._in_progress:
-                self.stop_reason = reason
+                self._last_refusal = reason
                 return False
-            await self._candidate_ended.next.wait()  # a candidate in progress may yet gain
+            # A candidate in progress may yet gain, or have the leader revoked.
+            await self._candidate_ended.next.wait()
         if self.is_out_of_time():
             return False
         self._stall.count_start()
@@ -52,7 +69,7 @@ class StopRules:
         minutes = self._limits.minutes
         if minutes is None or time.monotonic() - self._started_at < minutes * _SECONDS_PER_MINUTE:
             return False
-        self.stop_reason = f"reached its limit of {minutes:g} min"
+        self._last_refusal = f"reached its limit of {minutes:g} min"
         return True
 
     @contextmanager

@@ -21,7 +21,15 @@ from harness.workspace.secret_files import has_secret_name
 _MAX_PROGRAM_BYTES = 10_000_000
 _MAX_REPOSITORY_PROGRAM_BYTES = 200_000_000
 
-_SETTINGS_OUTSIDE_SCORER_HASH = {"goal", "costly", "resources", "include", "confirm_seconds"}
+_SETTINGS_OUTSIDE_SCORER_HASH = {
+    "goal",
+    "costly",
+    "resources",
+    "include",
+    "confirm_seconds",
+    "target",
+    "min_gain",
+}
 _FINGERPRINT_LENGTH = 32
 _SCORER_HASH_LENGTH = 16
 
@@ -149,6 +157,22 @@ class Task:
     def gain(self, score: float, other: float) -> float:
         """How much better `score` is than `other`. Negative if it is worse."""
         return other - score if self.settings.direction == "minimize" else score - other
+
+    def gap_to_target(self, score: float) -> float | None:
+        """How far `score` is short of the target: 0 if it meets it, and None if there is no target."""
+        target = self.settings.target
+        return None if target is None else max(0.0, self.gain(target, score))
+
+    def meets_target(self, score: float) -> bool:
+        return self.gap_to_target(score) == 0
+
+    def is_worth_judging(self, score: float, other: float) -> bool:
+        """Whether `score` beats `other` by `min_gain`, or beats it and meets the target.
+
+        The share is of the size of `other`, whatever its sign. So any gain over 0 counts.
+        """
+        is_large = self.gain(score, other) >= self.settings.min_gain * abs(other)
+        return self.beats(score, other) and (is_large or self.meets_target(score))
 
     def digest(self, program: Program) -> str:
         """Hash a program together with the scorer, so that equal digests mean the same evaluation."""

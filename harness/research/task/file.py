@@ -16,6 +16,7 @@ from harness.config import Count, Seconds, Settings, Text, VariableName
 from harness.sandbox.execution import Limits
 from harness.spend.money import MAX_USD
 
+MIN_GAIN = 1e-9
 _SHELL = ["sh", "-c"]
 _COSTLY_STEP_GRACE_SECONDS = 30  # time to give back what the step has rented
 
@@ -59,6 +60,7 @@ _Name = Annotated[str, StringConstraints(pattern=r"^[\w.-]{1,64}$")]
 _TextWithoutNul = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
 _Metric = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f]{1,100}$")]
 _ShellCommand = Annotated[list[_TextWithoutNul], Field(min_length=1), BeforeValidator(_pass_string_to_shell)]
+_FiniteNumber = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 _ResourceAmount = Annotated[float, Field(strict=True, gt=0, le=10**15)]
 
 
@@ -157,6 +159,10 @@ class TaskFile(Settings):
     sandbox: SandboxExtras = SandboxExtras()
     bench: Bench | None = None
     test: RepositoryStep | None = None
+    target: _FiniteNumber | None = None
+    """A score to reach. A run stops when its best has it, or a better one."""
+    min_gain: Annotated[_FiniteNumber, Field(ge=0)] = MIN_GAIN
+    """The least gain, as a share of the leader's score, for which the judges are asked."""
 
     @model_validator(mode="before")
     @classmethod
