@@ -90,7 +90,8 @@ def _is_visible_proc_file(descriptor: int) -> bool:
     if not real_path.startswith("/proc/") or os.fstat(descriptor).st_dev != os.stat("/proc").st_dev:
         return False
     entry, *inner_parts = real_path.split("/")[2:]
-    if "net" in inner_parts:
+    # We may have rights that the caller lacks, so we never open a process's memory for it.
+    if "net" in inner_parts or "mem" in inner_parts:
         return False
     return entry in _MACHINE_ENTRIES or (entry.isdigit() and _is_sandboxed(int(entry)))
 
