@@ -7,7 +7,7 @@ quoted = '$(subst ','\'',$(value $(1)))'
 
 .PHONY: install run report test lint test-recorded test-llama test-clis test-isolation test-crashes test-schedulers
 .PHONY: test-workflows test-browser test-cluster test-install test-soak install-cluster
-.PHONY: bench bench-search bench-noise bench-library bench-reports lock
+.PHONY: bench bench-search bench-noise bench-library bench-reports bench-results lock
 
 install: .venv/.installed
 
@@ -69,6 +69,12 @@ bench-search bench-noise bench-reports: bench-%: .venv/.dev
 bench-library: .venv/.dev
 	$(BIN)/python -m benchmarks.noise_library $(ARGS)
 
+# AlgoTune's tasks get a Python of their own, and only if they are to be run.
+bench-results: install $(if $(value ALGOTUNE),.cache/algotune/.installed)
+	@$(BIN)/python -m benchmarks.results --budget=$(call quoted,BUDGET) \
+		$(if $(value ALGOTUNE),--algotune=$(call quoted,ALGOTUNE) --python=.cache/algotune/bin/python) \
+		$(if $(value ROUTES),--routes=$(call quoted,ROUTES)) $(ARGS)
+
 # With only loopback, since harness meter leaves a CLI free to call its maker.
 test-clis: .venv/.dev .cache/clis/.installed
 	PATH="$(CURDIR)/.cache/clis/node_modules/.bin:$$PATH" \
@@ -81,6 +87,7 @@ lock:
 	$(LOCK) pyproject.toml --extra cluster -c requirements/run.txt -o requirements/cluster.txt
 	$(LOCK) --group dev -c requirements/run.txt -c requirements/cluster.txt -o requirements/dev.txt
 	$(LOCK) --group peers -c requirements/run.txt -o requirements/peers.txt
+	$(LOCK) --group algotune -o requirements/algotune.txt
 	$(LOCK) --group llama -c requirements/run.txt -c requirements/dev.txt -o requirements/llama.txt
 	$(LOCK) --group browser -c requirements/run.txt -c requirements/dev.txt -o requirements/browser.txt
 	cd tests/clis && npm install --package-lock-only --omit-lockfile-registry-resolved
@@ -99,7 +106,7 @@ lock:
 	@$(PIP) install --require-hashes -r $< >&2
 	@touch $@
 
-.cache/peers/.installed: requirements/peers.txt
+.cache/peers/.installed .cache/algotune/.installed: .cache/%/.installed: requirements/%.txt
 	@$(PYTHON) -m venv $(@D)
 	@$(@D)/bin/python -m pip --quiet --disable-pip-version-check install --require-hashes -r $< >&2
 	@touch $@
