@@ -1,4 +1,4 @@
-"""`harness steer`: add a note to the prompts of a task's engineer, or show or clear the notes."""
+"""`harness steer`: give a note to a task's roles, or show or clear the notes."""
 
 import os
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ def steer(
     clear: Annotated[bool, Option("--clear", help="Take back the earlier notes.")] = False,
     ledger: LedgerOption = None,
 ) -> None:
-    """Put a note into the engineer's next briefs."""
+    """Give the engineers, the advisers and the judges a note."""
     from harness.ledger import notes
     from harness.ledger.store import Ledger
     from harness.paths import ledger_folder
@@ -41,10 +41,10 @@ def steer(
             store.database.call(notes.clear, task_folder)
         if note:
             store.database.call(notes.add, task_folder, note)
-        current_notes = store.database.call(notes.latest, task_folder)
+        current_notes = store.database.call(notes.in_force, task_folder)
 
     ending = "these notes:" if current_notes else "no notes."
-    print(printable(f"The engineer's next briefs for {task_folder} have {ending}"))
+    print(printable(f"The next briefs for {task_folder} have {ending}"))
     for text in current_notes:
         print(f"- {one_line(text, notes.MAX_CHARACTERS)}")
 

@@ -308,7 +308,15 @@ _FOURTH = [
     *views.FOURTH,
 ]
 
-MIGRATIONS = [_FIRST, _SECOND, _THIRD, _FOURTH]
+_FIFTH = [
+    "ALTER TABLE notes ADD COLUMN given_at REAL",
+    "ALTER TABLE notes ADD COLUMN ended_at REAL",
+    # Only a task's latest five were in force.
+    """UPDATE notes SET ended_at = 0 WHERE 5 <= (
+        SELECT count(*) FROM notes AS later WHERE later.task = notes.task AND later.id > notes.id)""",
+]
+
+MIGRATIONS = [_FIRST, _SECOND, _THIRD, _FOURTH, _FIFTH]
 
 
 def readable_version(db: sqlite3.Connection) -> int:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from harness.ledger.approvals import Approval
 from harness.ledger.budgets import CapBalance
+from harness.ledger.notes import Note
 from harness.ledger.totals import Spend
 from harness.ledger.waits import Wait
 from harness.reports.summary import RunResultFields, RunSummary
@@ -54,6 +55,7 @@ def report_document(report: Report) -> JsonObject:
         **(_one_run_keys(report) if report.run else _many_runs_keys(report)),
         "unmetered": [asdict(usage) for usage in report.spend.unmetered],
         "lost": [_loss_json(loss) for loss in report.spend.losses],
+        "steering": [_note_json(note) for note in report.steering_notes],
         "waits": [_wait_json(wait) for wait in report.waits],
         "fallbacks": [asdict(fallback) for fallback in report.fallbacks],
         "failures": [asdict(failure) for failure in report.failures],
@@ -123,6 +125,15 @@ def spend_json(row: Spend) -> JsonObject:
 
 def _loss_json(loss: Spend) -> JsonObject:
     return {"cause": loss.key, "calls": loss.calls, "cost_usd": decimal_string(loss.cost)}
+
+
+def _note_json(note: Note) -> JsonObject:
+    return {
+        "task": note.task,
+        "text": note.text,
+        "given_at": iso_time(note.given_at),
+        "ended_at": iso_time(note.ended_at),
+    }
 
 
 def _wait_json(wait: Wait) -> JsonObject:

@@ -21,6 +21,7 @@ def test_a_request_that_can_search_holds_none_of_the_tasks_files(terminal, provi
     terminal.routes.write_text(table_text(extra='[routes.scout]\nchain = ["openrouter:acme/scout"]'))
     provider.script("acme/scout", ABSTAIN)
     provider.script(ENGINEER, costing(90) | {"why": "COST = 90"}, costing(101) | {"why": "COST = 101"})
+    assert terminal.harness("steer", "Keep COST whole.", "--task", terminal.task).code == 0
     terminal.run(generations=3)
     searches = provider.sent_to("acme/scout")
     assert len(searches) == 3

@@ -16,6 +16,7 @@ from harness.reports.layout.search import (
     roles_table,
 )
 from harness.reports.layout.spend import rehearsal_warning, spend_table, unmetered_blocks
+from harness.reports.layout.steering import steering_table
 from harness.reports.page import Block, NoteBlock, RunIdCell, Section, Table
 from harness.reports.phrases import as_words, describe_moment, describe_request, describe_wait
 from harness.reports.views.progress import Progress
@@ -64,6 +65,7 @@ def _body(report: Report, depth: Depth, progress: Progress | None) -> Iterator[B
     if depth == "illustrated":
         yield report_charts(report)
 
+    yield steering_table(report.steering_notes)
     yield from _spend_blocks(report, depth)
     yield losses_table(report.spend)
     yield waits_table(report.waits)

@@ -4,9 +4,10 @@ import sqlite3
 from dataclasses import replace
 from functools import cached_property
 
-from harness.ledger import accounts, approvals, corrections, steps, totals, waits
+from harness.ledger import accounts, approvals, corrections, notes, steps, totals, waits
 from harness.ledger.accounts import Cap
 from harness.ledger.approvals import Approval
+from harness.ledger.notes import Note
 from harness.ledger.reader import LedgerReader
 from harness.ledger.runs import RunRow
 from harness.ledger.scope import Scope, runs_in
@@ -66,6 +67,10 @@ class ScopeView:
     def pending_approvals(self) -> list[Approval]:
         """The requests that wait for the user's answer. They are listed only for a single run."""
         return approvals.pending(self._db, self.run.id) if self.run else []
+
+    @cached_property
+    def steering_notes(self) -> list[Note]:
+        return notes.in_scope(self._db, self.scope)
 
     @cached_property
     def failures(self) -> list[FailureCount]:

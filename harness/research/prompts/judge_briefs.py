@@ -5,10 +5,12 @@
 | `for_falsifier` | falsifier.j2 | |
 | `for_reviewer` | reviewer.j2 | the falsifier's |
 | `for_operator` | operator.j2 | the reviewer's |
+| `with_notes` | judges_notes.j2 | any of those |
 """
 
 import json
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from harness.adapters.messages import AgentOptions
@@ -126,6 +128,12 @@ class JudgeBriefs:
         )
         # A fixed subject keeps the stored decision, though the budget will have changed by a resume.
         return replace(reviewers, body=reviewers.body + addition, subject="its one decision")
+
+    def with_notes(self, brief: Brief, notes: Sequence[str]) -> Brief:
+        """End a brief with the user's notes. Its subject stays, so a stored answer still stands."""
+        if not notes:
+            return brief
+        return replace(brief, body=brief.body + render_prompt("judges_notes.j2", notes=notes))
 
     def _suspect_lines(self, before: Program, after: Program) -> str:
         """The new lines that may tamper with an imported task's evaluator. Empty if there are none."""

@@ -12,6 +12,7 @@ from harness.contracts.contract import Contract
 from harness.contracts.envelopes.base import AnswerT
 from harness.contracts.envelopes.research import Attack, Review, SpendRequest
 from harness.errors import FailClosedError, FailureKind, NoValidAnswerError
+from harness.ledger import notes
 from harness.ledger.journal import StepKind
 from harness.research.evaluation.counterexamples import CaseResults
 from harness.research.evaluation.scored_candidate import ScoredCandidate
@@ -40,7 +41,7 @@ class Judgement(Generic[AnswerT]):
 
     envelope: AnswerT
     brief: Brief
-    """What this judge was shown. The next one is shown that and more."""
+    """What this judge was shown, less the user's notes. The next one is shown that and more."""
     earlier_links: dict[str, Link]
     """By role, the links that the next judge may have to be independent of."""
 
@@ -101,7 +102,7 @@ class Judges:
         """Ask whether the candidate is worth the price of the costly steps. None if it is passed over."""
         assert self.roles.operator
         cap = await self.run.gate.tightest_cap()
-        brief = self.briefs.for_operator(review.brief, review.envelope, cap.left)
+        brief = self._with_notes(self.briefs.for_operator(review.brief, review.envelope, cap.left))
         step = f"{challenge.step}/operator"
         answer = await self.caller.ask_optional(self.roles.operator, brief, step, review.earlier_links)
         return answer.envelope if answer else None
@@ -119,7 +120,7 @@ class Judges:
         evaluate = partial(try_out.candidate, challenge.candidate.program)
         try:
             return await self.caller.ask(
-                judge, brief, f"{challenge.step}/{judge.role}", links, evaluate=evaluate
+                judge, self._with_notes(brief), f"{challenge.step}/{judge.role}", links, evaluate=evaluate
             )
         except FailClosedError as error:
             kinds = {failure.kind for failure in error.failures}
@@ -131,6 +132,10 @@ class Judges:
                 message = f"several vendors wrote it, and no {judge.role} is independent of them all"
                 raise NoValidAnswerError(message, error.failures) from error
             raise
+
+    def _with_notes(self, brief: Brief) -> Brief:
+        """Add the notes that are in force now, even one that came after the candidate was proposed."""
+        return self.briefs.with_notes(brief, self.run.database.read(notes.in_force, str(self.task.folder)))
 
     def _is_joint(self, author: Link | None) -> bool:
         """Whether an author stands for several links. The table's check covers only each link alone."""

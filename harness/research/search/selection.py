@@ -141,7 +141,7 @@ class WorkSelector:
             baseline_id=leaderboard.baseline.id,
             attempts=describe_attempts(self._task, failures),
             cases=list(self._suite.cases),
-            notes=self._database.read(notes.latest, str(self._task.folder)),
+            notes=self._database.read(notes.in_force, str(self._task.folder)),
             advice=dict(self._advisers.advice),
             lessons=self._advisers.lessons(),
         )
