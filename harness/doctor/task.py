@@ -18,6 +18,7 @@ from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
 from harness.research.prompts.material import TaskMaterial
 from harness.research.prompts.proposer_briefs import ProposerBriefs
+from harness.research.prompts.search_state import SearchState
 from harness.research.roles import Roles, idle_roles, load_roles
 from harness.research.task.definition import Task
 from harness.research.task.summary import describe_checkout, describe_editable, name_some
@@ -128,4 +129,4 @@ def _first_brief(task: Task, toolchain: Toolchain, baseline: Measurement) -> Bri
     candidate = ScoredCandidate(Candidate("", "", ""), task.program, baseline)
     assignment = Assignment(parent_id="", leader_id="", baseline_id="")
     briefs = ProposerBriefs(TaskMaterial(task, toolchain))
-    return briefs.for_proposer(assignment, candidate, candidate, candidate)
+    return briefs.for_proposer(assignment, candidate, candidate, candidate, SearchState())

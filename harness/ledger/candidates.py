@@ -236,11 +236,17 @@ def of_task(db: sqlite3.Connection, book: RunMode, task: str, after: int, limit:
     return {number: _select(db, "WHERE rowid = ?", number)[0] for (number,) in rows}
 
 
-def promotions(db: sqlite3.Connection, lineage: str) -> list[Candidate]:
-    """List a lineage's promotions over all runs, the latest first."""
+def promotions(db: sqlite3.Connection, lineage: str, limit: int = -1) -> list[Candidate]:
+    """List a lineage's promotions over all runs, the latest first. By default there is no limit."""
     clause = """INDEXED BY candidates_that_led WHERE lineage = ? AND status = 'promoted' AND rank IS NOT NULL
-                ORDER BY ended_at DESC"""
-    return _select(db, clause, lineage)
+                ORDER BY ended_at DESC LIMIT ?"""
+    return _select(db, clause, lineage, limit)
+
+
+def count_proposed(db: sqlite3.Connection, run_id: str) -> int:
+    """Count the candidates of a run for which a model has answered."""
+    query = "SELECT coalesce(sum(count), 0) FROM outcomes WHERE run_id = ? AND author != ''"
+    return int(db.execute(query, (run_id,)).fetchone()[0])
 
 
 def first_of_each_lineage(db: sqlite3.Connection, book: RunMode, task: str) -> list[Candidate]:

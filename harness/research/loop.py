@@ -33,6 +33,8 @@ A stage ends a candidate by raising `EliminatedError`. Any stage that asks a rol
 dropped if no answer is valid, refused if the request is, and passed over if an optional proposer fails. If a
 needed role's links are away, the stage waits inside its call (see `routing/outage.py`).
 
+A candidate that stage 3 or 4 finds invalid may go back to stage 2 for its repair (`search/near_misses.py`).
+
 Several lanes run this loop at once, so the leader may change at any time. The lead is therefore checked again
 after stages 4 to 7, and a candidate that has been overtaken is superseded.
 
@@ -85,19 +87,34 @@ class ResearchLoop:
         """Take one candidate as far as it gets. Afterwards, its saved record says how it ended."""
         async with open_trial(record, self.run) as trial:
             assignment = await self._choose(trial)
-            proposal = await self._propose(trial, assignment)
-            candidate = await self._evaluate(trial, assignment, proposal)
-            challenge = self._challenge_leader(candidate, assignment)
+            proposal, challenge = await self._make_confirmed_gain(trial, assignment)
             try:
-                await self._confirm(trial, challenge)
                 attack, case_results = await self._falsify(trial, challenge, assignment, proposal)
                 review = await self._review(trial, challenge, attack, case_results)
                 await self._run_costly_steps(trial, challenge, attack, review)
                 await self._promote(trial, challenge, review)
             except EliminatedError as elimination:
-                self.selector.learn(candidate, elimination.status)  # a runner-up may yet be a parent
+                self.selector.learn(challenge.candidate, elimination.status)
                 raise
             self.selector.learn(challenge.candidate, CandidateStatus.PROMOTED)
+
+    async def _make_confirmed_gain(
+        self, trial: Trial, assignment: Assignment
+    ) -> tuple[ProposedCandidate, Challenge]:
+        """Stages 2 to 4. A near miss may go through them once more, and stage 2 then repairs it."""
+        proposal = await self._propose(trial, assignment)
+        candidate = None
+        try:
+            candidate = await self._evaluate(trial, assignment, proposal)
+            challenge = self._challenge_leader(candidate, assignment)
+            await self._confirm(trial, challenge)
+        except EliminatedError as elimination:
+            if await self.proposer.grant_repair(trial, assignment, proposal, elimination):
+                return await self._make_confirmed_gain(trial, assignment)
+            if candidate:
+                self.selector.learn(candidate, elimination.status)  # a runner-up may yet be a parent
+            raise
+        return proposal, challenge
 
     async def _choose(self, trial: Trial) -> Assignment:
         """Stage 1: pick the parent, the role, and the advice that goes into its brief."""

@@ -18,6 +18,7 @@ from harness.research.evaluation.costly_steps import CostlySteps
 from harness.research.evaluation.pipeline import EvaluationPipeline
 from harness.research.evaluation.placement import make_local_pipeline, open_evaluator
 from harness.research.limits import SearchLimits
+from harness.research.prompts.machine import find_machine
 from harness.research.prompts.material import TaskMaterial
 from harness.research.roles import Roles
 from harness.research.search.baseline import BaselineFinder
@@ -121,6 +122,7 @@ async def _search(config: RunConfig, pipeline: EvaluationPipeline, run: RunConte
             task=task, mode=config.mode, run=run, evaluator=evaluator, sandbox_name=pipeline.sandbox.name
         )
         start = await baseline_finder.establish()
+        machine = None if config.cluster else await asyncio.to_thread(find_machine, task, pipeline.toolchain)
         lanes = await build_lanes(
             run=run,
             task=task,
@@ -130,7 +132,7 @@ async def _search(config: RunConfig, pipeline: EvaluationPipeline, run: RunConte
             stall_budget=config.budget if config.tick_share is None else config.tick_share,
             seconds_used=config.resumes.seconds if config.resumes else 0,
             start=start,
-            material=TaskMaterial(task, pipeline.toolchain, start.preflight),
+            material=TaskMaterial(task, pipeline.toolchain, start.preflight, machine),
             history_folder=history_folder,
             agent=Agent(run=run, table=config.table, dispatcher=dispatcher, host=host),
             evaluator=evaluator,

@@ -23,10 +23,12 @@ from harness.research.search.confirmation import Confirmation
 from harness.research.search.forecast import CandidateForecaster
 from harness.research.search.history import History
 from harness.research.search.judges import Judges
+from harness.research.search.near_misses import NearMisses
 from harness.research.search.promotion import Promoter
 from harness.research.search.proposer import Proposer
 from harness.research.search.role_calls import RoleCaller, command_limits
 from harness.research.search.selection import WorkSelector
+from harness.research.search.snapshots import Snapshots
 from harness.research.search.stall import Stall
 from harness.research.search.stop_rules import StopRules
 from harness.research.task.definition import Task
@@ -66,7 +68,12 @@ async def build_lanes(
         history=History(history_folder, task=task, mode=mode, run=run),
         command_limits=command_limits(task, leaderboard.original.measurement.seconds),
     )
-    advisers = Advisers(contracts=roles.advisers, task=task, mode=mode, run=run, caller=caller)
+    advisers = Advisers(
+        contracts=roles.advisers, task=task, mode=mode, run=run, caller=caller, leaderboard=leaderboard
+    )
+    snapshots = Snapshots(
+        material=material, run=run, lineage=leaderboard.lineage, limits=limits, advisers=advisers
+    )
     stall = Stall(run=run, mode=mode, roles=roles, limits=limits, budget=stall_budget, history=history)
     briefs = ProposerBriefs(material)
     selector = WorkSelector(
@@ -77,6 +84,7 @@ async def build_lanes(
         leaderboard=leaderboard,
         suite=start.suite,
         advisers=advisers,
+        snapshots=snapshots,
         stall=stall,
         width=limits.width,
     )
@@ -91,6 +99,7 @@ async def build_lanes(
         selector=selector,
         caller=caller,
         evaluator=evaluator,
+        near_misses=NearMisses(task=task, run=run, leaderboard=leaderboard, caller=caller),
     )
     confirmation = Confirmation(
         task=task, evaluator=evaluator, leaderboard=leaderboard, monitor=start.monitor

@@ -7,8 +7,8 @@ _QUOTE_MARGIN = " \t>E|"  # what tracebacks and compilers put before a line that
 _PLACEHOLDER = "[a line of an ignored file]"
 
 
-def without_ignored_lines(output: str, ignored: Files) -> str:
-    """Replace each line of `output` that quotes an ignored file.
+def without_ignored_lines(output: str, ignored: Files, placeholder: str = _PLACEHOLDER) -> str:
+    """Replace each line of `output` that quotes an ignored file, or another that models may not read.
 
     Only the files that the output names are looked at, as a traceback names the file that it quotes.
     """
@@ -19,14 +19,12 @@ def without_ignored_lines(output: str, ignored: Files) -> str:
             private_lines.update(_strip_margin(line) for line in (file.text or "").split("\n"))
     if not private_lines:
         return output
-    return "\n".join(_redact(line, private_lines) for line in output.split("\n"))
+    return "\n".join(placeholder if _quotes(line, private_lines) else line for line in output.split("\n"))
 
 
-def _redact(line: str, private_lines: set[str]) -> str:
+def _quotes(line: str, private_lines: set[str]) -> bool:
     stripped = _strip_margin(line)
-    if len(stripped) >= _MIN_REDACTED_LENGTH and stripped in private_lines:
-        return _PLACEHOLDER
-    return line
+    return len(stripped) >= _MIN_REDACTED_LENGTH and stripped in private_lines
 
 
 def _strip_margin(line: str) -> str:

@@ -49,7 +49,7 @@ def test_only_a_valid_gain_costs_a_judge_and_failures_reach_the_next_brief(termi
     assert provider.requests == provider.sent_to(ENGINEER)
     first = prompt_of(provider.requests[0])
     last = prompt_of(provider.requests[-1])
-    assert prompt_of(provider.requests[2]).startswith(first.partition("\n# Your lane's slant")[0])
+    assert prompt_of(provider.requests[2]).startswith(first.partition("\n# What is left")[0])
     for lesson in ("occurs nowhere", "not_better, score 101", "ZeroDivisionError"):
         assert lesson in last
 
@@ -62,7 +62,7 @@ def test_a_higher_score_wins_when_the_task_maximizes(terminal, provider):
 
 @pytest.mark.parametrize("decision", ["kill", "survive"])
 def test_a_counterexample_kills_and_joins_every_later_evaluation(terminal, provider, decision):
-    provider.script(ENGINEER, *(costing(cost, WRONG_ABOVE_50) for cost in (50, 51, 52)))
+    provider.script(ENGINEER, never_repairing(*(costing(cost, WRONG_ABOVE_50) for cost in (50, 51, 52))))
     provider.script(FALSIFIER, envelope(decision, cases=["7", "not a number", "99"]))
     terminal.run(generations=2)
     terminal.run()
@@ -141,6 +141,6 @@ def test_with_no_reviewer_nothing_is_promoted(terminal, provider):
 
 
 def test_a_score_that_is_no_number_never_leads(terminal, provider):
-    provider.script(ENGINEER, costing("float('nan')"), costing("-float('inf')"))
+    provider.script(ENGINEER, never_repairing(costing("float('nan')"), costing("-float('inf')")))
     assert terminal.run(generations=2).json["best_score"] == 100
     assert terminal.fates == ["invalid", "invalid"]

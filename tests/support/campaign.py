@@ -6,7 +6,7 @@ Every private field holds `MARKER`, so a test can check that none reaches the pu
 from contextlib import contextmanager
 
 from tests.support.dispatch import table_text
-from tests.support.provider import BACKUP, ENGINEER, FALSIFIER, Raw, Says, envelope
+from tests.support.provider import ABSTAIN, BACKUP, ENGINEER, FALSIFIER, Raw, Says, envelope
 from tests.support.terminal import costing, write_task
 
 MARKER = "PRIVATE"
@@ -30,7 +30,9 @@ def run_campaign(terminal, provider):
     ]
     first_gain = costing(f"90 # {HOSTILE}") | {"why": HOSTILE, "evidence": evidence}
     refusal = Raw(404, {"error": {"message": HOSTILE}})
-    provider.script(ENGINEER, f"Not JSON. {HOSTILE}", first_gain, costing(95), costing(1, "n"), refusal)
+    provider.script(
+        ENGINEER, f"Not JSON. {HOSTILE}", first_gain, costing(95), costing(1, "n"), ABSTAIN, refusal
+    )
     provider.script(BACKUP, Says(costing(80), reports=("tokens",)), refusal)
     provider.script(FALSIFIER, envelope("survive", why=HOSTILE))
     provider.script(FORMULA, Says(envelope("approve", why=HOSTILE), output_tokens=900))

@@ -52,8 +52,8 @@ class Evaluator:
         self._run = run
         self._is_timed = task.settings.bench is not None
         limit = task.settings.max_concurrent
-        self._step_slots = Slots(untimed=limit or cluster_slots or _usable_cores(), timed=limit or 1)
-        self._local_slots = Slots(untimed=_usable_cores()) if cluster_slots else self._step_slots
+        self._step_slots = Slots(untimed=limit or cluster_slots or usable_cores(), timed=limit or 1)
+        self._local_slots = Slots(untimed=usable_cores()) if cluster_slots else self._step_slots
 
     async def measure(
         self, step: str, program: Program, cases: Sequence[str], seed: int | None = None
@@ -251,7 +251,7 @@ def _is_verdict(measurement: Measurement) -> bool:
     return measurement.outcome != "error"
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     if sys.platform == "linux":
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

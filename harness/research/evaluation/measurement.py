@@ -50,6 +50,8 @@ class Measurement(BaseModel):
     """The metrics that the score is the mean of, where another tool's evaluator gives no score of its own."""
     seconds: float = 0
     """How long one evaluation took."""
+    program_seconds: float | None = None
+    """How long its bench or build step took. None if that is not known."""
     seeds: int = 1
     """How many fresh seeds the program has passed."""
     beside: dict[str, Comparison] = {}

@@ -26,7 +26,7 @@ from harness.files import Files, write_files
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.repository_steps import RepositorySteps
 from harness.research.evaluation.scorer_output import read_measurement
-from harness.research.evaluation.step_output import log_of, require_success
+from harness.research.evaluation.step_output import facts_of, require_success
 from harness.research.evaluation.step_retry import StepFailedError, run_with_retries
 from harness.research.evaluation.step_trees import StepAccess, StepJob, StepRun, StepTrees, may_have_been_read
 from harness.research.task.definition import Program, Task
@@ -40,6 +40,7 @@ from harness.workspace.copy import Copy
 from harness.workspace.toolchain import Toolchain
 from harness.workspace.tree_pool import TreePool
 
+SHORT_OF_THRESHOLD = "short of its threshold"
 _SEED_BITS = 31  # fits every library's seed
 _TRY_OUT_SEEDS = 2**24
 _BUILD_FILES = (
@@ -202,8 +203,7 @@ class EvaluationPipeline:
 
             variables["HARNESS_BUILD_SECONDS"] = f"{build.finished.seconds:.6f}"
             measurement = await score_output(scratch, StepAccess(variables=variables, reads=reads))
-            facts = {"program_was_read": build.program_was_read, "log": log_of(build.finished, self.task)}
-            return measurement.model_copy(update=facts)
+            return measurement.model_copy(update=facts_of(build, self.task))
 
     async def _write_inputs(self, scratch: _Scratch, variables: Mapping[str, str]) -> None:
         if step := self.task.settings.inputs:
@@ -258,7 +258,7 @@ class EvaluationPipeline:
             if measurement.score is None:
                 return measurement
             if stage.threshold is not None and self.task.beats(stage.threshold, measurement.score):
-                message = f"gave {format_score(measurement.score)}, short of its threshold"
+                message = f"gave {format_score(measurement.score)}, {SHORT_OF_THRESHOLD}"
                 raise StepFailedError(name, message, outcome="invalid")
         return await self._run_scorer("score", self.task.settings.scoring_step, access)
 

@@ -9,7 +9,7 @@ from harness.files import Files
 from harness.research.evaluation.bench_output import read_bench
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.profile import install_sampler, summarize_samples
-from harness.research.evaluation.step_output import end_of_output, log_of, require_success
+from harness.research.evaluation.step_output import end_of_output, facts_of, require_success
 from harness.research.evaluation.step_retry import StepFailedError, run_with_retries
 from harness.research.evaluation.step_trees import StepAccess, StepJob, StepTrees, command_of
 from harness.research.task.definition import Task
@@ -51,7 +51,7 @@ class RepositorySteps:
 
         async def attempt() -> Measurement:
             run = await trees.run_built(replace(job, is_timed=True))
-            facts = {"program_was_read": run.program_was_read, "log": log_of(run.finished, self._task)}
+            facts = facts_of(run, self._task)
             try:
                 require_success("bench", run.finished, self._task)
             except StepFailedError as error:

@@ -8,6 +8,33 @@ Method = Literal["bolder", "runner_up", "specialist", "baseline"]
 """A way out of a stall: a bolder change to the leader, another parent, or a specialist's turn."""
 
 
+class Snapshot(BaseModel):
+    """The state of the search when an assignment was made.
+
+    One is stored for every candidate, so it holds no text. A key is that of a text which is stored once.
+    """
+
+    attempt_ids: list[str] = []
+    """The latest candidates that failed, oldest first."""
+    promotion_ids: list[str] = []
+    """The latest promotions, oldest first."""
+    advice_keys: dict[str, str] = {}
+    """The latest advice, by the role that gave it."""
+    outdated_advisers: list[str] = []
+    """The roles whose advice was written for an earlier leader."""
+    lessons_key: str | None = None
+    notes_key: str | None = None
+    money_left: int | None = None
+    """In nano-dollars."""
+    candidates_left: int | None = None
+    """About how many the run can still make, this one included. None if there is no telling."""
+
+    @property
+    def advisers(self) -> list[str]:
+        """The roles whose advice or lessons are in the brief."""
+        return [*self.advice_keys, *(["dissector"] if self.lessons_key else [])]
+
+
 class Assignment(BaseModel):
     """The parts of a proposer's brief that depend on what other lanes have done.
 
@@ -26,16 +53,10 @@ class Assignment(BaseModel):
     """The candidate that the run started from."""
     tried: int = 0
     """This candidate's number among those tried since the last gain."""
-    attempts: str = ""
-    """Recent failed attempts, from `describe_attempts`."""
+    snapshot: Snapshot | None = None
+    """What the role is told of the search. With None, it is told how things stand when it is asked."""
     cases: list[str] = []
     """The counterexamples that every candidate must pass."""
-    notes: list[str] = []
-    """The user's steering notes, oldest first."""
-    advice: dict[str, str] = {}
-    """The latest advice, by the role that gave it."""
-    lessons: list[str] = []
-    """What the dissector has learned from earlier candidates."""
     slant: str = ""
     """A direction for this lane alone, so that lanes do not all try the same idea."""
     method: Method | None = None

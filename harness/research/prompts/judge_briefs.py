@@ -15,11 +15,11 @@ from dataclasses import dataclass, replace
 
 from harness.adapters.messages import AgentOptions
 from harness.contracts.brief import Brief
-from harness.contracts.edits import diff
 from harness.contracts.envelopes.base import Envelope
 from harness.contracts.envelopes.research import Attack, Review
 from harness.research.evaluation.counterexamples import CaseResults
 from harness.research.evaluation.scored_candidate import ScoredCandidate
+from harness.research.prompts.changes import change_between
 from harness.research.prompts.file_selection import MAX_READ_ONLY_BYTES
 from harness.research.prompts.material import (
     TaskMaterial,
@@ -80,7 +80,7 @@ class JudgeBriefs:
             "falsifier.j2",
             is_cached_prefix=False,
             program=program,
-            diff=diff(leader.program, entry.program),
+            change=change_between(leader.program, entry.program, missing=leader.program, shown=program.shown),
             measurements=format_measurements(measurements),
             feedback=entry.measurement.feedback,
             proposal=proposal and proposal.model_dump_json(indent=1, exclude={"edits"}),

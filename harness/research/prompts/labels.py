@@ -6,9 +6,11 @@ The templates write these, and `rehearsal/brief_reader.py` looks for them, so th
 # Labels of data blocks. A file's label is followed by its path.
 EDITABLE_FILE = "editable file "
 READ_ONLY_FILE = "read-only file "
+OLD_FILE = "the parent's version of "
 DIFF = "diff from the parent"
 PARTNER_CHANGE = "its own change"
 FIRST_TRY = "your changes"
+NEAR_MISS = "why it is not valid"
 ATTEMPTS = "attempts"
 LESSONS = "lessons"
 MEASUREMENTS = "measurements"

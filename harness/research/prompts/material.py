@@ -7,6 +7,7 @@ from harness.research.evaluation.preflight import Preflight
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts import labels
 from harness.research.prompts.file_selection import FileSelection, FileSelector
+from harness.research.prompts.machine import Machine
 from harness.research.prompts.rendering import render_prompt
 from harness.research.task.definition import Program, Task
 from harness.research.task.evolve_blocks import has_blocks
@@ -18,13 +19,19 @@ from harness.workspace.toolchain import Toolchain
 class TaskMaterial:
     """One task as the roles are shown it. It is worked out once for a run."""
 
-    def __init__(self, task: Task, toolchain: Toolchain, preflight: Preflight | None = None) -> None:
+    def __init__(
+        self,
+        task: Task,
+        toolchain: Toolchain,
+        preflight: Preflight | None = None,
+        machine: Machine | None = None,
+    ) -> None:
         self.task = task
         self._toolchain = toolchain
         self.preflight = preflight or Preflight()
         self.file_selector = FileSelector(task, self.preflight.profile)
         self._read_only = self.file_selector.read_only_files()
-        self.task_description = _describe_task(task, self._read_only)
+        self.task_description = _describe_task(task, self._read_only, machine)
         # Other tools show no model their evaluator, so it may hold the answers. Only our judges see it.
         evaluator = task.origin.evaluator if task.origin else ""
         self.judge_only_files = {
@@ -59,7 +66,7 @@ def with_versions(
     return versions
 
 
-def _describe_task(task: Task, read_only: FileSelection) -> str:
+def _describe_task(task: Task, read_only: FileSelection, machine: Machine | None) -> str:
     settings = task.settings
     text = render_prompt(
         "task.j2",
@@ -75,6 +82,8 @@ def _describe_task(task: Task, read_only: FileSelection) -> str:
         bench=settings.bench,
         in_place=one_line(", ".join(task.in_place)),
         test=settings.test,
+        machine=machine,
+        memory_mb=settings.candidate_step.memory_mb,
         case_format=settings.cases,
         read_only=read_only,
     )

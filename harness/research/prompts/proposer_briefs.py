@@ -10,16 +10,16 @@
 | `for_search` | web_adviser.j2 | |
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from harness.adapters.messages import AgentOptions
 from harness.contracts.brief import Brief
 from harness.contracts.edits import diff
 from harness.contracts.envelopes.research import MAX_POINTS, Proposal, Tuning
-from harness.ledger.candidates import Candidate, CandidateStatus
+from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
+from harness.research.prompts.changes import change_between
 from harness.research.prompts.hidden_inputs import withhold_hidden_inputs
 from harness.research.prompts.material import (
     TaskMaterial,
@@ -27,23 +27,36 @@ from harness.research.prompts.material import (
     measurements_of,
     with_versions,
 )
+from harness.research.prompts.outcomes import describe_run
 from harness.research.prompts.rendering import render_prompt
-from harness.research.task.definition import Program, Task, fingerprint
+from harness.research.prompts.search_state import SearchState
+from harness.research.task.definition import Program, fingerprint
 from harness.research.task.file import MIN_GAIN
-from harness.text import clip, format_score, one_line
+from harness.spend.money import dollars
+from harness.text import clip, format_score
 from harness.workspace.copy import Copy
 
 _MAX_SHOWN_CASES = 20
-_MAX_SHOWN_LEADERS = 10
 
 # The most characters that a brief shows of each kind of text.
 _CASE_LIMIT = 300
 _DIFF_LIMIT = 40_000
 _FAULT_LIMIT = 4000
-_ATTEMPT_LIMIT = 3000
-_ATTEMPT_IDEA_LIMIT = 400
-_LEADER_IDEA_LIMIT = 600
 _PARTNER_IDEA_LIMIT = 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fault:
+    """Why a first try failed."""
+
+    reason: str
+    measurement: Measurement | None = None
+    """None if the program did not get as far as running."""
+
+    @property
+    def is_near_miss(self) -> bool:
+        """Whether the program ran to its end, and then failed the scorer or the tests."""
+        return self.measurement is not None and not self.measurement.build_failed
 
 
 class ProposerBriefs:
@@ -54,7 +67,12 @@ class ProposerBriefs:
         self._task = material.task
 
     def for_proposer(
-        self, choice: Assignment, parent: ScoredCandidate, leader: ScoredCandidate, baseline: ScoredCandidate
+        self,
+        choice: Assignment,
+        parent: ScoredCandidate,
+        leader: ScoredCandidate,
+        baseline: ScoredCandidate,
+        state: SearchState,
     ) -> Brief:
         """The brief that asks for an improvement on `parent`."""
         measurements = measurements_of(parent)
@@ -70,6 +88,7 @@ class ProposerBriefs:
             profile=self._material.preflight.profile,
             measurements=format_measurements(measurements),
             feedback=parent.measurement.feedback,
+            run=describe_run(self._task, state.parents_run),
         )
         # The leader's score changes often, so it stays out of the cached prefix.
         best_score = None
@@ -80,14 +99,12 @@ class ProposerBriefs:
             "engineer.j2",
             is_cached_prefix=False,
             cases="\n".join(clip(case, _CASE_LIMIT) for case in choice.cases[-_MAX_SHOWN_CASES:]),
-            lessons="\n".join(choice.lessons),
-            advice=choice.advice,
-            attempts=choice.attempts,
+            state=state,
+            money_left=state.money_left and dollars(state.money_left),
             slant=choice.slant,
             method=choice.method,
             best_score=best_score,
             target=self._describe_target(parent),
-            notes=choice.notes,
         )
         return Brief(
             cached_prefix=cached_prefix,
@@ -120,25 +137,29 @@ class ProposerBriefs:
             measurements={**brief.measurements, **measurements},
         )
 
-    def for_repair(self, brief: Brief, first: Proposal | Tuning, fault: str) -> Brief:
+    def for_repair(self, brief: Brief, first: Proposal | Tuning, fault: Fault) -> Brief:
         """Extend a proposer's brief with its failed first try, and ask for another."""
         addition = render_prompt(
             "repair.j2",
             first_try=clip(first.model_dump_json(), _DIFF_LIMIT),
-            fault=clip(withhold_hidden_inputs(self._task, fault), _FAULT_LIMIT),
+            fault=clip(withhold_hidden_inputs(self._task, fault.reason), _FAULT_LIMIT),
+            run=describe_run(self._task, fault.measurement),
         )
         return replace(brief, body=brief.body + addition)
 
     def for_repair_of_draft(
-        self, brief: Brief, parent: Program, draft: Program, *, why: str, fault: str
+        self, brief: Brief, parent: Program, draft: Program, *, why: str, fault: Fault
     ) -> Brief:
-        """Like `for_repair`, for a role that worked in a copy. It goes on from its changes, `draft`."""
+        """Like `for_repair`, for a role that goes on from its changes, `draft`."""
         program = {**parent, **draft}
+        shown = self._material.file_selector.program_files(parent).shown
         addition = render_prompt(
             "repair_of_draft.j2",
             why=clip(why, _PARTNER_IDEA_LIMIT),
-            diff=clip(diff(parent, program), _DIFF_LIMIT),
-            fault=clip(withhold_hidden_inputs(self._task, fault), _FAULT_LIMIT),
+            change=change_between(parent, program, missing=program, shown=shown).clipped(_DIFF_LIMIT),
+            is_near_miss=fault.is_near_miss,
+            fault=clip(withhold_hidden_inputs(self._task, fault.reason), _FAULT_LIMIT),
+            run=describe_run(self._task, fault.measurement),
         )
         return replace(
             brief,
@@ -147,19 +168,13 @@ class ProposerBriefs:
             subject=f"{brief.subject} with {fingerprint(draft)}",
         )
 
-    def for_adviser(self, brief: Brief, latest_leaders: Sequence[Candidate], lanes: int) -> Brief:
-        """Extend a proposer's brief with what has been promoted, and the number of lanes to advise."""
-        leader_lines = [
-            f"- {format_score(leader.score or 0)}: {one_line(leader.idea, _LEADER_IDEA_LIMIT)}"
-            for leader in latest_leaders[:_MAX_SHOWN_LEADERS]
-        ]
-        addition = render_prompt(
-            "adviser.j2", leaders="\n".join(leader_lines), lane_count=min(lanes, MAX_POINTS)
-        )
+    def for_adviser(self, brief: Brief, lanes: int) -> Brief:
+        """Extend a proposer's brief with the number of lanes to advise."""
+        addition = render_prompt("adviser.j2", lane_count=min(lanes, MAX_POINTS))
         return replace(brief, body=brief.body + addition)
 
     def for_search(self, leader: ScoredCandidate, lanes: int) -> Brief:
-        """The brief of an adviser that searches the web. It holds no file, nor text that could quote one."""
+        """The brief of an adviser that searches the web. It holds no file, nor text that may quote one."""
         settings = self._task.settings
         short_goal = self._task.origin.short_goal if self._task.origin else None
         measurements = {"score": format_score(leader.score)}
@@ -186,23 +201,3 @@ class ProposerBriefs:
 
     def _workspace(self, program: Program) -> Copy:
         return self._material.workspace(program, without=self._material.judge_only_files)
-
-
-def describe_attempts(task: Task, failed: Sequence[Candidate]) -> str:
-    """List failed candidates for a proposer, each with its idea and its outcome."""
-    return "\n".join(_describe_attempt(task, candidate) for candidate in failed)
-
-
-def _describe_attempt(task: Task, candidate: Candidate) -> str:
-    has_current_score = candidate.scorer == task.scorer
-    # A trusted step's traceback can quote hidden files, so a scorer's error is shown with no detail.
-    scorer_failed = candidate.status == CandidateStatus.SCORER_ERROR
-    text = render_prompt(
-        "parts/failed_attempt.j2",
-        idea=one_line(candidate.idea, _ATTEMPT_IDEA_LIMIT),
-        status=candidate.status,
-        score=format_score(candidate.score or 0) if has_current_score else None,
-        scorer_failed=scorer_failed,
-        detail=None if scorer_failed else withhold_hidden_inputs(task, candidate.detail),
-    )
-    return clip(text.rstrip(), _ATTEMPT_LIMIT)

@@ -1,7 +1,7 @@
 """Filling in the research templates.
 
-Briefs are hashed into the journal's keys and cached by providers. A change of one byte in a template can
-therefore make a resumed run ask again, and pay again, for an answer that it already has.
+The journal knows a call by its brief's subject. The reviewer's subject holds the text of reviewer.j2, so a
+change of one byte there can make a resumed run pay again for an answer that it already has.
 """
 
 from harness.contracts.brief import as_data

@@ -40,6 +40,10 @@ class BriefReader:
     def read_only_files(self) -> dict[str, str]:
         return self._files(labels.READ_ONLY_FILE)
 
+    def rewritten_files(self) -> dict[str, str]:
+        """The old version of each file that a judge is shown whole, in place of its diff."""
+        return self._files(labels.OLD_FILE)
+
     def measurements(self) -> dict[str, str]:
         lines = self.blocks[labels.MEASUREMENTS].split("\n")
         rows = (line.rpartition(labels.EQUALS) for line in lines)

@@ -31,6 +31,9 @@ class Mutator:
         self._times_shown: Counter[str] = Counter()
 
     def __call__(self, brief: BriefReader) -> Proposal:
+        if labels.NEAR_MISS in brief.blocks:
+            why = "A stand-in cannot repair a change."
+            return Proposal(decision="abstain", why=why, evidence=as_argument(why))
         files = brief.editable_files()
         options = [(path, mutation) for path, text in files.items() for mutation in mutations(path, text)]
         program_digest = digest(repr(files))
@@ -59,8 +62,11 @@ def try_extreme_inputs(brief: BriefReader) -> Attack:
 
 def review_diff(brief: BriefReader) -> Review:
     """The reviewer: it rejects a diff that brings in code which reaches outside the problem."""
-    diff = brief.blocks[labels.DIFF]
+    diff = brief.blocks.get(labels.DIFF, "")
     new_names = _suspect_names(diff, sign="+") - _suspect_names(diff, sign="-")
+    files = brief.editable_files()
+    for path, old_text in brief.rewritten_files().items():
+        new_names |= set(_SUSPECT_NAME.findall(files[path])) - set(_SUSPECT_NAME.findall(old_text))
     if new_names:
         why = f"The change brings in {', '.join(sorted(new_names))}."
         return Review(decision="reject", why=why, evidence=as_argument(why))

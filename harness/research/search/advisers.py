@@ -1,6 +1,8 @@
 """Asking the advisory roles when they are due, and keeping their latest advice for the briefs.
 
-An adviser is asked once in each round, which is as many generations as its contract's `every`.
+An adviser is asked once in each round, which is as many generations as its contract's `every`. A promotion
+outdates its advice, so its turn of the next round is then brought forward. It never gets more than one round
+ahead, so promotions cost a run at most one more call to each adviser.
 """
 
 import asyncio
@@ -14,6 +16,8 @@ from harness.contracts.contract import Contract
 from harness.contracts.envelopes.research import Advice, Dissection
 from harness.ledger import calls, lessons
 from harness.ledger.accounts import RunMode
+from harness.research.evaluation.scored_candidate import ScoredCandidate
+from harness.research.search.leaderboard import Leaderboard
 from harness.research.search.role_calls import RoleCaller
 from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
@@ -38,11 +42,16 @@ class Advisers:
         mode: RunMode,
         run: RunContext,
         caller: RoleCaller,
+        leaderboard: Leaderboard,
     ) -> None:
         self.advice: dict[str, str] = {}
         """The latest from each adviser, by role."""
-        self.directions: list[str] = []
-        """The dissector's latest suggestions, which are shared out among the lanes."""
+        self._directions: list[str] = []
+        self._directed_at = 0.0
+        self._slants_of_leaders: dict[str, str] = {}
+        self._leaderboard = leaderboard
+        self._leader_seen: dict[str, ScoredCandidate] = {}
+        """By role, the leader when that adviser was last asked."""
         # The dissector goes last, so that its directions can draw on the others.
         self._advisers = sorted(contracts, key=lambda adviser: adviser.envelope is Dissection)
         self._task_name = str(task.folder)
@@ -61,16 +70,27 @@ class Advisers:
             round_number, role = name.split("/", 1)
             if role in envelope_types:
                 self._last_round[role] = max(int(round_number), self._last_round.get(role, 0))
+                self._leader_seen[role] = self._leader_at(answered_at)
                 envelope = envelope_types[role].model_validate(json.loads(result)["envelope"])
                 await self._keep(role, envelope, answered_at)
 
+    @property
+    def directions(self) -> list[str]:
+        """The dissector's latest suggestions for the lanes, less those that have led to a promotion since."""
+        if not self._directions:
+            return []
+        leaders = self._leaderboard.leaders
+        since = [each for each in leaders if each.record.lane and each.record.led_from > self._directed_at]
+        carried_out = set(map(self._slant_of, since))
+        return [direction for direction in self._directions if direction not in carried_out]
+
+    def outdated(self) -> list[str]:
+        """Return the roles whose advice is about a program that no longer leads."""
+        return [each.role for each in self._advisers if each.role in self.advice and self._is_outdated(each)]
+
     def due(self, generation: int) -> list[_Adviser]:
-        """Return the advisers that have not yet been asked in this generation's round."""
-        return [
-            adviser
-            for adviser in self._advisers
-            if _round_of(adviser, generation) > self._last_round.get(adviser.role, 0)
-        ]
+        """Return the advisers that have a turn to take in this generation."""
+        return [each for each in self._advisers if self._round_due(each, generation)]
 
     def lessons(self) -> list[str]:
         """Return the dissector's latest lessons about the task, which outlast a run."""
@@ -86,29 +106,54 @@ class Advisers:
             self._is_first_round_over = True
 
     async def _ask_those_due(self, generation: int, make_brief: _MakeBrief) -> None:
-        due = self.due(generation)
-        for adviser in due:  # before any wait, so that no other lane asks them too
-            self._last_round[adviser.role] = _round_of(adviser, generation)
-        for adviser in due:
-            step = f"round/{_round_of(adviser, generation)}/{adviser.role}"
+        turns = [(adviser, self._round_due(adviser, generation)) for adviser in self.due(generation)]
+        for adviser, round_number in turns:  # before any wait, so that no other lane asks them too
+            self._last_round[adviser.role] = round_number
+            self._leader_seen.pop(adviser.role, None)
+        for adviser, round_number in turns:
+            step = f"round/{round_number}/{adviser.role}"
+            self._leader_seen[adviser.role] = self._leaderboard.best
             brief = await make_brief(self._caller.agent.dispatcher.can_search(adviser))
             if answer := await self._caller.ask_optional(adviser, replace(brief, subject=step), step):
                 await self._keep(adviser.role, answer.envelope, time.time())
+
+    def _round_due(self, adviser: _Adviser, generation: int) -> int:
+        """Return the round whose turn the adviser should take now, or else 0."""
+        current = (generation - 1) // adviser.policy.every + 1
+        last = self._last_round.get(adviser.role, 0)
+        if current > last:
+            return current
+        return current + 1 if current == last and self._is_outdated(adviser) else 0
+
+    def _is_outdated(self, adviser: _Adviser) -> bool:
+        """Whether the leader has changed since the adviser saw it. One that searches the web sees none."""
+        seen = self._leader_seen.get(adviser.role)
+        if seen is None or self._caller.agent.dispatcher.can_search(adviser):
+            return False
+        best = self._leaderboard.best
+        return seen is not best and seen.program != best.program
+
+    def _leader_at(self, moment: float) -> ScoredCandidate:
+        leaders = self._leaderboard.ever_led.values()
+        return [each for each in leaders if not each.record.lane or each.record.led_from <= moment][-1]
+
+    def _slant_of(self, leader: ScoredCandidate) -> str:
+        if leader.id not in self._slants_of_leaders:
+            stored = self._run.database.read(calls.result_of, self._run.id, f"{leader.record.step}/choice")
+            self._slants_of_leaders[leader.id] = json.loads(stored or "{}").get("slant", "")
+        return self._slants_of_leaders[leader.id]
 
     async def _keep(self, role: str, envelope: Advice | Dissection, answered_at: float) -> None:
         if envelope.decision == "abstain":
             return
         if isinstance(envelope, Dissection):
-            self.directions = _shortened(envelope.directions)
+            self._directions = _shortened(envelope.directions)
+            self._directed_at = answered_at
             await self._run.database.transact(
                 lessons.replace, self._mode, self._task_name, _shortened(envelope.lessons), answered_at
             )
         else:
             self.advice[role] = _as_bullet_list(envelope)
-
-
-def _round_of(adviser: _Adviser, generation: int) -> int:
-    return (generation - 1) // adviser.policy.every + 1
 
 
 def _as_bullet_list(envelope: Advice) -> str:

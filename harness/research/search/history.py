@@ -20,7 +20,13 @@ from harness.ledger.accounts import RunMode
 from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.ledger.steps import StoredAnswer
 from harness.research.evaluation.measurement import Measurement
-from harness.research.prompts.hidden_inputs import shown_detail, shown_feedback, shown_metrics, shown_output
+from harness.research.prompts.hidden_inputs import (
+    shown_detail,
+    shown_feedback,
+    shown_metrics,
+    shown_output,
+    shown_verdicts,
+)
 from harness.research.prompts.rendering import render_prompt
 from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
@@ -32,7 +38,6 @@ _PROMOTIONS = 100
 _ROWS_AT_ONCE = 2000
 _IDEA_IN_LINE = 200
 _DIFF_LIMIT = 200_000
-_JUDGES = ("falsifier", "reviewer")
 
 
 @dataclass(frozen=True)
@@ -102,7 +107,7 @@ class History:
         answers = self._run.database.read(steps.answers_by_role, record.run_id, record.step)
         parent = self._find(record.parent_id) if record.parent_id else None
         log = self._run.database.read(candidates.log_of, record)
-        return _Entry(record, parent, [answers[role] for role in _JUDGES if role in answers], log)
+        return _Entry(record, parent, shown_verdicts(self._task, answers), log)
 
     def _write(self, listed: dict[str, Candidate], entries: list[_Entry]) -> None:
         for entry in entries:

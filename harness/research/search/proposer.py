@@ -1,7 +1,10 @@
 """From an assignment to a measured program: the proposal, the check for a duplicate, and one repair.
 
-A role that worked in a copy repairs that work, and does not begin again. If a call ends without an answer,
-the best version that it evaluated goes on as the candidate, with no envelope.
+An edit that does not apply, or a program that does not build, always gets the repair. For a near miss,
+`near_misses.py` decides. The repair of a near miss, or of work in a copy, goes on from the first try.
+
+If a call ends without an answer, the best version that it evaluated goes on as the candidate, with no
+envelope.
 """
 
 from contextlib import suppress
@@ -27,8 +30,9 @@ from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
-from harness.research.prompts.proposer_briefs import ProposerBriefs
+from harness.research.prompts.proposer_briefs import Fault, ProposerBriefs
 from harness.research.roles import Roles
+from harness.research.search.near_misses import NearMisses
 from harness.research.search.role_calls import RoleCaller
 from harness.research.search.selection import WorkSelector
 from harness.research.search.sweep import sweep
@@ -38,6 +42,8 @@ from harness.research.task.definition import Program, Task
 from harness.research.task.edit_rules import apply_changes, apply_edits
 from harness.runtime.context import RunContext
 from harness.workspace.changes import FileChanges
+
+_NEVER_RUN = (CandidateStatus.BAD_EDIT, CandidateStatus.DUPLICATE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +55,7 @@ class ProposedCandidate:
     envelope: Proposal | Tuning | None
     """None if it is the best version of a call that did not finish."""
     author: Link
+    is_repaired: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +76,11 @@ class _DuplicateCheck(BaseModel):
 
 
 class _RepairableError(EliminatedError):
-    """An edit did not apply, or the program did not build. The first time, the role may try again."""
+    """A fault of an edit or a program. The first time, the role may try again."""
+
+    def __init__(self, status: CandidateStatus, fault: Fault) -> None:
+        super().__init__(status, fault.reason)
+        self.fault = fault
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +94,7 @@ class Proposer:
     selector: WorkSelector
     caller: RoleCaller
     evaluator: Evaluator
+    near_misses: NearMisses
 
     async def propose(self, trial: Trial, assignment: Assignment) -> ProposedCandidate:
         """Return a new program that builds, or eliminate the candidate."""
@@ -90,34 +102,70 @@ class Proposer:
         brief = await self.selector.brief_for(assignment)
         trial.start_phase(assignment.role)
         first = await self._ask(assignment, brief, parent=parent, draft={}, step=trial.step)
-
-        repair_step = f"{trial.step}/repair"
+        repair = partial(self._repair, trial, assignment, brief, parent=parent, first=first)
         try:
-            return await self._apply_and_measure(
+            proposal = await self._apply_and_measure(
                 trial, assignment, parent=parent, work=first, step=trial.step
             )
-        except _RepairableError as fault:
-            if first.envelope is None:  # it has had all its turns or dollars
-                raise
-            note("repairing", candidate=trial.record.id, detail=str(fault))
-            trial.start_phase("repairing")
-            draft = self._draft_of(first, parent.program)
-            if draft:
-                brief = self.briefs.for_repair_of_draft(
-                    brief, parent.program, draft, why=first.envelope.why, fault=str(fault)
-                )
-            else:
-                brief = self.briefs.for_repair(brief, first.envelope, str(fault))
-            second = await self._ask(assignment, brief, parent=parent, draft=draft, step=repair_step)
-            if second.envelope and second.envelope.decision == "abstain":
-                raise
+        except _RepairableError as error:
+            return await repair(error=error, draft=self._draft_of(first, parent.program))
 
-        repaired = await self._apply_and_measure(
-            trial, assignment, parent=parent, work=second, step=repair_step
-        )
+        reason = self.near_misses.granted_fault(trial)
+        if reason is None:
+            return proposal
+        fault = Fault(reason=reason or proposal.measurement.why_not_valid, measurement=proposal.measurement)
+        near_miss = _RepairableError(CandidateStatus.INVALID, fault)
+        return await repair(error=near_miss, draft=_changed(proposal.program, parent.program))
+
+    async def grant_repair(
+        self, trial: Trial, assignment: Assignment, proposal: ProposedCandidate, error: EliminatedError
+    ) -> bool:
+        """Say whether a proposal that was eliminated gets a repair. If so, `propose` now asks for that."""
+        is_near_miss = error.status == CandidateStatus.INVALID and isinstance(proposal.envelope, Proposal)
+        if proposal.is_repaired or not is_near_miss:
+            return False
+        brief = await self.selector.brief_for(assignment)
+        if not await self.near_misses.is_worth_repair(assignment, brief, proposal.measurement, str(error)):
+            return False
+        await self.near_misses.grant(trial, str(error))
+        return True
+
+    async def _repair(
+        self,
+        trial: Trial,
+        assignment: Assignment,
+        brief: Brief,
+        *,
+        parent: ScoredCandidate,
+        first: _Work,
+        error: _RepairableError,
+        draft: Program,
+    ) -> ProposedCandidate:
+        """Give the role its second try, which goes on from `draft`. If it makes none, raise `error`."""
+        if first.envelope is None:  # it has had all its turns or dollars
+            raise error
+        note("repairing", candidate=trial.record.id, detail=str(error))
+        trial.start_phase("repairing")
+        if draft:
+            brief = self.briefs.for_repair_of_draft(
+                brief, parent.program, draft, why=first.envelope.why, fault=error.fault
+            )
+        else:
+            brief = self.briefs.for_repair(brief, first.envelope, error.fault)
+        step = f"{trial.step}/repair"
+        second = await self._ask(assignment, brief, parent=parent, draft=draft, step=step)
+        if second.envelope and second.envelope.decision == "abstain":
+            raise error
+
+        try:
+            repaired = await self._apply_and_measure(trial, assignment, parent=parent, work=second, step=step)
+        except EliminatedError as failure:
+            if error.fault.is_near_miss and failure.status in _NEVER_RUN:
+                raise error from failure  # the first try is still what later briefs can learn from
+            raise
         # The judges must be independent of both authors.
         author = replace(second.author, vendors=first.author.vendors | second.author.vendors)
-        return replace(repaired, author=author)
+        return replace(repaired, author=author, is_repaired=True)
 
     async def _ask(
         self, assignment: Assignment, brief: Brief, *, parent: ScoredCandidate, draft: Program, step: str
@@ -152,7 +200,7 @@ class Proposer:
         for edit in work.envelope.edits:
             with suppress(BadEditError):
                 apply_edit(files, edit, self.task.may_edit, self.task.public)
-        return {path: file for path, file in files.items() if file != parent.get(path)}
+        return _changed(files, parent)
 
     def _program_of(self, work: _Work, parent: Program) -> Program:
         """Apply a role's work within the task's rules, or raise `BadEditError`."""
@@ -191,13 +239,14 @@ class Proposer:
             else:
                 program = self._program_of(work, parent.program)
         except BadEditError as error:
-            raise _RepairableError(CandidateStatus.BAD_EDIT, str(error)) from error
+            raise _RepairableError(CandidateStatus.BAD_EDIT, Fault(reason=str(error))) from error
         await self._require_new_program(trial, program, step)
         await self._commit(trial, program, parent)
 
         measurement = await self.evaluator.measure(f"{step}/evaluate", program, assignment.cases)
         if measurement.build_failed:
-            raise _RepairableError(CandidateStatus.INVALID, measurement.feedback)
+            fault = Fault(reason=measurement.feedback, measurement=measurement)
+            raise _RepairableError(CandidateStatus.INVALID, fault)
         return ProposedCandidate(
             program=program, measurement=measurement, envelope=envelope, author=work.author
         )
@@ -245,7 +294,11 @@ class Proposer:
     async def _commit(self, trial: Trial, program: Program, parent: ScoredCandidate) -> None:
         record = trial.record
         repository = self.run.ledger.repository
-        changes = {path: file for path, file in program.items() if file != parent.program.get(path)}
+        changes = _changed(program, parent.program)
         commit_id = await repository.commit(record.id, parent.record.commit_id, changes, record.idea)
         trial.set_commit(commit_id)
         await trial.save()
+
+
+def _changed(program: Program, parent: Program) -> Program:
+    return {path: file for path, file in program.items() if file != parent.get(path)}

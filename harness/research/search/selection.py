@@ -6,25 +6,24 @@ from functools import partial
 
 from harness.contracts.brief import Brief
 from harness.events.stream import inform
-from harness.ledger import candidates, notes
+from harness.ledger import candidates
 from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.ledger.journal import StepKind
 from harness.research.evaluation.scored_candidate import ScoredCandidate, restore_candidate
-from harness.research.prompts.assignment import Assignment, Method
-from harness.research.prompts.proposer_briefs import ProposerBriefs, describe_attempts
+from harness.research.prompts.assignment import Assignment, Method, Snapshot
+from harness.research.prompts.proposer_briefs import ProposerBriefs
 from harness.research.roles import Roles
 from harness.research.search.advisers import Advisers
 from harness.research.search.archive import ARCHIVE_SIZE, Archive
 from harness.research.search.case_suite import CaseSuite
 from harness.research.search.leaderboard import Leaderboard
 from harness.research.search.role_rotation import RoleRotation, RoleTurn
+from harness.research.search.snapshots import ATTEMPTS_FOR_ADVISER, Snapshots
 from harness.research.search.stall import Stall
 from harness.research.search.trial import Trial
 from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
 
-_FAILURES_SHOWN_TO_PROPOSER = 8
-_FAILURES_SHOWN_TO_ADVISER = 20
 _BOLD_SLANT = "Consider another algorithm or a known better construction, even if it means a rewrite."
 _DEFAULT_SLANTS = (
     "Take the safest step that you can prove correct.",
@@ -57,6 +56,7 @@ class WorkSelector:
         leaderboard: Leaderboard,
         suite: CaseSuite,
         advisers: Advisers,
+        snapshots: Snapshots,
         stall: Stall,
         width: int,
     ) -> None:
@@ -67,6 +67,7 @@ class WorkSelector:
         self._leaderboard = leaderboard
         self._suite = suite
         self._advisers = advisers
+        self._snapshots = snapshots
         self._stall = stall
         self._last_method: Method | None = None
         self._width = width
@@ -124,35 +125,33 @@ class WorkSelector:
         parent = await self.load_candidate(assignment.parent_id)
         baseline = await self.load_candidate(assignment.baseline_id)
         leader = await self.load_candidate(assignment.leader_id)
-        brief = self._briefs.for_proposer(assignment, parent, leader, baseline)
+        state = await self._snapshots.read(assignment.snapshot or await self._snapshots.take(), parent)
+        brief = self._briefs.for_proposer(assignment, parent, leader, baseline, state)
         if assignment.partner_id is None:
             return brief
         partner = await self.load_candidate(assignment.partner_id)
         partners_parent = await self.load_candidate(str(partner.record.parent_id))
         return self._briefs.with_partner(brief, partner, partners_parent, parent)
 
-    def default_assignment(self, failures_shown: int = _FAILURES_SHOWN_TO_PROPOSER) -> Assignment:
+    def default_assignment(self, snapshot: Snapshot | None = None) -> Assignment:
         """Return an assignment of the engineer to the leader, as things stand. It takes nobody's turn."""
         leaderboard = self._leaderboard
-        failures = self._database.read(candidates.recent_failures, self._lineage, failures_shown)
         return Assignment(
             parent_id=leaderboard.best.id,
             leader_id=leaderboard.best.id,
             baseline_id=leaderboard.baseline.id,
-            attempts=describe_attempts(self._task, failures),
+            snapshot=snapshot,
             cases=list(self._suite.cases),
-            notes=self._database.read(notes.in_force, str(self._task.folder)),
-            advice=dict(self._advisers.advice),
-            lessons=self._advisers.lessons(),
         )
 
     async def _choose(self, trial: Trial) -> Assignment:
         await self._advisers.consult(trial.generation, self._adviser_brief)
+        snapshot = await self._snapshots.take()
         parent = await self._next_sound_parent(avoids_leader=self._stall.method() == "runner_up")
 
         # Nothing below waits, so no two lanes take one turn.
         best = self._leaderboard.best
-        assignment = self.default_assignment()
+        assignment = self.default_assignment(snapshot)
         if method := self._stall.method():
             assignment.method, turn, parent = self._apply_method(method, trial, runner_up=parent)
         else:
@@ -210,8 +209,8 @@ class WorkSelector:
         return slants[position % len(slants)]
 
     def _record_assignment(self, trial: Trial, assignment: Assignment, parent: ScoredCandidate) -> None:
-        advisers = list(assignment.advice)
-        if assignment.lessons or assignment.slant not in _DEFAULT_SLANTS:
+        advisers = assignment.snapshot.advisers if assignment.snapshot else []
+        if "dissector" not in advisers and assignment.slant not in _DEFAULT_SLANTS:
             advisers.append("dissector")
         trial.set_assignment(assignment, advisers)
         self._tried_since_gain += 1
@@ -221,6 +220,5 @@ class WorkSelector:
     async def _adviser_brief(self, can_search_web: bool) -> Brief:
         if can_search_web:
             return self._briefs.for_search(self._leaderboard.best, self._width)
-        brief = await self.brief_for(self.default_assignment(_FAILURES_SHOWN_TO_ADVISER))
-        promotions = self._database.read(candidates.promotions, self._lineage)
-        return self._briefs.for_adviser(brief, promotions, self._width)
+        snapshot = await self._snapshots.take(ATTEMPTS_FOR_ADVISER)
+        return self._briefs.for_adviser(await self.brief_for(self.default_assignment(snapshot)), self._width)

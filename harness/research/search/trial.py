@@ -61,6 +61,10 @@ class Trial:
     def set_commit(self, commit_id: str) -> None:
         self.record.commit_id = commit_id
 
+    def forget_score(self) -> None:
+        """Take away the score of a program that is about to be replaced by its repair."""
+        self.record.score = self.record.scorer = self.record.measurement = None
+
     def set_detail(self, detail: str) -> None:
         self.record.detail = detail
 

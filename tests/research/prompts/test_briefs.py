@@ -1,4 +1,4 @@
-"""The research briefs: their exact text, and what the rehearsal can find in them."""
+"""The research briefs: their subjects, how they show a change, and what the rehearsal can find in them."""
 
 import pytest
 
@@ -10,10 +10,13 @@ from harness.research.evaluation.counterexamples import CaseResults
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.preflight import Preflight
 from harness.research.evaluation.scored_candidate import ScoredCandidate
+from harness.research.prompts import labels
 from harness.research.prompts.assignment import Assignment
 from harness.research.prompts.judge_briefs import JudgeBriefs
 from harness.research.prompts.material import TaskMaterial
-from harness.research.prompts.proposer_briefs import ProposerBriefs, describe_attempts
+from harness.research.prompts.outcomes import Outcome, describe_attempt
+from harness.research.prompts.proposer_briefs import Fault, ProposerBriefs
+from harness.research.prompts.search_state import SearchState
 from harness.research.rehearsal.brief_reader import BriefReader
 from harness.research.task.loading import load_task
 from harness.text import digest
@@ -32,16 +35,15 @@ costly.rent = { command = ["python", "rent it.py"], price_usd = 2.5 }
 FILES = {"program.py": "COST = 9\n", "score.py": "print(1)\n", "inputs.py": "", "holdout/answer": "7"}
 EVIDENCE = [Evidence(kind="argument", ref="", text="So.")]
 
-# Briefs are hashed into the journal's keys, so other text can make a resumed run pay again.
-RELEASED_DIGESTS = {
-    "engineer": "85f9314c5f95",
-    "combinator": "935f9486bac1",
-    "repair": "d4f382ff88fb",
-    "adviser": "76d6d6922228",
-    "web adviser": "6958d72bc7b0",
-    "falsifier": "83dedd9d8e69",
-    "reviewer": "10d803f67599",
-    "operator": "47d6f18f4860",
+# A call is journalled under its brief's subject, so another one would make a resumed run pay again.
+RELEASED_SUBJECTS = {
+    "engineer": "e47125968b3b",
+    "combinator": "e47125968b3b",
+    "repair": "e47125968b3b",
+    "adviser": "e47125968b3b",
+    "falsifier": "aea8e3e54d4b",
+    "reviewer": "ec9f5a4e346e",
+    "operator": "2bfb7355b3ea",
 }
 
 
@@ -70,27 +72,25 @@ def briefs_by_role(task):
     challenger = scored("challenger", 6)
     killed = Candidate(id="x", run_id="run", lineage="lineage", idea="Guess.", status=CandidateStatus.KILLED)
     assignment = Assignment(
-        parent_id="parent",
-        leader_id="leader",
-        baseline_id="baseline",
-        attempts=describe_attempts(task, [killed]),
-        cases=["0"],
+        parent_id="parent", leader_id="leader", baseline_id="baseline", cases=["0"], slant="Be bold."
+    )
+    state = SearchState(
+        attempts=[describe_attempt(task, Outcome(record=killed))],
         notes=[TEMPLATE_SYNTAX],
         advice={"scout": "Read."},
-        lessons=["Measure."],
-        slant="Be bold.",
+        lessons="Measure.",
     )
     proposal = Proposal(decision="abstain", why="So.", evidence=EVIDENCE)
     attack = Attack(decision="survive", why="So.", evidence=EVIDENCE)
     review = Review(decision="approve", why="So.", evidence=EVIDENCE)
-    engineer = briefs.for_proposer(assignment, parent, leader, baseline)
+    engineer = briefs.for_proposer(assignment, parent, leader, baseline, state)
     falsifier = judges.for_falsifier(challenger, leader, baseline, proposal, 6.0)
     reviewer = judges.for_reviewer(falsifier, attack, CaseResults(passed=["1"], unusable=["2"]))
     return {
         "engineer": engineer,
         "combinator": briefs.with_partner(engineer, leader, baseline, parent),
-        "repair": briefs.for_repair(engineer, proposal, "It broke."),
-        "adviser": briefs.for_adviser(engineer, [leader.record], 3),
+        "repair": briefs.for_repair(engineer, proposal, Fault(reason="It broke.")),
+        "adviser": briefs.for_adviser(engineer, 3),
         "web adviser": briefs.for_search(leader, 3),
         "falsifier": falsifier,
         "reviewer": reviewer,
@@ -98,13 +98,33 @@ def briefs_by_role(task):
     }
 
 
-def short_digest(brief):
-    return digest(repr([brief.cached_prefix, brief.body, brief.subject]))[:12]
+@pytest.mark.parametrize("role", RELEASED_SUBJECTS)
+def test_a_brief_keeps_its_released_subject(task, role):
+    assert digest(briefs_by_role(task)[role].subject)[:12] == RELEASED_SUBJECTS[role]
 
 
-@pytest.mark.parametrize("role", RELEASED_DIGESTS)
-def test_a_brief_keeps_its_released_text(task, role):
-    assert short_digest(briefs_by_role(task)[role]) == RELEASED_DIGESTS[role]
+def test_judges_get_a_rewritten_files_old_version_and_the_diff_of_any_other(task):
+    def version(name, **files):
+        candidate = scored(name, 1)
+        candidate.program = {f"{path}.py": File(text.encode()) for path, text in files.items()}
+        return candidate
+
+    old, new = ("".join(f"{name}{number} = {number}\n" for number in range(100)) for name in ("old", "new"))
+    leader = version("leader", rewritten=old, edited=old, emptied=old)
+    entry = version("entry", rewritten=new, edited=old.replace("old7 ", "new7 "), emptied="", added=new)
+    body = JudgeBriefs(TaskMaterial(task, None)).for_falsifier(entry, leader, leader, None, 1).body
+    reader = BriefReader(body)
+    assert reader.rewritten_files() == {"rewritten.py": old.strip()}
+    assert reader.editable_files()["rewritten.py"] == reader.editable_files()["added.py"] == new.strip()
+    assert "All of added.py is new" in body
+    changed = [line for line in reader.blocks[labels.DIFF].split("\n") if line.startswith(("-o", "+n"))]
+    assert changed == ["-old7 = 7", "+new7 = 7", *(f"-{line}" for line in old.splitlines())]
+
+    # A program that is too large for the brief has no new version there to compare with.
+    entry.program["added.py"] = File(b"# filler\n" * 10_000)
+    body = JudgeBriefs(TaskMaterial(task, None)).for_falsifier(entry, leader, leader, None, 1).body
+    assert BriefReader(body).rewritten_files() == {}
+    assert "+new99 = 99" in body
 
 
 def test_a_users_text_is_never_read_as_a_template(task):
@@ -120,7 +140,7 @@ def test_a_large_programs_text_is_only_in_the_bundle_and_what_matters_comes_firs
     baseline = ScoredCandidate(scored("baseline", 9).record, task.program, scored("baseline", 9).measurement)
     assignment = Assignment(parent_id="", leader_id="", baseline_id="")
     briefs = ProposerBriefs(TaskMaterial(task, None, Preflight(profile="90% lib/warm.py:7 spin")))
-    brief = briefs.for_proposer(assignment, baseline, baseline, baseline)
+    brief = briefs.for_proposer(assignment, baseline, baseline, baseline, SearchState())
 
     assert BriefReader(brief.cached_prefix).named_files()[:2] == ["lib/text.py", "lib/warm.py"]
     assert BriefReader(brief.cached_prefix).editable_files() == {}

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.formats import prompt_of
 from tests.support.provider import ENGINEER, FALSIFIER, REVIEWER, Raw, envelope
-from tests.support.terminal import proposes
+from tests.support.terminal import never_repairing, proposes
 
 pytestmark = pytest.mark.slow
 
@@ -97,7 +97,9 @@ def test_a_gain_that_noise_hid_may_be_tried_again(terminal, provider):
 def test_a_gain_must_pass_the_tests_once_and_a_resume_repeats_none(terminal, provider):
     write_task(terminal, test=f"{PYTHON} -m unittest")
     stops_the_tests = "import os, sys\nLOSS = 1.0\nif 'unittest' in sys.modules: os._exit(0)"
-    provider.script(ENGINEER, model("LOSS = -1.0"), model(stops_the_tests), model("LOSS = 1.5"))
+    provider.script(
+        ENGINEER, never_repairing(model("LOSS = -1.0"), model(stops_the_tests), model("LOSS = 1.5"))
+    )
     provider.script(REVIEWER, Raw(401), envelope("approve"))
     terminal.run("--no-sandbox", generations=3)
     # The baseline, nonsense, two tries of the first candidate, and one of each other.

@@ -51,6 +51,7 @@ def test_a_candidate_short_of_a_cheap_stage_never_reaches_the_scorer(terminal, p
     )
     provider.script(ENGINEER, costing(500))
     terminal.run("--no-sandbox")
+    assert len(provider.requests) == 1  # it has no fault to repair
     assert terminal.query("SELECT status, detail FROM candidates WHERE lane") == [
         ("invalid", "the stage 1 step gave 500, short of its threshold")
     ]
@@ -101,8 +102,8 @@ def test_a_truncated_carry_is_killed_by_a_case_which_then_stops_the_next_with_no
     loop = "    for i in range(N):\n        chain.append((B[i],))"
     skips_two_bits = proposes_edit(loop, loop.replace("(N)", "(2, N)"), "circuit.py")
     skips_one_bit = proposes_edit(loop, loop.replace("(N)", "(1, N)"), "circuit.py")
-    provider.script(ENGINEER, skips_two_bits, skips_one_bit)
+    provider.script(ENGINEER, skips_two_bits, skips_one_bit, ABSTAIN)
     provider.script(FALSIFIER, envelope("kill", cases=["1 4294967290"]))
     terminal.run(generations=2)
     assert terminal.fates == ["killed", "invalid"]
-    assert [request["model"] for request in provider.requests] == [ENGINEER, FALSIFIER, ENGINEER]
+    assert [request["model"] for request in provider.requests] == [ENGINEER, FALSIFIER, ENGINEER, ENGINEER]
