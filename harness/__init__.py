@@ -18,9 +18,11 @@ from harness.errors import (
 if TYPE_CHECKING:
     from harness.adapters.plugin import Adapter, Completion, HttpRequest, Prompt
     from harness.api.asking import Answer, Session, open_session
+    from harness.api.events import Event
     from harness.api.records import Call, Run, read_calls, read_runs
-    from harness.api.research import run
+    from harness.api.research import export, resume, run
     from harness.api.table import Table, load_table
+    from harness.research.export.destination import Export
 
 __all__ = [
     "Adapter",
@@ -29,6 +31,8 @@ __all__ = [
     "Call",
     "Completion",
     "ConfigError",
+    "Event",
+    "Export",
     "FailClosedError",
     "HarnessError",
     "HttpRequest",
@@ -38,10 +42,12 @@ __all__ = [
     "Session",
     "Table",
     "TaskBusyError",
+    "export",
     "load_table",
     "open_session",
     "read_calls",
     "read_runs",
+    "resume",
     "run",
 ]
 
@@ -50,9 +56,11 @@ if not TYPE_CHECKING:
     _HOMES = {
         "adapters.plugin": ("Adapter", "Completion", "HttpRequest", "Prompt"),
         "api.asking": ("Answer", "Session", "open_session"),
+        "api.events": ("Event",),
         "api.records": ("Call", "Run", "read_calls", "read_runs"),
-        "api.research": ("run",),
+        "api.research": ("export", "resume", "run"),
         "api.table": ("Table", "load_table"),
+        "research.export.destination": ("Export",),
     }
 
     def __getattr__(name: str) -> object:

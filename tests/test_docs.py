@@ -50,22 +50,34 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-def test_the_python_pages_program_and_adapter_run(terminal, provider):
-    program, adapter = blocks(page := ROOT / "docs/python.md", "python")
+def run_python(terminal, program, folder):
+    command = [sys.executable, "-c", program]
+    done = subprocess.run(command, cwd=folder, env=terminal.environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_python_pages_research_runs_out_of_money_resumes_and_makes_a_branch(terminal):
+    research = blocks(ROOT / "docs/python.md", "python")[0]
+    assert terminal.harness("init", "demo", "--example", "library").code == 0
+    task = terminal.home / "demo/task"
+    commit = "git init -q && git add -A && git -c user.name=u -c user.email=u@example.com commit -qm Start"
+    subprocess.run(commit, shell=True, cwd=task, env=terminal.environment, check=True)
+    printed = run_python(terminal, research, task)
+    assert re.search(r"(?s)promoted [\d.]+ .*\ncompleted .*\nthe branch faster, as ", printed)
+    [log] = terminal.ledger.glob("runs/*/log.jsonl")
+    assert '"event": "resumed"' in log.read_text()
+
+
+def test_the_python_pages_session_and_adapter_run(terminal, provider):
+    _, program, adapter = blocks(page := ROOT / "docs/python.md", "python")
     entry_point, table = blocks(page, "toml")
     assert terminal.harness("init", "new").code == 0
     (terminal.home / "new/routes/default.toml").write_text(
         table_text(extra=f'[routes.review]\nchain = ["openrouter:{BACKUP}"]')
     )
     provider.script(BACKUP, "It is not safe.")
-    done = subprocess.run(
-        [sys.executable, "-c", program],
-        cwd=terminal.home / "new",
-        env=terminal.environment,
-        capture_output=True,
-        text=True,
-    )
-    assert re.match("It is not safe.*\ncompleted ", done.stdout), done.stderr
+    assert re.match("It is not safe.*\nsession .* 1\n", run_python(terminal, program, terminal.home / "new"))
 
     (package := terminal.home / "site/acme-1.dist-info").mkdir(parents=True)
     (package / "METADATA").write_text("Name: acme\nVersion: 1\n")

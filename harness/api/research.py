@@ -1,4 +1,4 @@
-"""`harness.run`, which starts a research run from Python."""
+"""Research from Python: `run`, `resume` and `export`, each on the same code as its command."""
 
 import os
 from collections.abc import Sequence
@@ -6,13 +6,18 @@ from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
+from harness.api.events import Callback, delivering_to
 from harness.api.records import Run, run_record
 from harness.api.table import Table, unwrap_table
 from harness.errors import ConfigError
+from harness.ledger.store import Ledger
 from harness.paths import ledger_folder
 from harness.research.config import RunOptions, configure_run, execute_run_with_notices
+from harness.research.export.destination import Export, export_candidate
 from harness.research.limits import WIDTH, SearchLimits
+from harness.research.run import RunConfig
 from harness.research.task.flags import task_options
+from harness.schedule.resume import configure_resume_by_hand, find_research_run, outcome_if_completed
 from harness.spend.money import budget_from
 from harness.times import RESEARCH_WAIT_MINUTES, check_wait
 from harness.workspace.env_file import read_environment
@@ -41,10 +46,12 @@ async def run(
     include: Sequence[str] = (),
     read: Sequence[str] = (),
     gpu: bool = False,
+    on_event: Callback | None = None,
 ) -> Run:
     """Run research on a task, as `harness run` does, and return the run's record.
 
-    The arguments from `bench` on are that command's flags of the same names.
+    The arguments from `bench` to `gpu` are that command's flags of the same names. `on_event` is called
+    with each `Event`, in order and on a thread of its own.
     The record's `status` says how it ended. Only bad input, or a task that is busy, raises.
     """
     routes = unwrap_table(table) if table else None
@@ -73,9 +80,72 @@ async def run(
         cluster=cluster,
         options=task_options(flags),
     )
-    # Signals belong to the program that called us.
-    config = replace(configure_run(options, folder, read_environment(Path(task))), heeds_signals=False)
-    outcome = await execute_run_with_notices(config, folder)
+    return await _execute(configure_run(options, folder, read_environment(Path(task))), folder, on_event)
+
+
+async def resume(
+    run_id: str | None = None,
+    *,
+    budget: Decimal | float | str | None = None,
+    table: Table | None = None,
+    wait: float | None = None,
+    cluster: str | None = None,
+    ledger: str | os.PathLike[str] | None = None,
+    on_event: Callback | None = None,
+) -> Run:
+    """Carry on a run that stopped, as `harness resume` does, paying for nothing twice.
+
+    With no `run_id`, it is the latest that stopped early. `budget` is a new cap for the whole run, with what
+    it has spent. It, `table`, `wait` and `cluster` default to the run's own.
+    """
+    cap = None if budget is None else budget_from(budget)
+    routes = unwrap_table(table) if table else None
+    wait_minutes = None if wait is None else check_wait(wait)
+    with Ledger.existing(ledger_folder(ledger)) as store:
+        stopped = find_research_run(store, _checked_id(run_id, "run_id"))
+        if completed := outcome_if_completed(store, stopped):
+            return run_record(completed.summary)
+        config = configure_resume_by_hand(
+            store, stopped, budget=cap, routes=routes, cluster=cluster, wait_minutes=wait_minutes
+        )
+    return await _execute(config, store.folder, on_event)
+
+
+def export(
+    candidate: str | None = None,
+    *,
+    to: str | os.PathLike[str] | None = None,
+    branch: str | None = None,
+    patch: str | os.PathLike[str] | None = None,
+    log: str | os.PathLike[str] | None = None,
+    ledger: str | os.PathLike[str] | None = None,
+) -> Export:
+    """Write a candidate out, as `harness export` does. Give one of `to`, `branch`, `patch` and `log`.
+
+    `candidate` is a candidate's id, or a run's for its best. The default is the latest task's best.
+    """
+    return export_candidate(
+        ledger_folder(ledger),
+        _checked_id(candidate, "best_candidate"),
+        to=None if to is None else Path(to),
+        branch=branch,
+        patch=None if patch is None else Path(patch),
+        log=None if log is None else Path(log),
+    )
+
+
+async def _execute(config: RunConfig, folder: Path, on_event: Callback | None) -> Run:
+    async with delivering_to(on_event) as observer:
+        # Signals belong to the program that called us.
+        config = replace(config, heeds_signals=False, observer=observer)
+        outcome = await execute_run_with_notices(config, folder)
     if isinstance(outcome.stop, ConfigError):
         raise outcome.stop
     return run_record(outcome.summary)
+
+
+def _checked_id(given: str | None, field: str) -> str | None:
+    """Check the type, since the user's program may have no type checker and pass the `Run` itself."""
+    if given is not None and not isinstance(given, str):
+        raise ConfigError(f"an id is needed, and not {type(given).__name__}: pass a run's {field}")
+    return given

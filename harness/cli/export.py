@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from harness.cli.options import LedgerOption
-from harness.errors import ConfigError
-from harness.text import counted, format_score, printable, say
+from harness.text import format_score, printable, say
 
 if TYPE_CHECKING:
-    from harness.research.export.choice import Choice
+    from harness.research.export.destination import Export
 
 
 def export(
@@ -31,49 +30,21 @@ def export(
     ledger: LedgerOption = None,
 ) -> None:
     """Write a candidate out as a folder, a branch in the task's repository, or a patch."""
-    from harness.ledger.store import Ledger
     from harness.paths import ledger_folder
-    from harness.research.export.branch import export_branch
-    from harness.research.export.choice import choose
-    from harness.research.export.folder import export_folder
-    from harness.research.export.log import export_log
-    from harness.research.export.patch import export_patch
-    from harness.workspace.secret_filter import describe_left_out
+    from harness.research.export.destination import export_candidate
 
-    if sum(option is not None for option in (to, branch, patch, log)) != 1:
-        raise ConfigError("give one of --to DIR, --branch NAME, --patch FILE and --log FILE")
-    notes = []
-    with Ledger.existing(ledger_folder(ledger)) as store:
-        choice = choose(store, candidate, near=Path.cwd() if to is None else None)
-        if to is not None:
-            place = str(to.expanduser())
-            if left_out := export_folder(choice, to.expanduser()):
-                notes.append(f"left out: {describe_left_out(left_out)}")
-        elif patch is not None:
-            place = str(patch.expanduser())
-            export_patch(choice, patch.expanduser())
-        elif log is not None:
-            place = f"{log.expanduser()}, as its log"
-            export_log(choice, log.expanduser())
-        else:
-            made = export_branch(choice, str(branch))
-            place = f"the branch {branch}, as {counted(made.commits, 'commit')} on {made.base}"
-            notes += made.notes
-    for note in notes:
+    written = export_candidate(ledger_folder(ledger), candidate, to=to, branch=branch, patch=patch, log=log)
+    for note in written.notes:
         say(note)
-    print(printable(f"Wrote {_describe_candidate(choice)} to {place}"))
+    print(printable(f"Wrote {_describe_candidate(written)} to {written.destination}"))
 
 
-def _describe_candidate(choice: "Choice") -> str:
+def _describe_candidate(written: "Export") -> str:
     """Name the candidate and its task, with its status and score."""
-    from harness.ledger.candidates import CandidateStatus
-
-    candidate = choice.candidate
-    is_carried_over = candidate.status == CandidateStatus.BASELINE and candidate.parent_id
     details = [
-        "an earlier run's best" if is_carried_over else candidate.status.replace("_", " "),
-        "no score" if candidate.score is None else f"score {format_score(candidate.score)}",
+        "an earlier run's best" if written.is_earlier_best else written.status.replace("_", " "),
+        "no score" if written.score is None else f"score {format_score(written.score)}",
     ]
-    if choice.run.book == "rehearsal":
+    if written.rehearsal:
         details.append("from a rehearsal")
-    return f"{candidate.id} of {choice.run.task} ({', '.join(details)})"
+    return f"{written.candidate} of {written.task} ({', '.join(details)})"

@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -12,14 +11,12 @@ from typer import Argument, Option
 
 from harness.cli import options
 from harness.cli.background import research_to_background
-from harness.errors import ConfigError, TaskBusyError
+from harness.errors import TaskBusyError
 from harness.research.limits import WIDTH, SearchLimits
 from harness.text import say
 from harness.times import RESEARCH_WAIT_MINUTES
 
 if TYPE_CHECKING:
-    from harness.ledger.runs import RunRow
-    from harness.ledger.store import Ledger
     from harness.runtime.workflow import Outcome
 
 
@@ -104,66 +101,32 @@ def resume(
     """Carry on a run that stopped, paying for nothing twice."""
     import asyncio
 
-    from harness.ledger import schedules
     from harness.ledger.store import Ledger
     from harness.paths import ledger_folder
-    from harness.reports.summary import summarise
-    from harness.research.config import configure_resume, execute_run_with_notices
-    from harness.runtime.workflow import Outcome
-    from harness.schedule.background import Job
-    from harness.schedule.settings import ScheduleSettings
+    from harness.research.config import execute_run_with_notices
+    from harness.schedule.resume import (
+        configure_resume_by_hand,
+        find_research_run,
+        outcome_if_completed,
+        schedule_variables,
+    )
     from harness.spend.money import parse_budget
-    from harness.workspace.env_file import read_environment
 
     cap = None if budget is None else parse_budget(budget)
     with Ledger.existing(ledger_folder(ledger)) as store:
-        run_row = _find_research_run(store, run)
-        if run_row.status == "completed":
-            say(f"run {run_row.id} has completed; harness run goes on from its best")
-            summary = store.database.call(summarise, run_row.id)
-            _print_and_exit(Outcome(summary=summary, stop=None, result=None), store.folder, as_json=as_json)
+        run_row = find_research_run(store, run)
+        if completed := outcome_if_completed(store, run_row):
+            _print_and_exit(completed, store.folder, as_json=as_json)
         if background:
             if run_row.status == "running":
                 raise TaskBusyError(f"run {run_row.id} is still running")
             research_to_background(store.folder, as_json, run_row.id)
-        job = Job(store.run_folder(run_row.id))
-        if not job.alive:
-            job.forget()
-
-        current_schedules = store.database.call(schedules.current, run_row.task)
-        schedule = next((each for each in current_schedules if each.id == run_row.schedule_id), None)
-        if schedule:
-            # The run gets its schedule's keys and settings, unless this shell has its own.
-            for name, value in dict(ScheduleSettings.of(schedule).variables()).items():
-                os.environ.setdefault(name, value)
-        config = configure_resume(
-            run_row,
-            store,
-            budget=cap,
-            routes=routes,
-            cluster=cluster,
-            environment=read_environment(Path(run_row.task)),
+        os.environ.update(schedule_variables(store, run_row))  # for what reads only this, such as Dask
+        config = configure_resume_by_hand(
+            store, run_row, budget=cap, routes=routes, cluster=cluster, wait_minutes=wait
         )
-        if wait is not None:
-            config = replace(config, wait_minutes=wait)
-        if cap is not None and not schedule:  # a new budget frees it from a schedule that was removed
-            config = replace(config, schedule_id=None)
     outcome = asyncio.run(execute_run_with_notices(config, store.folder))
     _print_and_exit(outcome, store.folder, as_json=as_json)
-
-
-def _find_research_run(store: "Ledger", run_id: str | None) -> "RunRow":
-    """Return the run with this id. With no id, return the latest that can be resumed, or else the latest."""
-    from harness.ledger import runs
-
-    if run_id:
-        run_row = store.database.call(runs.find, run_id)
-    else:
-        resumable = store.database.call(runs.latest_research, resumable=True)
-        run_row = resumable or store.database.call(runs.latest_research)
-    if not run_row or run_row.kind != "research":
-        raise ConfigError(f"no such research run in {store.folder}")
-    return run_row
 
 
 def _print_and_exit(outcome: "Outcome[str]", ledger: Path, *, as_json: bool) -> NoReturn:

@@ -1,6 +1,5 @@
 """The entry points of research: turn the user's options into a checked `RunConfig`, and execute it."""
 
-import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -20,6 +19,7 @@ from harness.research.evaluation.placement import parse_cluster_option
 from harness.research.limits import SearchLimits
 from harness.research.roles import idle_roles, load_roles
 from harness.research.run import RunConfig, run_research
+from harness.research.task.chosen_python import keeping_python
 from harness.research.task.definition import Task
 from harness.research.task.file import TaskOptions
 from harness.research.task.loading import load_task
@@ -91,7 +91,7 @@ def configure_resume(
     run: RunRow,
     ledger: Ledger,
     budget: int | None,
-    routes: str | None,
+    routes: RouteTable | str | None,
     cluster: str | None,
     environment: Mapping[str, str],
 ) -> RunConfig:
@@ -102,16 +102,17 @@ def configure_resume(
     settings = RunSettings.of(run)
     run_folder = ledger.run_folder(run.id)
     is_rehearsal = run.book == "rehearsal"
-    if settings.python:
-        os.environ.setdefault("HARNESS_PYTHON", settings.python)
-    task = load_to_resume(
-        Path(run.task),
-        run_folder=run_folder,
-        scorer=settings.scorer,
-        options=TaskOptions.model_validate(settings.options),
-        ledger=ledger.folder,
-    )
-    if routes:
+    with keeping_python(settings.python):
+        task = load_to_resume(
+            Path(run.task),
+            run_folder=run_folder,
+            scorer=settings.scorer,
+            options=TaskOptions.model_validate(settings.options),
+            ledger=ledger.folder,
+        )
+    if isinstance(routes, RouteTable):
+        table = routes
+    elif routes:
         table = load_table(find_routes(routes, task.folder), environment)
     else:
         table = _load_kept_table(Path(settings.routes), run_folder, environment)

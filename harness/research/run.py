@@ -1,7 +1,6 @@
 """Running a configured search: record the run, connect to models and workers, and start the lanes."""
 
 import asyncio
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -31,7 +30,7 @@ from harness.routing.table import RouteTable
 from harness.runtime.context import RunContext
 from harness.runtime.notices import Notices
 from harness.runtime.wait_notices import notices_of_waits
-from harness.runtime.workflow import Outcome, run_workflow
+from harness.runtime.workflow import Observer, Outcome, run_workflow
 from harness.sandbox.scratch import scratch_folder
 from harness.workspace.host import SandboxHost
 from harness.workspace.secret_filter import describe_left_out
@@ -61,6 +60,7 @@ class RunConfig:
     resumes: RunRow | None = None
     """The stopped run that this one carries on."""
     heeds_signals: bool = True
+    observer: Observer | None = None
 
 
 async def run_research(config: RunConfig, ledger_folder: Path) -> Outcome[str]:
@@ -84,6 +84,7 @@ async def run_research(config: RunConfig, ledger_folder: Path) -> Outcome[str]:
         end_reason=str,
         copies=_files_to_keep(config),
         heeds_signals=config.heeds_signals,
+        observer=config.observer,
     )
     await asyncio.to_thread(pipeline.close)
     await config.notices.flush()
@@ -192,7 +193,7 @@ def _python_to_keep(task: Task, python: str) -> str | None:
     is_from_path = (
         task.settings.bench and not task.settings.python and not Path(python).is_relative_to(task.folder)
     )
-    return python if os.environ.get("HARNESS_PYTHON") or is_from_path else None
+    return python if task.chosen_python or is_from_path else None
 
 
 def _files_to_keep(config: RunConfig) -> dict[str, File]:

@@ -3,7 +3,7 @@
 import asyncio
 import signal
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import AsyncExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from harness.errors import (
     OverbilledError,
 )
 from harness.events.stream import emit, inform, warn
-from harness.events.types import RunEnded
+from harness.events.types import Event, RunEnded
 from harness.files import File
 from harness.ledger import budgets, runs
 from harness.ledger.runs import NewRun
@@ -27,6 +27,8 @@ from harness.reports.summary import RunSummary, summarise
 from harness.runtime.context import RunContext, open_run
 
 T = TypeVar("T")
+Observer = Callable[[RunContext, Event], None]
+"""Is told each of a run's events. It must neither wait nor raise."""
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _POLL_SECONDS = 0.25
@@ -59,6 +61,7 @@ async def run_workflow(
     copies: Mapping[str, File] | None = None,
     on_signal: Callable[[RunContext, int], None] | None = None,
     heeds_signals: bool = True,
+    observer: Observer | None = None,
 ) -> Outcome[T]:
     """Run `workflow` in a new or resumed run. However it ends, the books are closed and a report is written.
 
@@ -66,7 +69,9 @@ async def run_workflow(
     lets the calls in flight finish, and a second cancels them. `on_signal` replaces that. Cancelling this
     coroutine, or running `harness stop`, counts as SIGTERM.
     """
-    async with open_run(ledger_folder, new_run, copies) as run:
+    async with open_run(ledger_folder, new_run, copies) as run, AsyncExitStack() as stack:
+        if observer:
+            stack.enter_context(run.events.subscribe(partial(observer, run)))
         caps = await run.database.transact(budgets.binding, run.id)
         inform("ledger", folder=str(run.ledger.folder), caps=describe_caps(caps))
         working = asyncio.create_task(_stop_on_error(workflow, run))

@@ -54,11 +54,11 @@ class Environment(dict[str, str]):
         return False
 
 
-def read_environment(task: Path | None = None) -> Mapping[str, str]:
+def read_environment(task: Path | None = None, shell: Mapping[str, str] = os.environ) -> Mapping[str, str]:
     """Return the variables in which to look up keys, base URLs and notices, and say which the file gave."""
     path = find_env_file(task)
     if path is None:
-        return os.environ
+        return shell
     try:
         file = dict(read_env_file(path))
     except ConfigError as error:
@@ -66,11 +66,11 @@ def read_environment(task: Path | None = None) -> Mapping[str, str]:
             raise
         # The file may be another program's, and the shell may have all that this command needs.
         _say_once(f"warning: {error}; none of that file is used")
-        return os.environ
-    if unused := [name for name in file if _ONLY_FOR_TICKS.fullmatch(name) and name not in os.environ]:
+        return shell
+    if unused := [name for name in file if _ONLY_FOR_TICKS.fullmatch(name) and name not in shell]:
         _say_once(f"warning: only a schedule takes {', '.join(unused)} from {path}: set it in your shell")
     usable = {name: value for name, value in file.items() if value and not _ONLY_FOR_TICKS.fullmatch(name)}
-    environment = Environment(os.environ, path, usable)
+    environment = Environment(shell, path, usable)
     if environment.from_file:
         _say_once(f"{path} sets {', '.join(environment.from_file)}")
     return environment

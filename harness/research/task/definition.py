@@ -94,6 +94,8 @@ class Task:
     """Set if the task's folder is in a git repository that has a commit."""
     origin: Origin | None = None
     """Set if the task was written for another tool."""
+    chosen_python: str | None = None
+    """The Python that the user chose outside the settings, which those may overrule."""
 
     @property
     def private(self) -> list[Path]:

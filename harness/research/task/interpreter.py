@@ -15,8 +15,8 @@ _USUAL_ENVIRONMENTS = (".venv", "venv")
 _SHIM_TIMEOUT_SECONDS = 60
 
 
-def find_python(folder: Path, settings: TaskFile, packages: Sequence[str]) -> str:
-    """Return the path of a task's Python: its `python` setting, else $HARNESS_PYTHON, else a default.
+def find_python(folder: Path, settings: TaskFile, packages: Sequence[str], chosen: str | None) -> str:
+    """Return the path of a task's Python: its `python` setting, else the `chosen` one, else a default.
 
     The default is our own Python. For a repository, it is that of its virtual environment, or else the one
     that its commands would get in the user's shell.
@@ -26,10 +26,10 @@ def find_python(folder: Path, settings: TaskFile, packages: Sequence[str]) -> st
         program = shutil.which(folder / os.path.expanduser(configured) if is_path else configured)
         if not program:
             raise ConfigError(f"{folder / 'task.toml'}: python: {configured!r} was not found")
-    elif chosen := os.environ.get("HARNESS_PYTHON"):
+    elif chosen:
         program = shutil.which(os.path.expanduser(chosen))
         if not program:
-            raise ConfigError("HARNESS_PYTHON: no such program")
+            raise ConfigError(f"HARNESS_PYTHON: no such program: {chosen}")
     elif settings.bench:
         program = _own_python(folder, packages) or _python_of_shell(folder, settings) or sys.executable
     else:

@@ -13,6 +13,7 @@ from harness.errors import ConfigError
 from harness.files import File, Files
 from harness.paths import existing_task, task_folder
 from harness.research.task.checkout import GitIndex, read_checkout, read_index
+from harness.research.task.chosen_python import chosen_python
 from harness.research.task.commands import named_files, refuse_absolute_paths
 from harness.research.task.definition import Task, matches_hidden_pattern
 from harness.research.task.edit_guard import EditGuard
@@ -79,6 +80,7 @@ def load_task(
         options=options,
         checkout=read_checkout(folder, untracked & snapshot.files.keys()) if index else None,
         origin=origin,
+        chosen_python=chosen_python(),
     )
     if settings.bench or settings.test:
         refuse_absolute_paths(settings, folder, task.packages)
@@ -144,7 +146,7 @@ def _add_guard(task: Task, listing: FolderListing, untracked: frozenset[str]) ->
     settings = task.settings
     modules: frozenset[str] = frozenset()
     with suppress(ConfigError):  # with a cluster, this machine may lack the task's Python
-        modules = installed_modules(find_python(task.folder, settings, task.packages))
+        modules = installed_modules(find_python(task.folder, settings, task.packages, task.chosen_python))
     guard = EditGuard(
         patterns=settings.editable,
         existing=frozenset(task.files),

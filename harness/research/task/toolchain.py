@@ -61,7 +61,7 @@ def find_toolchain(task: Task, ledger: Path) -> Toolchain:
 
 def python_of(task: Task) -> str:
     """Return the path of the task's Python."""
-    return find_python(task.folder, task.settings, task.packages)
+    return find_python(task.folder, task.settings, task.packages, task.chosen_python)
 
 
 def _tools_of(task: Task, packages: Mapping[str, Path]) -> Tools:

@@ -1,6 +1,5 @@
 """Collecting a ShinkaEvolve task's settings from its launcher scripts and YAML configs."""
 
-import os
 import re
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,6 +8,7 @@ from pydantic import BeforeValidator
 
 from harness.config import Count, Seconds
 from harness.errors import ConfigError
+from harness.research.task.chosen_python import chosen_python
 from harness.research.task.importers.configs import (
     ConfigSection,
     YamlDocument,
@@ -144,7 +144,7 @@ def _refuse_unsupported_keys(values: dict[str, object], source: Path) -> None:
                 f"{source}: {key}: save that text as a file in the task, and give its path instead"
             )
     for key in _PYTHON_ENVIRONMENT_KEYS:
-        if values.get(key) and not os.environ.get("HARNESS_PYTHON"):
+        if values.get(key) and not chosen_python():
             raise ConfigError(
                 f"{source}: {key}: evaluations run in our sandbox, which does not enter that environment; "
                 "set HARNESS_PYTHON to a Python that has its packages"
