@@ -47,6 +47,15 @@ class ConfigError(HarnessError):
 
     exit_code = 2
 
+    def __init__(self, problem: str, fix: str | None = None) -> None:
+        """Most messages end with their own advice. Pass `fix` where `harness doctor` shows the two apart."""
+        super().__init__(problem)
+        self.problem = problem
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return f"{self.problem}; {self.fix}" if self.fix else self.problem
+
 
 class TaskBusyError(HarnessError):
     """Another run or schedule is working on the same task."""

@@ -29,6 +29,9 @@ def doctor(
         str | None, typer.Option(metavar="USD", help=f"The cap on --live. Default: {LIVE_BUDGET}.")
     ] = None,
     width: options.WidthOption = WIDTH,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Also check each worker of this Dask scheduler.")
+    ] = None,
     read: options.ReadOption = None,
     include: options.IncludeOption = None,
     bench: options.BenchOption = None,
@@ -51,6 +54,7 @@ def doctor(
     from harness.doctor.setup import check_setup
     from harness.doctor.task import check_task
     from harness.paths import ledger_folder
+    from harness.research.evaluation.placement import parse_cluster_option
     from harness.research.task.flags import task_options
     from harness.research.task.loading import load_task
     from harness.routing.table import load_table
@@ -61,6 +65,7 @@ def doctor(
     if budget is not None and not live:
         raise ConfigError("--budget is the cap on --live, and doctor spends nothing without that")
     cap = parse_budget(LIVE_BUDGET if budget is None else budget)
+    address = parse_cluster_option(cluster)
     flags = task_options(context.params)
     if task is None and flags.describe_task:
         task = Path()
@@ -76,8 +81,14 @@ def doctor(
     has_own_contracts = bool(loaded_task and loaded_task.has_own_contracts)
     setup = asyncio.run(check_setup(table, folder, task_folder, has_own_contracts))
     checks = setup.checks
+    on_cluster = None
+    if address:
+        from harness.doctor.cluster import check_cluster  # only now, since Dask is an optional extra
+
+        on_cluster = asyncio.run(check_cluster(address, loaded_task, folder))
+        checks += on_cluster.checks
     if loaded_task:
-        checks += asyncio.run(check_task(loaded_task, table, folder, width))
+        checks += asyncio.run(check_task(loaded_task, table, folder, width, on_cluster))
     if not as_json:
         print_checks(checks)
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-from harness.text import counted, one_line
+from harness.errors import ConfigError
+from harness.text import both_ends, counted, one_line
 
-CheckSection = Literal["machine", "provider", "link", "route", "task", "live"]
+CheckSection = Literal["machine", "provider", "link", "route", "cluster", "task", "live"]
 CheckStatus = Literal["ok", "absent", "warning", "problem"]
 """Only a problem makes the command fail. "absent" is for something optional that is not set up."""
 
@@ -16,6 +17,7 @@ _HEADINGS: dict[CheckSection, str] = {
     "provider": "Providers",
     "link": "Links",
     "route": "Routes",
+    "cluster": "Cluster",
     "task": "Task",
     "live": "The roles of a run, as tried live",
 }
@@ -31,6 +33,12 @@ class Check:
     status: CheckStatus
     detail: str
     fix: str | None = None
+
+
+def problem_from(error: ConfigError, *, section: CheckSection, name: str, fix: str | None = None) -> Check:
+    """Make a check of an error. `fix` is for an error that has none of its own."""
+    detail = both_ends(error.problem, _MAX_TEXT_LENGTH)
+    return Check(section=section, name=name, status="problem", detail=detail, fix=error.fix or fix)
 
 
 def print_checks(checks: Sequence[Check]) -> None:

@@ -1,19 +1,18 @@
 """Checks of a research task: its files, its baseline's score, and the cost of a generation."""
 
-import time
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from harness.contracts.brief import Brief
-from harness.doctor.check import Check, CheckStatus
+from harness.doctor.baseline import BaselineChecks
+from harness.doctor.check import Check
 from harness.doctor.cost import check_generation_cost
 from harness.errors import ConfigError
 from harness.ledger.candidates import Candidate
-from harness.research.evaluation.evaluator import Evaluator
-from harness.research.evaluation.invalid_start import require_valid_start
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.pipeline import EvaluationPipeline
-from harness.research.evaluation.preflight import Finding, PreflightChecks
+from harness.research.evaluation.placement import find_local_toolchain
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
 from harness.research.prompts.material import TaskMaterial
@@ -22,28 +21,39 @@ from harness.research.prompts.search_state import SearchState
 from harness.research.roles import Roles, idle_roles, load_roles
 from harness.research.task.definition import Task
 from harness.research.task.summary import describe_checkout, describe_editable, name_some
-from harness.research.task.toolchain import find_toolchain
 from harness.routing.table import RouteTable
 from harness.sandbox.sandbox import choose_sandbox
-from harness.text import both_ends, format_score
+from harness.text import both_ends
 from harness.workspace.secret_filter import describe_left_out
 from harness.workspace.toolchain import Toolchain
+
+if TYPE_CHECKING:
+    from harness.doctor.cluster import ClusterFindings
 
 _MAX_ERROR_LENGTH = 1000
 
 _task_check = partial(Check, section="task")
 
 
-async def check_task(task: Task, table: RouteTable, ledger_folder: Path, width: int) -> list[Check]:
-    """Check a task's files, score its baseline, and price a generation of `width` lanes."""
+async def check_task(
+    task: Task, table: RouteTable, ledger_folder: Path, width: int, cluster: "ClusterFindings | None" = None
+) -> list[Check]:
+    """Check a task's files, score its baseline, and price a generation of `width` lanes.
+
+    With a `cluster`, the baseline is the one that a worker scored.
+    """
     roles = load_roles(task.folder, table, task.has_own_contracts)
     checks = _check_files(task, table, roles)
     try:
-        toolchain = find_toolchain(task, ledger_folder)
-        baseline = await _score_baseline(task, toolchain, checks)
+        toolchain = find_local_toolchain(task, ledger_folder, has_cluster=cluster is not None)
+        baseline = cluster.baseline if cluster else await _score_here(task, toolchain, checks)
     except ConfigError as error:
         detail = both_ends(str(error), _MAX_ERROR_LENGTH)
         return [*checks, _task_check(name="baseline", status="problem", detail=detail)]
+    if cluster:
+        checks += cluster.task_checks
+    if baseline is None:
+        return checks
     cost_check = await check_generation_cost(
         table=table,
         roles=roles,
@@ -86,42 +96,13 @@ def _check_repository(task: Task) -> list[Check]:
     return checks
 
 
-async def _score_baseline(task: Task, toolchain: Toolchain, checks: list[Check]) -> Measurement:
+async def _score_here(task: Task, toolchain: Toolchain, checks: list[Check]) -> Measurement:
     """Measure the unchanged program, and add to `checks`. Raises `ConfigError` if no run could start."""
     pipeline = EvaluationPipeline(task, toolchain, await choose_sandbox(toolchain.readable))
-    evaluator = Evaluator(task, pipeline, None)
-
-    def report(finding: Finding) -> None:
-        status: CheckStatus = "warning" if finding.is_warning else "ok"
-        detail = finding.detail.partition("\n")[0] if finding.name == "profile" else finding.detail
-        checks.append(_task_check(name=finding.name, status=status, detail=detail))
-
-    preflight = PreflightChecks(
-        task=task, evaluator=evaluator, sandbox_name=pipeline.sandbox.name, report=report
-    )
-    await preflight.check_tests()
-    started = time.monotonic()
-    async with preflight.progress("measuring the baseline"):
-        baseline = await evaluator.estimate("baseline", task.program, [])
-    seconds = time.monotonic() - started
-    require_valid_start(task, baseline, pipeline.sandbox.name)
-
-    await preflight.check_edits(baseline, [])
-    checks.append(_task_check(name="baseline", status="ok", detail=_describe_baseline(baseline, seconds)))
-    await preflight.study(task.program, baseline)
-    if baseline.mean_of:
-        detail = f"it is the mean of {', '.join(baseline.mean_of)}"
-        checks.append(_task_check(name="score", status="warning", detail=detail))
+    baseline_checks = BaselineChecks(task, pipeline, pipeline.sandbox.name, checks)
+    baseline = await baseline_checks.score()
+    await baseline_checks.study(baseline)
     return baseline
-
-
-def _describe_baseline(baseline: Measurement, seconds: float) -> str:
-    noise = (
-        f"noisy, with a standard error of {baseline.error:.2g}" if baseline.error else "the same each time"
-    )
-    return (
-        f"{format_score(baseline.score or 0)}; {noise}; {baseline.repeats} measurements took {seconds:.1f} s"
-    )
 
 
 def _first_brief(task: Task, toolchain: Toolchain, baseline: Measurement) -> Brief:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -43,7 +44,7 @@ class Dask:
             process.wait()
 
     def add_workers(self, count, *options, variables=None):
-        """Start more workers, and wait until the scheduler has them."""
+        """Start more workers, and wait until the scheduler has them. A later option replaces an earlier."""
         new_workers = [
             self._start(
                 "worker",
@@ -73,3 +74,9 @@ class Dask:
         process.home = home
         self._started.append(process)
         return process
+
+
+def bytes_received(process):
+    """What a scheduler or a worker has received on the connections that it still has open."""
+    sockets = subprocess.run(["ss", "-tinp"], capture_output=True, text=True, check=True).stdout
+    return sum(map(int, re.findall(rf"pid={process.pid},.*\n.*bytes_received:(\d+)", sockets)))

@@ -7,17 +7,13 @@ import signal
 import socket
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import psutil
 import pytest
 import trustme
 from distributed import Client
 
-from harness.research.evaluation.cluster.coordinator import open_cluster
-from harness.stop import StopSignal
-from tests.cluster.dask import Dask
-from tests.support.pipelines import as_files, pipeline_for
+from tests.cluster.dask import Dask, bytes_received
 from tests.support.provider import ENGINEER, FALSIFIER, HeldReply, Raw, envelope
 from tests.support.terminal import PROGRAM, costing, never_repairing, processes_with, proposes, wait_until
 
@@ -86,9 +82,7 @@ def test_a_worker_gets_the_task_once_needs_no_shared_disk_and_may_join_late(term
         terminal.task.rename(terminal.home / "gone")
         dask.add_workers(1)
         assert terminal.finish(running).json["candidates"] == 8
-        sockets = subprocess.run(["ss", "-tinp"], capture_output=True, text=True, check=True).stdout
-        received = re.findall(rf"pid={dask.workers[0].pid},.*\n.*bytes_received:(\d+)", sockets)
-    assert size < sum(map(int, received)) < 2 * size
+        assert size < bytes_received(dask.workers[0]) < 2 * size
     assert terminal.fates == ["not_better"] * 8
 
 
@@ -261,20 +255,3 @@ def test_what_is_no_address_is_refused_before_there_is_a_run_or_a_schedule(termi
         assert result.code == 2
         assert "is not a scheduler's address" in result.err
     assert not terminal.ledger.exists()
-
-
-async def test_a_worker_runs_a_repositorys_benchmark_and_tests(tmp_path, dask):
-    settings = {
-        "editable": ["value"],
-        "bench": {"command": "cat value", "metric": "n"},
-        "test": {"command": "grep n=1 value"},
-    }
-    program = as_files({"value": "n=2"})
-    run = SimpleNamespace(id="run", ledger=SimpleNamespace(folder=tmp_path / "ledger"), stop=StopSignal())
-    async with (
-        pipeline_for(tmp_path / "repository", {"value": "n=1"}, settings) as local,
-        open_cluster(dask.address, local.task, run, sandboxed=True) as cluster,
-    ):
-        assert (await cluster.measure(program, [], 1)).score == 2
-        assert (await cluster.test(program)).fault == "exited with code 1"
-        assert await cluster.profile(program) == ""

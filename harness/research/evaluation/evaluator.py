@@ -50,7 +50,9 @@ class Evaluator:
         self.tests = UserTests(task=task, run_tests=self._run_tests, journal=run.journal if run else None)
         self._runner = runner
         self._run = run
-        self._is_timed = task.settings.bench is not None
+        self._is_on_cluster = cluster_slots is not None
+        # A cluster keeps timed work apart itself, on each of its machines.
+        self._is_timed = task.settings.bench is not None and not self._is_on_cluster
         limit = task.settings.max_concurrent
         self._step_slots = Slots(untimed=limit or cluster_slots or usable_cores(), timed=limit or 1)
         self._local_slots = Slots(untimed=usable_cores()) if cluster_slots else self._step_slots
@@ -76,19 +78,23 @@ class Evaluator:
         """
         cases = list(cases)
         measurements: list[Measurement] = []
-        has_slot = False
+        taken: dict[tuple[str, int], Measurement] = {}
 
-        async def evaluate(program: Program, seed: int | None) -> Measurement:
-            nonlocal has_slot
-            if not has_slot:  # only now, since a step that is replayed need not wait
+        async def evaluate(step: str, seed: int | None) -> Measurement:
+            if not taken:  # only now, since a step that is replayed need not wait
                 await slot.enter_async_context(self._step_slots.hold(is_timed=self._is_timed))
-                has_slot = True
-            measurement = await self._runner.measure(program, cases, fresh_seed() if seed is None else seed)
+            seed = fresh_seed() if seed is None else seed
+            if (step, seed) not in taken:
+                # A cluster gets the rest as one job, for one worker. Here, each is stored before the next.
+                steps = list(programs)[len(measurements) :] if self._is_on_cluster else [step]
+                results = await self._runner.measure_in_turn([programs[each] for each in steps], cases, seed)
+                taken.update({(each, seed): result for each, result in zip(steps, results, strict=False)})
+            measurement = taken[step, seed]
             return measurement if keeps_logs else measurement.model_copy(update={"log": ""})
 
         async with AsyncExitStack() as slot:
             for step, program in programs.items():
-                work = partial(evaluate, program, seed)
+                work = partial(evaluate, step, seed)
                 if self._run:
                     inputs = (self.task.digest(program), cases, seed)
                     measurement = await self._run.journal.step(
@@ -106,14 +112,19 @@ class Evaluator:
         """Hold one of this machine's places for work that is not timed, such as a role's command."""
         return self._local_slots.hold()
 
-    async def try_out(
-        self, program: Program, cases: Sequence[str], seed: int, *, with_tests: bool = True
-    ) -> Measurement:
+    async def try_out(self, program: Program, cases: Sequence[str], seed: int) -> Measurement:
         """Test and evaluate a role's work in progress, on a `try_out_seed`. This is no candidate's score."""
-        if with_tests and (failure := await self.tests.find_failure(None, program)):
-            return Measurement(outcome="invalid", seed=seed, feedback=failure)
+        [measurement] = await self.try_out_beside(program, [], cases, seed)
+        return measurement
+
+    async def try_out_beside(
+        self, program: Program, others: Sequence[Program], cases: Sequence[str], seed: int
+    ) -> list[Measurement]:
+        """Like `try_out`. If the program is valid, the `others` are measured right after it, untested."""
+        if failure := await self.tests.find_failure(None, program):
+            return [Measurement(outcome="invalid", seed=seed, feedback=failure)]
         async with self._step_slots.hold(is_timed=self._is_timed):
-            return await self._runner.measure(program, list(cases), seed)
+            return await self._runner.measure_in_turn([program, *others], list(cases), seed)
 
     async def profile(self, program: Program) -> str:
         """Say where the benchmark spends its time in a program. Empty if that cannot be told."""
@@ -122,7 +133,7 @@ class Evaluator:
 
     async def _run_tests(self, program: Program) -> SuiteResult:
         async with self._step_slots.hold():
-            return await self._runner.test(program)
+            return await self._runner.test(program, self.tests.original)
 
     def is_slow(self, measurement: Measurement) -> bool:
         """Whether evaluations like this one take so long that they get few repeats."""

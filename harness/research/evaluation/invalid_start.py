@@ -21,12 +21,12 @@ _NO_NETWORK = re.compile(r"(?i)resolve host|name resolution|network is unreachab
 _MISSING_MODULE = re.compile(r"No module named '?(\w+)")
 
 
-def require_valid_start(task: Task, measurement: Measurement, sandbox: str) -> None:
+def require_valid_start(task: Task, measurement: Measurement, sandbox: str, where: str = "") -> None:
     """Refuse a task whose own program has no valid score, with the likely cause and its fix."""
     if measurement.outcome == "valid":
         return
     cause = measurement.why_not_valid
-    problem = f"{task.folder}: the task's own program has no valid score: {cause}"
+    problem = f"{task.folder}: the task's own program has no valid score{where}: {cause}"
     raise ConfigError("\n".join([problem, *_suggest_fixes(task, cause, sandbox)]))
 
 

@@ -100,11 +100,16 @@ _ScoreOutput = Callable[[_Scratch, StepAccess], Awaitable[Measurement]]
 class StepRunner(Protocol):
     """Runs a task's steps, here or on a cluster. A `program` may leave out the files that are unchanged."""
 
-    async def measure(self, program: Program, cases: Sequence[str], seed: int) -> Measurement:
-        """Evaluate a program once."""
+    async def measure_in_turn(
+        self, programs: Sequence[Program], cases: Sequence[str], seed: int
+    ) -> list[Measurement]:
+        """Evaluate programs back to back on one machine, up to the first that fails."""
 
-    async def test(self, program: Program) -> SuiteResult:
-        """Run the task's `[test]` once, untimed."""
+    async def test(self, program: Program, original: SuiteResult | None = None) -> SuiteResult:
+        """Run the task's `[test]` once, untimed.
+
+        `original` is the result of the task's own program, by which a cluster tells that a worker is broken.
+        """
 
     async def profile(self, program: Program) -> str:
         """List the editable Python functions in which `[bench]` spends its time. Empty if there are none."""
@@ -134,7 +139,17 @@ class EvaluationPipeline:
             )
         return await _measured(self._evaluate(program, cases, seed, self._score), seed)
 
-    async def test(self, program: Program) -> SuiteResult:
+    async def measure_in_turn(
+        self, programs: Sequence[Program], cases: Sequence[str], seed: int
+    ) -> list[Measurement]:
+        measurements = []
+        for program in programs:
+            measurements.append(await self.measure(program, cases, seed))
+            if measurements[-1].outcome != "valid":
+                break
+        return measurements
+
+    async def test(self, program: Program, original: SuiteResult | None = None) -> SuiteResult:
         return await self._repository_steps.test(changed_files(self.task, program))
 
     async def profile(self, program: Program) -> str:

@@ -18,26 +18,32 @@ from harness.research.task.file import SandboxExtras
 from harness.research.task.toolchain import find_toolchain
 from harness.runtime.context import RunContext
 from harness.sandbox.sandbox import NO_SANDBOX, choose_sandbox
+from harness.workspace.toolchain import Toolchain
 
 _SCHEDULER_ADDRESS = re.compile(r"(?:(?:tcp|tls)://)?(?:[\w.-]+|\[[\w:.%]+\]):(?P<port>\d{1,5})")
 _MAX_PORT = 65535
 
 
-async def make_local_pipeline(
-    task: Task, ledger_folder: Path, *, sandboxed: bool, cluster: str | None
-) -> EvaluationPipeline:
-    """Find the task's toolchain and a sandbox on this machine.
+def find_local_toolchain(task: Task, ledger_folder: Path, *, has_cluster: bool) -> Toolchain:
+    """Find the task's toolchain on this machine.
 
     With a cluster, this machine serves only costly steps and agents. So unless there are costly steps, it
     may lack a Python or a path that the task names.
     """
     try:
-        toolchain = find_toolchain(task, ledger_folder)
+        return find_toolchain(task, ledger_folder)
     except ConfigError:
-        if cluster is None or task.settings.costly:
+        if not has_cluster or task.settings.costly:
             raise
         plain_settings = task.settings.model_copy(update={"python": None, "sandbox": SandboxExtras()})
-        toolchain = find_toolchain(replace(task, settings=plain_settings), ledger_folder)
+        return find_toolchain(replace(task, settings=plain_settings), ledger_folder)
+
+
+async def make_local_pipeline(
+    task: Task, ledger_folder: Path, *, sandboxed: bool, cluster: str | None
+) -> EvaluationPipeline:
+    """Find the task's toolchain and a sandbox on this machine."""
+    toolchain = find_local_toolchain(task, ledger_folder, has_cluster=cluster is not None)
     sandbox = await choose_sandbox(toolchain.readable) if sandboxed else NO_SANDBOX
     return EvaluationPipeline(task, toolchain, sandbox)
 

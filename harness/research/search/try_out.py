@@ -58,6 +58,8 @@ class TryOut:
         if cases and not self.evaluator.task.settings.cases:
             return Evaluation(text="Nothing was run, since this task takes no cases. Give none.")
         seed = try_out_seed()
+        if not cases:
+            return await self._evaluate_beside_parent(program, seed)
         measured: dict[tuple[int, tuple[str, ...]], Measurement] = {}
 
         async def measure(subject: Program, batch: Sequence[str]) -> Measurement:
@@ -71,9 +73,8 @@ class TryOut:
 
         cases = list(dict.fromkeys(cases))
         measurement = await measure(program, cases)
-        if measurement.outcome == "valid" or not cases:
-            parent_score = None if cases else await self._parent_score_beside(measurement)
-            return self._describe(measurement, CaseResults(passed=cases), parent_score)
+        if measurement.outcome == "valid":
+            return self._describe(measurement, CaseResults(passed=cases))
         without_cases = await measure(program, [])
         if without_cases.outcome != "valid":
             return self._describe(without_cases, None)
@@ -88,14 +89,14 @@ class TryOut:
         failed = results.fatal or results.unusable
         return self._describe(await measure(program, failed[:1]) if failed else measurement, results)
 
-    async def _parent_score_beside(self, measurement: Measurement) -> float | None:
-        """Measure a noisy parent again, since the machine's drift would pass for the role's gain or loss."""
-        if measurement.outcome != "valid" or self.parent.is_exact or self.evaluator.is_slow(measurement):
-            return None
-        parent = await self.evaluator.try_out(
-            self.parent.program, self.standing_cases, measurement.seed, with_tests=False
+    async def _evaluate_beside_parent(self, program: Program, seed: int) -> Evaluation:
+        """Measure a noisy parent too, since the machine's drift would pass for the role's gain or loss."""
+        self.evaluator.check_not_interrupted()
+        is_paired = not (self.parent.is_exact or self.evaluator.is_slow(self.parent.measurement))
+        measurement, *parent = await self.evaluator.try_out_beside(
+            program, [self.parent.program] if is_paired else [], self.standing_cases, seed
         )
-        return parent.score
+        return self._describe(measurement, CaseResults(), parent[0].score if parent else None)
 
     def _describe(
         self, measurement: Measurement, results: CaseResults | None, paired_score: float | None = None

@@ -43,11 +43,12 @@ class Runner:
             await asyncio.sleep(0)
         self.events.append(f"-{name}")
 
-    async def measure(self, program, cases, seed):
-        await self.work("bench")
-        return Measurement(outcome="valid", seed=seed, score=1)
+    async def measure_in_turn(self, programs, cases, seed):
+        for _ in programs:
+            await self.work("bench")
+        return [Measurement(outcome="valid", seed=seed, score=1)] * len(programs)
 
-    async def test(self, program):
+    async def test(self, program, original):
         await self.work("test")
         return self.results.pop(0)
 

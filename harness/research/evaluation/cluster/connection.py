@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 from distributed import Client, Security
 
@@ -28,8 +28,22 @@ def silence_dask_logging() -> Iterator[None]:
         logger.setLevel(previous_level)
 
 
-async def connect_client(address: str) -> Client:
+@asynccontextmanager
+async def connected(address: str) -> AsyncIterator[Client]:
     """Connect to the scheduler at `address`. TLS settings come from Dask's own configuration."""
+    client = await _connect(address)
+    try:
+        yield client
+    finally:
+        await _close(client)
+
+
+def missing_resources(offered: Mapping[str, float], required: Mapping[str, float]) -> list[str]:
+    """Name the resources that a worker offers too little of."""
+    return [name for name, amount in required.items() if offered.get(name, 0) < amount]
+
+
+async def _connect(address: str) -> Client:
     if address.startswith("tls://") and not Security().get_tls_config_for_role("client")["cert"]:
         raise ConfigError(f"a tls:// cluster needs {_TLS}CA_FILE, {_TLS}CLIENT__CERT and {_TLS}CLIENT__KEY")
     client = Client(address, asynchronous=True, set_as_default=False, timeout=CONNECT_SECONDS)
@@ -38,13 +52,13 @@ async def connect_client(address: str) -> Client:
         async with asyncio.timeout(2 * CONNECT_SECONDS):
             await client
     except Exception as error:
-        await close_client(client)
+        await _close(client)
         reason = _describe_failure(error.__cause__ or error, address)
         raise ConfigError(f"cannot reach a Dask scheduler at {address}: {reason}") from error
     return client
 
 
-async def close_client(client: Client) -> None:
+async def _close(client: Client) -> None:
     """Close the connection, without raising or hanging if the scheduler is gone."""
     with suppress(Exception):
         async with asyncio.timeout(CONNECT_SECONDS):

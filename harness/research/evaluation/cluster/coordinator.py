@@ -1,65 +1,56 @@
-"""Sending evaluations to a Dask scheduler, and noticing when none can come back."""
+"""A run's evaluations on a Dask cluster: placing them, and noticing when none can come back."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections import Counter
+from collections.abc import AsyncIterator
 from concurrent.futures import CancelledError as FutureCancelledError
-from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
+from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from distributed import Client, KilledWorker
 from distributed.comm.core import CommClosedError
 
-from harness.errors import ConfigError, FailClosedError, HarnessError, UnfitWorkerError
+from harness.errors import FailClosedError, HarnessError, UnfitWorkerError
 from harness.events.stream import inform, warn
-from harness.research.evaluation.cluster.connection import CONNECT_SECONDS, close_client, connect_client
-from harness.research.evaluation.cluster.worker import Request, TaskPlugin, evaluate, profile, run_tests
-from harness.research.evaluation.measurement import Measurement
-from harness.research.evaluation.pipeline import changed_files
-from harness.research.task.definition import Program, Task
+from harness.research.evaluation.cluster.connection import connected, missing_resources
+from harness.research.evaluation.cluster.jobs import JobSender, RemoteSteps, Work, lend_task
+from harness.research.evaluation.cluster.machines import Machines
+from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
 from harness.text import one_line
-from harness.workspace.check_result import SuiteResult
 
 _POLL_SECONDS = 1
 _SCHEDULER_TIMEOUT_SECONDS = 60
 _MAX_SECONDS_WITHOUT_WORKER = 3600
+_MAX_LOST_MACHINES = 4
+"""Under one job. Dask gives up after as many workers."""
 _SCHEDULER_LOST = "the cluster's scheduler was lost"
+_WORKERS_LOST = "one evaluation outlived several workers"
 
 T = TypeVar("T")
 
 
-class Cluster:
-    """Measures programs on a scheduler's workers, and stops the run if the cluster is lost."""
+class Cluster(RemoteSteps):
+    """Runs a task's steps on a scheduler's workers, and stops the run if the cluster is lost.
 
-    def __init__(self, *, client: Client, plugin_name: str, task: Task, run: RunContext) -> None:
+    If a worker dies, another gets the same job, with the same seed.
+    """
+
+    def __init__(self, *, client: Client, sender: JobSender, run: RunContext) -> None:
+        super().__init__(sender)
         self._client = client
-        self._plugin_name = plugin_name
-        self._task = task
         self._run = run
         self._worker_count = 0
+        self._machines = Machines(timed_jobs=self._task.settings.max_concurrent or 1)
         self._watcher = asyncio.create_task(self._watch())
-
-    async def measure(self, program: Program, cases: Sequence[str], seed: int) -> Measurement:
-        """Evaluate a program on a worker. If the worker dies, Dask gives another the same seed."""
-        return await self._ask(evaluate, replace(self._request(program), cases=cases, seed=seed))
-
-    async def test(self, program: Program) -> SuiteResult:
-        return await self._ask(run_tests, self._request(program))
-
-    async def profile(self, program: Program) -> str:
-        return await self._ask(profile, self._request(program))
 
     def stop_watching(self) -> None:
         self._watcher.cancel()
 
-    def _request(self, program: Program) -> Request:
-        return Request(plugin_name=self._plugin_name, changed_files=changed_files(self._task, program))
-
-    async def _ask(self, job: Callable[[Request], T], request: Request) -> T:
+    async def _do(self, work: Work[T], *, is_timed: bool) -> T:
         """Have a worker do a job, unless the cluster is lost first."""
-        evaluation = asyncio.ensure_future(self._submit(job, request))
+        evaluation = asyncio.ensure_future(self._place(work, is_timed=is_timed))
         try:
             await asyncio.wait([evaluation, self._watcher], return_when=asyncio.FIRST_COMPLETED)
             if evaluation.done():
@@ -68,23 +59,36 @@ class Cluster:
         finally:
             evaluation.cancel()
 
-    async def _submit(self, job: Callable[[Request], T], request: Request) -> T:
-        resources = self._task.settings.resources or None
+    async def _place(self, work: Work[T], *, is_timed: bool) -> T:
+        """Dask chooses the worker. For a repository we choose the machine, since Dask shares them freely."""
+        if not self._task.settings.bench:
+            return await self._send(work, None)
+        for _ in range(_MAX_LOST_MACHINES):
+            async with self._machines.hold(is_timed=is_timed) as machine:
+                sent = asyncio.create_task(self._send(work, machine.host))
+                lost = asyncio.create_task(machine.lost.wait())
+                try:
+                    await asyncio.wait([sent, lost], return_when=asyncio.FIRST_COMPLETED)
+                    if sent.done():
+                        return sent.result()
+                finally:
+                    sent.cancel()
+                    lost.cancel()
+        raise FailClosedError(self._with_resume_hint(_WORKERS_LOST))
+
+    async def _send(self, work: Work[T], host: str | None) -> T:
         try:
-            result: T = await self._client.submit(job, request, pure=False, resources=resources)
+            return await self._sender.send(work, host)
         except HarnessError as error:
-            raise UnfitWorkerError(self._with_resume_hint(f"{error}. Mend that")) from error
+            raise UnfitWorkerError(self._with_resume_hint(f"{str(error).rstrip('.')}. Mend that")) from error
         except KilledWorker as error:
-            raise FailClosedError(
-                self._with_resume_hint("one evaluation outlived several workers")
-            ) from error
+            raise FailClosedError(self._with_resume_hint(_WORKERS_LOST)) from error
         except Exception as error:
             if self._client.status != "running" or isinstance(error, FutureCancelledError | CommClosedError):
                 reason = _SCHEDULER_LOST
             else:
                 reason = f"a worker failed: {one_line(repr(error))}"
             raise FailClosedError(self._with_resume_hint(reason)) from error
-        return result
 
     def _with_resume_hint(self, reason: str) -> str:
         resume = f"harness resume {self._run.id}"
@@ -117,16 +121,19 @@ class Cluster:
         return self._run.stop.set(FailClosedError(self._with_resume_hint(reason)))
 
     async def _has_suitable_worker(self) -> bool:
-        """Whether some worker has the resources that the task asks for."""
+        """Look at the cluster, and say whether some worker has the resources that the task asks for."""
         if self._client.status != "running" or not self._client.scheduler:
             raise ConnectionError
-        required = self._task.settings.resources
-        state = await self._client.scheduler.identity(n_workers=-1 if required else 1)  # -1 lists them all
+        settings = self._task.settings
+        listed = -1 if settings.resources or settings.bench else 1  # -1 lists them all
+        state = await self._client.scheduler.identity(n_workers=listed)
         self._report_size(workers=state["n_workers"], threads=state["total_threads"])
-        return any(
-            all(worker["resources"].get(name, 0) >= amount for name, amount in required.items())
-            for worker in state["workers"].values()
-        )
+        threads_by_host: Counter[str] = Counter()
+        for worker in state["workers"].values():
+            if not missing_resources(worker["resources"], settings.resources):
+                threads_by_host[worker["host"]] += worker["nthreads"]
+        self._machines.update(threads_by_host)
+        return bool(threads_by_host)
 
     def _report_size(self, *, workers: int, threads: int) -> None:
         if workers < self._worker_count:
@@ -141,25 +148,12 @@ async def open_cluster(
     address: str, task: Task, run: RunContext, *, sandboxed: bool
 ) -> AsyncIterator[Cluster]:
     """Connect to a scheduler and give its workers the task, which is taken back at the end."""
-    plugin = TaskPlugin(task, ledger_folder=run.ledger.folder, sandboxed=sandboxed, run_id=run.id)
-    client = await connect_client(address)
-    cluster = Cluster(client=client, plugin_name=plugin.name, task=task, run=run)
-    try:
-        await _register(client, plugin)
-        yield cluster
-    finally:
-        cluster.stop_watching()
-        with suppress(Exception):  # the scheduler may be gone
-            async with asyncio.timeout(CONNECT_SECONDS):
-                await client.unregister_worker_plugin(plugin.name)
-        await close_client(client)
-
-
-async def _register(client: Client, plugin: TaskPlugin) -> None:
-    try:
-        await client.register_plugin(plugin)
-    except Exception as error:
-        raise ConfigError(
-            f"the cluster cannot take the task: {one_line(repr(error))}. "
-            "Its scheduler and workers need the same Python and harness as this machine"
-        ) from error
+    async with (
+        connected(address) as client,
+        lend_task(client, task, owner=run.id, ledger_folder=run.ledger.folder, sandboxed=sandboxed) as sender,
+    ):
+        cluster = Cluster(client=client, sender=sender, run=run)
+        try:
+            yield cluster
+        finally:
+            cluster.stop_watching()
