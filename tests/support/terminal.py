@@ -14,6 +14,7 @@ from decimal import Decimal
 import psutil
 
 from tests.support.dispatch import environment_for, query, table_text
+from tests.support.fork_server import run_forked
 from tests.support.formats import prompt_of
 from tests.support.provider import ABSTAIN, envelope
 
@@ -96,6 +97,11 @@ class Result:
         return json.loads(self.out)
 
 
+def _checked(code, out, err):
+    assert "Traceback (most recent call last):\n" not in err.partition("harness:")[0], err
+    return Result(code, out, err)
+
+
 def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
@@ -148,18 +154,25 @@ class Terminal:
 
     def finish(self, process):
         out, err = process.communicate(timeout=self.patience)
-        assert "Traceback (most recent call last):\n" not in err.partition("harness:")[0], err
-        return Result(process.returncode, out, err)
+        return _checked(process.returncode, out, err)
 
     def harness(self, *arguments, **options):
+        """Run a command to its end: as a fork, unless it needs what only a new process can have."""
+        if sys.platform == "linux" and options.keys() <= {"cwd"}:
+            words, folder = [*map(str, arguments)], options.get("cwd", self.home)
+            if ended := run_forked(words, self.environment, folder, self.patience):
+                return _checked(*ended)
         return self.finish(self.start(*arguments, **options))
 
-    def start_run(self, *extra, generations=1, width=1, budget=10):
-        limits = ("--budget", budget, "--generations", generations, "--width", width)
-        return self.start("run", self.task, "--routes", self.routes, *limits, "--json", *extra)
+    def start_run(self, *extra, **limits):
+        return self.start(*self._run_arguments(*extra, **limits))
 
     def run(self, *extra, **limits):
-        return self.finish(self.start_run(*extra, **limits))
+        return self.harness(*self._run_arguments(*extra, **limits))
+
+    def _run_arguments(self, *extra, generations=1, width=1, budget=10):
+        limits = ("--budget", budget, "--generations", generations, "--width", width)
+        return ("run", self.task, "--routes", self.routes, *limits, "--json", *extra)
 
     def resume(self, *extra):
         return self.harness("resume", "--json", *extra)
