@@ -22,8 +22,8 @@ from tests.support.provider import ENGINEER, envelope
 LIBRARY = "mistune==3.4.0"
 WANTED_GAIN = 0.07
 SECTIONS = 250
-CALIBRATION_PAIRS = 15
-VERIFICATION_PAIRS = 60
+CALIBRATION_ROUNDS = 3
+CALIBRATION_RUNS = 15
 
 TASK = """\
 goal = "Render Markdown faster."
@@ -57,7 +57,13 @@ _render = html
 
 
 def html(text):
-{waste}    return _render(text)
+    page = _render(text)
+{waste}    return page
+"""
+TIMED = """\
+    from time import perf_counter
+    started = perf_counter()
+{waste}    print(perf_counter() - started)
 """
 
 
@@ -87,27 +93,32 @@ def write_task(folder: Path, package: Path, waste: str) -> Path:
     return folder
 
 
-def seconds_in(folder: Path) -> float:
+def run_benchmark(folder: Path) -> tuple[float, float]:
+    """Return the seconds of the whole benchmark, and those of the wasted work, which it prints."""
     started = time.perf_counter()
-    subprocess.run([sys.executable, "perf.py"], cwd=folder, env={}, check=True)
-    return time.perf_counter() - started
+    printed = subprocess.check_output([sys.executable, "perf.py"], cwd=folder, env={})
+    return time.perf_counter() - started, float(printed)
 
 
-def true_gain(scratch: Path, package: Path, share: float, pairs: int) -> float:
-    """Measure, without the product, the median gain from taking out this `share` of wasted work."""
-    slow = write_task(scratch / "slow", package, WASTE.format(share=share))
-    fast = write_task(scratch / "fast", package, "")
-    ratios = []
-    for number in range(pairs + 1):
-        seconds = {folder: seconds_in(folder) for folder in ((slow, fast) if number % 2 else (fast, slow))}
-        ratios.append(seconds[fast] / seconds[slow])
-    return 1 - statistics.median(ratios[1:])  # the first pair compiles the library
+def true_gain(scratch: Path, package: Path, share: float) -> tuple[float, float]:
+    """Measure, without the product, the gain from taking out this `share` of wasted work, and the seconds.
+
+    The waste is timed within each run, so that a machine whose speed drifts gives the same ratio.
+    """
+    folder = write_task(scratch / "slow", package, TIMED.format(waste=WASTE.format(share=share)))
+    run_benchmark(folder)  # which compiles the library
+    runs = [run_benchmark(folder) for _ in range(CALIBRATION_RUNS)]
+    gain = statistics.median(wasted / whole for whole, wasted in runs)
+    return gain, statistics.median(whole for whole, _ in runs)
 
 
 def calibrate(scratch: Path, package: Path) -> float:
     """Return the share of the text that must be rendered twice, for its removal to be the wanted gain."""
-    gain = true_gain(scratch, package, 1, CALIBRATION_PAIRS)
-    return (WANTED_GAIN / (1 - WANTED_GAIN)) / (gain / (1 - gain))
+    share = WANTED_GAIN
+    for _ in range(CALIBRATION_ROUNDS):
+        gain, _ = true_gain(scratch, package, share)
+        share *= WANTED_GAIN / gain
+    return share
 
 
 @contextmanager
@@ -137,9 +148,8 @@ def main(package: Path | None, gain_trials: int, null_trials: int) -> Iterator[s
         scratch = Path(folder)
         package = package or fetch_library(scratch / "library")
         share = calibrate(scratch, package)
-        gain = true_gain(scratch, package, share, VERIFICATION_PAIRS)
-        seconds = seconds_in(scratch / "slow")
-        yield f"The planted gain: {gain:.1%} of {seconds:.2f} s, over {VERIFICATION_PAIRS} pairs with no load"
+        gain, seconds = true_gain(scratch, package, share)
+        yield f"The planted gain: {gain:.1%} of {seconds:.2f} s, over {CALIBRATION_RUNS} runs with no load"
 
         waste = WASTE.format(share=share)
         with busy_core():

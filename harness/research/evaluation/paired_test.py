@@ -3,8 +3,10 @@
 A pair is one measurement of each, on the same seed and one straight after the other. Its gain is the
 logarithm of their ratio, so a load that slows both alike drops out.
 
-- A gain is accepted only at three looks, by a one-sided test. The looks share the candidate's level, and
+- A gain is accepted only at a few looks, by a one-sided test. The looks share the candidate's level, and
   all the challengers of one leader share one false promotion rate.
+- There are three looks. Quick evaluations have up to three more, which are used only if the noise would
+  otherwise hide a gain of 5%.
 - An outlier is clipped, by the same rule whichever side it favours. Many pairs are clipped so hard that
   the test is near to a count of wins, which holds up even if every third timing is disturbed.
 - A candidate may be given up after any pair but the first, which can only lower that rate.
@@ -15,6 +17,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 from harness.research.evaluation.noise import Noise
 from harness.research.evaluation.significance import (
@@ -31,6 +34,10 @@ _FALSE_PROMOTION_RATE = 0.02
 """The chance that any challenger of one leader is promoted by luck, however many there are."""
 _LOOKS = {1: 0.5, 2: 0.25, 4: 0.25}
 """When a gain may be accepted, in multiples of the planned pairs, each with its share of the level."""
+_LOOKS_IF_QUICK = {1: 0.25, 2: 0.125, 4: 0.25, 8: 0.125, 16: 0.125, 32: 0.125}
+_GAIN_WORTH_FINDING = 0.05
+_DEVIATIONS_IN_MEDIAN = 1.48
+"""A normal noise's standard deviation over its median size."""
 PAIRS_THAT_SHOW_NOISE = 6
 _CLIP_IN_MEDIANS = 2
 """For normal noise, this is Huber's usual 1.35 standard deviations."""
@@ -84,6 +91,13 @@ class Pairs:
         return [sign * (score - other) for score, other in pairs]
 
     @property
+    def relative_deviation(self) -> float:
+        """About how much one score varies, as a share of its size. 0 if the gains are differences."""
+        if not self.are_ratios:
+            return 0
+        return _DEVIATIONS_IN_MEDIAN * statistics.median(map(abs, self.gains)) / math.sqrt(2)
+
+    @property
     def is_ahead(self) -> bool:
         """Whether the candidate has the better mean, with every outlier counted in full."""
         lead = math.fsum(self.scores) - math.fsum(self.others)
@@ -134,9 +148,25 @@ class PairedTest:
     tried: int
     """The candidate's number since the last promotion. The higher it is, the stricter the test."""
 
-    @property
-    def max_pairs(self) -> int:
-        return self.planned * max(_LOOKS)
+    affordable: float = 0
+    """How many pairs the task's time allows, if that is more than three looks take."""
+
+    @classmethod
+    def for_evaluations(cls, seconds: float, confirm_seconds: float, *, tried: int) -> Self:
+        """Return the test for evaluations that take `seconds`. No duel is longer than a slow one."""
+        affordable = max(_LOOKS) * confirm_seconds / seconds if seconds else 0
+        return cls(planned=planned_pairs(seconds, confirm_seconds), tried=tried, affordable=affordable)
+
+    def max_pairs(self, relative_deviation: float = 0) -> int:
+        """Return the most pairs that it takes, given how much one score varies, as a share of its size."""
+        count = self.planned * max(_LOOKS)
+        while (
+            self.smallest_gain(relative_deviation, count) > _GAIN_WORTH_FINDING
+            and 2 * count <= self.affordable
+            and self._level_at(2 * count)
+        ):
+            count *= 2
+        return count
 
     def verdict(self, pairs: Pairs) -> bool | None:
         """Whether the gain is real. None asks for another pair."""
@@ -148,14 +178,15 @@ class PairedTest:
         if level and knows_noise and pairs.is_ahead and pairs.p_value() <= level:
             return True
         mean, error, _ = pairs.estimate()
-        if count >= self.max_pairs or self._is_futile(_t_value(mean, error), count):
+        last = self.max_pairs(pairs.relative_deviation)
+        if count >= last or self._is_futile(_t_value(mean, error), count, last):
             return False
         return None
 
-    def smallest_gain(self, deviation: float) -> float:
-        """Return the mean gain of a pair that passes about 9 times in 10, given one score's deviation."""
-        t = critical_value(self._level_at(self.max_pairs), self.max_pairs - 1) + _POWER_MARGIN
-        return t * deviation * math.sqrt(2 / self.max_pairs)
+    def smallest_gain(self, deviation: float, count: int) -> float:
+        """Return the mean gain that passes 9 times in 10 in `count` pairs, given one score's deviation."""
+        t = critical_value(self._level_at(count), count - 1) + _POWER_MARGIN
+        return t * deviation * math.sqrt(2 / count)
 
     def _level_at(self, count: int) -> float:
         """Return the level of the look after `count` pairs, or 0 if there is none."""
@@ -163,11 +194,12 @@ class PairedTest:
         if remainder:
             return 0
         share = 1 / (self.tried * (self.tried + 1))  # over all candidates, these add up to 1
-        return _FALSE_PROMOTION_RATE * share * _LOOKS.get(multiple, 0)
+        is_quick = 2 * self.planned * max(_LOOKS) <= self.affordable
+        return _FALSE_PROMOTION_RATE * share * (_LOOKS_IF_QUICK if is_quick else _LOOKS).get(multiple, 0)
 
-    def _is_futile(self, t: float, count: int) -> bool:
+    def _is_futile(self, t: float, count: int, last: int) -> bool:
         """Whether the pairs that are left have little chance to show a gain."""
-        progress = math.sqrt(count / self.max_pairs)
+        progress = math.sqrt(count / last)
         limit = _FUTILE_T_AT_START + (_FUTILE_T_AT_END - _FUTILE_T_AT_START) * progress
         if count < PAIRS_THAT_SHOW_NOISE:  # so few pairs may agree by chance, which gives a large t
             if self.planned >= PAIRS_THAT_SHOW_NOISE and count == MIN_PAIRS:

@@ -17,7 +17,7 @@ from harness.events.stream import inform
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.invalid_start import require_usable_tests
 from harness.research.evaluation.measurement import Measurement
-from harness.research.evaluation.paired_test import PairedTest, planned_pairs
+from harness.research.evaluation.paired_test import PairedTest
 from harness.research.evaluation.reach import check_reach, check_reach_of_tests
 from harness.research.task.definition import Program, Task
 from harness.text import counted, one_line
@@ -132,20 +132,21 @@ def _describe_noise(task: Task, measurement: Measurement) -> str:
     """Say how much a score varies, and the smallest gain that can be confirmed. Empty if it is exact."""
     if not measurement.error:
         return ""
-    planned = planned_pairs(measurement.seconds, task.settings.confirm_seconds)
-    test = PairedTest(planned=planned, tried=1)
+    test = PairedTest.for_evaluations(measurement.seconds, task.settings.confirm_seconds, tried=1)
     deviation = measurement.error * math.sqrt(measurement.repeats)
     size = abs(measurement.score or 0)
     if deviation < _MAX_RELATIVE_NOISE * size:
-        ratio = math.exp(test.smallest_gain(deviation / size))
+        pairs = test.max_pairs(deviation / size)
+        ratio = math.exp(test.smallest_gain(deviation / size, pairs))
         gain = ratio - 1 if task.settings.direction == "maximize" else 1 - 1 / ratio
         spread = f"{100 * deviation / size:.2g}%"
         smallest = f"{100 * gain:.2g}%"
     else:
+        pairs = test.max_pairs()
         spread = f"{deviation:.2g}"
-        smallest = f"{test.smallest_gain(deviation):.2g}"
+        smallest = f"{test.smallest_gain(deviation, pairs):.2g}"
     basis = f", going by {measurement.repeats} of them" if measurement.repeats > 1 else ""
     return (
         f"The score varies by about {spread} between measurements{basis}. The smallest gain that is likely "
-        f"to be confirmed is about {smallest}, in up to {test.max_pairs} pairs."
+        f"to be confirmed is about {smallest}, in up to {pairs} pairs."
     )

@@ -1,6 +1,7 @@
 """Student's t distribution, which the standard library lacks."""
 
 import math
+from functools import lru_cache
 
 _LARGEST_T = 1000.0
 _BISECTIONS = 40
@@ -20,6 +21,7 @@ def upper_tail(t: float, degrees: int) -> float:
     return 0.5 - math.sin(angle) * series / 2
 
 
+@lru_cache
 def critical_value(tail: float, degrees: int) -> float:
     """Return the t whose upper tail is `tail`, found by bisection."""
     low = 0.0

@@ -8,7 +8,7 @@ from harness.ledger.journal import StepKind
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement, average
 from harness.research.evaluation.noise import Noise
-from harness.research.evaluation.paired_test import PAIRS_THAT_SHOW_NOISE, PairedTest, planned_pairs
+from harness.research.evaluation.paired_test import PAIRS_THAT_SHOW_NOISE, PairedTest
 from harness.research.evaluation.rounds import Rounds
 from harness.research.evaluation.significance import MIN_PAIRS
 from harness.research.search.challenge import Challenge
@@ -39,7 +39,7 @@ class Duel:
 
     @property
     def is_slow(self) -> bool:
-        return self.count > 0 and self._planned < PAIRS_THAT_SHOW_NOISE
+        return self.count > 0 and self._test.planned < PAIRS_THAT_SHOW_NOISE
 
     @property
     def is_candidate_ahead(self) -> bool:
@@ -56,20 +56,21 @@ class Duel:
 
         challenge = self.challenge
         pairs = self.rounds.pairs(challenge.candidate, challenge.leader, self._noise())
-        return PairedTest(planned=self._planned, tried=challenge.tried).verdict(pairs)
+        return self._test.verdict(pairs)
 
     def candidate_mean(self) -> Measurement:
         """Return the candidate's mean over the pairs, beside the leader's."""
         return self.rounds.mean(self.challenge.candidate, beside=[self.challenge.leader], noise=self._noise())
 
     @property
-    def _planned(self) -> int:
+    def _test(self) -> PairedTest:
         # The least of two, since a program's first evaluation may include a build.
         seconds = max(
             min(measurement.seconds for measurement in measurements[:MIN_PAIRS])
             for measurements in self.rounds.measurements.values()
         )
-        return planned_pairs(seconds, self.evaluator.task.settings.confirm_seconds)
+        confirm_seconds = self.evaluator.task.settings.confirm_seconds
+        return PairedTest.for_evaluations(seconds, confirm_seconds, tried=self.challenge.tried)
 
     async def _recall_noise(self) -> _Known:
         leader = self.challenge.leader

@@ -16,6 +16,11 @@ def steady_machine(draw):
         yield math.exp(draw.gauss(0, 0.05))
 
 
+def noisy_machine(draw):
+    while True:
+        yield math.exp(draw.gauss(0, 0.15))
+
+
 def busy_machine(draw):
     """Slowdowns that drift, with a heavy right tail, and bursts that last for several timings."""
     level = 0
@@ -40,7 +45,7 @@ def decide(next_pair, test=TEST, maximize=False):
     return verdict
 
 
-def share_confirmed(machine, gain, trials=100):
+def share_confirmed(machine, gain, trials=100, test=TEST):
     slowdowns = machine(random.Random(1))
 
     def next_pair(number):
@@ -48,7 +53,7 @@ def share_confirmed(machine, gain, trials=100):
         own, other = reversed(pair) if number % 2 else pair
         return own * (1 - gain), other
 
-    return sum(decide(next_pair) for _ in range(trials)) / trials
+    return sum(decide(next_pair, test) for _ in range(trials)) / trials
 
 
 @pytest.mark.parametrize("machine", [steady_machine, busy_machine])
@@ -61,8 +66,23 @@ def test_no_gain_passes_less_than_1_time_in_20(machine):
     assert share_confirmed(machine, 0, trials=200) < 0.05
 
 
+@pytest.mark.slow
+def test_quick_evaluations_find_a_gain_of_7_percent_in_noise_of_15():
+    quick = PairedTest.for_evaluations(0.4, 180, tried=1)
+    assert share_confirmed(noisy_machine, 0.07, trials=30, test=quick) >= 0.9
+    assert share_confirmed(noisy_machine, 0, trials=30, test=quick) < 0.05
+
+
+@pytest.mark.parametrize(
+    ("seconds", "noise", "pairs"),
+    [(0.4, 0.03, 96), (0.4, 0.15, 768), (3, 0.15, 192), (7, 0.15, 96), (90, 0.15, 8)],
+)
+def test_more_pairs_are_taken_only_where_noise_needs_them_and_time_allows(seconds, noise, pairs):
+    assert PairedTest.for_evaluations(seconds, 180, tried=1).max_pairs(noise) == pairs
+
+
 def test_the_smallest_gain_that_it_names_passes_about_9_times_in_10():
-    gain = 1 - math.exp(-TEST.smallest_gain(0.05))
+    gain = 1 - math.exp(-TEST.smallest_gain(0.05, TEST.max_pairs()))
     assert 0.8 <= share_confirmed(steady_machine, gain) <= 0.97
 
 
