@@ -100,12 +100,18 @@ def _openevolve(rig: Rig) -> float:
 
 def candidate(rig: Rig) -> Iterator[Row]:
     theirs = _openevolve(rig) * 1000
-    cpu = Watched(rig, _SMALL).finish()
+    run = Watched(rig, _SMALL)
+    cpu = run.finish()
     own, git, steps = (seconds * 1000 for seconds in cpu)
     ratio = (own + git) / theirs
     result = f"{ratio:.2f}x: {own + git:.1f} ms, {git:.1f} of it in git, against {theirs:.1f} ms"
     yield Row("Our CPU for one candidate, against OpenEvolve's for an iteration", result, "2x", ratio <= 2)
     yield Row("CPU for its two sandboxed steps, apart from that", f"{steps:.1f} ms")
+    ledger = run.place.folder / "ledger"
+    database = (ledger / "ledger.db").stat().st_size / _SMALL
+    rest = sum(path.stat().st_size for path in ledger.rglob("*") if path.is_file()) / _SMALL - database
+    result = f"{database / 1000:.1f} KB, and {rest / 1000:.1f} KB in git, the log and the reports"
+    yield Row("Database bytes for a candidate whose brief repeats", result, "5 KB", database < 5000)
 
 
 def growth(rig: Rig) -> Iterator[Row]:

@@ -188,6 +188,8 @@ def _store_result(db: sqlite3.Connection, key: StepKey, kind: StepKind, result: 
         (key.run_id, key.name, key.input_hash, kind, result, time.time()),
     )
     db.execute("DELETE FROM unread_replies WHERE run_id = ? AND step = ?", (key.run_id, key.name))
+    if kind == StepKind.ANSWER:  # the copy of the brief served only to resume the call
+        _delete_result(db, StepKey(key.run_id, f"{key.name}/turn/0", hash_of(key.input_hash)))
     return result if cursor.rowcount else str(_read_result(db, key))
 
 
