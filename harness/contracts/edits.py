@@ -31,7 +31,9 @@ def apply_edit(
     path = str(parsed)
     if not _is_safe_path(parsed) or not may_edit(path):
         raise BadEditError(f"{edit.path!r} is not editable")
-    if any(path.startswith(f"{other}/") or other.startswith(f"{path}/") for other in (*files, *others)):
+    if path not in files and any(
+        path.startswith(f"{other}/") or other.startswith(f"{path}/") for other in (*files, *others)
+    ):
         raise BadEditError(f"{edit.path!r} would be both a file and a folder")
     original = files.get(path, File(b""))
     new_text = _edit_text(original.text or "", edit)

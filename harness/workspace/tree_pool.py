@@ -5,6 +5,7 @@ import itertools
 import os
 import time
 from collections.abc import AsyncIterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,6 +24,7 @@ _MAX_BUILD_FOLDER_FILES = 20_000
 # A folder that has one of these builds from the user's own sources, by their absolute paths.
 _BOUND_TO_ITS_PATH = ("CMakeCache.txt", "meson-private")
 _OLDER_THAN_ANY_SOURCE_NS = BACKDATED_NS - 86_400 * 10**9
+_SWEEPERS = ThreadPoolExecutor(thread_name_prefix="sweep")
 
 ProgramKey = frozenset[tuple[str, File]]
 """The files in which a program differs from the user's own."""
@@ -44,6 +46,17 @@ class PooledTree:
     tree: Tree
     builds: dict[ProgramKey, Build] = field(default_factory=dict)
     """The one that was used last comes last."""
+    sweeping: Future[None] | None = None
+    """A sweep that went on after the tree was given back."""
+
+    def sweep_in_background(self) -> None:
+        """Begin the sweep, for a borrower that needs nothing from it. The next borrower waits for it."""
+
+        def sweep() -> None:
+            self.tree.sweep()
+            self.tree.empty_trash()
+
+        self.sweeping = _SWEEPERS.submit(sweep)
 
 
 class TreePool:
@@ -66,7 +79,7 @@ class TreePool:
     @asynccontextmanager
     async def borrow(self) -> AsyncIterator[PooledTree]:
         """Lend a tree. The borrower sweeps it after each command. If that raises, the tree is thrown away."""
-        pooled = self._take_idle() or await asyncio.to_thread(self._create)
+        pooled = await self._take_swept() or await asyncio.to_thread(self._create)
         try:
             yield pooled
         except BaseException:
@@ -79,9 +92,22 @@ class TreePool:
     def close(self) -> None:
         """Remove every tree."""
         with self._lock:
+            sweeps = [pooled.sweeping for pooled in self._idle if pooled.sweeping]
             scratch, self._scratch, self._idle = self._scratch, None, []
+        wait(sweeps)
         if scratch:
             scratch.close()
+
+    async def _take_swept(self) -> PooledTree | None:
+        """Take an idle tree once its sweep has ended. One whose sweep failed is thrown away."""
+        while (pooled := self._take_idle()) and pooled.sweeping:
+            try:
+                await uninterrupted(asyncio.wrap_future(pooled.sweeping))
+                pooled.sweeping = None
+                break
+            except OSError:
+                await uninterrupted(asyncio.to_thread(remove, pooled.tree.root))
+        return pooled
 
     def _take_idle(self) -> PooledTree | None:
         with self._lock:

@@ -14,6 +14,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from harness.aio import uninterrupted
 from harness.files import Files
@@ -86,6 +87,7 @@ class StepTrees:
     def __init__(self, pool: TreePool) -> None:
         self.pool = pool
         self._can_stop_early = True
+        self._original_compiles_nothing = False
 
     async def run(self, job: StepJob) -> StepRun:
         """Run a step once, with no product of any build."""
@@ -107,6 +109,8 @@ class StepTrees:
         once the compilers are done, and is followed by another.
         """
         async with self.pool.borrow() as pooled:
+            if self._original_compiles_nothing and _are_all_python(job.changes):
+                return await self._run(pooled, job, self._changed_entries(job), sweep="in_background")
             if job.key not in pooled.builds and (first_run := await self._warm_up(pooled, job)):
                 return first_run
             if build := pooled.builds.pop(job.key, None):
@@ -122,6 +126,8 @@ class StepTrees:
         if not products:
             if fault:  # it compiles into a temporary folder, as a JIT does, so no run can be spared that
                 self._can_stop_early = False
+            elif job.key == _ORIGINAL:
+                self._original_compiles_nothing = True
             return None if fault else run
         if job.key != _ORIGINAL and _ORIGINAL not in pooled.builds:  # as after a resume
             await self._warm_up(pooled, replace(job, changes={}, bytecode={}))
@@ -139,7 +145,7 @@ class StepTrees:
 
         async def attempt(under: Entries) -> tuple[StepRun, Products | None]:
             over = {**under, **self._changed_entries(job)}
-            run = await self._run(pooled, job, over, BuildWatcher() if may_stop else None, keeps_trash=True)
+            run = await self._run(pooled, job, over, BuildWatcher() if may_stop else None, sweep="into_trash")
             known = None if job.key == _ORIGINAL else original or ()
             return run, await uninterrupted(
                 asyncio.to_thread(find_products, pooled.tree.written(), original=known)
@@ -151,7 +157,7 @@ class StepTrees:
         if products:
             is_stale = await asyncio.to_thread(has_stale_object, original, job.changes, products)
         else:  # the command may build only what is missing
-            is_stale = not (run.finished.fault or all(name.endswith(".py") for name in job.changes))
+            is_stale = not (run.finished.fault or _are_all_python(job.changes))
         if not is_stale:
             return run, products
         for folder in job.access.writes:
@@ -193,7 +199,7 @@ class StepTrees:
         over: Entries,
         watch_programs: ProgramWatcher | None = None,
         *,
-        keeps_trash: bool = False,
+        sweep: Literal["at_once", "into_trash", "in_background"] = "at_once",
     ) -> StepRun:
         tree, copy, access = pooled.tree, self.pool.copy, job.access
 
@@ -202,11 +208,14 @@ class StepTrees:
             in_tree, outside = tree.usage, disk_usage(access.writes)
             return DiskUsage(in_tree.bytes + outside.bytes, in_tree.entries + outside.entries)
 
-        def sweep() -> bool:
+        def clean_up() -> bool:
             folder = copy.folder_in(tree.root)
             was_read = any(may_have_been_read(folder / name) for name in (*job.changes, *copy.files))
+            if sweep == "in_background":
+                pooled.sweep_in_background()
+                return was_read
             tree.sweep()
-            if not keeps_trash:
+            if sweep == "at_once":
                 tree.empty_trash()
             return was_read
 
@@ -222,7 +231,7 @@ class StepTrees:
         execution = replace(execution, initial_usage=usage, watch_programs=watch_programs)
         started_at_ns = time.time_ns()
         finished = await run_in_copy(timed(execution) if job.is_timed else execution, job.sandbox)
-        was_read = await uninterrupted(asyncio.to_thread(sweep))
+        was_read = await uninterrupted(asyncio.to_thread(clean_up))
         return StepRun(
             finished=finished, program_was_read=was_read, started_at_ns=started_at_ns, laid_over=over
         )
@@ -237,6 +246,10 @@ def command_of(step: Step, toolchain: Toolchain) -> list[str]:
 def _has_ended_cleanly(finished: Finished) -> bool:
     """Whether a command was not killed, which could leave a product half written. Some tests may fail."""
     return not finished.fault or bool(_ORDINARY_EXIT.fullmatch(finished.fault))
+
+
+def _are_all_python(files: Files) -> bool:
+    return all(name.endswith(".py") for name in files)
 
 
 def _names_included_by(files: Files) -> set[bytes]:

@@ -44,6 +44,7 @@ class FileSelector:
         self._commands = "\n".join(shlex.join(step.command) for step in steps)
         self._ranking = FileRanking(task.public, f"{settings.goal}\n{self._commands}", profile)
         self._last_order: tuple[tuple[str, ...], list[str]] | None = None
+        self._last_selection: tuple[Program, FileSelection] | None = None
 
     def read_only_files(self) -> FileSelection:
         """Choose among the files that cannot be edited. Those that the commands run come first."""
@@ -59,6 +60,13 @@ class FileSelector:
 
     def program_files(self, program: Program, preferred: Collection[str] = ()) -> FileSelection:
         """Choose among the editable files. `preferred` come first, and then those edited earlier."""
+        if preferred:
+            return self._select(program, preferred)
+        if self._last_selection is None or self._last_selection[0] is not program:
+            self._last_selection = (program, self._select(program, ()))
+        return self._last_selection[1]
+
+    def _select(self, program: Program, preferred: Collection[str]) -> FileSelection:
         paths = sorted(program)
         if _size_of(program, paths) <= _INLINE_PROGRAM_BYTES:
             return _selection(program, paths, shown=paths, chosen=paths)
