@@ -31,6 +31,7 @@ class TaskMaterial:
         self.preflight = preflight or Preflight()
         self.file_selector = FileSelector(task, self.preflight.profile)
         self._read_only = self.file_selector.read_only_files()
+        self._last_bundle: tuple[FileSelection, str] | None = None
         self.task_description = _describe_task(task, self._read_only, machine)
         # Other tools show no model their evaluator, so it may hold the answers. Only our judges see it.
         evaluator = task.origin.evaluator if task.origin else ""
@@ -42,7 +43,10 @@ class TaskMaterial:
         """The files that only a link with no tools is shown. Empty if the brief itself holds them all."""
         if not (program.bundled or self._read_only.bundled):
             return ""
-        return render_prompt("bundle.j2", program=program, read_only=self._read_only)
+        if self._last_bundle is None or self._last_bundle[0] is not program:
+            text = render_prompt("bundle.j2", program=program, read_only=self._read_only)
+            self._last_bundle = (program, text)
+        return self._last_bundle[1]
 
     def workspace(self, program: Program, without: Collection[str] = ()) -> Copy:
         """The copy that a role works in: the public files, with `program` laid over them."""

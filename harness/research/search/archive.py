@@ -92,6 +92,6 @@ def _line_hashes(program: Program, other: Program) -> set[int]:
     return {
         hash((path, line.strip()))
         for path, file in program.items()
-        if file != other.get(path)
+        if file is not other.get(path) and file != other.get(path)  # most files are one object
         for line in file.content.splitlines()
     }

@@ -1,5 +1,6 @@
 """The parts of a request that let it read what an earlier one wrote to the prompt cache."""
 
+from functools import lru_cache
 from hashlib import sha256
 
 from pydantic_core import to_json
@@ -22,9 +23,12 @@ def session_id(request: ModelRequest) -> str | None:
         return request.session_id
     parts = (part for message in request.messages for part in message.parts)
     prefix = next((part.text for part in parts if isinstance(part, Text) and part.cacheable), None)
-    if prefix is None:
-        return None
-    start = to_json([clean_text(request.system), clean_text(prefix)])
+    return None if prefix is None else _hash_of_start(request.system, prefix)
+
+
+@lru_cache(maxsize=8)  # a prefix can be half a megabyte, and each forecast asks again
+def _hash_of_start(system: str, prefix: str) -> str:
+    start = to_json([clean_text(system), clean_text(prefix)])
     return sha256(start).hexdigest()[:_SESSION_ID_DIGITS]
 
 
