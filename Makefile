@@ -60,8 +60,8 @@ test-browser: .venv/.dev .venv/.browser
 test-schedulers: .venv/.dev
 	$(BIN)/pytest -q tests/schedulers $(ARGS)
 
-bench: .venv/.dev .venv/.cluster .cache/peers/.installed
-	$(BIN)/python -m benchmarks.overhead --peers .cache/peers/bin/python $(ARGS)
+bench: .venv/.dev .venv/.cluster .cache/peers/.installed .cache/proxy/.installed
+	$(BIN)/python -m benchmarks.overhead --peers .cache/peers/bin/python --proxy .cache/proxy/bin/python $(ARGS)
 
 bench-search bench-noise bench-reports: bench-%: .venv/.dev
 	$(BIN)/python -m benchmarks.$* $(ARGS)
@@ -88,6 +88,7 @@ lock:
 	$(LOCK) --group dev -c requirements/run.txt -c requirements/cluster.txt -o requirements/dev.txt
 	$(LOCK) --group peers -c requirements/run.txt -o requirements/peers.txt
 	$(LOCK) --group algotune -o requirements/algotune.txt
+	$(LOCK) --group proxy -o requirements/proxy.txt
 	$(LOCK) --group llama -c requirements/run.txt -c requirements/dev.txt -o requirements/llama.txt
 	$(LOCK) --group browser -c requirements/run.txt -c requirements/dev.txt -o requirements/browser.txt
 	cd tests/clis && npm install --package-lock-only --omit-lockfile-registry-resolved
@@ -106,7 +107,7 @@ lock:
 	@$(PIP) install --require-hashes -r $< >&2
 	@touch $@
 
-.cache/peers/.installed .cache/algotune/.installed: .cache/%/.installed: requirements/%.txt
+.cache/peers/.installed .cache/proxy/.installed .cache/algotune/.installed: .cache/%/.installed: requirements/%.txt
 	@$(PYTHON) -m venv $(@D)
 	@$(@D)/bin/python -m pip --quiet --disable-pip-version-check install --require-hashes -r $< >&2
 	@touch $@

@@ -21,6 +21,7 @@ PARTS = {
 
 parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
 parser.add_argument("--peers", required=True, type=os.path.abspath, help="the Python that has the peers")
+parser.add_argument("--proxy", required=True, type=os.path.abspath, help="the one that has LiteLLM's proxy")
 parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
 given = parser.parse_args()
 most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -30,7 +31,7 @@ missed = False
 # Under .cache and not /tmp, which may be memory, where a commit costs nothing.
 with TemporaryDirectory(dir=Path(".cache").resolve()) as scratch, serving() as server:
     for name in given.only:
-        for row in PARTS[name](Rig(server, Path(scratch), given.peers)):
+        for row in PARTS[name](Rig(server, Path(scratch), given.peers, given.proxy)):
             verdict = {True: "Yes", False: "**No**", None: ""}[row.met]
             print(f"| {row.measure} | {row.result} | {row.target} | {verdict} |", flush=True)
             missed |= row.met is False

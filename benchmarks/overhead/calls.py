@@ -64,10 +64,11 @@ def dispatch(rig: Rig) -> Iterator[Row]:
 
 def guards(rig: Rig) -> Iterator[Row]:
     bills = {}
-    for name in ("harness", *_PEERS):
+    peers = _PEERS | {"litellm_proxy": "LiteLLM's proxy"}
+    for name in ("harness", *peers):
         rig.client(name, account := Account(delay=lambda: 1), calls=64, at_once=64, cap=_CAP)
         bills[name] = round(len(account.spans) * USD_A_CALL, 2)
-    others = ", ".join(f"{label} ${bills[name]:.2f}" for name, label in _PEERS.items())
+    others = ", ".join(f"{label} ${bills[name]:.2f}" for name, label in peers.items())
     measure = f"Bill for 64 one-cent calls at once, under a ${_CAP:.2f} cap"
     yield Row(measure, f"${bills['harness']:.2f}; {others}", "never over", 0 < bills["harness"] <= _CAP)
 

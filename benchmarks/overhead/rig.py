@@ -14,8 +14,20 @@ from benchmarks.overhead.server import ENGINEER, Account, Server
 
 CLIENTS = Path(__file__).with_name("clients")
 HARNESS = str(Path(sys.executable).with_name("harness"))
-_QUIET = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_TELEMETRY": "False", "DO_NOT_TRACK": "1"}
-_QUIET |= {"PYDANTIC_AI_NO_BANNER": "1", "OTEL_SDK_DISABLED": "true"}
+_LITELLM_DOWNLOADS = (
+    "MODEL_COST_MAP",
+    "ANTHROPIC_BETA_HEADERS",
+    "AUTOROUTER_PRESETS",
+    "BLOG_POSTS",
+    "POLICY_TEMPLATES",
+)
+_QUIET = {
+    **{f"LITELLM_LOCAL_{name}": "True" for name in _LITELLM_DOWNLOADS},
+    "LITELLM_TELEMETRY": "False",
+    "DO_NOT_TRACK": "1",
+    "PYDANTIC_AI_NO_BANNER": "1",
+    "OTEL_SDK_DISABLED": "true",
+}
 _READ_PROGRAM = ("cat", "program.py")
 _ROUTES = {
     "engineer": ENGINEER,
@@ -88,6 +100,8 @@ class Rig:
     scratch: Path
     peers: str
     """Their Python."""
+    proxy: str
+    """The Python that has LiteLLM's proxy."""
 
     def place(self, account: Account | None = None) -> Place:
         key = secrets.token_hex(8)
@@ -107,5 +121,7 @@ class Rig:
 
     def client_in(self, place: Place, name: str, **orders: object) -> dict[str, Any]:
         python = sys.executable if name.startswith(("harness", "httpx")) else self.peers
+        if name == "litellm_proxy":
+            python = self.proxy
         ended = place.run(python, CLIENTS / f"with_{name}.py", json.dumps(orders))
         return dict(json.loads(ended.printed.splitlines()[-1]))
