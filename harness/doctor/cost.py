@@ -54,7 +54,10 @@ async def check_generation_cost(
                 costs[contract.role] = cost
 
     check = partial(Check, section="task", name="generation")
-    if unpriced := [contract.role for contract in roles.core if contract.role not in costs]:
+    unpriced = [judge.role for judge in roles.judges if judge.role not in costs]
+    if costs.keys().isdisjoint(roles.engineers):
+        unpriced.insert(0, "engineer")
+    if unpriced:
         detail = f"its cost is unknown, as no metered link works for the {' or the '.join(unpriced)}"
         return check(status="warning", detail=detail)
     return check(status="ok", detail=_describe_costs(roles, costs, width))
@@ -108,7 +111,8 @@ def _likely_cost(request: ModelRequest, rates: Rates, turns: int) -> int:
 
 
 def _describe_costs(roles: Roles, costs: Mapping[str, _CallCost], width: int) -> str:
-    proposing = width * costs["engineer"].likely
+    proposals = {name: costs[name].likely for name in roles.engineers if name in costs}
+    proposing = width * sum(proposals.values()) // len(proposals)
     advising = sum(
         costs[adviser.role].likely // adviser.policy.every
         for adviser in roles.advisers
@@ -119,8 +123,12 @@ def _describe_costs(roles: Roles, costs: Mapping[str, _CallCost], width: int) ->
     assumption = "replies use a quarter of their limit"
     if any(cost.in_turns for cost in costs.values()):
         assumption += ", calls with tools use half their turns, and the cache hits"
+    lanes = counted(width, "lane")
+    if len(roles.engineers) > 1:
+        each = ", ".join(f"{name} {dollars(cost)}" for name, cost in proposals.items())
+        lanes += f" shared evenly (a call: {each})"
     return (
-        f"about {dollars(proposing + advising)} for {counted(width, 'lane')}, and "
+        f"about {dollars(proposing + advising)} for {lanes}, and "
         f"{dollars(judging)} to judge each gain, if {assumption}; "
         f"the largest reservation is {dollars(largest_reservation)}"
     )

@@ -16,7 +16,7 @@ from harness.errors import AccountError, LinkError, NotSetUpError, TransientErro
 from harness.ledger import latency
 from harness.ledger.store import Ledger
 from harness.paths import SHIPPED
-from harness.routing.policies import independent
+from harness.routing.policies import independent, likely_authors, usable_links
 from harness.routing.table import RouteTable
 from harness.spend.prices import FREE, PER_MILLION, Rates
 
@@ -41,14 +41,23 @@ def check_route(table: RouteTable, contract: Contract[Any], probes: Probes, ledg
     role = contract.role
     route = table.routes[role]
     check = partial(Check, section="route", name=role)
-    usable = _usable_links(table, contract, probes)
+    works = partial(_works, probes)
+    usable = usable_links(table, contract, works)
     if not usable:
         first_link = route.chain[0]
-        if isinstance(probes[first_link], ProbeResult):
+        if works(first_link):
             fix = "add a link from another vendor"
         else:
             fix = f"set up a link, such as {first_link}: {probes[first_link]}"
-        return check(status="problem" if role in CORE_ROLES else "absent", detail="no link works", fix=fix)
+        engineers_links = (link for name in table.engineers for link in table.routes[name].chain)
+        if route.is_engineer and any(map(works, engineers_links)):
+            return check(status="warning", detail="no link works, so a run uses the other engineers", fix=fix)
+        is_needed = role in CORE_ROLES or route.is_engineer
+        return check(status="problem" if is_needed else "absent", detail="no link works", fix=fix)
+    for author_role, author in likely_authors(table, contract, works).items():
+        if not any(independent(link, author) for link in usable):
+            detail = f"no link that works is independent of the {author_role}, so a run leaves that one out"
+            return check(status="warning", detail=detail, fix="set up a link from another vendor")
 
     link = usable[0]
     tools = describe_role_tools(table, contract, link, probes[link])
@@ -66,19 +75,8 @@ def check_route(table: RouteTable, contract: Contract[Any], probes: Probes, ledg
     return check(status="ok", detail=detail)
 
 
-def _usable_links(table: RouteTable, contract: Contract[Any], probes: Probes) -> list[Link]:
-    """A role's links that work. A judge's must also be independent of the link that would be the author."""
-    links = _working_links(table, contract.role, probes)
-    author_links = _working_links(table, contract.policy.independent_of, probes)
-    if not author_links:
-        return links
-    return [link for link in links if independent(link, author_links[0])]
-
-
-def _working_links(table: RouteTable, role: str | None, probes: Probes) -> list[Link]:
-    if not role or role not in table.routes:
-        return []
-    return [link for link in table.routes[role].chain if isinstance(probes[link], ProbeResult)]
+def _works(probes: Probes, link: Link) -> bool:
+    return isinstance(probes[link], ProbeResult)
 
 
 def _check_link(table: RouteTable, link: Link, result: ProbeResult | LinkError) -> Check:

@@ -48,6 +48,8 @@ class RunSettings(BaseModel):
     """The tool that the task was written for: "harness", or another."""
     options: dict[str, Any] = {}
     """What the command line added to the task, as a dump of `TaskOptions`."""
+    engineers: list[str] = ["engineer"]
+    """The names of all that the run has had, since a resume may bring another table."""
     secrets_left_out: bool = False
     """Whether secret and ignored files were kept out of the run's commits."""
     wait_minutes: float = RESEARCH_WAIT_MINUTES

@@ -36,6 +36,8 @@ class ReportedSettings(StoredModel):
 
     direction: str | None = None
     """Whether the task is to maximize or minimize its score."""
+    engineers: list[str] = ["engineer"]
+    """The names of a research run's engineers."""
     sandbox: str | None = None
     cluster: str | None = None
     format: str | None = None

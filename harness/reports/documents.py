@@ -12,6 +12,7 @@ from harness.ledger.waits import Wait
 from harness.reports.summary import RunResultFields, RunSummary
 from harness.reports.views.candidate import CandidateDetail, EvidenceItem, MeasurementStep, RoleVerdict
 from harness.reports.views.contributions import ProposerStats, RoleContribution
+from harness.reports.views.engineers import EngineerStats
 from harness.reports.views.public import PUBLIC_GROUPINGS, PublicRow, PublicView
 from harness.reports.views.report import Report
 from harness.reports.views.result import result_fields
@@ -61,6 +62,7 @@ def report_document(report: Report) -> JsonObject:
         "failures": [asdict(failure) for failure in report.failures],
         "outcomes": report.search.statuses,
         "funnel": report.search.funnel,
+        "engineers": [_engineer_json(stats) for stats in report.engineers],
         "models": [_proposer_json(stats) for stats in report.proposers],
         "roles": [_role_json(role, contribution) for role, contribution in report.contributions.items()],
         "promotions": [candidate_json(detail) for detail in report.promotion_details()],
@@ -145,6 +147,18 @@ def _wait_json(wait: Wait) -> JsonObject:
         "until": iso_time(wait.gives_up_at),
         "ended_at": iso_time(wait.ended_at),
         "outcome": wait.outcome,
+    }
+
+
+def _engineer_json(stats: EngineerStats) -> JsonObject:
+    return {
+        "name": stats.name,
+        "candidates": stats.candidates,
+        "promoted": stats.promoted,
+        "cost_usd": decimal_string(stats.cost),
+        "cost_with_judges_usd": decimal_string(stats.cost_with_judges),
+        "has_unmetered_calls": stats.has_unmetered_calls,
+        "gain_share": stats.gain_share,
     }
 
 

@@ -178,7 +178,8 @@ def missing_keys(table: RouteTable) -> list[str]:
     """Name the key variables to set: the first link's, for each core role whose every link lacks a key."""
     variables = set()
     for role in CORE_ROLES:
-        chain = table.routes[role].chain
+        routes = table.engineers if role == "engineer" else [role]
+        chain = [link for name in routes for link in table.routes[name].chain]
         unset = [api.key_variable for api in map(table.billed_by, chain) if api and api.lacks_key]
         if len(unset) == len(chain):
             variables.add(unset[0])

@@ -17,6 +17,7 @@ from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.research.loop import ResearchLoop
 from harness.research.search.announcer import Announcer
 from harness.research.search.approval_queue import ApprovalQueue
+from harness.research.search.engineers import Engineers
 from harness.research.search.forecast import CandidateForecaster
 from harness.research.search.stop_rules import StopRules
 from harness.runtime.context import RunContext
@@ -36,6 +37,7 @@ class Lanes:
     history: Sequence[Candidate]
     """The run's candidates from before it was resumed."""
     loop: ResearchLoop
+    engineers: Engineers
     stop_rules: StopRules
     pacer: Pacer
     forecaster: CandidateForecaster
@@ -95,7 +97,7 @@ class Lanes:
             lane=lane,
             generation=generation,
         )
-        forecast = partial(self.forecaster.forecast, generation)
+        forecast = partial(self.forecaster.forecast, record)
         try:
             async with self.pacer.set_aside("one more candidate, with its checks,", forecast):
                 if not (self.stop_rules.is_target_met or self.stop_rules.is_out_of_time()):
@@ -129,5 +131,6 @@ class Lanes:
         await self.loop.run_candidate(record)
         self.approval_queue.update(record)
         if record.status != previous_status:
+            self.engineers.count_outcome(record)
             self.announcer.announce_outcome(record, previous_status)
             self.stop_rules.count_outcome(record)

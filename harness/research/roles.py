@@ -25,21 +25,32 @@ from harness.routing.table import RouteTable
 class Roles:
     """The contract of each role in a run."""
 
-    engineer: Contract[Proposal]
+    engineers: dict[str, Contract[Proposal]]
+    """By name: "engineer", and then those of the routes with `role = "engineer"`."""
     falsifier: Contract[Attack]
     reviewer: Contract[Review]
     others: dict[str, Contract[Any]]
     """The optional roles, by name."""
 
     @property
-    def core(self) -> list[Contract[Any]]:
-        """The three roles that every run needs."""
-        return [self.engineer, self.falsifier, self.reviewer]
+    def engineer(self) -> Contract[Proposal]:
+        """The first engineer, which every run has."""
+        return self.engineers["engineer"]
+
+    @property
+    def judges(self) -> list[Contract[Any]]:
+        """The falsifier and the reviewer, in the order in which they are asked."""
+        return [self.falsifier, self.reviewer]
+
+    @property
+    def proposers(self) -> dict[str, Contract[Any]]:
+        """The engineers and the specialists, by name."""
+        return {contract.role: contract for contract in self.taking_part if contract.proposes}
 
     @property
     def taking_part(self) -> list[Contract[Any]]:
-        """Every role, the core ones first."""
-        return [*self.core, *self.others.values()]
+        """Every role, the engineers and judges first."""
+        return [*self.engineers.values(), *self.judges, *self.others.values()]
 
     @property
     def advisers(self) -> list[Contract[Advice | Dissection]]:
@@ -64,9 +75,11 @@ def load_roles(task_folder: Path, table: RouteTable, has_own_contracts: bool = T
     for role in CORE_ROLES:
         if role not in contracts:
             raise ConfigError(f"{table.source}: routes.{role}: missing; add it, with a chain")
-    core = {role: contracts.pop(role) for role in CORE_ROLES}
+    engineers = {role: contracts.pop(role) for role in table.engineers}
+    falsifier = contracts.pop("falsifier")
+    reviewer = contracts.pop("reviewer")
     others = {role: contract for role, contract in contracts.items() if contract.is_research}
-    return Roles(**core, others=others)
+    return Roles(engineers=engineers, falsifier=falsifier, reviewer=reviewer, others=others)
 
 
 def idle_roles(

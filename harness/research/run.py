@@ -184,6 +184,7 @@ def _settings_to_store(config: RunConfig, pipeline: EvaluationPipeline) -> RunSe
         wait_minutes=config.wait_minutes,
         checkout=earlier.checkout if earlier else task.checkout,
         self_reported=task.self_reported,
+        engineers=list(dict.fromkeys([*(earlier.engineers if earlier else []), *config.roles.engineers])),
         target=task.settings.target,
     )
 
@@ -207,6 +208,7 @@ def _files_to_keep(config: RunConfig) -> dict[str, File]:
         return {} if has_same_scorer else later_copy(task)
     files = first_copy(task)
     for contract in config.roles.taking_part:
-        files[f"agents/{contract.role}.md"] = File(contract.text.encode())
+        # Every engineer has the one contract, so this is not always the role's name.
+        files[f"agents/{contract.source.name}"] = File(contract.text.encode())
     files["routes.toml"] = File(config.table.text.encode())
     return files

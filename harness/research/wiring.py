@@ -18,8 +18,10 @@ from harness.research.roles import Roles
 from harness.research.search.advisers import Advisers
 from harness.research.search.announcer import Announcer
 from harness.research.search.approval_queue import ApprovalQueue
+from harness.research.search.availability import Availability
 from harness.research.search.baseline import StartingPoint
 from harness.research.search.confirmation import Confirmation
+from harness.research.search.engineers import Engineers
 from harness.research.search.forecast import CandidateForecaster
 from harness.research.search.history import History
 from harness.research.search.judges import Judges
@@ -75,6 +77,13 @@ async def build_lanes(
         material=material, run=run, lineage=leaderboard.lineage, limits=limits, advisers=advisers
     )
     stall = Stall(run=run, mode=mode, roles=roles, limits=limits, budget=stall_budget, history=history)
+    engineers = Engineers(
+        run=run,
+        availability=Availability(roles, agent.dispatcher, limits.width),
+        leaderboard=leaderboard,
+        width=limits.width,
+        history=history,
+    )
     briefs = ProposerBriefs(material)
     selector = WorkSelector(
         task=task,
@@ -86,6 +95,7 @@ async def build_lanes(
         advisers=advisers,
         snapshots=snapshots,
         stall=stall,
+        engineers=engineers,
         width=limits.width,
     )
     await advisers.restore()
@@ -128,18 +138,22 @@ async def build_lanes(
         costly_steps=costly_steps,
         promoter=promoter,
     )
-    forecaster = CandidateForecaster(roles=roles, advisers=advisers, selector=selector, caller=caller)
+    forecaster = CandidateForecaster(
+        roles=roles, engineers=engineers, advisers=advisers, selector=selector, caller=caller, gate=run.gate
+    )
     return Lanes(
         run=run,
         width=limits.width,
         lineage=leaderboard.lineage,
         history=history,
         loop=loop,
+        engineers=engineers,
         stop_rules=StopRules(
             limits,
             stall=stall,
             seconds_used=seconds_used,
             describe_target_met=leaderboard.describe_target_met,
+            is_replaced=engineers.is_replaced,
         ),
         pacer=Pacer(run.gate, run.stop),
         forecaster=forecaster,

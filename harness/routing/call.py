@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -74,6 +74,8 @@ class CallState(Generic[AnswerT]):
     """The user's own folder as the call found it, if the call may write there."""
     can_wait: bool = False
     """Whether the call may wait for links that are away."""
+    is_replaceable: Callable[[], bool] = lambda: False
+    """Says whether another role could do its work now, as one engineer can for another."""
     has_waited: bool = False
     has_work_to_lose: bool = False
     """Whether it follows work that has been paid for: another role's, or its own earlier turns."""
@@ -207,11 +209,13 @@ class CallState(Generic[AnswerT]):
     def is_worth_waiting(self) -> bool:
         """Whether to wait for the links that are away.
 
-        If another link has refused or answered badly, only a call with work to lose waits.
+        If another link has refused or answered badly, or another role can do the work, only a call with work
+        to lose waits.
         """
         errors = self.last_errors.values()
         is_turned_down = any(isinstance(error, MalformedError | ContentRefusedError) for error in errors)
-        return self.can_wait and bool(self.links_away) and (self.has_work_to_lose or not is_turned_down)
+        needs_answer = self.has_work_to_lose or not (is_turned_down or self.is_replaceable())
+        return self.can_wait and bool(self.links_away) and needs_answer
 
     @property
     def latest_failures(self) -> list[Failure]:

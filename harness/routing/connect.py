@@ -19,7 +19,7 @@ from harness.events.types import PROBE_STEP
 from harness.routing.attempt import record_failure
 from harness.routing.dispatcher import Dispatcher
 from harness.routing.health import Health
-from harness.routing.policies import independent
+from harness.routing.policies import usable_links
 from harness.routing.reconciler import reconciling
 from harness.routing.table import RouteTable
 from harness.runtime.context import RunContext
@@ -40,7 +40,8 @@ async def connect(
     """Open the table's adapters, and give the run its dispatcher.
 
     The links of the `probed` roles are checked first, at no cost. If a role has no link that passes, this
-    raises, unless the role is `optional`. While the block lasts, assumed costs are looked up and corrected.
+    raises, unless the role is `optional` or another engineer has one. While the block lasts, assumed costs
+    are looked up and corrected.
     """
     async with open_adapters(table, host) as adapters, reconciling(run, table, adapters):
         links = {link: None for contract in probed for link in table.routes[contract.role].chain}
@@ -51,8 +52,13 @@ async def connect(
         health = Health()
         for link, fault in faults.items():
             health.open_breaker(link, fault)
+        engineers = [contract.role for contract in probed if table.routes[contract.role].is_engineer]
+        if any(link not in faults for role in engineers for link in table.routes[role].chain):
+            can_do_without = [*optional, *engineers]
+        else:
+            can_do_without = list(optional)
         for contract in probed:
-            await _check_role(run, table, contract, faults, is_optional=contract.role in optional)
+            await _check_role(run, table, contract, faults, is_optional=contract.role in can_do_without)
         await _check_credit(run, table, dict(zip(links, results, strict=True)))
         yield Dispatcher(run, table, adapters, health, optional_roles=optional, wait_minutes=wait_minutes)
 
@@ -133,12 +139,7 @@ async def _check_role(
     for failure in failures:
         await record_failure(run, PROBE_STEP, role, failure)
 
-    usable = [link for link in chain if link not in faults]
-    if author_role := contract.policy.independent_of:
-        authors = (link for link in table.routes[author_role].chain if link not in faults)
-        if likely_author := next(authors, None):
-            usable = [link for link in usable if independent(link, likely_author)]
-
+    usable = usable_links(table, contract, lambda link: link not in faults)
     if usable:
         if chain[0] in faults:
             inform("its first link is out", role=role, using=str(usable[0]))

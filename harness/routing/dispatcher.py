@@ -72,6 +72,8 @@ class Dispatcher:
 
         A call may wait `wait_minutes` for a working link, unless its role is one of `optional_roles`.
         """
+        self.replaceable: set[str] = set()
+        """The engineers whose work another can do at present. A call that fails them is passed over."""
         self._run = run
         self._table = table
         self._adapters = adapters
@@ -115,12 +117,13 @@ class Dispatcher:
             step=step,
             author=(earlier or {}).get(contract.policy.independent_of or ""),
             can_wait=bool(self._wait_minutes) and not is_optional,
+            is_replaceable=lambda: contract.role in self.replaceable,
             has_work_to_lose=bool(earlier),
             longest_pause=route.timeout_seconds,
         )
         if self._wait_minutes or is_optional:
             call.longest_pause = _LONGEST_PAUSE_SECONDS
-        work = partial(self._answer_or_pass_over if is_optional else self._answer, call, in_turns)
+        work = partial(self._answer_or_pass_over, call, in_turns)
         # These are hashed into the step's key, so they are a stored format.
         inputs = (contract.hashed_prompt, brief.subject or (brief.cached_prefix, brief.body))
         return await self._run.journal.paid_step(step, inputs, answer_type(contract), work)
@@ -167,6 +170,11 @@ class Dispatcher:
         faults = map(self._health.fault, self._table.routes[role].chain)
         return not all(isinstance(fault, NotSetUpError) for fault in faults)
 
+    def links_that_may_work(self, role: str) -> list[Link]:
+        """The role's links, less those known to have a fault that will not pass."""
+        faults = {link: self._health.fault(link) for link in self._table.routes[role].chain}
+        return [link for link, fault in faults.items() if fault is None or fault.may_pass]
+
     async def forecast(self, contract: Contract[AnswerT], brief: Brief) -> Forecast:
         """What such a call would cost on the link that is most likely to take it."""
         role = contract.role
@@ -182,7 +190,7 @@ class Dispatcher:
                 is_away = is_away or error.may_pass
                 continue
             if route.call_cap is not None and worst_case > route.call_cap:
-                if role in self._optional_roles:
+                if self._can_pass_over(role):
                     break
                 raise BudgetExhaustedError(
                     f"one request of the {role} could cost {dollars(worst_case)}, which is over its route's "
@@ -199,9 +207,12 @@ class Dispatcher:
             # An agent's call is many requests, so its average can be above one request's worst case.
             return Forecast(max(worst_case, average or 0), average)
         # The call itself will be passed over, or will wait. The gate holds the cap whatever the forecast.
-        if role in self._optional_roles or (is_away and self._wait_minutes):
+        if self._can_pass_over(role) or (is_away and self._wait_minutes):
             return Forecast(0, None)
         raise FailClosedError(f"no link of the {role}'s chain could take a request", refusals)
+
+    def _can_pass_over(self, role: str) -> bool:
+        return role in self._optional_roles or role in self.replaceable
 
     async def _answer(
         self,
@@ -241,6 +252,8 @@ class Dispatcher:
             if isinstance(error, UnfinishedError):  # its caller may use the work so far
                 raise
             role = call.contract.role
+            if not self._can_pass_over(role):
+                raise
             tried = [failure for failure in call.failures if failure.kind != FailureKind.NOT_SET_UP]
             cause = tried[-1].detail if tried and isinstance(error, FailClosedError) else one_line(str(error))
             link = tried[-1].link if tried else str(call.route.chain[0])

@@ -13,6 +13,7 @@ A 403 or 404, or an upstream's 400, is not waited for. But in a run that has bee
 more tries within a quarter of a minute before it is believed.
 
 A call only ever waits for links of its own chain that it may use, so waiting never changes who judges.
+An engineer's call waits only if it has paid for turns, or for as long as no other engineer works.
 """
 
 import asyncio
@@ -188,7 +189,9 @@ class OutageWaiter:
         """Take turns until the outage is over. Returns the call's answer, if its own trial got one."""
         while outage.outcome is None:
             async with outage.turn:
-                if outage.outcome is None and (answer := await self._take_turn(outage, call)):
+                if outage.outcome or (call.is_replaceable() and not call.has_work_to_lose):
+                    break
+                if answer := await self._take_turn(outage, call):
                     return answer
         return None
 

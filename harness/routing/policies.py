@@ -4,7 +4,8 @@ A policy can limit fallback to other models (`substitution`), require another ve
 (`independent_of`), and require web search (`mode: web`). A table that breaks one is refused before any call.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +15,36 @@ from harness.adapters.registry import CLIS
 from harness.config import suggest
 from harness.contracts.contract import Contract, load_contract
 from harness.contracts.envelopes.base import Prose
-from harness.contracts.envelopes.research import CORE_ROLES, Advice, Dissection
+from harness.contracts.envelopes.pair import PAIR_ENVELOPES
+from harness.contracts.envelopes.research import CORE_ROLES, ENVELOPES, Advice, Dissection
 from harness.errors import ConfigError
+from harness.paths import SHIPPED
 from harness.routing.table import RouteTable
 
 MOST_MODELS = {"never": 1, "once": 2, "allowed": None}
 """How many different models a chain may hold under each `substitution` policy. None is no limit."""
+_ROLES_WITHOUT_CONTRACTS = ("canary", "costly", "doctor", "meter")
+"""The other names under which the ledger lists spending."""
 
 
 def independent(link: Link, author: Link) -> bool:
     """Whether `link` may judge the work of `author`: it has another vendor and another model."""
     return link.vendors.isdisjoint(author.vendors) and not same_model(link.model, author.model)
+
+
+def likely_authors(table: RouteTable, judge: Contract[Any], works: Callable[[Link], bool]) -> dict[str, Link]:
+    """For each role that a judge must be independent of, the first of its links that works."""
+    earlier_role = judge.policy.independent_of
+    roles = table.engineers if earlier_role == "engineer" else {earlier_role} & table.routes.keys()
+    first_links = {role: next(filter(works, table.routes[role].chain), None) for role in roles if role}
+    return {role: link for role, link in first_links.items() if link}
+
+
+def usable_links(table: RouteTable, contract: Contract[Any], works: Callable[[Link], bool]) -> list[Link]:
+    """A role's links that work. A judge's must also be independent of at least one likely author."""
+    authors = likely_authors(table, contract, works).values()
+    links = filter(works, table.routes[contract.role].chain)
+    return [link for link in links if not authors or any(independent(link, author) for author in authors)]
 
 
 def by_model(chain: Iterable[Link]) -> list[list[Link]]:
@@ -43,13 +63,14 @@ def by_model(chain: Iterable[Link]) -> list[list[Link]]:
 def load_contracts(table: RouteTable, folders: Sequence[Path]) -> dict[str, Contract[Any]]:
     """Load the contract of each role in the table, and check that the table keeps their policies."""
     known_roles = {file.stem for folder in folders for file in folder.glob("*.md")}
-    for role in table.routes:
-        if role not in known_roles:
+    for role, route in table.routes.items():
+        if not route.is_engineer and role not in known_roles:
+            hint = 'for a further engineer, add role = "engineer"' if "engineer" in role else None
             raise ConfigError(
                 f"{table.source}: routes.{role}: no such role, as there is no agents/{role}.md; "
-                f"{suggest(role, known_roles)}"
+                f"{hint or suggest(role, known_roles)}"
             )
-    contracts = {role: load_contract(role, folders) for role in table.routes}
+    contracts = {role: _contract_of_route(table, role, folders) for role in table.routes}
     proposers = [role for role, contract in contracts.items() if contract.proposes]
     for contract in contracts.values():
         _check_substitution(table, contract)
@@ -57,6 +78,26 @@ def load_contracts(table: RouteTable, folders: Sequence[Path]) -> dict[str, Cont
         _check_independence(table, contract, proposers)
         _check_web_search(table, contract)
     return contracts
+
+
+def _contract_of_route(table: RouteTable, name: str, folders: Sequence[Path]) -> Contract[Any]:
+    """Load a route's contract. A further engineer has the engineer's, under its own name."""
+    if name == "engineer" or not table.routes[name].is_engineer:
+        return load_contract(name, folders)
+    field = f"{table.source}: routes.{name}.role"
+    if name in (*ENVELOPES, *PAIR_ENVELOPES, *_ROLES_WITHOUT_CONTRACTS):
+        raise ConfigError(
+            f"{field}: {name} is the name of another role; give this engineer a name of its own"
+        )
+    if "engineer" not in table.routes:
+        raise ConfigError(f"{field}: a further engineer needs a first one; name this route [routes.engineer]")
+    for file in (folder / f"{name}.md" for folder in folders if folder != SHIPPED / "agents"):
+        if file.exists():
+            raise ConfigError(
+                f"{field}: every engineer has the contract agents/engineer.md, so {file} would be ignored; "
+                "remove that file or this key, or rename the route"
+            )
+    return replace(load_contract("engineer", folders), role=name)
 
 
 def _serve_same_model(first: Link, second: Link) -> bool:

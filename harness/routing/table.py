@@ -21,6 +21,7 @@ from harness.spend.money import cap_nanos
 from harness.spend.prices import Price
 
 _LINK = re.compile(r"[^:\s]+:\S+")
+_ENGINEER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 # Unless a route sets `slow_seconds`, a call is slow once it has taken this share of its timeout.
 _SLOW_SHARE_OF_TIMEOUT = 0.8
 
@@ -47,6 +48,8 @@ class Route:
     """If this is set and differs from the contract's mode, the role may only read."""
     why: str
     """The table's reason for this choice of models."""
+    is_engineer: bool = False
+    """Whether it is `routes.engineer`, or a further engineer."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +67,12 @@ class RouteTable:
     """The agent CLIs, by name."""
     entries: Mapping[str, RouteEntry] = field(default_factory=dict)
     """The routes before they were resolved, by role."""
+
+    @property
+    def engineers(self) -> list[str]:
+        """The names of the engineers' routes: "engineer", and then the further ones."""
+        names = [name for name, route in self.routes.items() if route.is_engineer]
+        return sorted(names, key=lambda name: name != "engineer")
 
     def billed_by(self, link: Link) -> Provider | None:
         """The API that bills for a link's requests. None if the link is unmetered."""
@@ -106,7 +115,7 @@ def load_table(
     for link, price in file.prices.items():
         _add_price(resolver, link, price)
     entries = _replace_chains(file.routes, chains or {})
-    routes = {role: _resolve_route(resolver, entry, f"routes.{role}") for role, entry in entries.items()}
+    routes = {role: _resolve_route(resolver, role, entry) for role, entry in entries.items()}
 
     used = {link.provider for route in routes.values() for link in (*route.chain, *route.alternative)}
     used.update(resolver.names if every_provider else file.providers)
@@ -147,7 +156,13 @@ def _add_price(resolver: ProviderResolver, link: str, price: Price) -> None:
         raise resolver.error(field, f"{payee}:{model} has another price in this table")
 
 
-def _resolve_route(resolver: ProviderResolver, entry: RouteEntry, field: str) -> Route:
+def _resolve_route(resolver: ProviderResolver, name: str, entry: RouteEntry) -> Route:
+    field = f"routes.{name}"
+    if entry.role not in (None, "engineer"):
+        problem = 'only "engineer" can have further routes; for fallbacks of another role, add to its chain'
+        raise resolver.error(f"{field}.role", problem)
+    if entry.role and not _ENGINEER_NAME.fullmatch(name):
+        raise resolver.error(field, "an engineer's name is up to 40 letters, digits, hyphens and underscores")
     return Route(
         chain=_resolve_links(resolver, entry.chain, f"{field}.chain"),
         alternative=_resolve_links(resolver, entry.alternative, f"{field}.alternative"),
@@ -159,6 +174,7 @@ def _resolve_route(resolver: ProviderResolver, entry: RouteEntry, field: str) ->
         call_cap=None if entry.budget_usd is None else cap_nanos(entry.budget_usd),
         mode=entry.mode,
         why=entry.why,
+        is_engineer="engineer" in (name, entry.role),
     )
 
 

@@ -77,6 +77,8 @@ class RouteEntry(Settings):
     chain: Annotated[_Links, Field(min_length=1)]
     alternative: Annotated[_Links, BeforeValidator(_as_list)] = []
     why: str = ""
+    role: Text | None = None
+    """With "engineer", the route is a further engineer, and goes by its own name."""
     max_output_tokens: Count = 8000
     max_turns: Count | None = None
     timeout_seconds: Seconds = 300

@@ -107,6 +107,7 @@ class TurnCall(CallState[AnswerT]):
             step=call.step,
             author=call.author,
             can_wait=call.can_wait,
+            is_replaceable=call.is_replaceable,
             has_work_to_lose=call.has_work_to_lose or turn.number > 1,
             longest_pause=call.longest_pause,
             turn=turn,

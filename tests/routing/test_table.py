@@ -13,6 +13,10 @@ from tests.support.provider import ENGINEER, FALSIFIER, REVIEWER
 LOCAL = '[providers.local]\napi = "openai"\nbase_url = "http://127.0.0.1:1/v1"\n'
 
 
+def further(name, model="bolt/quick", role="engineer"):
+    return f'[routes.{name}]\nrole = "{role}"\nchain = ["openrouter:{model}"]\n'
+
+
 def checked_table(folder, text, environment=None):
     """Load a table as a run does, with its contracts' policies checked."""
     (folder / "table.toml").write_text(text)
@@ -46,6 +50,13 @@ def checked_table(folder, text, environment=None):
             table_text(("meta-llama/llama-3",), ("local:Meta-Llama-4",), extra=f"{LOCAL}free = true"),
             "independent_of",
         ),
+        (table_text(extra=further("quick", "crux/kin")), "routes.falsifier.chain: .* the quick's .*crux/kin"),
+        (table_text(extra=further("second", role="falsifier")), 'routes.second.role: only "engineer"'),
+        (table_text(extra=further("tuner")), "routes.tuner.role: tuner is the name of another role"),
+        (table_text(extra=further('"a/b"')), "routes.a/b: an engineer's name is"),
+        (table_text(limits='role = "engineer"'), "routes.falsifier.role: falsifier is the name of another"),
+        (further("quick"), "routes.quick.role: a further engineer needs a first one"),
+        (table_text(extra=further("engineer2").replace("role", "why")), 'add role = "engineer"'),
         (table_text(engineer=("local:m",), extra=LOCAL), "local:m has no price"),
         (table_text(extra='[prices."openrouter:a/b"]\ninput = -1\noutput = 1'), "prices.*input"),
         (table_text(extra='[prices."openrouter:a/b"]\ninput = 0\noutput = 0'), "free = true"),
@@ -72,6 +83,13 @@ def test_a_misplaced_key_is_not_echoed(tmp_path, extra, environment):
     with pytest.raises(ConfigError) as raised:
         checked_table(tmp_path, table_text(extra=extra), environment)
     assert "sk-secret" not in str(raised.value)
+
+
+def test_a_further_engineer_cannot_have_a_contract_of_its_own(tmp_path):
+    (tmp_path / "agents").mkdir()
+    (tmp_path / "agents/quick.md").write_text("---\n---\nBe quick.\n")
+    with pytest.raises(ConfigError, match=r"routes.quick.role: .*agents/quick.md would be ignored"):
+        checked_table(tmp_path, table_text(extra=further("quick")))
 
 
 def test_the_reviewers_one_model_may_come_through_several_providers(tmp_path):

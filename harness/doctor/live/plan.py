@@ -101,7 +101,7 @@ def priority(request: LiveRequest) -> tuple[bool, ...]:
     return (
         not request.call.contract.is_research,
         request.is_fallback,
-        request.role not in CORE_ROLES,
+        not (request.role in CORE_ROLES or request.call.route.is_engineer),
         request.is_agent or request.call.request.wants_image,
     )
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from harness.adapters.links import Link
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes.research import CORE_ROLES
 from harness.doctor.check import Check
@@ -33,7 +34,7 @@ def check_role(contract: Contract[Any], results: Sequence[LiveResult]) -> Check:
     else:
         detail = f"every link that is set up shares a vendor with the {contract.policy.independent_of}'s"
         fix = "add a link from another vendor"
-    if contract.role in CORE_ROLES:
+    if _is_needed(contract, results):
         return check(status="problem", detail=detail, fix=fix)
     return check(status="warning", detail=f"{detail}; a run can do without this role", fix=fix)
 
@@ -46,20 +47,39 @@ def exit_code_for(contracts: Sequence[Contract[Any]], results: Sequence[LiveResu
     code = 0
     for contract in contracts:
         own = _usable_results(contract, results)
-        if contract.role not in CORE_ROLES or any(result.works for result in own):
+        if not _is_needed(contract, results) or any(result.works for result in own):
             continue
+        if any(result.request.call.route.is_engineer for result in own):
+            own = _engineers_results(results)
         if all(result.status == "failed" for result in own):
             return FailClosedError.exit_code
         code = BudgetExhaustedError.exit_code
     return code
 
 
+def _is_needed(contract: Contract[Any], results: Sequence[LiveResult]) -> bool:
+    """Whether a run cannot do without the role. One engineer that works is enough."""
+    engineers = _engineers_results(results)
+    if any(result.request.role == contract.role for result in engineers):
+        return not any(result.works for result in engineers)
+    return contract.role in CORE_ROLES
+
+
+def _engineers_results(results: Sequence[LiveResult]) -> list[LiveResult]:
+    return [result for result in results if result.request.call.route.is_engineer]
+
+
 def _usable_results(contract: Contract[Any], results: Sequence[LiveResult]) -> list[LiveResult]:
-    """A role's results. A judge's link counts only if it is independent of the likely author."""
+    """A role's results. A judge's link counts only if it is independent of a likely author."""
     own = [result for result in results if result.request.role == contract.role]
-    authors = [
-        result.request.link
-        for result in results
-        if result.request.role == contract.policy.independent_of and result.status != "failed"
+    authors: dict[str, Link] = {}
+    for result in results:
+        request = result.request
+        role = "engineer" if request.call.route.is_engineer else request.role
+        if role == contract.policy.independent_of and result.status != "failed":
+            authors.setdefault(request.role, request.link)
+    return [
+        result
+        for result in own
+        if not authors or any(independent(result.request.link, author) for author in authors.values())
     ]
-    return [result for result in own if not authors or independent(result.request.link, authors[0])]

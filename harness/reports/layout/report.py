@@ -8,6 +8,7 @@ from harness.reports.layout.charts import report_charts
 from harness.reports.layout.failures import failures_table, fallbacks_table, losses_table, waits_table
 from harness.reports.layout.headline import headline
 from harness.reports.layout.search import (
+    engineers_table,
     funnel_table,
     lanes_table,
     promotion_sections,
@@ -74,6 +75,8 @@ def _body(report: Report, depth: Depth, progress: Progress | None) -> Iterator[B
 
     if report.search.statuses:
         yield funnel_table(report.search.funnel)
+        if len(report.engineers) > 1:
+            yield engineers_table(report.engineers)
         if depth != "closing":
             yield proposers_table(report.proposers)
         yield roles_table(report.contributions)

@@ -8,6 +8,7 @@ from harness.reports.page import IdCell, Section, Table
 from harness.reports.phrases import describe_phase
 from harness.reports.views.candidate import CandidateDetail
 from harness.reports.views.contributions import ProposerStats, RoleContribution
+from harness.reports.views.engineers import EngineerStats
 from harness.reports.views.progress import Progress
 from harness.spend.money import dollars
 from harness.text import counted, format_score, one_line
@@ -29,6 +30,25 @@ def funnel_table(funnel: Mapping[str, int]) -> Table:
     headers = [milestone.capitalize() for milestone in funnel]
     counts = [f"{count:,}" for count in funnel.values()]
     return Table("Funnel", headers, [counts], numbers=headers)
+
+
+def engineers_table(engineers: Sequence[EngineerStats]) -> Table:
+    """Tabulate what each engineer cost and bought."""
+    rows = []
+    for stats in engineers:
+        unknown = " + unmetered" if stats.has_unmetered_calls else ""
+        rows.append(
+            [
+                stats.name,
+                f"{stats.candidates:,}",
+                dollars(stats.cost) + unknown,
+                dollars(stats.cost_with_judges) + unknown,
+                f"{stats.promoted:,}",
+                "-" if stats.gain_share is None else f"{stats.gain_share:.1%}",
+            ]
+        )
+    numbers = ["Candidates", "Cost", "With judges", "Promoted", "Share of gain"]
+    return Table("Engineers", ["Engineer", *numbers], rows, numbers=numbers)
 
 
 def proposers_table(proposers: Sequence[ProposerStats]) -> Table:

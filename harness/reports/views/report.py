@@ -20,6 +20,7 @@ from harness.reports.views.contributions import (
     proposer_stats,
     role_contributions,
 )
+from harness.reports.views.engineers import EngineerStats, read_engineers
 from harness.reports.views.search import SearchView
 from harness.reports.views.spend import SpendView
 
@@ -102,6 +103,10 @@ class ScopeView:
     @cached_property
     def proposers(self) -> list[ProposerStats]:
         return proposer_stats(groups=self.search.groups, spend=self.spend.daily)
+
+    @cached_property
+    def engineers(self) -> list[EngineerStats]:
+        return read_engineers(self._db, self.scope, self.runs, search=self.search, spend=self.spend)
 
     @property
     def can_be_reconciled(self) -> bool:

@@ -43,6 +43,8 @@ class Assignment(BaseModel):
 
     role: str = "engineer"
     """The role that is to propose the candidate."""
+    why_chosen: str = ""
+    """Why this engineer and not another, for the record. Empty if there was no choice."""
     parent_id: str
     """The candidate to build on."""
     partner_id: str | None = None

@@ -1,7 +1,7 @@
 """Which stand-in plays each role, and what it pretends to cost."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -39,8 +39,13 @@ class StandIn:
     price: PretendPrice = _CHEAP
 
 
-def stand_ins_for(contracts: Sequence[Contract[Any]]) -> dict[str, StandIn]:
-    """Choose a stand-in for each role: by its name if it has its own, and otherwise by its envelope."""
+def stand_ins_for(
+    contracts: Sequence[Contract[Any]], single_repliers: Collection[str] = ()
+) -> dict[str, StandIn]:
+    """Choose a stand-in for each role: by its name if it has its own, and otherwise by its envelope.
+
+    `single_repliers` are the further engineers with `max_turns = 1`, who get the same mutator for less.
+    """
     by_role = {
         "scout": StandIn("stand-in-documents", optional_roles.quote_documents),
         "analyst": StandIn("stand-in-metrics", optional_roles.name_largest_metric),
@@ -54,6 +59,8 @@ def stand_ins_for(contracts: Sequence[Contract[Any]]) -> dict[str, StandIn]:
         Dissection: StandIn("stand-in-dead-ends", optional_roles.list_dead_ends),
         Tuning: StandIn("stand-in-constants", optional_roles.name_constants),
     }
+    for role in single_repliers:
+        by_role[role] = replace(by_envelope[Proposal], model="stand-in-cheap-mutator", price=_CHEAP)
     return {
         contract.role: by_role.get(contract.role) or by_envelope[contract.envelope] for contract in contracts
     }

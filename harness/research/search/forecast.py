@@ -2,24 +2,55 @@
 
 from dataclasses import dataclass
 
+from harness.ledger.candidates import Candidate
 from harness.research.roles import Roles
 from harness.research.search.advisers import Advisers
+from harness.research.search.engineers import Booking, Engineers
 from harness.research.search.role_calls import RoleCaller
 from harness.research.search.selection import WorkSelector
-from harness.spend.pacing import Forecast
+from harness.spend.gate import Gate
+from harness.spend.pacing import Forecast, needed_for
 
 
 @dataclass(frozen=True, kw_only=True)
 class CandidateForecaster:
-    """Lists the payments that a candidate needs on its way to promotion."""
+    """Books the best engineer that the money allows, and lists the payments on the way to promotion."""
 
     roles: Roles
+    engineers: Engineers
     advisers: Advisers
     selector: WorkSelector
     caller: RoleCaller
+    gate: Gate
 
-    async def forecast(self, generation: int) -> list[Forecast]:
-        """Return a forecast for each role's call, and one for the costly steps."""
+    async def forecast(self, record: Candidate) -> list[Forecast]:
+        """Return a forecast for each role's call, and one for the costly steps.
+
+        If no engineer fits the money that is left, they are for the one that needs least.
+        """
         # The other briefs do not exist yet. They hold the same task and program, so the engineer's stands in.
         brief = await self.selector.brief_for(self.selector.default_assignment())
-        return await self.caller.forecast([*self.advisers.due(generation), *self.roles.core], brief)
+        advisers = self.advisers.due(self.engineers.weighted(record.generation or 0))
+        self.engineers.release(record)  # from an earlier forecast, for which there was no room
+        bookings = self.engineers.ranked()
+        too_dear: dict[Booking, list[Forecast]] = {}
+        for booking in bookings:
+            contract = self.roles.engineers[booking.engineer]
+            calls = await self.caller.forecast([*advisers, contract, *self.roles.judges], brief)
+            if len(bookings) == 1 or needed_for(calls) <= (await self.gate.tightest_cap()).left:
+                self._book(record, booking, instead_of=[each.engineer for each in too_dear])
+                return calls
+            too_dear[booking] = calls
+        cheapest = min(too_dear, key=lambda booking: needed_for(too_dear[booking]))
+        self.engineers.book(record, cheapest)
+        return too_dear[cheapest]
+
+    def _book(self, record: Candidate, booking: Booking, *, instead_of: list[str]) -> None:
+        for engineer in instead_of:
+            self.engineers.availability.say_left_out(
+                engineer, "the money left is too little for its call and the judges"
+            )
+        if instead_of:
+            why = f"the money left is too little for the {' or the '.join(instead_of)}"
+            booking = Booking(booking.engineer, why, is_short_of_money=True)
+        self.engineers.book(record, booking)

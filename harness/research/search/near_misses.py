@@ -56,7 +56,10 @@ class NearMisses:
             return False
         if not (fault or shown_output(self.task, measurement)):
             return False
-        needed = needed_for(await self.caller.forecast(self.caller.roles.core, brief))
+        roles = self.caller.roles
+        needed = needed_for(
+            await self.caller.forecast([roles.proposers[assignment.role], *roles.judges], brief)
+        )
         return needed <= (await self.run.gate.tightest_cap()).free
 
     async def grant(self, trial: Trial, fault: str) -> None:

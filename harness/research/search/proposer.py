@@ -216,11 +216,9 @@ class Proposer:
         return program
 
     def _contract_of(self, role: str) -> Contract[Any]:
-        if role == "engineer":
-            return self.roles.engineer
-        if role not in self.roles.others:
+        if role not in self.roles.proposers:
             raise EliminatedError(CandidateStatus.DROPPED, f"the {role} is no longer routed")
-        return self.roles.others[role]
+        return self.roles.proposers[role]
 
     async def _apply_and_measure(
         self, trial: Trial, assignment: Assignment, *, parent: ScoredCandidate, work: _Work, step: str

@@ -92,8 +92,8 @@ class RoleCaller:
     async def _needed_after(self, contract: Contract[Any], brief: Brief) -> int:
         """The money that a candidate still needs when this role has answered."""
         if may_use_tools(contract, self.agent.table):
-            core = self.roles.core
-            later = core[core.index(contract) + 1 :] if contract in core else core[1:]
+            judges = self.roles.judges
+            later = judges[judges.index(contract) + 1 :] if contract in judges else judges
             # A role that no link can serve says so when it is asked, which may be never.
             with suppress(FailClosedError, BudgetExhaustedError):
                 return needed_for(await self.forecast(later, brief))

@@ -1,5 +1,6 @@
 """Which role proposes the next candidate: the engineer, or a specialist such as the tuner."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from harness.ledger.candidates import Candidate, CandidateStatus
@@ -13,15 +14,22 @@ class RoleTurn:
     """The role whose turn it is."""
 
     role: str
+    """A specialist, or "engineer" for whichever engineer is booked."""
     partner: ScoredCandidate | None = None
     """For the combinator, the program to merge into the leader."""
 
 
-class RoleRotation:
-    """Decides which role proposes each candidate. The engineer proposes at least every other one."""
+ENGINEERS_TURN = RoleTurn("engineer")
 
-    def __init__(self, roles: Roles, archive: Archive) -> None:
+
+class RoleRotation:
+    """Decides which role proposes each candidate. Engineers propose at least every other one."""
+
+    def __init__(self, roles: Roles, archive: Archive, weighted: Callable[[int], int]) -> None:
+        """`weighted` turns a lane's generation into the count that a contract's `every` goes by."""
+        self._weighted = weighted
         self._specialists = [contract for contract in roles.others.values() if contract.proposes]
+        self._engineers = roles.engineers.keys()
         self._archive = archive
         self._last_role: str | None = None
         self._last_generation: dict[str, int] = {}
@@ -32,10 +40,11 @@ class RoleRotation:
     def next_turn(self, generation: int, best: ScoredCandidate, *, all_are_due: bool = False) -> RoleTurn:
         """Pick the longest-waiting specialist that is due and has work to do, or else the engineer."""
         if self._last_role != "engineer":
-            return RoleTurn("engineer")
+            return ENGINEERS_TURN
         for contract in sorted(self._specialists, key=lambda each: self._last_generation.get(each.role, 0)):
             role = contract.role
-            if not all_are_due and generation < self._last_generation.get(role, 0) + contract.policy.every:
+            waited = self._weighted(generation - self._last_generation.get(role, 0))
+            if not all_are_due and waited < contract.policy.every:
                 continue
             if role == "tuner" and (role, best.id) in self._worked_on:
                 continue
@@ -44,11 +53,11 @@ class RoleRotation:
             partner = self._pick_partner(best)
             if partner:
                 return RoleTurn(role, partner)
-        return RoleTurn("engineer")
+        return ENGINEERS_TURN
 
     def count_turn(self, record: Candidate) -> None:
         """Note that a candidate's role has had its turn."""
-        role = str(record.role)
+        role = "engineer" if record.role in self._engineers else str(record.role)
         self._last_role = role
         self._last_generation[role] = record.generation or 0
         if role != "engineer":

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from harness.contracts.brief import Brief
-from harness.events.stream import inform
+from harness.events.stream import inform, note
 from harness.ledger import candidates
 from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.ledger.journal import StepKind
@@ -16,8 +16,9 @@ from harness.research.roles import Roles
 from harness.research.search.advisers import Advisers
 from harness.research.search.archive import ARCHIVE_SIZE, Archive
 from harness.research.search.case_suite import CaseSuite
+from harness.research.search.engineers import Engineers
 from harness.research.search.leaderboard import Leaderboard
-from harness.research.search.role_rotation import RoleRotation, RoleTurn
+from harness.research.search.role_rotation import ENGINEERS_TURN, RoleRotation, RoleTurn
 from harness.research.search.snapshots import ATTEMPTS_FOR_ADVISER, Snapshots
 from harness.research.search.stall import Stall
 from harness.research.search.trial import Trial
@@ -26,12 +27,16 @@ from harness.runtime.context import RunContext
 
 _BOLD_SLANT = "Consider another algorithm or a known better construction, even if it means a rewrite."
 _DEFAULT_SLANTS = (
-    "Take the safest step that you can prove correct.",
-    "Go after the part where most of the score is spent.",
     _BOLD_SLANT,
+    "Go after the part where most of the score is spent.",
+    "Take another approach than both the present one and the best-known one, even if it means a rewrite.",
     "Look for work that is repeated, or that could be shared, merged or left out.",
+    "Take the safest step that you can prove correct.",
 )
-"""A slant is a hint that makes one lane's proposal differ from another's. A dissector writes its own."""
+"""A slant is a hint that makes one lane's proposal differ from another's. A dissector writes its own.
+
+Two engineers take the first lanes in turn, so the first one starts with the rewrites.
+"""
 _METHODS_IN_WORDS: dict[Method, str] = {
     "bolder": "asking for a bolder change to the leader",
     "runner_up": "building on a runner-up",
@@ -58,6 +63,7 @@ class WorkSelector:
         advisers: Advisers,
         snapshots: Snapshots,
         stall: Stall,
+        engineers: Engineers,
         width: int,
     ) -> None:
         self._task = task
@@ -69,12 +75,13 @@ class WorkSelector:
         self._advisers = advisers
         self._snapshots = snapshots
         self._stall = stall
+        self._engineers = engineers
         self._last_method: Method | None = None
         self._width = width
         self._lineage = leaderboard.lineage
         times_picked = self._database.read(candidates.children_by_digest, self._lineage)
         self._archive = Archive(task, leaderboard.original.program, times_picked)
-        self._rotation = RoleRotation(roles, self._archive)
+        self._rotation = RoleRotation(roles, self._archive, engineers.weighted)
         self._tried_since_gain = self._database.read(candidates.tried_since_gain, self._lineage)
 
     async def restore(self, history: Sequence[Candidate]) -> None:
@@ -145,22 +152,34 @@ class WorkSelector:
         )
 
     async def _choose(self, trial: Trial) -> Assignment:
-        await self._advisers.consult(trial.generation, self._adviser_brief)
+        await self._advisers.consult(self._engineers.weighted(trial.generation), self._adviser_brief)
         snapshot = await self._snapshots.take()
         parent = await self._next_sound_parent(avoids_leader=self._stall.method() == "runner_up")
 
         # Nothing below waits, so no two lanes take one turn.
         best = self._leaderboard.best
         assignment = self.default_assignment(snapshot)
+        booking = self._engineers.booking_for(trial.record)
         if method := self._stall.method():
+            if method == "specialist" and booking.is_short_of_money:
+                method = "bolder"
             assignment.method, turn, parent = self._apply_method(method, trial, runner_up=parent)
         else:
-            turn = self._rotation.next_turn(trial.generation, best)
+            turn = ENGINEERS_TURN
+            if not booking.is_short_of_money:  # or a specialist may not fit either, which would end the run
+                turn = self._rotation.next_turn(trial.generation, best)
             # Another lane may have picked this parent while it was being tested.
             if turn.role in _ROLES_THAT_WORK_ON_LEADER or self._archive.next_parent(best) is not parent:
                 parent = best
         self._announce_method(assignment.method)
-        assignment.role = turn.role
+        if turn == ENGINEERS_TURN:
+            assignment.role = booking.engineer
+            assignment.why_chosen = booking.why
+            if booking.why:
+                note("engineer chosen", candidate=trial.record.id, role=booking.engineer, detail=booking.why)
+        else:
+            assignment.role = turn.role
+            self._engineers.release(trial.record)
         assignment.parent_id = parent.id
         assignment.partner_id = turn.partner.id if turn.partner else None
         assignment.slant = self._slant_for(trial, assignment.method)
@@ -174,16 +193,15 @@ class WorkSelector:
         """Return the method, the turn and the parent. A method with nothing to work on becomes "bolder"."""
         best = self._leaderboard.best
         baseline = self._leaderboard.baseline
-        engineer = RoleTurn("engineer")
         if method == "runner_up" and runner_up.id != best.id:
-            return method, engineer, runner_up
+            return method, ENGINEERS_TURN, runner_up
         if method == "baseline" and baseline.id != best.id:
-            return method, engineer, baseline
+            return method, ENGINEERS_TURN, baseline
         if method == "specialist":
             turn = self._rotation.next_turn(trial.generation, best, all_are_due=True)
-            if turn != engineer:
+            if turn != ENGINEERS_TURN:
                 return method, turn, best
-        return "bolder", engineer, best
+        return "bolder", ENGINEERS_TURN, best
 
     def _announce_method(self, method: Method | None) -> None:
         if method and method != self._last_method:

@@ -28,6 +28,12 @@ _GENERATIONS_OF_ABSTAINING = 20
 _WITHOUT_AN_ANSWER = (CandidateStatus.PASSED_OVER, CandidateStatus.REFUSED, CandidateStatus.DROPPED)
 
 
+def method_for(number: int, width: int) -> Method | None:
+    """The method for the candidate with this number since the last gain. None for the usual one."""
+    generations_stalled = (number - 1) // width - _GENERATIONS_BEFORE_STALL
+    return _METHODS[generations_stalled % len(_METHODS)] if generations_stalled >= 0 else None
+
+
 class Stall:
     """Counts the candidates and the money that have gone since the run's last gain."""
 
@@ -52,7 +58,7 @@ class Stall:
         self._patience = limits.patience or PATIENCE
         self._has_fixed_patience = limits.patience is not None or mode == "rehearsal"
         self._budget = budget
-        self._proposers = ["engineer", *(role for role, each in roles.others.items() if each.proposes)]
+        self._proposers = list(roles.proposers)
         self._latest_starts: deque[float] = deque(maxlen=PATIENCE * limits.width)
         self._abstentions_in_a_row = 0
         self._spent_before_gain: int | None = None
@@ -86,10 +92,8 @@ class Stall:
 
     def method(self) -> Method | None:
         """The method for the candidate that has just been begun. None for the usual one."""
-        generations_stalled = (self.length - 1) // self._width - _GENERATIONS_BEFORE_STALL
-        if generations_stalled < 0 or not self._goes_by_money():
-            return None
-        return _METHODS[generations_stalled % len(_METHODS)]
+        method = method_for(self.length, self._width)
+        return method if method and self._goes_by_money() else None
 
     def reason_to_stop(self) -> str | None:
         """The rule by which the search should give up for lack of gain, in words. None if it should go on."""

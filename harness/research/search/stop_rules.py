@@ -26,8 +26,13 @@ class StopRules:
         stall: Stall,
         seconds_used: float,
         describe_target_met: Callable[[], str | None] = lambda: None,
+        is_replaced: Callable[[Candidate], bool] = lambda _: False,
     ) -> None:
-        """`seconds_used` is how long the run had worked when it was resumed."""
+        """`seconds_used` is how long the run had worked when it was resumed.
+
+        `is_replaced` says whether a candidate was lost by an engineer that others can stand in for.
+        """
+        self._is_replaced = is_replaced
         self._last_refusal = ""
         self._describe_target_met = describe_target_met
         self._limits = limits
@@ -85,6 +90,8 @@ class StopRules:
     def count_outcome(self, record: Candidate) -> None:
         """Note how a candidate ended. Raise if too many in a row were dropped, or were refused."""
         self._stall.count_outcome(record)
+        if self._is_replaced(record):
+            return
         match record.status:
             case CandidateStatus.PASSED_OVER:
                 return

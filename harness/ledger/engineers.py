@@ -1,0 +1,40 @@
+"""What candidates cost with their judges, and what they gained. Engineers are compared by these."""
+
+import sqlite3
+
+from harness.ledger.candidates import Candidate, Milestone
+from harness.ledger.scope import Scope
+
+
+def score_beside(candidate: Candidate, other: Candidate) -> float:
+    """Return the score of `other` to compare with a candidate's: from the same rounds, if there were any."""
+    comparison = candidate.compared_with.get(other.id)
+    return comparison.score if comparison else other.score or 0
+
+
+def cost_of_candidate(db: sqlite3.Connection, candidate: Candidate) -> int:
+    """Return all that was charged for a candidate: its proposal, any repair, its judges and costly steps."""
+    # "0" is the character after "/", so the range holds the steps with that prefix, and uses the index.
+    query = """SELECT coalesce(sum(cost_nanos), 0) FROM attempts
+               WHERE run_id = :run AND step > :step || '/' AND step < :step || '0'"""
+    return int(db.execute(query, {"run": candidate.run_id, "step": candidate.step}).fetchone()[0])
+
+
+def judging_costs(db: sqlite3.Connection, scope: Scope) -> dict[str, int]:
+    """Sum what judges and costly steps were charged in a scope, by the role that proposed the candidate."""
+    query = f"""SELECT proposer, sum((
+                    SELECT coalesce(sum(cost_nanos), 0) FROM attempts
+                    WHERE run_id = run AND step > prefix || '/' AND step < prefix || '0' AND role != proposer
+                          AND reserved_at >= coalesce(:since, 0)))
+                FROM (SELECT run_id AS run, role AS proposer,
+                             'lane/' || lane || '/generation/' || generation AS prefix
+                      FROM candidates
+                      WHERE {scope.run_condition} AND lane AND reached >= {Milestone.BETTER:d})
+                GROUP BY proposer"""
+    return dict(db.execute(query, scope.parameters).fetchall())
+
+
+def unmetered_roles(db: sqlite3.Connection, scope: Scope) -> set[str]:
+    """Return the roles that made a call in a scope whose cost is not known."""
+    query = f"SELECT DISTINCT role FROM unmetered_calls WHERE {scope.condition('started_at')}"
+    return {role for (role,) in db.execute(query, scope.parameters)}
