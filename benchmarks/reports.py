@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+from benchmarks import dashboard
 from harness.contracts.envelopes.research import ENVELOPES
 from harness.errors import Failure, FailureKind
 from harness.ledger import accounts, candidates, runs
@@ -124,6 +125,7 @@ def main() -> None:
         whole = time_report(large, Scope())
     print(f"One run: {in_small:.3f} s in the small ledger, {in_large / in_small:.2f} times in the large")
     print(f"The whole ledger of a million: {whole:.2f} s, which is {whole / in_small:.0f} times one run")
+    dashboard.main()
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ RESEARCH_WAIT_MINUTES = 180
 """How long, by default, a role of a research run may be without a working link."""
 PAIR_WAIT_MINUTES = 10
 _MAX_WAIT_MINUTES = 10**7
+_LATEST_MOMENT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()  # a later one may have no date in some zones
 
 UNITS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 
@@ -27,7 +28,7 @@ def parse_moment(typed: str) -> float:
         return max(time.time() - ago, 0)
     try:
         moment = datetime.fromisoformat(typed.strip())
-        return max(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), 0)
+        return min(max(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), 0), _LATEST_MOMENT)
     except ValueError:
         raise ConfigError(
             f"{typed!r} is not a time: give one such as 12h, 7d, 2026-03-01 or 2026-03-01T18:00"

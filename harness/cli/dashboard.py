@@ -20,7 +20,7 @@ def dashboard(
     public: PublicOption = False,
     ledger: LedgerOption = None,
 ) -> None:
-    """Serve the reports, live, to a browser on this machine."""
+    """Watch, explore and steer runs in a browser on this machine."""
     import uvicorn
 
     from harness.dashboard.app import dashboard_app

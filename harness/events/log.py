@@ -54,9 +54,21 @@ def print_event(event: Event, rehearsal: bool = False) -> None:
         processors=[TimeStamper("%H:%M:%S", utc=False), _render_line],
         context={"rehearsal": rehearsal},
     )
-    detail = getattr(event, "detail", "")
     with suppress(OSError):  # the terminal may have closed
-        getattr(logger, event.level())(event.headline(), highlights=event.highlights(), detail=detail)
+        getattr(logger, event.level())(describe_event(event))
+
+
+def describe_event(event: Event) -> str:
+    """For example: `warning: attempt failed role=engineer attempt=1 | the server sent 503`."""
+    level = event.level()
+    words = [event.headline()] if level == "info" else [f"{level}:", event.headline()]
+    for key, value in event.highlights().items():
+        if value is not None:
+            words.append(f"{key}={format_score(value) if isinstance(value, float) else value}")
+    line = one_line(" ".join(words), _LINE_CHARACTERS)
+    limit = _DETAIL_CHARACTERS if level == "info" else _WARNING_DETAIL_CHARACTERS
+    detail = both_ends(getattr(event, "detail", ""), limit)
+    return f"{line} | {detail}" if detail else line
 
 
 def _keys_of(event: Event) -> dict[str, object]:
@@ -69,17 +81,5 @@ def _to_json(entry: EventDict, **options: Any) -> bytes:
     return json.dumps(entry, **options).encode()
 
 
-def _render_line(_logger: WrappedLogger, level: str, entry: EventDict) -> str:
-    """For example: `21:04:10 warning: attempt failed role=engineer attempt=1 | the server sent 503`."""
-    words = [entry["timestamp"]]
-    if entry["rehearsal"]:
-        words.append("rehearsal")
-    if level != "info":
-        words.append(f"{level}:")
-    words.append(entry["event"])
-    for key, value in entry["highlights"].items():
-        if value is not None:
-            words.append(f"{key}={format_score(value) if isinstance(value, float) else value}")
-    line = one_line(" ".join(words), _LINE_CHARACTERS)
-    detail = both_ends(entry["detail"], _DETAIL_CHARACTERS if level == "info" else _WARNING_DETAIL_CHARACTERS)
-    return f"{line} | {detail}" if detail else line
+def _render_line(_logger: WrappedLogger, _level: str, entry: EventDict) -> str:
+    return f"{entry['timestamp']} {'rehearsal ' if entry['rehearsal'] else ''}{entry['event']}"

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -36,9 +37,15 @@ class _LogLine(BaseModel):
 class LogReader:
     """Follows the log in a run's folder, and reads each line once."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, last_bytes: int | None = None) -> None:
+        """With `last_bytes`, begin at about that distance from the log's present end."""
         self._path = folder / LOG_FILE
-        self._offset = 0
+        self.skipped = 0
+        """How many bytes at the start are not read. A line that is cut by this holds no event."""
+        if last_bytes is not None:
+            with suppress(OSError):
+                self.skipped = max(self._path.stat().st_size - last_bytes, 0)
+        self._offset = self.skipped
 
     def read_new(self) -> Iterator[LoggedEvent]:
         """Yield the events that were logged since the last call. A log that does not exist yet has none."""

@@ -63,7 +63,9 @@ class CallRow:
 
 def list_calls(db: sqlite3.Connection, run_id: str, step: str = "", limit: int = NO_LIMIT) -> list[CallRow]:
     """List the latest calls of a step and the steps below it, oldest first. No step means the whole run."""
-    condition = "run_id = :run AND (:step IN ('', step) OR substr(step, 1, length(:step) + 1) = :step || '/')"
+    condition = "run_id = :run"
+    if step:  # "0" is the character after "/", so the range holds the steps below, and uses the index
+        condition += " AND step >= :step AND step < :step || '0' AND (step = :step OR step > :step || '/')"
     query = _LATEST_CALLS.format(metered=condition, unmetered=condition)
     rows = db.execute(query, {"run": run_id, "step": step, "limit": limit}).fetchall()
     return [CallRow(**row) for row in reversed(rows)]
@@ -74,6 +76,16 @@ def list_steps(db: sqlite3.Connection, run_id: str, steps: Sequence[str]) -> lis
     condition = "run_id = :run AND step IN (SELECT value FROM json_each(:steps))"
     query = _LATEST_CALLS.format(metered=condition, unmetered=condition)
     rows = db.execute(query, {"run": run_id, "steps": json.dumps(steps), "limit": NO_LIMIT}).fetchall()
+    return [CallRow(**row) for row in reversed(rows)]
+
+
+def in_flight(db: sqlite3.Connection, run_id: str) -> list[CallRow]:
+    """List a run's requests that have not ended, oldest first."""
+    query = _LATEST_CALLS.format(
+        metered="id IN (SELECT reservation_id FROM holds) AND +run_id = :run",
+        unmetered="run_id = :run AND NOT finished",
+    )
+    rows = db.execute(query, {"run": run_id, "limit": NO_LIMIT}).fetchall()
     return [CallRow(**row) for row in reversed(rows)]
 
 

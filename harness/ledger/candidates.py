@@ -4,10 +4,12 @@ A run's leaders are its baseline and each candidate that was promoted over it. A
 candidates that descend from one version of the user's program, over all runs.
 """
 
+import re
 import sqlite3
 import time
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
+from typing import Any
 
 from harness.ledger import approvals
 from harness.ledger.accounts import RunMode
@@ -139,6 +141,11 @@ class Candidate:
         """The candidates that were measured in turn with it, by id."""
         return self.statistics.beside
 
+    def score_of(self, other: "Candidate") -> float | None:
+        """Return another's score to compare with its own: from the same rounds, if there were any."""
+        comparison = self.compared_with.get(other.id)
+        return comparison.score if comparison else other.score
+
     @property
     def mean_of(self) -> list[str]:
         """The metrics that its score is the mean of. Empty if the scorer gave a score of its own."""
@@ -153,6 +160,12 @@ def lane_of(step: str) -> int | None:
     first, _, rest = step.partition("/")
     number = rest.partition("/")[0]
     return int(number) if first == "lane" and number.isdecimal() else None
+
+
+def candidate_id_of(run_id: str, step: str) -> str | None:
+    """The id of the candidate that a step belongs to, if it belongs to one."""
+    found = re.match(r"lane/(\d+)/generation/(\d+)/", step)
+    return f"{run_id}-{found[1]}.{found[2]}" if found else None
 
 
 def save(db: sqlite3.Connection, *candidates: Candidate) -> None:
@@ -212,9 +225,10 @@ def leaders(db: sqlite3.Connection, run_id: str) -> list[Candidate]:
 
 def ever_led(db: sqlite3.Connection, run_id: str) -> list[Candidate]:
     """List the user's own program, then every leader that a run has had, even if it was revoked."""
-    clause = """WHERE run_id = ? AND (rank IS NOT NULL OR status = 'baseline')
+    clause = """WHERE rowid IN (SELECT rowid FROM candidates WHERE run_id = ? AND rank IS NOT NULL
+                          UNION SELECT rowid FROM candidates WHERE run_id = ? AND status = 'baseline')
                 ORDER BY coalesce(rank, 0), rowid"""
-    return _select(db, clause, run_id)
+    return _select(db, clause, run_id, run_id)
 
 
 def latest_in(db: sqlite3.Connection, run_id: str, limit: int) -> list[Candidate]:
@@ -328,7 +342,7 @@ def counterexamples(db: sqlite3.Connection, book: RunMode, task: str) -> list[st
 
 def _select(db: sqlite3.Connection, clause: str, *values: object) -> list[Candidate]:
     rows = db.execute(f"SELECT candidates.* FROM candidates {clause}", values)
-    return [_from_row(row) for row in rows]
+    return [from_row(row) for row in rows]
 
 
 def _select_first(db: sqlite3.Connection, clause: str, *values: object) -> Candidate | None:
@@ -336,7 +350,7 @@ def _select_first(db: sqlite3.Connection, clause: str, *values: object) -> Candi
     return matches[0] if matches else None
 
 
-def _from_row(row: sqlite3.Row) -> Candidate:
+def from_row(row: sqlite3.Row | dict[str, Any]) -> Candidate:
     candidate = Candidate(**row)
     candidate.status = CandidateStatus(row["status"])
     return candidate

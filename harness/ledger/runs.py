@@ -15,6 +15,7 @@ Kind = Literal["research", "delegate", "meter", "pair", "session", "doctor"]
 Status = Literal[
     "running", "completed", "budget_exhausted", "failed_closed", "awaiting_approval", "interrupted"
 ]
+DIED = "its process died"
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class ReportedSettings(StoredModel):
     format: str | None = None
     """The tool that the task was written for."""
     self_reported: bool = False
+    width: int = 0
     target: float | None = None
 
 
@@ -66,8 +68,20 @@ class RunRow:
     """How long the run had worked when it last stopped."""
 
     @classmethod
-    def from_row(cls, row: sqlite3.Row) -> Self:
+    def from_row(cls, row: sqlite3.Row | dict[str, Any]) -> Self:
         return cls(**{**row, "settings": json.loads(row["settings"])})
+
+    @property
+    def has_died(self) -> bool:
+        """Whether it ended because its process died."""
+        return (self.stop_reason or "").startswith(DIED)
+
+    @property
+    def seconds_worked(self) -> float:
+        """How long it has worked, up to now if it is running."""
+        if self.status != "running":
+            return self.seconds
+        return self.seconds + max(time.time() - (self.resumed_at or self.started_at), 0)
 
     @property
     def reported_settings(self) -> ReportedSettings:
@@ -83,7 +97,7 @@ class Fallback(NamedTuple):
     fell_at: float
 
 
-_DEATH_REASON = "its process died; calls then in flight are charged as assumed"
+_DEATH_REASON = f"{DIED}; calls then in flight are charged as assumed"
 # A run that failed before it had a baseline should not take the place of one with work in it.
 _IS_BEGUN_RESEARCH = """kind = 'research'
     AND (status != 'failed_closed' OR EXISTS (SELECT 1 FROM candidates WHERE run_id = {table}.id))"""
@@ -137,6 +151,16 @@ def finish_dead(db: sqlite3.Connection, run_id: str) -> None:
 def every(db: sqlite3.Connection) -> list[RunRow]:
     """List all runs, the latest first."""
     return _select(db, "TRUE")
+
+
+def searches(db: sqlite3.Connection) -> list[RunRow]:
+    """List the research runs, the latest first."""
+    return _select(db, "kind = 'research'")
+
+
+def count_by(db: sqlite3.Connection, column: Literal["kind", "book"]) -> dict[str, int]:
+    """Count all runs by their value in one column."""
+    return dict(db.execute(f"SELECT {column}, count(*) FROM runs GROUP BY 1").fetchall())
 
 
 def running(db: sqlite3.Connection) -> list[RunRow]:

@@ -6,12 +6,22 @@ A schedule works on a task at intervals, under one cap for all its runs. A tick 
 import sqlite3
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from harness.ledger import accounts
+from harness.ledger.steps import StoredModel
 
 Halt = Literal["budget_spent", "no_gain", "failing", "target_met"]
 """Why a schedule stopped itself."""
+
+
+class ReportedSettings(StoredModel):
+    """The settings of a schedule that are read outside the `schedule` package."""
+
+    every_seconds: float
+    rehearse: bool
+    env_file: Path | None
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,10 @@ class Schedule:
     removed: bool
     timer_task: str | None
     """The path that its timer names, if the task has been moved since."""
+
+    @property
+    def reported_settings(self) -> ReportedSettings:
+        return ReportedSettings.model_validate_json(self.settings)
 
 
 @dataclass(frozen=True)
@@ -106,9 +120,13 @@ def end_tick(db: sqlite3.Connection, tick: Tick) -> None:
 
 
 def last_tick(db: sqlite3.Connection, schedule_id: int) -> Tick | None:
-    query = "SELECT * FROM ticks WHERE schedule_id = ? ORDER BY id DESC LIMIT 1"
-    row = db.execute(query, (schedule_id,)).fetchone()
-    return Tick(**row) if row else None
+    return next(iter(latest_ticks(db, schedule_id, 1)), None)
+
+
+def latest_ticks(db: sqlite3.Connection, schedule_id: int, limit: int) -> list[Tick]:
+    """List a schedule's latest ticks, the latest first."""
+    query = "SELECT * FROM ticks WHERE schedule_id = ? ORDER BY id DESC LIMIT ?"
+    return [Tick(**row) for row in db.execute(query, (schedule_id, limit))]
 
 
 def count_ticks(db: sqlite3.Connection, schedule_id: int) -> int:

@@ -6,7 +6,7 @@ To change the format, append a migration. One that has been released is never ed
 import sqlite3
 
 from harness.errors import ConfigError
-from harness.ledger import views
+from harness.ledger import summaries, views
 
 _MIN_SQLITE_VERSION = (3, 32)
 
@@ -314,6 +314,7 @@ _FIFTH = [
     # Only a task's latest five were in force.
     """UPDATE notes SET ended_at = 0 WHERE 5 <= (
         SELECT count(*) FROM notes AS later WHERE later.task = notes.task AND later.id > notes.id)""",
+    *summaries.FIFTH,
 ]
 
 MIGRATIONS = [_FIRST, _SECOND, _THIRD, _FOURTH, _FIFTH]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from harness.ledger.accounts import RunMode
 from harness.ledger.runs import RunRow
+from harness.ledger.views import TOTAL_KEYS, TOTAL_SUMS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,10 +43,17 @@ class Scope:
     def totals_source(self) -> str:
         """A table of sums of attempts, with its WHERE clause.
 
-        The running totals are by the hour. A period need not start on the hour, so it uses single attempts.
+        The running totals are by the hour, so a period's first hour is added up from single attempts.
         """
-        table = "totals" if self.since is None else "attempt_totals"
-        return f"{table} WHERE calls AND {self.condition('reserved_at')}"
+        if self.since is None:
+            return f"totals WHERE calls AND {self.run_condition}"
+        columns = ", ".join((*TOTAL_KEYS, *TOTAL_SUMS))
+        next_hour = "(CAST(:since / 3600 AS INTEGER) + 1)"
+        # The plus leaves the index of times to be used.
+        return f"""(SELECT {columns} FROM totals WHERE {self.run_condition} AND hour >= {next_hour}
+                    UNION ALL SELECT {columns} FROM attempt_totals
+                    WHERE +{self.condition("reserved_at")} AND reserved_at < {next_hour} * 3600)
+                   WHERE calls"""
 
     @property
     def outcomes_source(self) -> str:

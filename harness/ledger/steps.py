@@ -41,6 +41,22 @@ class StoredEvidence(StoredModel):
     text: str
 
 
+class StoredEdit(StoredModel):
+    """A proposal's replacement of text in one file."""
+
+    path: str
+    old: str
+    new: str
+
+
+class _StoredEdits(StoredModel):
+    edits: list[StoredEdit] = []
+
+
+class _StoredProposal(StoredModel):
+    envelope: _StoredEdits
+
+
 class StoredEnvelope(StoredModel):
     """The fields that all roles' envelopes share. They are empty for a delegated task's plain answer."""
 
@@ -167,6 +183,12 @@ def answers_by_role(db: sqlite3.Connection, run_id: str, step: str) -> dict[str,
     """Return each role's latest answer among the steps below `step`, in the order the roles first spoke."""
     answers = _results_below(db, run_id, step, kind=StepKind.ANSWER, model=StoredAnswer)
     return {answer.role: answer for _, answer in answers}
+
+
+def last_edits_below(db: sqlite3.Connection, run_id: str, step: str) -> list[StoredEdit]:
+    """Return the edits of the latest answer below `step` that has any."""
+    answers = _results_below(db, run_id, step, kind=StepKind.ANSWER, model=_StoredProposal)
+    return next((answer.envelope.edits for _, answer in reversed(answers) if answer.envelope.edits), [])
 
 
 def measurements_below(db: sqlite3.Connection, run_id: str, step: str) -> list[tuple[str, StoredMeasurement]]:

@@ -19,6 +19,7 @@ from harness.text import digest
 
 DATABASE = "ledger.db"
 REPOSITORY = "candidates.git"
+PULSE = "pulse"
 _MIN_FREE_MB = 32
 _BYTES_PER_MB = 1024 * 1024
 _RUN_ID_BYTES = 4
@@ -99,7 +100,16 @@ class Ledger:
         # That is soon done, so we wait for it.
         with task_lock, locked(folder / "lock"):
             (folder / "stop").unlink(missing_ok=True)
-            yield run_id
+            try:
+                yield run_id
+            finally:
+                with suppress(OSError):
+                    (folder / PULSE).unlink()
+
+    def note_pulse(self, run_id: str) -> None:
+        """Show that a run's event loop is turning. A suspended process still holds its lock."""
+        with suppress(OSError):
+            (self.run_folder(run_id) / PULSE).touch()
 
     def ask_to_stop(self, run_id: str) -> None:
         """Ask a run to stop, by adding a byte to a file that the run watches.

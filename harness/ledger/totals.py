@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Self
 
 from harness.ledger.scope import Scope
 
@@ -15,8 +15,6 @@ _GROUPING_SQL = {"run": "run_id", "day": _DAY}
 # In the order of the fields of `Spend`.
 _SUMS = """sum(calls), sum(iif(loss = '', 0, calls)), sum(billed), sum(computed), sum(assumed), sum(held),
            sum(input_tokens), sum(output_tokens), sum(cache_read_tokens), sum(timed), sum(milliseconds)"""
-_MAX_POINTS = 300
-_MAX_ATTEMPTS_PLOTTED_SINGLY = 50_000
 
 
 @dataclass(frozen=True)
@@ -64,13 +62,6 @@ class DailySpend:
     model: str
     role: str
     spend: Spend
-
-
-class SpendPoint(NamedTuple):
-    """A time, with all that had been spent by then."""
-
-    at: float
-    spent: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,27 +113,6 @@ def daily_spend(db: sqlite3.Connection, scope: Scope) -> list[DailySpend]:
     ]
 
 
-def spend_over_time(db: sqlite3.Connection, scope: Scope) -> list[SpendPoint]:
-    """Return the running total of spending from zero, thinned to a few hundred points for a chart."""
-    [call_count] = db.execute(f"SELECT sum(calls) FROM {scope.totals_source}", scope.parameters).fetchone()
-    if not call_count:
-        return []
-    if call_count <= _MAX_ATTEMPTS_PLOTTED_SINGLY:
-        query = f"""SELECT reserved_at, billed + computed + assumed FROM attempt_totals
-                    WHERE {scope.condition("reserved_at")} ORDER BY 1"""
-    else:
-        query = f"""SELECT hour * 3600, sum(billed + computed + assumed) FROM {scope.totals_source}
-                    GROUP BY 1 ORDER BY 1"""
-
-    points = []
-    spent = 0
-    for at, cost in db.execute(query, scope.parameters):
-        spent += cost
-        points.append(SpendPoint(at, spent))
-    stride = len(points) // _MAX_POINTS + 1
-    return [SpendPoint(points[0].at, 0), *points[:-1:stride], points[-1]]
-
-
 def sum_of_caps(db: sqlite3.Connection, scope: Scope) -> int:
     """Add up the caps of a scope's runs. The runs of a schedule count once, with the schedule's total."""
     query = f"""SELECT coalesce(sum(limit_nanos), 0) FROM caps WHERE id IN (
@@ -154,8 +124,9 @@ def sum_of_caps(db: sqlite3.Connection, scope: Scope) -> int:
 def failures(db: sqlite3.Connection, scope: Scope) -> list[FailureCount]:
     """Count the failures in a scope, the most frequent first."""
     # With max(), SQLite takes `detail` from the latest row of each group.
-    query = f"""SELECT role, link, kind, count(*) AS count, detail, max(id) FROM failures
-                WHERE {scope.condition("failed_at")} GROUP BY 1, 2, 3 ORDER BY count DESC, role, link"""
+    source = "failure_counts" if scope.since is None else "(SELECT *, 1 AS count FROM failures)"
+    query = f"""SELECT role, link, kind, sum(count) AS total, detail, max(failed_at) FROM {source}
+                WHERE {scope.condition("failed_at")} GROUP BY 1, 2, 3 ORDER BY total DESC, role, link"""
     return [
         FailureCount(role=role, link=link, kind=kind, count=count, latest=detail)
         for role, link, kind, count, detail, _ in db.execute(query, scope.parameters)
@@ -164,8 +135,9 @@ def failures(db: sqlite3.Connection, scope: Scope) -> list[FailureCount]:
 
 def fallbacks(db: sqlite3.Connection, scope: Scope) -> list[FallbackCount]:
     """Count the fallbacks in a scope, the most frequent first."""
-    query = f"""SELECT role, from_link, to_link, kind, count(*) AS count, detail, max(rowid) FROM fallbacks
-                WHERE {scope.condition("fell_at")} GROUP BY 1, 2, 3, 4 ORDER BY count DESC, role"""
+    source = "fallback_counts" if scope.since is None else "(SELECT *, 1 AS count FROM fallbacks)"
+    query = f"""SELECT role, from_link, to_link, kind, sum(count) AS total, detail, max(fell_at) FROM {source}
+                WHERE {scope.condition("fell_at")} GROUP BY 1, 2, 3, 4 ORDER BY total DESC, role"""
     return [
         FallbackCount(role=role, from_link=from_link, to_link=to_link, kind=kind, count=count, latest=detail)
         for role, from_link, to_link, kind, count, detail, _ in db.execute(query, scope.parameters)

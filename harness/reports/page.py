@@ -5,7 +5,7 @@ Each block's `kind` is the name by which the HTML template knows it.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple, NotRequired, TypedDict
 
 from harness.reports.views.candidate import EvidenceItem, RoleVerdict
 
@@ -88,45 +88,37 @@ class VerdictsBlock:
         return Table("", headers, rows)
 
 
-class ChartPoint(NamedTuple):
-    """A place in a chart's box, which is 100 by 100, measured from the top left."""
+class Point(TypedDict):
+    """A point of a chart, which stands for a candidate if it has an `id`."""
 
     x: float
     y: float
+    id: NotRequired[str]
+    number: NotRequired[int]
+    """The candidate's place in the order in which they were begun."""
+    note: NotRequired[list[str]]
+    """The lines of its tooltip."""
+    parents: NotRequired[list[str]]
+    isFar: NotRequired[bool]
+    """Whether its true score lies beyond the edge that it is drawn on."""
 
 
-class AxisLabel(NamedTuple):
-    """A label on a chart's vertical axis."""
+class Series(TypedDict):
+    """Some points. `style` is one of those in `charts.js`."""
 
-    y: float
-    text: str
-
-
-class ChartLine(NamedTuple):
-    """A line through some points. `style` is a class in the style sheet."""
-
-    style: str
-    points: Sequence[ChartPoint]
-
-
-class ChartDot(NamedTuple):
-    """A dot with a tooltip. `style` is a class in the style sheet."""
-
-    style: str
-    point: ChartPoint
     label: str
+    style: str
+    points: list[Point]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Chart:
-    """A chart of lines and dots."""
+    """A chart. Its times are Unix times, shifted so that in UTC they read as they should."""
 
     title: str
-    x_labels: tuple[str, str]
-    """For the left end and the right end."""
-    y_labels: Sequence[AxisLabel]
-    lines: Sequence[ChartLine]
-    dots: Sequence[ChartDot] = ()
+    x: Literal["dollars", "time", "order"]
+    y: Literal["dollars", "score"]
+    series: Sequence[Series]
     caption: str = ""
 
 

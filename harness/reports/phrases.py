@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from decimal import Decimal
+from typing import Self
 
 from harness.events.types import PhaseStarted, ToolStarted
 from harness.ledger.approvals import Approval
@@ -29,6 +30,17 @@ _MAX_SCORE_DIGITS = 17  # enough to tell any two floats apart
 _MIN_DOLLAR_PLACES = 2
 
 
+class Amount(str):
+    """Dollars written exactly. The dashboard shows them rounded, with this as the tooltip."""
+
+    nanos: int
+
+    def __new__(cls, nanos: int, places: int) -> Self:
+        amount = super().__new__(cls, f"${Decimal(nanos) / NANOS_PER_USD:,.{places}f}")
+        amount.nanos = nanos
+        return amount
+
+
 def as_words(name: str) -> str:
     """Spell a stored name, such as a status, with spaces."""
     return name.replace("_", " ")
@@ -47,7 +59,7 @@ def exact_dollars(amounts: Sequence[int]) -> list[str]:
     """Write amounts unrounded and all to the same number of places, so that a column adds up."""
     places_needed = [len(decimal_string(amount).partition(".")[2]) for amount in amounts]
     places = max([_MIN_DOLLAR_PLACES, *places_needed])
-    return [f"${Decimal(amount) / NANOS_PER_USD:,.{places}f}" for amount in amounts]
+    return [Amount(amount, places) for amount in amounts]
 
 
 def describe_gain(baseline: float | None, best: float | None) -> str:
@@ -55,17 +67,17 @@ def describe_gain(baseline: float | None, best: float | None) -> str:
     if baseline is None or best is None:
         return "not measured"
     if best == baseline:
-        return f"{_rounded_score(baseline, _MIN_SCORE_DIGITS)}, no gain"
+        return f"{rounded_score(baseline)}, no gain"
     for digits in range(_MIN_SCORE_DIGITS, _MAX_SCORE_DIGITS + 1):
-        before = _rounded_score(baseline, digits)
-        after = _rounded_score(best, digits)
+        before = rounded_score(baseline, digits)
+        after = rounded_score(best, digits)
         if before != after:
             break
     change = f" ({(best - baseline) / abs(baseline) * 100:+.3g}%)" if baseline else ""
     return f"{before} -> {after}{change}"
 
 
-def _rounded_score(score: float, digits: int) -> str:
+def rounded_score(score: float, digits: int = _MIN_SCORE_DIGITS) -> str:
     """Round a score to some significant digits. A whole number keeps all of its own."""
     return format_score(score if score == int(score) else float(f"{score:.{digits}g}"))
 
@@ -73,9 +85,9 @@ def _rounded_score(score: float, digits: int) -> str:
 def describe_statuses(counts: Mapping[CandidateStatus, int]) -> str:
     """Describe what became of some candidates, such as "3: 1 promoted, 2 not better"."""
     parts = [
-        f"{counts[status]} {as_words(status)}" for status in reversed(CandidateStatus) if counts.get(status)
+        f"{counts[status]:,} {as_words(status)}" for status in reversed(CandidateStatus) if counts.get(status)
     ]
-    return f"{sum(counts.values())}: {', '.join(parts)}" if parts else "none"
+    return f"{sum(counts.values()):,}: {', '.join(parts)}" if parts else "none"
 
 
 def describe_phase(event: PhaseStarted, tool: ToolStarted | None) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import AsyncExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -32,6 +33,7 @@ Observer = Callable[[RunContext, Event], None]
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _POLL_SECONDS = 0.25
+_POLLS_PER_PULSE = 12
 _STATUSES: dict[type[HarnessError], runs.Status] = {
     BudgetExhaustedError: "budget_exhausted",
     AwaitingApprovalError: "awaiting_approval",
@@ -104,7 +106,10 @@ async def _wait_for(
     """Wait until the workflow has ended. Returns the cancellation that came meanwhile, if one did."""
     cancelled = None
     stops_heeded = 0
+    polls = count()
     while not working.done():
+        if next(polls) % _POLLS_PER_PULSE == 0:
+            run.ledger.note_pulse(run.id)
         try:
             await asyncio.wait([working], timeout=_POLL_SECONDS)
         except asyncio.CancelledError as error:

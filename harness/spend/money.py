@@ -50,10 +50,15 @@ def dollars(amount: int) -> str:
 
     The amount is rounded up to a hundredth of a cent, so that no cost reads as zero.
     """
+    return aligned_dollars(amount).removesuffix("00")
+
+
+def aligned_dollars(amount: int) -> str:
+    """Like `dollars`, but always with four places, for a column of figures."""
     steps, remainder = divmod(amount, _NANOS_PER_STEP)
     if remainder:
         steps += 1
-    return f"${Decimal(steps) / _STEPS_PER_USD:,.4f}".removesuffix("00")
+    return f"${Decimal(steps) / _STEPS_PER_USD:,.4f}"
 
 
 def parse_budget(typed: str) -> int:

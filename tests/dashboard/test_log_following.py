@@ -100,10 +100,18 @@ def test_a_line_with_no_known_event_is_skipped(tmp_path, line):
 def test_progress_starts_afresh_when_a_run_is_resumed(tmp_path):
     tracker = ProgressTracker()
     log(tmp_path, FIRST)
-    assert tracker.progress_of(RUN, tmp_path).lanes == {1: FIRST}
+    assert tracker.activity_of(RUN, tmp_path).progress.lanes == {1: FIRST}
 
     time.sleep(0.01)
     resumed = replace(RUN, resumed_at=time.time())
     time.sleep(0.01)
     log(tmp_path, SECOND)
-    assert tracker.progress_of(resumed, tmp_path).lanes == {2: SECOND}
+    assert tracker.activity_of(resumed, tmp_path).progress.lanes == {2: SECOND}
+
+
+def test_a_long_log_is_read_back_only_until_every_lane_is_heard_from(tmp_path):
+    with open_log(tmp_path, RUN.id, rehearsal=False) as write:
+        for event in (replace(FIRST, lane=3), *[FIRST] * 1000, SECOND, *[FIRST] * 400):
+            write(event)
+    activity = ProgressTracker().activity_of(replace(RUN, settings={"width": 2}), tmp_path)
+    assert activity.progress.lanes == {1: FIRST, 2: SECOND}

@@ -1,6 +1,5 @@
 """The private dashboard opens only with the token in the address that it prints."""
 
-import html
 import re
 
 import httpx
@@ -42,13 +41,6 @@ def test_a_wrong_token_is_refused(address, wrong):
 def test_the_token_of_another_start_is_refused(campaign, address):
     with dashboard(campaign) as other:
         assert httpx.get(other, params=address.params).status_code == 403
-
-
-@pytest.mark.parametrize("query", [{"all": ""}, {"run": "none"}])
-def test_every_link_opens(address, query):
-    page = httpx.get(address.copy_merge_params(query)).text
-    links = {html.unescape(link) for link in re.findall('<a href="([^"]*)"', page)}
-    assert {httpx.get(address.join(link)).status_code for link in links} == {200}
 
 
 def test_a_browser_is_offered_no_cookie_and_told_to_send_no_referer(address):

@@ -10,6 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from harness.ledger.scope import Scope
+from harness.reports.render.html import CHART_SCRIPTS
 from tests.reports.writing import FORMATS, public_text, report_text
 from tests.support.campaign import FORMULA
 
@@ -68,6 +69,9 @@ def test_a_models_words_never_become_markup(campaign, output_format):
     page = first_report(campaign, output_format)
     if output_format == "md":
         page = MarkdownIt("commonmark").enable("table").render(page)
+    else:
+        for script in CHART_SCRIPTS:
+            page = page.replace(f"<script>{script.read_text()}</script>", "")
     assert "&lt;script&gt;alert(1)" in page
     assert not re.search("<script|<img|<a ", page)
 

@@ -15,7 +15,7 @@ from harness.ledger import latency, prune, requests, runs
 from harness.ledger.reader import reading
 from harness.reports.detail_documents import detail_document
 from harness.reports.layout.detail import detail_page
-from harness.reports.layout.search import lanes_table
+from harness.reports.phrases import describe_phase
 from harness.reports.render.html import as_html
 from harness.reports.render.terminal import print_page
 from harness.reports.views.detail import find_detail
@@ -140,6 +140,6 @@ def test_a_lane_shows_its_turn_and_tool_until_its_next_phase():
     progress.update(PhaseStarted(phase="engineer", lane=2, generation=1))
     step = "lane/2/generation/1/engineer"
     progress.update(ToolStarted(role="engineer", step=step, turn=7, tool="run", detail=""))
-    assert lanes_table(progress).rows == [["Lane 2", "generation 1: engineer, turn 7: run"]]
+    assert describe_phase(progress.lanes[2], progress.tools[2]) == "generation 1: engineer, turn 7: run"
     progress.update(PhaseStarted(phase="scoring", lane=2, generation=1))
-    assert lanes_table(progress).rows == [["Lane 2", "generation 1: scoring"]]
+    assert describe_phase(progress.lanes[2], progress.tools.get(2)) == "generation 1: scoring"

@@ -210,4 +210,5 @@ class Terminal:
 
     @property
     def fates(self):
-        return [fate for (fate,) in self.query("SELECT status FROM candidates WHERE status != 'baseline'")]
+        query = "SELECT status FROM candidates WHERE status != 'baseline' ORDER BY rowid"
+        return [fate for (fate,) in self.query(query)]

@@ -1,168 +1,190 @@
-"""The charts of a report, scaled to lines and dots in a box of 100 by 100."""
+"""The charts of a report and of the dashboard, as series of points. `render/web/charts.js` draws them."""
 
+import math
 import time
-from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
 
+from harness.ledger import spend_history
 from harness.ledger.candidates import Candidate, CandidateStatus
-from harness.ledger.totals import SpendPoint
-from harness.reports.page import AxisLabel, Chart, ChartDot, ChartLine, ChartPoint, ChartsBlock
+from harness.ledger.sampling import ALL_NUMBERS, CandidatePoint, NumberRange, sample_candidates
+from harness.ledger.spend_history import SpendPoint
+from harness.reports.page import Chart, ChartsBlock, Point, Series
 from harness.reports.phrases import as_words
 from harness.reports.views.report import Report
-from harness.spend.money import dollars
-from harness.text import format_score
+from harness.spend.money import NANOS_PER_USD
+from harness.text import format_score, one_line
 
-_Scale = Callable[[float], float]
+_Against = Literal["dollars", "time", "order"]
 
-_BOX_SIZE = 100
-_MAX_CANDIDATES_PLOTTED = 600
-_SHORT_SPAN_SECONDS = 600
+_TITLES = {"dollars": "Score against dollars", "time": "Score against time", "order": "Lineage"}
+_DOT_LABELS = {"promoted": "Promoted", "refused": "Refused", "other": "Other", "unscored": "No score"}
 _REFUSED_STATUSES = (CandidateStatus.KILLED, CandidateStatus.REJECTED, CandidateStatus.REVOKED)
+_MAX_IDEA_CHARACTERS = 48
+_MIN_REQUESTS_TO_CHART = 10
+_MAX_CAP_TO_SPEND = 4  # under a higher cap, the spend would be a flat line
+_DOLLAR_PLACES = 6
 
 
 def report_charts(report: Report) -> ChartsBlock:
     """Chart a report's spending. If it has one task, chart that task's scores and lineage too."""
-    series = report.spend.over_time
-    leaders = report.search.sole_task_leaders
     charts = []
-    if leaders:
-        charts.append(_score_chart(leaders, series))
-    if series:
-        charts.append(spend_chart(series, cap=report.cap_limit))
-    if leaders:
-        charts.append(_lineage_chart(report.search.latest_candidates(_MAX_CANDIDATES_PLOTTED)))
+    if len(report.search.results) == 1:
+        history = ScoreHistory(report)
+        charts = [history.against("dollars"), history.against("time"), history.against("order")]
+    # A few requests are not worth the size of the chart library in a file.
+    if (charts or report.spend.total.calls >= _MIN_REQUESTS_TO_CHART) and report.spend.over_time:
+        charts.append(spend_chart(report.spend.over_time, cap=report.cap_limit))
     return ChartsBlock(charts)
 
 
-def spend_chart(series: Sequence[SpendPoint], *, cap: int | None) -> Chart:
-    """Chart the running total of spending against time, with the cap as a level line."""
-    start = series[0].at
-    end = series[-1].at
-    top = max(cap or 0, series[-1].spent)
-    to_x = _scale(start, end)
-    to_y = _scale(top, 0)
-
-    points = [ChartPoint(to_x(point.at), to_y(point.spent)) for point in series]
-    lines = [ChartLine("series", _staircase(points))]
-    if cap:
-        lines.append(ChartLine("cap", [ChartPoint(0, to_y(cap)), ChartPoint(_BOX_SIZE, to_y(cap))]))
-
-    time_format = "%d %b %H:%M:%S" if end - start < _SHORT_SPAN_SECONDS else "%d %b %H:%M"
-    start_label = time.strftime(time_format, time.gmtime(start))
-    end_label = time.strftime(time_format, time.gmtime(end))
-    return Chart(
-        title="Spend over time",
-        x_labels=(start_label, f"{end_label} UTC"),
-        y_labels=[AxisLabel(to_y(amount), dollars(amount)) for amount in {top, top // 2, 0}],
-        lines=lines,
-        caption="The dashed line is the cap." if cap else "",
-    )
+def spend_chart(history: Sequence[SpendPoint], *, cap: int | None, in_utc: bool = False) -> Chart:
+    """Chart the running total of spending against time, with the cap once that is near."""
+    points = [Point(x=each.at if in_utc else _local(each.at), y=_usd(each.spent)) for each in history]
+    series = [Series(label="Spent", style="area", points=points)]
+    if cap and cap <= _MAX_CAP_TO_SPEND * history[-1].spent:
+        series.append(_level("Cap", _usd(cap), points[0]["x"], points[-1]["x"]))
+    caption = "Days are in UTC." if in_utc else _describe_zone()
+    return Chart(title="Spend over time", x="time", y="dollars", series=series, caption=caption)
 
 
-def _score_chart(leaders: Sequence[Candidate], series: Sequence[SpendPoint]) -> Chart:
-    """Chart the leader's score against the money that had been spent."""
-    total_spent = series[-1].spent if series else 0
-    scores = [leader.score or 0 for leader in leaders]
-    to_x = _scale(0, total_spent)
-    to_y = _scale(max(scores), min(scores))
+class ScoreHistory:
+    """A task's candidates and leaders, to be charted. The report must have a result for just one task."""
 
-    points = [
-        ChartPoint(to_x(_spent_by(leader.led_from, series)), to_y(leader.score or 0)) for leader in leaders
-    ]
-    dots = [
-        ChartDot("promoted", point, _tooltip(leader))
-        for leader, point in zip(leaders, points, strict=True)
-        if leader.status == CandidateStatus.PROMOTED
-    ]
-    edge_to_edge = [ChartPoint(0, points[0].y), *points, ChartPoint(_BOX_SIZE, points[-1].y)]
-    return Chart(
-        title="Best score against dollars",
-        x_labels=("$0", dollars(total_spent)),
-        y_labels=_score_labels(scores, to_y),
-        lines=[ChartLine("series", _staircase(edge_to_edge))],
-        dots=dots,
-    )
+    def __init__(self, report: Report, within: NumberRange = ALL_NUMBERS, *, clamps: bool = True) -> None:
+        """With `clamps`, a score that is far from the leaders' is drawn on the chart's edge."""
+        [(task, self._result)] = report.search.results.items()
+        self._report = report
+        self._is_whole = within == ALL_NUMBERS
+        leaders = report.search.leaders[task]
+        scope = report.scope
+        if report.search.omits_earlier_runs(task):  # their scores are on another scale
+            scope = replace(scope, since=max(scope.since or 0, leaders[0].started_at))
+        self.sample = sample_candidates(report.reader.db, scope, within)
+        self._leaders = self._in_sight(leaders)
+        self._scores = [leader.score or 0 for leader in self._leaders]
+        self._range = _range_near(self._scores) if clamps else (-math.inf, math.inf)
+
+    def against(self, measure: _Against) -> Chart:
+        """Chart the scores. Against their order, candidates are joined to their parents."""
+        points = self.sample.points
+        if measure == "order":
+            series = self._dots([point.number for point in points], with_parents=True)
+        else:
+            moments = [*(point.at for point in points), *(leader.led_from for leader in self._leaders)]
+            places = self._dollars_at(moments) if measure == "dollars" else list(map(_local, moments))
+            left = min(places[: len(points)] or places)
+            corners = [*(max(place, left) for place in places[len(points) :]), max(places)]
+            series = [*self._dots(places[: len(points)]), *self._lines(corners)]
+        series = [each for each in series if each["points"]]
+        return Chart(
+            title=_TITLES[measure],
+            x=measure,
+            y="score",
+            series=series,
+            caption=self._caption(measure, series),
+        )
+
+    def _in_sight(self, leaders: list[Candidate]) -> list[Candidate]:
+        """List the leader at the time of the first point, and each one after it up to the last point."""
+        moments = [point.at for point in self.sample.points]
+        if self._is_whole or not moments:
+            return leaders
+        earlier = sum(leader.led_from <= min(moments) for leader in leaders)
+        later = sum(leader.led_from <= max(moments) for leader in leaders)
+        return leaders[max(earlier - 1, 0) : max(later, 1)]
+
+    def _dollars_at(self, moments: Sequence[float]) -> list[float]:
+        return list(map(_usd, spend_history.spent_by(self._report.reader.db, self._report.scope, moments)))
+
+    def _dots(self, places: Sequence[float], *, with_parents: bool = False) -> list[Series]:
+        low, high = self._range
+        by_style = {
+            style: Series(label=label, style=style, points=[]) for style, label in _DOT_LABELS.items()
+        }
+        for candidate, x in zip(self.sample.points, places, strict=True):
+            score = candidate.score
+            y = 0 if score is None else min(max(score, low), high)
+            point = Point(x=x, y=y, id=candidate.id, number=candidate.number, note=_note(candidate))
+            if score is not None and y != score:
+                point["isFar"] = True
+            if with_parents and score is not None:
+                point["parents"] = [each for each in (candidate.parent_id, candidate.partner_id) if each]
+            by_style[_dot_style(candidate)]["points"].append(point)
+        return list(by_style.values())
+
+    def _lines(self, corners: Sequence[float]) -> list[Series]:
+        """Return the best score, its interval and the target. `corners` has each leader, then the end."""
+
+        def steps(scores: Sequence[float]) -> list[Point]:
+            return [Point(x=x, y=y) for x, y in zip(corners, [*scores, scores[-1]], strict=True)]
+
+        series = [Series(label="Best", style="line", points=steps(self._scores))]
+        lows, highs = zip(*map(self._interval, self._leaders), strict=True)
+        if lows != highs:
+            series.append(Series(label="95% interval", style="band", points=steps(lows)))
+            series.append(Series(label="", style="edge", points=steps(highs)))
+        if self._result.target is not None and self._is_whole:
+            series.append(_level("Target", self._result.target, corners[0], corners[-1]))
+        return series
+
+    def _interval(self, leader: Candidate) -> tuple[float, float]:
+        """Return the scores at the ends of the interval of a leader's gain. An exact score is both ends."""
+        comparison = leader.compared_with.get(self._result.baseline.id)
+        if not (comparison and comparison.interval):
+            return leader.score or 0, leader.score or 0
+        per_gain = abs(comparison.score) if self._result.maximize else -abs(comparison.score)
+        low, high = sorted(comparison.score + per_gain * end for end in comparison.interval)
+        return low, high
+
+    def _caption(self, measure: _Against, series: Sequence[Series]) -> str:
+        sentences = [f"{'Higher' if self._result.maximize else 'Lower'} is better."]
+        if measure == "time":
+            sentences.append(_describe_zone())
+        if measure == "order":
+            sentences.append("Candidates are in the order in which they began, and lines lead from parents.")
+        if self.sample.is_thinned:
+            sentences.append("It has every promotion, and an even sample of the others.")
+        if any("isFar" in point for each in series for point in each["points"]):
+            sentences.append("A triangle's score is beyond the edge.")
+        return " ".join(sentences)
 
 
-def _spent_by(moment: float, series: Sequence[SpendPoint]) -> int:
-    earlier_count = bisect_right(series, moment, key=lambda point: point.at)
-    return series[earlier_count - 1].spent if earlier_count else 0
-
-
-def _lineage_chart(candidates: Sequence[Candidate]) -> Chart:
-    """Chart each scored candidate in order, with a line to it from each of its parents."""
-    leader_scores = [candidate.score or 0 for candidate in candidates if candidate.rank is not None] or [0]
-    plotted = [each for each in candidates if each.score is not None and not each.is_original]
-    scores = _clamp_near([candidate.score or 0 for candidate in plotted], leader_scores)
-    to_x = _scale(0, len(plotted) - 1)
-    to_y = _scale(max(scores, default=0), min(scores, default=0))
-    points = {
-        candidate.id: ChartPoint(to_x(index), to_y(scores[index])) for index, candidate in enumerate(plotted)
-    }
-
-    lines = []
-    dots = []
-    # Leaders and refused candidates are drawn last, so that they are on top.
-    for candidate in sorted(plotted, key=lambda candidate: _dot_style(candidate) != "other"):
-        style = _dot_style(candidate)
-        point = points[candidate.id]
-        dots.append(ChartDot(style, point, _tooltip(candidate)))
-        for parent_id in (candidate.parent_id, candidate.partner_id):
-            if parent_id and parent_id in points:
-                lines.append(
-                    ChartLine("series" if style == "promoted" else "edge", [points[parent_id], point])
-                )
-    return Chart(
-        title="Lineage",
-        x_labels=("earlier", "later"),
-        y_labels=_score_labels(leader_scores, to_y),
-        lines=lines,
-        dots=dots,
-        caption="Lines lead from parents. Blue led, red was refused, and far scores sit on the edge.",
-    )
-
-
-def _clamp_near(scores: Sequence[float], leader_scores: Sequence[float]) -> list[float]:
-    """Limit scores to the leaders' range and a margin, since a few very bad ones would flatten the rest."""
+def _range_near(leader_scores: Sequence[float]) -> tuple[float, float]:
+    """Return the leaders' range with a margin, since a few very bad scores would flatten the rest."""
     lowest = min(leader_scores)
     highest = max(leader_scores)
     margin = (highest - lowest) / 2 or abs(leader_scores[0]) / 10 or 1
-    return [min(max(score, lowest - margin), highest + margin) for score in scores]
+    return lowest - margin, highest + margin
 
 
-def _dot_style(candidate: Candidate) -> str:
+def _dot_style(candidate: CandidatePoint) -> str:
+    if candidate.score is None:
+        return "unscored"
     if candidate.status in _REFUSED_STATUSES:
         return "refused"
-    return "other" if candidate.rank is None else "promoted"
+    return "promoted" if candidate.status == CandidateStatus.PROMOTED else "other"
 
 
-def _scale(at_start: float, at_end: float) -> _Scale:
-    """Return a function that maps `at_start` to one side of the box, and `at_end` to the other."""
-    # Values are halved first, since the difference of two large floats may overflow.
-    half_span = at_end / 2 - at_start / 2
-
-    def to_position(value: float) -> float:
-        if not half_span:
-            return _BOX_SIZE // 2
-        return round(_BOX_SIZE * ((value / 2 - at_start / 2) / half_span), 2)
-
-    return to_position
+def _level(label: str, y: float, left: float, right: float) -> Series:
+    return Series(label=label, style="limit", points=[Point(x=left, y=y), Point(x=right, y=y)])
 
 
-def _staircase(points: Sequence[ChartPoint]) -> list[ChartPoint]:
-    """Add a corner before each point, so that the line stays level until the value changes."""
-    corners = []
-    previous_y = points[0].y
-    for point in points:
-        corners.append(ChartPoint(point.x, previous_y))
-        corners.append(point)
-        previous_y = point.y
-    return corners
+def _note(candidate: CandidatePoint) -> list[str]:
+    outcome = as_words(candidate.status)
+    if candidate.score is not None:
+        outcome += f", {format_score(candidate.score)}"
+    return [outcome, one_line(candidate.idea, _MAX_IDEA_CHARACTERS)]
 
 
-def _score_labels(scores: Sequence[float], to_y: _Scale) -> list[AxisLabel]:
-    return [AxisLabel(to_y(score), f"{score:.6g}") for score in {min(scores), max(scores)}]
+def _usd(nanos: int) -> float:
+    return round(nanos / NANOS_PER_USD, _DOLLAR_PLACES)
 
 
-def _tooltip(candidate: Candidate) -> str:
-    return f"{candidate.id}: {as_words(candidate.status)}, {format_score(candidate.score or 0)}"
+def _local(moment: float) -> float:
+    return round(moment + time.localtime(moment).tm_gmtoff, 2)
+
+
+def _describe_zone() -> str:
+    return f"Times are in {time.strftime('%Z')}."

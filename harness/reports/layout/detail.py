@@ -27,7 +27,7 @@ def detail_page(view: DetailView, length: Length, *, raw: bool = False) -> Secti
         case CandidateView():
             page = _candidate_page(view, length)
         case CallView() if raw:
-            blocks = raw_blocks(view.request, view.raw_request, view.raw_reply)
+            blocks = raw_blocks(view.request, view.raw_request, view.raw_reply, length)
             page = Section(f"Request {view.request.id}: {view.request.role}", blocks)
         case CallView():
             first = view.transcript.call.first

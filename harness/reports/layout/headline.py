@@ -6,7 +6,14 @@ from harness.ledger.candidates import CandidateStatus
 from harness.ledger.runs import RunRow
 from harness.reports.layout.hints import next_steps
 from harness.reports.page import Fact, Facts
-from harness.reports.phrases import as_words, describe_gain, describe_spend, describe_statuses
+from harness.reports.phrases import (
+    as_words,
+    describe_duration,
+    describe_gain,
+    describe_moment,
+    describe_spend,
+    describe_statuses,
+)
 from harness.reports.views.report import Report
 from harness.reports.views.result import SearchResult
 from harness.spend.money import dollars
@@ -132,18 +139,22 @@ def _isolation_warnings(runs: Sequence[RunRow]) -> list[str]:
     return list(dict.fromkeys(warnings))
 
 
-def _cost_facts(report: Report) -> Iterator[Fact]:
-    """Say what was spent, and how many candidates that bought."""
+def money_fact(report: Report) -> Fact:
     spend = report.spend
     money = describe_spend(spend.total, of_cap=_of_cap(report), unmetered_calls=spend.unmetered_calls)
-    yield Fact("Simulated" if report.rehearsal else "Money", money)
+    return Fact("Simulated" if report.rehearsal else "Money", money)
+
+
+def _cost_facts(report: Report) -> Iterator[Fact]:
+    """Say what was spent, and how many candidates that bought."""
+    yield money_fact(report)
 
     statuses = report.search.statuses
     if statuses:
         yield Fact("Candidates", describe_statuses(statuses))
     if revoked := statuses.get(CandidateStatus.REVOKED):
         yield Fact("Warning", f"{counted(revoked, 'promotion')} later failed a check, and no longer counts")
-    if spend.total.held and all(run.status != "running" for run in report.runs):
+    if report.spend.total.held and all(run.status != "running" for run in report.runs):
         warning = "what is held was in flight when its process died, and will be charged as assumed"
         yield Fact("Warning", warning)
 
@@ -159,5 +170,9 @@ def _stop_facts(report: Report) -> Iterator[Fact]:
     last_run = report.runs[-1]
     if not report.run:
         yield Fact("Runs", f"{len(report.runs):,}; the last is {last_run.id} ({as_words(last_run.status)})")
+    else:
+        worked = f"{'has ' if last_run.status == 'running' else ''}worked for"
+        duration = describe_duration(last_run.seconds_worked)
+        yield Fact("Time", f"began {describe_moment(last_run.started_at)}, and {worked} {duration}")
     if last_run.stop_reason:
         yield Fact("Stopped" if report.run else "Last stop", last_run.stop_reason)

@@ -37,32 +37,31 @@ def next_steps(report: Report) -> Iterator[str]:
     if report.rehearsal:
         return
     yield from _money_advice(report)
-    yield from _search_advice(report.search)
+    yield from _search_advice(report.search, is_running=report.runs[-1].status == "running")
     unused_links = {failure.link for failure in report.failures if failure.kind == FailureKind.NOT_SET_UP}
     if unused_links:
         yield f"{counted(len(unused_links), 'link')} not set up, so not used: see harness doctor"
 
 
 def _commands(report: Report) -> Iterator[str]:
-    ledger_option = _ledger_option(report)
+    option = ledger_option(report.reader.folder)
     leaders = report.search.sole_task_leaders
     if leaders and leaders[-1].parent_id:
         best = leaders[-1]
-        yield f"harness export {best.id} --to DIR{ledger_option} writes the best"
+        yield f"harness export {best.id} --to DIR{option} writes the best"
         if is_in_repository(Path(next(iter(report.search.leaders)))):
-            yield f"harness export {best.id} --branch NAME{ledger_option} commits it; or use --patch FILE"
-            yield f"harness apply {best.run_id}{ledger_option} puts it into your files; --undo reverts"
+            yield f"harness export {best.id} --branch NAME{option} commits it; or use --patch FILE"
+            yield f"harness apply {best.run_id}{option} puts it into your files; --undo reverts"
 
     last_run = report.runs[-1]
     if last_run.kind == "research" and last_run.status not in ("running", "completed"):
         preface = "mend what stopped it, and then " if last_run.status == "failed_closed" else ""
         budget_option = " --budget USD" if last_run.status == "budget_exhausted" else ""
-        yield f"{preface}harness resume {last_run.id}{budget_option}{ledger_option} carries on"
+        yield f"{preface}harness resume {last_run.id}{budget_option}{option} carries on"
 
 
-def _ledger_option(report: Report) -> str:
-    """Return the option that names the report's ledger, if a command run here would look in another."""
-    folder = report.reader.folder
+def ledger_option(folder: Path) -> str:
+    """Return the option that names a ledger, if a command run here would look in another."""
     return "" if ledger_folder(None) == folder else f" --ledger {shlex.quote(str(folder))}"
 
 
@@ -77,12 +76,11 @@ def _money_advice(report: Report) -> Iterator[str]:
         yield "harness reconcile asks OpenRouter what the assumed calls really cost"
 
 
-def _search_advice(search: SearchView) -> Iterator[str]:
+def _search_advice(search: SearchView, *, is_running: bool) -> Iterator[str]:
     tried = sum(search.statuses.values())
-    if tried < _MIN_CANDIDATES_FOR_ADVICE:
-        return
+    are_many = tried >= _MIN_CANDIDATES_FOR_ADVICE
     broken = sum(search.statuses.get(status, 0) for status in _BROKEN_STATUSES)
-    if 100 * broken > _NOTABLE_BROKEN_PERCENT * tried:
+    if are_many and 100 * broken > _NOTABLE_BROKEN_PERCENT * tried:
         yield f"{percent(broken, tried)} of candidates did not work: try fuller feedback from the scorer"
-    elif not search.promotions:
+    elif not search.promotions and (are_many or (tried and not is_running)):
         yield "nothing was promoted: give the engineer an idea with harness steer"

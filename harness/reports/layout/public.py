@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from harness.ledger.totals import Spend, SpendPoint
+from harness.ledger.spend_history import SpendPoint
+from harness.ledger.totals import Spend
 from harness.reports.layout.charts import spend_chart
 from harness.reports.layout.spend import rehearsal_warning, spend_table
 from harness.reports.page import Block, ChartsBlock, Fact, Facts, Section
@@ -25,7 +26,7 @@ def public_page(view: PublicView) -> Section:
         blocks.append(rehearsal_warning())
     blocks.append(Facts([Fact("Money", money)]))
     if days:
-        blocks.append(ChartsBlock([spend_chart(_running_total(days), cap=None)]))
+        blocks.append(ChartsBlock([spend_chart(_running_total(days), cap=None, in_utc=True)]))
         for grouping in PUBLIC_GROUPINGS:
             blocks.append(spend_table(grouping, view.spend_by(grouping), show_health=False))
     return Section(f"Spend and tokens, over {view.covers}", blocks)

@@ -10,7 +10,6 @@ from harness.reports.layout.headline import headline
 from harness.reports.layout.search import (
     engineers_table,
     funnel_table,
-    lanes_table,
     promotion_sections,
     promotions_table,
     proposers_table,
@@ -20,7 +19,6 @@ from harness.reports.layout.spend import rehearsal_warning, spend_table, unmeter
 from harness.reports.layout.steering import steering_table
 from harness.reports.page import Block, NoteBlock, RunIdCell, Section, Table
 from harness.reports.phrases import as_words, describe_moment, describe_request, describe_wait
-from harness.reports.views.progress import Progress
 from harness.reports.views.report import Report
 
 Depth = Literal["closing", "screen", "document", "illustrated"]
@@ -30,13 +28,13 @@ _MAX_PROMOTIONS_ON_SCREEN = 10
 _MAX_RUNS_LISTED = 50
 
 
-def report_page(report: Report, depth: Depth, progress: Progress | None = None) -> Section:
-    """Lay a report out as a page. With `progress`, the page also shows what each lane is doing."""
+def report_page(report: Report, depth: Depth) -> Section:
+    """Lay a report out as a page."""
     blocks: list[Block] = []
     if report.rehearsal:
         blocks.append(rehearsal_warning())
     if report.runs:
-        blocks.extend(_body(report, depth, progress))
+        blocks.extend(_body(report, depth))
     elif report.scope.since is None:
         blocks.append(NoteBlock("No real runs here yet. harness run starts one."))
     else:
@@ -54,15 +52,13 @@ def _title(report: Report) -> str:
     return title
 
 
-def _body(report: Report, depth: Depth, progress: Progress | None) -> Iterator[Block]:
+def _body(report: Report, depth: Depth) -> Iterator[Block]:
     yield headline(report)
     for request in report.pending_approvals:
         yield NoteBlock(describe_request(request), is_warning=True)
     for wait in report.current_waits:
         news = describe_wait(wait.role, since=wait.started_at, until=wait.gives_up_at, cause=wait.cause)
         yield NoteBlock(f"Waiting: {news}", is_warning=True)
-    if progress:
-        yield lanes_table(progress)
     if depth == "illustrated":
         yield report_charts(report)
 

@@ -1,28 +1,17 @@
-"""The blocks about a search: its lanes, its funnel, who contributed what, and its promotions."""
+"""The blocks about a search: its funnel, who contributed what, and its promotions."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 from harness.ledger.candidates import Candidate
 from harness.reports.layout.candidate import evidence_blocks
 from harness.reports.page import IdCell, Section, Table
-from harness.reports.phrases import describe_phase
 from harness.reports.views.candidate import CandidateDetail
 from harness.reports.views.contributions import ProposerStats, RoleContribution
 from harness.reports.views.engineers import EngineerStats
-from harness.reports.views.progress import Progress
 from harness.spend.money import dollars
 from harness.text import counted, format_score, one_line
 
 _MAX_IDEA_CHARACTERS = 200
-
-
-def lanes_table(progress: Progress) -> Table:
-    """Tabulate what each lane of a running search is doing."""
-    rows = [
-        [f"Lane {lane}", describe_phase(progress.lanes[lane], progress.tools.get(lane))]
-        for lane in sorted(progress.lanes)
-    ]
-    return Table("Lanes", ["Lane", "Now"], rows)
 
 
 def funnel_table(funnel: Mapping[str, int]) -> Table:

@@ -10,8 +10,9 @@ from harness.ledger.calls import CallRow
 from harness.reports.layout.spend import describe_tokens
 from harness.reports.page import Block, Fact, Facts, Listing, NoteBlock, RequestIdCell, Section, Table
 from harness.reports.phrases import describe_moment, exact_dollars, percent
-from harness.reports.views.messages import Reply, ToolUse
+from harness.reports.views.messages import Reply, ToolUse, read_reply
 from harness.reports.views.transcript import Exchange, Incident, RoleCall, Transcript
+from harness.spend.money import dollars
 from harness.text import clean_text, clip, counted, one_line
 
 Length = Literal["short", "full", "folded"]
@@ -52,19 +53,28 @@ def transcript_blocks(transcript: Transcript, length: Length) -> list[Block]:
     return blocks
 
 
-def raw_blocks(request: CallRow, body: str | None, reply: str | None) -> list[Block]:
-    """Lay out one request as it was sent, with its reply as it came."""
+def raw_blocks(request: CallRow, body: str | None, reply: str | None, length: Length) -> list[Block]:
+    """Lay out one request as it was sent, with its reply as it came. In HTML, both are first spelled out."""
     facts = [
         Fact("Step", f"{request.step} of run {request.run_id}, at {describe_moment(request.at)}"),
         *_request_facts(request),
     ]
     if body is None:
         return [Facts(facts), NoteBlock("Its prompt and reply have been pruned.")]
-    return [Facts(facts), Listing("Raw request", body), Listing("Raw reply", reply or "There was none.")]
+    if length != "folded":
+        return [Facts(facts), Listing("Raw request", body), Listing("Raw reply", reply or "There was none.")]
+    blocks: list[Block] = [Facts(facts)]
+    if reply is None:
+        blocks.append(NoteBlock("It has no reply."))
+    else:
+        blocks += [Section("The reply", _reply_blocks(read_reply(reply), "full"))]
+        blocks += [Section("The reply exactly as it came", [Listing("", reply)], folded=True)]
+    blocks += [Section("The request", [Listing("", _readable(body))])]
+    return [*blocks, Section("The request exactly as it was sent", [Listing("", body)], folded=True)]
 
 
 def describe_cost(call: RoleCall) -> str:
-    [cost] = exact_dollars([call.known_cost])
+    cost = dollars(call.known_cost)
     if call.cost is not None:
         return cost
     return f"{cost}, and an unknown amount" if call.known_cost else "unknown"
@@ -93,13 +103,15 @@ def _call_facts(transcript: Transcript) -> list[Fact]:
 def _exchange_section(exchange: Exchange, length: Length) -> Section:
     request = exchange.request
     title = f"Turn {request.turn}, request {request.id}" if request.turn else f"Request {request.id}"
-    blocks: list[Block] = [Facts(_request_facts(request))]
-    reply = exchange.reply or Reply()
-    blocks += _text_blocks("Reasoning", reply.reasoning, length, lines=3)
+    return Section(title, [Facts(_request_facts(request)), *_reply_blocks(exchange.reply or Reply(), length)])
+
+
+def _reply_blocks(reply: Reply, length: Length) -> list[Block]:
+    blocks = _text_blocks("Reasoning", reply.reasoning, length, lines=3)
     blocks += _text_blocks("Reply", _readable(reply.text), length, _SHORT_ANSWER_LINES)
     for use in reply.tools:
         blocks += _tool_blocks(use, length)
-    return Section(title, blocks)
+    return blocks
 
 
 def _request_facts(request: CallRow) -> list[Fact]:

@@ -1,18 +1,28 @@
 """The evidence on one candidate: its diff, its measurements, and what each role said of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
 
 from harness.ledger import candidates, steps
-from harness.ledger.candidate_repo import CandidateRepo
 from harness.ledger.candidates import Candidate
 from harness.ledger.reader import LedgerReader
-from harness.ledger.steps import StoredAnswer, StoredEvidence, StoredMeasurement
-from harness.text import clip, format_score
+from harness.ledger.steps import StoredAnswer, StoredEdit, StoredEvidence, StoredMeasurement
+from harness.reports.views.changes import diff_between, failed_edits
+from harness.text import format_score
 
-_MAX_DIFF_CHARACTERS = 50_000
-_CACHED_DIFFS = 500
+_ITSELF = "this candidate"
+_EARLIER = "an earlier program"
+_OTHER_PROGRAMS = {
+    "leader": "the leader",
+    "control": "the leader",
+    "drift": "the leader",
+    "baseline": "the baseline",
+    "original": "your own program",
+    "own": "your own program",
+    "recheck": _EARLIER,
+    "revoked": _EARLIER,
+}
+"""The program that was measured, by a part of the step's name."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +65,9 @@ class MeasurementStep:
     name: str
     """The step's name, without the candidate's prefix."""
     result: StoredMeasurement
+    program: str
+    """Whose measurement it is, in words."""
+    input: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +76,9 @@ class CandidateDetail:
 
     candidate: Candidate
     diff: str
-    """From the leader that it was judged against."""
+    diff_base: str | None
+    """The id that the diff is from: the leader that it replaced, or if it replaced none, its parent."""
+    failed_edits: list[StoredEdit]
     measurements: list[MeasurementStep]
     verdicts: list[RoleVerdict]
     log: str
@@ -73,10 +88,14 @@ class CandidateDetail:
 def read_candidate_detail(reader: LedgerReader, candidate: Candidate) -> CandidateDetail:
     measurements = steps.measurements_below(reader.db, candidate.run_id, candidate.step)
     answers = steps.answers_by_role(reader.db, candidate.run_id, candidate.step)
+    is_own_change = candidate.lane is not None and candidate.rank is None
+    base_id = candidate.parent_id if is_own_change else candidate.leader_id
     return CandidateDetail(
         candidate=candidate,
-        diff=_diff_from_leader(reader, candidate),
-        measurements=[MeasurementStep(name=name, result=result) for name, result in measurements],
+        diff=diff_between(reader, candidates.find(reader.db, base_id or ""), candidate),
+        diff_base=base_id,
+        failed_edits=failed_edits(reader, candidate),
+        measurements=_measurement_steps(measurements),
         verdicts=[_verdict(answer, candidate) for answer in answers.values()],
         log=candidates.log_of(reader.db, candidate),
     )
@@ -108,13 +127,22 @@ def _evidence_item(evidence: StoredEvidence, answer: StoredAnswer, candidate: Ca
     )
 
 
-def _diff_from_leader(reader: LedgerReader, candidate: Candidate) -> str:
-    leader = candidates.find(reader.db, candidate.leader_id) if candidate.leader_id else None
-    if leader and leader.commit_id and candidate.commit_id:
-        return _cached_diff(reader.repository.folder, leader.commit_id, candidate.commit_id)
-    return ""
-
-
-@lru_cache(maxsize=_CACHED_DIFFS)
-def _cached_diff(repository: Path, before: str, after: str) -> str:
-    return clip(CandidateRepo(repository).diff(before, after), _MAX_DIFF_CHARACTERS)
+def _measurement_steps(stored: Sequence[tuple[str, StoredMeasurement]]) -> list[MeasurementStep]:
+    """Say what each measurement was of. The journal has only a hash of that, so it goes by steps' names."""
+    measurements = []
+    seeds = set()
+    own_seeds = set()
+    for name, result in stored:
+        parts = name.split("/")
+        program = next(
+            (_OTHER_PROGRAMS[part] for part in reversed(parts) if part in _OTHER_PROGRAMS), _ITSELF
+        )
+        given = "the same seed" if result.seed in seeds else "a fresh seed"
+        if "cases" in parts:  # each program runs them on a seed that it has passed
+            given = "test cases"
+            program = _ITSELF if result.seed in own_seeds else _EARLIER
+        elif program == _ITSELF:
+            own_seeds.add(result.seed)
+        seeds.add(result.seed)
+        measurements.append(MeasurementStep(name=name, result=result, program=program, input=given))
+    return measurements

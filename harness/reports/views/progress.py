@@ -1,5 +1,6 @@
 """Where a running search stands. Unlike the other views, this is built from the run's events."""
 
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -17,18 +18,27 @@ class Progress:
     """The latest phase of each lane."""
     tools: dict[int, ToolStarted] = field(default_factory=dict)
     """The latest tool that each lane has used in that phase."""
+    since: dict[int, float] = field(default_factory=dict)
+    """When each lane last began a phase or a tool."""
+    phase: str | None = None
+    """The run's own latest phase."""
     statuses: Counter[CandidateStatus] = field(default_factory=Counter)
     waits: dict[int, Waiting] = field(default_factory=dict)
     """The latest news of each wait that is going on, by its id."""
 
-    def update(self, event: Event) -> None:
-        """Take in the run's next event."""
+    def update(self, event: Event, at: float | None = None) -> None:
+        """Take in the run's next event, which happened `at` a time, or else now."""
+        at = at or time.time()
         match event:
             case PhaseStarted(lane=int(lane)):
                 self.lanes[lane] = event
+                self.since[lane] = at
                 self.tools.pop(lane, None)
+            case PhaseStarted():
+                self.phase = event.phase
             case ToolStarted() if (own_lane := lane_of(event.step)) is not None:
                 self.tools[own_lane] = event
+                self.since[own_lane] = at
             case Waiting():
                 self.waits[event.wait] = event
             case WaitEnded():

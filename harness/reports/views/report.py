@@ -125,7 +125,7 @@ class Report(ScopeView):
         self.reader = reader
         self.grouping = grouping
         """What each row of the main table of spending stands for."""
-        self.runs = [self._with_true_status(run) for run in self.runs]
+        self.runs = [reader.with_true_status(run) for run in self.runs]
 
     @property
     def spend_rows(self) -> list[Spend]:
@@ -144,9 +144,3 @@ class Report(ScopeView):
             limit = min(limit, _MAX_DETAILED_PROMOTIONS_ACROSS_TASKS)
         latest = self.search.promotions[-limit:]
         return [read_candidate_detail(self.reader, candidate) for candidate in latest]
-
-    def _with_true_status(self, run: RunRow) -> RunRow:
-        """Show a run as interrupted if its process has died, since a reader cannot record that."""
-        if run.status == "running" and not self.reader.is_alive(run.id):
-            return replace(run, status="interrupted", stop_reason="its process died")
-        return run

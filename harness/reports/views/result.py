@@ -36,8 +36,7 @@ class SearchResult:
 
         The baseline's own record may hold a score from later rounds of measurement.
         """
-        comparison = self.best.compared_with.get(self.baseline.id)
-        return comparison.score if comparison else self.baseline.score
+        return self.best.score_of(self.baseline)
 
     @property
     def gain(self) -> float | None:
@@ -90,11 +89,8 @@ def result_fields(result: SearchResult | None) -> ResultFields:
 
 def read_result(db: sqlite3.Connection, leaders: Sequence[Candidate]) -> SearchResult:
     """Read the result of a search that went from the first of these leaders to the last."""
-    baseline = leaders[0]
+    baseline = compared_baseline(db, leaders)
     best = leaders[-1]
-    if baseline.run_id != best.run_id and best.compared_with:
-        # A noisy score is compared with the user's own program as it was measured in the same run.
-        baseline = candidates.ever_led(db, best.run_id)[0]
     run = runs.find(db, best.run_id)
     assert run
     settings = run.reported_settings
@@ -106,6 +102,15 @@ def read_result(db: sqlite3.Connection, leaders: Sequence[Candidate]) -> SearchR
         overruled=tuple(each.id for each in _promotions_behind(db, best) if _was_overruled(db, each)),
         target=settings.target,
     )
+
+
+def compared_baseline(db: sqlite3.Connection, leaders: Sequence[Candidate]) -> Candidate:
+    """Return the baseline that the last of these leaders is compared with."""
+    best = leaders[-1]
+    if leaders[0].run_id != best.run_id and best.compared_with:
+        # A noisy score is compared with the user's own program as it was measured in the same run.
+        return candidates.ever_led(db, best.run_id)[0]
+    return leaders[0]
 
 
 def _promotions_behind(db: sqlite3.Connection, best: Candidate) -> Iterator[Candidate]:

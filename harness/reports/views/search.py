@@ -19,7 +19,6 @@ class SearchView:
     def __init__(self, db: sqlite3.Connection, scope: Scope, runs: Sequence[RunRow]) -> None:
         self._db = db
         self._scope = scope
-        self._runs = runs
         self._research_runs = [run for run in runs if run.kind == "research"]
 
     @cached_property
@@ -63,14 +62,6 @@ class SearchView:
         leaders = [leader for _, leader in self._leaders_in_period]
         promoted = [leader for leader in leaders if leader.status == CandidateStatus.PROMOTED]
         return sorted(promoted, key=lambda candidate: candidate.ended_at or 0)
-
-    def latest_candidates(self, limit: int) -> list[Candidate]:
-        """List the latest candidates of the scope's runs, oldest first."""
-        latest: list[Candidate] = []
-        for run in reversed(self._runs):
-            if len(latest) < limit:
-                latest = candidates.latest_in(self._db, run.id, limit - len(latest)) + latest
-        return latest
 
     @cached_property
     def groups(self) -> list[CandidateGroup]:

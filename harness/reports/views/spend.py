@@ -3,9 +3,10 @@
 import sqlite3
 from functools import cached_property
 
-from harness.ledger import totals, unmetered
+from harness.ledger import spend_history, totals, unmetered
 from harness.ledger.scope import Scope
-from harness.ledger.totals import DailySpend, Grouping, Spend, SpendPoint
+from harness.ledger.spend_history import SpendPoint
+from harness.ledger.totals import DailySpend, Grouping, Spend
 from harness.ledger.unmetered import UnmeteredUsage
 
 
@@ -46,4 +47,4 @@ class SpendView:
 
     @cached_property
     def over_time(self) -> list[SpendPoint]:
-        return totals.spend_over_time(self._db, self._scope)
+        return spend_history.over_time(self._db, self._scope)

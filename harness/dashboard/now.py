@@ -1,0 +1,192 @@
+"""What a run is doing now: whether it is alive, what each lane waits for, and how fast it spends."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from harness.dashboard.addresses import show_address
+from harness.dashboard.cells import Badge, Link, short_duration
+from harness.dashboard.progress import Activity
+from harness.events.log import describe_event
+from harness.ledger import calls, spend_history, waits
+from harness.ledger.calls import CallRow
+from harness.ledger.candidates import lane_of
+from harness.ledger.reader import LedgerReader
+from harness.ledger.runs import RunRow
+from harness.ledger.scope import Scope
+from harness.reports.page import Block, IdCell, Listing, NoteBlock, Section, Table
+from harness.reports.phrases import as_words, describe_wait
+from harness.reports.views.progress import Progress
+from harness.reports.views.report import Report
+from harness.spend.money import dollars
+from harness.text import clock_time, one_line
+from harness.times import UNITS
+
+_SECONDS_WITHOUT_PULSE = 20
+_TIMES_USUAL_THAT_IS_SLOW = 3
+_MIN_SLOW_SECONDS = 30
+_SLOW_SECONDS_IF_UNKNOWN = 600
+_RATE_SECONDS = 900
+_MIN_RATE_SECONDS = 10
+_MAX_TOOL_CHARACTERS = 80
+_AWAITED_IN_PHASE = {
+    "waiting": "room in the budget, or the other lanes",
+    "evaluating": "the build and the scorer",
+    "confirming": "measurements on fresh seeds",
+    "testing": "the task's tests",
+    "costly steps": "the task's costly steps",
+    "done": "nothing",
+}
+
+
+def run_state(reader: LedgerReader, run: RunRow) -> Badge:
+    """Say in a word or two how a run stands, whatever its row in the ledger says."""
+    run = reader.with_true_status(run)
+    if run.has_died:
+        return Badge("killed", "bad")
+    if run.status == "running":
+        if _seconds_frozen(reader, run):
+            return Badge("not responding", "bad")
+        if reader.is_stopping(run.id):
+            return Badge("stopping", "warning")
+        if any(wait.outcome is None for wait in waits.in_scope(reader.db, Scope(run_id=run.id))):
+            return Badge("waiting out an outage", "warning")
+        return Badge("running", "live")
+    if run.status == "failed_closed":
+        return Badge("failed closed", "bad")
+    return Badge(as_words(run.status), "warning" if run.status == "awaiting_approval" else "plain")
+
+
+def alerts(report: Report) -> Iterator[NoteBlock]:
+    """Warn of each run that was killed or has frozen, and of each outage."""
+    if report.run and report.run.has_died:
+        text = "This run was killed, or it crashed: its process is gone. What it had finished is kept."
+        yield NoteBlock(text, is_warning=True)
+    for run in report.runs:
+        if run.status == "running" and (seconds := _seconds_frozen(report.reader, run)):
+            text = (
+                f"Run {run.id} has not responded for {short_duration(seconds)}. Its process is still there, "
+                "but is suspended or stuck."
+            )
+            yield NoteBlock(text, is_warning=True)
+    for wait in report.current_waits:
+        news = describe_wait(wait.role, since=wait.started_at, until=wait.gives_up_at, cause=wait.cause)
+        yield NoteBlock(f"Outage: {news}", is_warning=True)
+
+
+def describe_rate(report: Report) -> str:
+    """Say how fast a scope has been spending lately. Empty if nothing is running, or it has just begun."""
+    running = [run for run in report.runs if run.status == "running"]
+    now = time.time()
+    start = max(now - _RATE_SECONDS, min((run.resumed_at or run.started_at for run in running), default=now))
+    if now - start < _MIN_RATE_SECONDS:
+        return ""
+    before, after = spend_history.spent_by(report.reader.db, report.scope, [start, now])
+    per_second = (after - before) / (now - start)
+    text = f"{dollars(round(per_second * UNITS['h']))} an hour over the last {short_duration(now - start)}"
+    if report.run and per_second:
+        text += f", so the cap lasts about {short_duration(report.run_cap.left / per_second)} more"
+    return text
+
+
+def activity_blocks(report: Report, run: RunRow, activity: Activity) -> list[Block]:
+    """Lay out what a running run's lanes wait for, its other requests in flight, and its latest log lines."""
+    progress = activity.progress
+    usual_seconds = {spend.key: spend.mean_seconds for spend in report.spend.by("role")}
+    requests = defaultdict[int | None, list[CallRow]](list)
+    for request in calls.in_flight(report.reader.db, run.id):
+        if request.at >= (run.resumed_at or 0):  # a crash leaves an unmetered call open for ever
+            lane = lane_of(request.step)
+            requests[lane if lane in progress.lanes else None].append(request)
+
+    rows = []
+    for lane, event in sorted(progress.lanes.items()):
+        if requests[lane]:
+            waiting = _waiting_for_reply(requests[lane][0], usual_seconds)
+        else:
+            waiting = _waiting_without_request(lane, progress)
+        candidate = IdCell(f"{run.id}-{lane}.{event.generation}") if event.generation else ""
+        rows.append([f"Lane {lane}", candidate, event.phase, *waiting.cells(is_done=event.phase == "done")])
+    for request in requests[None]:
+        waiting = _waiting_for_reply(request, usual_seconds)
+        rows.append([f"Request {request.id}", "", request.role, *waiting.cells()])
+
+    blocks: list[Block] = [
+        Table("Now", ["Who", "Candidate", "Phase", "Waiting for", "For", "Pace"], rows, ["For"])
+    ]
+    lines = [
+        f"{clock_time(each.at.timestamp())} {describe_event(each.event)}" for each in activity.latest_lines
+    ]
+    if not rows:
+        phase = progress.phase or ("measuring the baseline" if run.kind == "research" else "working")
+        blocks.append(NoteBlock(f"No request is in flight. Now: {phase}."))
+    if lines:
+        blocks.append(
+            Section("The log's latest lines", [Listing("", "\n".join(reversed(lines)))], folded=True)
+        )
+    return blocks
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Waiting:
+    """What a lane waits for."""
+
+    what: str
+    since: float
+    usual_seconds: float | None = None
+    is_outage: bool = False
+
+    def cells(self, *, is_done: bool = False) -> Sequence[str]:
+        if is_done:
+            return [self.what, "", Badge("done")]
+        seconds = time.time() - self.since
+        return [self.what, short_duration(seconds), self._pace(seconds)]
+
+    def _pace(self, seconds: float) -> Badge:
+        usual = self.usual_seconds
+        if self.is_outage:
+            return Badge("outage", "warning")
+        if usual is None:
+            return (
+                Badge("slow", "warning") if seconds > _SLOW_SECONDS_IF_UNKNOWN else Badge("working", "live")
+            )
+        if seconds > max(_TIMES_USUAL_THAT_IS_SLOW * usual, _MIN_SLOW_SECONDS):
+            return Badge(f"slow: usually {short_duration(usual)}", "warning")
+        return Badge(f"usually {short_duration(usual)}", "live")
+
+
+def _waiting_for_reply(request: CallRow, usual_seconds: dict[str, float | None]) -> _Waiting:
+    what = request.link
+    if request.turn:
+        what += f", turn {request.turn}"
+    if request.attempt > 1:
+        what += f", attempt {request.attempt}"
+    return _Waiting(
+        what=Link(what, show_address(request.id)),
+        since=request.at,
+        usual_seconds=usual_seconds.get(request.role),
+    )
+
+
+def _waiting_without_request(lane: int, progress: Progress) -> _Waiting:
+    phase = progress.lanes[lane].phase
+    for wait in progress.waits.values():
+        if wait.role == phase:
+            what = f"a link that works; the next trial is at {clock_time(wait.next_trial)}"
+            return _Waiting(what=what, since=max(wait.since, progress.since[lane]), is_outage=True)
+    if tool := progress.tools.get(lane):
+        what = one_line(f"turn {tool.turn}: {tool.tool} {tool.detail}", _MAX_TOOL_CHARACTERS)
+        return _Waiting(what=what, since=progress.since[lane])
+    return _Waiting(
+        what=_AWAITED_IN_PHASE.get(phase, "its next request or measurement"), since=progress.since[lane]
+    )
+
+
+def _seconds_frozen(reader: LedgerReader, run: RunRow) -> float:
+    """Return how long a live process has had no pulse, or 0 if it has one. An older release's never does."""
+    pulse = reader.last_pulse(run.id)
+    if pulse is None:
+        return 0
+    seconds = time.time() - max(pulse, run.resumed_at or 0)
+    return seconds if seconds > _SECONDS_WITHOUT_PULSE else 0

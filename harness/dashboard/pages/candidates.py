@@ -1,0 +1,76 @@
+"""The list of a scope's candidates."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from harness.dashboard.cells import outcome_badge, short_duration, short_moment
+from harness.dashboard.pages.lists import filter_choices, paged_list
+from harness.dashboard.rendering import Content
+from harness.dashboard.visit import Visit
+from harness.ledger.candidates import Candidate, CandidateStatus
+from harness.ledger.listings import CANDIDATE_SORTS, CandidateFilter, CostedCandidate, list_candidates
+from harness.reports.page import IdCell, Table
+from harness.reports.phrases import exact_dollars, rounded_score
+from harness.text import one_line
+
+_MAX_IDEA_CHARACTERS = 200
+_SORTS = {"Started": "started", "Score": "score", "Cost": "cost", "Took": "seconds"}
+
+
+def page(visit: Visit) -> Content:
+    report = visit.report
+    wanted = CandidateFilter(
+        status=visit.choice("outcome", list(CandidateStatus)),
+        role=visit.text("role"),
+        parent=visit.text("parent"),
+        words=visit.words(),
+    )
+    request = visit.page_request(CANDIDATE_SORTS)
+    found = list_candidates(visit.db, report.scope, wanted, request)
+
+    roles = Counter[str]()
+    for group in report.search.groups:
+        if group.role:
+            roles[group.role] += group.count
+    outcomes = {str(status): count for status, count in reversed(report.search.statuses.items())}
+    filters = {
+        "Outcome": filter_choices(visit, "outcome", outcomes),
+        "Proposer": filter_choices(visit, "role", roles),
+        "Parent": filter_choices(visit, "parent", {}),
+    }
+    table = candidates_table("", found.rows)
+    hint = "Search ids, ideas, reasons and models"
+    listed = paged_list(visit, table, found, request, sorts=_SORTS, filters=filters, search_hint=hint)
+    return Content(
+        title="Candidates",
+        template="list.html",
+        values={"list": listed},
+        scope=report.scope,
+        tab="/candidates",
+    )
+
+
+def candidates_table(title: str, listed: Sequence[CostedCandidate]) -> Table:
+    costs = exact_dollars([cost or 0 for _, cost in listed])
+    rows = [
+        [
+            IdCell(candidate.id),
+            outcome_badge(candidate.status),
+            "" if candidate.score is None else rounded_score(candidate.score),
+            one_line(candidate.idea or candidate.detail, _MAX_IDEA_CHARACTERS),
+            candidate.role or "",
+            _describe_cost(candidate, cost, amount),
+            short_duration(candidate.ended_at - candidate.started_at) if candidate.ended_at else "",
+            short_moment(candidate.started_at),
+        ]
+        for (candidate, cost), amount in zip(listed, costs, strict=True)
+    ]
+    headers = ["Candidate", "Outcome", "Score", "Idea", "Proposer", "Cost", "Took", "Started"]
+    return Table(title, headers, rows, numbers=["Score", "Cost", "Took"])
+
+
+def _describe_cost(candidate: Candidate, cost: int | None, amount: str) -> str:
+    """No metered cost is not shown as zero, since the calls may be unmetered or in flight."""
+    if cost:
+        return amount
+    return "" if candidate.lane is None else "-"

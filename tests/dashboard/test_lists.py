@@ -1,0 +1,101 @@
+"""A long run can be sorted, filtered, searched and paged through, and its chart loses nothing."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+from starlette.testclient import TestClient
+
+from benchmarks.dashboard import RUN, live_search
+from harness.dashboard.app import dashboard_app
+from tests.support.dashboard import chart_of, column_of, link_named, words_of
+
+pytestmark = pytest.mark.xdist_group("long run")
+
+SIZE = 450
+
+
+@pytest.fixture(scope="module")
+def ledger(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("long") / "ledger"
+    with live_search(folder, SIZE):
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def client(ledger):
+    headers = {"authorization": "Bearer t", "x-fragment": "1"}
+    return TestClient(dashboard_app(ledger, "t"), base_url="http://localhost", headers=headers)
+
+
+def ids(ledger, query):
+    with closing(sqlite3.connect(ledger / "ledger.db")) as db:
+        return [str(row[0]) for row in db.execute(query)]
+
+
+def pages_from(client, address, button):
+    while address:
+        yield (page := client.get(address))
+        address = link_named(page, button)
+
+
+COST = """(SELECT sum(cost_nanos) FROM attempts
+           WHERE step GLOB 'lane/' || lane || '/generation/' || generation || '/*')"""
+
+
+@pytest.mark.parametrize(
+    ("query", "clause"),
+    [
+        ("", "ORDER BY rowid DESC"),
+        ("sort=score&order=ascending", "WHERE score NOTNULL ORDER BY score, rowid"),
+        ("sort=cost&role=second", f"WHERE role = 'second' ORDER BY {COST} DESC"),
+        ("sort=seconds&outcome=invalid", "WHERE status = 'invalid' ORDER BY ended_at - started_at DESC"),
+        ("q=UNROLL+00012", "WHERE idea GLOB '*00012*' ORDER BY rowid DESC"),
+        (f"parent={RUN}-1.9", f"WHERE parent_id = '{RUN}-1.9' ORDER BY rowid DESC"),
+    ],
+)
+def test_paging_gives_each_candidate_once_and_in_order_both_ways(ledger, client, query, clause):
+    expected = ids(ledger, f"SELECT id FROM candidates {clause}")
+    assert expected
+    forwards = list(pages_from(client, f"/candidates?{query}", "Next"))
+    assert [each for page in forwards for each in column_of(page, "Candidate")] == expected
+    backwards = list(pages_from(client, str(forwards[-1].url), "Previous"))
+    assert [each for page in backwards[::-1] for each in column_of(page, "Candidate")] == expected
+
+
+@pytest.mark.parametrize(
+    ("query", "clause"),
+    [
+        ("sort=seconds&role=second", "WHERE role = 'second' ORDER BY id DESC"),  # all of them tie
+        ("sort=cost&with=faults", "WHERE fault NOTNULL ORDER BY cost_nanos DESC"),
+        ("q=falsifier", "WHERE role = 'falsifier' ORDER BY id DESC"),
+    ],
+)
+def test_paging_gives_each_call_once_and_in_order(ledger, client, query, clause):
+    listed = [
+        each for page in pages_from(client, f"/calls?{query}", "Next") for each in column_of(page, "Call")
+    ]
+    assert listed == ids(ledger, f"SELECT id FROM attempts {clause}")
+
+
+def test_a_search_takes_wildcards_as_they_are(client):
+    assert "Nothing matches" in words_of(client.get("/candidates?q=%25"))
+
+
+def charted(page):
+    return {point["id"] for points in chart_of(page).values() for point in points if "id" in point}
+
+
+def test_a_thinned_chart_keeps_every_promotion_and_zooming_reaches_the_rest(ledger, client):
+    page = client.get("/progress")
+    assert len(charted(page)) < SIZE * 0.9
+    assert set(ids(ledger, "SELECT id FROM candidates WHERE status = 'promoted'")) <= charted(page)
+    halves = [client.get(link_named(page, f"zoom to the {half} half")) for half in ("earlier", "later")]
+    assert charted(halves[0]) | charted(halves[1]) == set(ids(ledger, "SELECT id FROM candidates"))
+
+
+def test_a_point_stands_at_the_dollars_that_had_been_spent_when_its_candidate_ended(ledger, client):
+    point = chart_of(client.get("/progress"))["Promoted"][-1]
+    ended = f"(SELECT ended_at FROM candidates WHERE id = '{point['id']}')"
+    [spent] = ids(ledger, f"SELECT sum(cost_nanos) FROM attempts WHERE settled_at <= {ended}")
+    assert point["x"] == pytest.approx(int(spent) / 1e9, abs=0.02)
