@@ -155,6 +155,17 @@ class Evaluation:
     """How good the score is: more is better. None if the copy has no valid score."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class GeneratedCases:
+    """The test cases that a model's generator printed."""
+
+    cases: list[str]
+    is_cut: bool = False
+    """Whether it printed more than is taken."""
+    fault: str = ""
+    """What went wrong, worded to follow "the generator". `cases` has the whole ones from before that."""
+
+
 Evaluate = Callable[[FileChanges, Sequence[str]], Awaitable[Evaluation]]
 """Evaluates a workspace, given an agent's changes to it and any test cases of the agent's own."""
 
@@ -181,6 +192,8 @@ class AgentOptions:
     before: Copy | None = None
     """The workspace without the change that is being judged, which commands find in `$HARNESS_BEFORE`."""
     evaluate: Evaluate | None = None
+    generate_cases: Callable[[str], Awaitable[GeneratedCases]] | None = None
+    """Runs a generator for the `evaluate` tool, given its source. None if the task takes no cases."""
     command_limits: Limits = _COMMAND_LIMITS
     """The limits of each command of the `run` tool."""
     command_slot: Callable[[], AbstractAsyncContextManager[object]] = nullcontext

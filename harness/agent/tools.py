@@ -20,8 +20,7 @@ from harness.config import problems
 from harness.contracts.brief import as_data
 from harness.contracts.contract import Contract
 from harness.contracts.edits import BadEditError
-from harness.contracts.envelopes.base import Edit, at_most
-from harness.contracts.envelopes.research import MAX_CASES
+from harness.contracts.envelopes.base import Edit
 from harness.errors import MalformedError, UnavailableError
 from harness.files import File
 from harness.routing.call import CallState, mode_of
@@ -71,9 +70,10 @@ class _Evaluate(_Arguments):
     """Test, build and score the copy as it stands, with the task's own scorer. This is one trial run:
     a gain counts only when it has been measured again afterwards."""
 
-    cases: Annotated[list[str], at_most(MAX_CASES)] | None = Field(
+    cases: list[str] | None = Field(
         None, description="Test cases of your own to run too, in the format that the brief gives"
     )
+    generator: str | None = Field(None, description="A Python program that prints more cases, one to a line")
 
 
 _ARGUMENTS: dict[str, type[_Arguments]] = {"read": _Read, "edit": _Edit, "run": _Run, "evaluate": _Evaluate}
@@ -115,6 +115,7 @@ class Toolbox:
     def __init__(self, call: CallState[Any], copy: WorkingCopy, keys: Mapping[str, str]) -> None:
         self.copy = copy
         self._evaluate_copy = call.brief.agent.evaluate
+        self._generate_cases = call.brief.agent.generate_cases
         self._keys = keys.values()
         names = tools_of(call.contract, call.route)
         self.names = [name for name in names if name != "evaluate" or self._evaluate_copy]
@@ -175,7 +176,7 @@ class Toolbox:
             case _Run():
                 return await self._run(arguments.command)
             case _Evaluate():
-                return await self._evaluate(arguments.cases or [])
+                return await self._evaluate(arguments.cases or [], arguments.generator or "")
         raise NotImplementedError(arguments)
 
     async def _read(self, arguments: _Read) -> ToolOutcome:
@@ -228,12 +229,23 @@ class Toolbox:
         changes = {name: file for name, file in result.changes.items() if name.isprintable()}
         return ToolOutcome(text=text, changes=changes, not_taken=result.not_taken)
 
-    async def _evaluate(self, cases: list[str]) -> ToolOutcome:
+    async def _evaluate(self, cases: list[str], generator: str) -> ToolOutcome:
         assert self._evaluate_copy
+        notes = []
+        if generator.strip():
+            if not self._generate_cases:
+                return refusal("nothing was run, since this task takes no cases. Give no generator")
+            generated = await self._generate_cases(generator)
+            if generated.fault:
+                return refusal(f"nothing was evaluated, since the generator {generated.fault}")
+            if generated.is_cut:
+                notes.append(f"Only the generator's first {len(generated.cases):,} cases were taken.")
+            cases = [*cases, *generated.cases]
         evaluation = await self._evaluate_copy(dict(self.copy.changes), cases)
         prefix = f"evaluation{self._evaluations + 1}."
         measurements = {prefix + name: value for name, value in evaluation.measurements.items()}
-        lines = [evaluation.text.rstrip(), *(f"{name} = {value}" for name, value in measurements.items())]
+        values = (f"{name} = {value}" for name, value in measurements.items())
+        lines = [*notes, evaluation.text.rstrip(), *values]
         text = as_data("evaluation", clip_middle("\n".join(lines), _OUTPUT_CHARACTERS))
         return ToolOutcome(text=text, measurements=measurements, merit=evaluation.merit)
 

@@ -39,6 +39,9 @@ class Brief:
     validate: Callable[[Any, bool], object] | None = None
     """A further check, which may raise `MalformedError`. It is given the envelope, and whether that holds
     an agent's real changes."""
+    marks_evidence: bool = False
+    """Whether evidence that is not found is marked on the answer. Otherwise it makes the reply malformed,
+    which suits a caller that has no judge and no report to show the mark to."""
 
     def as_message(self, note: str = "") -> Message:
         """The brief as a user's message, with `note` at the end of its text."""
@@ -46,34 +49,40 @@ class Brief:
         return Message("user", [*(part for part in texts if part.text), *self.attachments])
 
     def cited_by(self, envelope: Envelope) -> dict[str, str]:
-        """Return the true value of each measurement that the envelope's evidence names."""
+        """Return the true value of each measurement that the envelope's evidence names, if it has one."""
         names = [evidence.ref for evidence in envelope.evidence if evidence.kind == "measurement"]
-        return {name: self.measurements[name] for name in names}
+        return {name: self.measurements[name] for name in names if name in self.measurements}
 
-    def check_evidence(self, envelope: Envelope, changes: Mapping[str, File | None] | None = None) -> None:
-        """Raise `MalformedError` if the envelope cites a measurement or quotes text that it was not shown.
+    def evidence_problems(
+        self, envelope: Envelope, changes: Mapping[str, File | None] | None = None
+    ) -> dict[int, str]:
+        """Say, by index, which items of evidence cite a measurement or quote text that was not shown.
 
         An agent CLI may also quote its workspace, either as it was at first or after the agent's `changes`.
         """
-        problems = []
-        for index, evidence in enumerate(envelope.evidence):
-            if problem := self._problem_with(evidence, changes or {}):
-                problems.append(f"evidence[{index}]: {problem}")
-        if problems:
-            raise MalformedError(one_line("; ".join(problems), MAX_ERROR_CHARACTERS))
+        problems = (self._problem_with(evidence, changes or {}) for evidence in envelope.evidence)
+        return {index: one_line(problem) for index, problem in enumerate(problems) if problem}
+
+    def check_evidence(self, envelope: Envelope, changes: Mapping[str, File | None] | None = None) -> None:
+        """Raise `MalformedError` if some evidence is not found, unless this brief only marks that."""
+        if not self.marks_evidence and (problems := self.evidence_problems(envelope, changes)):
+            advice = "A file's evidence is an exact quotation and nothing else"
+            known = f"The brief's measurements: {', '.join(self.measurements) or 'none'}"
+            text = f"{'; '.join(list_problems(problems))}. {advice}. {known}"
+            raise MalformedError(one_line(text, MAX_ERROR_CHARACTERS))
 
     def _problem_with(self, evidence: Evidence, changes: Mapping[str, File | None]) -> str | None:
         ref = evidence.ref
         if evidence.kind == "measurement" and ref not in self.measurements:
-            return f"{ref!r} is not a measurement in the brief, which has {', '.join(self.measurements)}"
+            return f"the brief has no measurement named {ref!r}"
         if evidence.kind != "file":
             return None
         versions = self._versions_of(ref, changes)
         if not versions:
-            return f"{ref!r} is not a file in the brief, which has {', '.join(self.files)}"
+            return f"the brief has no file named {ref!r}"
         quotation = _without_whitespace(evidence.text)
         if not any(quotation in _without_whitespace(version) for version in versions):
-            return f"the text is not in {ref}; file evidence is an exact quotation and nothing else"
+            return f"the text is not in {ref}"
         return None
 
     def _versions_of(self, path: str, changes: Mapping[str, File | None]) -> list[str]:
@@ -85,6 +94,10 @@ class Brief:
         if changed_file := changes.get(path):
             versions.append(changed_file.text or "")
         return versions
+
+
+def list_problems(evidence_problems: Mapping[int, str]) -> list[str]:
+    return [f"evidence[{index}]: {problem}" for index, problem in evidence_problems.items()]
 
 
 def as_data(label: str, text: str) -> str:

@@ -34,6 +34,8 @@ class StepKind(StrEnum):
     """What the scorer or a costly step said of a program."""
     DUPLICATE_CHECK = "duplicate_check"
     """Whether an earlier candidate had the same program."""
+    CASES = "cases"
+    """What came of a set of test cases that was run on a candidate."""
     JUDGED_SCORE = "judged_score"
     """The score that the judges were asked about."""
     SNAPSHOT = "snapshot"

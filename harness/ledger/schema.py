@@ -315,6 +315,17 @@ _FIFTH = [
     """UPDATE notes SET ended_at = 0 WHERE 5 <= (
         SELECT count(*) FROM notes AS later WHERE later.task = notes.task AND later.id > notes.id)""",
     *summaries.FIFTH,
+    # AUTOINCREMENT, since a candidate knows by the ids which cases were kept after those that it has passed.
+    """CREATE TABLE kept_cases (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        book TEXT NOT NULL,
+        task TEXT NOT NULL,
+        text TEXT NOT NULL,
+        is_generated INTEGER NOT NULL,
+        candidate_id TEXT NOT NULL,
+        scorer TEXT NOT NULL,
+        UNIQUE (book, task, text)
+    )""",
 ]
 
 MIGRATIONS = [_FIRST, _SECOND, _THIRD, _FOURTH, _FIFTH]

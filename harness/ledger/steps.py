@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from harness.ledger.case_reports import CaseReport
 from harness.ledger.journal import StepKind
 
 
@@ -20,7 +21,7 @@ class StoredModel(BaseModel):
     model_config = ConfigDict(frozen=True, extra="ignore", defer_build=True)
 
 
-M = TypeVar("M", bound=StoredModel)
+M = TypeVar("M", bound=BaseModel)
 
 
 class StoredLink(StoredModel):
@@ -63,6 +64,9 @@ class StoredEnvelope(StoredModel):
     decision: str = ""
     why: str = ""
     evidence: list[StoredEvidence] = []
+    cases: list[str] = []
+    """Like `generator`, only the falsifier has these."""
+    generator: str = ""
 
 
 class StoredAnswer(StoredModel):
@@ -77,6 +81,8 @@ class StoredAnswer(StoredModel):
     """Whether an agent CLI went on from its earlier session."""
     measured: dict[str, str] | None = None
     """The true value of each measurement that the evidence names. Format 1 did not store these."""
+    evidence_problems: dict[int, str] = {}
+    """Why an item of the evidence was not found, by the item's index."""
 
 
 class StoredWorker(StoredModel):
@@ -194,6 +200,11 @@ def last_edits_below(db: sqlite3.Connection, run_id: str, step: str) -> list[Sto
 def measurements_below(db: sqlite3.Connection, run_id: str, step: str) -> list[tuple[str, StoredMeasurement]]:
     """List the measurements below `step`, oldest first, each with the rest of its step's name."""
     return _results_below(db, run_id, step, kind=StepKind.MEASUREMENT, model=StoredMeasurement)
+
+
+def case_reports_below(db: sqlite3.Connection, run_id: str, step: str) -> list[CaseReport]:
+    """List what came of each set of cases below `step`. If a set was run again, its latest report counts."""
+    return list(dict(_results_below(db, run_id, step, kind=StepKind.CASES, model=CaseReport)).values())
 
 
 def log_below(db: sqlite3.Connection, run_id: str, step: str) -> str:

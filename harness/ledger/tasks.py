@@ -33,7 +33,7 @@ def move(db: sqlite3.Connection, old: str, new: str) -> None:
     """Move all of a task's records from its old path to its new one."""
     paths = {"old": old, "new": new}
     db.execute("UPDATE runs SET task = :new WHERE task = :old AND kind = 'research'", paths)
-    for table in ("lessons", "counterexamples", "notes"):
+    for table in ("lessons", "counterexamples", "kept_cases", "notes"):
         db.execute(f"UPDATE OR REPLACE {table} SET task = :new WHERE task = :old", paths)
     if not schedules.current(db, new):
         query = "UPDATE schedules SET task = :new, timer_task = coalesce(timer_task, :old) WHERE task = :old"

@@ -199,6 +199,7 @@ def candidate_json(detail: CandidateDetail) -> JsonObject:
         "diff": detail.diff,
         "measurements": [_measurement_json(step) for step in detail.measurements],
         "envelopes": [_verdict_json(verdict) for verdict in detail.verdicts],
+        "cases": [asdict(cases) for cases in detail.cases],
     }
 
 
@@ -234,6 +235,8 @@ def _evidence_json(item: EvidenceItem) -> JsonObject:
         document["checked"] = item.is_quotation
     if item.score_after:
         document["after"] = item.score_after
+    if item.problem:
+        document["not_found"] = item.problem
     return document
 
 

@@ -151,6 +151,8 @@ def describe_reference(item: EvidenceItem) -> str:
         text += f" = {item.measured}"
     if item.score_after:
         text += f" before the change, and {item.score_after} after"
+    if item.problem:
+        text += f" (not found: {item.problem})"
     return text
 
 

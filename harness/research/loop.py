@@ -10,6 +10,7 @@ Terms:
 - A **judge** is a model that can refuse a candidate, but cannot give it a score. There are two: the
   falsifier and the reviewer.
 - A **counterexample** is a test case that has broken a candidate. Every later candidate must pass it.
+- A **kept case** is one that a candidate has passed. Later candidates must too, before a judge is paid.
 - A **lane** is one of the run's parallel workers. It takes one candidate at a time through this loop.
 - A **trial** is one pass of a candidate through the loop, and keeps its saved record up to date. A
   **challenge** pairs a valid candidate with the leader that it must beat.
@@ -24,7 +25,7 @@ Stages:
 | 2. Propose | That role edits the parent, with one turn to repair | abstained, bad_edit, duplicate, invalid |
 | 3. Evaluate | The program must have a valid score | invalid, scorer_error |
 | 4. Confirm | It must beat the leader on fresh seeds, and pass the tests | not_better, unconfirmed, invalid |
-| 5. Falsify | The falsifier attacks it, and its test cases are run | killed |
+| 5. Falsify | It must pass the kept cases, and then the falsifier's attack and new cases | killed |
 | 6. Review | The reviewer weighs the change and the attack | rejected |
 | 7. Costly steps | The task's paid checks run, if it has any | awaiting_approval, denied, unconfirmed |
 | 8. Promote | It becomes the leader | promoted, killed |
@@ -47,17 +48,17 @@ from dataclasses import dataclass
 
 from harness.contracts.envelopes.research import Attack, Review
 from harness.ledger.candidates import Candidate, CandidateStatus, Milestone
+from harness.ledger.case_reports import CaseReport
 from harness.reports.phrases import describe_gain
 from harness.research.evaluation.costly_steps import CostlySteps
-from harness.research.evaluation.counterexamples import CaseResults, run_cases
 from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
+from harness.research.search.case_runner import CaseRunner, KeptReport
 from harness.research.search.challenge import Challenge
 from harness.research.search.confirmation import Confirmation
 from harness.research.search.judges import Judgement, Judges
-from harness.research.search.leader_monitor import LeaderMonitor
 from harness.research.search.leaderboard import Leaderboard
 from harness.research.search.promotion import Promoter
 from harness.research.search.proposer import ProposedCandidate, Proposer
@@ -79,7 +80,7 @@ class ResearchLoop:
     evaluator: Evaluator
     confirmation: Confirmation
     judges: Judges
-    monitor: LeaderMonitor
+    cases: CaseRunner
     costly_steps: CostlySteps
     promoter: Promoter
 
@@ -89,8 +90,10 @@ class ResearchLoop:
             assignment = await self._choose(trial)
             proposal, challenge = await self._make_confirmed_gain(trial, assignment)
             try:
-                attack, case_results = await self._falsify(trial, challenge, assignment, proposal)
-                review = await self._review(trial, challenge, attack, case_results)
+                kept = await self.cases.require_kept_cases(challenge)
+                attack, reports = await self._falsify(trial, challenge, assignment, proposal, kept)
+                review = await self._review(trial, challenge, attack, reports)
+                await self.cases.require_kept_cases(challenge, after=kept)
                 await self._run_costly_steps(trial, challenge, attack, review)
                 await self._promote(trial, challenge, review)
             except EliminatedError as elimination:
@@ -181,44 +184,44 @@ class ResearchLoop:
             raise EliminatedError(CandidateStatus.INVALID, failure)
 
     async def _falsify(
-        self, trial: Trial, challenge: Challenge, assignment: Assignment, proposal: ProposedCandidate
-    ) -> tuple[Judgement[Attack], CaseResults]:
-        """Stage 5: let the falsifier attack the candidate, and run the test cases that it writes.
+        self,
+        trial: Trial,
+        challenge: Challenge,
+        assignment: Assignment,
+        proposal: ProposedCandidate,
+        kept: KeptReport,
+    ) -> tuple[Judgement[Attack], list[CaseReport]]:
+        """Stage 5: let the falsifier attack the candidate, and run the test cases that it offers.
 
         A counterexample kills the candidate, whatever the falsifier decided. Its decision to kill stands
-        too, unless the candidate passes one of its cases. Then the reviewer settles the matter.
+        too, unless the candidate passes one of its cases, or it quotes code that is not there. Then the
+        reviewer settles the matter.
         """
         pinned_score = await self.judges.pin_score(trial.step, self._score_to_judge(trial, challenge))
         await trial.save()
 
         trial.start_phase("falsifier")
-        baseline = self.leaderboard.ever_led[assignment.baseline_id]
         attack = await self.judges.ask_falsifier(
-            challenge, proposal=proposal, baseline=baseline, pinned_score=pinned_score
+            challenge,
+            proposal=proposal,
+            baseline=self.leaderboard.ever_led[assignment.baseline_id],
+            pinned_score=pinned_score,
+            coverage=await self.cases.coverage(challenge, kept),
         )
-        results = await run_cases(
-            self.evaluator,
-            challenge.candidate,
-            cases=attack.envelope.cases if self.task.settings.cases else [],
-            controls=[challenge.leader, self.leaderboard.original],
-            step=trial.step,
-        )
-        if results.fatal:
-            await self.monitor.add_counterexamples(results.fatal, killed=challenge.candidate, step=trial.step)
-            detail = f"it fails the case {results.fatal[0]!r}. {attack.envelope.why}"
-            raise EliminatedError(CandidateStatus.KILLED, detail)
-        if attack.envelope.decision == "kill" and not results.passed:
+        reports = await self.cases.run_attack(challenge, attack.envelope)
+        is_in_doubt = attack.misquotes or any(report.passed_count for report in reports)
+        if attack.envelope.decision == "kill" and not is_in_doubt:
             raise EliminatedError(CandidateStatus.KILLED, attack.envelope.why)
         trial.reach(Milestone.SURVIVED)
         await self.promoter.require_lead(challenge)
-        return attack, results
+        return attack, reports
 
     async def _review(
-        self, trial: Trial, challenge: Challenge, attack: Judgement[Attack], case_results: CaseResults
+        self, trial: Trial, challenge: Challenge, attack: Judgement[Attack], reports: list[CaseReport]
     ) -> Judgement[Review]:
         """Stage 6: require the approval of the reviewer, who also sees the attack and what came of it."""
         trial.start_phase("reviewer")
-        review = await self.judges.ask_reviewer(challenge, attack, case_results)
+        review = await self.judges.ask_reviewer(challenge, attack, reports)
         if review.envelope.decision == "reject":
             raise EliminatedError(CandidateStatus.REJECTED, review.envelope.why)
         await self.promoter.require_lead(challenge)

@@ -13,6 +13,7 @@ from harness.ledger.accounts import RunMode
 from harness.ledger.run_settings import RunSettings
 from harness.ledger.runs import NewRun, RunRow
 from harness.reports.progress import live_panel
+from harness.research.evaluation.case_generator import GeneratorRunner
 from harness.research.evaluation.costly_steps import CostlySteps
 from harness.research.evaluation.pipeline import EvaluationPipeline
 from harness.research.evaluation.placement import make_local_pipeline, open_evaluator
@@ -137,6 +138,9 @@ async def _search(config: RunConfig, pipeline: EvaluationPipeline, run: RunConte
             history_folder=history_folder,
             agent=Agent(run=run, table=config.table, dispatcher=dispatcher, host=host),
             evaluator=evaluator,
+            generators=GeneratorRunner(
+                toolchain=pipeline.toolchain, sandbox=pipeline.sandbox, slot=evaluator.slot
+            ),
             costly_steps=costly_steps,
             notices=config.notices,
         )

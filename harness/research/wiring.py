@@ -6,6 +6,7 @@ from harness.agent.agent import Agent
 from harness.events.stream import note
 from harness.ledger import candidates
 from harness.ledger.accounts import RunMode
+from harness.research.evaluation.case_generator import GeneratorRunner
 from harness.research.evaluation.costly_steps import CostlySteps
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.lanes import Lanes
@@ -20,6 +21,7 @@ from harness.research.search.announcer import Announcer
 from harness.research.search.approval_queue import ApprovalQueue
 from harness.research.search.availability import Availability
 from harness.research.search.baseline import StartingPoint
+from harness.research.search.case_runner import CaseRunner
 from harness.research.search.confirmation import Confirmation
 from harness.research.search.engineers import Engineers
 from harness.research.search.forecast import CandidateForecaster
@@ -53,6 +55,7 @@ async def build_lanes(
     agent: Agent,
     history_folder: Path,
     evaluator: Evaluator,
+    generators: GeneratorRunner,
     costly_steps: CostlySteps,
     notices: Notices,
 ) -> Lanes:
@@ -66,6 +69,7 @@ async def build_lanes(
         agent=agent,
         roles=roles,
         evaluator=evaluator,
+        generators=generators,
         costly_steps=costly_steps,
         history=History(history_folder, task=task, mode=mode, run=run),
         command_limits=command_limits(task, leaderboard.original.measurement.seconds),
@@ -125,6 +129,16 @@ async def build_lanes(
     judges = Judges(
         task=task, run=run, roles=roles, briefs=JudgeBriefs(material), caller=caller, leaderboard=leaderboard
     )
+    cases = CaseRunner(
+        task=task,
+        mode=mode,
+        run=run,
+        evaluator=evaluator,
+        generators=generators,
+        leaderboard=leaderboard,
+        monitor=start.monitor,
+    )
+    await cases.drop_stale_cases()
     loop = ResearchLoop(
         task=task,
         run=run,
@@ -134,7 +148,7 @@ async def build_lanes(
         evaluator=evaluator,
         confirmation=confirmation,
         judges=judges,
-        monitor=start.monitor,
+        cases=cases,
         costly_steps=costly_steps,
         promoter=promoter,
     )

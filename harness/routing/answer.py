@@ -37,6 +37,8 @@ class RoleAnswer(BaseModel, Generic[AnswerT]):
     """Whether its changes were taken from the copy that it worked in."""
     measured: dict[str, str] = {}
     """The true value of each measurement that its evidence names."""
+    evidence_problems: dict[int, str] = {}
+    """Why an item of its evidence was not found, by the item's index."""
 
 
 @cache
@@ -69,6 +71,7 @@ def make_answer(
     envelope: AnswerT,
     changed: Sequence[str] = (),
 ) -> RoleAnswer[AnswerT]:
+    problems = brief.evidence_problems(envelope, reply.changes) if isinstance(envelope, Envelope) else {}
     return answer_type(contract)(
         role=contract.role,
         envelope=envelope,
@@ -79,6 +82,7 @@ def make_answer(
         not_taken=reply.not_taken,
         from_copy=reply.changes is not None,
         measured=brief.cited_by(envelope) if isinstance(envelope, Envelope) else {},
+        evidence_problems=problems,
     )
 
 

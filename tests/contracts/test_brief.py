@@ -1,6 +1,7 @@
 """Checking evidence against a brief, and marking text as data."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -34,14 +35,18 @@ def test_evidence_that_the_brief_bears_out_is_accepted(kind, ref, text):
     ("kind", "ref", "text", "cause"),
     [
         ("file", "a.py", "x = 2", "not in a.py"),
-        ("file", "b.py", "x = 1", "not a file in the brief"),
-        ("measurement", "speed", "It rose.", "not a measurement in the brief, which has score"),
+        ("file", "b.py", "x = 1", "no file named 'b.py'"),
+        ("measurement", "speed", "It rose.", "no measurement named 'speed'"),
     ],
 )
-def test_evidence_that_is_not_in_the_brief_is_refused(kind, ref, text, cause):
+def test_evidence_that_is_not_in_the_brief_is_refused_or_marked(kind, ref, text, cause):
     review = review_citing(kind, ref, text)
     with pytest.raises(MalformedError, match=cause):
         BRIEF.check_evidence(review)
+    marking = replace(BRIEF, marks_evidence=True)
+    marking.check_evidence(review)
+    assert cause in marking.evidence_problems(review)[0]
+    assert marking.cited_by(review) == {}
 
 
 def test_data_cannot_close_its_own_tag():

@@ -68,7 +68,8 @@ def test_one_think_block_and_one_fence_are_removed(reply):
         (Proposal, envelope("propose", edits=[]), "at least one"),
         (Proposal, proposes("x") | {"decision": "abstain"}, "takes none"),
         (Attack, envelope("kill", cases=[1]), r"cases\[0\]"),
-        (Attack, envelope("kill", cases=["1"] * 17), "at most 16"),
+        (Attack, envelope("kill", generator=["print(1)"]), "generator"),
+        (Advice, envelope("advise", advice=["a"] * 17), "at most 16"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
@@ -81,7 +82,7 @@ def test_nothing_else_is_repaired(shape, reply, cause):
     ("shape", "sample"),
     [
         (Proposal, proposes("x")),
-        (Attack, envelope("kill", cases=["1"])),
+        (Attack, envelope("kill", cases=["1"], generator="print(2)")),
         (Review, envelope("reject")),
         (Advice, envelope("advise", advice=["a"])),
         (Dissection, envelope("direct", lessons=[], directions=["a"])),

@@ -40,7 +40,7 @@ def fill(terminal, provider):
     )
     terminal.task = write_task(terminal.home / "gated", **{"task.toml": TASK + GATED})
     provider.script(ENGINEER, costing(70, "n + n + (n == 99)"), costing(60))
-    provider.script(FALSIFIER, envelope("kill", cases=["99"]), envelope("survive"))
+    provider.script(FALSIFIER, envelope("kill", cases=["99"]), envelope("survive", generator="print(6)"))
     assert terminal.run(generations=2).code == 5
     terminal.task = write_task(terminal.home / "tools")
     terminal.routes.write_text(terminal.routes.read_text().replace(ENGINEER, BACKUP))

@@ -24,7 +24,6 @@ from harness.text import clean_text, clip
 from harness.workspace.changes import FileChanges
 
 MAX_EVALUATIONS = 10
-_MAX_CASES = 16
 _MAX_REQUEST_BYTES = 100_000
 _MAX_FILE_BYTES = 20_000_000
 _MAX_REPLY_CHARACTERS = 10_000
@@ -62,8 +61,8 @@ class _EvaluationServer:
         finally:
             (self.requests / name).unlink()
         cases = clean_text(request).split("\0")[:-1]
-        if len(cases) > _MAX_CASES or len(request) > _MAX_REQUEST_BYTES:
-            return f"Nothing was run: give at most {_MAX_CASES} cases, of {_MAX_REQUEST_BYTES:,} bytes."
+        if len(request) > _MAX_REQUEST_BYTES:
+            return f"Nothing was run: give at most {_MAX_REQUEST_BYTES:,} bytes of cases."
         if not self._left:
             return f"Nothing was run: you have used all {MAX_EVALUATIONS} of your evaluations."
         self._left -= 1

@@ -11,8 +11,6 @@ from pydantic import (
 from harness.contracts.envelopes.base import Edit, Envelope, RealChanges, Strict, Words, at_most
 from harness.text import one_line
 
-MAX_CASES = 16
-"""The most counterexamples in one attack."""
 MAX_POINTS = 16
 """The most points of advice, lessons or directions in one answer."""
 MAX_KNOBS = 8
@@ -111,7 +109,9 @@ class Attack(Envelope):
     """The falsifier's answer: its verdict on a candidate, and inputs that may break it."""
 
     decision: Literal["kill", "survive"]
-    cases: Annotated[list[str], at_most(MAX_CASES)] = []
+    cases: list[str] = []
+    generator: str = ""
+    """A Python program that prints more cases."""
 
 
 class Review(Envelope):

@@ -14,6 +14,7 @@ from harness.ledger import candidates, lineage
 from harness.ledger.candidates import Candidate
 from harness.ledger.scope import Scope
 from harness.reports.layout.candidate import failed_edit_listings, measurements_table
+from harness.reports.layout.cases import case_blocks
 from harness.reports.layout.hints import ledger_option
 from harness.reports.layout.transcript import describe_cost
 from harness.reports.page import Block, Fact, Facts, IdCell, Listing, NoteBlock, Section, VerdictsBlock
@@ -52,6 +53,7 @@ def candidate_page(visit: Visit, view: CandidateView) -> Content:
             "diff": diff if diff.text else NoteBlock("The two programs are the same."),
             "evidence": [
                 *failed_edit_listings(detail),
+                *case_blocks(detail.cases, with_cases=True),
                 *_file_sections(files),
                 measurements_table(detail, detail.measurements),
                 Listing("What it printed", detail.log),

@@ -1,5 +1,6 @@
 """The blocks that show the evidence on a candidate."""
 
+from harness.reports.layout.cases import case_blocks
 from harness.reports.page import Block, Listing, Table, VerdictsBlock
 from harness.reports.views.candidate import CandidateDetail, MeasurementStep
 from harness.text import clip, format_score, one_line
@@ -13,7 +14,8 @@ _MAX_EDIT_CHARACTERS = 10_000
 def evidence_blocks(detail: CandidateDetail, *, every_measurement: bool = False) -> list[Block]:
     """Lay out a candidate's verdicts, diff and measurements.
 
-    Without `every_measurement`, only the first few are listed, and none from a sweep of parameters.
+    Without `every_measurement`, only the first few are listed, and none from a sweep of parameters. Cases are
+    then only counted.
     """
     measurements = detail.measurements
     if not every_measurement:
@@ -22,6 +24,7 @@ def evidence_blocks(detail: CandidateDetail, *, every_measurement: bool = False)
     base = "its parent" if detail.candidate.rank is None else "the leader before it"
     return [
         VerdictsBlock(detail.verdicts),
+        *case_blocks(detail.cases, with_cases=every_measurement),
         Listing(f"Diff from {base}, {detail.diff_base}", detail.diff, is_diff=True),
         *failed_edit_listings(detail),
         measurements_table(detail, measurements),

@@ -10,7 +10,7 @@ from harness.paths import ledger_folder
 from harness.reports.phrases import LOSS_NAMES, percent
 from harness.reports.views.report import Report
 from harness.reports.views.search import SearchView
-from harness.text import counted
+from harness.text import counted, one_line
 from harness.workspace.git import is_in_repository
 
 _NOTABLE_LOSS_PERCENT = 10
@@ -24,7 +24,7 @@ _BROKEN_STATUSES = (
 )
 _ADVICE_BY_LOSS = {
     "timeout": "raise timeout_seconds, or choose a faster model",
-    "malformed": "raise max_output_tokens, or choose a model that keeps to the schema",
+    "malformed": "choose a model that keeps to the schema",
     "refused": "reword the goal, or add a link from another vendor",
     "error": "put a steadier link first",
     "interrupted": "they were in flight at a crash or a second stop",
@@ -71,9 +71,18 @@ def _money_advice(report: Report) -> Iterator[str]:
         worst = report.spend.losses[0]
         if 100 * worst.cost > _NOTABLE_LOSS_PERCENT * total.cost:
             share = percent(worst.cost, total.cost)
-            yield f"{share} of the money was lost to {LOSS_NAMES[worst.key]}: {_ADVICE_BY_LOSS[worst.key]}"
+            yield f"{share} of the money was lost to {LOSS_NAMES[worst.key]}: {_advice_on(worst.key, report)}"
     if total.assumed and report.can_be_reconciled:
         yield "harness reconcile asks OpenRouter what the assumed calls really cost"
+
+
+def _advice_on(loss: str, report: Report) -> str:
+    """Say what to do about a loss. A reply can be malformed in many ways, so the true cause is quoted."""
+    malformed = [failure for failure in report.failures if failure.kind == FailureKind.MALFORMED]
+    if loss == "malformed" and malformed:
+        commonest = malformed[0]
+        return f"the latest from the {commonest.role}, on {commonest.link}: {one_line(commonest.latest)}"
+    return _ADVICE_BY_LOSS[loss]
 
 
 def _search_advice(search: SearchView, *, is_running: bool) -> Iterator[str]:

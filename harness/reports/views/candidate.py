@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from harness.ledger import candidates, steps
 from harness.ledger.candidates import Candidate
 from harness.ledger.reader import LedgerReader
-from harness.ledger.steps import StoredAnswer, StoredEdit, StoredEvidence, StoredMeasurement
+from harness.ledger.steps import StoredAnswer, StoredEdit, StoredMeasurement
+from harness.reports.views.cases import CaseSet, read_case_sets
 from harness.reports.views.changes import diff_between, failed_edits
 from harness.text import format_score
 
@@ -36,15 +37,17 @@ class EvidenceItem:
     """The true value of the measurement that it cites. Format 1 did not store this."""
     score_after: str | None = None
     """The candidate's own score, where its proposer cited the score of its parent."""
+    problem: str = ""
+    """Why the quotation or the measurement was not found. Empty if it was, or is of a kind with no check."""
 
     @property
     def is_quotation(self) -> bool:
-        """Whether it quotes a file. That is the only kind of evidence whose text is checked."""
-        return self.kind == "file"
+        """Whether it truly quotes a file. That is the only kind of evidence whose text is checked."""
+        return self.kind == "file" and not self.problem
 
     @property
     def cites_measurement(self) -> bool:
-        return self.kind == "measurement"
+        return self.kind == "measurement" and not self.problem
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +84,7 @@ class CandidateDetail:
     failed_edits: list[StoredEdit]
     measurements: list[MeasurementStep]
     verdicts: list[RoleVerdict]
+    cases: list[CaseSet]
     log: str
     """What its benchmark or build printed."""
 
@@ -97,6 +101,7 @@ def read_candidate_detail(reader: LedgerReader, candidate: Candidate) -> Candida
         failed_edits=failed_edits(reader, candidate),
         measurements=_measurement_steps(measurements),
         verdicts=[_verdict(answer, candidate) for answer in answers.values()],
+        cases=read_case_sets(reader, candidate, answers),
         log=candidates.log_of(reader.db, candidate),
     )
 
@@ -107,14 +112,15 @@ def _verdict(answer: StoredAnswer, candidate: Candidate) -> RoleVerdict:
         link=str(answer.link),
         decision=answer.envelope.decision,
         why=answer.envelope.why,
-        evidence=[_evidence_item(evidence, answer, candidate) for evidence in answer.envelope.evidence],
+        evidence=[_evidence_item(index, answer, candidate) for index in range(len(answer.envelope.evidence))],
     )
 
 
-def _evidence_item(evidence: StoredEvidence, answer: StoredAnswer, candidate: Candidate) -> EvidenceItem:
+def _evidence_item(index: int, answer: StoredAnswer, candidate: Candidate) -> EvidenceItem:
+    evidence = answer.envelope.evidence[index]
     measured = None
     if evidence.kind == "measurement" and answer.measured is not None:
-        measured = answer.measured[evidence.ref]
+        measured = answer.measured.get(evidence.ref)
 
     # The proposer's brief had the parent's score, since the candidate did not exist yet.
     cites_parent_score = measured and evidence.ref == "score" and answer.role == candidate.role
@@ -123,7 +129,12 @@ def _evidence_item(evidence: StoredEvidence, answer: StoredAnswer, candidate: Ca
         score_after = format_score(candidate.score)
 
     return EvidenceItem(
-        kind=evidence.kind, ref=evidence.ref, text=evidence.text, measured=measured, score_after=score_after
+        kind=evidence.kind,
+        ref=evidence.ref,
+        text=evidence.text,
+        measured=measured,
+        score_after=score_after,
+        problem=answer.evidence_problems.get(index, ""),
     )
 
 

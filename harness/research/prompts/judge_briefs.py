@@ -3,22 +3,24 @@
 | Method | Template | Extends |
 |---|---|---|
 | `for_falsifier` | falsifier.j2 | |
+| `with_coverage` | cases/coverage.j2 | the falsifier's |
+| `with_request_for_cases` | cases/request.j2 | the falsifier's, for it alone |
 | `for_reviewer` | reviewer.j2 | the falsifier's |
 | `for_operator` | operator.j2 | the reviewer's |
 | `with_notes` | judges_notes.j2 | any of those |
 """
 
-import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from harness.adapters.messages import AgentOptions
-from harness.contracts.brief import Brief
+from harness.contracts.brief import Brief, list_problems
 from harness.contracts.envelopes.base import Envelope
 from harness.contracts.envelopes.research import Attack, Review
-from harness.research.evaluation.counterexamples import CaseResults
+from harness.ledger.case_reports import CaseReport
 from harness.research.evaluation.scored_candidate import ScoredCandidate
+from harness.research.prompts.cases import Coverage, ask_for_cases, describe_coverage, describe_outcomes
 from harness.research.prompts.changes import change_between
 from harness.research.prompts.file_selection import MAX_READ_ONLY_BYTES
 from harness.research.prompts.material import (
@@ -34,6 +36,7 @@ from harness.spend.money import dollars, nanos
 from harness.text import clip, format_score
 
 _SUSPECT_LINES_LIMIT = 20_000
+_NO_PROBLEMS: Mapping[int, str] = {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +62,7 @@ class JudgeBriefs:
         baseline: ScoredCandidate,
         proposal: Envelope | None,
         first_score: float,
+        evidence_problems: Mapping[int, str] = _NO_PROBLEMS,
     ) -> Brief:
         """The brief that asks for an attack on a candidate.
 
@@ -84,6 +88,7 @@ class JudgeBriefs:
             measurements=format_measurements(measurements),
             feedback=entry.measurement.feedback,
             proposal=proposal and proposal.model_dump_json(indent=1, exclude={"edits"}),
+            evidence_problems=list_problems(evidence_problems),
             is_built_on_leader=entry.record.parent_id == leader.record.id,
             evaluator_files={
                 path: clip(text, MAX_READ_ONLY_BYTES)
@@ -107,24 +112,44 @@ class JudgeBriefs:
             subject=f"{self._task.settings.goal}\n{fingerprint(entry.program)} scores {first_score}",
         )
 
-    def for_reviewer(self, falsifiers: Brief, attack: Attack, results: CaseResults) -> Brief:
+    def with_coverage(self, brief: Brief, coverage: Coverage) -> Brief:
+        """Add the cases that the candidate has passed already. The subject stays."""
+        return replace(brief, body=brief.body + describe_coverage(coverage))
+
+    def with_request_for_cases(self, brief: Brief) -> Brief:
+        """Tell the falsifier how to offer cases, if the task takes any. The subject stays."""
+        return replace(brief, body=brief.body + ask_for_cases()) if self._task.settings.cases else brief
+
+    def for_reviewer(
+        self,
+        falsifiers: Brief,
+        attack: Attack,
+        reports: Sequence[CaseReport],
+        evidence_problems: Mapping[int, str] = _NO_PROBLEMS,
+    ) -> Brief:
         """Extend the falsifier's brief with its attack, and what came of its cases."""
         addition = render_prompt(
             "reviewer.j2",
-            attack=attack.model_dump_json(indent=1),
-            passed_cases=json.dumps(results.passed) if results.passed else None,
-            unusable_cases=json.dumps(results.unusable) if results.unusable else None,
+            attack=attack.model_dump_json(indent=1, exclude=None if attack.generator else {"generator"}),
+            evidence_problems=list_problems(evidence_problems),
+            outcomes=describe_outcomes(reports),
         )
         return replace(falsifiers, body=falsifiers.body + addition, subject=f"{falsifiers.subject}{addition}")
 
-    def for_operator(self, reviewers: Brief, review: Review, left: int) -> Brief:
+    def for_operator(
+        self, reviewers: Brief, review: Review, left: int, evidence_problems: Mapping[int, str] = _NO_PROBLEMS
+    ) -> Brief:
         """Extend the reviewer's brief with its review, the costly steps, and the nano-dollars left."""
         steps = [
             _CostlyStepLine(name=name, command=shlex.join(step.command), price=dollars(nanos(step.price_usd)))
             for name, step in self._task.settings.costly.items()
         ]
         addition = render_prompt(
-            "operator.j2", review=review.model_dump_json(indent=1), steps=steps, budget_left=dollars(left)
+            "operator.j2",
+            review=review.model_dump_json(indent=1),
+            evidence_problems=list_problems(evidence_problems),
+            steps=steps,
+            budget_left=dollars(left),
         )
         # A fixed subject keeps the stored decision, though the budget will have changed by a resume.
         return replace(reviewers, body=reviewers.body + addition, subject="its one decision")

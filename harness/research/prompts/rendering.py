@@ -1,7 +1,7 @@
 """Filling in the research templates.
 
-The journal knows a call by its brief's subject. The reviewer's subject holds the text of reviewer.j2, so a
-change of one byte there can make a resumed run pay again for an answer that it already has.
+The journal knows a call by its brief's subject. The reviewer's subject holds the text of reviewer.j2 and of
+cases/outcomes.j2, so a change of one byte there can make a resumed run pay again for an answer that it has.
 """
 
 from harness.contracts.brief import as_data

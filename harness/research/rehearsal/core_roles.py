@@ -5,12 +5,13 @@ from collections import Counter
 from itertools import islice, product
 
 from harness.contracts.envelopes.base import Edit, Evidence
-from harness.contracts.envelopes.research import MAX_CASES, Attack, Proposal, Review
+from harness.contracts.envelopes.research import Attack, Proposal, Review
 from harness.research.prompts import labels
 from harness.research.rehearsal.brief_reader import BriefReader
 from harness.research.rehearsal.mutations import Mutation, mutations
 from harness.text import digest
 
+_MAX_CASES = 16
 _SUSPECT_NAME = re.compile(r"\b(eval|exec|__import__|subprocess|socket|HARNESS_SEED|HARNESS_CASES)\b")
 _INTEGER = re.compile(r"(?<![\w.])\d{1,100}(?!\w|\.\d)")
 _QUOTED_EXAMPLE = re.compile(r"[\"`]([^\"`]*\d[^\"`]*)[\"`]")
@@ -100,7 +101,7 @@ def _extreme_variants(example: str) -> list[str]:
     largest = max(numbers)
     extremes = dict.fromkeys([largest, 1, 0, largest // 2 + 1])
     combinations = product(extremes, repeat=len(numbers))
-    return [pattern.format(*values) for values in islice(combinations, MAX_CASES)]
+    return [pattern.format(*values) for values in islice(combinations, _MAX_CASES)]
 
 
 def _suspect_names(diff: str, sign: str) -> set[str]:

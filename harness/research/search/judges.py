@@ -1,8 +1,9 @@
 """Asking the roles that decide on a confirmed candidate: the falsifier, the reviewer and the operator."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic
+from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 
@@ -13,9 +14,10 @@ from harness.contracts.envelopes.base import AnswerT
 from harness.contracts.envelopes.research import Attack, Review, SpendRequest
 from harness.errors import FailClosedError, FailureKind, NoValidAnswerError
 from harness.ledger import notes
+from harness.ledger.case_reports import CaseReport
 from harness.ledger.journal import StepKind
-from harness.research.evaluation.counterexamples import CaseResults
 from harness.research.evaluation.scored_candidate import ScoredCandidate
+from harness.research.prompts.cases import Coverage
 from harness.research.prompts.judge_briefs import JudgeBriefs
 from harness.research.roles import Roles
 from harness.research.search.challenge import Challenge
@@ -30,20 +32,29 @@ from harness.runtime.context import RunContext
 _LINK_WAS_SKIPPED = {FailureKind.SAME_VENDOR, FailureKind.SLOW, FailureKind.NOT_SET_UP}
 _LINK_IS_NO_USE = {FailureKind.UNAVAILABLE, FailureKind.ACCOUNT, FailureKind.TOO_LONG}
 
+_VerdictT = TypeVar("_VerdictT", Attack, Review)
+
 
 class _JudgedScore(BaseModel):
     value: float
 
 
 @dataclass(frozen=True, kw_only=True)
-class Judgement(Generic[AnswerT]):
+class Judgement(Generic[_VerdictT]):
     """A judge's answer, with what the next judge's question is built from."""
 
-    envelope: AnswerT
+    envelope: _VerdictT
+    evidence_problems: Mapping[int, str]
+    """Why an item of its evidence was not found, by the item's index."""
     brief: Brief
     """What this judge was shown, less the user's notes. The next one is shown that and more."""
     earlier_links: dict[str, Link]
     """By role, the links that the next judge may have to be independent of."""
+
+    @property
+    def misquotes(self) -> bool:
+        """Whether its evidence has a quotation that was not found."""
+        return any(self.envelope.evidence[index].kind == "file" for index in self.evidence_problems)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,21 +89,40 @@ class Judges:
         proposal: ProposedCandidate,
         baseline: ScoredCandidate,
         pinned_score: float,
+        coverage: Coverage,
     ) -> Judgement[Attack]:
         brief = self.briefs.for_falsifier(
-            challenge.candidate, challenge.leader, baseline, proposal.envelope, pinned_score
+            challenge.candidate,
+            challenge.leader,
+            baseline,
+            proposal.envelope,
+            pinned_score,
+            proposal.evidence_problems,
         )
+        brief = self.briefs.with_coverage(brief, coverage)
         links = {"engineer": proposal.author}
-        answer = await self._ask(self.roles.falsifier, brief, challenge, links)
+        answer = await self._ask(
+            self.roles.falsifier, self.briefs.with_request_for_cases(brief), challenge, links
+        )
         links = {**links, "falsifier": answer.link}
-        return Judgement(envelope=answer.envelope, brief=brief, earlier_links=links)
+        return Judgement(
+            envelope=answer.envelope,
+            evidence_problems=answer.evidence_problems,
+            brief=brief,
+            earlier_links=links,
+        )
 
     async def ask_reviewer(
-        self, challenge: Challenge, attack: Judgement[Attack], results: CaseResults
+        self, challenge: Challenge, attack: Judgement[Attack], reports: Sequence[CaseReport]
     ) -> Judgement[Review]:
-        brief = self.briefs.for_reviewer(attack.brief, attack.envelope, results)
+        brief = self.briefs.for_reviewer(attack.brief, attack.envelope, reports, attack.evidence_problems)
         answer = await self._ask(self.roles.reviewer, brief, challenge, attack.earlier_links)
-        return Judgement(envelope=answer.envelope, brief=brief, earlier_links=attack.earlier_links)
+        return Judgement(
+            envelope=answer.envelope,
+            evidence_problems=answer.evidence_problems,
+            brief=brief,
+            earlier_links=attack.earlier_links,
+        )
 
     @property
     def has_operator(self) -> bool:
@@ -102,7 +132,8 @@ class Judges:
         """Ask whether the candidate is worth the price of the costly steps. None if it is passed over."""
         assert self.roles.operator
         cap = await self.run.gate.tightest_cap()
-        brief = self._with_notes(self.briefs.for_operator(review.brief, review.envelope, cap.left))
+        brief = self.briefs.for_operator(review.brief, review.envelope, cap.left, review.evidence_problems)
+        brief = self._with_notes(brief)
         step = f"{challenge.step}/operator"
         answer = await self.caller.ask_optional(self.roles.operator, brief, step, review.earlier_links)
         return answer.envelope if answer else None

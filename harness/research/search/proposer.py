@@ -8,7 +8,7 @@ envelope.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -55,6 +55,8 @@ class ProposedCandidate:
     envelope: Proposal | Tuning | None
     """None if it is the best version of a call that did not finish."""
     author: Link
+    evidence_problems: dict[int, str]
+    """Why an item of the envelope's evidence was not found, by the item's index."""
     is_repaired: bool = False
 
 
@@ -68,6 +70,7 @@ class _Work:
     changes: FileChanges
     """Changes to the parent, which come before any edits in the envelope."""
     from_copy: bool = False
+    evidence_problems: dict[int, str] = field(default_factory=dict)
 
 
 class _DuplicateCheck(BaseModel):
@@ -190,6 +193,7 @@ class Proposer:
             envelope=answer.envelope,
             changes=dict(draft),
             from_copy=answer.from_copy,
+            evidence_problems=answer.evidence_problems,
         )
 
     def _draft_of(self, work: _Work, parent: Program) -> Program:
@@ -246,7 +250,11 @@ class Proposer:
             fault = Fault(reason=measurement.feedback, measurement=measurement)
             raise _RepairableError(CandidateStatus.INVALID, fault)
         return ProposedCandidate(
-            program=program, measurement=measurement, envelope=envelope, author=work.author
+            program=program,
+            measurement=measurement,
+            envelope=envelope,
+            author=work.author,
+            evidence_problems=work.evidence_problems,
         )
 
     async def _tune(

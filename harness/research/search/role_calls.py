@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from harness.adapters.links import Link
@@ -20,8 +21,10 @@ from harness.errors import (
     PassedOverError,
     UnfinishedError,
 )
+from harness.research.evaluation.case_generator import GeneratorRunner
 from harness.research.evaluation.costly_steps import CostlySteps
 from harness.research.evaluation.evaluator import Evaluator
+from harness.research.evaluation.pipeline import try_out_seed
 from harness.research.roles import Roles
 from harness.research.search.history import History
 from harness.research.task.definition import Task
@@ -41,6 +44,7 @@ class RoleCaller:
     agent: Agent
     roles: Roles
     evaluator: Evaluator
+    generators: GeneratorRunner
     costly_steps: CostlySteps
     command_limits: Limits
     history: History
@@ -54,18 +58,20 @@ class RoleCaller:
         *,
         evaluate: Evaluate | None = None,
     ) -> RoleAnswer[AnswerT]:
-        """Return the role's answer, or raise as `Agent.ask` does."""
+        """Return the role's answer, or raise as `Agent.ask` does. Evidence that is not found is marked."""
+        generate_cases = partial(self.generators.generate, seed=try_out_seed())
         options = replace(
             brief.agent,
             history=self.history.folder,
             update_history=self.history.update,
             evaluate=evaluate if "evaluate" in contract.policy.tools else None,
+            generate_cases=generate_cases if self.evaluator.task.settings.cases else None,
             command_limits=self.command_limits,
             command_slot=self.evaluator.slot,
         )
         keep_back = await self._needed_after(contract, brief)
         return await self.agent.ask(
-            contract, replace(brief, agent=options), step, earlier, keep_back=keep_back
+            contract, replace(brief, agent=options, marks_evidence=True), step, earlier, keep_back=keep_back
         )
 
     async def ask_optional(

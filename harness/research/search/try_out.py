@@ -83,6 +83,7 @@ class TryOut:
                 cases,
                 on_candidate=partial(measure, program),
                 on_controls=[partial(measure, control.program) for control in self.controls],
+                plain_seconds=without_cases.seconds,
             )
         except EliminatedError:  # the scorer crashed on what the program made of a case
             return self._describe(measurement, CaseResults())

@@ -6,7 +6,7 @@ from harness.contracts.envelopes.base import Evidence
 from harness.contracts.envelopes.research import Attack, Proposal, Review
 from harness.files import File
 from harness.ledger.candidates import Candidate, CandidateStatus
-from harness.research.evaluation.counterexamples import CaseResults
+from harness.ledger.case_reports import CaseReport
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.preflight import Preflight
 from harness.research.evaluation.scored_candidate import ScoredCandidate
@@ -85,7 +85,8 @@ def briefs_by_role(task):
     review = Review(decision="approve", why="So.", evidence=EVIDENCE)
     engineer = briefs.for_proposer(assignment, parent, leader, baseline, state)
     falsifier = judges.for_falsifier(challenger, leader, baseline, proposal, 6.0)
-    reviewer = judges.for_reviewer(falsifier, attack, CaseResults(passed=["1"], unusable=["2"]))
+    report = CaseReport(source="written", count=2, passed_count=1, passed=["1"], unusable=["2"])
+    reviewer = judges.for_reviewer(falsifier, attack, [report])
     return {
         "engineer": engineer,
         "combinator": briefs.with_partner(engineer, leader, baseline, parent),
