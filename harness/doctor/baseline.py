@@ -6,6 +6,7 @@ from harness.doctor.check import Check, CheckStatus
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.invalid_start import require_valid_start
 from harness.research.evaluation.measurement import Measurement
+from harness.research.evaluation.output_builds import give_original_an_output
 from harness.research.evaluation.pipeline import StepRunner
 from harness.research.evaluation.preflight import Finding, PreflightChecks
 from harness.research.task.definition import Task
@@ -29,7 +30,8 @@ class BaselineChecks:
         await self._preflight.check_tests()
         started = time.monotonic()
         async with self._preflight.progress("measuring the baseline"):
-            baseline = await self._evaluator.estimate("baseline", self._task.program, [])
+            await give_original_an_output(self._evaluator, self._sandbox_name)
+            baseline = await self._evaluator.estimate("baseline", self._evaluator.original, [])
         seconds = time.monotonic() - started
         require_valid_start(self._task, baseline, self._sandbox_name)
         await self._preflight.check_edits(baseline, [])

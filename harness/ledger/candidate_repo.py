@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from harness.errors import ConfigError, LedgerError
 from harness.files import File, Files
+from harness.ledger.outputs import STORED_OUTPUT
 from harness.text import clean_text
 
 _FILE_MODE = "100644"
@@ -51,7 +52,7 @@ class CandidateRepo:
     ) -> str:
         """Commit `files` on top of `parent` as the branch `name`, and return the commit's id.
 
-        With `whole`, the parent's other files are dropped.
+        With `whole`, the parent's other files are dropped. Its output always is.
         """
         # This is the input format of git fast-import.
         commands = [
@@ -60,8 +61,7 @@ class CandidateRepo:
         ]
         if parent:
             commands.append(f"from {parent}\n".encode())
-        if whole:
-            commands.append(b"deleteall\n")
+        commands.append(b"deleteall\n" if whole else f"D {STORED_OUTPUT}\n".encode())
         commands.extend(_file_command(path, file) for path, file in files.items())
         commands.append(b"\nget-mark :1\n")
 
@@ -89,8 +89,9 @@ class CandidateRepo:
         return [os.fsdecode(path) for path in paths.split(b"\0") if path]
 
     def diff(self, before: str, after: str) -> str:
-        """Return the unified diff between two commits."""
-        return clean_text(self._git("diff", "--no-ext-diff", "--no-color", before, after))
+        """Return the unified diff between two commits, apart from their outputs."""
+        paths = ("--", f":(exclude){STORED_OUTPUT}")
+        return clean_text(self._git("diff", "--no-ext-diff", "--no-color", before, after, *paths))
 
     def _read_files(self, entries: Sequence[_TreeEntry]) -> dict[str, File]:
         object_ids = b"".join(entry.object_id + b"\n" for entry in entries)

@@ -242,6 +242,10 @@ def made_in(db: sqlite3.Connection, run_id: str) -> list[Candidate]:
     return _select(db, "WHERE run_id = ? AND lane IS NOT NULL ORDER BY rowid", run_id)
 
 
+def made_by(db: sqlite3.Connection, run_id: str, role: str) -> list[Candidate]:
+    return _select(db, "WHERE run_id = ? AND role = ? ORDER BY rowid", run_id, role)
+
+
 def of_task(db: sqlite3.Connection, book: RunMode, task: str, after: int, limit: int) -> dict[int, Candidate]:
     """Return a task's next candidates over all runs, oldest first, by the row number that `after` takes."""
     query = """SELECT candidates.rowid FROM candidates CROSS JOIN runs ON runs.id = run_id
@@ -268,6 +272,12 @@ def first_of_each_lineage(db: sqlite3.Connection, book: RunMode, task: str) -> l
     clause = """WHERE rowid IN (SELECT min(candidates.rowid) FROM runs JOIN candidates ON runs.id = run_id
                     WHERE book = ? AND task = ? AND lane IS NULL GROUP BY lineage) ORDER BY rowid DESC"""
     return _select(db, clause, book, task)
+
+
+def latest_original(db: sqlite3.Connection, lineage: str) -> Candidate | None:
+    """Return the user's own program, as the latest run of a lineage recorded it."""
+    clause = "WHERE lineage = ? AND lane IS NULL AND parent_id IS NULL ORDER BY rowid DESC LIMIT 1"
+    return _select_first(db, clause, lineage)
 
 
 def promoted_before(db: sqlite3.Connection, book: RunMode, task: str) -> Candidate | None:

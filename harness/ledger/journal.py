@@ -48,6 +48,12 @@ class StepKind(StrEnum):
     """The noise and the profile of a run's baseline."""
     KNOWN_NOISE = "known_noise"
     """What was known of the scorer's noise when a slow confirmation began."""
+    BUILD = "build"
+    """An output that was built and scored, but is no candidate's yet."""
+    AUTHOR = "author"
+    """The link that wrote a candidate's code."""
+    OVERTAKEN = "overtaken"
+    """Whether a rebuild took the lead while a candidate was being made."""
     OPENING = "opening"
     """The brief of a call with tools, as it was first sent."""
     TURN = "turn"
@@ -147,6 +153,11 @@ class Journal:
         self._database.defer(_store_result, key, kind, result.model_dump_json())
         return result
 
+    def results_of(self, name: str, shape: type[M]) -> list[M]:
+        """List the stored results of the steps with this name, whatever their inputs, oldest first."""
+        results = self._database.read(read_results, self._run_id, name)
+        return [shape.model_validate_json(result) for result in results]
+
     async def forget_under(self, name: str) -> None:
         """Delete the results of the steps below `name`. Those steps must have cost nothing."""
         await self._database.transact(_delete_results_below, self._run_id, name)
@@ -165,6 +176,12 @@ def keep_reply(db: sqlite3.Connection, key: StepKey, reply: PaidReply) -> None:
         "INSERT INTO unread_replies VALUES (?, ?, ?, ?, ?)",
         (key.run_id, key.name, key.input_hash, reply.link, reply.reply),
     )
+
+
+def read_results(db: sqlite3.Connection, run_id: str, name: str) -> list[str]:
+    """List as JSON the results of a run's steps with this name, oldest first."""
+    query = "SELECT result FROM steps WHERE run_id = ? AND name = ? ORDER BY finished_at"
+    return [result for (result,) in db.execute(query, (run_id, name))]
 
 
 def _read_paid_replies(db: sqlite3.Connection, key: StepKey) -> list[PaidReply]:

@@ -59,6 +59,7 @@ class RunSettings(BaseModel):
     """Whether the score came from a process that the candidate ran in."""
     target: float | None = None
     """The task's target when the run last started or resumed."""
+    answer: Literal["program", "output"] = "program"
 
     @classmethod
     def of(cls, run: RunRow) -> Self:

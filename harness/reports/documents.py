@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from harness.ledger.approvals import Approval
 from harness.ledger.budgets import CapBalance
 from harness.ledger.notes import Note
+from harness.ledger.rebuilds import RebuildTotals
 from harness.ledger.totals import Spend
 from harness.ledger.waits import Wait
 from harness.reports.summary import RunResultFields, RunSummary
@@ -82,6 +83,7 @@ def _one_run_keys(report: Report) -> JsonObject:
         "cluster": settings.cluster,
         "format": settings.format,
         "approvals": [approval_json(request) for request in summary.requests],
+        "rebuilds": _rebuilds_json(report.search.rebuilds(summary.run.task)),
     }
 
 
@@ -123,6 +125,14 @@ def spend_json(row: Spend) -> JsonObject:
         "cache_read_tokens": row.cache_read_tokens,
         "mean_seconds": row.mean_seconds,
     }
+
+
+def _rebuilds_json(totals: RebuildTotals | None) -> JsonObject | None:
+    if totals is None:
+        return None
+    document = asdict(totals)
+    document["cost_usd"] = decimal_string(document.pop("cost"))
+    return document
 
 
 def _loss_json(loss: Spend) -> JsonObject:

@@ -110,6 +110,7 @@ def configure_resume(
             options=TaskOptions.model_validate(settings.options),
             ledger=ledger.folder,
         )
+    task = _with_answer_of(run, task)
     if isinstance(routes, RouteTable):
         table = routes
     elif routes:
@@ -184,6 +185,16 @@ def missing_keys(table: RouteTable) -> list[str]:
         if len(unset) == len(chain):
             variables.add(unset[0])
     return sorted(variables)
+
+
+def _with_answer_of(run: RunRow, task: Task) -> Task:
+    """Keep to what the run began with as its answer, since its candidates have outputs or else have none."""
+    answer = RunSettings.of(run).answer
+    if answer == task.settings.answer:
+        return task
+    if answer == "output":
+        raise ConfigError(f'run {run.id} began with answer = "output": put that back, or start a new run')
+    return replace(task, settings=task.settings.model_copy(update={"answer": answer}))
 
 
 def _load_kept_table(source: Path, run_folder: Path, environment: Mapping[str, str]) -> RouteTable:

@@ -2,6 +2,7 @@
 
 A lane makes one candidate after another, and waits for no other lane. Its nth candidate is its
 generation n. A candidate that awaits approval leaves its lane, and is carried on by a task of its own.
+A task whose answer is its output has one more lane, for rebuilds.
 """
 
 import asyncio
@@ -19,6 +20,7 @@ from harness.research.search.announcer import Announcer
 from harness.research.search.approval_queue import ApprovalQueue
 from harness.research.search.engineers import Engineers
 from harness.research.search.forecast import CandidateForecaster
+from harness.research.search.rebuild_lane import RebuildLane
 from harness.research.search.stop_rules import StopRules
 from harness.runtime.context import RunContext
 from harness.runtime.progress_file import SEARCHING
@@ -43,6 +45,7 @@ class Lanes:
     forecaster: CandidateForecaster
     approval_queue: ApprovalQueue
     announcer: Announcer
+    rebuild_lane: RebuildLane | None
     _has_begun: asyncio.Event = field(default_factory=asyncio.Event, init=False)
 
     async def search(self) -> str:
@@ -62,6 +65,10 @@ class Lanes:
                 group.create_task(self._stop_run_on_error(self._run_lane(lane)))
                 for lane in range(1, self.width + 1)
             ]
+            if self.rebuild_lane:
+                rebuilding = self.rebuild_lane.work(self._run_candidate)
+                group.create_task(self._stop_run_on_error(rebuilding))
+                lane_tasks.append(group.create_task(self._finish_rebuilds_after(list(lane_tasks))))
             group.create_task(self._stop_run_on_error(self._follow_approvals(lane_tasks)))
         await self.approval_queue.stop_run_if_unanswered()
         return self.stop_rules.stop_reason
@@ -72,6 +79,11 @@ class Lanes:
             await work
         except Exception as error:
             self.run.stop.set(error)
+
+    async def _finish_rebuilds_after(self, lane_tasks: Sequence[asyncio.Task[None]]) -> None:
+        assert self.rebuild_lane
+        await asyncio.wait(lane_tasks)
+        await self.rebuild_lane.finish()
 
     async def _run_lane(self, lane: int) -> None:
         history = [record for record in self.history if record.lane == lane]
@@ -103,6 +115,8 @@ class Lanes:
                 if not (self.stop_rules.is_target_met or self.stop_rules.is_out_of_time()):
                     await self._run_candidate(record)
         except BudgetExhaustedError:
+            if self.rebuild_lane:  # what is left may still pay for its judges
+                await self.rebuild_lane.finish()
             if not self.stop_rules.is_target_met:  # another lane may have met it during the wait
                 raise
 
@@ -133,4 +147,5 @@ class Lanes:
         if record.status != previous_status:
             self.engineers.count_outcome(record)
             self.announcer.announce_outcome(record, previous_status)
-            self.stop_rules.count_outcome(record)
+            if (record.lane or 0) <= self.width:
+                self.stop_rules.count_outcome(record)

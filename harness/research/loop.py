@@ -39,6 +39,9 @@ A candidate that stage 3 or 4 finds invalid may go back to stage 2 for its repai
 Several lanes run this loop at once, so the leader may change at any time. The lead is therefore checked again
 after stages 4 to 7, and a candidate that has been overtaken is superseded.
 
+Where the output is the answer, a **rebuild** makes a candidate with no proposer. `search/rebuild_trials.py`
+has what is different then.
+
 Every step that costs anything is in the journal. To carry a candidate on, after a crash or an approval, is
 to run the loop again from the top: the steps that it has finished are replayed for nothing.
 """
@@ -62,6 +65,7 @@ from harness.research.search.judges import Judgement, Judges
 from harness.research.search.leaderboard import Leaderboard
 from harness.research.search.promotion import Promoter
 from harness.research.search.proposer import ProposedCandidate, Proposer
+from harness.research.search.rebuild_trials import RebuildTrials
 from harness.research.search.selection import WorkSelector
 from harness.research.search.trial import Trial, open_trial
 from harness.research.task.definition import Task
@@ -83,10 +87,11 @@ class ResearchLoop:
     cases: CaseRunner
     costly_steps: CostlySteps
     promoter: Promoter
+    rebuilds: RebuildTrials
 
     async def run_candidate(self, record: Candidate) -> None:
         """Take one candidate as far as it gets. Afterwards, its saved record says how it ended."""
-        async with open_trial(record, self.run) as trial:
+        async with open_trial(record, self.run) as trial, self.rebuilds.right_of_way(trial):
             assignment = await self._choose(trial)
             proposal, challenge = await self._make_confirmed_gain(trial, assignment)
             try:
@@ -109,6 +114,7 @@ class ResearchLoop:
         candidate = None
         try:
             candidate = await self._evaluate(trial, assignment, proposal)
+            candidate = await self.rebuilds.catch_up(trial, candidate, assignment)
             challenge = self._challenge_leader(candidate, assignment)
             await self._confirm(trial, challenge)
         except EliminatedError as elimination:
@@ -122,7 +128,8 @@ class ResearchLoop:
     async def _choose(self, trial: Trial) -> Assignment:
         """Stage 1: pick the parent, the role, and the advice that goes into its brief."""
         trial.start_phase("choosing")
-        assignment = await self.selector.assign(trial)
+        chooser = self.rebuilds if self.rebuilds.is_rebuild(trial) else self.selector
+        assignment = await chooser.assign(trial)
         await trial.save()
         if self._leader_of(assignment).record.scorer != self.task.scorer:
             raise EliminatedError(CandidateStatus.SUPERSEDED, "its parent has no score by the changed scorer")
@@ -130,7 +137,10 @@ class ResearchLoop:
 
     async def _propose(self, trial: Trial, assignment: Assignment) -> ProposedCandidate:
         """Stage 2: have the role change the parent. The result is measured once, to see that it builds."""
-        return await self.proposer.propose(trial, assignment)
+        proposer = self.rebuilds if self.rebuilds.is_rebuild(trial) else self.proposer
+        proposal = await proposer.propose(trial, assignment)
+        await self.rebuilds.note_author(trial, proposal)
+        return proposal
 
     async def _evaluate(
         self, trial: Trial, assignment: Assignment, proposal: ProposedCandidate
@@ -252,6 +262,7 @@ class ResearchLoop:
     async def _promote(self, trial: Trial, challenge: Challenge, review: Judgement[Review]) -> None:
         """Stage 8: make the candidate the leader, if it is still ahead and passes any new counterexamples."""
         trial.set_detail(review.envelope.why)
+        await self.rebuilds.give_way(trial)
         await self.promoter.promote(challenge)
 
     def _leader_of(self, assignment: Assignment) -> ScoredCandidate:

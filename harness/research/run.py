@@ -190,6 +190,7 @@ def _settings_to_store(config: RunConfig, pipeline: EvaluationPipeline) -> RunSe
         self_reported=task.self_reported,
         engineers=list(dict.fromkeys([*(earlier.engineers if earlier else []), *config.roles.engineers])),
         target=task.settings.target,
+        answer=task.settings.answer,
     )
 
 

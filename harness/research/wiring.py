@@ -9,6 +9,7 @@ from harness.ledger.accounts import RunMode
 from harness.research.evaluation.case_generator import GeneratorRunner
 from harness.research.evaluation.costly_steps import CostlySteps
 from harness.research.evaluation.evaluator import Evaluator
+from harness.research.evaluation.output_builds import OutputBuilds
 from harness.research.lanes import Lanes
 from harness.research.limits import SearchLimits
 from harness.research.loop import ResearchLoop
@@ -19,6 +20,7 @@ from harness.research.roles import Roles
 from harness.research.search.advisers import Advisers
 from harness.research.search.announcer import Announcer
 from harness.research.search.approval_queue import ApprovalQueue
+from harness.research.search.authors import Authors
 from harness.research.search.availability import Availability
 from harness.research.search.baseline import StartingPoint
 from harness.research.search.case_runner import CaseRunner
@@ -30,6 +32,9 @@ from harness.research.search.judges import Judges
 from harness.research.search.near_misses import NearMisses
 from harness.research.search.promotion import Promoter
 from harness.research.search.proposer import Proposer
+from harness.research.search.rebuild_lane import RebuildLane
+from harness.research.search.rebuild_trials import RebuildTrials
+from harness.research.search.rebuilder import Rebuilder
 from harness.research.search.role_calls import RoleCaller, command_limits
 from harness.research.search.selection import WorkSelector
 from harness.research.search.snapshots import Snapshots
@@ -62,6 +67,7 @@ async def build_lanes(
     """Return a run's lanes, ready to search, with all that a resume takes up from the ledger."""
     leaderboard = start.leaderboard
     history = await run.database.transact(candidates.made_in, run.id)
+    proposed = [record for record in history if (record.lane or 0) <= limits.width]
     roles = roles.keeping(agent.dispatcher.is_set_up)
     note("roles", taking_part=[contract.role for contract in roles.taking_part])
 
@@ -80,13 +86,13 @@ async def build_lanes(
     snapshots = Snapshots(
         material=material, run=run, lineage=leaderboard.lineage, limits=limits, advisers=advisers
     )
-    stall = Stall(run=run, mode=mode, roles=roles, limits=limits, budget=stall_budget, history=history)
+    stall = Stall(run=run, mode=mode, roles=roles, limits=limits, budget=stall_budget, history=proposed)
     engineers = Engineers(
         run=run,
         availability=Availability(roles, agent.dispatcher, limits.width),
         leaderboard=leaderboard,
         width=limits.width,
-        history=history,
+        history=proposed,
     )
     briefs = ProposerBriefs(material)
     selector = WorkSelector(
@@ -103,8 +109,9 @@ async def build_lanes(
         width=limits.width,
     )
     await advisers.restore()
-    await selector.restore(history)
+    await selector.restore(proposed)
 
+    builds = OutputBuilds(evaluator, run)
     proposer = Proposer(
         task=task,
         run=run,
@@ -113,6 +120,7 @@ async def build_lanes(
         selector=selector,
         caller=caller,
         evaluator=evaluator,
+        builds=builds,
         near_misses=NearMisses(task=task, run=run, leaderboard=leaderboard, caller=caller),
     )
     confirmation = Confirmation(
@@ -139,6 +147,15 @@ async def build_lanes(
         monitor=start.monitor,
     )
     await cases.drop_stale_cases()
+    rebuilds = RebuildTrials(
+        task=task,
+        run=run,
+        leaderboard=leaderboard,
+        selector=selector,
+        builds=builds,
+        authors=Authors(run),
+        lane=limits.width + 1,
+    )
     loop = ResearchLoop(
         task=task,
         run=run,
@@ -151,10 +168,27 @@ async def build_lanes(
         cases=cases,
         costly_steps=costly_steps,
         promoter=promoter,
+        rebuilds=rebuilds,
     )
     forecaster = CandidateForecaster(
         roles=roles, engineers=engineers, advisers=advisers, selector=selector, caller=caller, gate=run.gate
     )
+    pacer = Pacer(run.gate, run.stop)
+    rebuild_lane = None
+    if task.keeps_output:
+        rebuild_lane = RebuildLane(
+            task=task,
+            run=run,
+            leaderboard=leaderboard,
+            rebuilder=Rebuilder(
+                builds=builds, leaderboard=leaderboard, suite=start.suite, authors=rebuilds.authors
+            ),
+            trials=rebuilds,
+            pacer=pacer,
+            forecast=forecaster.forecast_checks,
+            budget=stall_budget,
+            records=[record for record in history if record.lane == rebuilds.lane],
+        )
     return Lanes(
         run=run,
         width=limits.width,
@@ -169,7 +203,8 @@ async def build_lanes(
             describe_target_met=leaderboard.describe_target_met,
             is_replaced=engineers.is_replaced,
         ),
-        pacer=Pacer(run.gate, run.stop),
+        pacer=pacer,
+        rebuild_lane=rebuild_lane,
         forecaster=forecaster,
         approval_queue=approval_queue,
         announcer=Announcer(run=run, leaderboard=leaderboard, notices=notices),

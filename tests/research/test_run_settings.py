@@ -24,6 +24,7 @@ STORED_NOW = STORED_BY_FIRST_RELEASE | {
     "checkout": {"commit": "5d41402a", "prefix": "", "uncommitted": ["a.py"]},
     "self_reported": True,
     "target": 2.5,
+    "answer": "output",
 }
 
 

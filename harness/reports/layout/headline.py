@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from harness.ledger.candidates import CandidateStatus
+from harness.ledger.rebuilds import RebuildTotals
 from harness.ledger.runs import RunRow
 from harness.reports.layout.hints import next_steps
 from harness.reports.page import Fact, Facts
@@ -58,6 +59,8 @@ def _task_facts(report: Report, latest_run: RunRow) -> Iterator[Fact]:
         if result.target is not None:
             yield Fact("Target", _describe_target(result.target, result.target_gap))
         yield from _trust_facts(result)
+        if rebuilds := report.search.rebuilds(task):
+            yield Fact("Rebuilds", _describe_rebuilds(rebuilds))
         if report.search.omits_earlier_runs(task):
             first_run_id = report.search.leaders[task][0].run_id
             warning = f"the scorer or program changed before run {first_run_id}, so scores start there"
@@ -86,6 +89,16 @@ def _describe_target(target: float, gap: float | None) -> str:
         return f"{format_score(target)}, which the best meets"
     share = f" ({100 * gap / abs(target):.3g}%)" if target else ""
     return f"{format_score(target)}; the best is {gap:.6g} short of it{share}"
+
+
+def _describe_rebuilds(totals: RebuildTotals) -> str:
+    builds = f"{counted(totals.builds, 'build')} on idle cores, taking {describe_duration(totals.seconds)},"
+    if not totals.candidates:
+        return f"{builds} gave nothing to judge"
+    return (
+        f"{builds} gave {counted(totals.promoted, 'promotion')} and {totals.gain:.6g} of the gain, "
+        f"for {dollars(totals.cost)} in checks"
+    )
 
 
 def _trust_facts(result: SearchResult) -> Iterator[Fact]:

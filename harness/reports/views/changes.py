@@ -7,6 +7,7 @@ from harness.files import File
 from harness.ledger import lineage, steps
 from harness.ledger.candidate_repo import CandidateRepo
 from harness.ledger.candidates import Candidate, CandidateStatus
+from harness.ledger.outputs import is_stored_output, with_output_folder
 from harness.ledger.reader import LedgerReader
 from harness.ledger.steps import StoredEdit
 from harness.text import clip
@@ -24,7 +25,7 @@ def diff_between(reader: LedgerReader, before: Candidate | None, after: Candidat
 
 
 def changed_files(reader: LedgerReader, candidate: Candidate) -> dict[str, File]:
-    """Return the files that a candidate has added or changed since the user's own program."""
+    """Return the files that a candidate has added or changed since the user's own program, and its output."""
     if not candidate.commit_id:
         return {}
     original = lineage.original_of(reader.db, candidate)
@@ -46,4 +47,6 @@ def _cached_diff(repository: Path, before: str, after: str) -> str:
 @lru_cache(maxsize=_CACHED_PROGRAMS)
 def _cached_files(folder: Path, before: str, after: str) -> dict[str, File]:
     repository = CandidateRepo(folder)
-    return repository.read(after, set(repository.changed(before, after)).__contains__)
+    changed = set(repository.changed(before, after))
+    files = repository.read(after, lambda name: name in changed or is_stored_output(name))
+    return dict(with_output_folder(files))

@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
-from harness.ledger import campaign, candidates, outcomes
+from harness.ledger import campaign, candidates, outcomes, rebuilds
 from harness.ledger.candidates import Candidate, CandidateStatus, Milestone
 from harness.ledger.outcomes import CandidateGroup
+from harness.ledger.rebuilds import RebuildTotals
 from harness.ledger.runs import RunRow
 from harness.ledger.scope import Scope
 from harness.reports.views.result import SearchResult, read_result
@@ -47,6 +48,10 @@ class SearchView:
     def results(self) -> dict[str, SearchResult]:
         """The result of each task that has a score."""
         return {task: read_result(self._db, leaders) for task, leaders in self.leaders.items()}
+
+    def rebuilds(self, task: str) -> RebuildTotals | None:
+        """What the rebuilds of a task's runs took and bought. None if there were none."""
+        return rebuilds.totals(self._db, [run.id for run in self._research_runs if run.task == task])
 
     def omits_earlier_runs(self, task: str) -> bool:
         """Say whether `leaders` leaves out runs, since the user changed the task's scorer or program."""

@@ -11,6 +11,7 @@ from harness.events.stream import warn
 from harness.ledger import candidates
 from harness.ledger.candidates import CandidateStatus
 from harness.ledger.journal import StepKind
+from harness.ledger.outputs import with_output
 from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.measurement import Measurement, average
 from harness.research.evaluation.noise import Noise
@@ -47,6 +48,8 @@ class Evaluator:
         `cluster_slots` is given if the `runner` is a cluster: the most steps that it is sent at once.
         """
         self.task = task
+        self.original: Program = task.program
+        """The user's own program. If its output is the answer, that is added before the baseline."""
         self.tests = UserTests(task=task, run_tests=self._run_tests, journal=run.journal if run else None)
         self._runner = runner
         self._run = run
@@ -56,6 +59,8 @@ class Evaluator:
         limit = task.settings.max_concurrent
         self._step_slots = Slots(untimed=limit or cluster_slots or usable_cores(), timed=limit or 1)
         self._local_slots = Slots(untimed=usable_cores()) if cluster_slots else self._step_slots
+        self.spare_slots = 0 if cluster_slots else max(1, (limit or usable_cores()) - 1)
+        """How many `build_if_idle` may be asked for at once. A cluster is shared, so it has none."""
 
     async def measure(
         self, step: str, program: Program, cases: Sequence[str], seed: int | None = None
@@ -126,6 +131,24 @@ class Evaluator:
         async with self._step_slots.hold(is_timed=self._is_timed):
             return await self._runner.measure_in_turn([program, *others], list(cases), seed)
 
+    async def build(self, program: Program, cases: Sequence[str], seed: int) -> tuple[Program, Measurement]:
+        """Build a program from the output that it has, and return it with the new one, and that one's score.
+
+        If the build fails, it has no output. Nothing is journalled: `OutputBuilds` does that.
+        """
+        async with self._step_slots.hold():
+            return await self._build(program, cases, seed)
+
+    async def build_if_idle(
+        self, program: Program, cases: Sequence[str]
+    ) -> tuple[Program, Measurement] | None:
+        """Like `build`, but it gives up, and returns None, as soon as other work would have to wait."""
+        return await self._step_slots.run_if_idle(partial(self._build, program, cases, fresh_seed()))
+
+    async def _build(self, program: Program, cases: Sequence[str], seed: int) -> tuple[Program, Measurement]:
+        measurement, output = await self._runner.build(program, list(cases), seed)
+        return with_output(program, output), measurement
+
     async def profile(self, program: Program) -> str:
         """Say where the benchmark spends its time in a program. Empty if that cannot be told."""
         async with self._step_slots.hold(is_timed=self._is_timed):
@@ -160,7 +183,7 @@ class Evaluator:
         repeats: list[Measurement] = []
         while self._needs_another_repeat(repeats):
             repeat_step = f"{step}/{len(repeats)}" if repeats else step
-            if program == self.task.program:
+            if program == self.original:
                 measurement = await self.measure_original(repeat_step, cases)
             else:
                 measurement = await self.measure(repeat_step, program, cases)
@@ -175,12 +198,12 @@ class Evaluator:
 
     async def measure_original(self, step: str, cases: Sequence[str]) -> Measurement:
         """Measure the user's own program. After a quick crash of the scorer, try another seed."""
-        measurement = await self.measure(step, self.task.program, cases)
+        measurement = await self.measure(step, self.original, cases)
         for number in range(1, _BAD_SEEDS_IN_A_ROW):
             if measurement.outcome != "error" or measurement.seconds > _QUICK_CRASH_SECONDS:
                 break
             warn("the scorer crashed, so another seed is tried", detail=measurement.feedback)
-            measurement = await self.measure(f"{step}/seed/{number}", self.task.program, cases)
+            measurement = await self.measure(f"{step}/seed/{number}", self.original, cases)
         return measurement
 
     def _needs_another_repeat(self, repeats: Sequence[Measurement]) -> bool:
@@ -220,7 +243,7 @@ class Evaluator:
 
     async def is_bad_seed(self, step: str, failure: Measurement) -> bool:
         """Whether the user's own program has no score on the seed of `failure` either."""
-        control = await self.measure(f"{step}/own", self.task.program, [], failure.seed)
+        control = await self.measure(f"{step}/own", self.original, [], failure.seed)
         return control.outcome != "valid"
 
     async def is_at_fault(

@@ -27,7 +27,10 @@ def require_valid_start(task: Task, measurement: Measurement, sandbox: str, wher
         return
     cause = measurement.why_not_valid
     problem = f"{task.folder}: the task's own program has no valid score{where}: {cause}"
-    raise ConfigError("\n".join([problem, *_suggest_fixes(task, cause, sandbox)]))
+    fixes = _suggest_fixes(task, cause, sandbox)
+    if task.own_output:
+        fixes.append("What was scored is the task's output/. Remove that folder to begin from a build.")
+    raise ConfigError("\n".join([problem, *fixes]))
 
 
 def require_usable_tests(task: Task, result: SuiteResult, sandbox: str) -> None:
@@ -49,6 +52,8 @@ def require_usable_tests(task: Task, result: SuiteResult, sandbox: str) -> None:
 
 def _suggest_fixes(task: Task, cause: str, sandbox: str) -> list[str]:
     """Say how to give the steps what `cause` shows them to lack, such as a module, a file or a GPU."""
+    if task.keeps_output and (unseen := [path for path in task.ignored if Path(path).name in cause]):
+        return [f'With answer = "output", the build gets no file that git ignores, such as {unseen[0]}.']
     if lacks_gpu(cause) and not task.settings.sandbox.gpu:
         return ["Steps get no GPU unless you ask: pass --gpu, or set gpu = true under [sandbox]."]
     if task.in_place and "Read-only file system" in cause:

@@ -8,6 +8,8 @@
 
 Only the build runs the candidate. The others are the trusted steps. A task with `[bench]` has that one step
 in place of them all, and `repository_steps` runs it.
+
+With `answer = "output"`, a program that has its output is scored with no build. `build` makes a new one.
 """
 
 import asyncio
@@ -23,7 +25,9 @@ from typing import Protocol
 
 from harness.aio import uninterrupted
 from harness.files import Files, write_files
+from harness.ledger.outputs import code_of, output_of, with_output_folder
 from harness.research.evaluation.measurement import Measurement
+from harness.research.evaluation.output_folder import read_output, require_plain_files
 from harness.research.evaluation.repository_steps import RepositorySteps
 from harness.research.evaluation.scorer_output import read_measurement
 from harness.research.evaluation.step_output import facts_of, require_success
@@ -33,7 +37,7 @@ from harness.research.task.definition import Program, Task
 from harness.research.task.file import CostlyStep, Step
 from harness.sandbox.execution import Finished
 from harness.sandbox.sandbox import NO_SANDBOX, Sandbox
-from harness.sandbox.scratch import entries_under, scratch_folder
+from harness.sandbox.scratch import remove, scratch_folder
 from harness.text import format_score
 from harness.workspace.check_result import SuiteResult
 from harness.workspace.copy import Copy
@@ -79,6 +83,10 @@ class _Scratch:
         return self.root / "out"
 
     @property
+    def parent_output(self) -> Path:
+        return self.root / "parent"
+
+    @property
     def cases_file(self) -> Path:
         return self.root / "cases.json"
 
@@ -105,6 +113,9 @@ class StepRunner(Protocol):
     ) -> list[Measurement]:
         """Evaluate programs back to back on one machine, up to the first that fails."""
 
+    async def build(self, program: Program, cases: Sequence[str], seed: int) -> tuple[Measurement, Files]:
+        """Build and score a new output, from the one that `program` has. It is empty if the build fails."""
+
     async def test(self, program: Program, original: SuiteResult | None = None) -> SuiteResult:
         """Run the task's `[test]` once, untimed.
 
@@ -130,7 +141,10 @@ class EvaluationPipeline:
         trusted = Copy({**task.public, **task.hidden}, toolchain, older=task.ignored)
         newer = task.public if self._candidate_is_apart else task.program
         self._trusted_trees = StepTrees(TreePool(trusted))
-        self._build_trees = StepTrees(TreePool(Copy(newer, toolchain, older={**task.public, **task.ignored})))
+        older = {**task.public, **task.ignored}
+        if task.keeps_output:  # roles read what this build writes, so it gets only what they may see
+            older = {path: file for path, file in task.public.items() if not task.is_output(path)}
+        self._build_trees = StepTrees(TreePool(Copy(newer, toolchain, older=older)))
 
     async def measure(self, program: Program, cases: Sequence[str], seed: int) -> Measurement:
         if self.task.settings.bench:
@@ -138,6 +152,21 @@ class EvaluationPipeline:
                 self._repository_steps.bench(changed_files(self.task, program), seed), seed
             )
         return await _measured(self._evaluate(program, cases, seed, self._score), seed)
+
+    async def build(self, program: Program, cases: Sequence[str], seed: int) -> tuple[Measurement, Files]:
+        output: Files = {}
+
+        async def keep_and_score(scratch: _Scratch, access: StepAccess) -> Measurement:
+            nonlocal output
+            output = await asyncio.to_thread(read_output, scratch.outputs)
+            # The scorer gets just what is stored, which has no modes and no empty folders.
+            await uninterrupted(asyncio.to_thread(remove, scratch.outputs))
+            await _write(scratch.outputs, output)
+            return await self._score(scratch, access)
+
+        evaluation = self._evaluate(program, cases, seed, keep_and_score, must_build=True)
+        measurement = await _measured(evaluation, seed)
+        return measurement, output
 
     async def measure_in_turn(
         self, programs: Sequence[Program], cases: Sequence[str], seed: int
@@ -168,7 +197,8 @@ class EvaluationPipeline:
 
         async def score_output(scratch: _Scratch, access: StepAccess) -> Measurement:
             candidate_folder = scratch.root / "candidate"
-            await _write(candidate_folder, {**self.task.public, **self.task.ignored, **program})
+            files = {**self.task.public, **self.task.ignored, **program}
+            await _write(candidate_folder, with_output_folder(files))
             variables = {
                 **access.variables,
                 "HARNESS_CANDIDATE": str(candidate_folder),
@@ -193,7 +223,13 @@ class EvaluationPipeline:
         self._build_trees.pool.close()
 
     async def _evaluate(
-        self, program: Program, cases: Sequence[str], seed: int, score_output: _ScoreOutput
+        self,
+        program: Program,
+        cases: Sequence[str],
+        seed: int,
+        score_output: _ScoreOutput,
+        *,
+        must_build: bool = False,
     ) -> Measurement:
         async with scratch_folder() as root:
             scratch = _Scratch(root)
@@ -208,13 +244,16 @@ class EvaluationPipeline:
             reads = [scratch.cases_file, scratch.inputs, scratch.outputs]
             if self.task.settings.bench:  # which has no build, and has passed by the time of a costly step
                 return await score_output(scratch, StepAccess(variables=variables, reads=reads))
+            if not must_build and (output := output_of(program)):
+                await _write(scratch.outputs, output)
+                return await score_output(scratch, StepAccess(variables=variables, reads=reads))
 
             await self._write_inputs(scratch, variables)
             build = await run_with_retries(
                 partial(self._build, scratch, program),
                 written_folders=[scratch.separate_program, scratch.outputs],
             )
-            await asyncio.to_thread(_require_plain_files, scratch.outputs)
+            await asyncio.to_thread(require_plain_files, scratch.outputs)
 
             variables["HARNESS_BUILD_SECONDS"] = f"{build.finished.seconds:.6f}"
             measurement = await score_output(scratch, StepAccess(variables=variables, reads=reads))
@@ -228,17 +267,28 @@ class EvaluationPipeline:
 
     async def _build(self, scratch: _Scratch, program: Program) -> StepRun:
         """Run the candidate."""
-        changes = changed_files(self.task, program)
+        changes = changed_files(self.task, code_of(program))
         if self._candidate_is_apart:
             run = await self._build_apart(scratch, changes)
         else:
-            access = StepAccess(variables=scratch.variables, reads=[scratch.inputs], writes=[scratch.outputs])
+            access = await self._access_of_build(scratch, program)
             step = self.task.settings.candidate_step
             job = StepJob(step=step, sandbox=self.sandbox, access=access, changes=changes)
             trees = self._build_trees
             run = await (trees.run_incrementally(job) if self._builds_incrementally else trees.run(job))
         require_success("build", run.finished, self.task)
         return run
+
+    async def _access_of_build(self, scratch: _Scratch, program: Program) -> StepAccess:
+        """If its output is the answer, a build also gets its parent's, and a seed that no scorer gets."""
+        variables = scratch.variables
+        reads = [scratch.inputs]
+        if self.task.keeps_output:
+            scratch.parent_output.mkdir(exist_ok=True)
+            await _write(scratch.parent_output, output_of(program))
+            variables |= {"HARNESS_PARENT": str(scratch.parent_output), "HARNESS_SEED": str(fresh_seed())}
+            reads.append(scratch.parent_output)
+        return StepAccess(variables=variables, reads=reads, writes=[scratch.outputs])
 
     async def _build_apart(self, scratch: _Scratch, changes: Files) -> StepRun:
         """Run another tool's evaluator among the user's own files, with the candidate in another folder."""
@@ -323,16 +373,3 @@ def _passed_variables(step: CostlyStep, environment: Mapping[str, str]) -> dict[
 
 async def _write(folder: Path, files: Files) -> None:
     await uninterrupted(asyncio.to_thread(write_files, folder, files))
-
-
-def _require_plain_files(outputs: Path) -> None:
-    """Fail a build that left anything but files and folders.
-
-    Through a link, the scorer would read its own hidden answers as the candidate's.
-    """
-    try:
-        for entry in entries_under([outputs]):
-            if not (entry.is_file(follow_symlinks=False) or entry.is_dir(follow_symlinks=False)):
-                raise StepFailedError("build", "left a link or a special file in $HARNESS_OUT")
-    except OSError as error:
-        raise StepFailedError("build", f"left $HARNESS_OUT unreadable: {error.strerror}") from error

@@ -34,6 +34,9 @@ async def check_reach(
         return None
     if task.settings.bench:
         return _judge_benchmark(task, original, nonsense)
+    if task.keeps_output and not nonsense.program_was_read:  # a random build gives another score anyway
+        finding = f"the build still gives a valid output with {_describe_nonsense(task)}"
+        raise _no_reach(task, f"{finding}, which it never opens. {_OTHER_COPY}")
     if not _has_same_score(original, nonsense):
         return None
 

@@ -1,8 +1,10 @@
 """A candidate together with its program and a valid measurement."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from harness.ledger.candidates import Candidate
+from harness.ledger.outputs import code_of
 from harness.ledger.store import Ledger
 from harness.research.evaluation.measurement import Measurement
 from harness.research.task.definition import Program, Task
@@ -19,6 +21,11 @@ class ScoredCandidate:
     @property
     def id(self) -> str:
         return self.record.id
+
+    @cached_property
+    def code(self) -> Program:
+        """Its program, less any output that is stored with it."""
+        return code_of(self.program)
 
     @property
     def score(self) -> float:
@@ -48,6 +55,6 @@ class ScoredCandidate:
 
 def restore_candidate(task: Task, ledger: Ledger, record: Candidate) -> ScoredCandidate:
     """Rebuild a scored candidate from its record and its commit."""
-    program = ledger.repository.read(str(record.commit_id), task.may_edit, like=task.public)
+    program = ledger.repository.read(str(record.commit_id), task.is_part_of_program, like=task.public)
     measurement = Measurement.model_validate_json(str(record.measurement))
     return ScoredCandidate(record, program, measurement)

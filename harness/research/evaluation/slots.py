@@ -2,9 +2,13 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+from harness.aio import uninterrupted
+
+T = TypeVar("T")
 
 
 class _Waiter(NamedTuple):
@@ -21,6 +25,7 @@ class Slots:
         self._waiting: deque[_Waiter] = deque()
         self._running = 0
         self._running_is_timed = False
+        self._idle_work: list[asyncio.Task[Any]] = []
 
     @asynccontextmanager
     async def hold(self, *, is_timed: bool = False) -> AsyncIterator[None]:
@@ -28,6 +33,8 @@ class Slots:
         waiter = _Waiter(is_timed, asyncio.Event())
         self._waiting.append(waiter)
         self._admit()
+        if not waiter.admitted.is_set() and self._idle_work:
+            self._idle_work.pop().cancel()  # the latest has the least to lose
         try:
             await waiter.admitted.wait()
             yield
@@ -37,6 +44,22 @@ class Slots:
             else:
                 self._waiting.remove(waiter)
             self._admit()
+
+    async def run_if_idle(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T | None:
+        """Do untimed work in a slot that nobody wants. None if there is none, or it is wanted meanwhile."""
+        if self._waiting or not self._has_room(is_timed=False):
+            return None
+        async with self.hold():
+            task = asyncio.create_task(work())
+            self._idle_work.append(task)
+            try:
+                await asyncio.wait([task])
+            finally:
+                if task in self._idle_work:
+                    self._idle_work.remove(task)
+                    task.cancel()
+                await uninterrupted(asyncio.wait([task]))
+        return None if task.cancelled() else task.result()
 
     def _admit(self) -> None:
         while self._waiting and self._has_room(self._waiting[0].is_timed):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from harness.events.stream import note
 from harness.ledger.journal import Journal, StepKind
+from harness.ledger.outputs import code_of
 from harness.research.task.definition import Program, Task
 from harness.workspace.check_result import SuiteResult
 
@@ -31,6 +32,7 @@ class UserTests:
         self, step: str | None, program: Program, is_final: Callable[[SuiteResult], bool] = lambda _: True
     ) -> SuiteResult:
         """Test a program, as the journal step `step` if that is given."""
+        program = code_of(program)
         digest = self.task.digest(program)
 
         async def run() -> SuiteResult:

@@ -8,6 +8,13 @@ from harness.errors import ConfigError
 from harness.files import File, Files
 from harness.ledger import campaign, candidates, runs
 from harness.ledger.candidates import Candidate, CandidateStatus
+from harness.ledger.outputs import (
+    code_of,
+    is_in_output_folder,
+    is_stored_output,
+    output_of,
+    with_output_folder,
+)
 from harness.ledger.runs import RunRow
 from harness.ledger.store import Ledger
 from harness.workspace.changes import FileChanges
@@ -32,7 +39,7 @@ class Choice:
     @cached_property
     def original(self) -> Files:
         """The task's files as the run found them."""
-        return self.ledger.repository.read(self._original_commit(self.candidate))
+        return code_of(self.ledger.repository.read(self._original_commit(self.candidate)))
 
     @property
     def files(self) -> dict[str, File]:
@@ -49,14 +56,19 @@ class Choice:
         return folder
 
     def changes_of(self, candidate: Candidate) -> FileChanges:
-        """How a candidate's program differs from the user's own."""
+        """How a candidate's program differs from the user's own. Its output takes the place of `output/`."""
         # One that is built on an earlier run's candidate is stored among the files that that run found.
         root = candidate
         while root.lane is not None:
             root = self._find(root.parent_id)
         commit = str(candidate.commit_id)
-        names = set(self.ledger.repository.changed(self._original_commit(root), commit))
-        return dict.fromkeys(names) | self.ledger.repository.read(commit, names.__contains__)
+        repository = self.ledger.repository
+        changed = repository.changed(self._original_commit(root), commit)
+        names = {name for name in changed if not is_stored_output(name)}
+        files = repository.read(commit, lambda name: name in names or is_stored_output(name))
+        if output_of(files):
+            names.update(filter(is_in_output_folder, self.original))
+        return {**dict.fromkeys(names), **with_output_folder(files)}
 
     def promotions(self) -> list[Promotion]:
         """The promotions that still stand on the way to the candidate, over all runs and oldest first.

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from harness.ledger import candidates, runs, steps
 from harness.ledger.candidates import Candidate
+from harness.ledger.rebuilds import REBUILD
 from harness.reports.phrases import REHEARSAL, describe_gain
 from harness.reports.views.result import SearchResult, read_result
 from harness.research.export.choice import Promotion
@@ -40,7 +41,9 @@ def commit_message(db: sqlite3.Connection, promotion: Promotion, caveats: Sequen
     paragraphs = [_subject("Rehearsal" if is_rehearsal else "Improve", candidate, results[0])]
     if is_rehearsal:
         paragraphs.append(_wrapped(REHEARSAL))
-    if candidate.idea:
+    if candidate.role == REBUILD:
+        paragraphs.append(_wrapped(candidate.idea))
+    elif candidate.idea:
         paragraphs.append(_quoted(f"The {candidate.role}'s idea ({candidate.author})", candidate.idea))
     paragraphs += [_wrapped(_describe_result(result, original)) for result in results]
     if results[0].self_reported:

@@ -112,7 +112,7 @@ def _size_of(files: Files, paths: Sequence[str]) -> int:
 
 def _is_read_only_material(task: Task, path: str) -> bool:
     """Whether a public file is one that proposers may read but not edit."""
-    if path == "task.toml" or path.startswith("agents/") or path in task.program:
+    if path == "task.toml" or path.startswith("agents/") or path in task.program or task.is_output(path):
         return False
     # In a task made for another tool, all but the documents are that tool's settings, results and evaluator.
     return task.origin is None or path.endswith(".md")

@@ -19,6 +19,7 @@ from harness.contracts.brief import Brief, list_problems
 from harness.contracts.envelopes.base import Envelope
 from harness.contracts.envelopes.research import Attack, Review
 from harness.ledger.case_reports import CaseReport
+from harness.ledger.rebuilds import REBUILD
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.cases import Coverage, ask_for_cases, describe_coverage, describe_outcomes
 from harness.research.prompts.changes import change_between
@@ -29,6 +30,7 @@ from harness.research.prompts.material import (
     measurements_of,
     with_versions,
 )
+from harness.research.prompts.outputs import show_output
 from harness.research.prompts.rendering import render_prompt
 from harness.research.task.definition import Program, fingerprint
 from harness.research.task.importers.tampering import suspect_lines
@@ -67,13 +69,14 @@ class JudgeBriefs:
         """The brief that asks for an attack on a candidate.
 
         The diff is from the leader, whatever the candidate was built on, so that no line goes unjudged.
-        `proposal` is None if the candidate is the work of an unfinished call.
+        `proposal` is None for a rebuild, or for a version that a call only evaluated.
         """
         measurements = measurements_of(entry) | measurements_of(leader, prefix="parent.")
         measurements["parent.score"] = format_score(entry.score_beside(leader))
         measurements["baseline.score"] = format_score(entry.score_beside(baseline))
-        changed_paths = [path for path, file in entry.program.items() if file != leader.program.get(path)]
-        program = self._material.file_selector.program_files(entry.program, preferred=changed_paths)
+        changed_paths = [path for path, file in entry.code.items() if file != leader.code.get(path)]
+        program = self._material.file_selector.program_files(entry.code, preferred=changed_paths)
+        output = show_output(entry.program)
         cached_prefix = render_prompt(
             "falsifier.j2",
             is_cached_prefix=True,
@@ -84,7 +87,9 @@ class JudgeBriefs:
             "falsifier.j2",
             is_cached_prefix=False,
             program=program,
-            change=change_between(leader.program, entry.program, missing=leader.program, shown=program.shown),
+            output=output,
+            is_rebuild=entry.record.role == REBUILD,
+            change=change_between(leader.code, entry.code, missing=leader.code, shown=program.shown),
             measurements=format_measurements(measurements),
             feedback=entry.measurement.feedback,
             proposal=proposal and proposal.model_dump_json(indent=1, exclude={"edits"}),
@@ -94,16 +99,16 @@ class JudgeBriefs:
                 path: clip(text, MAX_READ_ONLY_BYTES)
                 for path, text in self._material.judge_only_files.items()
             },
-            suspect_lines=self._suspect_lines(leader.program, entry.program),
+            suspect_lines=self._suspect_lines(leader.code, entry.code),
         )
-        files = with_versions(self._material.shown_files(program), leader.program, beside=entry.program)
+        files = with_versions(self._material.shown_files(program), leader.code, beside=entry.code)
         for path, text in self._material.judge_only_files.items():
             files[path] = [text]
         return Brief(
             cached_prefix=cached_prefix,
             body=body,
             bundle=self._material.bundle(program),
-            files=files,
+            files=files | output.quotable,
             measurements=measurements,
             agent=AgentOptions(
                 workspace=self._material.workspace(entry.program),

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Collection, Mapping, Sequence
 
+from harness.ledger.outputs import with_output_folder
 from harness.research.evaluation.preflight import Preflight
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts import labels
@@ -51,7 +52,12 @@ class TaskMaterial:
     def workspace(self, program: Program, without: Collection[str] = ()) -> Copy:
         """The copy that a role works in: the public files, with `program` laid over them."""
         files = {path: file for path, file in self.task.public.items() if path not in without}
-        return Copy({**files, **program}, self._toolchain, self.task.may_edit, may_change=self.task.may_edit)
+        return Copy(
+            with_output_folder({**files, **program}),
+            self._toolchain,
+            self.task.may_edit,
+            may_change=self.task.may_edit,
+        )
 
     def shown_files(self, program: FileSelection) -> dict[str, list[str]]:
         """The files that a brief shows. An answer may quote them, or any other file of its workspace."""
@@ -86,6 +92,8 @@ def _describe_task(task: Task, read_only: FileSelection, machine: Machine | None
         bench=settings.bench,
         in_place=one_line(", ".join(task.in_place)),
         test=settings.test,
+        keeps_output=task.keeps_output,
+        has_rebuilds=settings.rebuild,
         machine=machine,
         memory_mb=settings.candidate_step.memory_mb,
         case_format=settings.cases,

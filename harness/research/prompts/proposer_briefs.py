@@ -16,6 +16,7 @@ from harness.adapters.messages import AgentOptions
 from harness.contracts.brief import Brief
 from harness.contracts.edits import diff
 from harness.contracts.envelopes.research import MAX_POINTS, Proposal, Tuning
+from harness.ledger.outputs import code_of
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
@@ -28,6 +29,7 @@ from harness.research.prompts.material import (
     with_versions,
 )
 from harness.research.prompts.outcomes import describe_run
+from harness.research.prompts.outputs import show_output
 from harness.research.prompts.rendering import render_prompt
 from harness.research.prompts.search_state import SearchState
 from harness.research.task.definition import Program, fingerprint
@@ -77,13 +79,15 @@ class ProposerBriefs:
         """The brief that asks for an improvement on `parent`."""
         measurements = measurements_of(parent)
         measurements["baseline.score"] = format_score(baseline.score)
-        program = self._material.file_selector.program_files(parent.program)
+        program = self._material.file_selector.program_files(parent.code)
+        output = show_output(parent.program)
         cached_prefix = render_prompt(
             "engineer.j2",
             is_cached_prefix=True,
             task_description=self._material.task_description,
             averaged_metrics=baseline.measurement.mean_of,
             program=program,
+            output=output,
             noise=self._material.preflight.noise,
             profile=self._material.preflight.profile,
             measurements=format_measurements(measurements),
@@ -110,7 +114,7 @@ class ProposerBriefs:
             cached_prefix=cached_prefix,
             body=body,
             bundle=self._material.bundle(program),
-            files=self._material.shown_files(program),
+            files=self._material.shown_files(program) | output.quotable,
             measurements=measurements,
             agent=AgentOptions(workspace=self._workspace(parent.program)),
             # An edit to this parent is worth measuring even if the scorer has changed since it was asked for.
@@ -125,15 +129,15 @@ class ProposerBriefs:
         addition = render_prompt(
             "combinator.j2",
             idea=clip(partner.record.idea, _PARTNER_IDEA_LIMIT),
-            partner_change=clip(diff(its_parent.program, partner.program), _DIFF_LIMIT),
-            diff_to_partner=clip(diff(parent.program, partner.program), _DIFF_LIMIT),
+            partner_change=clip(diff(its_parent.code, partner.code), _DIFF_LIMIT),
+            diff_to_partner=clip(diff(parent.code, partner.code), _DIFF_LIMIT),
             measurements=format_measurements(measurements),
             feedback=partner.measurement.feedback,
         )
         return replace(
             brief,
             body=brief.body + addition,
-            files=with_versions(brief.files, partner.program, beside=parent.program),
+            files=with_versions(brief.files, partner.code, beside=parent.code),
             measurements={**brief.measurements, **measurements},
         )
 
@@ -152,7 +156,7 @@ class ProposerBriefs:
     ) -> Brief:
         """Like `for_repair`, for a role that goes on from its changes, `draft`."""
         program = {**parent, **draft}
-        shown = self._material.file_selector.program_files(parent).shown
+        shown = self._material.file_selector.program_files(code_of(parent)).shown
         addition = render_prompt(
             "repair_of_draft.j2",
             why=clip(why, _PARTNER_IDEA_LIMIT),

@@ -131,7 +131,7 @@ class Advisers:
         if seen is None or self._caller.agent.dispatcher.can_search(adviser):
             return False
         best = self._leaderboard.best
-        return seen is not best and seen.program != best.program
+        return seen is not best and seen.code != best.code
 
     def _leader_at(self, moment: float) -> ScoredCandidate:
         leaders = self._leaderboard.ever_led.values()

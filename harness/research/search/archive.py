@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from harness.ledger.candidates import CandidateStatus
+from harness.ledger.outputs import code_of
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.task.definition import Program, Task
 
@@ -24,7 +25,7 @@ class Archive:
     def __init__(self, task: Task, original: Program, times_picked: Mapping[str, int]) -> None:
         """`times_picked` is how often each program, by its digest, has been a parent so far."""
         self._task = task
-        self._original = original
+        self._original = code_of(original)
         self._times_picked = Counter(times_picked)
         self._members: dict[ScoredCandidate, set[int]] = {}
         """Each with the lines in which it differs from the original."""
@@ -82,9 +83,8 @@ class Archive:
         return weights
 
     def _changed_lines(self, candidate: ScoredCandidate) -> set[int]:
-        return _line_hashes(candidate.program, self._original) ^ _line_hashes(
-            self._original, candidate.program
-        )
+        code = candidate.code
+        return _line_hashes(code, self._original) ^ _line_hashes(self._original, code)
 
 
 def _line_hashes(program: Program, other: Program) -> set[int]:

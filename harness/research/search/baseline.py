@@ -10,13 +10,16 @@ from functools import partial
 
 from harness.errors import ConfigError, UnfitWorkerError
 from harness.events.stream import inform, note, warn
+from harness.files import changed_names
 from harness.ledger import candidates
 from harness.ledger.accounts import RunMode
 from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.ledger.journal import StepKind
+from harness.ledger.outputs import is_in_output_folder, output_folder_of, output_of, with_output
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.invalid_start import require_valid_start
 from harness.research.evaluation.measurement import Measurement
+from harness.research.evaluation.output_builds import OutputBuilds, with_build_facts
 from harness.research.evaluation.preflight import Finding, Preflight, PreflightChecks
 from harness.research.evaluation.scored_candidate import ScoredCandidate, restore_candidate
 from harness.research.search.case_suite import CaseSuite
@@ -62,7 +65,10 @@ class BaselineFinder:
         try:
             await checks.check_tests()
             async with checks.progress("measuring the baseline"):
+                build = await self._give_original_an_output(past_leaders) if self.task.keeps_output else None
                 measurement, cases = await self._measure_original(stored_cases)
+            if build:
+                measurement = with_build_facts(measurement, build)
             if not past_leaders:
                 await checks.check_edits(measurement, cases)
         except UnfitWorkerError as error:  # with no baseline yet, that is bad input, as on one machine
@@ -73,9 +79,30 @@ class BaselineFinder:
                 return await self._resume(past_leaders, measurement, cases)
         return await self._begin(checks, measurement, cases)
 
+    async def _give_original_an_output(self, past_leaders: Sequence[Candidate]) -> Measurement | None:
+        """Find the output of the user's own program. Return its first measurement, if it had to be built."""
+        task = self.task
+        evaluator = self.evaluator
+        if past_leaders:
+            evaluator.original = restore_candidate(task, self.run.ledger, past_leaders[0]).program
+            return None
+        if task.own_output:
+            evaluator.original = with_output(task.program, task.own_output)
+            return None
+        if earlier := self.run.database.read(candidates.latest_original, self._find_lineage()):
+            output = output_of(restore_candidate(task, self.run.ledger, earlier).program)
+            evaluator.original = with_output(task.program, output)
+            if output and (await evaluator.measure_original("baseline/earlier", [])).outcome == "valid":
+                return None
+        builds = OutputBuilds(evaluator, self.run)
+        evaluator.original, measurement = await builds.build("baseline/build", task.program, [])
+        if measurement.outcome == "invalid":
+            require_valid_start(task, measurement, self.sandbox_name)
+        return measurement
+
     async def _measure_original(self, cases: list[str]) -> tuple[Measurement, list[str]]:
         """Measure the user's own program, and return the cases that it passes. No others fit the task."""
-        program = self.task.program
+        program = self.evaluator.original
         measurement = await self.evaluator.estimate("baseline", program, cases)
         if measurement.outcome != "valid" and cases:
             cases = await self._cases_passed_by_original(cases)
@@ -88,7 +115,7 @@ class BaselineFinder:
     async def _cases_passed_by_original(self, cases: list[str]) -> list[str]:
         passed = []
         for case in cases:
-            measurement = await self.evaluator.measure("baseline/case", self.task.program, [case])
+            measurement = await self.evaluator.measure("baseline/case", self.evaluator.original, [case])
             if measurement.outcome == "valid":
                 passed.append(case)
             else:
@@ -133,7 +160,9 @@ class BaselineFinder:
         promotions = self.run.database.read(candidates.promotions, lineage)
         if not promotions:
             self._warn_of_gains_left_behind()
-        original = ScoredCandidate(self._new_record("original", lineage), self.task.program, measurement)
+        original = ScoredCandidate(
+            self._new_record("original", lineage), self.evaluator.original, measurement
+        )
         finder = EarlierBestFinder(task=self.task, run=self.run, evaluator=self.evaluator, cases=cases)
         best = original
         if promotions:
@@ -163,9 +192,18 @@ class BaselineFinder:
         own_text = {path: file.text for path, file in task.program.items()}
         for first in self.run.database.read(candidates.first_of_each_lineage, self.mode, str(task.folder)):
             program = self.run.ledger.repository.read(str(first.commit_id), task.may_edit)
-            if own_text == {path: file.text for path, file in program.items()}:
+            if own_text == {path: file.text for path, file in program.items()} and self._has_own_output(
+                first
+            ):
                 return first.lineage
         return self.run.id
+
+    def _has_own_output(self, first: Candidate) -> bool:
+        """Whether a lineage began from what the user now has in `output/`, where that matters."""
+        if not self.task.keeps_output:
+            return True
+        files = self.run.ledger.repository.read(str(first.commit_id), is_in_output_folder)
+        return not changed_names(output_folder_of(files), self.task.own_output)
 
     def _warn_of_gains_left_behind(self) -> None:
         old_best = self.run.database.read(candidates.promoted_before, self.mode, str(self.task.folder))

@@ -9,12 +9,14 @@ from harness.errors import FailClosedError
 from harness.events.stream import warn
 from harness.ledger import candidates
 from harness.ledger.candidates import Candidate
+from harness.ledger.outputs import is_stored_output, output_of
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement
+from harness.research.evaluation.output_builds import OutputBuilds
 from harness.research.evaluation.rounds import Participant, Rounds
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.evaluation.significance import CLEAR_GAIN_IN_STANDARD_ERRORS, is_clear_gain
-from harness.research.task.definition import Task
+from harness.research.task.definition import Program, Task
 from harness.runtime.context import RunContext
 
 _MAX_ESTIMATES = 3
@@ -55,7 +57,15 @@ class EarlierBestFinder:
         if not self._changed_only_editable_files(record):
             warn("an earlier best changed a file that is no longer editable", candidate=record.id)
             return None
-        program = self.run.ledger.repository.read(str(record.commit_id), self.task.may_edit)
+        program: Program = self.run.ledger.repository.read(
+            str(record.commit_id), self.task.is_part_of_program
+        )
+        if self.task.keeps_output and not output_of(program):  # it is from before the output was the answer
+            builds = OutputBuilds(self.evaluator, self.run)
+            program, build = await builds.build(f"baseline/{record.id}/build", program, self.cases)
+            if build.build_failed:
+                await self._drop(record, build)
+                return None
         has_same_scorer = record.scorer == self.task.scorer
         if not has_same_scorer and (
             failure := await self.evaluator.tests.find_failure(f"baseline/{record.id}", program)
@@ -82,7 +92,7 @@ class EarlierBestFinder:
     def _changed_only_editable_files(self, record: Candidate) -> bool:
         its_original = self.run.database.read(candidates.ever_led, record.run_id)[0]
         changed = self.run.ledger.repository.changed(str(its_original.commit_id), str(record.commit_id))
-        return all(map(self.task.may_edit, changed))
+        return all(is_stored_output(path) or self.task.may_edit(path) for path in changed)
 
     async def _best_of(self, original: ScoredCandidate, contenders: list[ScoredCandidate]) -> ScoredCandidate:
         """Return the first contender, unless another program beats it by more than luck could."""

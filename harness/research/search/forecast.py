@@ -45,6 +45,11 @@ class CandidateForecaster:
         self.engineers.book(record, cheapest)
         return too_dear[cheapest]
 
+    async def forecast_checks(self) -> list[Forecast]:
+        """Return the forecasts for a candidate that needs no proposer."""
+        brief = await self.selector.brief_for(self.selector.default_assignment())
+        return await self.caller.forecast(self.roles.judges, brief)
+
     def _book(self, record: Candidate, booking: Booking, *, instead_of: list[str]) -> None:
         for engineer in instead_of:
             self.engineers.availability.say_left_out(

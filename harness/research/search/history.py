@@ -165,7 +165,7 @@ class History:
         repository = self._run.ledger.repository
         # A file that was editable under another scorer may have been hidden since.
         is_current = entry.record.scorer == self._task.scorer
-        if not (is_current or all(map(self._task.may_edit, repository.changed(before, after)))):
+        if not (is_current or all(map(self._task.is_part_of_program, repository.changed(before, after)))):
             return ""
         return clip(repository.diff(before, after), _DIFF_LIMIT)
 

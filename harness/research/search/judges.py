@@ -100,7 +100,7 @@ class Judges:
             proposal.evidence_problems,
         )
         brief = self.briefs.with_coverage(brief, coverage)
-        links = {"engineer": proposal.author}
+        links = {"engineer": proposal.author} if proposal.author else {}
         answer = await self._ask(
             self.roles.falsifier, self.briefs.with_request_for_cases(brief), challenge, links
         )

@@ -52,7 +52,7 @@ class NearMisses:
         self, assignment: Assignment, brief: Brief, measurement: Measurement, fault: str
     ) -> bool:
         leader = self.leaderboard.ever_led[assignment.leader_id]
-        if self.leaderboard.best.program != leader.program or fault.endswith(SHORT_OF_THRESHOLD):
+        if self.leaderboard.best.code != leader.code or fault.endswith(SHORT_OF_THRESHOLD):
             return False
         if not (fault or shown_output(self.task, measurement)):
             return False

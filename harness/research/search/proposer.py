@@ -4,7 +4,7 @@ An edit that does not apply, or a program that does not build, always gets the r
 `near_misses.py` decides. The repair of a near miss, or of work in a copy, goes on from the first try.
 
 If a call ends without an answer, the best version that it evaluated goes on as the candidate, with no
-envelope.
+envelope. Where the output is the answer, the version that wrote the best output does, however the call ends.
 """
 
 from contextlib import suppress
@@ -25,9 +25,11 @@ from harness.events.stream import inform, note
 from harness.ledger import candidates
 from harness.ledger.candidates import CandidateStatus, Milestone
 from harness.ledger.journal import StepKind
+from harness.ledger.outputs import code_of, output_of, with_output
 from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement
+from harness.research.evaluation.output_builds import OutputBuilds
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
 from harness.research.prompts.proposer_briefs import Fault, ProposerBriefs
@@ -53,8 +55,9 @@ class ProposedCandidate:
     program: Program
     measurement: Measurement
     envelope: Proposal | Tuning | None
-    """None if it is the best version of a call that did not finish."""
-    author: Link
+    """None for a rebuild, or for a version that its author only evaluated."""
+    author: Link | None
+    """None for a rebuild of the user's own code."""
     evidence_problems: dict[int, str]
     """Why an item of the envelope's evidence was not found, by the item's index."""
     is_repaired: bool = False
@@ -97,6 +100,7 @@ class Proposer:
     selector: WorkSelector
     caller: RoleCaller
     evaluator: Evaluator
+    builds: OutputBuilds
     near_misses: NearMisses
 
     async def propose(self, trial: Trial, assignment: Assignment) -> ProposedCandidate:
@@ -157,7 +161,7 @@ class Proposer:
             brief = self.briefs.for_repair(brief, first.envelope, error.fault)
         step = f"{trial.step}/repair"
         second = await self._ask(assignment, brief, parent=parent, draft=draft, step=step)
-        if second.envelope and second.envelope.decision == "abstain":
+        if second.envelope and second.envelope.decision == "abstain" and not self.builds.best_tried(step):
             raise error
 
         try:
@@ -178,9 +182,12 @@ class Proposer:
         try_out = TryOut(
             evaluator=self.evaluator, parent=parent, standing_cases=assignment.cases, controls=[parent]
         )
+        evaluate = partial(try_out.proposal, draft)
+        if self.task.keeps_output:
+            evaluate = partial(try_out.built_proposal, self.builds, step, draft)
         try:
             answer = await self.caller.ask(
-                self._contract_of(role), brief, f"{step}/{role}", evaluate=partial(try_out.proposal, draft)
+                self._contract_of(role), brief, f"{step}/{role}", evaluate=evaluate
             )
         except UnfinishedWorkError as error:
             if error.best is None:
@@ -227,25 +234,29 @@ class Proposer:
     async def _apply_and_measure(
         self, trial: Trial, assignment: Assignment, *, parent: ScoredCandidate, work: _Work, step: str
     ) -> ProposedCandidate:
-        envelope = work.envelope
         trial.set_author(work.author)
         trial.set_idea(work.idea)
-        if envelope and envelope.decision == "abstain":
-            raise EliminatedError(CandidateStatus.ABSTAINED, "")
-        trial.reach(Milestone.PROPOSED)
-
-        trial.start_phase("evaluating")
         try:
-            if isinstance(envelope, Tuning):
-                program = await self._tune(trial, envelope, parent=parent, cases=assignment.cases, step=step)
-            else:
-                program = self._program_of(work, parent.program)
-        except BadEditError as error:
-            raise _RepairableError(CandidateStatus.BAD_EDIT, Fault(reason=str(error))) from error
-        await self._require_new_program(trial, program, step)
-        await self._commit(trial, program, parent)
+            program = await self._apply(trial, work, parent=parent, cases=assignment.cases, step=step)
+        except EliminatedError:
+            if not self.builds.best_tried(step):
+                raise
+            program = None
 
-        measurement = await self.evaluator.measure(f"{step}/evaluate", program, assignment.cases)
+        envelope = work.envelope
+        if self.task.keeps_output:
+            trial.reach(Milestone.PROPOSED)
+            built, measurement = await self.builds.best_of_call(step, program, assignment.cases)
+            if envelope and not (program and code_of(program) == code_of(built)):
+                trial.set_idea(f"The best version that its author evaluated, before it said: {work.idea}")
+                envelope = None
+            program = built
+            await self._store_if_new(trial, program, parent, step)  # only now is it known what it wrote
+        else:
+            assert program
+            await self._store_if_new(trial, program, parent, step)
+            measurement = await self.evaluator.measure(f"{step}/evaluate", program, assignment.cases)
+
         if measurement.build_failed:
             fault = Fault(reason=measurement.feedback, measurement=measurement)
             raise _RepairableError(CandidateStatus.INVALID, fault)
@@ -254,8 +265,29 @@ class Proposer:
             measurement=measurement,
             envelope=envelope,
             author=work.author,
-            evidence_problems=work.evidence_problems,
+            evidence_problems=work.evidence_problems if envelope else {},
         )
+
+    async def _apply(
+        self, trial: Trial, work: _Work, *, parent: ScoredCandidate, cases: list[str], step: str
+    ) -> Program:
+        """Return the program that a role proposes, or eliminate the candidate."""
+        envelope = work.envelope
+        if envelope and envelope.decision == "abstain":
+            raise EliminatedError(CandidateStatus.ABSTAINED, "")
+        trial.reach(Milestone.PROPOSED)
+
+        trial.start_phase("evaluating")
+        try:
+            if isinstance(envelope, Tuning):
+                return await self._tune(trial, envelope, parent=parent, cases=cases, step=step)
+            return self._program_of(work, parent.program)
+        except BadEditError as error:
+            raise _RepairableError(CandidateStatus.BAD_EDIT, Fault(reason=str(error))) from error
+
+    async def _store_if_new(self, trial: Trial, program: Program, parent: ScoredCandidate, step: str) -> None:
+        await self._require_new_program(trial, program, step)
+        await self._commit(trial, program, parent)
 
     async def _tune(
         self, trial: Trial, tuning: Tuning, *, parent: ScoredCandidate, cases: list[str], step: str
@@ -264,6 +296,8 @@ class Proposer:
 
         async def score_of(program: Program) -> float | None:
             self.run.stop.check_not_interrupted()
+            if self.task.keeps_output and program is not parent.program:
+                return await self.builds.sweep(step, program, cases, to_beat=parent.score)
             seed = parent.measurement.seed
             measurement = await self.evaluator.measure(f"{step}/sweep", program, cases, seed)
             return measurement.score
@@ -300,11 +334,11 @@ class Proposer:
     async def _commit(self, trial: Trial, program: Program, parent: ScoredCandidate) -> None:
         record = trial.record
         repository = self.run.ledger.repository
-        changes = _changed(program, parent.program)
+        changes = with_output(_changed(program, parent.program), output_of(program))
         commit_id = await repository.commit(record.id, parent.record.commit_id, changes, record.idea)
         trial.set_commit(commit_id)
         await trial.save()
 
 
 def _changed(program: Program, parent: Program) -> Program:
-    return {path: file for path, file in program.items() if file != parent.get(path)}
+    return {path: file for path, file in code_of(program).items() if file != parent.get(path)}

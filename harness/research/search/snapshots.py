@@ -33,7 +33,7 @@ _NEAR_MISS_LIMIT = 16_000
 _KEY_LENGTH = 12
 _CACHE_SIZE = 64
 # The steps that may hold a program's first measurement. The first that exists counts.
-_STEPS_OF_BASELINE = ("baseline/kept", "baseline")
+_STEPS_OF_BASELINE = ("baseline/build", "baseline/kept", "baseline")
 _STEPS_OF_CANDIDATE = ("evaluate/again", "repair/evaluate", "evaluate")
 
 
@@ -181,8 +181,8 @@ class Snapshots:
     async def _read_change(self, record: Candidate, parent: ScoredCandidate) -> Change:
         read = self._run.ledger.repository.read
         program = await asyncio.to_thread(read, str(record.commit_id), self._task.may_edit, parent.program)
-        shown = self._material.file_selector.program_files(parent.program).shown
-        return change_between(parent.program, program, missing=program, shown=shown).clipped(_NEAR_MISS_LIMIT)
+        shown = self._material.file_selector.program_files(parent.code).shown
+        return change_between(parent.code, program, missing=program, shown=shown).clipped(_NEAR_MISS_LIMIT)
 
 
 def _is_near_miss(record: Candidate, parent: ScoredCandidate) -> bool:

@@ -14,6 +14,7 @@ from harness.research.evaluation.counterexamples import CaseResults, sort_cases
 from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement
+from harness.research.evaluation.output_builds import OutputBuilds
 from harness.research.evaluation.pipeline import try_out_seed
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.hidden_inputs import shown_feedback, shown_metrics, shown_output
@@ -24,6 +25,7 @@ from harness.text import clip, format_score
 from harness.workspace.changes import FileChanges
 
 _FEEDBACK_LIMIT = 4000
+_TAKES_NO_CASES = Evaluation(text="Nothing was run, since this task takes no cases. Give none.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,8 +47,33 @@ class TryOut:
         try:
             program = apply_changes(self.evaluator.task, self.parent.program, {**draft, **changes})
         except BadEditError as error:
-            return Evaluation(text=f"Nothing was run, since this could not be a proposal: {error}")
+            return _no_proposal(error)
         return await self._evaluate(program, cases)
+
+    async def built_proposal(
+        self,
+        builds: OutputBuilds,
+        step: str,
+        draft: Mapping[str, File],
+        changes: FileChanges,
+        cases: Sequence[str],
+    ) -> Evaluation:
+        """Like `proposal`, where the output is the answer. A gain is kept under `step`."""
+        try:
+            program = apply_changes(self.evaluator.task, self.parent.program, {**draft, **changes})
+        except BadEditError as error:
+            return _no_proposal(error)
+        if cases and not self.evaluator.task.settings.cases:
+            return _TAKES_NO_CASES
+        if failure := await self.evaluator.tests.find_failure(None, program):
+            return self._describe(Measurement(outcome="invalid", seed=0, feedback=failure), CaseResults())
+        program = await builds.carried_on(step, program)
+        built, measurement = await builds.try_out(
+            step, program, self.standing_cases, to_beat=self.parent.score
+        )
+        if cases and measurement.outcome == "valid":
+            return await self._evaluate(built, cases)
+        return self._describe(measurement, None if cases else CaseResults())
 
     async def candidate(self, program: Program, changes: FileChanges, cases: Sequence[str]) -> Evaluation:
         """Evaluate a candidate for a judge, whatever the judge has done to its copy."""
@@ -56,7 +83,7 @@ class TryOut:
 
     async def _evaluate(self, program: Program, cases: Sequence[str]) -> Evaluation:
         if cases and not self.evaluator.task.settings.cases:
-            return Evaluation(text="Nothing was run, since this task takes no cases. Give none.")
+            return _TAKES_NO_CASES
         seed = try_out_seed()
         if not cases:
             return await self._evaluate_beside_parent(program, seed)
@@ -123,3 +150,7 @@ class TryOut:
         measurements = shown_metrics(task, measurement) | {"score": format_score(measurement.score)}
         merit = task.gain(measurement.score, parent_score)
         return Evaluation(text=text, measurements=measurements, merit=merit)
+
+
+def _no_proposal(error: BadEditError) -> Evaluation:
+    return Evaluation(text=f"Nothing was run, since this could not be a proposal: {error}")

@@ -10,6 +10,7 @@ from pathlib import Path
 from wcmatch import glob
 
 from harness.files import File, Files
+from harness.ledger.outputs import is_in_output_folder, is_stored_output, output_folder_of
 from harness.ledger.run_settings import Checkout
 from harness.paths import EXAMPLE_TASK
 from harness.research.task.edit_guard import EditGuard
@@ -29,12 +30,13 @@ _SETTINGS_OUTSIDE_SCORER_HASH = {
     "confirm_seconds",
     "target",
     "min_gain",
+    "rebuild",
 }
 _FINGERPRINT_LENGTH = 32
 _SCORER_HASH_LENGTH = 16
 
 Program = Mapping[str, File]
-"""One version of a task's editable files, by path."""
+"""One version of a task's editable files, by path, with its output if that is the answer."""
 
 
 def fingerprint(files: Mapping[str, File], also: str = "") -> str:
@@ -119,6 +121,16 @@ class Task:
         return self.program_in(self.public)
 
     @property
+    def keeps_output(self) -> bool:
+        """Whether what the build writes is the result, and so is stored. `ledger/outputs.py` says where."""
+        return self.settings.answer == "output"
+
+    @cached_property
+    def own_output(self) -> Files:
+        """The output that the user begins from, in the task's `output/`. Empty if there is none."""
+        return output_folder_of(self.public) if self.keeps_output else {}
+
+    @property
     def has_own_contracts(self) -> bool:
         """Whether the folder's `agents` is for role contracts. A repository may have its own use for it."""
         return not self.settings.bench
@@ -147,6 +159,14 @@ class Task:
     def may_edit(self, path: str) -> bool:
         """Whether a candidate may change the file at `path`, or create it."""
         return path in self._editable_paths if path in self.public else self._may_create(path)
+
+    def is_part_of_program(self, path: str) -> bool:
+        """Whether a file in a candidate's commit is its own: an editable file, or its output."""
+        return self.keeps_output if is_stored_output(path) else self.may_edit(path)
+
+    def is_output(self, path: str) -> bool:
+        """Whether only a build may write at this path."""
+        return is_stored_output(path) or (self.keeps_output and is_in_output_folder(path))
 
     def program_in(self, files: Mapping[str, File]) -> Program:
         """Select the editable files among `files`."""
@@ -186,7 +206,7 @@ class Task:
         fixed_files = {
             path: file
             for path, file in self.files.items()
-            if not (path in self._editable_paths or self._configures_harness(path))
+            if not (path in self._editable_paths or self._configures_harness(path) or self.is_output(path))
         }
         # Defaults are excluded, so that a new key in a later release changes no hash.
         # A repository's patterns may be derived from its files, and `fixed_files` shows what they select.
@@ -217,7 +237,7 @@ class Task:
         """Whether the settings leave this path to candidates, whatever is there."""
         if not any(matches(path, pattern) for pattern in self.settings.editable):
             return False
-        if self._configures_harness(path) or self._is_hidden(path):
+        if self._configures_harness(path) or self._is_hidden(path) or self.is_output(path):
             return False
         return not (self.guard and self.guard.why_fixed(path))
 

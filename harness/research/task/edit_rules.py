@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from harness.contracts.edits import BadEditError, apply_edit
 from harness.contracts.envelopes.base import Edit
 from harness.files import File
+from harness.ledger.outputs import code_of
 from harness.research.task.definition import Program, Task
 from harness.research.task.evolve_blocks import fixed_lines, has_blocks
 
@@ -22,7 +23,7 @@ def apply_edits(task: Task, parent: Program, edits: Sequence[Edit]) -> Program:
             raise BadEditError(
                 f"{path!r} cannot be a new file: use letters, digits and . _ - + @ in its name"
             )
-        if sum(len(file.content) for file in program.values()) > task.max_program_bytes:
+        if sum(len(file.content) for file in code_of(program).values()) > task.max_program_bytes:
             raise BadEditError(f"the program would be over the limit of {task.max_program_bytes:,} bytes")
     _check_evolve_blocks(parent, program)
     if program == parent:

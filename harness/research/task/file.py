@@ -163,6 +163,10 @@ class TaskFile(Settings):
     """A score to reach. A run stops when its best has it, or a better one."""
     min_gain: Annotated[_FiniteNumber, Field(ge=0)] = MIN_GAIN
     """The least gain, as a share of the leader's score, for which the judges are asked."""
+    answer: Literal["program", "output"] = "program"
+    """What the result is: the editable files, or what their build writes."""
+    rebuild: StrictBool = True
+    """With `answer = "output"`, whether idle cores build the leader again from its own output."""
 
     @model_validator(mode="before")
     @classmethod
@@ -185,6 +189,23 @@ class TaskFile(Settings):
             raise ValueError("[bench] takes the place of [build], [score], [inputs] and [[stages]]")
         elif self.direction == "maximize" and not self.bench.metric:
             raise ValueError("with no metric the score is seconds, which are not to be maximized: name one")
+        return self
+
+    @model_validator(mode="after")
+    def _require_an_output_that_can_be_the_answer(self) -> Self:
+        if self.answer != "output":
+            if not self.rebuild:
+                raise ValueError('rebuild: applies only with answer = "output"')
+        elif self.inputs:
+            raise ValueError(
+                'answer = "output" cannot go with [inputs]: one stored output cannot answer inputs that '
+                "change with each seed. Remove one of the two"
+            )
+        elif self.bench:
+            raise ValueError(
+                'answer = "output" cannot go with [bench], which scores a run of the program: '
+                "give a [build] that writes into $HARNESS_OUT, and a [score] that reads it"
+            )
         return self
 
     @property

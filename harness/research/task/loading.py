@@ -11,6 +11,7 @@ from wcmatch import glob
 from harness.config import parse_toml, read_text, validate
 from harness.errors import ConfigError
 from harness.files import File, Files
+from harness.ledger.outputs import OUTPUT_FOLDER
 from harness.paths import existing_task, task_folder
 from harness.research.task.checkout import GitIndex, read_checkout, read_index
 from harness.research.task.chosen_python import chosen_python
@@ -23,6 +24,7 @@ from harness.research.task.importers.api_keys import redact_config_file
 from harness.research.task.importers.base import Origin
 from harness.research.task.importers.registry import import_task
 from harness.research.task.interpreter import find_python, installed_modules
+from harness.research.task.output_rules import check_output_task
 from harness.research.task.program_check import check_program
 from harness.research.task.repository import REPOSITORY_TASK_LIMIT, PlacedData, read_repository_task
 from harness.workspace.listing import FolderListing, list_folder
@@ -85,6 +87,8 @@ def load_task(
     if settings.bench or settings.test:
         refuse_absolute_paths(settings, folder, task.packages)
         task = _add_guard(task, listing, untracked)
+    if task.keeps_output:
+        check_output_task(task, source)
     check_program(task, source)
     return task
 
@@ -171,6 +175,8 @@ def _unignore_editable_files(listing: FolderListing, settings: TaskFile) -> None
             for pattern in settings.editable
             if pattern == ignored_path or pattern.startswith(f"{ignored_path}/")
         ]
+        if settings.answer == "output":  # which `harness apply` may have written
+            patterns.append(OUTPUT_FOLDER)
         for path in list(sizes) if patterns else ():
             if any(matches(path, pattern) for pattern in patterns):
                 listing.files[path] = sizes.pop(path)

@@ -13,6 +13,7 @@ from typing import TypeVar, cast
 from distributed import Client
 
 from harness.errors import ConfigError
+from harness.files import Files
 from harness.research.evaluation.cluster.connection import CONNECT_SECONDS
 from harness.research.evaluation.cluster.contents import (
     Contents,
@@ -86,6 +87,10 @@ class RemoteSteps(ABC):
         changes = [changed_files(self._task, program) for program in programs]
         work = partial(TaskSteps.measure_in_turn, programs=changes, cases=cases, seed=seed)
         return await self._do(work, is_timed=True)
+
+    async def build(self, program: Program, cases: Sequence[str], seed: int) -> tuple[Measurement, Files]:
+        work = partial(TaskSteps.build, program=changed_files(self._task, program), cases=cases, seed=seed)
+        return await self._do(work, is_timed=False)
 
     async def test(self, program: Program, original: SuiteResult | None = None) -> SuiteResult:
         work = partial(TaskSteps.test, program=changed_files(self._task, program), original=original)

@@ -11,6 +11,8 @@ from threading import Lock
 from distributed import Worker, WorkerPlugin, get_worker
 
 from harness.errors import ConfigError
+from harness.files import Files
+from harness.ledger.outputs import with_output
 from harness.research.evaluation.cluster.contents import MissingContentsError, Parcel, forget, unpack
 from harness.research.evaluation.invalid_start import require_usable_tests, require_valid_start
 from harness.research.evaluation.measurement import Measurement, WorkerInfo
@@ -44,10 +46,11 @@ class TaskSteps:
         self, programs: Sequence[Program], cases: Sequence[str], seed: int
     ) -> list[Measurement]:
         measurements = asyncio.run(self.pipeline.measure_in_turn(programs, cases, seed))
-        if measurements[-1].outcome != "valid":
-            self._require_own_program_to_score()
-        worker = WorkerInfo(name=str(get_worker().name), sandbox=self.pipeline.sandbox.name)
-        return [measurement.model_copy(update={"worker": worker}) for measurement in measurements]
+        return [self._vouch_for(measurement) for measurement in measurements]
+
+    def build(self, program: Program, cases: Sequence[str], seed: int) -> tuple[Measurement, Files]:
+        measurement, output = asyncio.run(self.pipeline.build(program, cases, seed))
+        return self._vouch_for(measurement), output
 
     def test(self, program: Program, original: SuiteResult | None) -> SuiteResult:
         """Run the tests. `original` is the result that the task's own program had at the start."""
@@ -66,9 +69,17 @@ class TaskSteps:
     def python_and_sandbox(self) -> tuple[str, str]:
         return self.pipeline.toolchain.python, self.pipeline.sandbox.name
 
+    def _vouch_for(self, measurement: Measurement) -> Measurement:
+        """Add this worker's name to a measurement, once any failure is known not to be the worker's."""
+        if measurement.outcome != "valid":
+            self._require_own_program_to_score()
+        worker = WorkerInfo(name=str(get_worker().name), sandbox=self.pipeline.sandbox.name)
+        return measurement.model_copy(update={"worker": worker})
+
     def _require_own_program_to_score(self) -> None:
+        own_output = with_output({}, self.pipeline.task.own_output)
         for _ in range(_CONTROL_TRIES):
-            control = asyncio.run(self.pipeline.measure({}, [], fresh_seed()))
+            control = asyncio.run(self.pipeline.measure(own_output, [], fresh_seed()))
             if control.outcome == "valid":
                 return
         require_valid_start(self.pipeline.task, control, self.pipeline.sandbox.name, where=" there")

@@ -1,0 +1,209 @@
+"""Using idle cores to build the leader's code again and again, each time from the best output so far.
+
+No model is called, and nothing here is a candidate: `rebuild_lane.py` decides when a gain becomes one. Each
+build is in the journal, from which a resume takes the best output and the count of misses.
+"""
+
+import asyncio
+import secrets
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.aio import uninterrupted
+from harness.ledger.candidates import Candidate, CandidateStatus
+from harness.ledger.journal import StepKind
+from harness.ledger.outputs import output_of, with_output
+from harness.ledger.rebuilds import REBUILD
+from harness.research.evaluation.output_builds import OutputBuilds, StoredBuild
+from harness.research.evaluation.scored_candidate import ScoredCandidate
+from harness.research.search.authors import Authors
+from harness.research.search.case_suite import CaseSuite
+from harness.research.search.leaderboard import Leaderboard
+from harness.research.task.definition import Program, fingerprint
+
+_MAX_MISSES = 20
+_MISSES_WITHOUT_PAUSE = 4
+_MAX_AT_ONCE = 16
+_POLL_SECONDS = 0.25
+_LEAVES_OUTPUT_STANDING = (
+    CandidateStatus.UNFINISHED,
+    CandidateStatus.AWAITING_APPROVAL,
+    CandidateStatus.PROMOTED,
+    CandidateStatus.SUPERSEDED,
+    CandidateStatus.DROPPED,
+    CandidateStatus.REFUSED,
+)
+
+
+class Rebuild(StoredBuild):
+    """One build in the journal. Only one that became the best has a commit."""
+
+    leader_id: str
+    """Whose code was built."""
+    code: str
+    """A fingerprint of that code."""
+    started_at: float
+    is_gain: bool
+    """Whether it beat the output that it began from by `min_gain`. Any other build is a miss."""
+
+
+@dataclass(frozen=True)
+class BestRebuild:
+    """The best output that rebuilds have found, with the code that wrote it."""
+
+    build: Rebuild
+    program: Program
+
+    @property
+    def score(self) -> float:
+        return self.build.score or 0
+
+
+class Rebuilder:
+    """Builds for as long as that gains, and holds the best output."""
+
+    def __init__(
+        self, *, builds: OutputBuilds, leaderboard: Leaderboard, suite: CaseSuite, authors: Authors
+    ) -> None:
+        self.best: BestRebuild | None = None
+        self._builds = builds
+        self._task = builds.evaluator.task
+        self._leaderboard = leaderboard
+        self._suite = suite
+        self._authors = authors
+        self._slots = min(builds.evaluator.spare_slots, _MAX_AT_ONCE) if self._task.settings.rebuild else 0
+        self._start_times: list[float] = []
+        self._misses = Counter[str]()
+        """In a row, by the code that was built."""
+        self._last_seconds = 0.0
+        self._refused_at = 0.0
+        self._refused_leader_id: str | None = None
+
+    @property
+    def has_slots(self) -> bool:
+        return self._slots > 0
+
+    @property
+    def has_given_up(self) -> bool:
+        """Whether the leader's code gets no more builds."""
+        leader = self._leaderboard.best
+        if leader.id == self._refused_leader_id or self._task.meets_target(self._best_score):
+            return True
+        return self._rounds_missed(leader) >= _MAX_MISSES or not self._authors.is_known(leader)
+
+    def has_leaders_code(self, rebuild: BestRebuild) -> bool:
+        return rebuild.build.code == _code_fingerprint(self._leaderboard.best)
+
+    def builds_since(self, moment: float) -> int:
+        return sum(started_at > moment for started_at in self._start_times)
+
+    async def restore(self, history: Sequence[Candidate]) -> None:
+        """Take up the builds from before a resume. `history` is the candidates that came of them."""
+        for record in history:
+            self.learn(record)
+        best = None
+        for build in self._builds.run.journal.results_of(REBUILD, Rebuild):
+            self._count(build)
+            if self._is_usable(build) and not (best and self._task.beats(best.score or 0, build.score or 0)):
+                best = build
+        if best:
+            self.best = BestRebuild(best, await self._builds.read(best))
+
+    def learn(self, record: Candidate) -> None:
+        """If a candidate of ours was turned down, drop all that was built on it, and await a new leader."""
+        if record.status not in _LEAVES_OUTPUT_STANDING:
+            self.best = None
+            self._refused_at = record.ended_at or time.time()
+            self._refused_leader_id = record.leader_id
+
+    async def keep_building(self) -> None:
+        """Build until cancelled."""
+        async with asyncio.TaskGroup() as group:
+            for _ in range(self._slots):
+                group.create_task(self._build_in_one_slot())
+
+    async def _build_in_one_slot(self) -> None:
+        stop = self._builds.run.stop
+        idle_since = time.monotonic()
+        try:
+            while not stop.is_set:
+                if not self.has_given_up and time.monotonic() - idle_since >= self._pause_seconds:
+                    await self._build_once(self._leaderboard.best)
+                    idle_since = time.monotonic()
+                await stop.sleep(_POLL_SECONDS)
+        except Exception as error:
+            stop.set(error)
+
+    @property
+    def _pause_seconds(self) -> float:
+        """The time of one build for each miss in a row after the first few."""
+        misses = self._rounds_missed(self._leaderboard.best)
+        return max(0, misses - _MISSES_WITHOUT_PAUSE) * self._last_seconds
+
+    async def _build_once(self, leader: ScoredCandidate) -> None:
+        started_at = time.time()
+        to_beat = self._best_score
+        parent = self.best if self.best and self._task.beats(to_beat, leader.score) else leader
+        start = with_output(leader.program, output_of(parent.program))
+        built = await self._builds.evaluator.build_if_idle(start, self._suite.cases)
+        if built is None:
+            return
+        program, measurement = built
+        score = to_beat if measurement.score is None else measurement.score
+
+        async def store() -> Rebuild:
+            is_better = self._takes_over(measurement.score, _code_fingerprint(leader))
+            kept = measurement if is_better else measurement.model_copy(update={"log": ""})
+            stored = await self._builds.store(program if is_better else {}, kept, leader.record.commit_id)
+            return Rebuild(
+                **dict(stored),
+                leader_id=leader.id,
+                code=_code_fingerprint(leader),
+                started_at=started_at,
+                is_gain=self._task.is_worth_judging(score, to_beat),
+            )
+
+        async def take_in() -> None:
+            journal = self._builds.run.journal
+            build = await journal.step(StepKind.BUILD, REBUILD, secrets.token_hex(), Rebuild, store)
+            self._count(build)
+            if self._is_usable(build) and self._takes_over(build.score, build.code):
+                self.best = BestRebuild(build, program)
+
+        await uninterrupted(take_in())
+
+    def _takes_over(self, score: float | None, code: str) -> bool:
+        """Whether a build becomes the best: it scores more, or as much with a newer leader's code."""
+        if score is None or not self._task.beats(score, self._leaderboard.best.score):
+            return False
+        if self.best is None or self._task.beats(score, self.best.score):
+            return True
+        is_newer = code == _code_fingerprint(self._leaderboard.best) != self.best.build.code
+        return is_newer and score == self.best.score
+
+    @property
+    def _best_score(self) -> float:
+        """The leader's score, or the best rebuild's if that is better."""
+        score = self._leaderboard.best.score
+        return self.best.score if self.best and self._task.beats(self.best.score, score) else score
+
+    def _rounds_missed(self, leader: ScoredCandidate) -> int:
+        """Count the misses in a row for each slot, so that a larger machine searches for as long."""
+        return self._misses[_code_fingerprint(leader)] // max(self._slots, 1)
+
+    def _count(self, build: Rebuild) -> None:
+        self._start_times.append(build.started_at)
+        self._last_seconds = build.seconds
+        self._misses[build.code] = 0 if build.is_gain else self._misses[build.code] + 1
+
+    def _is_usable(self, build: Rebuild) -> bool:
+        leader = self._leaderboard.ever_led.get(build.leader_id)
+        is_current = build.scorer == self._task.scorer and build.started_at > self._refused_at
+        has_standing = leader in self._leaderboard.leaders and build.leader_id != self._refused_leader_id
+        return bool(build.commit) and is_current and has_standing
+
+
+def _code_fingerprint(leader: ScoredCandidate) -> str:
+    return fingerprint(leader.code)

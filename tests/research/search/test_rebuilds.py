@@ -1,0 +1,129 @@
+"""Idle cores build the leader again from its own output, and what that gains meets the judges."""
+
+import asyncio
+import json
+import sqlite3
+from contextlib import suppress
+
+import pytest
+
+from harness.research.evaluation.slots import Slots
+from tests.research.search.output_task import lowering_by, proposes_build, write_output_task
+from tests.research.search.value_task import report_headline
+from tests.support.dispatch import table_text
+from tests.support.formats import prompt_of
+from tests.support.provider import ABSTAIN, ENGINEER, FALSIFIER, REVIEWER, Says, envelope
+from tests.support.terminal import wait_until
+
+ONE_AT_A_TIME = "max_concurrent = 2"
+SAME_VENDOR = "acme/doubter"
+
+
+def rows(terminal, query):
+    """Like `terminal.query`, for a ledger that may not have been made yet."""
+    with suppress(sqlite3.Error):
+        return terminal.query(query) if terminal.ledger.exists() else []
+    return []
+
+
+def once_there_is(terminal, candidate, reply):
+    """An engineer that thinks until the ledger has a candidate that meets this SQL condition."""
+
+    def answer(_request):
+        wait_until(lambda: rows(terminal, f"SELECT 1 FROM candidates WHERE {candidate}"))
+        return reply
+
+    return answer
+
+
+def rebuilt_scores(terminal):
+    results = rows(terminal, "SELECT result FROM steps WHERE name = 'rebuild' ORDER BY finished_at")
+    return [json.loads(result)["score"] for (result,) in results]
+
+
+async def test_idle_work_takes_only_a_free_slot_and_gives_it_up_when_it_is_wanted():
+    slots = Slots(untimed=1)
+    has_begun = asyncio.Event()
+
+    async def endless():
+        has_begun.set()
+        await asyncio.Event().wait()
+
+    idle = asyncio.create_task(slots.run_if_idle(endless))
+    await has_begun.wait()
+    async with slots.hold():
+        assert await slots.run_if_idle(endless) is None
+    assert await idle is None
+    assert await slots.run_if_idle(lambda: asyncio.sleep(0, "done")) == "done"
+
+
+@pytest.mark.slow
+def test_rebuilds_gain_with_no_proposer_and_neither_displace_paid_work_nor_pick_their_judge(
+    terminal, provider
+):
+    write_output_task(terminal, lowering_by(1), ONE_AT_A_TIME)
+    terminal.routes.write_text(table_text(falsifier=(SAME_VENDOR, FALSIFIER)))
+    provider.script(SAME_VENDOR, envelope("survive", cases=[]))
+    promoted = "role = 'rebuild' AND status = 'promoted'"
+    provider.script(
+        ENGINEER,
+        once_there_is(terminal, promoted, proposes_build(lowering_by(1) + "# paid")),
+        once_there_is(terminal, f"{promoted} AND parent_id LIKE '%-1.1'", ABSTAIN),
+    )
+    result = terminal.run("--no-sandbox", "--patience", 1, generations=5).json
+
+    # Its first build gave 99, which a rebuild had passed by then.
+    paid = terminal.query("SELECT status, score < 98 FROM candidates WHERE lane = 1")
+    assert paid == [("promoted", 1), ("abstained", None)]
+    assert result["stop_reason"] == "no gain in 1 generation"
+    assert result["best_score"] == min(rebuilt_scores(terminal))
+
+    # The user's own code has no vendor. The engineer's has, though a rebuild calls no engineer.
+    assert "# paid" not in prompt_of(provider.sent_to(SAME_VENDOR)[0])
+    assert all(
+        "# paid" not in prompt_of(request).partition("diff from")[0]
+        for request in provider.sent_to(SAME_VENDOR)
+    )
+    assert "# This is a rebuild" in prompt_of(provider.sent_to(FALSIFIER)[-1])
+
+    totals = terminal.harness("report", result["run_id"], "--json").json["rebuilds"]
+    assert totals["promoted"] == result["promoted"] - 1 == len(provider.sent_to(REVIEWER)) - 1
+    assert totals["gain"] == 100 - result["best_score"] - 1
+    assert totals["builds"] > totals["candidates"]
+    assert f"{totals['builds']} builds on idle cores" in report_headline(terminal)
+
+    provider.script(
+        ENGINEER, once_there_is(terminal, f"role = 'rebuild' AND run_id != '{result['run_id']}'", ABSTAIN)
+    )
+    asked = len(provider.sent_to(SAME_VENDOR))
+    assert terminal.run("--no-sandbox").json["promoted"] >= 1
+    assert len(provider.sent_to(SAME_VENDOR)) == asked
+
+
+@pytest.mark.slow
+def test_gains_are_saved_up_once_judges_have_had_their_share_and_outlast_a_kill(terminal, provider, held):
+    write_output_task(terminal, lowering_by(1), f"{ONE_AT_A_TIME}\ntarget = 88")
+    provider.script(REVIEWER, Says(envelope("approve"), output_tokens=900))
+    provider.script(FALSIFIER, Says(envelope("survive", cases=[]), output_tokens=900))
+    process = terminal.start_run("--no-sandbox", budget=0.18)
+    wait_until(lambda: len(rebuilt_scores(terminal)) >= 9)
+    process.kill()
+    process.communicate()
+
+    provider.script(ENGINEER, once_there_is(terminal, "score = 88 AND status = 'promoted'", ABSTAIN))
+    result = terminal.resume().json
+    assert "meets the target of 88" in result["stop_reason"]
+    assert rebuilt_scores(terminal) == list(range(99, 87, -1))
+    assert len(provider.sent_to(REVIEWER)) == 2
+
+
+@pytest.mark.slow
+def test_rebuilds_stop_when_a_judge_refuses_what_they_made(terminal, provider):
+    write_output_task(terminal, lowering_by(1), ONE_AT_A_TIME)
+    provider.script(FALSIFIER, envelope("kill", cases=[]))
+    provider.script(ENGINEER, once_there_is(terminal, "status = 'killed'", Says(ABSTAIN, delay=1.5)))
+    assert terminal.run("--no-sandbox").json["best_score"] == 100
+    assert sorted(terminal.fates) == ["abstained", "killed"]
+    [(killed_at,)] = terminal.query("SELECT ended_at FROM candidates WHERE status = 'killed'")
+    starts = "SELECT json_extract(result, '$.started_at') FROM steps WHERE name = 'rebuild'"
+    assert max(terminal.query(starts))[0] < killed_at + 0.5
