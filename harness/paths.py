@@ -87,7 +87,10 @@ def defining_file(folder: Path) -> str | None:
 def existing_task(given: Path) -> Path:
     """Like `task_folder`, but raise `ConfigError` if there is no task there."""
     folder = task_folder(given)
-    if not (os.path.isdir(folder) and format_of(folder)):
+    if not os.path.isdir(folder):
+        problem = "not a folder" if os.path.exists(folder) else "not found"
+        raise ConfigError(f"{folder}: {problem}; name the task's folder, or make one with harness init DIR")
+    if not format_of(folder):
         raise ConfigError(
             f"{folder / 'task.toml'}: not found; a task is a folder with a task.toml, "
             "or with evaluator.py and initial_program.*, evaluate.py and initial.*, or benchmark.json. "

@@ -110,11 +110,18 @@ def main() -> NoReturn:
     except HarnessError as error:
         _fail(str(error), error.exit_code)
     except typer.TyperException as error:
-        _fail(f"{error.format_message()} See --help.", _USAGE_EXIT_CODE)
+        _fail(_describe_usage_error(error.format_message()), _USAGE_EXIT_CODE)
     except Exception as error:
         _print_json_error(f"a fault in harness itself: {error!r}")
         raise
     sys.exit(code)
+
+
+def _describe_usage_error(message: str) -> str:
+    sentence = message if message.endswith((".", "?")) else f"{message}."
+    if "unexpected extra argument" in message:
+        sentence += ' A value with spaces needs quotes, as in "two words".'
+    return f"{sentence} See --help."
 
 
 def _skip_optional_imports() -> None:

@@ -46,7 +46,10 @@ def apply(
     with Ledger.existing(ledger_folder(ledger)) as store:
         run_row = store.database.call(runs.find, run) if run else None
         if not run_row or run_row.kind not in ("pair", "research"):
-            raise ConfigError(f"no run {run!r} has worked on a repository or a task")
+            raise ConfigError(
+                f"no run {run!r} has worked on a repository or a task; "
+                "harness report --all --by run lists the runs"
+            )
         if run_row.status == "running":
             raise TaskBusyError(f"run {run} is still running")
         folder = Path(run_row.task)

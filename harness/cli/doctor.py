@@ -42,16 +42,21 @@ def doctor(
     edit: options.EditOption = None,
     hide: options.HideOption = None,
     gpu: options.GpuOption = False,
+    show_all: Annotated[
+        bool, typer.Option("--all", help="List every provider, link, route and live request.")
+    ] = False,
     as_json: options.JsonOption = False,
     ledger: options.LedgerOption = None,
 ) -> None:
     """Check keys, programs, models, prices and the sandbox. It spends nothing without --live."""
     import asyncio
 
+    from harness.contracts.envelopes.research import CORE_ROLES
     from harness.doctor.check import print_checks, print_total
     from harness.doctor.live.check import check_live
     from harness.doctor.live.display import live_document, print_results
     from harness.doctor.setup import check_setup
+    from harness.doctor.summary import summarise_checks
     from harness.doctor.task import check_task
     from harness.paths import ledger_folder
     from harness.research.evaluation.placement import parse_cluster_option
@@ -90,7 +95,7 @@ def doctor(
     if loaded_task:
         checks += asyncio.run(check_task(loaded_task, table, folder, width, on_cluster))
     if not as_json:
-        print_checks(checks)
+        print_checks(checks if show_all else summarise_checks(checks, {*CORE_ROLES, *table.engineers}))
 
     report = None
     if live and setup.has_usable_ledger:
@@ -105,9 +110,9 @@ def doctor(
         print(json.dumps(document))
     else:
         if report:
-            print_results(report.results)
+            print_results(report.results, is_summary=not show_all)
             print_checks(report.checks)
-        print_total(checks, report.bill if report else None)
+        print_total(checks, report.bill if report else None, is_summary=not show_all)
     if report and report.exit_code:
         raise typer.Exit(report.exit_code)
     raise typer.Exit(0 if is_healthy else ConfigError.exit_code)

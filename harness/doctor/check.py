@@ -51,10 +51,12 @@ def print_checks(checks: Sequence[Check]) -> None:
             print(_format_row(check, name_width))
 
 
-def print_total(checks: Sequence[Check], bill: str | None) -> None:
+def print_total(checks: Sequence[Check], bill: str | None, *, is_summary: bool) -> None:
     """Count the problems, and say what the command cost. `bill` is None if it sent no request to a model."""
     problems = sum(check.status == "problem" for check in checks)
     print(f"\n{counted(problems, 'problem')}. What is absent is optional. {bill or 'Nothing was spent'}.")
+    if is_summary:
+        print("--all lists every provider, link and route, with prices, and how to set up what is absent.")
 
 
 def with_fix(detail: str, fix: str | None) -> str:

@@ -12,10 +12,10 @@ from harness.contracts.envelopes.research import CORE_ROLES
 from harness.doctor.check import Check
 from harness.doctor.probes import Probes
 from harness.doctor.tools import describe_link_tools, describe_role_tools
-from harness.errors import AccountError, LinkError, NotSetUpError, TransientError
+from harness.errors import LinkError, NotSetUpError
 from harness.ledger import latency
 from harness.ledger.store import Ledger
-from harness.paths import SHIPPED
+from harness.routing.fixes import editable_table, fix_for
 from harness.routing.policies import independent, likely_authors, usable_links
 from harness.routing.table import RouteTable
 from harness.spend.prices import FREE, PER_MILLION, Rates
@@ -45,10 +45,13 @@ def check_route(table: RouteTable, contract: Contract[Any], probes: Probes, ledg
     usable = usable_links(table, contract, works)
     if not usable:
         first_link = route.chain[0]
-        if works(first_link):
+        result = probes[first_link]
+        if isinstance(result, ProbeResult):
             fix = "add a link from another vendor"
+        elif isinstance(result, NotSetUpError):
+            fix = f"set up a link, such as {first_link}: {result}"
         else:
-            fix = f"set up a link, such as {first_link}: {probes[first_link]}"
+            fix = fix_for(table, first_link, result)
         engineers_links = (link for name in table.engineers for link in table.routes[name].chain)
         if route.is_engineer and any(map(works, engineers_links)):
             return check(status="warning", detail="no link works, so a run uses the other engineers", fix=fix)
@@ -116,23 +119,3 @@ def _describe_rates(rates: Rates | None) -> str:
 
 def _price(usd: Decimal) -> str:
     return f"${usd.normalize():f}"
-
-
-def editable_table(table: RouteTable) -> str:
-    """Name the file in which the user can change the table. A shipped one is not theirs to edit."""
-    return f"a copy of {table.source}" if table.source.is_relative_to(SHIPPED) else str(table.source)
-
-
-def fix_for(table: RouteTable, link: Link, error: LinkError) -> str:
-    """Say what the user can do about a link's error."""
-    api = table.billed_by(link)
-    if isinstance(error, AccountError):
-        if api:
-            return f"check {api.key_variable} and its credit"
-        return "wait, or raise a limit that the table sets"
-    if isinstance(error, TransientError) and api:
-        return f"check that {api.base_url} is right and can be reached"
-    fix = f"correct or remove the link in {editable_table(table)}"
-    if api and api.free:
-        return f"give the server that model (for Ollama: ollama pull {link.model}), or {fix}"
-    return fix

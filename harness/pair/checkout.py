@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from harness.workspace.git import Git
+from harness.errors import ConfigError
+from harness.workspace.git import Git, is_in_repository
 from harness.workspace.listing import is_litter
 
 
@@ -17,6 +18,8 @@ class UserCheckout:
     @classmethod
     def here(cls) -> Self:
         """The working tree that holds the current folder."""
+        if not is_in_repository(Path.cwd()):
+            raise ConfigError(f"{Path.cwd()} is in no git repository: change to one, or run git init here")
         top_level = Git(Path.cwd()).line("rev-parse", "--show-toplevel")
         return cls(Path(top_level).resolve())
 

@@ -10,6 +10,7 @@ from harness.ledger import runs
 from harness.ledger.reader import reading
 from harness.ledger.totals import Grouping
 from harness.reports.documents import public_document, report_document
+from harness.reports.layout.closing import closing_page
 from harness.reports.layout.public import public_page
 from harness.reports.layout.report import Depth, report_page
 from harness.reports.page import Section
@@ -69,7 +70,7 @@ def print_closing(ledger: Path, run_id: str, file: IO[str]) -> None:
     """Print the short report that ends a run."""
     with reading(ledger) as reader:
         report = Report(reader, resolve_scope(reader, run_id=run_id))
-        _write_page(report_page(report, "closing"), "table", file)
+        _write_page(closing_page(report), "table", file)
 
 
 def leave_files(ledger: Path, run_id: str) -> None:

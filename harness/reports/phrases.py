@@ -1,5 +1,6 @@
 """Wording that reports, the live panel and the commands share."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
@@ -26,6 +27,7 @@ LOSS_NAMES = {
 """What money was lost to, by the cause that the ledger stores."""
 
 _MIN_SCORE_DIGITS = 8
+_MIN_NOISY_DIGITS = 3
 _MAX_SCORE_DIGITS = 17  # enough to tell any two floats apart
 _MIN_DOLLAR_PLACES = 2
 
@@ -62,19 +64,32 @@ def exact_dollars(amounts: Sequence[int]) -> list[str]:
     return [Amount(amount, places) for amount in amounts]
 
 
-def describe_gain(baseline: float | None, best: float | None) -> str:
-    """Describe a change of score, such as "100 -> 90 (-10%)", with enough digits to tell the two apart."""
+def describe_gain(baseline: float | None, best: float | None, error: float = 0) -> str:
+    """Describe a change of score, such as "100 -> 90 (-10%)", with enough digits to tell the two apart.
+
+    `error` is the standard error of a noisy `best`. Digits that are lost in it are left out.
+    """
     if baseline is None or best is None:
         return "not measured"
     if best == baseline:
-        return f"{rounded_score(baseline)}, no gain"
-    for digits in range(_MIN_SCORE_DIGITS, _MAX_SCORE_DIGITS + 1):
+        return f"{rounded_score(baseline, _meaningful_digits(best, error))}, no gain"
+    # Pairs can show a gain that is smaller than the error.
+    least_digits = _meaningful_digits(best, min(error, abs(best - baseline) / 10))
+    for digits in range(least_digits, _MAX_SCORE_DIGITS + 1):
         before = rounded_score(baseline, digits)
         after = rounded_score(best, digits)
         if before != after:
             break
     change = f" ({(best - baseline) / abs(baseline) * 100:+.3g}%)" if baseline else ""
     return f"{before} -> {after}{change}"
+
+
+def _meaningful_digits(score: float, error: float) -> int:
+    """How many significant digits reach the first digit of the error."""
+    if not (score and 0 < error < math.inf):
+        return _MIN_SCORE_DIGITS
+    digits = math.floor(math.log10(abs(score))) - math.floor(math.log10(error)) + 1
+    return min(max(digits, _MIN_NOISY_DIGITS), _MAX_SCORE_DIGITS)
 
 
 def rounded_score(score: float, digits: int = _MIN_SCORE_DIGITS) -> str:

@@ -18,6 +18,7 @@ from harness.events.stream import inform, warn
 from harness.events.types import PROBE_STEP
 from harness.routing.attempt import record_failure
 from harness.routing.dispatcher import Dispatcher
+from harness.routing.fixes import fix_for
 from harness.routing.health import Health
 from harness.routing.policies import usable_links
 from harness.routing.reconciler import reconciling
@@ -148,7 +149,17 @@ async def _check_role(
     elif is_optional:
         warn("a role is passed over until one of its links answers", role=role)
     else:
-        advice = "nothing was spent. See harness doctor"
+        advice = f"nothing was spent. To go on, {_fix_for_chain(table, chain, faults)}. See harness doctor"
         if contract.is_research:
             advice += ", or try the task with --rehearse"
         raise exhausted(f"no link that the {role} may use passed its probe; {advice}", failures)
+
+
+def _fix_for_chain(table: RouteTable, chain: Sequence[Link], faults: Mapping[Link, LinkError]) -> str:
+    """The fix for the first link that the user has set up, since that is the one that they meant to use."""
+    for link in chain:
+        if link not in faults:
+            return "set up a link from another vendor than the author's"
+        if faults[link].kind != FailureKind.NOT_SET_UP:
+            return fix_for(table, link, faults[link])
+    return "set up one of the links below"

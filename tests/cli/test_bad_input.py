@@ -21,7 +21,7 @@ from tests.support.terminal import PROGRAM, write_task
         (None, ["--wait", "inf"], "wait must be a number of minutes"),
         (None, ["--wait", "2h"], "--wait"),
         (None, ["--widht", "2"], "--width"),
-        (None, ["--routes", "nowhere"], "one of: cli, default, local"),
+        (None, ["--routes", "nowhere"], "cli, default, local"),
         (None, ["--ledger", "/dev/null/ledger"], "cannot open the ledger"),
         (lambda terminal: terminal.routes.write_text("[routes"), [], "routes.toml: not valid TOML"),
         (lambda terminal: (terminal.task / "task.toml").unlink(), [], "task.toml: not found"),

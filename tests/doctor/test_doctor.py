@@ -1,9 +1,12 @@
 """`harness doctor`, without a task."""
 
+import re
 from datetime import date, timedelta
 
 import pytest
 
+from harness.paths import SHIPPED
+from harness.routing.table import load_table
 from tests.support.dispatch import priced, table_text, vendors_at
 from tests.support.fake_cli import LINK, install
 from tests.support.provider import ENGINEER, KEY, Raw
@@ -101,3 +104,25 @@ def test_a_model_that_the_price_list_marks_as_deprecated_gets_a_warning(terminal
 def test_the_keys_credit_is_shown_if_it_is_known(terminal, provider):
     provider.pages["/key"] = Raw(200, {"data": {"limit_remaining": 12.5}})
     assert "the key may spend $12.50 more" in findings(terminal, exit_code=0)["openrouter"]
+
+
+def test_it_fits_a_screen_and_hides_no_problem_and_lists_everything_if_asked(terminal, provider):
+    for route in load_table(SHIPPED / "routes/default.toml", {}).routes.values():
+        for link in route.chain:
+            provider.script(link.model, "")
+    price = {"billable": "output_image", "unit": "image", "cost_usd": 0.04}
+    image_page = "/images/models/bytedance-seed/seedream-4.5/endpoints"
+    provider.pages[image_page] = Raw(200, {"endpoints": [{"pricing": [price]}]})
+    healthy = terminal.harness("doctor")
+    assert healthy.code == 0
+    assert len(healthy.out.splitlines()) < 24
+    assert re.search(r"ok +reviewer +openrouter:", healthy.out)
+    everything = terminal.harness("doctor", "--all").out
+    assert all(check["detail"] in everything for check in terminal.harness("doctor", "--json").json["checks"])
+
+    del provider.pages[image_page]
+    assert re.search(r"problem +openrouter:bytedance-seed/\S+ .* Fix: ", terminal.harness("doctor").out)
+    provider.pages["/key"] = Raw(401)
+    refused = terminal.harness("doctor").out
+    assert len(refused.splitlines()) < 24
+    assert re.search(r"problem +\d+ links .*401.* Fix: check OPENROUTER_API_KEY", refused)

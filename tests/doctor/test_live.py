@@ -1,5 +1,6 @@
 """`harness doctor --live`."""
 
+import re
 import signal
 from decimal import Decimal
 
@@ -88,7 +89,9 @@ def test_the_cap_is_stated_first_and_links_are_tried_at_once(terminal, provider)
     assert all(reply.arrived.wait(50) for reply in held.values())
     for reply in held.values():
         reply.release.set()
-    assert "spent of a $0.15 cap" in terminal.finish(process).out
+    printed = terminal.finish(process).out
+    assert "spent of a $0.15 cap" in printed
+    assert re.search(r"Live requests\n  In all: \d+ answered\n", printed)
 
 
 def test_the_same_link_with_the_same_schema_and_settings_is_tried_once(terminal, provider):

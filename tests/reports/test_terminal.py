@@ -49,3 +49,16 @@ def test_a_narrow_terminal_loses_no_figure_and_breaks_no_id(terminal, provider):
         os.close(tty)
         narrow = re.sub("\x1b.*?m", "", read_to_the_end(screen).decode())
     assert ids_and_figures <= set(narrow.split())
+
+
+def test_a_run_ends_with_one_screen_that_counts_its_faults_and_says_what_to_do(terminal, provider):
+    provider.script(ENGINEER, "No envelope.", costing(90) | {"why": "Cheaper. " * 50}, costing(80))
+    terminal.environment |= {"COLUMNS": "100", "TERM": "xterm"}
+    screen, tty = pty.openpty()
+    limits = ("--budget", 5, "--generations", 2, "--width", 1)
+    with terminal.start("run", terminal.task, "--routes", terminal.routes, *limits, stdout=tty):
+        os.close(tty)
+        closing = re.sub("\x1b.*?m", "", read_to_the_end(screen).decode())
+    assert len(closing.splitlines()) <= 20
+    assert "100 -> 80 (-20%)" in closing
+    assert re.search(r"(?s)Faults +1 attempt failed.* lost.*Next +harness export.*harness report", closing)

@@ -9,13 +9,13 @@ from harness.doctor.live.plan import LiveRequest, plan_requests, priority
 from harness.doctor.live.result import LiveResult
 from harness.doctor.live.sender import LiveSender
 from harness.doctor.live.verdict import check_role, exit_code_for
-from harness.doctor.routes import fix_for
 from harness.doctor.setup import Setup
 from harness.errors import BudgetExhaustedError, HarnessError, LinkError
 from harness.ledger.runs import NewRun
 from harness.reports.phrases import describe_bill
 from harness.reports.summary import RunSummary
 from harness.routing.connect import open_adapters
+from harness.routing.fixes import fix_for
 from harness.routing.table import RouteTable
 from harness.runtime.context import RunContext
 from harness.runtime.workflow import run_workflow

@@ -11,8 +11,11 @@ from harness.spend.money import decimal_string, dollars
 from harness.text import one_line
 
 
-def print_results(results: Sequence[LiveResult]) -> None:
-    """Print a row for each role and link. Unmetered links have a heading of their own."""
+def print_results(results: Sequence[LiveResult], *, is_summary: bool) -> None:
+    """Print a row for each role and link. Unmetered links have a heading of their own.
+
+    A summary only counts the rows that passed, and those that repeat another's request.
+    """
     metered = [result for result in results if not result.request.is_unmetered]
     unmetered = [result for result in results if result.request.is_unmetered]
     if not results:
@@ -27,6 +30,8 @@ def print_results(results: Sequence[LiveResult]) -> None:
         link_width = max(len(_link_and_effort(row)) for row in rows)
         print(heading)
         for row in rows:
+            if is_summary and (row.works or row.same_as):
+                continue
             role = one_line(row.request.role)
             link = _link_and_effort(row)
             status = row.status.replace("_", " ")

@@ -15,7 +15,6 @@ from harness.aio import ChangeSignal
 from harness.doctor.live.plan import LiveRequest
 from harness.doctor.live.result import LiveResult
 from harness.doctor.live.round_trip import check_answer, second_turn
-from harness.doctor.routes import editable_table, fix_for
 from harness.errors import (
     BudgetExhaustedError,
     ContentRefusedError,
@@ -29,6 +28,7 @@ from harness.errors import (
 )
 from harness.ledger import runs, totals
 from harness.ledger.accounts import CallLabel
+from harness.routing.fixes import editable_table, fix_for
 from harness.routing.table import RouteTable
 from harness.runtime.account import AttemptAccount
 from harness.runtime.context import RunContext

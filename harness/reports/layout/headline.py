@@ -74,7 +74,7 @@ def _task_facts(report: Report, latest_run: RunRow) -> Iterator[Fact]:
 def _describe_score(result: SearchResult | None) -> str:
     if not result:
         return "not measured"
-    gain = describe_gain(result.baseline_score, result.best.score)
+    gain = describe_gain(result.baseline_score, result.best.score, result.best.statistics.error)
     interval = result.gain_interval
     if not interval:
         return gain

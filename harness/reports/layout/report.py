@@ -21,8 +21,8 @@ from harness.reports.page import Block, NoteBlock, RunIdCell, Section, Table
 from harness.reports.phrases import as_words, describe_moment, describe_request, describe_wait
 from harness.reports.views.report import Report
 
-Depth = Literal["closing", "screen", "document", "illustrated"]
-"""How much a page shows, from least to most: at the end of a run, in a terminal, in Markdown, in HTML."""
+Depth = Literal["screen", "document", "illustrated"]
+"""How much a page shows, from least to most: in a terminal, in Markdown, in HTML."""
 
 _MAX_PROMOTIONS_ON_SCREEN = 10
 _MAX_RUNS_LISTED = 50
@@ -73,8 +73,7 @@ def _body(report: Report, depth: Depth) -> Iterator[Block]:
         yield funnel_table(report.search.funnel)
         if len(report.engineers) > 1:
             yield engineers_table(report.engineers)
-        if depth != "closing":
-            yield proposers_table(report.proposers)
+        yield proposers_table(report.proposers)
         yield roles_table(report.contributions)
     yield from _promotion_blocks(report, depth)
 
@@ -99,7 +98,7 @@ def _promotion_blocks(report: Report, depth: Depth) -> Iterator[Block]:
         yield from promotion_sections(details)
         return
 
-    details = report.promotion_details(limit=1) if depth == "screen" else []
+    details = report.promotion_details(limit=1)
     yield promotions_table(promotions, limit=_MAX_PROMOTIONS_ON_SCREEN)
     yield from promotion_sections(details)
     if len(promotions) > len(details):

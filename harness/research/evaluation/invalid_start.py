@@ -1,7 +1,9 @@
 """Refusing a task whose own program has no score or fails its tests, with the likely cause and its fix."""
 
+import os
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 from harness.errors import ConfigError
@@ -18,6 +20,8 @@ _SHOWN_OUTPUT_CHARACTERS = 2000
 _PARENT_FOLDERS_SEARCHED = 3
 _SOMETHING_MISSING = re.compile(r"No module named|No such file|not found|Permission denied|ImportError")
 _NO_NETWORK = re.compile(r"(?i)resolve host|name resolution|network is unreachable|offline mode|GOPROXY=off")
+_MISSING_PROGRAM = re.compile(r"sh: (?:(?:line )?\d+: )?([^\s/:]+): (?:command )?not found")
+_MISSING_SCRIPT = re.compile(r"can't open file '([^'/][^']*)'")
 _MISSING_MODULE = re.compile(r"No module named '?(\w+)")
 
 
@@ -60,6 +64,10 @@ def _suggest_fixes(task: Task, cause: str, sandbox: str) -> list[str]:
         return [f"Steps cannot write to {name_some(task.in_place)}: write to a new folder, or to $TMPDIR."]
     if _NO_NETWORK.search(cause):
         return ["Steps have no network: run the command once yourself, so that what it downloads is there."]
+    if (program := _MISSING_PROGRAM.search(cause)) and not shutil.which(program[1]):
+        return [f"{program[1]} is not on your PATH: correct its name, or install it."]
+    if (script := _MISSING_SCRIPT.search(cause)) and not os.path.exists(task.folder / script[1]):
+        return [f"Commands run in {task.folder}, which has no {script[1]}: correct the path."]
     if not _SOMETHING_MISSING.search(cause):
         return []
     fixes = []

@@ -109,8 +109,11 @@ def choose(ledger: Ledger, wanted: str | None, near: Path | None = None) -> Choi
     candidate = (
         _find_candidate(ledger, wanted) if wanted else ledger.database.call(campaign.latest_best, near)
     )
+    if candidate is None and not wanted:
+        raise ConfigError(f"no run in {ledger.folder} has a score yet: start one, or name another --ledger")
     if candidate is None:
-        raise ConfigError(f"no such candidate or run in {ledger.folder}")
+        advice = "harness report --all --by run lists the runs, and harness show RUN its candidates"
+        raise ConfigError(f"no such candidate or run in {ledger.folder}; {advice}")
     if candidate.commit_id is None:
         raise ConfigError(f"{candidate.id} has no files: its outcome is {candidate.status}")
     run = ledger.database.call(runs.find, candidate.run_id)

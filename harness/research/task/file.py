@@ -188,7 +188,7 @@ class TaskFile(Settings):
         elif self.build or self.score or self.inputs or self.stages:
             raise ValueError("[bench] takes the place of [build], [score], [inputs] and [[stages]]")
         elif self.direction == "maximize" and not self.bench.metric:
-            raise ValueError("with no metric the score is seconds, which are not to be maximized: name one")
+            raise ValueError("the score is seconds, which are not to be maximized: name a metric (--metric)")
         return self
 
     @model_validator(mode="after")
