@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from harness.ledger import kept_cases, schema
+from harness.ledger import kept_cases, schema, tasks
 
 
 @pytest.fixture
@@ -29,6 +29,12 @@ def test_the_oldest_generated_cases_go_first_and_then_the_oldest_written(db, mon
     assert keep(db, ["3"], is_generated=True) == ["a", "b", "3", "1"]
     assert keep(db, ["c", "b", "d", "e"]) == ["c", "b", "d", "e"]
     assert keep(db, [], task="another") == ["other"]
+
+
+def test_they_follow_a_task_that_moves(db):
+    keep(db, ["a"])
+    tasks.move(db, "task", "moved")
+    assert (keep(db, []), keep(db, [], task="moved")) == ([], ["a"])
 
 
 def test_bytes_are_bounded_and_one_huge_case_displaces_none(db):

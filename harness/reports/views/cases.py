@@ -10,6 +10,8 @@ from harness.ledger.case_reports import MAX_LISTED, CaseReport, CaseSource
 from harness.ledger.reader import LedgerReader
 from harness.ledger.steps import StoredAnswer
 
+_EXAMPLES = 8
+
 CaseOutcome = Literal["counterexample", "unusable", "passed", "no result"]
 """A case is unusable if the parent fails it too. It has no result if it was not run alone, or long ago."""
 
@@ -59,10 +61,11 @@ def read_case_sets(
 
 
 def _as_set(report: CaseReport, written: list[str], generator: str) -> CaseSet:
+    passed = report.passed if report.source == "written" else report.passed[:_EXAMPLES]
     listed = [
         *(CaseRow(text, "counterexample") for text in report.fatal),
         *(CaseRow(text, "unusable") for text in report.unusable),
-        *(CaseRow(text, "passed") for text in report.passed),
+        *(CaseRow(text, "passed") for text in passed),
     ]
     if report.source == "written" and len(written) <= MAX_LISTED:
         known = {row.text for row in listed}

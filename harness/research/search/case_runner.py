@@ -220,7 +220,6 @@ class CaseRunner:
             await self.monitor.add_counterexamples(
                 report.fatal, killed=challenge.candidate, step=challenge.step
             )
-            await self._forget(report.fatal)
             detail = f"it fails the case {clip(report.fatal[0], _CASE_CHARACTERS)!r}. {why}"
             raise EliminatedError(CandidateStatus.KILLED, detail)
 

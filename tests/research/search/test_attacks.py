@@ -58,7 +58,7 @@ def test_a_later_falsifier_is_told_what_is_covered(story):
     first, later = map(prompt_of, story.provider.sent_to(FALSIFIER))
     assert "`generator`" in first
     assert "run already" not in first
-    for covered in ("78 passed", '["777", "3210"]', '["10", "11"', COUNTING):
+    for covered in ("80 passed", '["777", "3210"]', '["10", "11"', COUNTING):
         assert covered in later
 
 
@@ -70,7 +70,7 @@ def test_the_reviewer_is_told_what_came_of_the_generator(story):
 
 def test_show_has_the_cases_with_their_outcomes(story):
     kept, generated = story.harness("show", story.ids[3], "--json").json["cases"]
-    assert (kept["source"], kept["count"], kept["passed_count"]) == ("kept", 78, 78)
+    assert (kept["source"], kept["count"], kept["passed_count"]) == ("kept", 80, 80)
     assert generated["listed"][0] == {"text": "5432", "outcome": "counterexample"}
     assert "range(5400, 5440)" in generated["generator"]
     page = " ".join(story.harness("show", story.ids[1]).out.split())
@@ -115,7 +115,19 @@ def test_kept_cases_outlast_a_changed_scorer_only_if_the_leader_passes_them(term
     result = run(terminal, generations=2)
     assert terminal.fates == ["promoted", "killed", "promoted"]
     assert "60 kept cases" in result.err
-    assert terminal.query("SELECT count(*) FROM kept_cases") == [(0,)]
+    assert terminal.query("SELECT text FROM kept_cases") == [("7",)]
+
+
+def test_kept_cases_that_only_a_rejected_candidate_passed_kill_nothing_and_are_dropped(terminal, provider):
+    small_only = "n + n if n < 1000 else 0"
+    terminal.change("program.py", "n + n", small_only)
+    provider.script(ENGINEER, costing(90), costing(80, small_only))
+    provider.script(FALSIFIER, envelope("survive", cases=["7"], generator=COUNTING), envelope("survive"))
+    provider.script(REVIEWER, envelope("reject"), envelope("approve"))
+    assert "the leader fails 60 kept cases" in run(terminal, generations=2).err
+    assert terminal.fates == ["rejected", "promoted"]
+    assert terminal.query("SELECT text FROM kept_cases") == [("7",)]
+    assert "1 passed, 4 failed by its parent too, 56 left unsettled" in prompt_of(provider.requests[-1])
 
 
 def test_a_resume_replays_the_cases_and_asks_nobody_again(terminal, provider):
