@@ -16,7 +16,9 @@ from harness.contracts.contract import Contract
 from harness.contracts.envelopes.research import Advice, Dissection
 from harness.ledger import calls, lessons
 from harness.ledger.accounts import RunMode
+from harness.ledger.candidates import Candidate
 from harness.research.evaluation.scored_candidate import ScoredCandidate
+from harness.research.prompts.assignment import Assignment
 from harness.research.search.leaderboard import Leaderboard
 from harness.research.search.role_calls import RoleCaller
 from harness.research.task.definition import Task
@@ -46,9 +48,9 @@ class Advisers:
     ) -> None:
         self.advice: dict[str, str] = {}
         """The latest from each adviser, by role."""
-        self._directions: list[str] = []
+        self.directions: list[str] = []
+        """The dissector's latest suggestions for the lanes, less those that have been carried out since."""
         self._directed_at = 0.0
-        self._slants_of_leaders: dict[str, str] = {}
         self._leaderboard = leaderboard
         self._leader_seen: dict[str, ScoredCandidate] = {}
         """By role, the leader when that adviser was last asked."""
@@ -74,15 +76,13 @@ class Advisers:
                 envelope = envelope_types[role].model_validate(json.loads(result)["envelope"])
                 await self._keep(role, envelope, answered_at)
 
-    @property
-    def directions(self) -> list[str]:
-        """The dissector's latest suggestions for the lanes, less those that have led to a promotion since."""
-        if not self._directions:
-            return []
-        leaders = self._leaderboard.leaders
-        since = [each for each in leaders if each.record.lane and each.record.led_from > self._directed_at]
-        carried_out = set(map(self._slant_of, since))
-        return [direction for direction in self._directions if direction not in carried_out]
+    def end_direction_of(self, record: Candidate) -> None:
+        """End the direction that a valid candidate was given. It has been carried out, with a gain or not."""
+        is_from_before = record.ended_at is not None and record.ended_at <= self._directed_at
+        if self.directions and not is_from_before:
+            stored = self._run.database.read(calls.result_of, self._run.id, f"{record.step}/choice")
+            slant = Assignment.model_validate_json(str(stored)).slant
+            self.directions = [direction for direction in self.directions if direction != slant]
 
     def outdated(self) -> list[str]:
         """Return the roles whose advice is about a program that no longer leads."""
@@ -137,17 +137,11 @@ class Advisers:
         leaders = self._leaderboard.ever_led.values()
         return [each for each in leaders if not each.record.lane or each.record.led_from <= moment][-1]
 
-    def _slant_of(self, leader: ScoredCandidate) -> str:
-        if leader.id not in self._slants_of_leaders:
-            stored = self._run.database.read(calls.result_of, self._run.id, f"{leader.record.step}/choice")
-            self._slants_of_leaders[leader.id] = json.loads(stored or "{}").get("slant", "")
-        return self._slants_of_leaders[leader.id]
-
     async def _keep(self, role: str, envelope: Advice | Dissection, answered_at: float) -> None:
         if envelope.decision == "abstain":
             return
         if isinstance(envelope, Dissection):
-            self._directions = _shortened(envelope.directions)
+            self.directions = _shortened(envelope.directions)
             self._directed_at = answered_at
             await self._run.database.transact(
                 lessons.replace, self._mode, self._task_name, _shortened(envelope.lessons), answered_at

@@ -7,7 +7,7 @@ from functools import partial
 from harness.contracts.brief import Brief
 from harness.events.stream import inform, note
 from harness.ledger import candidates
-from harness.ledger.candidates import Candidate, CandidateStatus
+from harness.ledger.candidates import Candidate, CandidateStatus, Milestone
 from harness.ledger.journal import StepKind
 from harness.research.evaluation.scored_candidate import ScoredCandidate, restore_candidate
 from harness.research.prompts.assignment import Assignment, Method, Snapshot
@@ -97,6 +97,8 @@ class WorkSelector:
             self._archive.add(await self.load_candidate(record.id), leaderboard.best)
         for record in history:
             self._rotation.count_turn(record)
+            if record.reached >= Milestone.VALID:
+                self._advisers.end_direction_of(record)
 
     async def assign(self, trial: Trial) -> Assignment:
         """Return a candidate's assignment. It is journalled, so a resume gets the same one."""
@@ -109,7 +111,8 @@ class WorkSelector:
         return assignment
 
     def learn(self, candidate: ScoredCandidate, status: CandidateStatus) -> None:
-        """Update the archive now that a valid candidate has ended with this status."""
+        """Update the archive and the directions now that a valid candidate has ended with this status."""
+        self._advisers.end_direction_of(candidate.record)
         if status == CandidateStatus.PROMOTED:
             self._tried_since_gain = 0
         parent_id = candidate.record.parent_id

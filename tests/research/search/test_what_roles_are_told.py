@@ -32,6 +32,12 @@ def prompts(provider, model=ENGINEER):
     return [prompt_of(request) for request in provider.sent_to(model)]
 
 
+def add_dissector(terminal):
+    (terminal.task / "agents").mkdir()
+    (terminal.task / "agents/dissector.md").write_text("---\nevery: 10\n---\nYou are the dissector.")
+    terminal.routes.write_text(table_text(extra=f'[routes.dissector]\nchain = ["openrouter:{DISSECTOR}"]'))
+
+
 @pytest.fixture(scope="module")
 def story(tmp_path_factory):
     """A gain, a near miss that is repaired into a gain, a near miss that stays one, and an abstention."""
@@ -40,11 +46,7 @@ def story(tmp_path_factory):
         (terminal.task / "holdout/answer").unlink()
         terminal.change("task.toml", 'hidden = ["holdout/"]\n', "")
         terminal.change("program.py", "COST = 100", "COST = 100\nprint('original'.upper())")
-        (terminal.task / "agents").mkdir()
-        (terminal.task / "agents/dissector.md").write_text("---\nevery: 10\n---\nYou are the dissector.")
-        terminal.routes.write_text(
-            table_text(extra=f'[routes.dissector]\nchain = ["openrouter:{DISSECTOR}"]')
-        )
+        add_dissector(terminal)
         provider.script(
             DISSECTOR,
             envelope("direct", lessons=["Long. " * 80] * 16, directions=["Go north."]),
@@ -184,3 +186,15 @@ def test_a_near_miss_gets_no_repair_if_there_is_nothing_to_go_on(terminal, provi
     terminal.change("score.py", 'f"checked {numbers}"', '""')
     terminal.run("--no-sandbox")
     assert (terminal.fates, len(provider.requests)) == (["invalid"], 1)
+
+
+def test_a_direction_that_gained_nothing_has_been_carried_out_too_and_stays_so_after_a_resume(
+    terminal, provider
+):
+    add_dissector(terminal)
+    provider.script(DISSECTOR, envelope("direct", lessons=[], directions=["Go north.", "Go south."]))
+    provider.script(ENGINEER, costing(101), ABSTAIN, Raw(401), ABSTAIN)
+    assert terminal.run("--no-sandbox", generations=5).code == 4
+    assert terminal.resume().code == 0
+    directions = [re.findall(r"Go (\w+)", prompt) for prompt in prompts(provider)]
+    assert directions == [["north"], *[["south"]] * 5]
