@@ -47,6 +47,7 @@ SETTINGS = {
     "sandbox": "bubblewrap",
     "format": "harness",
     "width": LANES,
+    "target": 20,
     "engineers": ["engineer", "second"],
 }
 OUTCOMES = [*[CandidateStatus.NOT_BETTER] * 14, *[CandidateStatus.INVALID] * 5, CandidateStatus.KILLED]
@@ -154,7 +155,7 @@ def addresses(size: int) -> dict[str, str]:
         "Progress, zoomed": f"/progress?from={middle}&to={middle + 200}",
         "Candidates": "/candidates",
         "Candidates, half way": f"/candidates?after={middle}",
-        "Candidates by score, half way": f"/candidates?sort=score&after={size - 1}",
+        "Candidates by score, a late page": "/candidates?sort=score&after=129",
         "Candidates by cost, half way": f"/candidates?sort=cost&after={middle}",
         "Candidates by time taken": "/candidates?sort=seconds",
         "Candidates of a task by score": "/candidates?task=/task&sort=score",

@@ -81,5 +81,5 @@ def short_duration(seconds: float) -> str:
     hours, rest = divmod(int(seconds), UNITS["h"])
     minutes, rest = divmod(rest, UNITS["m"])
     if hours:
-        return f"{hours:,} h {minutes} min"
-    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+        return f"{hours:,} h {minutes} min".removesuffix(" 0 min")
+    return f"{minutes} min {rest} s".removesuffix(" 0 s") if minutes else f"{rest} s"

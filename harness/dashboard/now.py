@@ -19,7 +19,7 @@ from harness.reports.page import Block, IdCell, Listing, NoteBlock, Section, Tab
 from harness.reports.phrases import as_words, describe_wait
 from harness.reports.views.progress import Progress
 from harness.reports.views.report import Report
-from harness.spend.money import dollars
+from harness.spend.money import NANOS_PER_USD, dollars
 from harness.text import clock_time, one_line
 from harness.times import UNITS
 
@@ -29,6 +29,7 @@ _MIN_SLOW_SECONDS = 30
 _SLOW_SECONDS_IF_UNKNOWN = 600
 _RATE_SECONDS = 900
 _MIN_RATE_SECONDS = 10
+_WHOLE_CENTS = -7  # the place that nano-dollars are rounded to
 _MAX_TOOL_CHARACTERS = 80
 _AWAITED_IN_PHASE = {
     "waiting": "room in the budget, or the other lanes",
@@ -36,6 +37,7 @@ _AWAITED_IN_PHASE = {
     "confirming": "measurements on fresh seeds",
     "testing": "the task's tests",
     "costly steps": "the task's costly steps",
+    "rebuilding": "a build on an idle core",
     "done": "nothing",
 }
 
@@ -84,7 +86,10 @@ def describe_rate(report: Report) -> str:
         return ""
     before, after = spend_history.spent_by(report.reader.db, report.scope, [start, now])
     per_second = (after - before) / (now - start)
-    text = f"{dollars(round(per_second * UNITS['h']))} an hour over the last {short_duration(now - start)}"
+    per_hour = round(per_second * UNITS["h"])
+    if per_hour > NANOS_PER_USD:
+        per_hour = round(per_hour, _WHOLE_CENTS)
+    text = f"{dollars(per_hour)} an hour over the last {short_duration(now - start)}"
     if report.run and per_second:
         text += f", so the cap lasts about {short_duration(report.run_cap.left / per_second)} more"
     return text
@@ -176,11 +181,11 @@ def _waiting_without_request(lane: int, progress: Progress) -> _Waiting:
             what = f"a link that works; the next trial is at {clock_time(wait.next_trial)}"
             return _Waiting(what=what, since=max(wait.since, progress.since[lane]), is_outage=True)
     if tool := progress.tools.get(lane):
-        what = one_line(f"turn {tool.turn}: {tool.tool} {tool.detail}", _MAX_TOOL_CHARACTERS)
+        what = one_line(
+            f"turn {tool.turn}: {tool.tool} {tool.detail.removeprefix('{}')}", _MAX_TOOL_CHARACTERS
+        )
         return _Waiting(what=what, since=progress.since[lane])
-    return _Waiting(
-        what=_AWAITED_IN_PHASE.get(phase, "its next request or measurement"), since=progress.since[lane]
-    )
+    return _Waiting(what=_AWAITED_IN_PHASE.get(phase, "its next step"), since=progress.since[lane])
 
 
 def _seconds_frozen(reader: LedgerReader, run: RunRow) -> float:

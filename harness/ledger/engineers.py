@@ -6,12 +6,6 @@ from harness.ledger.candidates import Candidate, Milestone
 from harness.ledger.scope import Scope
 
 
-def score_beside(candidate: Candidate, other: Candidate) -> float:
-    """Return the score of `other` to compare with a candidate's: from the same rounds, if there were any."""
-    comparison = candidate.compared_with.get(other.id)
-    return comparison.score if comparison else other.score or 0
-
-
 def cost_of_candidate(db: sqlite3.Connection, candidate: Candidate) -> int:
     """Return all that was charged for a candidate: its proposal, any repair, its judges and costly steps."""
     # "0" is the character after "/", so the range holds the steps with that prefix, and uses the index.
@@ -22,10 +16,13 @@ def cost_of_candidate(db: sqlite3.Connection, candidate: Candidate) -> int:
 
 def judging_costs(db: sqlite3.Connection, scope: Scope) -> dict[str, int]:
     """Sum what judges and costly steps were charged in a scope, by the role that proposed the candidate."""
+    if scope.since is None:
+        query = f"SELECT proposer, sum(cost_nanos) FROM judging_totals WHERE {scope.run_condition} GROUP BY 1"
+        return dict(db.execute(query, scope.parameters).fetchall())
     query = f"""SELECT proposer, sum((
                     SELECT coalesce(sum(cost_nanos), 0) FROM attempts
                     WHERE run_id = run AND step > prefix || '/' AND step < prefix || '0' AND role != proposer
-                          AND reserved_at >= coalesce(:since, 0)))
+                          AND reserved_at >= :since))
                 FROM (SELECT run_id AS run, role AS proposer,
                              'lane/' || lane || '/generation/' || generation AS prefix
                       FROM candidates

@@ -77,14 +77,14 @@ def list_candidates(
         table, joins = "candidate_costs", "CROSS JOIN candidates USING (id, run_id)"
     else:
         table, joins = "candidates", "LEFT JOIN candidate_costs USING (id, run_id)"
-    in_scope = scope.condition("started_at")
     searched = _containing(wanted.words, ["id", "idea", "detail", "author"])
     query = ListQuery(
         table=table,
         joins=joins,
         columns="candidates.*, cost_nanos",
+        runs=scope.run_condition,
         conditions=[
-            f"+{in_scope}" if wanted.parent else in_scope,  # the plus leaves the parent's index to be used
+            *_in_period(scope),
             *_equal(status=wanted.status, role=wanted.role, parent_id=wanted.parent),
             *searched.conditions,
             "status NOT IN ('baseline', 'unfinished')" if wanted.only_finished else "TRUE",
@@ -104,12 +104,13 @@ def list_calls(
 ) -> Page[list[CallRow]]:
     """List calls, each as its requests."""
     searched = _containing(wanted.words, ["step", "role", "links", "fault"])
-    conditions = [scope.condition("started_at"), *_equal(role=wanted.role), *searched.conditions]
+    conditions = [*_in_period(scope), *_equal(role=wanted.role), *searched.conditions]
     if wanted.only_with_faults:
         conditions.append("fault IS NOT NULL")
     query = ListQuery(
         table="call_totals",
         columns="run_id, step",
+        runs=scope.run_condition,
         conditions=conditions,
         parameters={**scope.parameters, **vars(wanted), **searched.parameters},
         sort_value=CALL_SORTS[request.sort],
@@ -136,6 +137,11 @@ def list_runs(db: sqlite3.Connection, wanted: RunFilter, request: PageRequest) -
     page = read_page(db, query, request)
     rows = [CostedRun(cost=row.pop("cost"), run=runs.RunRow.from_row(row)) for row in page.rows]
     return Page(rows, page.previous, page.next)
+
+
+def _in_period(scope: Scope) -> list[str]:
+    # The plus keeps SQLite to the index that has the list's order.
+    return [] if scope.since is None else ["+started_at >= :since"]
 
 
 def _equal(**values: object) -> list[str]:

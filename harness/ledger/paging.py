@@ -42,6 +42,8 @@ class ListQuery:
     table: str
     joins: str = ""
     columns: str
+    runs: str | None = None
+    """A condition on `run_id`. Each of those runs is read apart, since the indexes are ordered by run."""
     conditions: Sequence[str]
     parameters: Mapping[str, object]
     sort_value: str | None
@@ -74,9 +76,16 @@ def _read_from(
     beyond, direction = (">", "ASC") if rising else ("<", "DESC")
 
     def read(condition: str, order: Sequence[str], count: int) -> list[sqlite3.Row]:
-        statement = f"""SELECT {number} AS number, {query.columns} FROM {query.table} {query.joins}
-                        WHERE {" AND ".join([*query.conditions, condition])}
-                        ORDER BY {", ".join(f"{each} {direction}" for each in order)} LIMIT {count:d}"""
+        source = f"{query.table} {query.joins}"
+        where = " AND ".join([*query.conditions, condition])
+        first = f"ORDER BY {', '.join(f'{each} {direction}' for each in order)} LIMIT {count:d}"
+        if query.runs:
+            where = f"""{number} IN (
+                SELECT picked.rowid FROM (SELECT run_id AS its_run FROM (SELECT id AS run_id FROM runs)
+                                          WHERE {query.runs}) CROSS JOIN {query.table} AS picked
+                WHERE picked.rowid IN (
+                    SELECT {number} FROM {source} WHERE run_id = its_run AND {where} {first}))"""
+        statement = f"SELECT {number} AS number, {query.columns} FROM {source} WHERE {where} {first}"
         return db.execute(statement, {**query.parameters, "edge": edge}).fetchall()
 
     # A first page has a condition that is always true, so that SQLite picks the index that has the order.

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from harness.ledger import candidates
 from harness.ledger.candidates import Candidate, CandidateStatus
-from harness.ledger.engineers import cost_of_candidate, score_beside
+from harness.ledger.engineers import cost_of_candidate
 
 REBUILD = "rebuild"
 """The name of each rebuild's journal step, and the role of a candidate that comes of some."""
@@ -52,7 +52,7 @@ def totals(db: sqlite3.Connection, run_ids: Sequence[str]) -> RebuildTotals | No
 
 def _gain_in(leaders: Sequence[Candidate]) -> float:
     return sum(
-        abs((leader.score or 0) - score_beside(leader, before))
+        abs((leader.score or 0) - (leader.score_of(before) or 0))
         for before, leader in pairwise(leaders)
         if leader.role == REBUILD
     )

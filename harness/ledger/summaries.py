@@ -69,6 +69,9 @@ _ADD_CANDIDATE_COSTS = """INSERT INTO candidate_costs
     FROM (SELECT id, run_id, 'lane/' || lane || '/generation/' || generation AS prefix FROM candidates
           WHERE lane AND generation AND {condition} ORDER BY rowid) AS made"""
 
+_ITS_CANDIDATE = """run_id = new.run_id AND instr(new.step, prefix) = 1
+    AND prefix = (SELECT max(prefix) FROM candidate_costs WHERE run_id = new.run_id AND prefix < new.step)"""
+
 _CANDIDATE_COSTS = [
     """CREATE TABLE candidate_costs (
         id TEXT PRIMARY KEY,
@@ -81,18 +84,52 @@ _CANDIDATE_COSTS = [
     "CREATE INDEX candidate_costs_by_cost ON candidate_costs (run_id, cost_nanos)",
     f"""CREATE TRIGGER candidate_begun AFTER INSERT ON candidates BEGIN
         {_ADD_CANDIDATE_COSTS.format(condition="id = new.id")}; END""",
-    """CREATE TRIGGER candidate_charged AFTER UPDATE OF cost_nanos ON call_totals
+    f"""CREATE TRIGGER candidate_charged AFTER UPDATE OF cost_nanos ON call_totals
        WHEN new.step GLOB 'lane/*' BEGIN
         UPDATE candidate_costs SET cost_nanos = cost_nanos + new.cost_nanos - old.cost_nanos
-        WHERE run_id = new.run_id AND instr(new.step, prefix) = 1
-          AND prefix = (SELECT max(prefix) FROM candidate_costs
-                        WHERE run_id = new.run_id AND prefix < new.step);
+        WHERE {_ITS_CANDIDATE};
     END""",
     "CREATE INDEX candidates_by_status ON candidates (run_id, status)",
     "CREATE INDEX candidates_by_start ON candidates (run_id, started_at)",
     "CREATE INDEX candidates_by_role ON candidates (run_id, role)",
     "CREATE INDEX candidates_by_score ON candidates (run_id, score)",
     "CREATE INDEX candidates_by_seconds ON candidates (run_id, ended_at - started_at)",
+]
+
+
+def _add_judging(candidate: str, source: str, amount: str, condition: str) -> str:
+    """Return a statement that adds the calls of other roles for a candidate to its proposer's total.
+
+    Only a candidate that has seemed better, which is milestone 3, goes to the judges.
+    """
+    return f"""INSERT INTO judging_totals SELECT {candidate}.run_id, {candidate}.role, {amount} FROM {source}
+        WHERE {condition} AND {candidate}.reached >= 3 AND {candidate}.role != call.role
+        ON CONFLICT (run_id, proposer) DO UPDATE SET cost_nanos = cost_nanos + excluded.cost_nanos;"""
+
+
+def _is_call_of(candidate: str) -> str:
+    prefix = f"'lane/' || {candidate}.lane || '/generation/' || {candidate}.generation"
+    return f"call.run_id = {candidate}.run_id AND step > {prefix} || '/' AND step < {prefix} || '0'"
+
+
+_CALLS = "call_totals AS call"
+_JUDGING_TOTALS = [
+    """CREATE TABLE judging_totals (
+        run_id TEXT, proposer TEXT, cost_nanos INTEGER NOT NULL, PRIMARY KEY (run_id, proposer)
+    ) WITHOUT ROWID""",
+    _add_judging("made", f"candidates AS made CROSS JOIN {_CALLS}", "cost_nanos", _is_call_of("made")),
+    f"""CREATE TRIGGER judged_in AFTER INSERT ON candidates WHEN new.reached >= 3 BEGIN
+        {_add_judging("new", _CALLS, "cost_nanos", _is_call_of("new"))} END""",
+    f"""CREATE TRIGGER judged_moved AFTER UPDATE ON candidates WHEN max(old.reached, new.reached) >= 3 BEGIN
+        {_add_judging("old", _CALLS, "-cost_nanos", _is_call_of("old"))}
+        {_add_judging("new", _CALLS, "cost_nanos", _is_call_of("new"))} END""",
+    f"""CREATE TRIGGER judged_charged AFTER UPDATE OF cost_nanos ON call_totals
+       WHEN new.step GLOB 'lane/*' BEGIN
+        INSERT INTO judging_totals SELECT run_id, role, new.cost_nanos - old.cost_nanos
+        FROM candidate_costs CROSS JOIN candidates USING (id, run_id)
+        WHERE {_ITS_CANDIDATE} AND reached >= 3 AND role != new.role
+        ON CONFLICT (run_id, proposer) DO UPDATE SET cost_nanos = cost_nanos + excluded.cost_nanos;
+    END""",
 ]
 
 # A run's running total after each charge. Times only rise, even if the clock is set back. A request whose
@@ -147,6 +184,7 @@ def _counts(table: str, keys: str, time_column: str, summary: str) -> list[str]:
 FIFTH = [
     *_CALL_TOTALS,
     *_CANDIDATE_COSTS,
+    *_JUDGING_TOTALS,
     *_SPEND_MARKS,
     *_counts("failures", "run_id, role, link, kind", "failed_at", "failure_counts"),
     *_counts("fallbacks", "run_id, role, from_link, to_link, kind", "fell_at", "fallback_counts"),

@@ -2,6 +2,8 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from urllib.parse import urljoin, urlsplit
 from zipfile import ZipFile
 
@@ -33,8 +35,8 @@ def next_update(page):
 
 def test_it_follows_a_run_from_an_empty_ledger_and_acts_on_it(terminal, provider, page):
     add_costly_step(terminal)
-    first, second = HeldReply(costing(90)), HeldReply()
-    provider.script(ENGINEER, first, second)
+    first, second, last = HeldReply(costing(90)), HeldReply(), HeldReply()
+    provider.script(ENGINEER, first, second, last)
     with dashboard(terminal) as address:
         page.goto(address)
         expect(page.locator("main")).to_contain_text("No runs here yet")
@@ -53,14 +55,16 @@ def test_it_follows_a_run_from_an_empty_ledger_and_acts_on_it(terminal, provider
         expect(page).to_have_title(re.compile(r"^\(approval\) Money"))
         page.get_by_role("button", name="Approve").click()
         expect(page.locator("#message")).to_contain_text("Approved: gpu")
+        second.release.set()
         follow(page, "Overview")
         expect(page.get_by_role("region", name="Score")).to_contain_text("100 -> 90")
 
+        assert last.arrived.wait(60)
         page.get_by_text("Stop this run").click()
         page.get_by_role("button", name="Stop").dblclick()
         expect(page.locator("#state")).to_have_text("stopping")
         assert [file.stat().st_size for file in terminal.ledger.glob("runs/*/stop")] == [1]
-        second.release.set()
+        last.release.set()
         run_id = terminal.finish(process).json["run_id"]
         expect(page.locator("#state")).to_have_text("interrupted")
 
@@ -156,7 +160,10 @@ def test_a_point_opens_its_candidate_by_pointer_or_keyboard_and_its_files_downlo
 
 
 def test_a_long_run_is_searched_sorted_paged_and_zoomed(terminal, page):
-    with live_search(terminal.ledger, 450), dashboard(terminal) as address:
+    with ExitStack() as stack, ThreadPoolExecutor() as pool:
+        # In a thread, since Playwright runs an event loop in this one.
+        pool.submit(stack.enter_context, live_search(terminal.ledger, 450)).result()
+        address = stack.enter_context(dashboard(terminal))
         page.goto(address)
         follow(page, "Candidates")
         rows = page.locator("tbody tr")

@@ -8,6 +8,7 @@ from starlette.testclient import TestClient
 
 from benchmarks.dashboard import RUN, live_search
 from harness.dashboard.app import dashboard_app
+from harness.spend.money import dollars
 from tests.support.dashboard import chart_of, column_of, link_named, words_of
 
 pytestmark = pytest.mark.xdist_group("long run")
@@ -99,3 +100,19 @@ def test_a_point_stands_at_the_dollars_that_had_been_spent_when_its_candidate_en
     ended = f"(SELECT ended_at FROM candidates WHERE id = '{point['id']}')"
     [spent] = ids(ledger, f"SELECT sum(cost_nanos) FROM attempts WHERE settled_at <= {ended}")
     assert point["x"] == pytest.approx(int(spent) / 1e9, abs=0.02)
+
+
+def test_money_has_what_each_engineer_cost_with_its_judges(ledger, client):
+    [cost] = ids(
+        ledger,
+        f"""SELECT sum(iif(reached >= 3, {COST}, (SELECT cost_nanos FROM attempts
+                WHERE step = 'lane/' || lane || '/generation/' || generation || '/second')))
+            FROM candidates WHERE role = 'second'""",
+    )
+    page = client.get("/money")
+    assert column_of(page, "Engineer") == ["engineer", "second"]
+    assert column_of(page, "With judges")[1] == dollars(int(cost))
+
+
+def test_the_chart_has_the_target(client):
+    assert {point["y"] for point in chart_of(client.get("/progress"))["Target"]} == {20}

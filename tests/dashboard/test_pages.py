@@ -136,7 +136,8 @@ def test_rehearsals_schedules_and_other_commands_are_listed_and_research_keeps_t
         assert column_of(client.get(rehearsals), "Run") == [rehearsal]
 
         assert terminal.harness(*terminal.schedule("run", "--ticks", 1, "--no-sandbox")).code == 0
-        delegated = terminal.delegate("review", "Well?").json["run_id"]
+        assert terminal.delegate("review", "Well?").code == 0
+        [(delegated,)] = terminal.query("SELECT id FROM runs WHERE kind = 'delegate'")
         [scheduled] = column_of(client.get(link_named(client.get("/runs"), "Schedule 1")), "Run")
         assert column_of(client.get("/runs"), "Run") == [delegated, scheduled, rehearsal]
         assert column_of(client.get(f"/?run={delegated}"), "Role") == ["review"]
@@ -144,7 +145,7 @@ def test_rehearsals_schedules_and_other_commands_are_listed_and_research_keeps_t
 
         first_page = words_of(client.get("/"))
         assert f"Run {scheduled}" in first_page
-        assert re.search(r"began \d{4}-.*, and worked for 0:00:\d\d", first_page)
+        assert re.search(r"Time [\d.]+ (s|min).* began \d{4}-", first_page)
         assert "Next nothing was promoted" in first_page
 
 

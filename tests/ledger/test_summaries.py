@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from itertools import count
 from unittest.mock import patch
 
@@ -19,9 +20,12 @@ from harness.ledger import (
     unmetered,
 )
 from harness.ledger.accounts import CallLabel, Settlement
-from harness.ledger.candidates import Candidate
+from harness.ledger.candidates import Candidate, Milestone
+from harness.ledger.engineers import judging_costs
 from harness.ledger.schema import MIGRATIONS
 from harness.ledger.scope import Scope
+
+FIRST = Candidate("run-1.1", "run", "", lane=1, generation=1, role="second", reached=Milestone.BETTER)
 
 
 def request(db, step, model, settlement=None):
@@ -36,8 +40,7 @@ def fill(db):
     """Write a call from before its candidate's row, a fallback, a correction, and a request in flight."""
     runs.start(db, "run", runs.NewRun("research", "/task", 10**9))
     request(db, "lane/1/generation/1/analyst", "a", Settlement("billed", 1))
-    for generation in (1, 10):
-        candidates.save(db, Candidate(f"run-1.{generation}", "run", "", lane=1, generation=generation))
+    candidates.save(db, FIRST, Candidate("run-1.10", "run", "", lane=1, generation=10))
     lost = request(db, "lane/1/generation/1/engineer", "a", Settlement("assumed", 1000))
     accounts.write_off(db, [lost], "timeout", "too slow")
     for detail in ("first", "latest"):
@@ -85,6 +88,21 @@ def test_each_call_and_candidate_has_its_cost(db):
         ("c:m", 0, 1, None),
     ]
     assert rows(db, "SELECT id, cost_nanos FROM candidate_costs") == [("run-1.1", 71), ("run-1.10", 300)]
+
+
+def test_judging_is_counted_whether_a_call_came_before_its_candidate_seemed_better_or_after(db):
+    assert judging_costs(db, Scope()) == {"second": 71}
+    for cost, step in enumerate(["1/falsifier", "1/reviewer", "10/reviewer"]):
+        candidates.save(db, replace(FIRST, reached=Milestone.BETTER + cost - 1))
+        request(db, f"lane/1/generation/{step}", "a", Settlement("billed", 100 * (cost + 1)))
+    assert judging_costs(db, Scope()) == judging_costs(db, Scope(since=0)) == {"second": 371}
+
+
+def test_a_period_that_begins_within_an_hour_has_the_rest_of_it_and_the_later_hours(db):
+    with patch("time.time", lambda: 9000):
+        request(db, "late", "a", Settlement("billed", 50_000))
+    [(since,)] = rows(db, "SELECT reserved_at FROM attempts WHERE cost_nanos = 300")
+    assert [group.cost for group in totals.spend(db, Scope(since=since), "role")] == [54_300]
 
 
 def test_the_running_total_has_the_correction_where_the_cost_was(db):

@@ -61,7 +61,9 @@ def calls_table(title: str, calls: Sequence[RoleCall]) -> Table:
         for call, amount in zip(calls, amounts, strict=True)
     ]
     numbers = ["Requests", "Tokens in", "Tokens out", "Cost", "Took"]
-    return Table(title, ["Call", "Role", "For", "Link", *numbers, "Started", "Last fault"], rows, numbers)
+    headers = ["Call", "Role", "For", "Link", *numbers, "Started", "Last fault"]
+    width = len(headers) if any(call.faults for call in calls) else -1
+    return Table(title, headers[:width], [row[:width] for row in rows], numbers)
 
 
 def owner_of(request: CallRow) -> IdCell:

@@ -73,9 +73,11 @@ def _bases(visit: Visit, candidate: Candidate) -> dict[str, Candidate]:
         "leader": candidates.find(visit.db, candidate.leader_id or ""),
         "baseline": lineage.original_of(visit.db, candidate),
     }
-    if candidate.leader_id == candidate.parent_id:
-        del bases["leader"]
-    return {name: base for name, base in bases.items() if base and base.id != candidate.id}
+    distinct: dict[str, Candidate] = {}
+    for name, base in bases.items():
+        if base and base.id not in (candidate.id, *(each.id for each in distinct.values())):
+            distinct[name] = base
+    return distinct
 
 
 def _facts(visit: Visit, view: CandidateView, bases: dict[str, Candidate]) -> Facts:
@@ -106,7 +108,7 @@ def _describe_score(candidate: Candidate, leader: Candidate | None) -> str:
         return ""
     if leader is None or leader.score is None:
         return format_score(candidate.score)
-    return describe_gain(candidate.score_of(leader), candidate.score)
+    return describe_gain(candidate.score_of(leader), candidate.score, candidate.statistics.error)
 
 
 def _file_sections(files: Files) -> Iterator[Block]:

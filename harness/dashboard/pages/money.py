@@ -10,7 +10,7 @@ from harness.ledger.totals import Grouping
 from harness.reports.layout.charts import spend_chart
 from harness.reports.layout.failures import failures_table, fallbacks_table, losses_table, waits_table
 from harness.reports.layout.headline import money_fact
-from harness.reports.layout.search import proposers_table, roles_table
+from harness.reports.layout.search import engineers_table, proposers_table, roles_table
 from harness.reports.layout.spend import spend_table, unmetered_blocks
 from harness.reports.page import Block, Fact, Facts
 from harness.reports.phrases import percent
@@ -36,7 +36,8 @@ def page(visit: Visit) -> Content:
     if report.search.statuses:
         # With no count of decisions, for which every answer of the run would have to be read.
         contributions = role_contributions(groups=report.search.groups, spend=spend.daily, answers=())
-        blocks += [proposers_table(report.proposers), roles_table(contributions)]
+        makers = {role: each for role, each in contributions.items() if each.proposed or each.advised}
+        blocks += [engineers_table(report.engineers), proposers_table(report.proposers), roles_table(makers)]
     blocks += [losses_table(spend), waits_table(report.waits)]
     blocks += [fallbacks_table(report.fallbacks), failures_table(report.failures)]
     return Content(

@@ -18,7 +18,7 @@ from harness.ledger.paging import PageRequest
 from harness.reports.layout.charts import ScoreHistory
 from harness.reports.layout.headline import headline
 from harness.reports.page import Block, Fact, Facts, Section, Table
-from harness.reports.phrases import rounded_score
+from harness.reports.phrases import describe_moment, rounded_score
 from harness.reports.views.report import Report
 from harness.reports.views.transcript import RoleCall
 from harness.spend.money import dollars
@@ -87,7 +87,7 @@ def _tiles(report: Report, facts: list[Fact], query: dict[str, str]) -> Iterator
     """Lift the main facts of the report's headline out, each under its figure."""
 
     def tile(label: str, figure: str, *more: str, share: float | None = None) -> Tile:
-        lines = [fact.text for fact in facts if fact.label == label]
+        lines = [fact.text.removeprefix(f"{figure}: ") for fact in facts if fact.label == label]
         return Tile(label, figure, [line for line in (*lines, *more) if line], share)
 
     labels = [fact.label for fact in facts]
@@ -104,7 +104,8 @@ def _tiles(report: Report, facts: list[Fact], query: dict[str, str]) -> Iterator
     if count := sum(report.search.statuses.values()):
         yield tile("Candidates", Link(f"{count:,}", address("/candidates", **query)))
     if report.run:
-        yield tile("Time", short_duration(report.run.seconds_worked))
+        began = f"began {describe_moment(report.run.started_at)}"
+        yield Tile("Time", short_duration(report.run.seconds_worked), [began])
     else:
         yield tile("Runs", Link(f"{len(report.runs):,}", _runs_address(report)))
 

@@ -76,7 +76,9 @@ def _describe_result(visit: Visit, leaders: Sequence[candidates.Candidate]) -> s
     if not leaders:
         return ""
     best = leaders[-1]
-    return describe_gain(best.score_of(compared_baseline(visit.db, leaders)), best.score)
+    return describe_gain(
+        best.score_of(compared_baseline(visit.db, leaders)), best.score, best.statistics.error
+    )
 
 
 def _tasks_table(visit: Visit) -> Table:

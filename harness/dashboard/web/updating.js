@@ -39,14 +39,13 @@ function morphPage(newPage, { isUpdate }) {
   const anchors = isUpdate ? findAnchors() : [];
   const tops = anchors.map((element) => element.getBoundingClientRect().top);
   Idiomorph.morph(document.getElementById("page"), newPage, {
-    ignoreActiveValue: true,
     callbacks: {
       beforeNodeMorphed: (node) => node.nodeName !== "CANVAS", // the chart library owns it
       beforeNodeRemoved: (node) => !(isUpdate && isInUse(node)),
       beforeAttributeUpdated: (name, element) => {
         if (name === "open") return false;
         const isTypedIn = element.matches("textarea, input:not([type=hidden])");
-        return !(isUpdate && isTypedIn && name === "value");
+        return !(isTypedIn && name === "value" && (isUpdate || element === document.activeElement));
       },
     },
   });

@@ -64,7 +64,9 @@ class ScoreHistory:
         self.sample = sample_candidates(report.reader.db, scope, within)
         self._leaders = self._in_sight(leaders)
         self._scores = [leader.score or 0 for leader in self._leaders]
-        self._range = _range_near(self._scores) if clamps else (-math.inf, math.inf)
+        target = self._result.target if self._is_whole else None
+        levels = self._scores if target is None else [*self._scores, target]
+        self._range = _range_near(levels) if clamps else (-math.inf, math.inf)
 
     def against(self, measure: _Against) -> Chart:
         """Chart the scores. Against their order, candidates are joined to their parents."""
@@ -151,11 +153,11 @@ class ScoreHistory:
         return " ".join(sentences)
 
 
-def _range_near(leader_scores: Sequence[float]) -> tuple[float, float]:
-    """Return the leaders' range with a margin, since a few very bad scores would flatten the rest."""
-    lowest = min(leader_scores)
-    highest = max(leader_scores)
-    margin = (highest - lowest) / 2 or abs(leader_scores[0]) / 10 or 1
+def _range_near(levels: Sequence[float]) -> tuple[float, float]:
+    """Return the range of some scores with a margin, since a few very bad ones would flatten the rest."""
+    lowest = min(levels)
+    highest = max(levels)
+    margin = (highest - lowest) / 2 or abs(levels[0]) / 10 or 1
     return lowest - margin, highest + margin
 
 

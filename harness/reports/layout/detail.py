@@ -23,9 +23,9 @@ def detail_page(view: DetailView, length: Length, *, raw: bool = False) -> Secti
     """
     match view:
         case RunView():
-            page = _run_page(view, length)
+            page = _run_page(view)
         case CandidateView():
-            page = _candidate_page(view, length)
+            page = _candidate_page(view)
         case CallView() if raw:
             blocks = raw_blocks(view.request, view.raw_request, view.raw_reply, length)
             page = Section(f"Request {view.request.id}: {view.request.role}", blocks)
@@ -37,7 +37,7 @@ def detail_page(view: DetailView, length: Length, *, raw: bool = False) -> Secti
     return page
 
 
-def _run_page(view: RunView, length: Length) -> Section:
+def _run_page(view: RunView) -> Section:
     run = view.run
     rows = [
         [
@@ -52,12 +52,12 @@ def _run_page(view: RunView, length: Length) -> Section:
         Facts([Fact("Stopped", run.stop_reason)] if run.stop_reason else []),
         NoteBlock(f"At most the latest {MAX_LISTED} of each are listed."),
         Table("Candidates", ["Candidate", "Outcome", "Score", "Idea"], rows, numbers=["Score"]),
-        *_calls_blocks(view.calls, length),
+        *_calls_blocks(view.calls),
     ]
     return Section(f"Run {run.id}: {as_words(run.status)}", blocks)
 
 
-def _candidate_page(view: CandidateView, length: Length) -> Section:
+def _candidate_page(view: CandidateView) -> Section:
     candidate = view.detail.candidate
     facts = [
         Fact("Score", _describe_score(candidate)),
@@ -69,7 +69,7 @@ def _candidate_page(view: CandidateView, length: Length) -> Section:
         Facts([fact for fact in facts if fact.text]),
         *evidence_blocks(view.detail, every_measurement=True),
         Listing("What it printed", view.detail.log),
-        *_calls_blocks(view.calls, length),
+        *_calls_blocks(view.calls),
     ]
     return Section(f"Candidate {candidate.id}: {as_words(candidate.status)}", blocks)
 
@@ -78,7 +78,7 @@ def _describe_score(candidate: Candidate) -> str:
     return "" if candidate.score is None else format_score(candidate.score)
 
 
-def _calls_blocks(calls: Sequence[RoleCall], length: Length) -> list[Block]:
+def _calls_blocks(calls: Sequence[RoleCall]) -> list[Block]:
     amounts = exact_dollars([call.known_cost for call in calls])
     rows = [
         [
@@ -95,6 +95,6 @@ def _calls_blocks(calls: Sequence[RoleCall], length: Length) -> list[Block]:
     ]
     headers = ["Call", "Role", "Link", "Turns", "Requests", "Cost", "Basis", "Last fault"]
     table = Table("Calls", headers, rows, numbers=["Turns", "Requests", "Cost"])
-    if not calls or length == "folded":  # in HTML, each id is a link
+    if not calls:
         return [table]
     return [table, NoteBlock(f"To read a call: harness show {calls[0].first.id}")]

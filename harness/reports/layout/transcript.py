@@ -67,9 +67,9 @@ def raw_blocks(request: CallRow, body: str | None, reply: str | None, length: Le
     if reply is None:
         blocks.append(NoteBlock("It has no reply."))
     else:
-        blocks += [Section("The reply", _reply_blocks(read_reply(reply), "full"))]
+        blocks += [*_reply_blocks(read_reply(reply), length)]
         blocks += [Section("The reply exactly as it came", [Listing("", reply)], folded=True)]
-    blocks += [Section("The request", [Listing("", _readable(body))])]
+    blocks += [Listing("Request", _readable(body))]
     return [*blocks, Section("The request exactly as it was sent", [Listing("", body)], folded=True)]
 
 

@@ -20,7 +20,6 @@ _OTHER_PROGRAMS = {
     "baseline": "the baseline",
     "original": "your own program",
     "own": "your own program",
-    "recheck": _EARLIER,
     "revoked": _EARLIER,
 }
 """The program that was measured, by a part of the step's name."""
@@ -149,7 +148,7 @@ def _measurement_steps(stored: Sequence[tuple[str, StoredMeasurement]]) -> list[
             (_OTHER_PROGRAMS[part] for part in reversed(parts) if part in _OTHER_PROGRAMS), _ITSELF
         )
         given = "the same seed" if result.seed in seeds else "a fresh seed"
-        if "cases" in parts:  # each program runs them on a seed that it has passed
+        if "cases" in parts or "recheck" in parts:  # each program runs them on a seed that it has passed
             given = "test cases"
             program = _ITSELF if result.seed in own_seeds else _EARLIER
         elif program == _ITSELF:

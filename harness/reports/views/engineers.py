@@ -61,5 +61,5 @@ def _gains_by_role(leaders: Sequence[Candidate]) -> dict[str | None, float]:
     gains = defaultdict[str | None, float](float)
     for before, leader in pairwise(leaders):
         if leader.status == CandidateStatus.PROMOTED:
-            gains[leader.role] += abs((leader.score or 0) - engineers.score_beside(leader, before))
+            gains[leader.role] += abs((leader.score or 0) - (leader.score_of(before) or 0))
     return gains

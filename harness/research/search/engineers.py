@@ -146,7 +146,7 @@ class Engineers:
     def _gains(self) -> dict[str, float]:
         """Return what each leader gained on the one before it, by its id."""
         return {
-            leader.id: relative_gain(leader.score, engineers.score_beside(leader.record, before.record))
+            leader.id: relative_gain(leader.score, leader.record.score_of(before.record) or 0)
             for before, leader in pairwise(self._leaderboard.leaders)
             if leader.record.scorer == before.record.scorer
         }

@@ -1,5 +1,6 @@
 // Draws the charts of `layout/charts.py`. The dashboard listens for the events `pointchosen` and `rangechosen`.
 
+const MAX_TICKS = 20;
 const MIN_DRAG_PIXELS = 12;
 const MAX_CLICK_PIXELS = 14;
 const TIME_STEPS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 10_800, 21_600, 43_200, 86_400];
@@ -22,7 +23,7 @@ function styleOf(style) {
   return {
     promoted: dots(colour("good"), 5),
     refused: dots(colour("bad"), 4),
-    other: dots(`${colour("soft")}a0`, 3),
+    other: dots(`${colour("soft")}a0`, 3.5),
     unscored: { ...dots("transparent", 4), pointStyle: "crossRot", borderWidth: 1, borderColor: colour("soft"), yAxisID: "strip" },
     line: { ...line("accent"), stepped: true },
     area: { ...line("accent"), fill: "origin", backgroundColor: band.backgroundColor },
@@ -40,31 +41,48 @@ function describeTime(seconds, span) {
   return new Date(seconds * 1000).toLocaleString("en-GB", options);
 }
 
+// The axes end at the data, so that a far point is on the edge. The library would then tick from that end.
+function tickEvery(scale, step) {
+  const first = Math.ceil(scale.min / step);
+  const length = Math.min(Math.floor(scale.max / step) - first + 1, MAX_TICKS);
+  scale.ticks = Array.from({ length }, (_, index) => ({ value: (first + index) * step }));
+}
+
 function roundTimes(scale) {
   const roughStep = (scale.max - scale.min) / Math.max(scale.chart.width / 130, 2);
-  const step = TIME_STEPS.find((each) => each >= roughStep) ?? 86_400 * Math.ceil(roughStep / 86_400);
-  scale.ticks = [];
-  for (let value = Math.ceil(scale.min / step) * step; value <= scale.max; value += step) scale.ticks.push({ value });
+  tickEvery(scale, TIME_STEPS.find((each) => each >= roughStep) ?? 86_400 * Math.ceil(roughStep / 86_400));
+}
+
+function roundNumbers(scale) {
+  const roughStep = (scale.max - scale.min) / 6;
+  const power = 10 ** Math.floor(Math.log10(roughStep));
+  tickEvery(scale, power * [1, 2, 5, 10].find((factor) => factor * power >= roughStep));
 }
 
 function scaleOf(measure) {
-  const scale = { type: "linear", grid: { color: colour("rule") }, border: { display: false } };
-  scale.ticks = { color: colour("soft"), maxTicksLimit: 7, maxRotation: 0 };
+  const scale = { type: "linear", bounds: "data", afterBuildTicks: roundNumbers, grid: { color: colour("rule") }, border: { display: false } };
+  scale.ticks = { color: colour("soft"), maxRotation: 0 };
   if (measure === "time") {
-    Object.assign(scale, { bounds: "data", afterBuildTicks: roundTimes });
+    scale.afterBuildTicks = roundTimes;
     scale.ticks.callback = function (value) {
       return describeTime(value, this.max - this.min);
     };
   } else if (measure === "dollars") {
-    scale.ticks.callback = (value) => `$${value.toLocaleString("en", { maximumSignificantDigits: 6, minimumFractionDigits: 2 })}`;
+    scale.ticks.callback = (value) => `$${value.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 6 })}`;
     scale.afterDataLimits = (each) => (each.min = Math.max(each.min, 0));
   } else if (measure === "order") {
-    Object.assign(scale, { bounds: "data", grid: { display: false }, ticks: { display: false } });
+    Object.assign(scale, { grid: { display: false }, ticks: { display: false } });
   } else {
-    scale.grace = "4%";
+    scale.grace = "6%";
     scale.ticks.callback = (value) => String(Number(value.toPrecision(12)));
   }
   return scale;
+}
+
+// A series' symbol is that of its first point, which may be a far one.
+function legendOf(chart) {
+  const items = Chart.defaults.plugins.legend.labels.generateLabels(chart).filter((item) => item.text);
+  return items.map((item) => (item.pointStyle === "triangle" ? { ...item, pointStyle: "circle" } : item));
 }
 
 function optionsOf(data) {
@@ -78,11 +96,11 @@ function optionsOf(data) {
     animation: false,
     maintainAspectRatio: false,
     events: [], // the listeners below pick a point, for the pointer and the keyboard alike
-    layout: { padding: { right: 8, top: 4 } },
+    layout: { padding: { right: 8, top: 8 } },
     clip: false,
     scales,
     plugins: {
-      legend: { position: "bottom", labels: { color: colour("soft"), usePointStyle: true, boxHeight: 7, filter: (item) => item.text } },
+      legend: { position: "bottom", labels: { color: colour("soft"), usePointStyle: true, boxHeight: 7, generateLabels: legendOf } },
       tooltip: { displayColors: false, callbacks },
     },
   };
