@@ -198,6 +198,8 @@ class AgentOptions:
     """The limits of each command of the `run` tool."""
     command_slot: Callable[[], AbstractAsyncContextManager[object]] = nullcontext
     """Held while such a command runs, so that it disturbs no timed evaluation."""
+    check_wanted: Callable[[], None] = lambda: None
+    """Called between the turns of a call with our tools. It raises if the answer is no longer wanted."""
     conversation: Conversation | None = None
     follow_up: str | None = None
     """All that is new since the conversation's last turn."""

@@ -124,6 +124,8 @@ class ToolLoop(Generic[AnswerT]):
             if answer:
                 link = self._with_all_vendors(answer.link)
                 return answer.model_copy(update={"link": link, "in_turns": outcome.reply is not None})
+            if not is_replayed:
+                self._call.brief.agent.check_wanted()
         raise self._unfinished("used all its turns (max_turns)")
 
     async def _open_conversation(self) -> Conversation:

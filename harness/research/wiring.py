@@ -121,6 +121,7 @@ async def build_lanes(
         caller=caller,
         evaluator=evaluator,
         builds=builds,
+        leaderboard=leaderboard,
         near_misses=NearMisses(task=task, run=run, leaderboard=leaderboard, caller=caller),
     )
     confirmation = Confirmation(

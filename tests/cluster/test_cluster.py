@@ -14,6 +14,7 @@ import trustme
 from distributed import Client
 
 from tests.cluster.dask import Dask, bytes_received
+from tests.research.search.output_task import lowering_by, proposes_build, write_output_task
 from tests.support.provider import ENGINEER, FALSIFIER, HeldReply, Raw, envelope
 from tests.support.terminal import PROGRAM, costing, never_repairing, processes_with, proposes, wait_until
 
@@ -255,3 +256,10 @@ def test_what_is_no_address_is_refused_before_there_is_a_run_or_a_schedule(termi
         assert result.code == 2
         assert "is not a scheduler's address" in result.err
     assert not terminal.ledger.exists()
+
+
+def test_an_output_is_built_on_a_worker_from_its_parents(terminal, provider, dask):
+    write_output_task(terminal, lowering_by(1))
+    provider.script(ENGINEER, proposes_build(lowering_by(10)), proposes_build(lowering_by(20)))
+    run_id = terminal.run("--cluster", dask.address, generations=2).json["run_id"]
+    assert outcomes(terminal, run_id) == [("baseline", 100), ("promoted", 90), ("promoted", 70)]

@@ -34,6 +34,7 @@ from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
 from harness.research.prompts.proposer_briefs import Fault, ProposerBriefs
 from harness.research.roles import Roles
+from harness.research.search.leaderboard import Leaderboard
 from harness.research.search.near_misses import NearMisses
 from harness.research.search.role_calls import RoleCaller
 from harness.research.search.selection import WorkSelector
@@ -101,6 +102,7 @@ class Proposer:
     caller: RoleCaller
     evaluator: Evaluator
     builds: OutputBuilds
+    leaderboard: Leaderboard
     near_misses: NearMisses
 
     async def propose(self, trial: Trial, assignment: Assignment) -> ProposedCandidate:
@@ -185,6 +187,7 @@ class Proposer:
         evaluate = partial(try_out.proposal, draft)
         if self.task.keeps_output:
             evaluate = partial(try_out.built_proposal, self.builds, step, draft)
+        brief = replace(brief, agent=replace(brief.agent, check_wanted=self._require_open_target))
         try:
             answer = await self.caller.ask(
                 self._contract_of(role), brief, f"{step}/{role}", evaluate=evaluate
@@ -202,6 +205,10 @@ class Proposer:
             from_copy=answer.from_copy,
             evidence_problems=answer.evidence_problems,
         )
+
+    def _require_open_target(self) -> None:
+        if target_met := self.leaderboard.describe_target_met():
+            raise EliminatedError(CandidateStatus.SUPERSEDED, f"its author was stopped, since {target_met}")
 
     def _draft_of(self, work: _Work, parent: Program) -> Program:
         """The editable files that a role changed in its copy. Empty if it listed its edits itself."""

@@ -110,18 +110,16 @@ class RebuildLane:
         if self.rebuilder.has_given_up:
             return True
         # With other code than the leader's, its promotion would undo a change that was paid for.
-        return self.rebuilder.has_leaders_code(best) and self._builds_since_last >= 2 ** (
-            len(self.records) + 1
-        )
+        has_waited = self._builds_since_last(best) >= 2 ** (len(self.records) + 1)
+        return has_waited and self.rebuilder.has_leaders_code(best)
 
-    @property
-    def _builds_since_last(self) -> int:
-        return self.rebuilder.builds_since(self.records[-1].started_at if self.records else 0)
+    def _builds_since_last(self, best: BestRebuild) -> int:
+        return self.rebuilder.builds_since(self.records[-1].started_at if self.records else 0, best)
 
     async def _new_record(self, best: BestRebuild) -> Candidate:
         """Save a candidate at once, so that it can be exported or resumed even if no money is left."""
         generation = len(self.records) + 1
-        builds = counted(max(1, self._builds_since_last), "build")
+        builds = counted(max(1, self._builds_since_last(best)), "build")
         record = Candidate(
             id=f"{self.run.id}-{self.trials.lane}.{generation}",
             run_id=self.run.id,

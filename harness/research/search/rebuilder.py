@@ -7,7 +7,7 @@ build is in the journal, from which a resume takes the best output and the count
 import asyncio
 import secrets
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -74,7 +74,8 @@ class Rebuilder:
         self._suite = suite
         self._authors = authors
         self._slots = min(builds.evaluator.spare_slots, _MAX_AT_ONCE) if self._task.settings.rebuild else 0
-        self._start_times: list[float] = []
+        self._start_times = defaultdict[str, list[float]](list)
+        """By the code that was built."""
         self._misses = Counter[str]()
         """In a row, by the code that was built."""
         self._last_seconds = 0.0
@@ -96,8 +97,9 @@ class Rebuilder:
     def has_leaders_code(self, rebuild: BestRebuild) -> bool:
         return rebuild.build.code == _code_fingerprint(self._leaderboard.best)
 
-    def builds_since(self, moment: float) -> int:
-        return sum(started_at > moment for started_at in self._start_times)
+    def builds_since(self, moment: float, best: BestRebuild) -> int:
+        """Count the builds of the code that wrote `best`."""
+        return sum(started_at > moment for started_at in self._start_times[best.build.code])
 
     async def restore(self, history: Sequence[Candidate]) -> None:
         """Take up the builds from before a resume. `history` is the candidates that came of them."""
@@ -194,7 +196,7 @@ class Rebuilder:
         return self._misses[_code_fingerprint(leader)] // max(self._slots, 1)
 
     def _count(self, build: Rebuild) -> None:
-        self._start_times.append(build.started_at)
+        self._start_times[build.code].append(build.started_at)
         self._last_seconds = build.seconds
         self._misses[build.code] = 0 if build.is_gain else self._misses[build.code] + 1
 

@@ -138,6 +138,7 @@ class TryOut:
             score=format_score(measurement.score or 0),
             parent_score=format_score(parent_score),
             is_paired=paired_score is not None,
+            keeps_output=task.keeps_output,
             failed_tests=bool(task.settings.test) and not measurement.seconds,  # they run before any step
             is_noisy=not self.parent.is_exact,
             seconds=f"{measurement.seconds:.2f}",

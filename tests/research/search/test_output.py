@@ -10,7 +10,7 @@ from tests.support.dispatch import table_text
 from tests.support.formats import Tool, prompt_of, tool_results
 from tests.support.pairing import git
 from tests.support.pipelines import as_files, pipeline_for
-from tests.support.provider import ENGINEER, FALSIFIER, Raw, envelope, finish
+from tests.support.provider import ENGINEER, FALSIFIER, REVIEWER, Raw, envelope, finish
 
 NO_REBUILDS = "rebuild = false"
 
@@ -161,3 +161,21 @@ def test_a_random_build_is_no_noise_and_does_not_hide_that_edits_miss_the_score(
     )
     result = terminal.run()
     assert (result.code, "no edit can reach the score" in result.err) == (2, True)
+
+
+@pytest.mark.slow
+def test_a_task_that_takes_up_the_key_resumes_as_it_began_and_then_goes_on_from_its_best(terminal, provider):
+    write_output_task(terminal, "echo 100 > $HARNESS_OUT/value")
+    terminal.change("task.toml", 'answer = "output"', "# the key")
+    provider.script(ENGINEER, proposes_build("echo 90 > $HARNESS_OUT/value"))
+    provider.script(REVIEWER, Raw(401), envelope("approve"))
+    assert terminal.run("--no-sandbox").json["status"] == "failed_closed"
+
+    terminal.change("task.toml", "# the key", 'answer = "output"')
+    assert terminal.resume().json["best_score"] == 90
+    assert len(provider.sent_to(ENGINEER)) == len(provider.sent_to(FALSIFIER)) == 1
+
+    terminal.change("task.toml", "confirm_seconds", f"{NO_REBUILDS}\nconfirm_seconds")
+    provider.script(ENGINEER, proposes_build(lowering_by(5)))
+    later = terminal.run("--no-sandbox").json
+    assert (later["baseline_score"], later["best_score"]) == (90, 85)

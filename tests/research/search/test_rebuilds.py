@@ -11,7 +11,7 @@ from harness.research.evaluation.slots import Slots
 from tests.research.search.output_task import lowering_by, proposes_build, write_output_task
 from tests.research.search.value_task import report_headline
 from tests.support.dispatch import table_text
-from tests.support.formats import prompt_of
+from tests.support.formats import Tool, prompt_of
 from tests.support.provider import ABSTAIN, ENGINEER, FALSIFIER, REVIEWER, Says, envelope
 from tests.support.terminal import wait_until
 
@@ -127,3 +127,15 @@ def test_rebuilds_stop_when_a_judge_refuses_what_they_made(terminal, provider):
     [(killed_at,)] = terminal.query("SELECT ended_at FROM candidates WHERE status = 'killed'")
     starts = "SELECT json_extract(result, '$.started_at') FROM steps WHERE name = 'rebuild'"
     assert max(terminal.query(starts))[0] < killed_at + 0.5
+
+
+@pytest.mark.slow
+def test_an_engineer_gets_no_more_turns_once_the_target_is_met(terminal, provider):
+    write_output_task(terminal, lowering_by(1), f"{ONE_AT_A_TIME}\ntarget = 99")
+    terminal.routes.write_text(table_text(limits="max_turns = 4"))
+    provider.script_turns(
+        ENGINEER, once_there_is(terminal, "status = 'promoted'", Tool("read", {"path": "."}))
+    )
+    assert terminal.run("--no-sandbox").json["status"] == "completed"
+    assert sorted(terminal.fates) == ["promoted", "superseded"]
+    assert len(provider.sent_to(ENGINEER)) == 1
