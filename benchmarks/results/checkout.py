@@ -2,20 +2,40 @@
 
 import ast
 import hashlib
-import json
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import BaseModel, Field, FiniteFloat, PositiveInt, TypeAdapter, ValidationError
 
 from benchmarks.results.steps.source import imports
+from harness.config import problems, read_text
 from harness.errors import ConfigError
 
 SAMPLE_SIZE = 10
 _ALLOWED_IMPORTS = {*sys.stdlib_module_names, "numpy", "scipy", "AlgoTuneTasks"}
+_T = TypeVar("_T")
 
 
-@dataclass(frozen=True, kw_only=True)
+class _Size(BaseModel):
+    n: PositiveInt
+
+
+class _Published(BaseModel):
+    final_speedup: FiniteFloat | Literal["N/A"]
+
+    @property
+    def speedup(self) -> float | None:
+        return None if self.final_speedup == "N/A" else self.final_speedup
+
+
+# A task's name becomes the name of a folder.
+_SIZES = TypeAdapter(dict[Annotated[str, Field(pattern=r"^\w+$")], _Size])
+_SUMMARY = TypeAdapter(dict[str, dict[str, _Published]])
+
+
+@dataclass(frozen=True)
 class AlgoTuneTask:
     """One task, as the checkout has it."""
 
@@ -33,25 +53,27 @@ def read_tasks(checkout: Path) -> list[AlgoTuneTask]:
 
     The sample is the start of this list, so neither a result nor a choice of ours decides it.
     """
+    sizes = _read_json(checkout / "reports/generation.json", _SIZES)
+    summary = _read_json(checkout / "reports/agent_summary.json", _SUMMARY)
+    tasks = []
+    for name in sorted(sizes, key=lambda name: hashlib.sha256(name.encode()).digest()):
+        folder = checkout / "AlgoTuneTasks" / name
+        source = read_text(folder / f"{name}.py")
+        try:
+            needs = imports(ast.parse(source))
+        except (SyntaxError, ValueError) as error:
+            raise ConfigError(f"{folder / name}.py: {error}") from error
+        if needs <= _ALLOWED_IMPORTS:
+            speedups = {model: result.speedup for model, result in summary.get(name, {}).items()}
+            description = read_text(folder / "description.txt")
+            tasks.append(AlgoTuneTask(name, source, description, sizes[name].n, speedups))
+    return tasks
+
+
+def _read_json(file: Path, shape: TypeAdapter[_T]) -> _T:
+    if not file.is_file():
+        raise ConfigError(f"{file.parents[1]} is no checkout of AlgoTune: it has no reports/{file.name}")
     try:
-        sizes = json.loads((checkout / "reports/generation.json").read_bytes())
-        summary = json.loads((checkout / "reports/agent_summary.json").read_bytes())
-        tasks = [_read_task(checkout, name, sizes[name]["n"], summary.get(name, {})) for name in sizes]
-        usable = [task for task in tasks if imports(ast.parse(task.source)) <= _ALLOWED_IMPORTS]
-    except (OSError, ValueError, KeyError, TypeError, SyntaxError) as error:
-        raise ConfigError(f"{checkout} cannot be read as a checkout of AlgoTune: {error}") from error
-    return sorted(usable, key=lambda task: hashlib.sha256(task.name.encode()).digest())
-
-
-def _read_task(checkout: Path, name: str, size: int, results: dict[str, Any]) -> AlgoTuneTask:
-    if not name.isidentifier():
-        raise ValueError(f"{name!r} is no name for a task")
-    folder = checkout / "AlgoTuneTasks" / name
-    speedups = {model: result["final_speedup"] for model, result in results.items()}
-    return AlgoTuneTask(
-        name=name,
-        source=(folder / f"{name}.py").read_text(encoding="utf-8"),
-        description=(folder / "description.txt").read_text(encoding="utf-8"),
-        size=size,
-        published={model: None if text == "N/A" else float(text) for model, text in speedups.items()},
-    )
+        return shape.validate_json(read_text(file))
+    except ValidationError as error:
+        raise ConfigError(f"{file}: {problems(error)[0]}") from error

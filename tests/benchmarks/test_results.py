@@ -12,6 +12,7 @@ from benchmarks.results.checkout import read_tasks
 from benchmarks.results.held_out import HeldOutScore, mean_speedups, score_held_out
 from benchmarks.results.steps.timer import Seconds
 from benchmarks.results.task_folder import TaskWriter
+from harness.errors import ConfigError
 from tests.support.formats import prompt_of
 from tests.support.provider import ENGINEER, REVIEWER, Raw, envelope
 from tests.support.terminal import Result, proposes
@@ -82,6 +83,22 @@ def bench(terminal, *arguments):
 
 def test_the_sample_goes_by_imports_and_the_hash_of_a_name(checkout):
     assert [task.name for task in read_tasks(checkout)] == ["total", "other"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("reports/generation.json", '{"total": {"n": "many"}}'),
+        ("reports/generation.json", '{"../total": {"n": 7}}'),
+        ("reports/agent_summary.json", "[]"),
+        ("reports/agent_summary.json", '{"total": {"a-model": {"final_speedup": "nan"}}}'),
+        ("AlgoTuneTasks/total/total.py", "class"),
+    ],
+)
+def test_a_damaged_file_is_named(checkout, name, text):
+    (checkout / name).write_text(text)
+    with pytest.raises(ConfigError, match=name):
+        read_tasks(checkout)
 
 
 def test_a_speedup_is_the_mean_over_problems_of_the_best_repeats():
@@ -204,7 +221,7 @@ def test_a_solver_that_is_wrong_or_breaks_a_rule_fails_with_the_reason(score, ca
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--algotune", "nowhere"], "nowhere cannot be read as a checkout of AlgoTune"),
+        (["--algotune", "nowhere"], "nowhere is no checkout of AlgoTune"),
         (["--tasks", "circle"], "'circle' is no task that can be run"),
     ],
 )
