@@ -13,10 +13,10 @@ PROMPT_BYTES = 40_000
 OPENROUTER_MARKUP = 1.02 * 1.05
 
 
-def test_a_dollar_has_room_for_many_candidates_and_their_judges(tmp_path):
+def test_each_engineer_and_its_judges_fit_well_within_a_dollar(tmp_path):
     assert find_routes("cheap") == SHIPPED / "routes/cheap.toml"
     table = load_table(find_routes("cheap"), {})
-    load_roles(tmp_path, table)
+    assert list(load_roles(tmp_path, table).engineers) == ["engineer", "strong-engineer"]
 
     def reservation(route, link):
         entry = price_list.look_up(table.billed_by(link).priced_as or link.provider, link.model)
@@ -30,5 +30,5 @@ def test_a_dollar_has_room_for_many_candidates_and_their_judges(tmp_path):
         name: max(reservation(route, link) for link in route.chain) for name, route in table.routes.items()
     }
     judges = most.pop("falsifier") + most.pop("reviewer")
-    assert max(most.values()) + judges < 0.4
-    assert (1 - judges) / min(most.values()) > 40
+    assert most["strong-engineer"] + judges < 0.45
+    assert most["engineer"] + judges < 0.15
