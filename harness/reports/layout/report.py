@@ -19,6 +19,7 @@ from harness.reports.layout.spend import rehearsal_warning, spend_table, unmeter
 from harness.reports.layout.steering import steering_table
 from harness.reports.page import Block, NoteBlock, RunIdCell, Section, Table
 from harness.reports.phrases import as_words, describe_moment, describe_request, describe_wait
+from harness.reports.views.engineers import engineer_names
 from harness.reports.views.report import Report
 
 Depth = Literal["screen", "document", "illustrated"]
@@ -71,7 +72,7 @@ def _body(report: Report, depth: Depth) -> Iterator[Block]:
 
     if report.search.statuses:
         yield funnel_table(report.search.funnel)
-        if len(report.engineers) > 1:
+        if len(engineer_names(report.runs)) > 1:
             yield engineers_table(report.engineers)
         yield proposers_table(report.proposers)
         yield roles_table(report.contributions)

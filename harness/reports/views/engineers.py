@@ -32,11 +32,16 @@ class EngineerStats:
     """Its promotions' part of the change in score. None with no gain, or with more than one task."""
 
 
+def engineer_names(runs: Sequence[RunRow]) -> list[str]:
+    """List the engineers of the research runs among these, in the order of their route tables."""
+    settings = (run.reported_settings for run in runs if run.kind == "research")
+    return list(dict.fromkeys(name for each in settings for name in each.engineers))
+
+
 def read_engineers(
     db: sqlite3.Connection, scope: Scope, runs: Sequence[RunRow], *, search: SearchView, spend: SpendView
 ) -> list[EngineerStats]:
-    """Read the figures of every engineer of a scope's research runs, in the order of their route tables."""
-    names = {name: None for run in runs if run.kind == "research" for name in run.reported_settings.engineers}
+    """Read the figures of every engineer of a scope's research runs."""
     costs = {row.key: row.cost for row in spend.by("role")}
     judging_costs = engineers.judging_costs(db, scope)
     unmetered = engineers.unmetered_roles(db, scope)
@@ -52,7 +57,7 @@ def read_engineers(
             has_unmetered_calls=name in unmetered,
             gain_share=gains.get(name, 0) / whole_gain if whole_gain else None,
         )
-        for name in names
+        for name in engineer_names(runs)
     ]
 
 

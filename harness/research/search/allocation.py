@@ -8,7 +8,8 @@
    The bonus is a share of a typical gain, the same for all. So one that has gained nothing still gets a few
    dollars, and when none gains, they all get the same.
 3. Gains and dollars fade as more is spent, so a change in who gains is noticed.
-4. On a plateau, an engineer that has been left out of it gets the next candidate.
+4. On a plateau, an engineer that has been left out of it gets the next candidate. A plateau is a sum spent
+   with no gain, or a series of abstentions.
 
 `make bench-search` measures this module, and the constants were chosen with it.
 """
@@ -19,6 +20,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 Reason = Literal["start", "gain_per_dollar", "plateau"]
+_GENERATIONS_OF_ABSTAINING = 5
+"""Well short of the number that stops a run, so that every engineer is asked before then."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +59,8 @@ class Account:
     total_cost: float = 0
     spent_by_others: float = 0
     """Since the last gain, or since one of its own candidates ended."""
+    abstentions_by_others: int = 0
+    """In a row, since one of its own candidates ended."""
 
     @property
     def mean_cost(self) -> float:
@@ -70,6 +75,7 @@ class Allocation:
         self.accounts = {name: Account() for name in engineers}
         self._constants = constants or Constants()
         self._first_lanes = math.ceil(width / len(engineers))
+        self._most_abstentions = _GENERATIONS_OF_ABSTAINING * width
         self._dearest_cost = 1.0
         """At least a nano-dollar, so that if all are free, each candidate counts the same."""
         self._gain_count = 0.0
@@ -93,7 +99,7 @@ class Allocation:
         """Count a candidate as no longer in flight."""
         self.accounts[engineer].in_flight -= 1
 
-    def record(self, engineer: str, *, cost: float, gain: float) -> None:
+    def record(self, engineer: str, *, cost: float, gain: float, has_abstained: bool = False) -> None:
         """Add the result of a candidate. `cost` is in nano-dollars, and includes its judges."""
         own = self.accounts[engineer]
         own.candidates += 1
@@ -105,6 +111,8 @@ class Allocation:
             account.gain *= fade
             account.spent *= fade
             account.spent_by_others = 0 if gain or account is own else account.spent_by_others + cost
+            is_series = has_abstained and account is not own
+            account.abstentions_by_others = account.abstentions_by_others + 1 if is_series else 0
         own.gain += gain
         own.spent += cost
         self._gain_count = self._gain_count * fade + (gain > 0)
@@ -121,7 +129,11 @@ class Allocation:
         if not account.candidates:
             # Its cost is unknown, so it gets no more than its share of the lanes.
             return 0 if account.in_flight < self._first_lanes else 3, account.in_flight, "start"
-        if account.spent_by_others >= self._constants.plateau * self._dearest_cost and not account.in_flight:
+        is_plateau = (
+            account.spent_by_others >= self._constants.plateau * self._dearest_cost
+            or account.abstentions_by_others >= self._most_abstentions
+        )
+        if is_plateau and not account.in_flight:
             return 1, -account.spent_by_others, "plateau"
         dollars = account.spent + account.in_flight * self._counted(account.mean_cost)
         return 2, dollars / (account.gain + bonus), "gain_per_dollar"

@@ -5,7 +5,7 @@ work. All but the links' health follows from the ledger, so a resume rebuilds it
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -32,6 +32,14 @@ class Booking:
     """Whether it stands in for one that the run can no longer afford."""
 
 
+@dataclass(frozen=True, kw_only=True, slots=True)
+class _Result:
+    candidate_id: str
+    engineer: str
+    cost: int
+    has_abstained: bool
+
+
 class Engineers:
     """A run's engineers, with the candidates that each is working on."""
 
@@ -52,8 +60,8 @@ class Engineers:
         self._names = availability.names
         self._bookings: dict[str, Booking] = {}
         """By the candidate's id."""
-        self._results: list[tuple[str, str, int]] = []
-        """The id, engineer and cost of each candidate, in the order in which they ended."""
+        self._results: list[_Result] = []
+        """In the order in which the candidates ended."""
 
         for record in sorted(history, key=lambda record: record.ended_at or 0):
             if record.role not in self._names:
@@ -106,9 +114,8 @@ class Engineers:
         if not self._has_choice or record.role not in self._names:
             return
         was_resting = self.availability.is_resting(record.role)
-        cost = self._add_result(record)
-        if cost is not None:
-            self._allocation.record(record.role, cost=cost, gain=self._gains().get(record.id, 0))
+        if result := self._add_result(record):
+            self._record(result, self._gains())
         if self.availability.is_resting(record.role) and not was_resting:
             warn("an engineer gave no answer, so it rests while the others go on", role=record.role)
 
@@ -123,23 +130,31 @@ class Engineers:
         """
         return math.ceil(generation * self._allocation.mean_weight)
 
-    def _add_result(self, record: Candidate) -> int | None:
-        """Keep the result of a candidate that has ended, and return its cost. None if that says nothing."""
+    def _add_result(self, record: Candidate) -> _Result | None:
+        """Keep the result of a candidate that has ended, and return it. None if it says nothing."""
         name = str(record.role)
         self.availability.count_outcome(name, has_answered=not _had_no_answer(record))
         cost = self._run.database.read(engineers.cost_of_candidate, record)
         if _had_no_answer(record) and not cost:  # or an outage would make it look cheap
             return None
-        self._results.append((record.id, name, cost))
-        return cost
+        has_abstained = record.status == CandidateStatus.ABSTAINED
+        result = _Result(candidate_id=record.id, engineer=name, cost=cost, has_abstained=has_abstained)
+        self._results.append(result)
+        return result
+
+    def _record(self, result: _Result, gains: Mapping[str, float]) -> None:
+        gain = gains.get(result.candidate_id, 0)
+        self._allocation.record(
+            result.engineer, cost=result.cost, gain=gain, has_abstained=result.has_abstained
+        )
 
     def _rebuild_allocation(self) -> None:
         """Give a new allocation all that has happened, so that a revoked promotion no longer counts."""
         self._revoked = self._count_revoked()
         self._allocation = Allocation(self._names, self._width)
         gains = self._gains()
-        for candidate_id, name, cost in self._results:
-            self._allocation.record(name, cost=cost, gain=gains.get(candidate_id, 0))
+        for result in self._results:
+            self._record(result, gains)
         for booking in self._bookings.values():
             self._allocation.begin(booking.engineer)
 

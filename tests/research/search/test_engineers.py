@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 from decimal import Decimal
 
 import pytest
@@ -141,3 +142,31 @@ def test_each_engineer_is_judged_by_another_vendor_or_else_left_out(terminal, pr
     result = run(terminal, generations=2)
     assert [role for role, _ in candidates(terminal)[2:]] == ["engineer"] * 2
     assert "no link of the falsifier that works is independent of it" in result.err
+
+
+def test_the_first_lanes_get_unlike_approaches_and_the_first_engineer_the_rewrites(terminal, provider):
+    with_second(terminal)
+    all_asked = threading.Barrier(4)
+
+    def abstain_together(_):
+        all_asked.wait(60)
+        return ABSTAIN
+
+    provider.script(ENGINEER, abstain_together)
+    provider.script(QUICK, abstain_together)
+    run(terminal, generations=1, width=4)
+    assert len({prompt_of(request).partition("slant")[2] for request in provider.requests}) == 4
+    for model, is_rewrite in ((ENGINEER, True), (QUICK, False)):
+        assert ["a rewrite" in prompt_of(request) for request in provider.sent_to(model)] == [is_rewrite] * 2
+
+
+def test_cheap_abstentions_do_not_hurry_an_adviser_but_bring_in_the_other_engineer(terminal, provider):
+    with_second(terminal, extra='[routes.analyst]\nchain = ["openrouter:acme/analyst"]\n')
+    provider.script("acme/analyst", envelope("advise", advice=["Spend less."]))
+    provider.endpoints[ENGINEER] = [endpoint(completion=Decimal("0.001"))]
+    provider.script(ENGINEER, Says(ABSTAIN, surcharge=Decimal("0.1")))
+    provider.script(QUICK, ABSTAIN)
+    run(terminal, generations=7)
+    assert [role for role, _ in candidates(terminal)] == ["engineer", *["quick"] * 5, "engineer"]
+    assert reasons(terminal)[-1].startswith("a plateau")
+    assert len(provider.sent_to("acme/analyst")) == 1
