@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-Method = Literal["bolder", "runner_up", "specialist", "baseline"]
+Method = Literal["bolder", "runner_up", "specialist"]
 """A way out of a stall: a bolder change to the leader, another parent, or a specialist's turn."""
 
 

@@ -41,7 +41,6 @@ _METHODS_IN_WORDS: dict[Method, str] = {
     "bolder": "asking for a bolder change to the leader",
     "runner_up": "building on a runner-up",
     "specialist": "giving a specialist a turn",
-    "baseline": "starting again from the baseline",
 }
 _ROLES_THAT_WORK_ON_LEADER = ("tuner", "combinator")
 _ARCHIVED_STATUSES = (CandidateStatus.PROMOTED, CandidateStatus.NOT_BETTER, CandidateStatus.SUPERSEDED)
@@ -195,11 +194,8 @@ class WorkSelector:
     ) -> tuple[Method, RoleTurn, ScoredCandidate]:
         """Return the method, the turn and the parent. A method with nothing to work on becomes "bolder"."""
         best = self._leaderboard.best
-        baseline = self._leaderboard.baseline
         if method == "runner_up" and runner_up.id != best.id:
             return method, ENGINEERS_TURN, runner_up
-        if method == "baseline" and baseline.id != best.id:
-            return method, ENGINEERS_TURN, baseline
         if method == "specialist":
             turn = self._rotation.next_turn(trial.generation, best, all_are_due=True)
             if turn != ENGINEERS_TURN:

@@ -21,7 +21,7 @@ from harness.text import counted
 
 # Half of the default patience, so that every method has had a turn before the search can stop.
 _GENERATIONS_BEFORE_STALL = 5
-_METHODS: tuple[Method | None, ...] = ("bolder", "runner_up", "specialist", "baseline", None, None, None)
+_METHODS: tuple[Method | None, ...] = ("bolder", "runner_up", "specialist", None, None, None)
 """A stalled search goes round these, a generation for each. None is the usual method."""
 _GENERATIONS_OF_ABSTAINING = 20
 """Long enough to go round the methods twice."""

@@ -68,15 +68,14 @@ def test_a_stalled_search_moves_through_its_methods_and_says_so(terminal, provid
     provider.script("acme/merger", envelope("abstain"))
     rewritten = proposes(PROGRAM.replace("100", "95") + "# a\n# b\n# c\n")
     provider.script(ENGINEER, rewritten, costing(90), NO_GAIN)
-    result = run(terminal, generations=12)
+    result = run(terminal, generations=11)
     stalled = assignments(terminal)[7:]
     run_id = result.json["run_id"]
-    assert [each["method"] for each in stalled] == ["bolder", "runner_up", "bolder", "baseline", None]
+    assert [each["method"] for each in stalled] == ["bolder", "runner_up", "bolder", None]
     assert stalled[1]["parent_id"] == f"{run_id}-1.1"
-    assert stalled[3]["parent_id"] == f"{run_id}-0"
     told = [STALLED in prompt_of(request) for request in provider.sent_to(ENGINEER)]
-    assert told == [False] * 7 + [True] * 4 + [False]
-    assert "starting again from the baseline" in result.err
+    assert told == [False] * 7 + [True] * 3 + [False]
+    assert "building on a runner-up" in result.err
 
 
 def test_a_stall_gives_a_turn_to_a_specialist_that_is_not_due(terminal, provider):
