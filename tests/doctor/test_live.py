@@ -278,5 +278,5 @@ def test_the_default_table_passes_on_an_openrouter_key_alone_and_makes_no_image(
     )
     result = terminal.harness("doctor", "--live", "--json")
     assert result.code == 0
-    assert list(verdicts(result).values()) == ["ok"] * 9
+    assert list(verdicts(result).values()) == ["ok"] * 10
     assert row(result, "image", image_model)["status"] == "not_tried"

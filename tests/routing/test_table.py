@@ -100,7 +100,7 @@ def test_the_reviewers_one_model_may_come_through_several_providers(tmp_path):
     assert len(table.routes["reviewer"].chain) == 2
 
 
-@pytest.mark.parametrize(("name", "route_count"), [("default", 28), ("cli", 21), ("local", 3)])
+@pytest.mark.parametrize(("name", "route_count"), [("default", 29), ("cli", 21), ("local", 3)])
 def test_the_shipped_tables_keep_the_contracts(tmp_path, name, route_count):
     table = checked_table(tmp_path, (SHIPPED / f"routes/{name}.toml").read_text())
     assert len(table.routes) == route_count

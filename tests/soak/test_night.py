@@ -87,12 +87,16 @@ def test_a_run_lasts_the_night(terminal, seed):
 
     # The budget may end between a gain and its judges, which leaves it for a resume. No wait may.
     assert set(fate_by_score.values()) <= {"promoted", "unfinished", *OVERTAKEN, *SCRIPTED_LOSSES}
-    assert {outcome for (outcome,) in terminal.query("SELECT outcome FROM waits")} == {"recovered"}
+    # The wait for one engineer stops when the other is back.
+    waits = "SELECT outcome FROM waits WHERE NOT (role LIKE '%engineer' AND outcome = 'stopped')"
+    assert {outcome for (outcome,) in terminal.query(waits)} == {"recovered"}
     judged = [score for score, fate in fate_by_score.items() if fate in ("promoted", *OVERTAKEN)]
     assert result.json["best_score"] == min(judged)
     refused = terminal.query("SELECT detail FROM candidates WHERE status = 'refused'")
     assert all("content_filter" in detail for (detail,) in refused)
     assert "dropped" not in terminal.fates
+    scored = terminal.query("SELECT DISTINCT role FROM candidates WHERE score IS NOT NULL")
+    assert {("engineer",), ("cheap-engineer",)} <= set(scored)
 
     assert Decimal(seen["worst_shortfall"]) == 0
     assert bill <= spent <= BUDGET

@@ -51,7 +51,9 @@ def test_with_a_key_the_same_command_takes_the_live_path(terminal, provider):
     result = terminal.harness("run", "--budget", 200, "--generations", 1, "--json")
     assert result.code == 0
     assert result.json["rehearsal"] is False
-    assert len(provider.sent_to(models[0])) == 4
+    by_role = terminal.query("SELECT role, count(*) FROM candidates WHERE lane GROUP BY 1")
+    assert by_role == [("cheap-engineer", 2), ("engineer", 2)]
+    assert len(provider.sent_to(models[0])) == 2
     assert provider.keys == {f"Bearer {KEY}"}
 
 
