@@ -1,14 +1,14 @@
 """Our search against plain hill climbing, with one model-free proposer and the same number of evaluations.
 
-This measures the search, and not a model. It uses the product's archive and its rule on duplicates, and
-scores in this process. Our baseline repeats and confirmations are counted against us.
+This measures the search, and not a model. It uses the product's archive, its rule on duplicates and its
+change of parent in a stall, and scores in this process. Our baseline repeats and confirmations are
+counted against us.
 """
 
 import json
 import random
 import runpy
 import statistics
-import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
@@ -22,6 +22,7 @@ from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.rehearsal.mutations import mutations
 from harness.research.search.archive import Archive
+from harness.research.search.stall import method_for
 from harness.research.task.definition import Task
 from harness.research.task.loading import load_task
 
@@ -29,8 +30,9 @@ EVALUATIONS = 400
 _EVALUATIONS_FOR_BASELINE = 5
 _EVALUATIONS_TO_CONFIRM = 2
 _MAX_PROPOSALS = 20 * EVALUATIONS
-_DEFAULT_SEEDS = 10
+SEEDS = range(1000, 1020)
 _RANDOM_ADDER_INPUTS = 256
+_WIDTH = 4
 
 Namespace = dict[str, Any]
 """The globals of a Python file that has been run."""
@@ -95,6 +97,20 @@ class RandomProposer:
         return "\n".join(lines)
 
 
+class _LeaderOnly(Archive):
+    """An archive that keeps nothing."""
+
+    def add(self, candidate: ScoredCandidate, best: ScoredCandidate) -> None:
+        pass
+
+
+class _WithNearCopies(Archive):
+    """An archive to which every program looks unlike every other."""
+
+    def _changed_lines(self, candidate: ScoredCandidate) -> set[int]:
+        return {hash((candidate.id, line)) for line in range(2)}
+
+
 def hill_climb(task_name: str, task: Task, source: str, propose: RandomProposer) -> float:
     """Return the best score from always mutating the best program so far."""
     best_score = evaluate(task_name, source) or 0
@@ -108,7 +124,13 @@ def hill_climb(task_name: str, task: Task, source: str, propose: RandomProposer)
 
 
 def our_search(
-    task_name: str, task: Task, source: str, propose: RandomProposer, *, uses_archive: bool = True
+    task_name: str,
+    task: Task,
+    source: str,
+    propose: RandomProposer,
+    *,
+    archive_type: type[Archive] = Archive,
+    changes_parent_on_stall: bool = True,
 ) -> float:
     """Return the best score from picking parents as the product does, and skipping duplicates."""
     seen = {source}
@@ -122,12 +144,15 @@ def our_search(
 
     evaluations_left = EVALUATIONS - _EVALUATIONS_FOR_BASELINE
     best = scored(source, evaluate(task_name, source) or 0)
-    archive = Archive(task, best.program, {})
+    archive = archive_type(task, best.program, {})
     archive.add(best, best)
+    since_gain = 0
     for _ in range(_MAX_PROPOSALS):
         if evaluations_left <= _EVALUATIONS_TO_CONFIRM:
             break
-        parent = archive.next_parent(best) if uses_archive else best
+        since_gain += 1
+        avoids_leader = changes_parent_on_stall and method_for(since_gain, _WIDTH) == "runner_up"
+        parent = archive.next_parent(best, avoids_leader=avoids_leader)
         archive.count_pick(parent)
         child = propose(parent.program["p"].content.decode())
         if child in seen:
@@ -140,6 +165,7 @@ def our_search(
         candidate = scored(child, score)
         if task.beats(score, best.score):
             best = candidate
+            since_gain = 0
             evaluations_left -= _EVALUATIONS_TO_CONFIRM
         archive.add(candidate, best)
     return best.score
@@ -147,7 +173,9 @@ def our_search(
 
 METHODS: dict[str, Callable[[str, Task, str, RandomProposer], float]] = {
     "ours": our_search,
-    "ours without the archive": partial(our_search, uses_archive=False),
+    "without a stall's turn for runners-up": partial(our_search, changes_parent_on_stall=False),
+    "without the rule on near copies": partial(our_search, archive_type=_WithNearCopies),
+    "without the archive": partial(our_search, archive_type=_LeaderOnly),
     "hill climbing": hill_climb,
 }
 
@@ -177,13 +205,8 @@ def compare(task_name: str, seeds: range, pool: ProcessPoolExecutor) -> None:
         print(line, flush=True)
 
 
-def main() -> None:
-    """Compare the methods on every task. The command's arguments are those of `range`, and give the seeds."""
-    range_arguments = [int(argument) for argument in sys.argv[1:]] or [_DEFAULT_SEEDS]
-    with ProcessPoolExecutor() as pool:
-        for task_name in SCORERS:
-            compare(task_name, range(*range_arguments), pool)
-
-
-if __name__ == "__main__":
-    main()
+def report(seeds: range, pool: ProcessPoolExecutor) -> None:
+    """Compare the methods on every task."""
+    print("\nRandom mutations, against hill climbing. This measures the choice of parents, not a model.")
+    for task_name in SCORERS:
+        compare(task_name, seeds, pool)
