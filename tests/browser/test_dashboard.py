@@ -173,7 +173,9 @@ def test_a_long_run_is_searched_sorted_paged_and_zoomed(terminal, page):
         expect(page.locator("th [data-order=descending]")).to_have_text("Score")
         page.keyboard.press("/")
         page.keyboard.type("loop 00012", delay=60)
-        expect(rows).to_have_count(8)  # of those that have a score
+        expect(rows).to_have_count(
+            len(terminal.query("SELECT 1 FROM results WHERE idea GLOB '*00012*' AND score"))
+        )
         expect(page.get_by_role("searchbox")).to_be_focused()
         page.reload()
         expect(page.get_by_role("searchbox")).to_have_value("loop 00012")

@@ -1,5 +1,6 @@
 """A long run can be sorted, filtered, searched and paged through, and its chart loses nothing."""
 
+import json
 import sqlite3
 from contextlib import closing
 
@@ -25,6 +26,10 @@ def ledger(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def client(ledger):
+    return client_of(ledger)
+
+
+def client_of(ledger):
     headers = {"authorization": "Bearer t", "x-fragment": "1"}
     return TestClient(dashboard_app(ledger, "t"), base_url="http://localhost", headers=headers)
 
@@ -116,3 +121,12 @@ def test_money_has_what_each_engineer_cost_with_its_judges(ledger, client):
 
 def test_the_chart_has_the_target(client):
     assert {point["y"] for point in chart_of(client.get("/progress"))["Target"]} == {20}
+
+
+def test_a_noisy_best_has_its_interval_as_scores(tmp_path):
+    beside = {"beside": {f"{RUN}-0": {"score": 2, "interval": [1, 2]}}}
+    with live_search(tmp_path / "ledger", 8):
+        with closing(sqlite3.connect(tmp_path / "ledger/ledger.db")) as db, db:
+            db.execute("UPDATE candidates SET measurement = ? WHERE score = 5", (json.dumps(beside),))
+        chart = chart_of(client_of(tmp_path / "ledger").get("/progress"))
+    assert [chart[label][-1]["y"] for label in ("95% interval", "Best", "")] == [4, 5, 6]

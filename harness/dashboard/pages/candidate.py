@@ -53,8 +53,8 @@ def candidate_page(visit: Visit, view: CandidateView) -> Content:
             "diff": diff if diff.text else NoteBlock("The two programs are the same."),
             "evidence": [
                 *failed_edit_listings(detail),
-                *case_blocks(detail.cases, with_cases=True),
                 *_file_sections(files),
+                *case_blocks(detail.cases, with_cases=True),
                 measurements_table(detail, detail.measurements),
                 Listing("What it printed", detail.log),
                 calls_table("Calls", view.calls),

@@ -36,8 +36,13 @@ def page(visit: Visit) -> Content:
     if report.search.statuses:
         # With no count of decisions, for which every answer of the run would have to be read.
         contributions = role_contributions(groups=report.search.groups, spend=spend.daily, answers=())
-        makers = {role: each for role, each in contributions.items() if each.proposed or each.advised}
-        blocks += [engineers_table(report.engineers), proposers_table(report.proposers), roles_table(makers)]
+        engineers = {engineer.name for engineer in report.engineers}
+        others = {
+            role: each
+            for role, each in contributions.items()
+            if (each.proposed or each.advised) and role not in engineers
+        }
+        blocks += [engineers_table(report.engineers), proposers_table(report.proposers), roles_table(others)]
     blocks += [losses_table(spend), waits_table(report.waits)]
     blocks += [fallbacks_table(report.fallbacks), failures_table(report.failures)]
     return Content(

@@ -1,5 +1,6 @@
 """The first page on a run, a task or a period: the result, what is happening now, and what came last."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -87,7 +88,8 @@ def _tiles(report: Report, facts: list[Fact], query: dict[str, str]) -> Iterator
     """Lift the main facts of the report's headline out, each under its figure."""
 
     def tile(label: str, figure: str, *more: str, share: float | None = None) -> Tile:
-        lines = [fact.text.removeprefix(f"{figure}: ") for fact in facts if fact.label == label]
+        repeated_figure = f"^{re.escape(figure)}[:;] "
+        lines = [re.sub(repeated_figure, "", fact.text) for fact in facts if fact.label == label]
         return Tile(label, figure, [line for line in (*lines, *more) if line], share)
 
     labels = [fact.label for fact in facts]

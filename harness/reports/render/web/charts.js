@@ -73,7 +73,6 @@ function scaleOf(measure) {
   } else if (measure === "order") {
     Object.assign(scale, { grid: { display: false }, ticks: { display: false } });
   } else {
-    scale.grace = "6%";
     scale.ticks.callback = (value) => String(Number(value.toPrecision(12)));
   }
   return scale;
@@ -86,10 +85,11 @@ function legendOf(chart) {
 }
 
 function optionsOf(data) {
-  const scales = { x: scaleOf(data.x), y: { ...scaleOf(data.y), stack: "left", stackWeight: 12, weight: 1 } };
+  const scales = { x: scaleOf(data.x), y: { ...scaleOf(data.y), stack: "left", stackWeight: 7, weight: 1 } };
   if (data.series.some((series) => series.style === "unscored")) {
-    const bare = { grid: { display: false }, border: { display: false }, ticks: { display: false } };
-    scales.strip = { ...bare, type: "linear", axis: "y", position: "left", stack: "left", stackWeight: 1, min: -1, max: 1 };
+    const bare = { grid: { display: false }, border: { display: false }, ticks: { color: colour("soft"), callback: () => "none" } };
+    scales.strip = { ...bare, type: "linear", axis: "y", position: "left", stack: "left", stackWeight: 1, min: -1, max: 2 };
+    scales.strip.afterBuildTicks = (scale) => (scale.ticks = [{ value: 0 }]);
   }
   const callbacks = { title: ([item]) => item?.raw.id, label: (item) => item.raw.note.filter(Boolean) };
   return {
