@@ -18,13 +18,14 @@ from harness.contracts.envelopes.base import Prose
 from harness.contracts.envelopes.pair import PAIR_ENVELOPES
 from harness.contracts.envelopes.research import CORE_ROLES, ENVELOPES, Advice, Dissection
 from harness.errors import ConfigError
+from harness.ledger.rebuilds import REBUILD
 from harness.paths import SHIPPED
 from harness.routing.table import RouteTable
 
 MOST_MODELS = {"never": 1, "once": 2, "allowed": None}
 """How many different models a chain may hold under each `substitution` policy. None is no limit."""
-_ROLES_WITHOUT_CONTRACTS = ("canary", "costly", "doctor", "meter")
-"""The other names under which the ledger lists spending."""
+_ROLES_WITHOUT_CONTRACTS = ("canary", "costly", "doctor", "meter", REBUILD)
+"""The other names under which the ledger lists spending or candidates."""
 
 
 def independent(link: Link, author: Link) -> bool:

@@ -53,6 +53,7 @@ def checked_table(folder, text, environment=None):
         (table_text(extra=further("quick", "crux/kin")), "routes.falsifier.chain: .* the quick's .*crux/kin"),
         (table_text(extra=further("second", role="falsifier")), 'routes.second.role: only "engineer"'),
         (table_text(extra=further("tuner")), "routes.tuner.role: tuner is the name of another role"),
+        (table_text(extra=further("rebuild")), "routes.rebuild.role: rebuild is the name of another role"),
         (table_text(extra=further('"a/b"')), "routes.a/b: an engineer's name is"),
         (table_text(limits='role = "engineer"'), "routes.falsifier.role: falsifier is the name of another"),
         (further("quick"), "routes.quick.role: a further engineer needs a first one"),
