@@ -98,6 +98,7 @@ class ResearchLoop:
                 kept = await self.cases.require_kept_cases(challenge)
                 attack, reports = await self._falsify(trial, challenge, assignment, proposal, kept)
                 review = await self._review(trial, challenge, attack, reports)
+                await self.rebuilds.give_way(trial)  # first, since those that it waits for may add cases
                 await self.cases.require_kept_cases(challenge, after=kept)
                 await self._run_costly_steps(trial, challenge, attack, review)
                 await self._promote(trial, challenge, review)
@@ -262,7 +263,7 @@ class ResearchLoop:
     async def _promote(self, trial: Trial, challenge: Challenge, review: Judgement[Review]) -> None:
         """Stage 8: make the candidate the leader, if it is still ahead and passes any new counterexamples."""
         trial.set_detail(review.envelope.why)
-        await self.rebuilds.give_way(trial)
+        await self.rebuilds.give_way(trial)  # again, to any that came during the kept cases or costly steps
         await self.promoter.promote(challenge)
 
     def _leader_of(self, assignment: Assignment) -> ScoredCandidate:

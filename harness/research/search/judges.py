@@ -16,6 +16,7 @@ from harness.errors import FailClosedError, FailureKind, NoValidAnswerError
 from harness.ledger import notes
 from harness.ledger.case_reports import CaseReport
 from harness.ledger.journal import StepKind
+from harness.ledger.rebuilds import REBUILD
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.cases import Coverage
 from harness.research.prompts.judge_briefs import JudgeBriefs
@@ -158,11 +159,15 @@ class Judges:
             faults = kinds - _LINK_WAS_SKIPPED
             if faults == {FailureKind.TOO_LONG}:
                 raise NoValidAnswerError(f"too large for the {judge.role}", error.failures) from error
-            author = links.get(judge.policy.independent_of or "")
-            if FailureKind.SAME_VENDOR in kinds and faults <= _LINK_IS_NO_USE and self._is_joint(author):
+            if FailureKind.SAME_VENDOR not in kinds or not faults <= _LINK_IS_NO_USE:
+                raise
+            if challenge.candidate.record.role == REBUILD:  # whose code may be from a run with another table
+                message = f"no {judge.role} that works is independent of whoever wrote its code"
+            elif self._is_joint(links.get(judge.policy.independent_of or "")):
                 message = f"several vendors wrote it, and no {judge.role} is independent of them all"
-                raise NoValidAnswerError(message, error.failures) from error
-            raise
+            else:
+                raise
+            raise NoValidAnswerError(message, error.failures) from error
 
     def _with_notes(self, brief: Brief) -> Brief:
         """Add the notes that are in force now, even one that came after the candidate was proposed."""

@@ -69,11 +69,9 @@ class RebuildTrials:
         """Score a rebuild's output on a fresh seed. Its author is whoever wrote the code."""
         trial.reach(Milestone.PROPOSED)
         trial.start_phase("evaluating")
-        [build] = [
-            each
-            for each in self.run.journal.results_of(REBUILD, StoredBuild)
-            if each.commit == trial.record.commit_id
-        ]
+        stored = self.run.journal.results_of(REBUILD, StoredBuild)
+        # Builds that write the same output in the same second have the same commit.
+        build = next(each for each in stored if each.commit == trial.record.commit_id)
         program = await self.builds.read(build)
         measurement = await self.builds.score(
             f"{trial.step}/evaluate", program, assignment.cases, first=build

@@ -41,6 +41,13 @@ def rebuilt_scores(terminal):
     return [json.loads(result)["score"] for (result,) in results]
 
 
+def write_task_with_floor(terminal, build):
+    """A task in which any value below 99 fails the case "floor"."""
+    write_output_task(terminal, build, f'{ONE_AT_A_TIME}\ncases = "Any word."')
+    is_too_low = "grep -q floor $HARNESS_CASES && [ $(cat $HARNESS_OUT/value) -lt 99 ]"
+    terminal.change("score.sh", "echo", f"{is_too_low} && echo '{{\"valid\": false}}' || echo")
+
+
 async def test_idle_work_takes_only_a_free_slot_and_gives_it_up_when_it_is_wanted():
     slots = Slots(untimed=1)
     has_begun = asyncio.Event()
@@ -139,3 +146,54 @@ def test_an_engineer_gets_no_more_turns_once_the_target_is_met(terminal, provide
     assert terminal.run("--no-sandbox").json["status"] == "completed"
     assert sorted(terminal.fates) == ["promoted", "superseded"]
     assert len(provider.sent_to(ENGINEER)) == 1
+
+
+@pytest.mark.slow
+def test_several_cores_may_find_the_same_output_at_once(terminal, provider):
+    write_output_task(terminal, lowering_by(1), "max_concurrent = 7\ntarget = 99")
+    provider.script(ENGINEER, once_there_is(terminal, "role = 'rebuild'", ABSTAIN))
+    result = terminal.run("--no-sandbox").json
+    assert (result["status"], result["best_score"]) == ("completed", 99)
+    assert len(provider.sent_to(REVIEWER)) == 1
+
+
+@pytest.mark.slow
+def test_a_rebuild_that_no_falsifier_is_independent_of_is_dropped_and_the_run_goes_on(terminal, provider):
+    write_output_task(terminal, lowering_by(1), f"{ONE_AT_A_TIME}\nrebuild = false")
+    provider.script(ENGINEER, proposes_build(lowering_by(2)))
+    assert terminal.run("--no-sandbox").json["best_score"] == 98
+
+    # The two vendors change places.
+    terminal.change("task.toml", "rebuild = false", "")
+    terminal.routes.write_text(table_text(engineer=("crux/builder",), falsifier=(SAME_VENDOR,)))
+    provider.script(SAME_VENDOR, envelope("survive", cases=[]))
+    provider.script("crux/builder", once_there_is(terminal, "role = 'rebuild' AND reached >= 4", ABSTAIN))
+    result = terminal.run("--no-sandbox").json
+    assert (result["status"], result["best_score"]) == ("completed", 98)
+    status, detail = terminal.query("SELECT status, detail FROM candidates WHERE role = 'rebuild'")[0]
+    assert (status, "no falsifier that works is independent" in detail) == ("dropped", True)
+    assert not provider.sent_to(SAME_VENDOR)
+
+
+@pytest.mark.slow
+def test_a_rebuild_must_pass_the_cases_that_were_kept_while_it_gave_way(terminal, provider):
+    write_task_with_floor(terminal, lowering_by(1))
+
+    def attacks_on(text):
+        return [request for request in provider.sent_to(FALSIFIER) if text in prompt_of(request)]
+
+    def propose_once_a_rebuild_is_attacked(_request):
+        wait_until(lambda: attacks_on("# This is a rebuild"))
+        return proposes_build(lowering_by(1) + "# paid")
+
+    def attack(request):
+        if "# paid" not in prompt_of(request):
+            wait_until(lambda: attacks_on("# paid"))
+            return envelope("survive", cases=[])
+        wait_until(lambda: provider.sent_to(REVIEWER))
+        return Says(envelope("survive", cases=["floor"]), delay=1)
+
+    provider.script(ENGINEER, propose_once_a_rebuild_is_attacked)
+    provider.script(FALSIFIER, attack)
+    assert terminal.run("--no-sandbox").json["best_score"] == 99
+    assert terminal.query("SELECT status FROM candidates WHERE lane = 2 AND generation = 1") == [("killed",)]
