@@ -67,7 +67,7 @@ class Rebuilder:
     def __init__(
         self, *, builds: OutputBuilds, leaderboard: Leaderboard, suite: CaseSuite, authors: Authors
     ) -> None:
-        self.best: BestRebuild | None = None
+        self._best: BestRebuild | None = None
         self._builds = builds
         self._task = builds.evaluator.task
         self._leaderboard = leaderboard
@@ -81,6 +81,11 @@ class Rebuilder:
         self._last_seconds = 0.0
         self._refused_at = 0.0
         self._refused_leader_id: str | None = None
+
+    @property
+    def best(self) -> BestRebuild | None:
+        """None if there is none yet, or if it or the leader that it came from has been revoked."""
+        return self._best if self._best and self._is_usable(self._best.build) else None
 
     @property
     def has_slots(self) -> bool:
@@ -111,12 +116,12 @@ class Rebuilder:
             if self._is_usable(build) and not (best and self._task.beats(best.score or 0, build.score or 0)):
                 best = build
         if best:
-            self.best = BestRebuild(best, await self._builds.read(best))
+            self._best = BestRebuild(best, await self._builds.read(best))
 
     def learn(self, record: Candidate) -> None:
         """If a candidate of ours was turned down, drop all that was built on it, and await a new leader."""
         if record.status not in _LEAVES_OUTPUT_STANDING:
-            self.best = None
+            self._best = None
             self._refused_at = record.ended_at or time.time()
             self._refused_leader_id = record.leader_id
 
@@ -172,7 +177,7 @@ class Rebuilder:
             build = await journal.step(StepKind.BUILD, REBUILD, secrets.token_hex(), Rebuild, store)
             self._count(build)
             if self._is_usable(build) and self._takes_over(build.score, build.code):
-                self.best = BestRebuild(build, program)
+                self._best = BestRebuild(build, program)
 
         await uninterrupted(take_in())
 
@@ -201,10 +206,12 @@ class Rebuilder:
         self._misses[build.code] = 0 if build.is_gain else self._misses[build.code] + 1
 
     def _is_usable(self, build: Rebuild) -> bool:
-        leader = self._leaderboard.ever_led.get(build.leader_id)
+        led = [leader.record for leader in self._leaderboard.ever_led.values()]
+        sources = [each for each in led if each.id == build.leader_id or each.commit_id == build.commit]
         is_current = build.scorer == self._task.scorer and build.started_at > self._refused_at
-        has_standing = leader in self._leaderboard.leaders and build.leader_id != self._refused_leader_id
-        return bool(build.commit) and is_current and has_standing
+        is_revoked = any(each.status == CandidateStatus.REVOKED for each in sources)
+        is_refused = build.leader_id == self._refused_leader_id
+        return bool(build.commit) and is_current and not (is_revoked or is_refused)
 
 
 def _code_fingerprint(leader: ScoredCandidate) -> str:

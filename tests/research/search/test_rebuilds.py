@@ -197,3 +197,18 @@ def test_a_rebuild_must_pass_the_cases_that_were_kept_while_it_gave_way(terminal
     provider.script(FALSIFIER, attack)
     assert terminal.run("--no-sandbox").json["best_score"] == 99
     assert terminal.query("SELECT status FROM candidates WHERE lane = 2 AND generation = 1") == [("killed",)]
+
+
+@pytest.mark.slow
+def test_rebuilds_do_not_go_on_from_an_output_that_was_revoked(terminal, provider):
+    read_parent = "v=$(cat $HARNESS_PARENT/value || echo 101)"
+    write_task_with_floor(terminal, f"{read_parent}; echo $((v > 98 ? v - 1 : v)) > $HARNESS_OUT/value")
+    provider.script(FALSIFIER, envelope("survive", cases=[]), envelope("survive", cases=["floor"]))
+    provider.script(
+        ENGINEER,
+        once_there_is(terminal, "status = 'promoted'", proposes_build("echo 50 > $HARNESS_OUT/value")),
+        once_there_is(terminal, "role = 'rebuild' AND generation = 2", ABSTAIN),
+    )
+    assert terminal.run("--no-sandbox", generations=2).json["best_score"] == 99
+    rebuilds = terminal.query("SELECT status, score FROM candidates WHERE role = 'rebuild' ORDER BY rowid")
+    assert rebuilds == [("revoked", 98), ("promoted", 99)]
