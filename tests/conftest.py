@@ -1,6 +1,7 @@
 import os
 import re
 import socket
+from contextlib import closing
 from functools import partial
 
 import pytest
@@ -45,7 +46,8 @@ def dispatch(tmp_path, provider):
 
 @pytest.fixture
 def terminal(tmp_path, provider):
-    return Terminal(tmp_path, provider)
+    with closing(Terminal(tmp_path, provider)) as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")

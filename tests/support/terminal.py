@@ -145,12 +145,20 @@ class Terminal:
         self.environment |= environment_for(provider)
         self.project = home / "project"
         self.project.mkdir()
+        self._started = []
 
     def start(self, *arguments, under=(), **options):
         command = [*under, sys.executable, "-m", "harness", *map(str, arguments)]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.home} | options
         options.setdefault("stdin", subprocess.DEVNULL)
-        return subprocess.Popen(command, env=self.environment, text=True, **options)
+        self._started.append(process := subprocess.Popen(command, env=self.environment, text=True, **options))
+        return process
+
+    def close(self):
+        """Kill what is still running. A run whose test has failed would wait hours for its provider."""
+        for process in self._started:
+            process.kill()
+            process.wait()
 
     def finish(self, process):
         out, err = process.communicate(timeout=self.patience)
