@@ -54,9 +54,11 @@ class _Answer(_Action):
 
 class _Stop(_Action):
     run: str
+    at_once: bool = False
+    """A page that is out of date must not cancel calls with a button that promised to let them finish."""
 
     def perform(self, ledger: Ledger) -> list[str]:
-        return control.stop(ledger, self.run)
+        return control.stop(ledger, self.run, may_cancel=self.at_once)
 
 
 ACTIONS: dict[str, type[_Action]] = {"/steer": _Steer, "/answer": _Answer, "/stop": _Stop}

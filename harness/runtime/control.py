@@ -66,14 +66,19 @@ def describe_answer(ledger: Ledger, request: Approval) -> list[str]:
     return lines
 
 
-def stop(ledger: Ledger, run_id: str | None) -> list[str]:
-    """Ask one run to stop, or with None every run. Returns what to tell the user."""
+def stop(ledger: Ledger, run_id: str | None, *, may_cancel: bool = True) -> list[str]:
+    """Ask one run to stop, or with None every run. Returns what to tell the user.
+
+    A second request cancels the calls in flight. Without `may_cancel`, it is refused.
+    """
     targets = [run for run in ledger.database.call(runs.running) if run_id in (None, run.id)]
     if run_id is not None and not targets:
         raise ConfigError(f"no run {run_id!r} is running")
     lines = [] if targets else ["Nothing is running."]
     for target in targets:
         was_asked_before = ledger.times_asked_to_stop(target.id) > 0
+        if was_asked_before and not may_cancel:
+            raise ConfigError(f"run {target.id} is already stopping")
         ledger.ask_to_stop(target.id)
         when = "at once" if was_asked_before else "once its calls in flight finish"
         lines.append(f"Run {target.id} ({target.task}) stops {when}.")

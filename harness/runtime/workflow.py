@@ -3,7 +3,7 @@
 import asyncio
 import signal
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import AsyncExitStack, contextmanager, nullcontext
+from contextlib import AsyncExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -115,6 +115,11 @@ async def _wait_for(
         except asyncio.CancelledError as error:
             cancelled = error
             handler(signal.SIGTERM)
+        if run.stop.is_interrupted and not stops_heeded:
+            # A signal is recorded as a request too, so that `harness stop` knows that it would be the second.
+            with suppress(OSError):
+                run.ledger.ask_to_stop(run.id)
+                stops_heeded += 1
         if not working.done() and run.ledger.times_asked_to_stop(run.id) > stops_heeded:
             stops_heeded += 1
             handler(signal.SIGTERM)

@@ -6,7 +6,7 @@ import pytest
 from tests.research.evaluation.test_costly_steps import add_costly_step, costly_step_log
 from tests.support.dashboard import dashboard_client, words_of
 from tests.support.formats import prompt_of
-from tests.support.provider import ENGINEER, KEY, HeldReply
+from tests.support.provider import ENGINEER, KEY, HeldReply, Raw
 from tests.support.terminal import costing, wait_until
 
 pytestmark = pytest.mark.slow
@@ -53,9 +53,35 @@ def test_each_action_does_what_its_command_does(terminal, provider):
 
         assert "once its calls in flight finish" in client.post("/stop", json={"run": run}).json()["message"]
         assert "It is stopping" in words_of(client.get("/"))
-        assert "at once" in client.post("/stop", json={"run": run}).json()["message"]
+        assert "already stopping" in client.post("/stop", json={"run": run}).json()["message"]
+        assert "at once" in client.post("/stop", json={"run": run, "at_once": True}).json()["message"]
         assert terminal.finish(process).code == 130
     last.release.set()
+
+
+def test_a_run_that_a_signal_is_stopping_says_so_and_keeps_its_call(terminal, held):
+    process = terminal.start_run("--no-sandbox", generations=9)
+    assert held.arrived.wait(60)
+    process.terminate()
+    with dashboard_client(terminal) as client:
+        wait_until(lambda: "It is stopping" in words_of(client.get("/")))
+        assert 'name="at_once"' in client.get("/").text
+    held.release.set()
+    assert terminal.finish(process).code == 130
+    assert terminal.query("SELECT DISTINCT basis FROM attempts") == [("billed",)]
+
+
+def test_a_stop_ends_a_run_with_an_open_approval_an_outage_and_no_terminal(terminal, provider):
+    add_costly_step(terminal)
+    provider.script(ENGINEER, costing(50), Raw(402, {"error": {"message": "Out of credit."}}))
+    process = terminal.start_run("--no-sandbox", generations=9)
+    wait_until(lambda: len(provider.sent_to(ENGINEER)) > 1 and terminal.query("SELECT 1 FROM waits"))
+    assert pending_request(terminal)
+    process.stdout.close()
+    process.stderr.close()
+    assert terminal.harness("stop").code == 0
+    process.wait(60)
+    assert terminal.query("SELECT status FROM runs") == [("interrupted",)]
 
 
 def test_only_the_dashboards_own_page_can_act(campaign):
