@@ -29,9 +29,3 @@ def judging_costs(db: sqlite3.Connection, scope: Scope) -> dict[str, int]:
                       WHERE {scope.run_condition} AND lane AND reached >= {Milestone.BETTER:d})
                 GROUP BY proposer"""
     return dict(db.execute(query, scope.parameters).fetchall())
-
-
-def unmetered_roles(db: sqlite3.Connection, scope: Scope) -> set[str]:
-    """Return the roles that made a call in a scope whose cost is not known."""
-    query = f"SELECT DISTINCT role FROM unmetered_calls WHERE {scope.condition('started_at')}"
-    return {role for (role,) in db.execute(query, scope.parameters)}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from harness.ledger import calls, candidates, runs
+from harness.ledger import calls, candidates, runs, unmetered
 from harness.ledger.calls import CallRow
 from harness.ledger.candidates import Candidate
 from harness.ledger.paging import ListQuery, Page, PageRequest, read_page
@@ -60,6 +60,7 @@ class CostedCandidate(NamedTuple):
 
     candidate: Candidate
     cost: int | None
+    has_unmetered_calls: bool
 
 
 class CostedRun(NamedTuple):
@@ -93,9 +94,15 @@ def list_candidates(
         sort_value=CANDIDATE_SORTS[request.sort],
     )
     page = read_page(db, query, request)
-    rows = [
-        CostedCandidate(cost=row.pop("cost_nanos"), candidate=candidates.from_row(row)) for row in page.rows
-    ]
+    with_unmetered = {
+        candidates.candidate_id_of(run_id, step)
+        for run_id in {row["run_id"] for row in page.rows}
+        for step in unmetered.steps_of_run(db, run_id)
+    }
+    rows = []
+    for row in page.rows:
+        cost = row.pop("cost_nanos")
+        rows.append(CostedCandidate(candidates.from_row(row), cost, row["id"] in with_unmetered))
     return Page(rows, page.previous, page.next)
 
 

@@ -115,6 +115,21 @@ def usage_by_link(db: sqlite3.Connection, scope: Scope) -> list[UnmeteredUsage]:
     return [UnmeteredUsage(*row) for row in db.execute(query, scope.parameters)]
 
 
+def roles_in(db: sqlite3.Connection, scope: Scope) -> set[str]:
+    """Return the roles that made an unmetered call in a scope."""
+    query = f"SELECT DISTINCT role FROM unmetered_calls WHERE {scope.condition('started_at')}"
+    return {role for (role,) in db.execute(query, scope.parameters)}
+
+
+def steps_of_run(db: sqlite3.Connection, run_id: str) -> set[str]:
+    """Return the steps in which a run made an unmetered call."""
+    return {step for (step,) in db.execute("SELECT step FROM unmetered_calls WHERE run_id = ?", (run_id,))}
+
+
+def any_in_run(db: sqlite3.Connection, run_id: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM unmetered_calls WHERE run_id = ?", (run_id,)).fetchone())
+
+
 def _used_in_last_day(db: sqlite3.Connection, provider: str) -> tuple[int, float]:
     """Return a provider's calls and seconds over the last 24 hours."""
     query = "SELECT count(*), total(seconds) FROM unmetered_calls WHERE provider = ? AND started_at > ?"

@@ -64,6 +64,11 @@ def exact_dollars(amounts: Sequence[int]) -> list[str]:
     return [Amount(amount, places) for amount in amounts]
 
 
+def plus_unmetered(amount: str, has_unmetered_calls: bool) -> str:
+    """Mark an amount that leaves out calls whose cost is unknown."""
+    return f"{amount} + unmetered" if has_unmetered_calls else amount
+
+
 def describe_gain(baseline: float | None, best: float | None, error: float = 0) -> str:
     """Describe a change of score, such as "100 -> 90 (-10%)", with enough digits to tell the two apart.
 

@@ -30,8 +30,9 @@ def page(visit: Visit) -> Content:
     )
     request = visit.page_request(CALL_SORTS)
     found = list_calls(visit.db, report.scope, wanted, request)
+    roles = [*(spend.key for spend in report.spend.by("role")), *sorted(report.spend.unmetered_roles)]
     filters = {
-        "Role": filter_choices(visit, "role", {spend.key: None for spend in report.spend.by("role")}),
+        "Role": filter_choices(visit, "role", dict.fromkeys(roles)),
         "With": filter_choices(visit, "with", {"faults": None}, always=bool(report.spend.losses)),
     }
     table = calls_table("", [RoleCall(requests) for requests in found.rows])

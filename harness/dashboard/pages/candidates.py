@@ -10,7 +10,7 @@ from harness.dashboard.visit import Visit
 from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.ledger.listings import CANDIDATE_SORTS, CandidateFilter, CostedCandidate, list_candidates
 from harness.reports.page import IdCell, Table
-from harness.reports.phrases import exact_dollars, rounded_score
+from harness.reports.phrases import exact_dollars, plus_unmetered, rounded_score
 from harness.text import one_line
 
 _MAX_IDEA_CHARACTERS = 200
@@ -51,7 +51,7 @@ def page(visit: Visit) -> Content:
 
 
 def candidates_table(title: str, listed: Sequence[CostedCandidate]) -> Table:
-    costs = exact_dollars([cost or 0 for _, cost in listed])
+    costs = exact_dollars([cost or 0 for _, cost, _ in listed])
     rows = [
         [
             IdCell(candidate.id),
@@ -59,18 +59,16 @@ def candidates_table(title: str, listed: Sequence[CostedCandidate]) -> Table:
             "" if candidate.score is None else rounded_score(candidate.score),
             one_line(candidate.idea or candidate.detail, _MAX_IDEA_CHARACTERS),
             candidate.role or "",
-            _describe_cost(candidate, cost, amount),
+            plus_unmetered(amount, is_unmetered) if cost or is_unmetered else _no_cost(candidate),
             short_duration(candidate.ended_at - candidate.started_at) if candidate.ended_at else "",
             short_moment(candidate.started_at),
         ]
-        for (candidate, cost), amount in zip(listed, costs, strict=True)
+        for (candidate, cost, is_unmetered), amount in zip(listed, costs, strict=True)
     ]
     headers = ["Candidate", "Outcome", "Score", "Idea", "Proposer", "Cost", "Took", "Started"]
     return Table(title, headers, rows, numbers=["Score", "Cost", "Took"])
 
 
-def _describe_cost(candidate: Candidate, cost: int | None, amount: str) -> str:
-    """No metered cost is not shown as zero, since the calls may be unmetered or in flight."""
-    if cost:
-        return amount
+def _no_cost(candidate: Candidate) -> str:
+    """Stand in for a cost of nothing so far. That is not shown as zero, since a call may be in flight."""
     return "" if candidate.lane is None else "-"

@@ -13,7 +13,7 @@ from harness.reports.layout.headline import money_fact
 from harness.reports.layout.search import engineers_table, proposers_table, roles_table
 from harness.reports.layout.spend import spend_table, unmetered_blocks
 from harness.reports.page import Block, Fact, Facts
-from harness.reports.phrases import percent
+from harness.reports.phrases import percent, plus_unmetered
 from harness.reports.views.contributions import role_contributions
 from harness.spend.money import dollars
 
@@ -29,7 +29,8 @@ def page(visit: Visit) -> Content:
 
     facts = [money_fact(report), Fact("Rate", describe_rate(report))]
     if promotions := len(report.search.promotions):
-        facts.append(Fact("Per promotion", dollars(-(-total // promotions))))
+        each_cost = dollars(-(-total // promotions))  # rounded up
+        facts.append(Fact("Per promotion", plus_unmetered(each_cost, bool(spend.unmetered))))
 
     blocks: list[Block] = [spend_table(grouping, groups, simulated=report.rehearsal)] if groups else []
     blocks += unmetered_blocks(spend.unmetered)
@@ -42,7 +43,8 @@ def page(visit: Visit) -> Content:
             for role, each in contributions.items()
             if (each.proposed or each.advised) and role not in engineers
         }
-        blocks += [engineers_table(report.engineers), proposers_table(report.proposers), roles_table(others)]
+        blocks += [engineers_table(report.engineers), proposers_table(report.proposers)]
+        blocks.append(roles_table(others, spend.unmetered_roles))
     blocks += [losses_table(spend), waits_table(report.waits)]
     blocks += [fallbacks_table(report.fallbacks), failures_table(report.failures)]
     return Content(

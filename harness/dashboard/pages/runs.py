@@ -10,12 +10,12 @@ from harness.dashboard.now import run_state
 from harness.dashboard.pages.lists import filter_choices, paged_list
 from harness.dashboard.rendering import Content
 from harness.dashboard.visit import Visit
-from harness.ledger import accounts, campaign, candidates, runs, schedules
+from harness.ledger import accounts, campaign, candidates, runs, schedules, unmetered
 from harness.ledger.listings import RUN_SORTS, CostedRun, RunFilter, list_runs
 from harness.ledger.runs import RunRow
 from harness.ledger.schedules import Schedule
 from harness.reports.page import Block, RunIdCell, Table
-from harness.reports.phrases import as_words, describe_gain, exact_dollars
+from harness.reports.phrases import as_words, describe_gain, exact_dollars, plus_unmetered
 from harness.reports.views.result import compared_baseline
 from harness.spend.money import dollars
 from harness.text import one_line
@@ -62,7 +62,7 @@ def runs_table(visit: Visit, title: str, listed: Sequence[CostedRun]) -> Table:
             if run.kind == "research"
             else one_line(run.task, _MAX_SUBJECT_CHARACTERS),
             _describe_result(visit, candidates.leaders(visit.db, run.id)),
-            f"{dollars(cost)} simulated" if run.book == "rehearsal" else amount,
+            _describe_spent(visit, [run], cost, amount),
             short_duration(visit.reader.with_true_status(run).seconds_worked),
             short_moment(run.started_at),
         ]
@@ -70,6 +70,13 @@ def runs_table(visit: Visit, title: str, listed: Sequence[CostedRun]) -> Table:
     ]
     headers = ["Run", "State", "Kind", "Of", "Score", "Spent", "Took", "Started"]
     return Table(title, headers, rows, numbers=["Spent", "Took"])
+
+
+def _describe_spent(visit: Visit, spenders: Sequence[RunRow], cost: int, amount: str) -> str:
+    """Describe what some runs of one book have spent. `amount` is the cost as its column writes it."""
+    if spenders[0].book == "rehearsal":
+        return f"{dollars(cost)} simulated"
+    return plus_unmetered(amount, any(unmetered.any_in_run(visit.db, run.id) for run in spenders))
 
 
 def _describe_result(visit: Visit, leaders: Sequence[candidates.Candidate]) -> str:
@@ -94,7 +101,7 @@ def _tasks_table(visit: Visit) -> Table:
                 task_link(task, book),
                 Link(f"{len(latest_first):,}", address("/runs", task=task, book=book)),
                 _describe_result(visit, campaign.succession(visit.db, latest_first[::-1])),
-                f"{dollars(spent)} simulated" if book == "rehearsal" else dollars(spent),
+                _describe_spent(visit, latest_first, spent, dollars(spent)),
                 run_state(visit.reader, latest_first[0]),
                 task,
             ]

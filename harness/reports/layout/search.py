@@ -1,10 +1,11 @@
 """The blocks about a search: its funnel, who contributed what, and its promotions."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from harness.ledger.candidates import Candidate
 from harness.reports.layout.candidate import evidence_blocks
 from harness.reports.page import IdCell, Section, Table
+from harness.reports.phrases import plus_unmetered
 from harness.reports.views.candidate import CandidateDetail
 from harness.reports.views.contributions import ProposerStats, RoleContribution
 from harness.reports.views.engineers import EngineerStats
@@ -25,13 +26,12 @@ def engineers_table(engineers: Sequence[EngineerStats]) -> Table:
     """Tabulate what each engineer cost and bought."""
     rows = []
     for stats in engineers:
-        unknown = " + unmetered" if stats.has_unmetered_calls else ""
         rows.append(
             [
                 stats.name,
                 f"{stats.candidates:,}",
-                dollars(stats.cost) + unknown,
-                dollars(stats.cost_with_judges) + unknown,
+                plus_unmetered(dollars(stats.cost), stats.has_unmetered_calls),
+                plus_unmetered(dollars(stats.cost_with_judges), stats.has_unmetered_calls),
                 f"{stats.promoted:,}",
                 "-" if stats.gain_share is None else f"{stats.gain_share:.1%}",
             ]
@@ -56,11 +56,15 @@ def proposers_table(proposers: Sequence[ProposerStats]) -> Table:
     return Table("Models, as proposers", ["Model", *numbers], rows, numbers=numbers)
 
 
-def roles_table(contributions: Mapping[str, RoleContribution]) -> Table:
+def roles_table(contributions: Mapping[str, RoleContribution], unmetered_roles: Collection[str]) -> Table:
     """Tabulate what each role cost and did, the dearest first."""
     roles = sorted(contributions, key=lambda role: contributions[role].cost, reverse=True)
     rows = [
-        [role, dollars(contributions[role].cost), _describe_contribution(contributions[role])]
+        [
+            role,
+            plus_unmetered(dollars(contributions[role].cost), role in unmetered_roles),
+            _describe_contribution(contributions[role]),
+        ]
         for role in roles
     ]
     return Table("Roles", ["Role", "Cost", "Contribution"], rows, numbers=["Cost"])

@@ -44,7 +44,6 @@ def read_engineers(
     """Read the figures of every engineer of a scope's research runs."""
     costs = {row.key: row.cost for row in spend.by("role")}
     judging_costs = engineers.judging_costs(db, scope)
-    unmetered = engineers.unmetered_roles(db, scope)
     gains = _gains_by_role(search.sole_task_leaders)
     whole_gain = sum(gains.values())
     return [
@@ -54,7 +53,7 @@ def read_engineers(
             promoted=sum(group.promoted for group in search.groups if group.role == name),
             cost=costs.get(name, 0),
             cost_with_judges=costs.get(name, 0) + judging_costs.get(name, 0),
-            has_unmetered_calls=name in unmetered,
+            has_unmetered_calls=name in spend.unmetered_roles,
             gain_share=gains.get(name, 0) / whole_gain if whole_gain else None,
         )
         for name in engineer_names(runs)

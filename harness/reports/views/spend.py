@@ -37,6 +37,10 @@ class SpendView:
         return sum(usage.calls for usage in self.unmetered)
 
     @cached_property
+    def unmetered_roles(self) -> set[str]:
+        return unmetered.roles_in(self._db, self._scope)
+
+    @cached_property
     def losses(self) -> list[Spend]:
         """The calls that gave no usable answer, summed by cause, the dearest first."""
         return [group for group in totals.spend(self._db, self._scope, "loss") if group.key]

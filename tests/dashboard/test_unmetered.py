@@ -1,0 +1,50 @@
+"""A cost that leaves out calls on a subscription never looks whole, or like nothing."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from benchmarks.dashboard import RUN, live_search
+from harness.ledger import runs, unmetered
+from harness.ledger.accounts import CallLabel
+from tests.dashboard.test_lists import client_of
+from tests.support.dashboard import column_of, link_named, words_of
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unmetered") / "ledger"
+    with live_search(folder, 2):
+        with closing(sqlite3.connect(folder / "ledger.db")) as db, db:
+            db.row_factory = sqlite3.Row
+            runs.start(db, "asked", runs.NewRun("delegate", "review", 10**9))
+            db.execute("UPDATE candidates SET role = 'tuner' WHERE lane = 2")
+            for run, step in ((RUN, "lane/2/generation/1/tuner"), ("asked", "review")):
+                label = CallLabel(step, step.rpartition("/")[2], "cli", "model", 1)
+                ticket = unmetered.begin(db, run, label, unmetered.Allowance(9, 99), 9, b"")
+                unmetered.end(db, ticket, b"", None, None, None)
+        yield client_of(folder)
+
+
+def marked(cells):
+    return [cell.endswith(" + unmetered") for cell in cells]
+
+
+def test_a_task_and_its_runs_are_marked(client):
+    assert marked(column_of(client.get("/runs"), "Spent")) == [True, True, True]
+
+
+def test_only_the_candidate_that_made_the_call_is_marked(client):
+    assert marked(column_of(client.get("/candidates"), "Cost")) == [False, True, False]
+
+
+def test_a_role_and_the_cost_of_a_promotion_are_marked(client):
+    for address in ("/money", f"/report.html?run={RUN}"):
+        assert "tuner $0.00 + unmetered" in words_of(client.get(address))
+    assert words_of(client.get("/money")).partition("Per promotion ")[2].split()[1:3] == ["+", "unmetered"]
+
+
+def test_calls_can_be_filtered_by_a_role_that_has_no_metered_one(client):
+    page = client.get(link_named(client.get("/calls"), "tuner"))
+    assert column_of(page, "Cost") == ["unmetered"]
