@@ -16,9 +16,9 @@ from starlette.status import HTTP_200_OK, HTTP_404_NOT_FOUND, HTTP_503_SERVICE_U
 from harness.dashboard import downloads
 from harness.dashboard.access import access_middleware, security_headers
 from harness.dashboard.actions import ACTIONS, act
+from harness.dashboard.activity import ActivityTracker
 from harness.dashboard.frame import Frame, read_frame
 from harness.dashboard.pages import calls, candidates, money, overview, progress, public, runs, show
-from harness.dashboard.progress import ProgressTracker
 from harness.dashboard.rendering import Content, as_document, as_fragment
 from harness.dashboard.visit import PageError, Visit
 from harness.errors import HarnessError
@@ -60,7 +60,7 @@ class _Site:
     def __init__(self, ledger: Path, *, is_public: bool) -> None:
         self._ledger = ledger
         self._is_public = is_public
-        self._tracker = ProgressTracker()
+        self._tracker = ActivityTracker()
 
     def respond(self, handler: _Handler, request: Request) -> Response:
         try:

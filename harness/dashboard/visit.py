@@ -8,8 +8,8 @@ from pathlib import Path
 from starlette.requests import Request
 from starlette.status import HTTP_400_BAD_REQUEST, HTTP_404_NOT_FOUND
 
+from harness.dashboard.activity import ActivityTracker
 from harness.dashboard.addresses import address
-from harness.dashboard.progress import ProgressTracker
 from harness.errors import ConfigError
 from harness.ledger import runs
 from harness.ledger.paging import PageRequest
@@ -38,7 +38,7 @@ class PageError(Exception):
 class Visit:
     """What a page is made from. It must not outlive its reader."""
 
-    def __init__(self, reader: LedgerReader, request: Request, tracker: ProgressTracker) -> None:
+    def __init__(self, reader: LedgerReader, request: Request, tracker: ActivityTracker) -> None:
         self.reader = reader
         self.db = reader.db
         self.request = request

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from harness.dashboard.progress import ProgressTracker
+from harness.dashboard.activity import ActivityTracker
 from harness.errors import FailureKind
 from harness.events.log import LOG_FILE, open_log
 from harness.events.reader import LogReader
@@ -98,7 +98,7 @@ def test_a_line_with_no_known_event_is_skipped(tmp_path, line):
 
 
 def test_progress_starts_afresh_when_a_run_is_resumed(tmp_path):
-    tracker = ProgressTracker()
+    tracker = ActivityTracker()
     log(tmp_path, FIRST)
     assert tracker.activity_of(RUN, tmp_path).progress.lanes == {1: FIRST}
 
@@ -113,5 +113,5 @@ def test_a_long_log_is_read_back_only_until_every_lane_is_heard_from(tmp_path):
     with open_log(tmp_path, RUN.id, rehearsal=False) as write:
         for event in (replace(FIRST, lane=3), *[FIRST] * 1000, SECOND, *[FIRST] * 400):
             write(event)
-    activity = ProgressTracker().activity_of(replace(RUN, settings={"width": 2}), tmp_path)
+    activity = ActivityTracker().activity_of(replace(RUN, settings={"width": 2}), tmp_path)
     assert activity.progress.lanes == {1: FIRST, 2: SECOND}

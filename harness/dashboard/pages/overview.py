@@ -7,7 +7,8 @@ from typing import NamedTuple
 from harness.dashboard.addresses import address, show_address
 from harness.dashboard.cells import Link, short_duration, task_link
 from harness.dashboard.frame import describe_scope
-from harness.dashboard.now import activity_blocks, alerts, describe_rate
+from harness.dashboard.lanes import activity_blocks
+from harness.dashboard.now import alerts, describe_rate
 from harness.dashboard.pages.calls import calls_table
 from harness.dashboard.pages.candidates import candidates_table
 from harness.dashboard.pages.runs import runs_table

@@ -44,7 +44,7 @@ class _RunFollower:
                         self.activity.latest_lines.append(logged)
 
 
-class ProgressTracker:
+class ActivityTracker:
     """Keeps the activity of each run that is being viewed, so that an update reads only the new events."""
 
     def __init__(self) -> None:
