@@ -5,12 +5,10 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from starlette.testclient import TestClient
 
 from benchmarks.dashboard import RUN, live_search
-from harness.dashboard.app import dashboard_app
 from harness.spend.money import dollars
-from tests.support.dashboard import chart_of, column_of, link_named, words_of
+from tests.support.dashboard import chart_of, client_of, column_of, link_named, words_of
 
 pytestmark = pytest.mark.xdist_group("long run")
 
@@ -27,11 +25,6 @@ def ledger(tmp_path_factory):
 @pytest.fixture(scope="module")
 def client(ledger):
     return client_of(ledger)
-
-
-def client_of(ledger):
-    headers = {"authorization": "Bearer t", "x-fragment": "1"}
-    return TestClient(dashboard_app(ledger, "t"), base_url="http://localhost", headers=headers)
 
 
 def ids(ledger, query):

@@ -8,8 +8,7 @@ import pytest
 from benchmarks.dashboard import RUN, live_search
 from harness.ledger import runs, unmetered
 from harness.ledger.accounts import CallLabel
-from tests.dashboard.test_lists import client_of
-from tests.support.dashboard import column_of, link_named, words_of
+from tests.support.dashboard import client_of, column_of, link_named, words_of
 
 
 @pytest.fixture(scope="module")

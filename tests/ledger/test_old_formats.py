@@ -15,6 +15,7 @@ from harness.ledger.journal import StepKind
 from harness.ledger.reader import reading
 from harness.ledger.schema import MIGRATIONS
 from harness.ledger.store import Ledger
+from tests.support.dashboard import client_of
 from tests.support.provider import REVIEWER
 
 pytestmark = pytest.mark.slow
@@ -98,6 +99,20 @@ def test_its_reports_say_what_they_said_and_its_settings_and_candidates_are_read
     assert terminal.harness("export", best, "--to", "best").code == 0
     assert "COST = 80" in (terminal.home / "best/program.py").read_text()
     assert terminal.harness("show", best).code == 0
+
+
+def test_its_summaries_agree_with_its_entries_and_the_dashboard_opens_it(terminal, facts):
+    client = client_of(Ledger.settled(terminal.ledger))
+    spent = "SELECT run_id, sum(cost_nanos) AS nanos FROM {} GROUP BY 1 HAVING nanos"
+    marked = "SELECT run_id, max(spent_nanos) AS nanos FROM spend_marks GROUP BY 1 HAVING nanos"
+    expected = terminal.query(spent.format("attempts"))
+    assert terminal.query(spent.format("call_totals")) == terminal.query(marked) == expected != []
+
+    run = facts["stopped"]
+    tabs = [f"/{tab}?run={run}" for tab in ("", "progress", "candidates", "calls", "money")]
+    shown = terminal.query("SELECT id FROM runs UNION SELECT id FROM candidates UNION SELECT 1")
+    for address in (*tabs, "/runs", "/?all", *(f"/show/{each}" for (each,) in shown)):
+        assert client.get(address).status_code == 200, address
 
 
 def test_each_of_its_requests_can_be_read(terminal, facts):

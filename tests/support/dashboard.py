@@ -6,7 +6,9 @@ import re
 from contextlib import contextmanager
 
 import httpx
+from starlette.testclient import TestClient
 
+from harness.dashboard.app import dashboard_app
 from tests.support.campaign import dashboard
 
 
@@ -18,6 +20,12 @@ def dashboard_client(terminal, *extra):
         headers = {"x-fragment": "1", "authorization": f"Bearer {address.params.get('token')}"}
         with httpx.Client(base_url=address.copy_with(query=None), headers=headers, timeout=60) as client:
             yield client
+
+
+def client_of(ledger):
+    """A client of the dashboard that needs no process or socket."""
+    headers = {"authorization": "Bearer t", "x-fragment": "1"}
+    return TestClient(dashboard_app(ledger, "t"), base_url="http://localhost", headers=headers)
 
 
 def words_of(reply):
