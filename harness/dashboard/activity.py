@@ -66,10 +66,11 @@ class ActivityTracker:
 
 def _follow(run: RunRow, folder: Path) -> _RunFollower:
     """Begin to follow a run, from only as far back in its log as it takes to hear from every lane."""
+    lanes = set(range(1, run.reported_settings.width + 1))
     last_bytes = _FIRST_BYTES_READ
     while True:
         follower = _RunFollower(folder, run.resumed_at, last_bytes=last_bytes)
         follower.catch_up()
-        if len(follower.activity.progress.lanes) >= run.reported_settings.width or not follower.log.skipped:
+        if lanes <= follower.activity.progress.lanes.keys() or not follower.log.skipped:
             return follower
         last_bytes *= _GROWTH

@@ -28,7 +28,6 @@ _AWAITED_IN_PHASE = {
     "confirming": "measurements on fresh seeds",
     "testing": "the task's tests",
     "costly steps": "the task's costly steps",
-    "rebuilding": "a build on an idle core",
     "done": "nothing",
 }
 
@@ -79,6 +78,7 @@ class _Waiting:
     since: float
     usual_seconds: float | None = None
     is_outage: bool = False
+    may_last_the_run: bool = False
 
     def cells(self, *, is_done: bool = False) -> Sequence[str]:
         if is_done:
@@ -91,9 +91,8 @@ class _Waiting:
         if self.is_outage:
             return Badge("outage", "warning")
         if usual is None:
-            return (
-                Badge("slow", "warning") if seconds > _SLOW_SECONDS_IF_UNKNOWN else Badge("working", "live")
-            )
+            is_slow = seconds > _SLOW_SECONDS_IF_UNKNOWN and not self.may_last_the_run
+            return Badge("slow", "warning") if is_slow else Badge("working", "live")
         if seconds > max(_TIMES_USUAL_THAT_IS_SLOW * usual, _MIN_SLOW_SECONDS):
             return Badge(f"slow: usually {short_duration(usual)}", "warning")
         return Badge(f"usually {short_duration(usual)}", "live")
@@ -114,6 +113,8 @@ def _waiting_for_reply(request: CallRow, usual_seconds: dict[str, float | None])
 
 def _waiting_without_request(lane: int, progress: Progress) -> _Waiting:
     phase = progress.lanes[lane].phase
+    if phase == "rebuilding":
+        return _Waiting(what="a gain from idle cores", since=progress.since[lane], may_last_the_run=True)
     for wait in progress.waits.values():
         if wait.role == phase:
             what = f"a link that works; the next trial is at {clock_time(wait.next_trial)}"

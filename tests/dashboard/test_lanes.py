@@ -3,10 +3,14 @@
 import os
 import signal
 import time
+from unittest.mock import patch
 
 import pytest
 
-from tests.support.dashboard import column_of, dashboard_client, words_of
+from benchmarks.dashboard import RUN, live_search
+from harness.events.log import open_log
+from harness.events.types import PhaseStarted
+from tests.support.dashboard import client_of, column_of, dashboard_client, words_of
 from tests.support.provider import ENGINEER, FALSIFIER, HeldReply, Raw, envelope
 from tests.support.terminal import costing, wait_until
 
@@ -62,6 +66,15 @@ def test_a_frozen_run_and_a_killed_one_say_so_and_a_resumed_one_shows_its_own_la
         assert column_of(client.get("/"), "Phase") == ["engineer"]
         after_resume.release.set()
         assert terminal.finish(process).code == 0
+
+
+def test_an_hour_of_evaluating_is_slow_and_an_hour_of_rebuilds_is_not(tmp_path):
+    with live_search(tmp_path / "ledger", 0):
+        with open_log(tmp_path / "ledger/runs" / RUN, RUN, rehearsal=False) as log:
+            log(PhaseStarted(phase="evaluating", lane=1, generation=1))
+            log(PhaseStarted(phase="rebuilding", lane=2))
+        with patch("time.time", return_value=time.time() + 3600):
+            assert column_of(client_of(tmp_path / "ledger").get("/"), "Pace") == ["slow", "working"]
 
 
 def test_an_outage_is_shown_with_its_cause_and_next_trial(terminal, provider):

@@ -115,3 +115,11 @@ def test_a_long_log_is_read_back_only_until_every_lane_is_heard_from(tmp_path):
             write(event)
     activity = ActivityTracker().activity_of(replace(RUN, settings={"width": 2}), tmp_path)
     assert activity.progress.lanes == {1: FIRST, 2: SECOND}
+
+
+def test_the_lane_for_rebuilds_does_not_stand_in_for_one_that_is_yet_to_be_heard_from(tmp_path):
+    with open_log(tmp_path, RUN.id, rehearsal=False) as write:
+        for event in (SECOND, *[FIRST] * 400, PhaseStarted(phase="rebuilding", lane=3)):
+            write(event)
+    activity = ActivityTracker().activity_of(replace(RUN, settings={"width": 2}), tmp_path)
+    assert activity.progress.lanes.keys() == {1, 2, 3}
