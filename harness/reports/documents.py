@@ -168,6 +168,7 @@ def _engineer_json(stats: EngineerStats) -> JsonObject:
         "cost_usd": decimal_string(stats.cost),
         "cost_with_judges_usd": decimal_string(stats.cost_with_judges),
         "has_unmetered_calls": stats.has_unmetered_calls,
+        "has_unmetered_judges": stats.has_unmetered_judges,
         "gain_share": stats.gain_share,
     }
 

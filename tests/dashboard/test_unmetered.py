@@ -19,7 +19,8 @@ def client(tmp_path_factory):
             db.row_factory = sqlite3.Row
             runs.start(db, "asked", runs.NewRun("delegate", "review", 10**9))
             db.execute("UPDATE candidates SET role = 'tuner' WHERE lane = 2")
-            for run, step in ((RUN, "lane/2/generation/1/tuner"), ("asked", "review")):
+            steps = [(RUN, f"lane/2/generation/1/{role}") for role in ("tuner", "falsifier")]
+            for run, step in (*steps, ("asked", "review")):
                 label = CallLabel(step, step.rpartition("/")[2], "cli", "model", 1)
                 ticket = unmetered.begin(db, run, label, unmetered.Allowance(9, 99), 9, b"")
                 unmetered.end(db, ticket, b"", None, None, None)
@@ -42,6 +43,11 @@ def test_a_role_and_the_cost_of_a_promotion_are_marked(client):
     for address in ("/money", f"/report.html?run={RUN}"):
         assert "tuner $0.00 + unmetered" in words_of(client.get(address))
     assert words_of(client.get("/money")).partition("Per promotion ")[2].split()[1:3] == ["+", "unmetered"]
+
+
+def test_an_engineers_cost_with_such_judges_is_marked(client):
+    page = client.get("/money")
+    assert marked(column_of(page, "With judges")) == [True, True]
 
 
 def test_calls_can_be_filtered_by_a_role_that_has_no_metered_one(client):

@@ -31,7 +31,9 @@ def engineers_table(engineers: Sequence[EngineerStats]) -> Table:
                 stats.name,
                 f"{stats.candidates:,}",
                 plus_unmetered(dollars(stats.cost), stats.has_unmetered_calls),
-                plus_unmetered(dollars(stats.cost_with_judges), stats.has_unmetered_calls),
+                plus_unmetered(
+                    dollars(stats.cost_with_judges), stats.has_unmetered_calls or stats.has_unmetered_judges
+                ),
                 f"{stats.promoted:,}",
                 "-" if stats.gain_share is None else f"{stats.gain_share:.1%}",
             ]

@@ -13,6 +13,8 @@ from harness.ledger.scope import Scope
 from harness.reports.views.search import SearchView
 from harness.reports.views.spend import SpendView
 
+_JUDGING_ROLES = ("falsifier", "reviewer", "operator")
+
 
 @dataclass(frozen=True, kw_only=True)
 class EngineerStats:
@@ -28,6 +30,8 @@ class EngineerStats:
     """With what the judges and the costly steps cost for its candidates."""
     has_unmetered_calls: bool
     """Whether some of its own calls have no known cost, so that both costs leave them out."""
+    has_unmetered_judges: bool
+    """Whether some judges' calls have none, which `cost_with_judges` may then leave out."""
     gain_share: float | None
     """Its promotions' part of the change in score. None with no gain, or with more than one task."""
 
@@ -54,6 +58,7 @@ def read_engineers(
             cost=costs.get(name, 0),
             cost_with_judges=costs.get(name, 0) + judging_costs.get(name, 0),
             has_unmetered_calls=name in spend.unmetered_roles,
+            has_unmetered_judges=any(role in spend.unmetered_roles for role in _JUDGING_ROLES),
             gain_share=gains.get(name, 0) / whole_gain if whole_gain else None,
         )
         for name in engineer_names(runs)

@@ -63,6 +63,7 @@ def test_dollars_go_to_the_engineer_who_gains_across_a_resume_and_the_report_say
         "cost_usd": costs["engineer"],
         "cost_with_judges_usd": costs["engineer"],
         "has_unmetered_calls": False,
+        "has_unmetered_judges": False,
         "gain_share": 0,
     }
     assert (second["candidates"], second["promoted"], second["gain_share"]) == (7, 7, 1)
