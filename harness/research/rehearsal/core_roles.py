@@ -37,6 +37,8 @@ class Mutator:
             return Proposal(decision="abstain", why=why, evidence=as_argument(why))
         files = brief.editable_files()
         options = [(path, mutation) for path, text in files.items() for mutation in mutations(path, text)]
+        # A decimal is usually a setting, where an integer is often a count that the answer must keep.
+        options.sort(key=lambda option: not option[1].changes_a_decimal)
         program_digest = digest(repr(files))
         turn = self._times_shown[program_digest]
         self._times_shown[program_digest] += 1

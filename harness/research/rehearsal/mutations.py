@@ -25,6 +25,7 @@ class Mutation:
     line: int
     """Counted from 0."""
     replacement: str
+    changes_a_decimal: bool = False
 
 
 def mutations(path: str, text: str) -> list[Mutation]:
@@ -116,6 +117,7 @@ def _change_numbers(tree: ast.Module, lines: list[str]) -> Iterator[Mutation]:
                     idea=f"change {number[0]} to {value} in `{line.strip()}`",
                     line=index,
                     replacement=f"{line[: number.start()]}{value}{line[number.end() :]}",
+                    changes_a_decimal=isinstance(value, float),
                 )
 
 
