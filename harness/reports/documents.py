@@ -208,6 +208,7 @@ def candidate_json(detail: CandidateDetail) -> JsonObject:
         "detail": candidate.detail,
         "standard_error": candidate.statistics.error,
         "diff": detail.diff,
+        "diff_base": detail.diff_base,
         "measurements": [_measurement_json(step) for step in detail.measurements],
         "envelopes": [_verdict_json(verdict) for verdict in detail.verdicts],
         "cases": [asdict(cases) for cases in detail.cases],
