@@ -20,7 +20,7 @@ from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.contracts.edits import BadEditError, apply_edit
 from harness.contracts.envelopes.research import Proposal, Tuning
-from harness.errors import UnfinishedError
+from harness.errors import NoValidAnswerError, UnfinishedError
 from harness.events.stream import inform, note
 from harness.ledger import candidates
 from harness.ledger.candidates import CandidateStatus, Milestone
@@ -162,7 +162,12 @@ class Proposer:
         else:
             brief = self.briefs.for_repair(brief, first.envelope, error.fault)
         step = f"{trial.step}/repair"
-        second = await self._ask(assignment, brief, parent=parent, draft=draft, step=step)
+        try:
+            second = await self._ask(assignment, brief, parent=parent, draft=draft, step=step)
+        except NoValidAnswerError as failure:
+            if error.fault.is_near_miss:  # the role did answer once, so this must not count as its failing
+                raise error from failure
+            raise
         if second.envelope and second.envelope.decision == "abstain" and not self.builds.best_tried(step):
             raise error
 
