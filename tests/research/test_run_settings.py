@@ -19,6 +19,7 @@ STORED_BY_FIRST_RELEASE = {
 }
 STORED_NOW = STORED_BY_FIRST_RELEASE | {
     "options": {"read": ["/data"], "include": []},
+    "engineers": ["engineer", "cheap-engineer"],
     "secrets_left_out": True,
     "wait_minutes": 0.5,
     "checkout": {"commit": "5d41402a", "prefix": "", "uncommitted": ["a.py"]},

@@ -9,6 +9,7 @@ import pytest
 
 from harness.contracts.brief import as_data
 from harness.research.prompts import labels
+from harness.research.rehearsal.brief_reader import BriefReader
 from harness.research.rehearsal.server import rehearsal_table
 from harness.research.roles import load_roles
 from harness.routing.table import load_table
@@ -74,8 +75,9 @@ def test_a_bad_request_is_refused(client, changes, status):
     assert ask_reviewer(client, user(SUSPECT_DIFF), **changes).status_code == status
 
 
-def test_a_stand_ins_crash_is_reported_in_the_reply_and_not_printed(client, capfd):
-    response = ask_reviewer(client, user("A brief with no diff."))
+def test_a_stand_ins_crash_is_reported_in_the_reply_and_not_printed(client, capfd, monkeypatch):
+    monkeypatch.setattr(BriefReader, "editable_files", lambda _: {}["missing"])
+    response = ask_reviewer(client, user(SUSPECT_DIFF))
     assert response.status_code == 500
     assert "KeyError" in response.json()["error"]["message"]
     assert client.get("/models").status_code == 200
