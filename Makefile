@@ -31,7 +31,7 @@ lint: .venv/.dev .venv/.cluster
 	$(BIN)/lint-imports --no-logo
 
 test-recorded: .venv/.dev
-	RECORDINGS=$(call quoted,RECORDINGS) $(BIN)/pytest -q tests/recorded $(ARGS)
+	RECORDINGS=$(call quoted,RECORDINGS) $(BIN)/pytest -q -rs tests/recorded $(ARGS)
 
 test-llama: .venv/.dev .venv/.llama
 	$(BIN)/pytest -q -s tests/llama $(ARGS)

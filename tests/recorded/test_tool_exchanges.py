@@ -25,6 +25,8 @@ PROVIDERS = {"gemini": "google", "llamacpp": "local", "ollama": "local"}
 OPTIONAL_FIELDS = ("index", "status")
 RESULT_FIELDS = ("content", "output", "response", "is_error")
 
+pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason=f"NOT RUN, since {FOLDER} is not there")
+
 
 def history_of(request):
     return next(request[name] for name in ("messages", "contents", "input") if name in request)
