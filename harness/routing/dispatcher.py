@@ -91,7 +91,12 @@ class Dispatcher:
             backoff_seconds=backoff_seconds,
         )
         self._waiter = OutageWaiter(
-            run, adapters, self._chain, wait_minutes=wait_minutes, backoff_seconds=backoff_seconds
+            run,
+            adapters,
+            self._chain,
+            engineers=table.engineers,
+            wait_minutes=wait_minutes,
+            backoff_seconds=backoff_seconds,
         )
 
     async def ask(

@@ -13,14 +13,16 @@ A 403 or 404, or an upstream's 400, is not waited for. But in a run that has bee
 more tries within a quarter of a minute before it is believed.
 
 A call only ever waits for links of its own chain that it may use, so waiting never changes who judges.
-An engineer's call waits only if it has paid for turns, or for as long as no other engineer works.
+An engineer's call waits only if it has paid for turns, or for as long as no other engineer works. In that
+case the time limit counts from the last answer of any other engineer, since the run had one until then.
 """
 
 import asyncio
+import math
 import random
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from itertools import count
@@ -95,6 +97,7 @@ class OutageWaiter:
         adapters: Mapping[str, LinkAdapter],
         chain: ChainWalker,
         *,
+        engineers: Collection[str],
         wait_minutes: float,
         backoff_seconds: float,
     ) -> None:
@@ -105,6 +108,7 @@ class OutageWaiter:
         self._backoff_seconds = backoff_seconds
         self._outages: dict[tuple[str, frozenset[Link]], Outage] = {}
         self._answers_by_role = Counter[str]()
+        self._engineers_answered_at = dict.fromkeys(engineers, -math.inf)
 
     async def answer(self, call: CallState[AnswerT]) -> Accepted[AnswerT] | None:
         """Walk the call's chain, and wait whenever its links are away. None if none is left to wait for."""
@@ -115,7 +119,10 @@ class OutageWaiter:
             await self._run.stop.sleep(2 * self._backoff_seconds * 2**number)
             answer = await self._second_chance(call)
         if answer:
-            self._answers_by_role[call.contract.role] += 1
+            role = call.contract.role
+            self._answers_by_role[role] += 1
+            if role in self._engineers_answered_at:
+                self._engineers_answered_at[role] = time.monotonic()
         return answer
 
     async def _second_chance(self, call: CallState[AnswerT]) -> Accepted[AnswerT] | None:
@@ -197,6 +204,8 @@ class OutageWaiter:
 
     async def _take_turn(self, outage: Outage, call: CallState[AnswerT]) -> Accepted[AnswerT] | None:
         await self._pause(outage)
+        if outage.role in self._engineers_answered_at and not call.is_replaceable():
+            self._count_from_other_engineers(outage)
         is_last_turn = not outage.seconds_left
         try:
             with outage.not_counting_beyond(call.route.timeout_seconds * len(outage.faults)):
@@ -213,6 +222,11 @@ class OutageWaiter:
         elif is_last_turn:
             await self._end(outage, "gave_up")
         return answer
+
+    def _count_from_other_engineers(self, outage: Outage) -> None:
+        for engineer, answered_at in self._engineers_answered_at.items():
+            if engineer != outage.role:
+                outage.deadline = max(outage.deadline, answered_at + self._wait_minutes * 60)
 
     async def _pause(self, outage: Outage) -> None:
         """Say what is being waited for, and sleep until the next trial. A stop ends that at once."""

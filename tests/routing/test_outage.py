@@ -1,6 +1,7 @@
 """Waiting for a role whose every link is away, and what is not waited for."""
 
 import asyncio
+import time
 from dataclasses import replace
 
 import pytest
@@ -111,6 +112,21 @@ async def test_the_call_fails_closed_when_the_wait_is_up(dispatch, provider):
             await opened.ask()
     assert [failure.link for failure in raised.value.failures] == [f"openrouter:{ENGINEER}"]
     assert opened.column("SELECT outcome FROM waits") == ["gave_up"]
+
+
+async def test_an_engineers_wait_counts_from_the_last_answer_of_another(dispatch, provider):
+    second = f'[routes.second]\nrole = "engineer"\nmax_output_tokens = 900\nchain = ["openrouter:{BACKUP}"]\n'
+    provider.script(ENGINEER, Raw(503))
+    provider.script(BACKUP, ABSTAIN)
+    async with dispatch(wait=0.03, extra=second) as opened:
+        call = asyncio.create_task(opened.ask())
+        await until(lambda: opened.column("SELECT 1 FROM waits"))
+        await asyncio.sleep(0.3)
+        asked_at = time.time()
+        await opened.dispatcher.ask(opened.roles.engineers["second"], BRIEF, "second")
+        with pytest.raises(FailClosedError, match="has worked for"):
+            await call
+    assert opened.column("SELECT ended_at FROM waits")[0] >= asked_at + 0.03 * 60
 
 
 async def test_a_long_retry_after_is_a_wait_that_a_stop_ends(dispatch, provider):
