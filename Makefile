@@ -31,7 +31,8 @@ lint: .venv/.dev .venv/.cluster
 	$(BIN)/lint-imports --no-logo
 
 test-recorded: .venv/.dev
-	RECORDINGS=$(call quoted,RECORDINGS) $(BIN)/pytest -q -rs tests/recorded $(ARGS)
+	RECORDINGS=$(call quoted,RECORDINGS) CASSETTES=$(call quoted,CASSETTES) \
+		$(BIN)/pytest -q -rs tests/recorded $(ARGS)
 
 test-llama: .venv/.dev .venv/.llama
 	$(BIN)/pytest -q -s tests/llama $(ARGS)
