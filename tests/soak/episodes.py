@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 MINUTE = 60
 HOUR = 3600
-# Long enough for a waiting role to make a trial, so that two episodes never add up to one outage.
-_CALM_SECONDS = 7 * MINUTE
+# A waiting role pauses for up to 5 minutes, makes a trial, and gets its answer within 11 more. With a shorter
+# calm, two episodes could add up to one outage.
+_CALM_SECONDS = 18 * MINUTE
 _CALM_ANSWERS = 4
 
 LONGEST_SECONDS = {
