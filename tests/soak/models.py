@@ -7,6 +7,8 @@ from tests.support.terminal import proposes
 
 _GAIN_SHARE = 0.25
 _REFUSAL_SHARE = 0.06
+_TIMEOUT_SECONDS = 600  # the cheap engineer's
+_MARGIN_SECONDS = 10
 _FIXED_REPLIES = {
     "Attack": envelope("survive", cases=[]),
     "Review": envelope("approve"),
@@ -38,7 +40,13 @@ class Models:
         return 40_000 if is_night_over else self._random.randint(2000, 8000)
 
     def seconds_to_think(self, request):
-        return self._random.uniform(120, 660) if schema_of(request) in ("Proposal", "Review") else 8
+        if schema_of(request) not in ("Proposal", "Review"):
+            return 8
+        seconds = self._random.uniform(120, 640)
+        # At the very moment of a timeout, the server could not tell whether its reply had been read.
+        if seconds > _TIMEOUT_SECONDS - _MARGIN_SECONDS:
+            return seconds + 2 * _MARGIN_SECONDS
+        return seconds
 
     def reply_to(self, request):
         """Return the reply, and its score if it is a gain. Each gain beats all those before it."""
