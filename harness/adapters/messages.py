@@ -1,29 +1,25 @@
 """A request to a model and its reply, in a form that is the same for every provider."""
 
 import json
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, PlainSerializer, TypeAdapter
 from pydantic_core import to_json
 
+from harness.adapters.agent_options import AgentOptions
 from harness.adapters.links import Link
 from harness.files import File
-from harness.sandbox.execution import Limits
 from harness.text import clean_text
-from harness.workspace.changes import FileChanges, IgnoredChanges
-from harness.workspace.copy import Copy
+from harness.workspace.changes import IgnoredChanges
 
 Mode = Literal["read", "write", "web"]
 
 DEFAULT_STALL_SECONDS = 300
 _LIKELY_BYTES_PER_TOKEN = 3
-_COMMAND_LIMITS = Limits(timeout_seconds=300, memory_mb=4096, output_mb=16, disk_mb=2048)
 
 
 @dataclass(frozen=True)
@@ -49,6 +45,10 @@ class Attachment:
     name: str
     media_type: str
     base64: str
+
+    @property
+    def data_url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
 
 
 Part = Text | Attachment
@@ -139,76 +139,9 @@ class PastTurn:
         return len(to_json(self.reply.native))
 
     @cached_property
-    def told_bytes(self) -> int:
+    def result_bytes(self) -> int:
         """The size of the results and the reminder."""
         return len("".join([self.reminder, *(result.text for result in self.results)]).encode())
-
-
-@dataclass(frozen=True, kw_only=True)
-class Evaluation:
-    """What an agent is told when it has its copy evaluated."""
-
-    text: str
-    measurements: Mapping[str, str] = field(default_factory=dict)
-    """The values that its answer may cite, by name."""
-    merit: float | None = None
-    """How good the score is: more is better. None if the copy has no valid score."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class GeneratedCases:
-    """The test cases that a model's generator printed."""
-
-    cases: list[str]
-    is_cut: bool = False
-    """Whether it printed more than is taken."""
-    fault: str = ""
-    """What went wrong, worded to follow "the generator". `cases` has the whole ones from before that."""
-
-
-Evaluate = Callable[[FileChanges, Sequence[str]], Awaitable[Evaluation]]
-"""Evaluates a workspace, given an agent's changes to it and any test cases of the agent's own."""
-
-
-@dataclass
-class Conversation:
-    """An agent CLI's own session, which lets it go on from its last turn. It lasts for one command."""
-
-    folder: Path
-    link: Link | None = None
-    session: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class AgentOptions:
-    """The settings of a call that only an agent uses: an agent CLI, or a model with our tools."""
-
-    workspace: Copy | Path | None = None
-    """Where the agent works: a throwaway copy, or a path if it is the user's own folder."""
-    history: Path | None = None
-    """A folder of earlier work, which the agent may read as `$HARNESS_HISTORY`."""
-    update_history: Callable[[], Awaitable[None]] | None = None
-    """Called before the agent looks in that folder."""
-    before: Copy | None = None
-    """The workspace without the change that is being judged, which commands find in `$HARNESS_BEFORE`."""
-    evaluate: Evaluate | None = None
-    generate_cases: Callable[[str], Awaitable[GeneratedCases]] | None = None
-    """Runs a generator for the `evaluate` tool, given its source. None if the task takes no cases."""
-    command_limits: Limits = _COMMAND_LIMITS
-    """The limits of each command of the `run` tool."""
-    command_slot: Callable[[], AbstractAsyncContextManager[object]] = nullcontext
-    """Held while such a command runs, so that it disturbs no timed evaluation."""
-    check_wanted: Callable[[], None] = lambda: None
-    """Called between the turns of a call with our tools. It raises if the answer is no longer wanted."""
-    conversation: Conversation | None = None
-    follow_up: str | None = None
-    """All that is new since the conversation's last turn."""
-
-    def session_on(self, link: Link) -> str | None:
-        """The id of the session that `link` can continue, if there is one."""
-        if self.conversation and self.follow_up and self.conversation.link == link:
-            return self.conversation.session
-        return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -234,7 +167,7 @@ class ModelRequest:
     """The hosts behind OpenRouter that have refused this request, each as an `UpstreamError` named it."""
     mode: Mode = "read"
     wants_image: bool = False
-    agent: AgentOptions = AgentOptions()
+    agent: AgentOptions = field(default_factory=AgentOptions)
 
     @property
     def text(self) -> str:
@@ -246,14 +179,14 @@ class ModelRequest:
         return [attachment for message in self.messages for attachment in message.attachments]
 
     @property
-    def told_bytes(self) -> int:
+    def own_text_bytes(self) -> int:
         """The size of the text that we wrote, all of which any server must show its model."""
-        return len((self.system + self.text).encode()) + sum(turn.told_bytes for turn in self.turns)
+        return len((self.system + self.text).encode()) + sum(turn.result_bytes for turn in self.turns)
 
     @property
     def prompt_bytes(self) -> int:
         definitions = len(to_json(self.schema)) + sum(tool.size for tool in self.tools)
-        return self.told_bytes + definitions + sum(turn.reply_bytes for turn in self.turns)
+        return self.own_text_bytes + definitions + sum(turn.reply_bytes for turn in self.turns)
 
     @property
     def likely_prompt_tokens(self) -> int:
@@ -261,7 +194,7 @@ class ModelRequest:
         by_size = self.prompt_bytes // _LIKELY_BYTES_PER_TOKEN
         if self.turns and (counted := self.turns[-1].reply.tokens):
             # Either can be much too high: signatures have many bytes, and a count in doubt is rounded up.
-            return min(by_size, counted + self.turns[-1].told_bytes // _LIKELY_BYTES_PER_TOKEN)
+            return min(by_size, counted + self.turns[-1].result_bytes // _LIKELY_BYTES_PER_TOKEN)
         return by_size
 
     def prompt_for(self, link: Link) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
 
-from harness.adapters.messages import AgentOptions
+from harness.adapters.agent_options import AgentOptions
 from harness.agent.working_copy import WorkingCopy, open_working_copy
 from harness.aio import uninterrupted
 from harness.contracts.envelopes.base import AnswerT

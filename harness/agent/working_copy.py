@@ -12,7 +12,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.adapters.messages import AgentOptions
+from harness.adapters.agent_options import AgentOptions
 from harness.aio import uninterrupted
 from harness.contracts.edits import apply_edit, diff
 from harness.contracts.envelopes.base import Edit

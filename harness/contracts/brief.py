@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness.adapters.messages import AgentOptions, Attachment, FileBundle, Message, Text
+from harness.adapters.agent_options import AgentOptions
+from harness.adapters.messages import Attachment, FileBundle, Message, Text
 from harness.contracts.envelopes.base import MAX_ERROR_CHARACTERS, Envelope, Evidence
 from harness.errors import MalformedError
 from harness.files import File

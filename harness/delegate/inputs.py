@@ -12,7 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from harness.adapters.messages import AgentOptions, Attachment
+from harness.adapters.agent_options import AgentOptions
+from harness.adapters.messages import Attachment
 from harness.contracts.brief import Brief, as_data
 from harness.errors import ConfigError
 from harness.files import File

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, TypeVar
 
-from harness.adapters.messages import AgentOptions, Conversation
+from harness.adapters.agent_options import AgentOptions, CliSession
 from harness.agent.agent import Agent
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
@@ -67,7 +67,7 @@ class PairContext:
     toolchain: Toolchain
     cleanup: AsyncExitStack
     """Closed when the workflow ends."""
-    _conversations: dict[str, Conversation] = field(default_factory=dict)
+    _cli_sessions: dict[str, CliSession] = field(default_factory=dict)
 
     @property
     def round_numbers(self) -> range:
@@ -117,7 +117,7 @@ class PairContext:
             measurements={f"check {n}": command for n, command in enumerate(self.request.checks, 1)},
             agent=AgentOptions(
                 workspace=Copy(files, self.toolchain, cache(self._may_create)),
-                conversation=await self._conversation_of(role),
+                cli_session=await self._cli_session_of(role),
                 follow_up=follow_up,
             ),
             validate=validate_answer,
@@ -166,11 +166,11 @@ class PairContext:
     def _may_create(self, name: str) -> bool:
         return not self.is_withheld(name) and self.checkout.may_create(name)
 
-    async def _conversation_of(self, role: str) -> Conversation:
-        if role not in self._conversations:
+    async def _cli_session_of(self, role: str) -> CliSession:
+        if role not in self._cli_sessions:
             folder = await self.cleanup.enter_async_context(scratch_folder())
-            self._conversations[role] = Conversation(folder)
-        return self._conversations[role]
+            self._cli_sessions[role] = CliSession(folder)
+        return self._cli_sessions[role]
 
     def _copy_for_checks(self, files: Files) -> Copy:
         """A copy that also has what no role gets: the ignored files, and links to those too large to copy."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from harness.adapters.messages import AgentOptions, Evaluation
+from harness.adapters.agent_options import AgentOptions, Evaluation
 from harness.agent.agent import Agent
 from harness.files import File
 from harness.workspace.copy import Copy

@@ -6,7 +6,7 @@ from os import environ
 from pathlib import Path
 
 from benchmarks.overhead.clients.load import MAX_TOKENS, ORDERS, PROMPT, drive
-from harness.adapters.messages import AgentOptions
+from harness.adapters.agent_options import AgentOptions
 from harness.agent.agent import Agent
 from harness.contracts.brief import Brief
 from harness.contracts.contract import load_contract

@@ -74,15 +74,15 @@ class _CliAdapter(ABC):
     async def takes_tools(self, link: Link) -> bool:
         return False  # it has its own
 
-    async def complete(self, link: Link, query: ModelRequest, account: AttemptAccount) -> ModelReply:
+    async def complete(self, link: Link, request: ModelRequest, account: AttemptAccount) -> ModelReply:
         self._runner.find_program()
-        if query.attachments or query.wants_image:
+        if request.attachments or request.wants_image:
             raise UnavailableError("it takes and gives only text")
         async with self._slots:
             account.run.stop.check()
             # The call's many requests keep no reply of their own, and an interrupt lets them finish.
             requests_account = replace(account, step=None, under_way=True)
-            reply = await self._start_or_continue(link, query.without_bundle(), requests_account)
+            reply = await self._start_or_continue(link, request.without_bundle(), requests_account)
         await account.keep_reply(reply.to_json())
         return reply
 
@@ -99,8 +99,8 @@ class _CliAdapter(ABC):
         except (UnavailableError, BadRequestError) as error:
             if not continues_session or isinstance(error, AccountError):
                 raise
-            if request.agent.conversation:
-                request.agent.conversation.session = None
+            if request.agent.cli_session:
+                request.agent.cli_session.id = None
             raise TransientError(f"it could not continue its conversation: {error}") from error
         return replace(reply, continued=continues_session)
 
@@ -118,10 +118,10 @@ class MeteredCli(_CliAdapter):
     async def _probe_account(self, link: Link) -> ProbeResult:
         return await self._upstream.probe(replace(link, effort=None))
 
-    async def quote(self, link: Link, query: ModelRequest) -> int:
+    async def quote(self, link: Link, request: ModelRequest) -> int:
         self._runner.find_program()
-        padded_system = query.system + " " * _PREAMBLE_BYTES
-        first_request = replace(query.without_bundle(), system=padded_system, mode="read")
+        padded_system = request.system + " " * _PREAMBLE_BYTES
+        first_request = replace(request.without_bundle(), system=padded_system, mode="read")
         return await self._upstream.quote(replace(link, effort=None), first_request)
 
     async def _attempt(self, link: Link, request: ModelRequest, account: AttemptAccount) -> ModelReply:
@@ -191,7 +191,7 @@ class UnmeteredCli(_CliAdapter):
         borrow_login(self._cli)
         return ProbeResult()
 
-    async def quote(self, link: Link, query: ModelRequest) -> int:
+    async def quote(self, link: Link, request: ModelRequest) -> int:
         return 0
 
     async def _attempt(self, link: Link, request: ModelRequest, account: AttemptAccount) -> ModelReply:

@@ -14,9 +14,9 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from harness.adapters.agent_options import Evaluate
 from harness.adapters.clis.transcript import Transcript
 from harness.adapters.clis.workspace import AgentWorkspace
-from harness.adapters.messages import Evaluate
 from harness.errors import HarnessError
 from harness.files import File, write_files
 from harness.templates import render

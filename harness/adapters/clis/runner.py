@@ -11,12 +11,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from harness.adapters.agent_options import CliSession
 from harness.adapters.clis.base import Cli, CliCommand, CliInvocation, CliOutput, GatewayAddress
 from harness.adapters.clis.evaluate_command import MAX_EVALUATIONS, with_evaluate_command
 from harness.adapters.clis.transcript import DID_NOT_EXIT, Transcript
 from harness.adapters.clis.workspace import BEFORE_FOLDER, WORK_FOLDER, AgentWorkspace, WorkspaceBuilder
 from harness.adapters.links import CliProvider, Link
-from harness.adapters.messages import Conversation, ModelReply, ModelRequest
+from harness.adapters.messages import ModelReply, ModelRequest
 from harness.aio import uninterrupted
 from harness.errors import NotSetUpError, TransientError, UnavailableError
 from harness.files import File, write_files
@@ -105,8 +106,8 @@ class CliRunner:
     async def run(self, link: Link, request: ModelRequest, transcript: Transcript) -> CliResult:
         """Make one call, and collect its output in `transcript`."""
         sandbox = await self._host.working_sandbox()
-        conversation = request.agent.conversation
-        # Read these first, since opening the scratch folder clears the conversation's session.
+        session = request.agent.cli_session
+        # Read these first, since opening the scratch folder clears the session's id.
         session_id = request.agent.session_on(link)
         prompt = request.prompt_for(link)
         is_contained = sandbox is not NO_SANDBOX and transcript.server is not None
@@ -115,7 +116,7 @@ class CliRunner:
         if request.agent.update_history and request.mode != "web":
             await request.agent.update_history()
         async with AsyncExitStack() as stack:
-            scratch = await stack.enter_async_context(_scratch_for(conversation, keep_home=bool(session_id)))
+            scratch = await stack.enter_async_context(_scratch_for(session, keep_home=bool(session_id)))
             home = scratch / _HOME_FOLDER
             home.mkdir(exist_ok=True)
             builder = WorkspaceBuilder(
@@ -145,7 +146,7 @@ class CliRunner:
                 is_contained=is_contained,
                 has_shell=has_shell,
                 history=workspace.history,
-                keeps_session=bool(conversation),
+                keeps_session=session is not None,
                 session_id=session_id,
             )
             return await self._invoke(invocation, request, workspace, transcript)
@@ -185,9 +186,9 @@ class CliRunner:
         output = self._cli.read_output(transcript.events)
         if failure := _describe_failure(output, process):
             return CliResult(output=output, failure=transcript.redact(failure.encode()).decode())
-        if conversation := request.agent.conversation:
-            conversation.link = invocation.link
-            conversation.session = self._cli.read_session_id(transcript.events)
+        if session := request.agent.cli_session:
+            session.link = invocation.link
+            session.id = self._cli.read_session_id(transcript.events)
         changes = None
         if _proposes_changes(request) and workspace.copy:
             reading = asyncio.to_thread(workspace.copy.changes_in, workspace.folder)
@@ -246,22 +247,22 @@ class CliRunner:
 
 
 @asynccontextmanager
-async def _scratch_for(conversation: Conversation | None, *, keep_home: bool) -> AsyncIterator[Path]:
-    """Give a call its scratch folder: a new one, or else the conversation's, cleared of the last turn.
+async def _scratch_for(session: CliSession | None, *, keep_home: bool) -> AsyncIterator[Path]:
+    """Give a call its scratch folder: a new one, or else the session's, cleared of the last call.
 
-    A conversation keeps one folder because a CLI finds its session in its home, by the path that it works in.
+    A session keeps one folder because a CLI looks it up in its home, by the path that it works in.
     """
-    if conversation is None:
+    if session is None:
         async with scratch_folder() as scratch:
             yield scratch
         return
-    conversation.session = None  # so that if this turn fails, the next is briefed afresh
+    session.id = None  # so that if this call fails, the next is briefed afresh
     stale = [WORK_FOLDER, BEFORE_FOLDER, _TEMPORARY_FOLDER]
     if not keep_home:
         stale.append(_HOME_FOLDER)
     for name in stale:
-        await uninterrupted(asyncio.to_thread(remove, conversation.folder / name))
-    yield conversation.folder
+        await uninterrupted(asyncio.to_thread(remove, session.folder / name))
+    yield session.folder
 
 
 def _proposes_changes(request: ModelRequest) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
-from harness.adapters.messages import GeneratedCases
+from harness.adapters.agent_options import GeneratedCases
 from harness.files import File
 from harness.sandbox.execution import MEGABYTE, Limits
 from harness.sandbox.sandbox import Sandbox

@@ -14,7 +14,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from harness.adapters.messages import AgentOptions
+from harness.adapters.agent_options import AgentOptions
 from harness.contracts.brief import Brief, list_problems
 from harness.contracts.envelopes.base import Envelope
 from harness.contracts.envelopes.research import Attack, Review

@@ -12,7 +12,7 @@
 
 from dataclasses import dataclass, replace
 
-from harness.adapters.messages import AgentOptions
+from harness.adapters.agent_options import AgentOptions
 from harness.contracts.brief import Brief
 from harness.contracts.edits import diff
 from harness.contracts.envelopes.research import MAX_POINTS, Proposal, Tuning

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from harness.adapters.agent_options import Evaluate
 from harness.adapters.links import Link
-from harness.adapters.messages import Evaluate
 from harness.agent.agent import Agent, may_use_tools
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract

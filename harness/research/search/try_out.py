@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from harness.adapters.messages import Evaluation
+from harness.adapters.agent_options import Evaluation
 from harness.contracts.edits import BadEditError
 from harness.files import File
 from harness.research.evaluation.counterexamples import CaseResults, sort_cases

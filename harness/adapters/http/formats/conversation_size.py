@@ -37,7 +37,7 @@ def with_turns(
         tokens = opening.prompt.tokens + len(as_json({"turns": written}))
         tokens += _TOKENS_AROUND_RESULT * sum(len(turn.results) for turn in request.turns)
     else:
-        tokens = int(last.reply.tokens * (1 + _DRIFT)) + _told_tokens(last) + HIDDEN_TOKENS
+        tokens = int(last.reply.tokens * (1 + _DRIFT)) + _result_tokens(last) + HIDDEN_TOKENS
         in_doubt = [last] if is_same_host else request.turns
         tokens += sum(min(turn.reply_bytes, opening.output_tokens) for turn in in_doubt)
         if not is_same_host:
@@ -56,11 +56,11 @@ def counted_tokens(request: ModelRequest, usage: Usage | None) -> int | None:
     cached_tokens = usage.cache_read_tokens + usage.cache_write_tokens
     if cached_tokens > prompt_tokens:
         prompt_tokens += cached_tokens
-    if prompt_tokens * _MOST_BYTES_PER_TOKEN < request.told_bytes:
+    if prompt_tokens * _MOST_BYTES_PER_TOKEN < request.own_text_bytes:
         return None
     if request.turns and not cached_tokens:
         last = request.turns[-1]
-        may_be_only_the_end = prompt_tokens <= last.reply_bytes + _told_tokens(last)
+        may_be_only_the_end = prompt_tokens <= last.reply_bytes + _result_tokens(last)
         if may_be_only_the_end:
             if last.reply.tokens is None:
                 return None
@@ -68,7 +68,7 @@ def counted_tokens(request: ModelRequest, usage: Usage | None) -> int | None:
     return prompt_tokens + usage.output_tokens
 
 
-def _told_tokens(turn: PastTurn) -> int:
+def _result_tokens(turn: PastTurn) -> int:
     """The most tokens that a turn's results and reminder take. Some templates write them as JSON."""
     texts = [(result.call.id, result.call.name, result.text) for result in turn.results]
     return len(to_json([texts, turn.reminder])) + _TOKENS_AROUND_RESULT * len(texts)

@@ -62,11 +62,10 @@ def _part(part: Part, mark_cache: bool) -> Document:
 
 
 def _attachment(file: Attachment) -> Document:
-    url = f"data:{file.media_type};base64,{file.base64}"
     kind, _, subtype = file.media_type.partition("/")
     if kind in ("image", "video"):
-        return {"type": f"{kind}_url", f"{kind}_url": {"url": url}}
+        return {"type": f"{kind}_url", f"{kind}_url": {"url": file.data_url}}
     if kind == "audio":
         audio_format = "mp3" if subtype == "mpeg" else subtype.removeprefix("x-")
         return {"type": "input_audio", "input_audio": {"data": file.base64, "format": audio_format}}
-    return {"type": "file", "file": {"filename": file.name, "file_data": url}}
+    return {"type": "file", "file": {"filename": file.name, "file_data": file.data_url}}

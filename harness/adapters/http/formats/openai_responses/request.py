@@ -55,9 +55,8 @@ def _message(message: Message) -> Document:
 def _part(part: Part) -> Document:
     if isinstance(part, Text):
         return {"type": "input_text", "text": part.text}
-    url = f"data:{part.media_type};base64,{part.base64}"
     if part.media_type.startswith("image/"):
-        return {"type": "input_image", "image_url": url}
+        return {"type": "input_image", "image_url": part.data_url}
     if part.media_type.startswith(("audio/", "video/")):
         raise UnavailableError(f"with tools, it takes no {part.media_type}")
-    return {"type": "input_file", "filename": part.name, "file_data": url}
+    return {"type": "input_file", "filename": part.name, "file_data": part.data_url}
