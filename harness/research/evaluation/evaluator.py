@@ -19,6 +19,7 @@ from harness.research.evaluation.paired_test import is_slow
 from harness.research.evaluation.pipeline import StepRunner, fresh_seed
 from harness.research.evaluation.slots import Slots
 from harness.research.evaluation.user_tests import UserTests
+from harness.research.limits import MAX_WIDTH
 from harness.research.task.definition import Program, Task
 from harness.runtime.context import RunContext
 from harness.workspace.check_result import SuiteResult
@@ -41,25 +42,25 @@ class Evaluator:
     """
 
     def __init__(
-        self, task: Task, runner: StepRunner, run: RunContext | None, *, cluster_slots: int | None = None
+        self, task: Task, runner: StepRunner, run: RunContext | None, *, is_on_cluster: bool = False
     ) -> None:
-        """Make an evaluator. With no `run`, nothing is journalled.
-
-        `cluster_slots` is given if the `runner` is a cluster: the most steps that it is sent at once.
-        """
+        """Make an evaluator. With no `run`, nothing is journalled."""
         self.task = task
         self.original: Program = task.program
         """The user's own program. If its output is the answer, that is added before the baseline."""
         self.tests = UserTests(task=task, run_tests=self._run_tests, journal=run.journal if run else None)
         self._runner = runner
         self._run = run
-        self._is_on_cluster = cluster_slots is not None
-        # A cluster keeps timed work apart itself, on each of its machines.
-        self._is_timed = task.settings.bench is not None and not self._is_on_cluster
+        self._is_on_cluster = is_on_cluster
+        self._is_timed = task.settings.bench is not None and not is_on_cluster
         limit = task.settings.max_concurrent
-        self._step_slots = Slots(untimed=limit or cluster_slots or usable_cores(), timed=limit or 1)
-        self._local_slots = Slots(untimed=usable_cores()) if cluster_slots else self._step_slots
-        self.spare_slots = 0 if cluster_slots else max(1, (limit or usable_cores()) - 1)
+        if is_on_cluster:
+            # With `[bench]`, the cluster keeps timed work apart, and applies the limit to each machine.
+            self._step_slots = Slots(untimed=MAX_WIDTH if task.settings.bench else limit or MAX_WIDTH)
+            self._local_slots = Slots(untimed=usable_cores())
+        else:
+            self._step_slots = self._local_slots = Slots(untimed=limit or usable_cores(), timed=limit or 1)
+        self.spare_slots = 0 if is_on_cluster else max(1, (limit or usable_cores()) - 1)
         """How many `build_if_idle` may be asked for at once. A cluster is shared, so it has none."""
 
     async def measure(

@@ -12,7 +12,6 @@ from pathlib import Path
 from harness.errors import ConfigError
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.pipeline import EvaluationPipeline
-from harness.research.limits import MAX_WIDTH
 from harness.research.task.definition import Task
 from harness.research.task.file import SandboxExtras
 from harness.research.task.toolchain import find_toolchain
@@ -65,7 +64,7 @@ async def open_evaluator(
     sandboxed = local_pipeline.sandbox is not NO_SANDBOX
     with silence_dask_logging():
         async with open_cluster(cluster_address, task, run, sandboxed=sandboxed) as cluster:
-            yield Evaluator(task, cluster, run, cluster_slots=MAX_WIDTH)
+            yield Evaluator(task, cluster, run, is_on_cluster=True)
 
 
 def parse_cluster_option(option: str | None) -> str | None:

@@ -2,10 +2,12 @@
 
 import asyncio
 import os
+from itertools import accumulate
 
 import pytest
 
 from harness.files import File
+from harness.research.evaluation.cluster.machines import Machines
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement
 from harness.research.task.definition import Task
@@ -14,6 +16,7 @@ from harness.workspace.check_result import SuiteResult
 from harness.workspace.runner_output import NamedResults
 
 CHANGED = {"a.py": File(b"changed")}
+BENCH = {"bench": {"command": "b"}, "test": {"command": "t"}}
 
 
 def passing(tests_run=3):
@@ -53,10 +56,8 @@ class Runner:
         return self.results.pop(0)
 
 
-def evaluator_for(runner, folder, hidden=None, **options):
-    settings = TaskFile(
-        goal="Faster.", direction="minimize", editable=["a.py"], bench={"command": "b"}, test={"command": "t"}
-    )
+def evaluator_for(runner, folder, hidden=None, settings=BENCH, **options):
+    settings = TaskFile(goal="Faster.", direction="minimize", editable=["a.py"], **settings)
     task = Task(folder=folder, settings=settings, public={"a.py": File(b"")}, hidden=hidden or {})
     return Evaluator(task, runner, None, **options)
 
@@ -94,9 +95,46 @@ async def test_work_that_is_cancelled_while_it_waits_holds_up_nothing(tmp_path):
 
 async def test_with_a_cluster_commands_are_limited_by_this_machines_cores(tmp_path):
     runner = Runner()
-    evaluator = evaluator_for(runner, tmp_path, cluster_slots=1000)
+    evaluator = evaluator_for(runner, tmp_path, is_on_cluster=True)
     await asyncio.gather(*(command(evaluator, runner) for _ in range(os.cpu_count() + 1)))
     assert runner.events.index("-command") <= os.cpu_count()
+
+
+class ClusterRunner(Runner):
+    """Places each benchmark as a cluster does, on three machines with four threads each."""
+
+    def __init__(self, max_concurrent):
+        super().__init__()
+        self.machines = Machines(max_concurrent)
+        self.machines.update({"a": 4, "b": 4, "c": 4})
+
+    async def measure_in_turn(self, programs, cases, seed):
+        async with self.machines.hold(is_timed=True) as machine:
+            await self.work(machine.host)
+        return [Measurement(outcome="valid", seed=seed, score=1)]
+
+
+def most_at_once(events):
+    return max(accumulate(1 if event.startswith("+") else -1 for event in events))
+
+
+@pytest.mark.parametrize(("max_concurrent", "on_each"), [(None, 1), (1, 1), (2, 2), (9, 4)])
+async def test_on_a_cluster_a_benchmarks_limit_is_for_each_machine(tmp_path, max_concurrent, on_each):
+    runner = ClusterRunner(max_concurrent)
+    settings = {**BENCH, "max_concurrent": max_concurrent}
+    evaluator = evaluator_for(runner, tmp_path, settings=settings, is_on_cluster=True)
+    await asyncio.gather(*(evaluator.measure(str(number), CHANGED, []) for number in range(20)))
+    assert most_at_once(runner.events) == 3 * on_each
+    for host in "abc":
+        assert most_at_once(event for event in runner.events if event.endswith(host)) == on_each
+
+
+async def test_on_a_cluster_any_other_tasks_limit_is_for_the_whole_run(tmp_path):
+    runner = Runner()
+    settings = {"build": {"command": ["b"]}, "score": {"command": ["s"]}, "max_concurrent": 2}
+    evaluator = evaluator_for(runner, tmp_path, settings=settings, is_on_cluster=True)
+    await asyncio.gather(*(evaluator.measure(str(number), CHANGED, []) for number in range(20)))
+    assert most_at_once(runner.events) == 2
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ class Cluster(RemoteSteps):
         self._client = client
         self._run = run
         self._worker_count = 0
-        self._machines = Machines(timed_jobs=self._task.settings.max_concurrent or 1)
+        self._machines = Machines(self._task.settings.max_concurrent)
         self._watcher = asyncio.create_task(self._watch())
 
     def stop_watching(self) -> None:
@@ -60,7 +60,7 @@ class Cluster(RemoteSteps):
             evaluation.cancel()
 
     async def _place(self, work: Work[T], *, is_timed: bool) -> T:
-        """Dask chooses the worker. For a repository we choose the machine, since Dask shares them freely."""
+        """Dask chooses the worker. With `[bench]` we choose the machine, or two timings might share one."""
         if not self._task.settings.bench:
             return await self._send(work, None)
         for _ in range(_MAX_LOST_MACHINES):

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from harness.aio import ChangeSignal
+from harness.research.evaluation.slots import Occupancy
 
 
 @dataclass(kw_only=True)
@@ -14,19 +15,21 @@ class Machine:
     """The workers that share one host, and the jobs that they have from us."""
 
     host: str
-    threads: int
-    jobs: int = 0
-    jobs_are_timed: bool = False
+    jobs: Occupancy = field(default_factory=lambda: Occupancy(untimed_limit=1, timed_limit=1))
     lost: asyncio.Event = field(default_factory=asyncio.Event)
     """Set once its last worker has gone."""
 
+    @property
+    def load(self) -> float:
+        return self.jobs.running / self.jobs.untimed_limit
+
 
 class Machines:
-    """Gives each job a machine, in the order in which they ask. Timed and untimed jobs never share one."""
+    """Gives each job a machine, in the order in which they ask."""
 
-    def __init__(self, *, timed_jobs: int) -> None:
-        """`timed_jobs` is how many of those a machine may run at once."""
-        self._timed_jobs = timed_jobs
+    def __init__(self, max_concurrent: int | None) -> None:
+        """`max_concurrent` limits each machine. The default is one timed job, or a job for each thread."""
+        self._max_concurrent = max_concurrent
         self._machines: dict[str, Machine] = {}
         self._next_in_line = asyncio.Lock()
         self._changed = ChangeSignal()
@@ -36,27 +39,25 @@ class Machines:
         for host in self._machines.keys() - threads_by_host.keys():
             self._machines.pop(host).lost.set()
         for host, threads in threads_by_host.items():
-            self._machines.setdefault(host, Machine(host=host, threads=threads)).threads = threads
+            jobs = self._machines.setdefault(host, Machine(host=host)).jobs
+            jobs.untimed_limit = min(threads, self._max_concurrent or threads)
+            jobs.timed_limit = min(threads, self._max_concurrent or 1)
         self._changed.announce()
 
     @asynccontextmanager
     async def hold(self, *, is_timed: bool) -> AsyncIterator[Machine]:
         """Wait for a machine with room, and keep a place on it for the block."""
         async with self._next_in_line:
-            while not (free := [each for each in self._machines.values() if self._has_room(each, is_timed)]):
+            while not (free := self._with_room(is_timed=is_timed)):
                 await self._changed.next.wait()
             # By chance among equals, so that two runs do not both take the first.
-            machine = min(free, key=lambda each: (each.jobs / each.threads, random.random()))
-            machine.jobs += 1
-            machine.jobs_are_timed = is_timed
+            machine = min(free, key=lambda each: (each.load, random.random()))
+            machine.jobs.enter(is_timed=is_timed)
         try:
             yield machine
         finally:
-            machine.jobs -= 1
+            machine.jobs.leave()
             self._changed.announce()
 
-    def _has_room(self, machine: Machine, is_timed: bool) -> bool:
-        if not machine.jobs:
-            return True
-        limit = min(machine.threads, self._timed_jobs) if is_timed else machine.threads
-        return machine.jobs_are_timed == is_timed and machine.jobs < limit
+    def _with_room(self, *, is_timed: bool) -> list[Machine]:
+        return [each for each in self._machines.values() if each.jobs.has_room(is_timed=is_timed)]
