@@ -14,8 +14,8 @@ from benchmarks.results.steps.timer import Seconds
 from benchmarks.results.task_folder import TaskWriter
 from harness.errors import FailClosedError
 from harness.files import File
-from harness.research.evaluation.pipeline import fresh_seed
 from harness.research.evaluation.placement import make_local_pipeline
+from harness.research.evaluation.seeds import fresh_seed
 from harness.research.task.loading import load_task
 from harness.text import say
 

@@ -3,12 +3,13 @@
 import time
 
 from harness.doctor.check import Check, CheckStatus
+from harness.research.evaluation.estimate import estimate
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.invalid_start import require_valid_start
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.output_builds import give_original_an_output
-from harness.research.evaluation.pipeline import StepRunner
 from harness.research.evaluation.preflight import Finding, PreflightChecks
+from harness.research.evaluation.step_runner import StepRunner
 from harness.research.task.definition import Task
 from harness.text import format_score
 
@@ -31,7 +32,7 @@ class BaselineChecks:
         started = time.monotonic()
         async with self._preflight.progress("measuring the baseline"):
             await give_original_an_output(self._evaluator, self._sandbox_name)
-            baseline = await self._evaluator.estimate("baseline", self._evaluator.original, [])
+            baseline = await estimate(self._evaluator, "baseline", self._evaluator.original, [])
         seconds = time.monotonic() - started
         require_valid_start(self._task, baseline, self._sandbox_name)
         await self._preflight.check_edits(baseline, [])

@@ -56,6 +56,7 @@ from harness.reports.phrases import describe_gain
 from harness.research.evaluation.costly_steps import CostlySteps
 from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.evaluator import Evaluator
+from harness.research.evaluation.failures import is_bad_seed, require_valid
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
 from harness.research.search.case_runner import CaseRunner, KeptReport
@@ -150,11 +151,16 @@ class ResearchLoop:
         step = trial.step
         cases = assignment.cases
         measurement = proposal.measurement
-        if measurement.outcome == "error" and await self.evaluator.is_bad_seed(step, measurement):
+        if measurement.outcome == "error" and await is_bad_seed(self.evaluator, step, measurement):
             measurement = await self.evaluator.measure(f"{step}/evaluate/again", proposal.program, cases)
         leader = self._leader_of(assignment)
-        await self.evaluator.require_valid(
-            step, measurement, leader=leader.program, cases=cases, if_invalid=CandidateStatus.INVALID
+        await require_valid(
+            self.evaluator,
+            step,
+            measurement,
+            leader=leader.program,
+            cases=cases,
+            if_invalid=CandidateStatus.INVALID,
         )
         candidate = ScoredCandidate(trial.record, proposal.program, measurement)
         candidate.record_score(self.task)

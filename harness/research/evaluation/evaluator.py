@@ -1,4 +1,4 @@
-"""Asking for measurements, and deciding whose fault a failed one is."""
+"""Asking for measurements: each waits for a slot, runs here or on a cluster, and goes into the journal."""
 
 import os
 import sys
@@ -6,33 +6,23 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from functools import partial
 
-from harness.errors import FailClosedError
-from harness.events.stream import warn
 from harness.ledger import candidates
-from harness.ledger.candidates import CandidateStatus
 from harness.ledger.journal import StepKind
 from harness.ledger.outputs import with_output
-from harness.research.evaluation.elimination import EliminatedError
-from harness.research.evaluation.measurement import Measurement, average
+from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.noise import Noise
 from harness.research.evaluation.paired_test import is_slow
-from harness.research.evaluation.pipeline import StepRunner, fresh_seed
+from harness.research.evaluation.seeds import fresh_seed
 from harness.research.evaluation.slots import Slots
+from harness.research.evaluation.step_runner import StepRunner
 from harness.research.evaluation.user_tests import UserTests
 from harness.research.limits import MAX_WIDTH
 from harness.research.task.definition import Program, Task
 from harness.runtime.context import RunContext
 from harness.workspace.check_result import SuiteResult
 
-_MIN_REPEATS = 3
-_MIN_SLOW_REPEATS = 2
-_MAX_NOISY_REPEATS = 12
-_RETRIES_AFTER_CRASH = 2
-_BAD_SEEDS_IN_A_ROW = 4
-_QUICK_CRASH_SECONDS = 30
 _POOLED_SERIES = 10
 """How many of the latest series of measurements tell the noise. Older ones may be of another machine."""
-_DEGREES_THAT_SPARE_REPEATS = 2
 
 
 class Evaluator:
@@ -175,46 +165,6 @@ class Evaluator:
             for record in records
         )
 
-    async def estimate(self, step: str, program: Program, cases: Sequence[str]) -> Measurement:
-        """Measure a program several times, and return the mean, or else the first failure.
-
-        The first repeats show whether the scorer is noisy. If it is, there are more. They are taken one by
-        one, or they would slow each other and spoil a timing. A slow scorer whose noise is known gets one.
-        """
-        repeats: list[Measurement] = []
-        while self._needs_another_repeat(repeats):
-            repeat_step = f"{step}/{len(repeats)}" if repeats else step
-            if program == self.original:
-                measurement = await self.measure_original(repeat_step, cases)
-            else:
-                measurement = await self.measure(repeat_step, program, cases)
-            if measurement.outcome != "valid":
-                return measurement
-            if not repeats and measurement.score and self.is_slow(measurement):
-                noise = self.known_noise()
-                if noise.degrees >= _DEGREES_THAT_SPARE_REPEATS:
-                    return measurement.model_copy(update={"error": noise.deviation * abs(measurement.score)})
-            repeats.append(measurement)
-        return average(repeats)
-
-    async def measure_original(self, step: str, cases: Sequence[str]) -> Measurement:
-        """Measure the user's own program. After a quick crash of the scorer, try another seed."""
-        measurement = await self.measure(step, self.original, cases)
-        for number in range(1, _BAD_SEEDS_IN_A_ROW):
-            if measurement.outcome != "error" or measurement.seconds > _QUICK_CRASH_SECONDS:
-                break
-            warn("the scorer crashed, so another seed is tried", detail=measurement.feedback)
-            measurement = await self.measure(f"{step}/seed/{number}", self.original, cases)
-        return measurement
-
-    def _needs_another_repeat(self, repeats: Sequence[Measurement]) -> bool:
-        if len(repeats) < _MIN_SLOW_REPEATS:
-            return True
-        mean = average(repeats)
-        if mean.seconds * len(repeats) >= self.task.settings.confirm_seconds:
-            return False
-        return len(repeats) < (_MAX_NOISY_REPEATS if mean.error else _MIN_REPEATS)
-
     def check_not_interrupted(self) -> None:
         """Raise if the user has asked the run to stop. Call it between the measurements of a long series."""
         if self._run:
@@ -224,61 +174,6 @@ class Evaluator:
         """Drop the stored measurements below `step`, so that a resume takes them again."""
         if self._run:
             await self._run.journal.forget_under(step)
-
-    async def is_real_failure(
-        self, step: str, program: Program, cases: Sequence[str], measurement: Measurement
-    ) -> bool:
-        """Whether a measurement counts as a failure of a program that has passed before.
-
-        The scorer's verdict does. A crash or a timeout may be the machine's, so it must happen again.
-        """
-        if measurement.outcome != "invalid":
-            return False
-        if not measurement.build_failed:
-            return True
-        for number in range(_RETRIES_AFTER_CRASH):
-            retry = await self.measure(f"{step}/again/{number}", program, cases, measurement.seed)
-            if retry.outcome == "invalid":
-                return True
-        return False
-
-    async def is_bad_seed(self, step: str, failure: Measurement) -> bool:
-        """Whether the user's own program has no score on the seed of `failure` either."""
-        control = await self.measure(f"{step}/own", self.original, [], failure.seed)
-        return control.outcome != "valid"
-
-    async def is_at_fault(
-        self, step: str, program: Program, cases: Sequence[str], failure: Measurement
-    ) -> bool:
-        """Whether a program's failure is real, and on a seed that the user's own program passes."""
-        if not await self.is_real_failure(step, program, cases, failure):
-            return False
-        return not await self.is_bad_seed(step, failure)
-
-    async def require_valid(
-        self,
-        step: str,
-        measurement: Measurement,
-        *,
-        leader: Program,
-        cases: Sequence[str],
-        if_invalid: CandidateStatus,
-    ) -> None:
-        """Eliminate a candidate whose measurement is not valid, or stop the run if the scorer is broken."""
-        if measurement.outcome == "invalid":
-            raise EliminatedError(if_invalid, measurement.feedback)
-        if measurement.outcome == "error":
-            # Odd output can trip a scorer. One that fails on the leader too is broken.
-            await self._require_working_scorer(f"{step}/control", leader, cases)
-            raise EliminatedError(CandidateStatus.SCORER_ERROR, measurement.feedback)
-
-    async def _require_working_scorer(self, step: str, leader: Program, cases: Sequence[str]) -> None:
-        """Stop the run if the scorer fails the leader on several seeds in a row. A few may just be bad."""
-        for number in range(_BAD_SEEDS_IN_A_ROW):
-            control = await self.measure(f"{step}/{number}" if number else step, leader, cases)
-            if control.outcome != "error":
-                return
-        raise FailClosedError(f"the scorer no longer works: {control.feedback}")
 
 
 def _is_verdict(measurement: Measurement) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from harness.ledger.candidates import CandidateStatus
 from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.evaluator import Evaluator
+from harness.research.evaluation.failures import is_bad_seed, is_real_failure
 from harness.research.evaluation.measurement import Measurement, total_seconds
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.evaluation.significance import EXTRA_SEEDS_AFTER_CRASH, FRESH_SEEDS
@@ -54,13 +55,13 @@ class FreshSeeds:
 
     async def handle_failure(self, failure: Measurement, step: str) -> None:
         """Eliminate the candidate, unless the seed is bad, or this is one crash that does not repeat."""
-        if await self._evaluator.is_bad_seed(step, failure):
+        if await is_bad_seed(self._evaluator, step, failure):
             await self._void_seeds.count(failure, usable_seeds=len(self.passed))
             return
         if failure.outcome == "error":
             raise EliminatedError(CandidateStatus.SCORER_ERROR, failure.feedback)
-        if self._has_crashed or await self._evaluator.is_real_failure(
-            step, self._program, self._cases, failure
+        if self._has_crashed or await is_real_failure(
+            self._evaluator, step, self._program, self._cases, failure
         ):
             detail = f"it failed a fresh seed: {failure.why_not_valid}"
             raise EliminatedError(CandidateStatus.UNCONFIRMED, detail)

@@ -15,7 +15,7 @@ from harness.ledger.outputs import code_of, output_of, with_output
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.invalid_start import require_valid_start
 from harness.research.evaluation.measurement import Measurement
-from harness.research.evaluation.pipeline import fresh_seed, try_out_seed
+from harness.research.evaluation.seeds import fresh_seed, try_out_seed
 from harness.research.task.definition import Program, fingerprint
 from harness.runtime.context import RunContext
 

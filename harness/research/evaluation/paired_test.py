@@ -3,8 +3,8 @@
 A pair is one measurement of each, on the same seed and one straight after the other. Its gain is the
 logarithm of their ratio, so a load that slows both alike drops out.
 
-- A gain is accepted only at a few looks, by a one-sided test. The looks share the candidate's level, and
-  all the challengers of one leader share one false promotion rate.
+- A gain is accepted only at a few looks, which are fixed numbers of pairs, by a one-sided test. The looks
+  share the candidate's significance level, and all challengers of one leader share one false promotion rate.
 - There are three looks. Quick evaluations have up to three more, which are used only if the noise would
   otherwise hide a gain of 5%.
 - An outlier is clipped, by the same rule whichever side it favours. Many pairs are clipped so hard that
@@ -104,12 +104,13 @@ class Pairs:
         return lead > 0 if self.maximize else lead < 0
 
     @property
-    def lean_on_known_noise(self) -> bool:
+    def uses_known_noise(self) -> bool:
+        """Whether the pairs are too few to show their own noise, and other measurements have shown it."""
         return len(self) < PAIRS_THAT_SHOW_NOISE and self.are_ratios and self.noise.degrees > 0
 
     def interval(self) -> tuple[float, float] | None:
         """Return a 95% interval for the candidate's relative gain, or None if the other's mean is 0."""
-        if self.lean_on_known_noise:
+        if self.uses_known_noise:
             _, error, degrees = self.estimate()
             ratio = math.fsum(self.scores) / math.fsum(self.others)
             margin = critical_value(TAIL_OF_95_PERCENT_INTERVAL, degrees) * error
@@ -133,7 +134,7 @@ class Pairs:
         gains = _clipped(self.gains)
         mean = statistics.fmean(gains)
         error = standard_error(gains)
-        if not self.lean_on_known_noise:
+        if not self.uses_known_noise:
             return mean, error, len(self) - 1
         known_error = self.noise.deviation * math.sqrt(2 / len(self))
         return mean, max(error, known_error), self.noise.degrees
@@ -147,13 +148,12 @@ class PairedTest:
     """How many pairs come before the first look."""
     tried: int
     """The candidate's number since the last promotion. The higher it is, the stricter the test."""
-
     affordable: float = 0
     """How many pairs the task's time allows, if that is more than three looks take."""
 
     @classmethod
     def for_evaluations(cls, seconds: float, confirm_seconds: float, *, tried: int) -> Self:
-        """Return the test for evaluations that take `seconds`. No duel is longer than a slow one."""
+        """Return the test for evaluations that take `seconds`. Quick ones get more pairs in the same time."""
         affordable = max(_LOOKS) * confirm_seconds / seconds if seconds else 0
         return cls(planned=planned_pairs(seconds, confirm_seconds), tried=tried, affordable=affordable)
 
@@ -173,7 +173,7 @@ class PairedTest:
         count = len(pairs)
         if count < MIN_PAIRS:
             return None
-        knows_noise = count >= PAIRS_THAT_SHOW_NOISE or pairs.lean_on_known_noise
+        knows_noise = count >= PAIRS_THAT_SHOW_NOISE or pairs.uses_known_noise
         level = self._level_at(count)
         if level and knows_noise and pairs.is_ahead and pairs.p_value() <= level:
             return True

@@ -15,13 +15,11 @@ With `answer = "output"`, a program that has its output is scored with no build.
 import asyncio
 import json
 import os
-import secrets
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Protocol
 
 from harness.aio import uninterrupted
 from harness.files import Files, write_files
@@ -30,6 +28,7 @@ from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.output_folder import read_output, require_plain_files
 from harness.research.evaluation.repository_steps import RepositorySteps
 from harness.research.evaluation.scorer_output import read_measurement
+from harness.research.evaluation.seeds import fresh_seed
 from harness.research.evaluation.step_output import facts_of, require_success
 from harness.research.evaluation.step_retry import StepFailedError, run_with_retries
 from harness.research.evaluation.step_trees import StepAccess, StepJob, StepRun, StepTrees, may_have_been_read
@@ -45,8 +44,6 @@ from harness.workspace.toolchain import Toolchain
 from harness.workspace.tree_pool import TreePool
 
 SHORT_OF_THRESHOLD = "short of its threshold"
-_SEED_BITS = 31  # fits every library's seed
-_TRY_OUT_SEEDS = 2**24
 _BUILD_FILES = (
     "Makefile",
     "makefile",
@@ -56,16 +53,6 @@ _BUILD_FILES = (
     "Cargo.toml",
     "go.mod",
 )
-
-
-def fresh_seed() -> int:
-    """A seed for a measurement that counts. No role has tried its work out on it."""
-    return _TRY_OUT_SEEDS + secrets.randbelow(2**_SEED_BITS - _TRY_OUT_SEEDS)
-
-
-def try_out_seed() -> int:
-    """A seed for a role's own evaluation, which `fresh_seed` never gives."""
-    return secrets.randbelow(_TRY_OUT_SEEDS)
 
 
 @dataclass(frozen=True)
@@ -105,27 +92,6 @@ _ScoreOutput = Callable[[_Scratch, StepAccess], Awaitable[Measurement]]
 """Scores what the build wrote."""
 
 
-class StepRunner(Protocol):
-    """Runs a task's steps, here or on a cluster. A `program` may leave out the files that are unchanged."""
-
-    async def measure_in_turn(
-        self, programs: Sequence[Program], cases: Sequence[str], seed: int
-    ) -> list[Measurement]:
-        """Evaluate programs back to back on one machine, up to the first that fails."""
-
-    async def build(self, program: Program, cases: Sequence[str], seed: int) -> tuple[Measurement, Files]:
-        """Build and score a new output, from the one that `program` has. It is empty if the build fails."""
-
-    async def test(self, program: Program, original: SuiteResult | None = None) -> SuiteResult:
-        """Run the task's `[test]` once, untimed.
-
-        `original` is the result of the task's own program, by which a cluster tells that a worker is broken.
-        """
-
-    async def profile(self, program: Program) -> str:
-        """List the editable Python functions in which `[bench]` spends its time. Empty if there are none."""
-
-
 class EvaluationPipeline:
     """Evaluates a task's programs on one machine: this one, or a cluster's worker.
 
@@ -148,9 +114,7 @@ class EvaluationPipeline:
 
     async def measure(self, program: Program, cases: Sequence[str], seed: int) -> Measurement:
         if self.task.settings.bench:
-            return await _measured(
-                self._repository_steps.bench(changed_files(self.task, program), seed), seed
-            )
+            return await _measured(self._repository_steps.bench(self.task.changed_files(program), seed), seed)
         return await _measured(self._evaluate(program, cases, seed, self._score), seed)
 
     async def build(self, program: Program, cases: Sequence[str], seed: int) -> tuple[Measurement, Files]:
@@ -179,10 +143,10 @@ class EvaluationPipeline:
         return measurements
 
     async def test(self, program: Program, original: SuiteResult | None = None) -> SuiteResult:
-        return await self._repository_steps.test(changed_files(self.task, program))
+        return await self._repository_steps.test(self.task.changed_files(program))
 
     async def profile(self, program: Program) -> str:
-        return await self._repository_steps.profile(changed_files(self.task, program))
+        return await self._repository_steps.profile(self.task.changed_files(program))
 
     async def measure_costly(
         self,
@@ -267,7 +231,7 @@ class EvaluationPipeline:
 
     async def _build(self, scratch: _Scratch, program: Program) -> StepRun:
         """Run the candidate."""
-        changes = changed_files(self.task, code_of(program))
+        changes = self.task.changed_files(code_of(program))
         if self._candidate_is_apart:
             run = await self._build_apart(scratch, changes)
         else:
@@ -345,14 +309,6 @@ class EvaluationPipeline:
         )
         require_success(name, run.finished, self.task)
         return run.finished
-
-
-def changed_files(task: Task, program: Program) -> Files:
-    """The files of a program that differ from the user's own."""
-    original = task.public.get
-    return {
-        name: file for name, file in program.items() if file is not original(name) and file != original(name)
-    }
 
 
 async def _measured(evaluation: Awaitable[Measurement], seed: int) -> Measurement:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Comparison, Measurement, average, scores_of, total_seconds
 from harness.research.evaluation.noise import Noise
+from harness.research.evaluation.outliers import outliers
 from harness.research.evaluation.paired_test import Pairs
 from harness.research.evaluation.scored_candidate import ScoredCandidate
-from harness.research.evaluation.significance import FRESH_SEEDS, outliers
+from harness.research.evaluation.significance import FRESH_SEEDS
 from harness.research.evaluation.void_seeds import VoidSeedLimit
 
 _MIN_ROUNDS = 3

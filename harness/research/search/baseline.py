@@ -16,7 +16,9 @@ from harness.ledger.accounts import RunMode
 from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.ledger.journal import StepKind
 from harness.ledger.outputs import is_in_output_folder, output_folder_of, output_of, with_output
+from harness.research.evaluation.estimate import estimate
 from harness.research.evaluation.evaluator import Evaluator
+from harness.research.evaluation.failures import measure_original
 from harness.research.evaluation.invalid_start import require_valid_start
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.output_builds import OutputBuilds, with_build_facts
@@ -92,7 +94,7 @@ class BaselineFinder:
         if earlier := self.run.database.read(candidates.latest_original, self._find_lineage()):
             output = output_of(restore_candidate(task, self.run.ledger, earlier).program)
             evaluator.original = with_output(task.program, output)
-            if output and (await evaluator.measure_original("baseline/earlier", [])).outcome == "valid":
+            if output and (await measure_original(evaluator, "baseline/earlier", [])).outcome == "valid":
                 return None
         builds = OutputBuilds(evaluator, self.run)
         evaluator.original, measurement = await builds.build("baseline/build", task.program, [])
@@ -103,10 +105,10 @@ class BaselineFinder:
     async def _measure_original(self, cases: list[str]) -> tuple[Measurement, list[str]]:
         """Measure the user's own program, and return the cases that it passes. No others fit the task."""
         program = self.evaluator.original
-        measurement = await self.evaluator.estimate("baseline", program, cases)
+        measurement = await estimate(self.evaluator, "baseline", program, cases)
         if measurement.outcome != "valid" and cases:
             cases = await self._cases_passed_by_original(cases)
-            measurement = await self.evaluator.estimate("baseline/kept", program, cases)
+            measurement = await estimate(self.evaluator, "baseline/kept", program, cases)
         require_valid_start(self.task, measurement, self.sandbox_name)
         if self.task.origin and measurement.feedback.startswith("error:"):
             warn("its evaluator faults the task's own program", detail=measurement.feedback)
@@ -128,7 +130,7 @@ class BaselineFinder:
         """Restore this run's leaders, and test them against whatever has changed since it stopped."""
         task = self.task
         # The measurements so far were replayed, so they say nothing of this machine as it is now.
-        fresh_measurement = await self.evaluator.measure_original(f"resume/{time.time()}", cases)
+        fresh_measurement = await measure_original(self.evaluator, f"resume/{time.time()}", cases)
         require_valid_start(task, fresh_measurement, self.sandbox_name)
 
         leaders = [restore_candidate(task, self.run.ledger, record) for record in past_leaders]

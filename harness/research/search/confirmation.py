@@ -13,10 +13,10 @@ from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.fresh_seeds import FreshSeeds
 from harness.research.evaluation.measurement import Measurement, scores_of
+from harness.research.evaluation.outliers import collapsed_scores
 from harness.research.evaluation.paired_test import planned_pairs
 from harness.research.evaluation.rounds import Participant, Rounds
 from harness.research.evaluation.scored_candidate import ScoredCandidate
-from harness.research.evaluation.significance import collapsed_scores
 from harness.research.search.challenge import Challenge
 from harness.research.search.duel import Duel
 from harness.research.search.leader_monitor import LeaderMonitor

@@ -10,7 +10,9 @@ from harness.events.stream import warn
 from harness.ledger import candidates
 from harness.ledger.candidates import Candidate
 from harness.ledger.outputs import is_stored_output, output_of
+from harness.research.evaluation.estimate import estimate
 from harness.research.evaluation.evaluator import Evaluator
+from harness.research.evaluation.failures import is_at_fault
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.output_builds import OutputBuilds
 from harness.research.evaluation.rounds import Participant, Rounds
@@ -74,12 +76,12 @@ class EarlierBestFinder:
             return None
         for number in range(_MAX_ESTIMATES):  # a crash is no verdict, so then it is measured again
             step = f"baseline/{record.id}/try/{number}"
-            measurement = await self.evaluator.estimate(step, program, self.cases)
+            measurement = await estimate(self.evaluator, step, program, self.cases)
             if measurement.outcome == "valid":
                 if has_same_scorer:
                     measurement.seeds += record.seeds
                 return ScoredCandidate(record, program, measurement)
-            if await self.evaluator.is_at_fault(step, program, self.cases, measurement):
+            if await is_at_fault(self.evaluator, step, program, self.cases, measurement):
                 await self._drop(record, measurement)
                 return None
         if has_same_scorer:  # to go on would bury a gain that was paid for
@@ -130,7 +132,7 @@ class EarlierBestFinder:
         return other if is_beaten else best
 
     async def _handle_failure(self, contender: ScoredCandidate, failure: Measurement, step: str) -> None:
-        if await self.evaluator.is_at_fault(step, contender.program, self.cases, failure):
+        if await is_at_fault(self.evaluator, step, contender.program, self.cases, failure):
             await self._drop(contender.record, failure)
 
     async def _drop(self, record: Candidate, failure: Measurement) -> None:

@@ -16,11 +16,14 @@ from functools import partial
 from harness.events.stream import inform
 from harness.ledger import candidates
 from harness.ledger.candidates import CandidateStatus
+from harness.research.evaluation.estimate import estimate
 from harness.research.evaluation.evaluator import Evaluator
+from harness.research.evaluation.failures import is_at_fault, is_real_failure
 from harness.research.evaluation.measurement import Measurement, scores_of
+from harness.research.evaluation.outliers import collapsed_scores
 from harness.research.evaluation.rounds import Participant, Rounds
 from harness.research.evaluation.scored_candidate import ScoredCandidate
-from harness.research.evaluation.significance import collapsed_scores, is_clear_gain
+from harness.research.evaluation.significance import is_clear_gain
 from harness.research.search.case_suite import CaseSuite
 from harness.research.search.leaderboard import Leaderboard
 from harness.research.task.definition import Task
@@ -84,7 +87,7 @@ class LeaderMonitor:
         while cases and self.leaderboard.best is not self.leaderboard.original:
             best = self.leaderboard.best
             measurement = await self.suite.recheck(best, step)
-            if not await self.evaluator.is_real_failure(f"{step}/recheck", best.program, cases, measurement):
+            if not await is_real_failure(self.evaluator, f"{step}/recheck", best.program, cases, measurement):
                 return
             await self._revoke_promotion(best, reason=reason, step=step)
 
@@ -101,7 +104,7 @@ class LeaderMonitor:
                 if previous is None:
                     measurement = original_measurement
                 else:
-                    measurement = await self.evaluator.estimate(step, leader.program, self.suite.cases)
+                    measurement = await estimate(self.evaluator, step, leader.program, self.suite.cases)
                 if measurement.outcome != "valid":
                     await leaderboard.revoke(leader, f"the changed scorer refuses it: {measurement.feedback}")
                     continue
@@ -123,7 +126,7 @@ class LeaderMonitor:
         """Revoke a leader that has failed a fresh seed, unless the fault is the machine's or the seed's."""
         if leader is self.leaderboard.original:
             return
-        if await self.evaluator.is_at_fault(step, leader.program, cases, failure):
+        if await is_at_fault(self.evaluator, step, leader.program, cases, failure):
             reason = f"it failed a fresh seed: {failure.why_not_valid}"
             await self._revoke_promotion(leader, reason=reason, step=step)
 

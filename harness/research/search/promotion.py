@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from harness.ledger.candidates import CandidateStatus
 from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.evaluator import Evaluator
+from harness.research.evaluation.failures import require_valid
 from harness.research.evaluation.fresh_seeds import FreshSeeds
 from harness.research.evaluation.rounds import Participant, Rounds
 from harness.research.evaluation.scored_candidate import ScoredCandidate
@@ -67,7 +68,8 @@ class Promoter:
         if measurement.outcome == "invalid":
             detail = "it fails a counterexample found for another candidate"
             raise EliminatedError(CandidateStatus.KILLED, detail)
-        await self.evaluator.require_valid(
+        await require_valid(
+            self.evaluator,
             challenge.step,
             measurement,
             leader=self.leaderboard.best.program,

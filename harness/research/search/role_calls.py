@@ -24,7 +24,7 @@ from harness.errors import (
 from harness.research.evaluation.case_generator import GeneratorRunner
 from harness.research.evaluation.costly_steps import CostlySteps
 from harness.research.evaluation.evaluator import Evaluator
-from harness.research.evaluation.pipeline import try_out_seed
+from harness.research.evaluation.seeds import try_out_seed
 from harness.research.roles import Roles
 from harness.research.search.history import History
 from harness.research.task.definition import Task

@@ -15,8 +15,8 @@ from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.output_builds import OutputBuilds
-from harness.research.evaluation.pipeline import try_out_seed
 from harness.research.evaluation.scored_candidate import ScoredCandidate
+from harness.research.evaluation.seeds import try_out_seed
 from harness.research.prompts.hidden_inputs import shown_feedback, shown_metrics, shown_output
 from harness.research.prompts.rendering import render_prompt
 from harness.research.task.definition import Program

@@ -172,6 +172,11 @@ class Task:
         """Select the editable files among `files`."""
         return {path: file for path, file in files.items() if self.may_edit(path)}
 
+    def changed_files(self, program: Program) -> Files:
+        """The files of a program that differ from the user's own."""
+        own = self.public.get
+        return {name: file for name, file in program.items() if file is not own(name) and file != own(name)}
+
     def beats(self, score: float, other: float) -> bool:
         """Whether `score` is strictly better than `other`."""
         return score < other if self.settings.direction == "minimize" else score > other

@@ -5,7 +5,8 @@ import statistics
 
 import pytest
 
-from harness.research.evaluation.significance import change_interval, collapsed_scores
+from harness.research.evaluation.outliers import collapsed_scores
+from harness.research.evaluation.significance import change_interval
 from harness.research.evaluation.student_t import upper_tail
 from tests.support.provider import ENGINEER, FALSIFIER
 from tests.support.terminal import costing

@@ -32,7 +32,6 @@ from harness.research.evaluation.cluster.worker import (
     run_job,
 )
 from harness.research.evaluation.measurement import Measurement
-from harness.research.evaluation.pipeline import changed_files
 from harness.research.task.definition import Program, Task, fingerprint
 from harness.text import one_line
 from harness.workspace.check_result import SuiteResult
@@ -84,21 +83,21 @@ class RemoteSteps(ABC):
     async def measure_in_turn(
         self, programs: Sequence[Program], cases: Sequence[str], seed: int
     ) -> list[Measurement]:
-        changes = [changed_files(self._task, program) for program in programs]
+        changes = [self._task.changed_files(program) for program in programs]
         work = partial(TaskSteps.measure_in_turn, programs=changes, cases=cases, seed=seed)
         return await self._do(work, is_timed=True)
 
     async def build(self, program: Program, cases: Sequence[str], seed: int) -> tuple[Measurement, Files]:
-        work = partial(TaskSteps.build, program=changed_files(self._task, program), cases=cases, seed=seed)
+        work = partial(TaskSteps.build, program=self._task.changed_files(program), cases=cases, seed=seed)
         return await self._do(work, is_timed=False)
 
     async def test(self, program: Program, original: SuiteResult | None = None) -> SuiteResult:
-        work = partial(TaskSteps.test, program=changed_files(self._task, program), original=original)
+        work = partial(TaskSteps.test, program=self._task.changed_files(program), original=original)
         return await self._do(work, is_timed=False)
 
     async def profile(self, program: Program) -> str:
         return await self._do(
-            partial(TaskSteps.profile, program=changed_files(self._task, program)), is_timed=True
+            partial(TaskSteps.profile, program=self._task.changed_files(program)), is_timed=True
         )
 
     @abstractmethod

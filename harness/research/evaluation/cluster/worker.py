@@ -16,7 +16,8 @@ from harness.ledger.outputs import with_output
 from harness.research.evaluation.cluster.contents import MissingContentsError, Parcel, forget, unpack
 from harness.research.evaluation.invalid_start import require_usable_tests, require_valid_start
 from harness.research.evaluation.measurement import Measurement, WorkerInfo
-from harness.research.evaluation.pipeline import EvaluationPipeline, fresh_seed
+from harness.research.evaluation.pipeline import EvaluationPipeline
+from harness.research.evaluation.seeds import fresh_seed
 from harness.research.evaluation.user_tests import can_judge_by
 from harness.research.task.chosen_python import chosen_python
 from harness.research.task.definition import Program, Task
@@ -46,11 +47,11 @@ class TaskSteps:
         self, programs: Sequence[Program], cases: Sequence[str], seed: int
     ) -> list[Measurement]:
         measurements = asyncio.run(self.pipeline.measure_in_turn(programs, cases, seed))
-        return [self._vouch_for(measurement) for measurement in measurements]
+        return [self._checked_and_labelled(measurement) for measurement in measurements]
 
     def build(self, program: Program, cases: Sequence[str], seed: int) -> tuple[Measurement, Files]:
         measurement, output = asyncio.run(self.pipeline.build(program, cases, seed))
-        return self._vouch_for(measurement), output
+        return self._checked_and_labelled(measurement), output
 
     def test(self, program: Program, original: SuiteResult | None) -> SuiteResult:
         """Run the tests. `original` is the result that the task's own program had at the start."""
@@ -69,7 +70,7 @@ class TaskSteps:
     def python_and_sandbox(self) -> tuple[str, str]:
         return self.pipeline.toolchain.python, self.pipeline.sandbox.name
 
-    def _vouch_for(self, measurement: Measurement) -> Measurement:
+    def _checked_and_labelled(self, measurement: Measurement) -> Measurement:
         """Add this worker's name to a measurement, once any failure is known not to be the worker's."""
         if measurement.outcome != "valid":
             self._require_own_program_to_score()
