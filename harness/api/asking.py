@@ -58,7 +58,12 @@ class Session:
 
     @property
     def spent_usd(self) -> Decimal:
-        return as_usd(self._calls.spent)
+        return as_usd(self._calls.bill.spent)
+
+    @property
+    def unmetered_calls(self) -> int:
+        """How many calls `spent_usd` leaves out, since their cost is unknown."""
+        return self._calls.bill.unmetered_calls
 
     async def ask(self, role: str, prompt: str, *, files: Mapping[str, str] | None = None) -> Answer:
         """Ask a role, going down its chain until a link gives a valid answer.

@@ -18,6 +18,8 @@ from typing import Any, Literal
 from harness.errors import ConfigError, LedgerError
 from harness.events import types
 from harness.events.stream import warn
+from harness.ledger.scope import Scope
+from harness.reports.views.spend import count_unmetered
 from harness.runtime.context import RunContext
 from harness.runtime.workflow import Observer
 from harness.spend.money import as_usd
@@ -51,6 +53,8 @@ class Event:
     """The values that an event of this kind has. A "message" has none that a program may count on."""
     spent_usd: Decimal
     """What the run had spent by then."""
+    unmetered_calls: int
+    """How many calls it had made that `spent_usd` leaves out."""
 
 
 Callback = Callable[[Event], object]
@@ -87,6 +91,7 @@ class _Delivery:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="harness-events")
         self._has_warned = False
         self._spent = 0
+        self._unmetered_calls = 0
         self._task = asyncio.create_task(self._deliver_all())
 
     def add(self, run: RunContext, event: types.Event) -> None:
@@ -94,7 +99,8 @@ class _Delivery:
             return
         with suppress(LedgerError):  # the run stops for that by itself
             self._spent = run.gate.balance().spent
-        self._queue.put_nowait(_public_event(event, run.id, as_usd(self._spent)))
+            self._unmetered_calls = run.database.read(count_unmetered, Scope(run_id=run.id))
+        self._queue.put_nowait(_public_event(event, run.id, as_usd(self._spent), self._unmetered_calls))
 
     async def finish(self) -> None:
         self._queue.put_nowait(None)
@@ -124,7 +130,7 @@ class _Delivery:
             raise RuntimeError("StopIteration") from error
 
 
-def _public_event(event: types.Event, run_id: str, spent_usd: Decimal) -> Event:
+def _public_event(event: types.Event, run_id: str, spent_usd: Decimal, unmetered_calls: int) -> Event:
     kind, names = _PUBLIC_FIELDS.get(type(event), ("message", ()))
     values = {name: getattr(event, name) for name in names} or event.highlights()
     return Event(
@@ -136,4 +142,5 @@ def _public_event(event: types.Event, run_id: str, spent_usd: Decimal) -> Event:
         detail=getattr(event, "detail", ""),
         data={name: copy(value) for name, value in values.items()},
         spent_usd=spent_usd,
+        unmetered_calls=unmetered_calls,
     )

@@ -6,7 +6,7 @@ block in the user's own task. So the workflow runs in a background task, and wai
 
 import asyncio
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.agent.agent import Agent
 from harness.aio import uninterrupted
@@ -14,12 +14,21 @@ from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.errors import BudgetExhaustedError, FailClosedError, InterruptError
 from harness.ledger.runs import NewRun
+from harness.ledger.scope import Scope
+from harness.reports.views.spend import count_unmetered
 from harness.routing.answer import RoleAnswer
 from harness.routing.connect import connect
 from harness.routing.table import RouteTable
 from harness.runtime.context import RunContext
 from harness.runtime.workflow import run_workflow
 from harness.workspace.host import SandboxHost
+
+
+class Bill(NamedTuple):
+    """The nano-dollars that a session has spent, and the number of calls that those leave out."""
+
+    spent: int
+    unmetered_calls: int
 
 
 class SessionCalls:
@@ -30,7 +39,7 @@ class SessionCalls:
         self._agent = agent
         self._closing = closing
         self._in_flight: set[asyncio.Task[RoleAnswer[Any]]] = set()
-        self._final_spent: int | None = None
+        self._final_bill: Bill | None = None
 
     @property
     def run_id(self) -> str:
@@ -42,11 +51,12 @@ class SessionCalls:
         return self._closing.is_set()
 
     @property
-    def spent(self) -> int:
-        """Nano-dollars spent so far. It can still be read once the ledger is closed."""
-        if self._final_spent is None:
-            return self._run.gate.balance().spent
-        return self._final_spent
+    def bill(self) -> Bill:
+        """The bill so far. It can still be read once the ledger is closed."""
+        if self._final_bill:
+            return self._final_bill
+        unmetered_calls = self._run.database.read(count_unmetered, Scope(run_id=self._run.id))
+        return Bill(self._run.gate.balance().spent, unmetered_calls)
 
     async def ask(self, contract: Contract[Any], brief: Brief, step: str) -> RoleAnswer[Any]:
         """Make one call. It runs in a task of its own, and so goes on if the caller is cancelled."""
@@ -79,7 +89,7 @@ class SessionCalls:
             for call in self._in_flight:
                 call.cancel()
             await uninterrupted(asyncio.gather(*self._in_flight, return_exceptions=True))
-            self._final_spent = self._run.gate.balance().spent
+            self._final_bill = self.bill
 
     def _on_call_done(self, call: asyncio.Task[RoleAnswer[Any]]) -> None:
         self._in_flight.discard(call)

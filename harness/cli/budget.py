@@ -78,12 +78,12 @@ def remove(
 
 
 def _print_balances(store: "Ledger", as_json: bool) -> None:
-    from harness.ledger import budgets
-    from harness.reports.caps import describe_balances
+    from harness.reports.caps import describe_standing_caps
     from harness.reports.documents import budgets_document
+    from harness.reports.views.budgets import read_standing_caps
 
-    balances = store.database.call(budgets.balances)
+    caps = store.database.call(read_standing_caps)
     if as_json:
-        print(json.dumps(budgets_document(balances)))
+        print(json.dumps(budgets_document(caps)))
     else:
-        print(describe_balances(balances, store.folder))
+        print(describe_standing_caps(caps, store.folder))

@@ -170,7 +170,7 @@ def status(
         current = store.database.call(schedules.current, task_folder)
         statuses = [read_status(store, schedule) for schedule in current]
     if as_json:
-        print(json.dumps({"schedules": [each.as_json().model_dump() for each in statuses]}))
+        print(json.dumps({"schedules": [each.as_json() for each in statuses]}))
     elif statuses:
         print("\n\n".join(each.as_text() for each in statuses))
     else:

@@ -3,6 +3,7 @@
 A schedule works on a task at intervals, under one cap for all its runs. A tick is one such occasion.
 """
 
+import math
 import sqlite3
 import time
 from dataclasses import dataclass
@@ -155,6 +156,16 @@ def work_done(db: sqlite3.Connection, schedule_id: int) -> tuple[int, int]:
     spent = accounts.read_cap(db, cap_id(schedule_id)).spent
     [finished] = db.execute(query, (schedule_id,)).fetchone()
     return spent, finished
+
+
+def count_unmetered(
+    db: sqlite3.Connection, schedule_id: int, since: float = 0, until: float = math.inf
+) -> int:
+    """Count the unmetered calls that a schedule's runs began in a period. Its cap leaves them out."""
+    query = """SELECT count(*) FROM unmetered_calls
+               WHERE run_id IN (SELECT id FROM runs WHERE schedule_id = ?)
+                     AND started_at >= ? AND started_at < ?"""
+    return int(db.execute(query, (schedule_id, since, until)).fetchone()[0])
 
 
 def best_score(db: sqlite3.Connection, schedule_id: int) -> float | None:

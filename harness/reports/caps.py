@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness.ledger.accounts import Cap
-from harness.ledger.budgets import CapBalance
+from harness.reports.phrases import noting_unmetered
+from harness.reports.views.budgets import StandingCap
 from harness.spend.money import dollars
 from harness.text import printable
 
@@ -25,22 +26,26 @@ def _describe_cap(cap: Cap) -> str:
     return text
 
 
-def describe_balances(balances: Sequence[CapBalance], ledger: Path) -> str:
-    """Describe how each standing budget stands, for `harness budget`."""
-    if not balances:
+def describe_standing_caps(caps: Sequence[StandingCap], ledger: Path) -> str:
+    """Describe how each standing cap stands, for `harness budget`."""
+    if not caps:
         return printable(f"Standing caps on {ledger}: none. See harness budget set --help.")
-    paragraphs = [f"Standing caps on {ledger}:", *(_describe_balance(balance) for balance in balances)]
+    paragraphs = [f"Standing caps on {ledger}:", *map(_describe_standing_cap, caps)]
     return printable("\n\n".join(paragraphs))
 
 
-def _describe_balance(balance: CapBalance) -> str:
+def _describe_standing_cap(standing: StandingCap) -> str:
+    balance = standing.balance
     budget = balance.budget
     cap = balance.cap
     period = f"a {budget.period}" if budget.period else "in total"
+    money = (
+        f"{dollars(cap.spent)} spent, of which {dollars(balance.assumed)} assumed; "
+        f"{dollars(cap.held)} held; {dollars(cap.free)} left"
+    )
     lines = [
         f"{dollars(cap.limit)} {period}, for {budget.task or 'everything'}",
-        f"  {dollars(cap.spent)} spent, of which {dollars(balance.assumed)} assumed; "
-        f"{dollars(cap.held)} held; {dollars(cap.free)} left",
+        f"  {noting_unmetered(money, standing.unmetered_calls)}",
     ]
     if balance.turns_over:
         lines.append(f"  turns over at {balance.turns_over:%Y-%m-%d %H:%M} UTC")

@@ -5,18 +5,19 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 
 from harness.ledger.approvals import Approval
-from harness.ledger.budgets import CapBalance
 from harness.ledger.notes import Note
 from harness.ledger.rebuilds import RebuildTotals
 from harness.ledger.totals import Spend
 from harness.ledger.waits import Wait
 from harness.reports.summary import RunResultFields, RunSummary
+from harness.reports.views.budgets import StandingCap
 from harness.reports.views.candidate import CandidateDetail, EvidenceItem, MeasurementStep, RoleVerdict
 from harness.reports.views.contributions import ProposerStats, RoleContribution
 from harness.reports.views.engineers import EngineerStats
 from harness.reports.views.public import PUBLIC_GROUPINGS, PublicRow, PublicView
 from harness.reports.views.report import Report
 from harness.reports.views.result import result_fields
+from harness.reports.views.spend import SpendView
 from harness.spend.money import decimal_string
 
 JsonObject = dict[str, object]
@@ -83,7 +84,7 @@ def _one_run_keys(report: Report) -> JsonObject:
         "cluster": settings.cluster,
         "format": settings.format,
         "approvals": [approval_json(request) for request in summary.requests],
-        "rebuilds": _rebuilds_json(report.search.rebuilds(summary.run.task)),
+        "rebuilds": _rebuilds_json(report.search.rebuilds(summary.run.task), report.spend),
     }
 
 
@@ -127,11 +128,12 @@ def spend_json(row: Spend) -> JsonObject:
     }
 
 
-def _rebuilds_json(totals: RebuildTotals | None) -> JsonObject | None:
+def _rebuilds_json(totals: RebuildTotals | None, spend: SpendView) -> JsonObject | None:
     if totals is None:
         return None
     document = asdict(totals)
     document["cost_usd"] = decimal_string(document.pop("cost"))
+    document["has_unmetered_judges"] = spend.has_unmetered_judges
     return document
 
 
@@ -187,6 +189,7 @@ def _role_json(role: str, contribution: RoleContribution) -> JsonObject:
     return {
         "role": role,
         "cost_usd": decimal_string(contribution.cost),
+        "has_unmetered_calls": contribution.has_unmetered_calls,
         "decisions": contribution.decisions,
         "proposed": contribution.proposed,
         "advised": contribution.advised,
@@ -281,12 +284,13 @@ def _public_day_json(row: PublicRow) -> JsonObject:
     return {**names, **figures}
 
 
-def budgets_document(balances: Sequence[CapBalance]) -> JsonObject:
+def budgets_document(caps: Sequence[StandingCap]) -> JsonObject:
     """Return what `harness budget --json` prints."""
-    return {"budgets": [_balance_json(balance) for balance in balances]}
+    return {"budgets": [_standing_cap_json(cap) for cap in caps]}
 
 
-def _balance_json(balance: CapBalance) -> JsonObject:
+def _standing_cap_json(standing: StandingCap) -> JsonObject:
+    balance = standing.balance
     return {
         "task": balance.budget.task,
         "per": balance.budget.period,
@@ -295,6 +299,7 @@ def _balance_json(balance: CapBalance) -> JsonObject:
         "held_usd": decimal_string(balance.cap.held),
         "assumed_usd": decimal_string(balance.assumed),
         "left_usd": decimal_string(balance.cap.free),
+        "unmetered_calls": standing.unmetered_calls,
         "turns_over_at": balance.turns_over.isoformat() if balance.turns_over else None,
     }
 

@@ -69,6 +69,13 @@ def plus_unmetered(amount: str, has_unmetered_calls: bool) -> str:
     return f"{amount} + unmetered" if has_unmetered_calls else amount
 
 
+def noting_unmetered(account: str, unmetered_calls: int) -> str:
+    """End an account of some money with the number of calls that it leaves out, if there are any."""
+    if not unmetered_calls:
+        return account
+    return f"{account}; that leaves out {counted(unmetered_calls, 'unmetered call')}"
+
+
 def describe_gain(baseline: float | None, best: float | None, error: float = 0) -> str:
     """Describe a change of score, such as "100 -> 90 (-10%)", with enough digits to tell the two apart.
 
@@ -132,9 +139,7 @@ def describe_spend(total: Spend, *, of_cap: str = "", unmetered_calls: int = 0) 
         parts.append(f"{dollars(total.assumed)} of it is assumed, for calls whose cost is unknown")
     if total.held:
         parts.append(f"{dollars(total.held)} more is held for calls in flight")
-    if unmetered_calls:
-        parts.append(f"that leaves out {counted(unmetered_calls, 'unmetered call')}")
-    return "; ".join(parts)
+    return noting_unmetered("; ".join(parts), unmetered_calls)
 
 
 def describe_request(request: Approval) -> str:

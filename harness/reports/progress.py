@@ -16,8 +16,17 @@ from rich.table import Table
 from harness.errors import LedgerError
 from harness.events.stream import EventStream
 from harness.ledger.accounts import Cap
-from harness.reports.phrases import describe_duration, describe_gain, describe_phase, describe_statuses
+from harness.ledger.database import Database
+from harness.ledger.scope import Scope
+from harness.reports.phrases import (
+    describe_duration,
+    describe_gain,
+    describe_phase,
+    describe_statuses,
+    noting_unmetered,
+)
 from harness.reports.views.progress import Progress
+from harness.reports.views.spend import count_unmetered
 from harness.spend.gate import Gate
 from harness.spend.money import dollars
 from harness.text import clock_time, one_line
@@ -28,7 +37,9 @@ _BAR_WIDTH = 40
 
 
 @asynccontextmanager
-async def live_panel(events: EventStream, gate: Gate, run_id: str, rehearsal: bool) -> AsyncIterator[None]:
+async def live_panel(
+    events: EventStream, gate: Gate, database: Database, run_id: str, rehearsal: bool
+) -> AsyncIterator[None]:
     """Show the panel for as long as the block lasts, if stderr is a terminal."""
     if not sys.stderr.isatty():
         yield
@@ -43,7 +54,8 @@ async def live_panel(events: EventStream, gate: Gate, run_id: str, rehearsal: bo
             while True:
                 elapsed = describe_duration(time.monotonic() - started)
                 title = f"{'REHEARSAL' if rehearsal else 'Run'} {run_id}, {elapsed}"
-                grid = _grid(progress, gate.balance(), rehearsal)
+                unmetered_calls = database.read(count_unmetered, Scope(run_id=run_id))
+                grid = _grid(progress, gate.balance(), unmetered_calls, rehearsal)
                 live.update(Panel(grid, title=title, title_align="left"), refresh=True)
                 await asyncio.sleep(_REFRESH_SECONDS)
 
@@ -58,13 +70,13 @@ async def live_panel(events: EventStream, gate: Gate, run_id: str, rehearsal: bo
             live.stop()
 
 
-def _grid(progress: Progress, cap: Cap, rehearsal: bool) -> Table:
+def _grid(progress: Progress, cap: Cap, unmetered_calls: int, rehearsal: bool) -> Table:
     """Return the panel's rows: the score, the money, the candidates, any waits and the lanes."""
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="bold", no_wrap=True)
     grid.add_row("Score", describe_gain(progress.baseline, progress.best))
     money = f"{dollars(cap.spent)} spent and {dollars(cap.held)} held, of {dollars(cap.limit)}"
-    grid.add_row("Simulated" if rehearsal else "Money", money)
+    grid.add_row("Simulated" if rehearsal else "Money", noting_unmetered(money, unmetered_calls))
     grid.add_row("", ProgressBar(total=cap.limit or 1, completed=cap.spent + cap.held, width=_BAR_WIDTH))
     grid.add_row("Candidates", describe_statuses(progress.statuses))
     for wait in progress.waits.values():

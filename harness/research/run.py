@@ -107,7 +107,7 @@ async def _search(config: RunConfig, pipeline: EvaluationPipeline, run: RunConte
         notices=config.notices,
     )
     async with (
-        live_panel(run.events, run.gate, run.id, is_rehearsal),
+        live_panel(run.events, run.gate, run.database, run.id, is_rehearsal),
         notices_of_waits(run, config.notices),
         connect(
             run,

@@ -3,17 +3,14 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
-
-from pydantic import BaseModel
 
 from harness.ledger import accounts, runs, schedules
 from harness.ledger.accounts import Cap
 from harness.ledger.approvals import Approval
-from harness.ledger.schedules import Halt, Schedule, Tick
+from harness.ledger.schedules import Schedule, Tick
 from harness.ledger.store import Ledger
-from harness.reports.documents import approval_json, iso_time
-from harness.reports.phrases import REHEARSAL, describe_moment, describe_request
+from harness.reports.documents import JsonObject, approval_json, iso_time
+from harness.reports.phrases import REHEARSAL, describe_moment, describe_request, noting_unmetered
 from harness.reports.summary import RunSummary, summarise
 from harness.schedule.install import timer_job
 from harness.schedule.settings import ScheduleSettings
@@ -28,35 +25,6 @@ _LABEL_WIDTH = 11
 _MAX_VALUE_LENGTH = 1000
 
 
-class LastTickJson(BaseModel):
-    """A schedule's last tick, in `harness schedule status --json`."""
-
-    at: str | None
-    outcome: str
-    detail: str | None
-
-
-class ScheduleJson(BaseModel):
-    """One schedule in `harness schedule status --json`. The keys are a public interface."""
-
-    task: str
-    timer: str | None
-    every_seconds: float
-    rehearsal: bool
-    budget_usd: str
-    spent_usd: str
-    held_usd: str
-    left_usd: str
-    ticks: int
-    last_tick: LastTickJson | None
-    next_tick: str | None
-    overdue: bool
-    halted: Halt | None
-    run_id: str | None
-    best_score: float | None
-    approvals: list[dict[str, Any]]
-
-
 @dataclass(frozen=True, kw_only=True)
 class ScheduleStatus:
     """All that the ledger and its locks say about one schedule."""
@@ -65,6 +33,7 @@ class ScheduleStatus:
     settings: ScheduleSettings
     timer_job: TimerJob
     cap: Cap
+    unmetered_calls: int
     tick_count: int
     last_tick: Tick | None
     last_run: RunSummary | None
@@ -102,32 +71,34 @@ class ScheduleStatus:
     def pending_approvals(self) -> Sequence[Approval]:
         return self.last_run.requests if self.last_run else ()
 
-    def as_json(self) -> ScheduleJson:
+    def as_json(self) -> JsonObject:
+        """One schedule in `harness schedule status --json`. The keys are a public interface."""
         last_tick = None
         if self.last_tick:
-            last_tick = LastTickJson(
-                at=iso_time(self.last_tick.started_at),
-                outcome=self.last_outcome,
-                detail=self.last_tick.detail,
-            )
-        return ScheduleJson(
-            task=self.schedule.task,
-            timer=self.schedule.timer,
-            every_seconds=self.settings.every_seconds,
-            rehearsal=self.settings.rehearse,
-            budget_usd=decimal_string(self.cap.limit),
-            spent_usd=decimal_string(self.cap.spent),
-            held_usd=decimal_string(self.cap.held),
-            left_usd=decimal_string(self.cap.free),
-            ticks=self.tick_count,
-            last_tick=last_tick,
-            next_tick=iso_time(self.next_tick_at),
-            overdue=self.is_overdue,
-            halted=self.schedule.halted,
-            run_id=self.last_run.run.id if self.last_run else None,
-            best_score=self.best_score,
-            approvals=[approval_json(approval) for approval in self.pending_approvals],
-        )
+            last_tick = {
+                "at": iso_time(self.last_tick.started_at),
+                "outcome": self.last_outcome,
+                "detail": self.last_tick.detail,
+            }
+        return {
+            "task": self.schedule.task,
+            "timer": self.schedule.timer,
+            "every_seconds": self.settings.every_seconds,
+            "rehearsal": self.settings.rehearse,
+            "budget_usd": decimal_string(self.cap.limit),
+            "spent_usd": decimal_string(self.cap.spent),
+            "held_usd": decimal_string(self.cap.held),
+            "left_usd": decimal_string(self.cap.free),
+            "unmetered_calls": self.unmetered_calls,
+            "ticks": self.tick_count,
+            "last_tick": last_tick,
+            "next_tick": iso_time(self.next_tick_at),
+            "overdue": self.is_overdue,
+            "halted": self.schedule.halted,
+            "run_id": self.last_run.run.id if self.last_run else None,
+            "best_score": self.best_score,
+            "approvals": [approval_json(approval) for approval in self.pending_approvals],
+        }
 
     def as_text(self) -> str:
         timer = self.schedule.timer
@@ -155,6 +126,7 @@ class ScheduleStatus:
         if self.cap.held:
             text += f", {dollars(self.cap.held)} held"
         text += f", {dollars(self.cap.free)} left of {dollars(self.cap.limit)}"
+        text = noting_unmetered(text, self.unmetered_calls)
         if self.settings.tick_budget is not None:
             text += f"; at most {dollars(self.settings.tick_budget)} a tick"
         return text
@@ -186,6 +158,7 @@ def read_status(ledger: Ledger, schedule: Schedule) -> ScheduleStatus:
         settings=ScheduleSettings.of(schedule),
         timer_job=timer_job(ledger, schedule),
         cap=database.call(accounts.read_cap, schedules.cap_id(schedule.id)),
+        unmetered_calls=database.call(schedules.count_unmetered, schedule.id),
         tick_count=database.call(schedules.count_ticks, schedule.id),
         last_tick=database.call(schedules.last_tick, schedule.id),
         last_run=database.call(summarise, last_run.id) if last_run else None,

@@ -11,7 +11,7 @@ from harness.errors import BudgetExhaustedError, ConfigError, FailClosedError, H
 from harness.ledger import accounts, runs, schedules
 from harness.ledger.schedules import Halt, Schedule, Tick
 from harness.ledger.store import Ledger
-from harness.reports.phrases import describe_gain, describe_moment
+from harness.reports.phrases import describe_gain, describe_moment, noting_unmetered
 from harness.research.config import configure_resume, configure_run, execute_run
 from harness.research.run import RunConfig
 from harness.runtime.notices import Event, Notices
@@ -168,7 +168,8 @@ def _describe(ledger: Ledger, tick: Tick, run: Outcome[str] | None) -> str:
         baseline_score, best_score = run.summary.scores
         parts.append(f"run {run.summary.run.id}, {describe_gain(baseline_score, best_score)}")
     cap = ledger.database.call(accounts.read_cap, schedules.cap_id(tick.schedule_id))
-    parts.append(f"{dollars(cap.left)} left of {dollars(cap.limit)}")
+    unmetered_calls = ledger.database.call(schedules.count_unmetered, tick.schedule_id)
+    parts.append(noting_unmetered(f"{dollars(cap.left)} left of {dollars(cap.limit)}", unmetered_calls))
     ending = f"{str(tick.outcome).replace('_', ' ')}: {tick.detail}"
     parts.append(ending.removesuffix(f": {tick.outcome}"))  # the detail may only repeat the outcome
     return f"{describe_moment(tick.started_at)} tick: {'; '.join(parts)}"

@@ -19,6 +19,8 @@ def client(tmp_path_factory):
             db.row_factory = sqlite3.Row
             runs.start(db, "asked", runs.NewRun("delegate", "review", 10**9))
             db.execute("UPDATE candidates SET role = 'tuner' WHERE lane = 2")
+            db.execute("UPDATE candidates SET role = 'rebuild' WHERE lane = 3")
+            db.execute("UPDATE steps SET name = 'rebuild' WHERE name LIKE 'lane/3/%'")
             steps = [(RUN, f"lane/2/generation/1/{role}") for role in ("tuner", "falsifier")]
             for run, step in (*steps, ("asked", "review")):
                 label = CallLabel(step, step.rpartition("/")[2], "cli", "model", 1)
@@ -53,3 +55,14 @@ def test_an_engineers_cost_with_such_judges_is_marked(client):
 def test_calls_can_be_filtered_by_a_role_that_has_no_metered_one(client):
     page = client.get(link_named(client.get("/calls"), "tuner"))
     assert column_of(page, "Cost") == ["unmetered"]
+
+
+def test_the_judging_of_rebuilds_is_marked(client):
+    assert "+ unmetered in checks" in words_of(client.get("/"))
+    assert client.get(f"/report.json?run={RUN}").json()["rebuilds"]["has_unmetered_judges"] is True
+
+
+def test_a_call_that_fell_back_to_a_subscription_still_shows_what_was_paid(client):
+    metered, mixed = sorted(column_of(client.get("/calls?role=falsifier"), "Cost"), key=len)
+    assert marked([metered, mixed]) == [False, True]
+    assert mixed.startswith("$0.0")

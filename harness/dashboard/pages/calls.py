@@ -78,7 +78,7 @@ def _describe_cost(call: RoleCall, amount: str) -> str:
     if "held" in bases:
         return Badge("in flight", "live")
     if "unmetered" in bases:
-        return Badge("unmetered", "warning")
+        return Badge(f"{dollars(call.known_cost)} + unmetered" if call.known_cost else "unmetered", "warning")
     return Badge(f"{dollars(call.known_cost)} assumed", "warning") if "assumed" in bases else amount
 
 

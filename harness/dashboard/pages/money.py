@@ -36,7 +36,7 @@ def page(visit: Visit) -> Content:
     blocks += unmetered_blocks(spend.unmetered)
     if report.search.statuses:
         # With no count of decisions, for which every answer of the run would have to be read.
-        contributions = role_contributions(groups=report.search.groups, spend=spend.daily, answers=())
+        contributions = role_contributions(groups=report.search.groups, spend=spend, answers=())
         engineers = {engineer.name for engineer in report.engineers}
         others = {
             role: each
@@ -44,7 +44,7 @@ def page(visit: Visit) -> Content:
             if (each.proposed or each.advised) and role not in engineers
         }
         blocks += [engineers_table(report.engineers), proposers_table(report.proposers)]
-        blocks.append(roles_table(others, spend.unmetered_roles))
+        blocks.append(roles_table(others))
     blocks += [losses_table(spend), waits_table(report.waits)]
     blocks += [fallbacks_table(report.fallbacks), failures_table(report.failures)]
     return Content(

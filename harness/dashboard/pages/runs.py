@@ -1,5 +1,6 @@
 """All that a ledger holds: its tasks, its schedules, and its runs of every kind."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import get_args
@@ -118,11 +119,12 @@ def _schedule_row(visit: Visit, schedule: Schedule) -> list[str]:
     settings = schedule.reported_settings
     cap = accounts.read_cap(visit.db, schedules.cap_id(schedule.id))
     tick = schedules.last_tick(visit.db, schedule.id)
+    spent = f"{dollars(cap.spent)} of {dollars(cap.limit)}{' simulated' if settings.rehearse else ''}"
     return [
         Link(f"Schedule {schedule.id}", address("/runs", schedule=schedule.id)),
         task_link(schedule.task) if tick else schedule.task,
         short_duration(settings.every_seconds),
-        f"{dollars(cap.spent)} of {dollars(cap.limit)}{' simulated' if settings.rehearse else ''}",
+        plus_unmetered(spent, schedules.count_unmetered(visit.db, schedule.id) > 0),
         short_moment(tick.started_at) if tick else "none yet",
         f"halted: {schedule.halt_reason}"
         if schedule.halted
@@ -133,15 +135,19 @@ def _schedule_row(visit: Visit, schedule: Schedule) -> list[str]:
 def _ticks_table(visit: Visit, schedule_id: int) -> Table:
     ticks = schedules.latest_ticks(visit.db, schedule_id, _MAX_TICKS)
     amounts = exact_dollars([tick.spent_nanos for tick in ticks])
-    rows = [
-        [
-            short_moment(tick.started_at),
-            as_words(tick.outcome or "not ended"),
-            f"{tick.finished:,}",
-            amount if tick.outcome else "",
-            one_line(tick.detail or ""),
-        ]
-        for tick, amount in zip(ticks, amounts, strict=True)
-    ]
+    rows = []
+    next_start = math.inf
+    for tick, amount in zip(ticks, amounts, strict=True):
+        unmetered_calls = schedules.count_unmetered(visit.db, schedule_id, tick.started_at, next_start)
+        next_start = tick.started_at
+        rows.append(
+            [
+                short_moment(tick.started_at),
+                as_words(tick.outcome or "not ended"),
+                f"{tick.finished:,}",
+                plus_unmetered(amount, unmetered_calls > 0) if tick.outcome else "",
+                one_line(tick.detail or ""),
+            ]
+        )
     headers = ["Started", "Outcome", "Candidates", "Spent", "Detail"]
     return Table(f"The latest ticks of schedule {schedule_id}", headers, rows, ["Candidates", "Spent"])

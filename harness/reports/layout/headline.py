@@ -14,6 +14,7 @@ from harness.reports.phrases import (
     describe_moment,
     describe_spend,
     describe_statuses,
+    plus_unmetered,
 )
 from harness.reports.views.report import Report
 from harness.reports.views.result import SearchResult
@@ -60,7 +61,7 @@ def _task_facts(report: Report, latest_run: RunRow) -> Iterator[Fact]:
             yield Fact("Target", _describe_target(result.target, result.target_gap))
         yield from _trust_facts(result)
         if rebuilds := report.search.rebuilds(task):
-            yield Fact("Rebuilds", _describe_rebuilds(rebuilds))
+            yield Fact("Rebuilds", _describe_rebuilds(rebuilds, report.spend.has_unmetered_judges))
         if report.search.omits_earlier_runs(task):
             first_run_id = report.search.leaders[task][0].run_id
             warning = f"the scorer or program changed before run {first_run_id}, so scores start there"
@@ -91,13 +92,13 @@ def _describe_target(target: float, gap: float | None) -> str:
     return f"{format_score(target)}; the best is {gap:.6g} short of it{share}"
 
 
-def _describe_rebuilds(totals: RebuildTotals) -> str:
+def _describe_rebuilds(totals: RebuildTotals, has_unmetered_judges: bool) -> str:
     builds = f"{counted(totals.builds, 'build')} on idle cores, taking {describe_duration(totals.seconds)},"
     if not totals.candidates:
         return f"{builds} gave nothing to judge"
     return (
         f"{builds} gave {counted(totals.promoted, 'promotion')} and {totals.gain:.6g} of the gain, "
-        f"for {dollars(totals.cost)} in checks"
+        f"for {plus_unmetered(dollars(totals.cost), has_unmetered_judges)} in checks"
     )
 
 

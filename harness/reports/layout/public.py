@@ -17,9 +17,7 @@ _LAST_SECOND_OF_DAY = 86_399
 def public_page(view: PublicView) -> Section:
     """Lay out the total, a chart by day, and a table for each public grouping."""
     days = sorted(view.spend_by("day"), key=lambda day: day.key)
-    money = describe_spend(Spend.total(days))
-    if view.unmetered_calls:
-        money += f"; that leaves out {view.unmetered_calls:,} unmetered calls"
+    money = describe_spend(Spend.total(days), unmetered_calls=view.unmetered_calls)
 
     blocks: list[Block] = []
     if view.rehearsal:

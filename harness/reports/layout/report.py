@@ -75,7 +75,7 @@ def _body(report: Report, depth: Depth) -> Iterator[Block]:
         if len(engineer_names(report.runs)) > 1:
             yield engineers_table(report.engineers)
         yield proposers_table(report.proposers)
-        yield roles_table(report.contributions, report.spend.unmetered_roles)
+        yield roles_table(report.contributions)
     yield from _promotion_blocks(report, depth)
 
 

@@ -1,6 +1,6 @@
 """The blocks about a search: its funnel, who contributed what, and its promotions."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from harness.ledger.candidates import Candidate
 from harness.reports.layout.candidate import evidence_blocks
@@ -58,13 +58,13 @@ def proposers_table(proposers: Sequence[ProposerStats]) -> Table:
     return Table("Models, as proposers", ["Model", *numbers], rows, numbers=numbers)
 
 
-def roles_table(contributions: Mapping[str, RoleContribution], unmetered_roles: Collection[str]) -> Table:
+def roles_table(contributions: Mapping[str, RoleContribution]) -> Table:
     """Tabulate what each role cost and did, the dearest first."""
     roles = sorted(contributions, key=lambda role: contributions[role].cost, reverse=True)
     rows = [
         [
             role,
-            plus_unmetered(dollars(contributions[role].cost), role in unmetered_roles),
+            plus_unmetered(dollars(contributions[role].cost), contributions[role].has_unmetered_calls),
             _describe_contribution(contributions[role]),
         ]
         for role in roles

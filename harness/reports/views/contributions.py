@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from harness.ledger.outcomes import CandidateGroup
 from harness.ledger.steps import StoredAnswer
-from harness.ledger.totals import DailySpend
+from harness.reports.views.spend import SpendView
 
 
 @dataclass(kw_only=True)
@@ -14,6 +14,8 @@ class RoleContribution:
     """What one role cost, and what it did."""
 
     cost: int = 0
+    has_unmetered_calls: bool = False
+    """Whether `cost` leaves some of its calls out."""
     decisions: dict[str, int] = field(default_factory=dict)
     """How often it gave each decision."""
     proposed: int = 0
@@ -41,16 +43,16 @@ class ProposerStats:
 
 
 def role_contributions(
-    *, groups: Sequence[CandidateGroup], spend: Sequence[DailySpend], answers: Iterable[StoredAnswer]
+    *, groups: Sequence[CandidateGroup], spend: SpendView, answers: Iterable[StoredAnswer]
 ) -> dict[str, RoleContribution]:
     """Work out each role's contribution. In a search, a role that only spent money is listed too."""
     costs = Counter[str]()
-    for row in spend:
+    for row in spend.daily:
         costs[row.role] += row.spend.cost
 
     by_role = defaultdict[str, RoleContribution](RoleContribution)
     if groups:
-        for role in costs:
+        for role in (*costs, *sorted(spend.unmetered_roles)):
             by_role[role] = RoleContribution()
 
     decisions = Counter((answer.role, answer.envelope.decision) for answer in answers)
@@ -69,14 +71,15 @@ def role_contributions(
 
     for role, contribution in by_role.items():
         contribution.cost = costs[role]
+        contribution.has_unmetered_calls = role in spend.unmetered_roles
     return dict(by_role)
 
 
-def proposer_stats(*, groups: Sequence[CandidateGroup], spend: Sequence[DailySpend]) -> list[ProposerStats]:
+def proposer_stats(*, groups: Sequence[CandidateGroup], spend: SpendView) -> list[ProposerStats]:
     """Work out how each link did in the roles that propose candidates, the dearest link first."""
     proposing_roles = {group.role for group in groups}
     costs = Counter[str]()
-    for row in spend:
+    for row in spend.daily:
         if row.role in proposing_roles:
             costs[f"{row.provider}:{row.model}"] += row.spend.cost
 

@@ -13,8 +13,6 @@ from harness.ledger.scope import Scope
 from harness.reports.views.search import SearchView
 from harness.reports.views.spend import SpendView
 
-_JUDGING_ROLES = ("falsifier", "reviewer", "operator")
-
 
 @dataclass(frozen=True, kw_only=True)
 class EngineerStats:
@@ -58,7 +56,7 @@ def read_engineers(
             cost=costs.get(name, 0),
             cost_with_judges=costs.get(name, 0) + judging_costs.get(name, 0),
             has_unmetered_calls=name in spend.unmetered_roles,
-            has_unmetered_judges=any(role in spend.unmetered_roles for role in _JUDGING_ROLES),
+            has_unmetered_judges=spend.has_unmetered_judges,
             gain_share=gains.get(name, 0) / whole_gain if whole_gain else None,
         )
         for name in engineer_names(runs)

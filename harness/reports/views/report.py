@@ -98,11 +98,11 @@ class ScopeView:
         Decisions are counted only for a single run, since each answer has to be read.
         """
         answers = steps.answers_in_run(self._db, self.run.id) if self.run else ()
-        return role_contributions(groups=self.search.groups, spend=self.spend.daily, answers=answers)
+        return role_contributions(groups=self.search.groups, spend=self.spend, answers=answers)
 
     @cached_property
     def proposers(self) -> list[ProposerStats]:
-        return proposer_stats(groups=self.search.groups, spend=self.spend.daily)
+        return proposer_stats(groups=self.search.groups, spend=self.spend)
 
     @cached_property
     def engineers(self) -> list[EngineerStats]:

@@ -9,6 +9,8 @@ from harness.ledger.spend_history import SpendPoint
 from harness.ledger.totals import DailySpend, Grouping, Spend
 from harness.ledger.unmetered import UnmeteredUsage
 
+_JUDGING_ROLES = ("falsifier", "reviewer", "operator")
+
 
 class SpendView:
     """The money, tokens and calls of a scope. Each figure is queried when it is first asked for."""
@@ -40,6 +42,10 @@ class SpendView:
     def unmetered_roles(self) -> set[str]:
         return unmetered.roles_in(self._db, self._scope)
 
+    @property
+    def has_unmetered_judges(self) -> bool:
+        return not self.unmetered_roles.isdisjoint(_JUDGING_ROLES)
+
     @cached_property
     def losses(self) -> list[Spend]:
         """The calls that gave no usable answer, summed by cause, the dearest first."""
@@ -52,3 +58,8 @@ class SpendView:
     @cached_property
     def over_time(self) -> list[SpendPoint]:
         return spend_history.over_time(self._db, self._scope)
+
+
+def count_unmetered(db: sqlite3.Connection, scope: Scope) -> int:
+    """Count the calls in a scope that no sum of money includes."""
+    return SpendView(db, scope).unmetered_calls

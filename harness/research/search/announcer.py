@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 from harness.events.stream import emit
 from harness.events.types import CandidateFinished, SearchUpdated
+from harness.ledger import unmetered
 from harness.ledger.candidates import Candidate, CandidateStatus
-from harness.reports.phrases import describe_gain
+from harness.reports.phrases import describe_gain, plus_unmetered
 from harness.research.search.leaderboard import Leaderboard
 from harness.runtime.context import RunContext
 from harness.runtime.notices import Notices
@@ -37,7 +38,8 @@ class Announcer:
         if previous_status == CandidateStatus.AWAITING_APPROVAL:
             self._status_counts[previous_status] -= 1
         self._status_counts[record.status] += 1
-        spent = dollars(self.run.gate.balance().spent)
+        has_unmetered_calls = self.run.database.read(unmetered.any_in_run, self.run.id)
+        spent = plus_unmetered(dollars(self.run.gate.balance().spent), has_unmetered_calls)
         self._emit_search_update()
 
         detail = record.idea if record.status in _DESCRIBED_BY_IDEA else record.detail
