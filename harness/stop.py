@@ -23,6 +23,7 @@ class StopSignal:
         self._event = asyncio.Event()
         self._interrupted = asyncio.Event()
         self._callbacks: list[Callable[[], None]] = []
+        self._heed_requests: Callable[[], None] = lambda: None
 
     @property
     def is_set(self) -> bool:
@@ -49,11 +50,16 @@ class StopSignal:
         """Call `callback` whenever a cause is added."""
         self._callbacks.append(callback)
 
+    def before_each_check(self, heed_requests: Callable[[], None]) -> None:
+        """Have `check` first call `heed_requests`, which sets the signal if another process asks for that."""
+        self._heed_requests = heed_requests
+
     def check(self, under_way: bool = False) -> None:
         """Raise the first cause, if there is one.
 
         An agent's call makes many requests. Once it is `under_way`, an interrupt lets it finish.
         """
+        self._heed_requests()
         for cause in self.causes:
             if not (under_way and isinstance(cause, InterruptError)):
                 raise cause

@@ -106,6 +106,19 @@ async def _wait_for(
     """Wait until the workflow has ended. Returns the cancellation that came meanwhile, if one did."""
     cancelled = None
     stops_heeded = 0
+
+    def heed_requests() -> None:
+        nonlocal stops_heeded
+        if run.stop.is_interrupted and not stops_heeded:
+            # A signal is recorded as a request too, so that `harness stop` knows that it would be the second.
+            with suppress(OSError):
+                run.ledger.ask_to_stop(run.id)
+                stops_heeded += 1
+        if not working.done() and run.ledger.times_asked_to_stop(run.id) > stops_heeded:
+            stops_heeded += 1
+            handler(signal.SIGTERM)
+
+    run.stop.before_each_check(heed_requests)  # or new calls could leave between two polls
     polls = count()
     while not working.done():
         if next(polls) % _POLLS_PER_PULSE == 0:
@@ -115,14 +128,7 @@ async def _wait_for(
         except asyncio.CancelledError as error:
             cancelled = error
             handler(signal.SIGTERM)
-        if run.stop.is_interrupted and not stops_heeded:
-            # A signal is recorded as a request too, so that `harness stop` knows that it would be the second.
-            with suppress(OSError):
-                run.ledger.ask_to_stop(run.id)
-                stops_heeded += 1
-        if not working.done() and run.ledger.times_asked_to_stop(run.id) > stops_heeded:
-            stops_heeded += 1
-            handler(signal.SIGTERM)
+        heed_requests()
     return cancelled
 
 
