@@ -14,5 +14,5 @@ async def test_nothing_is_reserved_once_a_stop_has_been_asked_for(tmp_path):
         await AttemptAccount(run, CallLabel("step", "engineer", "provider", "model", 1)).reserve(1, b"")
 
     outcome = await run_workflow(tmp_path, NewRun("session", "task", 100), workflow)
-    assert outcome.summary.status == "interrupted"
+    assert outcome.summary.run.status == "interrupted"
     assert query(tmp_path, "SELECT * FROM reservations") == []
