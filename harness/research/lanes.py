@@ -15,12 +15,13 @@ from harness.errors import BudgetExhaustedError
 from harness.events.stream import emit
 from harness.events.types import PhaseStarted
 from harness.ledger.candidates import Candidate, CandidateStatus
+from harness.ledger.rebuilds import REBUILD
 from harness.research.loop import ResearchLoop
 from harness.research.search.announcer import Announcer
 from harness.research.search.approval_queue import ApprovalQueue
 from harness.research.search.engineers import Engineers
 from harness.research.search.forecast import CandidateForecaster
-from harness.research.search.rebuild_lane import RebuildLane
+from harness.research.search.rebuilds.lane import RebuildLane
 from harness.research.search.stop_rules import StopRules
 from harness.runtime.context import RunContext
 from harness.runtime.progress_file import SEARCHING
@@ -147,5 +148,5 @@ class Lanes:
         if record.status != previous_status:
             self.engineers.count_outcome(record)
             self.announcer.announce_outcome(record, previous_status)
-            if (record.lane or 0) <= self.width:
+            if record.role != REBUILD:
                 self.stop_rules.count_outcome(record)

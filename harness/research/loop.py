@@ -39,7 +39,7 @@ A candidate that stage 3 or 4 finds invalid may go back to stage 2 for its repai
 Several lanes run this loop at once, so the leader may change at any time. The lead is therefore checked again
 after stages 4 to 7, and a candidate that has been overtaken is superseded.
 
-Where the output is the answer, a **rebuild** makes a candidate with no proposer. `search/rebuild_trials.py`
+Where the output is the answer, a **rebuild** makes a candidate with no proposer. `search/rebuilds`
 has what is different then.
 
 Every step that costs anything is in the journal. To carry a candidate on, after a crash or an approval, is
@@ -47,7 +47,7 @@ to run the loop again from the top: the steps that it has finished are replayed 
 """
 
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.contracts.envelopes.research import Attack, Review
 from harness.ledger.candidates import Candidate, CandidateStatus, Milestone
@@ -59,6 +59,7 @@ from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.failures import is_bad_seed, require_valid
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
+from harness.research.search.authors import Authors
 from harness.research.search.case_runner import CaseRunner, KeptReport
 from harness.research.search.challenge import Challenge
 from harness.research.search.confirmation import Confirmation
@@ -66,7 +67,9 @@ from harness.research.search.judges import Judgement, Judges
 from harness.research.search.leaderboard import Leaderboard
 from harness.research.search.promotion import Promoter
 from harness.research.search.proposer import ProposedCandidate, Proposer
-from harness.research.search.rebuild_trials import RebuildTrials
+from harness.research.search.rebuilds.catch_up import CatchUp
+from harness.research.search.rebuilds.precedence import Precedence
+from harness.research.search.rebuilds.proposer import RebuildProposer
 from harness.research.search.selection import WorkSelector
 from harness.research.search.trial import Trial, open_trial
 from harness.research.task.definition import Task
@@ -88,18 +91,21 @@ class ResearchLoop:
     cases: CaseRunner
     costly_steps: CostlySteps
     promoter: Promoter
-    rebuilds: RebuildTrials
+    authors: Authors
+    rebuild_proposer: RebuildProposer
+    precedence: Precedence
+    catch_up: CatchUp
 
     async def run_candidate(self, record: Candidate) -> None:
         """Take one candidate as far as it gets. Afterwards, its saved record says how it ended."""
-        async with open_trial(record, self.run) as trial, self.rebuilds.right_of_way(trial):
+        async with open_trial(record, self.run) as trial, self.precedence.track(trial):
             assignment = await self._choose(trial)
             proposal, challenge = await self._make_confirmed_gain(trial, assignment)
             try:
                 kept = await self.cases.require_kept_cases(challenge)
                 attack, reports = await self._falsify(trial, challenge, assignment, proposal, kept)
                 review = await self._review(trial, challenge, attack, reports)
-                await self.rebuilds.give_way(trial)  # first, since those that it waits for may add cases
+                await self.precedence.wait_for_proposals(trial)  # first, since they may add kept cases
                 await self.cases.require_kept_cases(challenge, after=kept)
                 await self._run_costly_steps(trial, challenge, attack, review)
                 await self._promote(trial, challenge, review)
@@ -116,7 +122,7 @@ class ResearchLoop:
         candidate = None
         try:
             candidate = await self._evaluate(trial, assignment, proposal)
-            candidate = await self.rebuilds.catch_up(trial, candidate, assignment)
+            candidate = await self.catch_up.build_if_overtaken(trial, candidate, assignment)
             challenge = self._challenge_leader(candidate, assignment)
             await self._confirm(trial, challenge)
         except EliminatedError as elimination:
@@ -130,7 +136,7 @@ class ResearchLoop:
     async def _choose(self, trial: Trial) -> Assignment:
         """Stage 1: pick the parent, the role, and the advice that goes into its brief."""
         trial.start_phase("choosing")
-        chooser = self.rebuilds if self.rebuilds.is_rebuild(trial) else self.selector
+        chooser = self.rebuild_proposer if trial.is_rebuild else self.selector
         assignment = await chooser.assign(trial)
         await trial.save()
         if self._leader_of(assignment).record.scorer != self.task.scorer:
@@ -139,10 +145,9 @@ class ResearchLoop:
 
     async def _propose(self, trial: Trial, assignment: Assignment) -> ProposedCandidate:
         """Stage 2: have the role change the parent. The result is measured once, to see that it builds."""
-        proposer = self.rebuilds if self.rebuilds.is_rebuild(trial) else self.proposer
+        proposer = self.rebuild_proposer if trial.is_rebuild else self.proposer
         proposal = await proposer.propose(trial, assignment)
-        await self.rebuilds.note_author(trial, proposal)
-        return proposal
+        return replace(proposal, author=await self.authors.add(trial.record, proposal.author))
 
     async def _evaluate(
         self, trial: Trial, assignment: Assignment, proposal: ProposedCandidate
@@ -269,7 +274,7 @@ class ResearchLoop:
     async def _promote(self, trial: Trial, challenge: Challenge, review: Judgement[Review]) -> None:
         """Stage 8: make the candidate the leader, if it is still ahead and passes any new counterexamples."""
         trial.set_detail(review.envelope.why)
-        await self.rebuilds.give_way(trial)  # again, to any that came during the kept cases or costly steps
+        await self.precedence.wait_for_proposals(trial)  # again, since more may have come meanwhile
         await self.promoter.promote(challenge)
 
     def _leader_of(self, assignment: Assignment) -> ScoredCandidate:

@@ -16,6 +16,7 @@ from harness.contracts.envelopes.research import (
     SpendRequest,
 )
 from harness.errors import ConfigError
+from harness.ledger.rebuilds import REBUILD
 from harness.paths import SHIPPED, folders_named
 from harness.routing.policies import load_contracts
 from harness.routing.table import RouteTable
@@ -79,6 +80,11 @@ def load_roles(task_folder: Path, table: RouteTable, has_own_contracts: bool = T
     falsifier = contracts.pop("falsifier")
     reviewer = contracts.pop("reviewer")
     others = {role: contract for role, contract in contracts.items() if contract.is_research}
+    if REBUILD in others and others[REBUILD].proposes:
+        raise ConfigError(
+            f"{table.source}: routes.{REBUILD}: that name is kept for candidates that no model proposed; "
+            "rename the route and its contract"
+        )
     return Roles(engineers=engineers, falsifier=falsifier, reviewer=reviewer, others=others)
 
 

@@ -6,6 +6,7 @@ from harness.agent.agent import Agent
 from harness.events.stream import note
 from harness.ledger import candidates
 from harness.ledger.accounts import RunMode
+from harness.ledger.rebuilds import REBUILD
 from harness.research.evaluation.case_generator import GeneratorRunner
 from harness.research.evaluation.costly_steps import CostlySteps
 from harness.research.evaluation.evaluator import Evaluator
@@ -32,9 +33,11 @@ from harness.research.search.judges import Judges
 from harness.research.search.near_misses import NearMisses
 from harness.research.search.promotion import Promoter
 from harness.research.search.proposer import Proposer
-from harness.research.search.rebuild_lane import RebuildLane
-from harness.research.search.rebuild_trials import RebuildTrials
-from harness.research.search.rebuilder import Rebuilder
+from harness.research.search.rebuilds.catch_up import CatchUp
+from harness.research.search.rebuilds.lane import RebuildLane
+from harness.research.search.rebuilds.precedence import Precedence
+from harness.research.search.rebuilds.proposer import RebuildProposer
+from harness.research.search.rebuilds.rebuilder import Rebuilder
 from harness.research.search.role_calls import RoleCaller, command_limits
 from harness.research.search.selection import WorkSelector
 from harness.research.search.snapshots import Snapshots
@@ -67,7 +70,7 @@ async def build_lanes(
     """Return a run's lanes, ready to search, with all that a resume takes up from the ledger."""
     leaderboard = start.leaderboard
     history = await run.database.transact(candidates.made_in, run.id)
-    proposed = [record for record in history if (record.lane or 0) <= limits.width]
+    proposed = [record for record in history if record.role != REBUILD]
     roles = roles.keeping(agent.dispatcher.is_set_up)
     note("roles", taking_part=[contract.role for contract in roles.taking_part])
 
@@ -95,6 +98,7 @@ async def build_lanes(
         history=proposed,
     )
     briefs = ProposerBriefs(material)
+    authors = Authors(run)
     selector = WorkSelector(
         task=task,
         run=run,
@@ -106,6 +110,7 @@ async def build_lanes(
         snapshots=snapshots,
         stall=stall,
         engineers=engineers,
+        authors=authors,
         width=limits.width,
     )
     await advisers.restore()
@@ -148,15 +153,7 @@ async def build_lanes(
         monitor=start.monitor,
     )
     await cases.drop_stale_cases()
-    rebuilds = RebuildTrials(
-        task=task,
-        run=run,
-        leaderboard=leaderboard,
-        selector=selector,
-        builds=builds,
-        authors=Authors(run),
-        lane=limits.width + 1,
-    )
+    precedence = Precedence()
     loop = ResearchLoop(
         task=task,
         run=run,
@@ -169,7 +166,10 @@ async def build_lanes(
         cases=cases,
         costly_steps=costly_steps,
         promoter=promoter,
-        rebuilds=rebuilds,
+        authors=authors,
+        rebuild_proposer=RebuildProposer(run=run, selector=selector, builds=builds),
+        precedence=precedence,
+        catch_up=CatchUp(task=task, run=run, leaderboard=leaderboard, builds=builds),
     )
     forecaster = CandidateForecaster(
         roles=roles, engineers=engineers, advisers=advisers, selector=selector, caller=caller, gate=run.gate
@@ -177,18 +177,18 @@ async def build_lanes(
     pacer = Pacer(run.gate, run.stop)
     rebuild_lane = None
     if task.keeps_output:
+        rebuilds = [record for record in history if record.role == REBUILD]
         rebuild_lane = RebuildLane(
             task=task,
             run=run,
+            number=limits.width + 1,
             leaderboard=leaderboard,
-            rebuilder=Rebuilder(
-                builds=builds, leaderboard=leaderboard, suite=start.suite, authors=rebuilds.authors
-            ),
-            trials=rebuilds,
+            rebuilder=Rebuilder(builds=builds, leaderboard=leaderboard, suite=start.suite, records=rebuilds),
+            precedence=precedence,
             pacer=pacer,
             forecast=forecaster.forecast_checks,
             budget=stall_budget,
-            records=[record for record in history if record.lane == rebuilds.lane],
+            records=rebuilds,
         )
     return Lanes(
         run=run,

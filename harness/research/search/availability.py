@@ -9,6 +9,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 
 from harness.events.stream import inform
 from harness.research.roles import Roles
@@ -65,6 +66,19 @@ class Availability:
 
         return list(filter(is_ready, in_flight))
 
+    def judge_lacking_for(self, proposer: str, co_authors: frozenset[str] = frozenset()) -> str | None:
+        """Name a judge that has working links, but none independent of this proposer and those vendors."""
+        may_work = self._dispatcher.links_that_may_work
+        likely_link = next(iter(may_work(proposer)), None)
+        if likely_link is None:
+            return None
+        author = replace(likely_link, vendors=likely_link.vendors | co_authors)
+        for judge in self._roles.judges:
+            links = may_work(judge.role) if judge.policy.independent_of == "engineer" else []
+            if links and not any(independent(link, author) for link in links):
+                return judge.role
+        return None
+
     def say_left_out(self, engineer: str, why: str) -> None:
         """Tell the user, once for each reason, that an engineer gets no candidates."""
         if len(self.names) > 1 and (engineer, why) not in self._told:
@@ -83,12 +97,7 @@ class Availability:
         return bool(self._dispatcher.links_that_may_work(engineer)) and self._can_be_judged(engineer)
 
     def _can_be_judged(self, engineer: str) -> bool:
-        """Whether each judge has a link that may work and is independent of this engineer's likely link."""
-        may_work = self._dispatcher.links_that_may_work
-        author = next(iter(may_work(engineer)), None)
-        for judge in self._roles.judges:
-            links = may_work(judge.role) if judge.policy.independent_of == "engineer" else []
-            if author and links and not any(independent(link, author) for link in links):
-                self.say_left_out(engineer, f"no link of the {judge.role} that works is independent of it")
-                return False
-        return True
+        judge = self.judge_lacking_for(engineer)
+        if judge:
+            self.say_left_out(engineer, f"no link of the {judge} that works is independent of it")
+        return judge is None

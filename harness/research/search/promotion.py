@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from harness.ledger.candidates import CandidateStatus
+from harness.ledger.rebuilds import REBUILD
 from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.failures import require_valid
@@ -31,6 +32,7 @@ class Promoter:
         while self._needs_confirming_against_best(challenge.candidate):
             await self._confirm_against_best(challenge)
         self.leaderboard.require_better_score(challenge.candidate, challenge.leader)
+        self._require_no_older_code(challenge.candidate)
         self.approval_queue.require_none_ahead(challenge.candidate)
 
     async def promote(self, challenge: Challenge) -> None:
@@ -42,6 +44,13 @@ class Promoter:
             if not (candidate.is_exact and self.leaderboard.baseline.is_exact):
                 await self._score_beside_baseline(candidate, f"{challenge.step}/gain")
             await self.leaderboard.add(candidate)
+
+    def _require_no_older_code(self, candidate: ScoredCandidate) -> None:
+        """Eliminate a rebuild if the leader's code has changed. Its lane offers the output again."""
+        best = self.leaderboard.best
+        if candidate.record.role == REBUILD and candidate.code != best.code:
+            detail = f"{best.id} now leads with other code, which this would undo"
+            raise EliminatedError(CandidateStatus.SUPERSEDED, detail)
 
     def _needs_confirming_against_best(self, candidate: ScoredCandidate) -> bool:
         """Whether a score varies, and the two have not yet been measured side by side."""

@@ -34,6 +34,7 @@ from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
 from harness.research.prompts.proposer_briefs import Fault, ProposerBriefs
 from harness.research.roles import Roles
+from harness.research.search.authors import joint_author
 from harness.research.search.leaderboard import Leaderboard
 from harness.research.search.near_misses import NearMisses
 from harness.research.search.role_calls import RoleCaller
@@ -58,7 +59,7 @@ class ProposedCandidate:
     envelope: Proposal | Tuning | None
     """None for a rebuild, or for a version that its author only evaluated."""
     author: Link | None
-    """None for a rebuild of the user's own code."""
+    """With the vendors of all who wrote it. None if no model did."""
     evidence_problems: dict[int, str]
     """Why an item of the envelope's evidence was not found, by the item's index."""
     is_repaired: bool = False
@@ -178,8 +179,7 @@ class Proposer:
                 raise error from failure  # the first try is still what later briefs can learn from
             raise
         # The judges must be independent of both authors.
-        author = replace(second.author, vendors=first.author.vendors | second.author.vendors)
-        return replace(repaired, author=author, is_repaired=True)
+        return replace(repaired, author=joint_author([second.author, first.author]), is_repaired=True)
 
     async def _ask(
         self, assignment: Assignment, brief: Brief, *, parent: ScoredCandidate, draft: Program, step: str

@@ -25,8 +25,18 @@ ENGINEERS_TURN = RoleTurn("engineer")
 class RoleRotation:
     """Decides which role proposes each candidate. Engineers propose at least every other one."""
 
-    def __init__(self, roles: Roles, archive: Archive, weighted: Callable[[int], int]) -> None:
-        """`weighted` turns a lane's generation into the count that a contract's `every` goes by."""
+    def __init__(
+        self,
+        roles: Roles,
+        archive: Archive,
+        weighted: Callable[[int], int],
+        can_build_on: Callable[[str, ScoredCandidate], bool],
+    ) -> None:
+        """`weighted` turns a lane's generation into the count that a contract's `every` goes by.
+
+        `can_build_on` says whether what a role makes from a program could be judged.
+        """
+        self._can_build_on = can_build_on
         self._weighted = weighted
         self._specialists = [contract for contract in roles.others.values() if contract.proposes]
         self._engineers = roles.engineers.keys()
@@ -72,6 +82,7 @@ class RoleRotation:
             if candidate.record.status in (CandidateStatus.SUPERSEDED, CandidateStatus.NOT_BETTER)
             and candidate.record.parent_id != best.id  # or it would be its own merge
             and ("combinator", candidate.id) not in self._worked_on
+            and self._can_build_on("combinator", candidate)
         ]
 
         def priority(candidate: ScoredCandidate) -> tuple[bool, float]:

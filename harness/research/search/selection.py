@@ -15,6 +15,7 @@ from harness.research.prompts.proposer_briefs import ProposerBriefs
 from harness.research.roles import Roles
 from harness.research.search.advisers import Advisers
 from harness.research.search.archive import ARCHIVE_SIZE, Archive
+from harness.research.search.authors import Authors
 from harness.research.search.case_suite import CaseSuite
 from harness.research.search.engineers import Engineers
 from harness.research.search.leaderboard import Leaderboard
@@ -63,6 +64,7 @@ class WorkSelector:
         snapshots: Snapshots,
         stall: Stall,
         engineers: Engineers,
+        authors: Authors,
         width: int,
     ) -> None:
         self._task = task
@@ -75,12 +77,13 @@ class WorkSelector:
         self._snapshots = snapshots
         self._stall = stall
         self._engineers = engineers
+        self._authors = authors
         self._last_method: Method | None = None
         self._width = width
         self._lineage = leaderboard.lineage
         times_picked = self._database.read(candidates.children_by_digest, self._lineage)
         self._archive = Archive(task, leaderboard.original.program, times_picked)
-        self._rotation = RoleRotation(roles, self._archive, engineers.weighted)
+        self._rotation = RoleRotation(roles, self._archive, engineers.weighted, self._can_build_on)
         self._tried_since_gain = self._database.read(candidates.tried_since_gain, self._lineage)
 
     async def restore(self, history: Sequence[Candidate]) -> None:
@@ -173,14 +176,17 @@ class WorkSelector:
             # Another lane may have picked this parent while it was being tested.
             if turn.role in _ROLES_THAT_WORK_ON_LEADER or self._archive.next_parent(best) is not parent:
                 parent = best
+        assignment.role = booking.engineer if turn == ENGINEERS_TURN else turn.role
+        if not self._can_build_on(assignment.role, parent):
+            self._archive.count_pick(parent)  # or it would stay next in line
+            parent = best
+            assignment.method = assignment.method and "bolder"
         self._announce_method(assignment.method)
         if turn == ENGINEERS_TURN:
-            assignment.role = booking.engineer
             assignment.why_chosen = booking.why
             if booking.why:
                 note("engineer chosen", candidate=trial.record.id, role=booking.engineer, detail=booking.why)
         else:
-            assignment.role = turn.role
             self._engineers.release(trial.record)
         assignment.parent_id = parent.id
         assignment.partner_id = turn.partner.id if turn.partner else None
@@ -201,6 +207,11 @@ class WorkSelector:
             if turn != ENGINEERS_TURN:
                 return method, turn, best
         return "bolder", ENGINEERS_TURN, best
+
+    def _can_build_on(self, role: str, program: ScoredCandidate) -> bool:
+        """Whether the judges could be independent of both this role and a runner-up's authors."""
+        co_authors = self._authors.unjudged_vendors(program.record)
+        return not (co_authors and self._engineers.availability.judge_lacking_for(role, co_authors))
 
     def _announce_method(self, method: Method | None) -> None:
         if method and method != self._last_method:

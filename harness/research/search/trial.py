@@ -15,6 +15,7 @@ from harness.events.stream import emit
 from harness.events.types import PhaseStarted
 from harness.ledger import candidates
 from harness.ledger.candidates import Candidate, CandidateStatus, Milestone
+from harness.ledger.rebuilds import REBUILD
 from harness.research.evaluation.elimination import EliminatedError
 from harness.research.prompts.assignment import Assignment
 from harness.runtime.context import RunContext
@@ -32,6 +33,7 @@ class Trial:
         """What the names of the candidate's journal steps begin with."""
         self.lane = record.lane or 0
         self.generation = record.generation or 0
+        self.is_rebuild = record.role == REBUILD
         self._run = run
 
     def start_phase(self, phase: str) -> None:

@@ -148,6 +148,12 @@ def test_any_proposer_must_leave_the_falsifier_independent(terminal):
     assert "with the tuner's openrouter:crux/small" in terminal.run().json["error"]
 
 
+def test_a_specialist_cannot_take_the_name_of_rebuilds(terminal, provider):
+    add_roles(terminal, provider, rebuild=ABSTAIN)
+    (terminal.task / "agents/rebuild.md").write_text("---\ndecisions: [propose, abstain]\n---\nBe brief.")
+    assert "routes.rebuild: that name is kept" in terminal.run().json["error"]
+
+
 def test_advice_stays_in_force_through_a_resume(terminal, provider):
     provider.script(ENGINEER, ABSTAIN, ABSTAIN, Raw(401), ABSTAIN)
     add_roles(terminal, provider, analyst=ABSTAIN)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import sqlite3
 from contextlib import suppress
+from decimal import Decimal
 
 import pytest
 
@@ -12,7 +13,7 @@ from tests.research.search.output_task import lowering_by, proposes_build, write
 from tests.research.search.value_task import report_headline
 from tests.support.dispatch import table_text
 from tests.support.formats import Tool, prompt_of
-from tests.support.provider import ABSTAIN, ENGINEER, FALSIFIER, REVIEWER, Says, envelope
+from tests.support.provider import ABSTAIN, ENGINEER, FALSIFIER, REVIEWER, Says, endpoint, envelope
 from tests.support.terminal import wait_until
 
 ONE_AT_A_TIME = "max_concurrent = 2"
@@ -212,3 +213,50 @@ def test_rebuilds_do_not_go_on_from_an_output_that_was_revoked(terminal, provide
     assert terminal.run("--no-sandbox", generations=2).json["best_score"] == 99
     rebuilds = terminal.query("SELECT status, score FROM candidates WHERE role = 'rebuild' ORDER BY rowid")
     assert rebuilds == [("revoked", 98), ("promoted", 99)]
+
+
+@pytest.mark.slow
+def test_rebuilds_do_not_go_on_from_an_output_whose_costly_step_is_denied(terminal, provider):
+    costly = '[costly.check]\ncommand = ["sh", "score.sh"]\nprice_usd = 0.01\napproval = true'
+    write_output_task(terminal, lowering_by(1), f"{ONE_AT_A_TIME}\n{costly}")
+    # The judges use up their share at once, so all later gains are saved up until the search ends.
+    provider.script(REVIEWER, Says(envelope("approve"), surcharge=Decimal("0.02"), output_tokens=0))
+    provider.endpoints[REVIEWER] = [endpoint(completion=Decimal("0.00003"))]
+    provider.script(ENGINEER, once_there_is(terminal, "status = 'denied'", ABSTAIN))
+    process = terminal.start_run("--no-sandbox", budget=0.2)
+    [(request,)] = wait_until(lambda: rows(terminal, "SELECT id FROM approvals"))
+    [(score,)] = terminal.query("SELECT score FROM candidates WHERE role = 'rebuild'")
+    wait_until(lambda: min(rebuilt_scores(terminal)) < score)
+    assert terminal.harness("deny", request).code == 0
+
+    result = terminal.finish(process).json
+    assert (result["status"], result["best_score"]) == ("completed", 100)
+    assert sorted(terminal.fates) == ["abstained", "denied"]
+
+
+@pytest.mark.slow
+def test_a_rebuild_of_older_code_gives_its_output_to_the_leaders_code(terminal, provider):
+    read_parent = "v=$(cat $HARNESS_PARENT/value || echo none)"
+    build = f"{read_parent}; echo $([ $v = none ] && echo 100 || echo 50) > $HARNESS_OUT/value"
+    write_output_task(terminal, build, ONE_AT_A_TIME)
+    paid = "echo 90 > $HARNESS_OUT/value # paid"
+
+    def propose_once_a_rebuild_is_attacked(_request):
+        wait_until(lambda: provider.sent_to(SAME_VENDOR))
+        return proposes_build(paid)
+
+    def attack_once_both_are_there(_request):
+        wait_until(lambda: provider.sent_to(FALSIFIER))
+        return envelope("survive", cases=[])
+
+    terminal.routes.write_text(table_text(falsifier=(SAME_VENDOR, FALSIFIER)))
+    provider.script(SAME_VENDOR, attack_once_both_are_there)
+    provider.script(ENGINEER, propose_once_a_rebuild_is_attacked)
+    assert terminal.run("--no-sandbox").json["best_score"] == 50
+
+    assert terminal.harness("export", "--to", "best").code == 0
+    assert (terminal.home / "best/build.sh").read_text().strip() == paid
+    assert (terminal.home / "best/output/value").read_text() == "50\n"
+    rebuilds = terminal.query("SELECT status FROM candidates WHERE role = 'rebuild' ORDER BY rowid")
+    assert rebuilds == [("superseded",), ("promoted",)]
+    assert len(provider.sent_to(SAME_VENDOR)) == 1

@@ -1,6 +1,6 @@
 """Using idle cores to build the leader's code again and again, each time from the best output so far.
 
-No model is called, and nothing here is a candidate: `rebuild_lane.py` decides when a gain becomes one. Each
+No model is called, and nothing here is a candidate: `lane.py` decides when a gain becomes one. Each
 build is in the journal, from which a resume takes the best output and the count of misses.
 """
 
@@ -18,7 +18,6 @@ from harness.ledger.outputs import output_of, with_output
 from harness.ledger.rebuilds import REBUILD
 from harness.research.evaluation.output_builds import OutputBuilds, StoredBuild
 from harness.research.evaluation.scored_candidate import ScoredCandidate
-from harness.research.search.authors import Authors
 from harness.research.search.case_suite import CaseSuite
 from harness.research.search.leaderboard import Leaderboard
 from harness.research.task.definition import Program, fingerprint
@@ -27,10 +26,11 @@ _MAX_MISSES = 20
 _MISSES_WITHOUT_PAUSE = 4
 _MAX_AT_ONCE = 16
 _POLL_SECONDS = 0.25
-_LEAVES_OUTPUT_STANDING = (
+_NOT_TURNED_DOWN = (
     CandidateStatus.UNFINISHED,
     CandidateStatus.AWAITING_APPROVAL,
     CandidateStatus.PROMOTED,
+    CandidateStatus.REVOKED,
     CandidateStatus.SUPERSEDED,
     CandidateStatus.DROPPED,
     CandidateStatus.REFUSED,
@@ -65,26 +65,30 @@ class Rebuilder:
     """Builds for as long as that gains, and holds the best output."""
 
     def __init__(
-        self, *, builds: OutputBuilds, leaderboard: Leaderboard, suite: CaseSuite, authors: Authors
+        self,
+        *,
+        builds: OutputBuilds,
+        leaderboard: Leaderboard,
+        suite: CaseSuite,
+        records: Sequence[Candidate],
     ) -> None:
+        """`records` is the lane's own list of candidates, so it always says how each of them stands."""
         self._best: BestRebuild | None = None
         self._builds = builds
         self._task = builds.evaluator.task
         self._leaderboard = leaderboard
         self._suite = suite
-        self._authors = authors
+        self._records = records
         self._slots = min(builds.evaluator.spare_slots, _MAX_AT_ONCE) if self._task.settings.rebuild else 0
         self._start_times = defaultdict[str, list[float]](list)
         """By the code that was built."""
         self._misses = Counter[str]()
         """In a row, by the code that was built."""
         self._last_seconds = 0.0
-        self._refused_at = 0.0
-        self._refused_leader_id: str | None = None
 
     @property
     def best(self) -> BestRebuild | None:
-        """None if there is none yet, or if it or the leader that it came from has been revoked."""
+        """None if there is none yet, or if what it came from has been turned down or revoked."""
         return self._best if self._best and self._is_usable(self._best.build) else None
 
     @property
@@ -95,9 +99,9 @@ class Rebuilder:
     def has_given_up(self) -> bool:
         """Whether the leader's code gets no more builds."""
         leader = self._leaderboard.best
-        if leader.id == self._refused_leader_id or self._task.meets_target(self._best_score):
+        if any(record.leader_id == leader.id for record in self._turned_down()):
             return True
-        return self._rounds_missed(leader) >= _MAX_MISSES or not self._authors.is_known(leader)
+        return self._task.meets_target(self._best_score) or self._rounds_missed(leader) >= _MAX_MISSES
 
     def has_leaders_code(self, rebuild: BestRebuild) -> bool:
         return rebuild.build.code == _code_fingerprint(self._leaderboard.best)
@@ -106,10 +110,8 @@ class Rebuilder:
         """Count the builds of the code that wrote `best`."""
         return sum(started_at > moment for started_at in self._start_times[best.build.code])
 
-    async def restore(self, history: Sequence[Candidate]) -> None:
-        """Take up the builds from before a resume. `history` is the candidates that came of them."""
-        for record in history:
-            self.learn(record)
+    async def restore(self) -> None:
+        """Take up the builds from before a resume."""
         best = None
         for build in self._builds.run.journal.results_of(REBUILD, Rebuild):
             self._count(build)
@@ -117,13 +119,6 @@ class Rebuilder:
                 best = build
         if best:
             self._best = BestRebuild(best, await self._builds.read(best))
-
-    def learn(self, record: Candidate) -> None:
-        """If a candidate of ours was turned down, drop all that was built on it, and await a new leader."""
-        if record.status not in _LEAVES_OUTPUT_STANDING:
-            self._best = None
-            self._refused_at = record.ended_at or time.time()
-            self._refused_leader_id = record.leader_id
 
     async def keep_building(self) -> None:
         """Build until cancelled."""
@@ -205,13 +200,21 @@ class Rebuilder:
         self._last_seconds = build.seconds
         self._misses[build.code] = 0 if build.is_gain else self._misses[build.code] + 1
 
+    def _turned_down(self) -> list[Candidate]:
+        """The candidates that failed a check or a judge, or whose costly step was denied."""
+        return [record for record in self._records if record.status not in _NOT_TURNED_DOWN]
+
     def _is_usable(self, build: Rebuild) -> bool:
+        """Whether a build has an output that cannot have come from one that was turned down or revoked."""
         led = [leader.record for leader in self._leaderboard.ever_led.values()]
-        sources = [each for each in led if each.id == build.leader_id or each.commit_id == build.commit]
-        is_current = build.scorer == self._task.scorer and build.started_at > self._refused_at
-        is_revoked = any(each.status == CandidateStatus.REVOKED for each in sources)
-        is_refused = build.leader_id == self._refused_leader_id
-        return bool(build.commit) and is_current and not (is_revoked or is_refused)
+        revoked = [record for record in led if record.status == CandidateStatus.REVOKED]
+        turned_down = self._turned_down()
+        bad_leader_ids = {*(each.id for each in revoked), *(each.leader_id for each in turned_down)}
+        # While a candidate is being judged, builds go on from its output, under the leader before it.
+        bad_outputs = [*turned_down, *(each for each in revoked if each.role == REBUILD)]
+        is_later = all(each.ended_at and build.started_at > each.ended_at for each in bad_outputs)
+        is_current = bool(build.commit) and build.scorer == self._task.scorer
+        return is_current and is_later and build.leader_id not in bad_leader_ids
 
 
 def _code_fingerprint(leader: ScoredCandidate) -> str:

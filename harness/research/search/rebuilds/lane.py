@@ -6,6 +6,9 @@ Rebuilds are free, but their judges are not, so gains are saved up. A gain of at
   for as long as these judges have cost less than a tenth of the budget;
 - whatever they have cost, when it meets the target, or when the search ends.
 
+A candidate is always the leader's code with the best output, even if an earlier leader's code wrote that. So
+its promotion loses neither a change to the code nor a record.
+
 The lane ends with the others, and no stopping rule counts its candidates.
 """
 
@@ -19,11 +22,12 @@ from harness.events.stream import emit
 from harness.events.types import PhaseStarted
 from harness.ledger import candidates, rebuilds
 from harness.ledger.candidates import Candidate, CandidateStatus
+from harness.ledger.outputs import output_of, with_output
 from harness.ledger.rebuilds import REBUILD
 from harness.research.search.leaderboard import Leaderboard
-from harness.research.search.rebuild_trials import RebuildTrials
-from harness.research.search.rebuilder import BestRebuild, Rebuilder
-from harness.research.task.definition import Task
+from harness.research.search.rebuilds.precedence import Precedence
+from harness.research.search.rebuilds.rebuilder import BestRebuild, Rebuilder
+from harness.research.task.definition import Program, Task
 from harness.runtime.context import RunContext
 from harness.spend.pacing import Forecaster, Pacer
 from harness.text import counted
@@ -40,9 +44,11 @@ class RebuildLane:
 
     task: Task
     run: RunContext
+    number: int
+    """The lane's number."""
     leaderboard: Leaderboard
     rebuilder: Rebuilder
-    trials: RebuildTrials
+    precedence: Precedence
     pacer: Pacer
     forecast: Forecaster
     """What a candidate's checks may cost."""
@@ -56,17 +62,17 @@ class RebuildLane:
     async def work(self, run_candidate: _RunCandidate) -> None:
         """Work until `finish` is called, or the run stops."""
         try:
-            await self.rebuilder.restore(self.records)
+            await self.rebuilder.restore()
             for record in self.records:
                 if record.status == CandidateStatus.UNFINISHED and not self._is_target_met:
                     await self._judge(record, run_candidate)
             if self.rebuilder.has_slots:
                 await self._build_and_judge(run_candidate)
-            if best := self._gain():
+            while best := self._gain():  # again, if the leader's code changes meanwhile
                 await self._judge(await self._new_record(best), run_candidate)
         finally:
             if self.rebuilder.has_slots or self.records:
-                emit(PhaseStarted(phase="done", lane=self.trials.lane))
+                emit(PhaseStarted(phase="done", lane=self.number))
             self._has_ended.set()
 
     async def finish(self) -> None:
@@ -78,11 +84,11 @@ class RebuildLane:
         building = asyncio.create_task(self.rebuilder.keep_building())
         try:
             self._cost = self.run.database.read(rebuilds.cost_in, self.run.id)
-            emit(PhaseStarted(phase="rebuilding", lane=self.trials.lane))
+            emit(PhaseStarted(phase="rebuilding", lane=self.number))
             while not (self._is_ending.is_set() or self.run.stop.is_set):
                 if (best := self._gain()) and self._is_due(best):
                     await self._judge(await self._new_record(best), run_candidate)
-                    emit(PhaseStarted(phase="rebuilding", lane=self.trials.lane))
+                    emit(PhaseStarted(phase="rebuilding", lane=self.number))
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._is_ending.wait(), _POLL_SECONDS)
         finally:
@@ -100,37 +106,51 @@ class RebuildLane:
             return None
         if not self.task.is_worth_judging(best.score, self.leaderboard.best.score):
             return None
-        return None if any(record.commit_id == best.build.commit for record in self.records) else best
+        digest = self.task.digest(self._program_of(best))
+        return None if any(record.digest == digest for record in self.records) else best
 
     def _is_due(self, best: BestRebuild) -> bool:
         if self.task.meets_target(best.score):
             return True
-        if self._cost >= _SHARE_OF_BUDGET * self.budget or self.trials.has_paid_challengers:
+        if self._cost >= _SHARE_OF_BUDGET * self.budget or self.precedence.is_proposal_being_checked:
             return False
         if self.rebuilder.has_given_up:
             return True
-        # With other code than the leader's, its promotion would undo a change that was paid for.
+        # A new leader's code first gets its chance to go on from the output.
         has_waited = self._builds_since_last(best) >= 2 ** (len(self.records) + 1)
         return has_waited and self.rebuilder.has_leaders_code(best)
 
     def _builds_since_last(self, best: BestRebuild) -> int:
         return self.rebuilder.builds_since(self.records[-1].started_at if self.records else 0, best)
 
+    def _program_of(self, best: BestRebuild) -> Program:
+        return with_output(self.leaderboard.best.program, output_of(best.program))
+
     async def _new_record(self, best: BestRebuild) -> Candidate:
         """Save a candidate at once, so that it can be exported or resumed even if no money is left."""
         generation = len(self.records) + 1
         builds = counted(max(1, self._builds_since_last(best)), "build")
+        program = self._program_of(best)
         record = Candidate(
-            id=f"{self.run.id}-{self.trials.lane}.{generation}",
+            id=f"{self.run.id}-{self.number}.{generation}",
             run_id=self.run.id,
             lineage=self.leaderboard.lineage,
-            lane=self.trials.lane,
+            lane=self.number,
             generation=generation,
             role=REBUILD,
             parent_id=best.build.leader_id,
             commit_id=best.build.commit,
+            digest=self.task.digest(program),
             idea=f"The same code, built again from its own output. This is the best of {builds}.",
         )
+        if not self.rebuilder.has_leaders_code(best):
+            leader = self.leaderboard.best
+            record.parent_id = leader.id
+            record.partner_id = best.build.leader_id
+            record.idea = f"The same code, with a better output that the code of {record.partner_id} wrote."
+            record.commit_id = await self.run.ledger.repository.commit(
+                record.id, leader.record.commit_id, program, record.idea
+            )
         await self.run.database.transact(candidates.save, record)
         self.records.append(record)
         return record
@@ -138,5 +158,4 @@ class RebuildLane:
     async def _judge(self, record: Candidate, run_candidate: _RunCandidate) -> None:
         async with self.pacer.set_aside("judging what rebuilds have gained", self.forecast):
             await run_candidate(record)
-        self.rebuilder.learn(record)
         self._cost = self.run.database.read(rebuilds.cost_in, self.run.id)
