@@ -12,8 +12,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from harness.ledger.splices import Splice, apply_splices, find_splices
 
-# A shorter request takes a page or two of the database either way.
-_MIN_BYTES = 8192
+# A shorter request shares a page of the database with others, so little would be saved.
+_MIN_BYTES = 2048
 # The most rows that are read to rebuild one request.
 _MAX_CHAIN = 500
 # An agent CLI may hold several conversations within one call.
