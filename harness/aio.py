@@ -1,8 +1,8 @@
-"""Two ways to wait that asyncio lacks."""
+"""Ways to wait that asyncio lacks."""
 
 import asyncio
-from collections.abc import Awaitable
-from typing import TypeVar
+from collections.abc import Awaitable, Coroutine
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -20,6 +20,19 @@ async def uninterrupted(work: Awaitable[T]) -> T:
     if cancelled:
         raise cancelled
     return result
+
+
+async def cancelled_by(event: asyncio.Event, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    """Run `work`, but cancel it if `event` is set first. Returns its task, which has ended either way."""
+    working = asyncio.create_task(work)
+    waiting = asyncio.create_task(event.wait())
+    try:
+        await asyncio.wait([working, waiting], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        waiting.cancel()
+        working.cancel()
+        await uninterrupted(asyncio.wait([working, waiting]))
+    return working
 
 
 class ChangeSignal:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from harness.aio import uninterrupted
+from harness.aio import cancelled_by
 from harness.errors import HarnessError, InterruptError
 from harness.events.stream import emit
 from harness.events.types import InternalError
@@ -78,14 +78,7 @@ class StopSignal:
 
     async def unless_interrupted(self, work: Coroutine[Any, Any, T]) -> T:
         """Return the result of `work`. If the user asks the run to stop first, cancel the work and raise."""
-        working = asyncio.create_task(work)
-        stopping = asyncio.create_task(self._interrupted.wait())
-        try:
-            await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            stopping.cancel()
-            working.cancel()
-            await uninterrupted(asyncio.wait([working]))
+        working = await cancelled_by(self._interrupted, work)
         if working.cancelled():
             self.check_not_interrupted()
         return working.result()

@@ -56,7 +56,7 @@ def research_to_background(ledger: Path, as_json: bool, run_id: str | None = Non
             until_phase=SEARCHING,
             show_log=lambda text: print(text, end="", file=sys.stderr, flush=True),
         )
-    if job.phase != SEARCHING:
+    if job.status_files.phase() != SEARCHING:
         print(job.read_stdout(), end="")
         raise typer.Exit(exit_code_of(job))
     print(json.dumps({"job_id": job.id, "run_id": job.id}) if as_json else job.id, flush=True)

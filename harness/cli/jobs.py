@@ -84,8 +84,8 @@ def cancel(job_id: _JobIdArgument = None, ledger: LedgerOption = None) -> None:
         was_alive = job.alive
         if was_alive:
             # A first request lets the calls in flight finish, and a second cancels them.
-            store.ask_to_stop(job.id)
-            store.ask_to_stop(job.id)
+            job.status_files.ask_to_stop()
+            job.status_files.ask_to_stop()
             job.wait()
     print(f"Job {job.id} {'is cancelled' if was_alive else 'had ended already'}.")
 

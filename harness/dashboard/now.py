@@ -28,7 +28,7 @@ def run_state(reader: LedgerReader, run: RunRow) -> Badge:
     if run.status == "running":
         if _seconds_frozen(reader, run):
             return Badge("not responding", "bad")
-        if reader.is_stopping(run.id):
+        if reader.status_files(run.id).times_asked_to_stop():
             return Badge("stopping", "warning")
         if any(wait.outcome is None for wait in waits.in_scope(reader.db, Scope(run_id=run.id))):
             return Badge("waiting out an outage", "warning")
@@ -75,7 +75,7 @@ def describe_rate(report: Report) -> str:
 
 def _seconds_frozen(reader: LedgerReader, run: RunRow) -> float:
     """Return how long a live process has had no pulse, or 0 if it has one. An older release's never does."""
-    pulse = reader.last_pulse(run.id)
+    pulse = reader.status_files(run.id).last_pulse()
     if pulse is None:
         return 0
     seconds = time.time() - max(pulse, run.resumed_at or 0)

@@ -137,5 +137,5 @@ class Visit:
     def _foremost_research(self) -> RunRow | None:
         """Return a search that is running, a real one first, or else the latest."""
         searches = [run for run in runs.running(self.db) if run.kind == "research"]
-        alive = [run for run in searches if self.reader.is_alive(run.id)]
+        alive = [run for run in searches if self.reader.status_files(run.id).is_alive()]
         return max(alive, key=lambda run: run.book == "real", default=None) or runs.latest_research(self.db)

@@ -46,7 +46,7 @@ def latest_best(db: sqlite3.Connection, near: Path | None = None) -> Candidate |
 
     A rehearsal counts only if no real run has a result. Tasks that hold `near`, or lie in it, come first.
     """
-    research_runs = [run for run in runs.every(db) if run.kind == "research"]
+    research_runs = runs.searches(db)
     research_runs.sort(key=lambda run: (run.book == "real", _last_started(run)), reverse=True)
     if near:
         research_runs.sort(

@@ -8,10 +8,8 @@ from harness.ledger.scope import Scope
 
 def cost_of_candidate(db: sqlite3.Connection, candidate: Candidate) -> int:
     """Return all that was charged for a candidate: its proposal, any repair, its judges and costly steps."""
-    # "0" is the character after "/", so the range holds the steps with that prefix, and uses the index.
-    query = """SELECT coalesce(sum(cost_nanos), 0) FROM attempts
-               WHERE run_id = :run AND step > :step || '/' AND step < :step || '0'"""
-    return int(db.execute(query, {"run": candidate.run_id, "step": candidate.step}).fetchone()[0])
+    row = db.execute("SELECT cost_nanos FROM candidate_costs WHERE id = ?", (candidate.id,)).fetchone()
+    return int(row[0]) if row else 0
 
 
 def judging_costs(db: sqlite3.Connection, scope: Scope) -> dict[str, int]:

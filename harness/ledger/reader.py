@@ -2,16 +2,16 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.errors import ConfigError
 from harness.ledger import schema
 from harness.ledger.candidate_repo import CandidateRepo
-from harness.ledger.locks import is_locked
 from harness.ledger.runs import DIED, RunRow
-from harness.ledger.store import DATABASE, PULSE, REPOSITORY, Ledger
+from harness.ledger.status_files import StatusFiles
+from harness.ledger.store import DATABASE, REPOSITORY, Ledger
 
 
 @dataclass(frozen=True)
@@ -28,25 +28,15 @@ class LedgerReader:
     def run_folder(self, run_id: str) -> Path:
         return self.folder / "runs" / run_id
 
-    def is_alive(self, run_id: str) -> bool:
-        """Say whether some process is working on a run now."""
-        return is_locked(self.run_folder(run_id) / "lock")
-
-    def is_stopping(self, run_id: str) -> bool:
-        """Say whether a run has been asked to stop since it last started."""
-        return (self.run_folder(run_id) / "stop").exists()
-
-    def last_pulse(self, run_id: str) -> float | None:
-        """Return when a run's event loop last showed that it turns. None if it has not, or has ended."""
-        with suppress(OSError):
-            return (self.run_folder(run_id) / PULSE).stat().st_mtime
-        return None
+    def status_files(self, run_id: str) -> StatusFiles:
+        return StatusFiles(self.run_folder(run_id))
 
     def with_true_status(self, run: RunRow) -> RunRow:
         """Show a run as interrupted if its process has died, since a reader cannot record that."""
-        if run.status != "running" or self.is_alive(run.id):
+        status = self.status_files(run.id)
+        if run.status != "running" or status.is_alive():
             return run
-        seconds = max((self.last_pulse(run.id) or 0) - (run.resumed_at or run.started_at), 0)
+        seconds = max((status.last_pulse() or 0) - (run.resumed_at or run.started_at), 0)
         return replace(run, status="interrupted", stop_reason=DIED, seconds=run.seconds + seconds)
 
 

@@ -1,6 +1,5 @@
 """The ledger's folder: its database and repository, its locks, and each run's own folder."""
 
-import os
 import secrets
 import shutil
 import sqlite3
@@ -15,11 +14,11 @@ from harness.ledger import runs
 from harness.ledger.candidate_repo import CandidateRepo
 from harness.ledger.database import Database
 from harness.ledger.locks import is_locked, locked
+from harness.ledger.status_files import StatusFiles
 from harness.text import digest
 
 DATABASE = "ledger.db"
 REPOSITORY = "candidates.git"
-PULSE = "pulse"
 _MIN_FREE_MB = 32
 _BYTES_PER_MB = 1024 * 1024
 _RUN_ID_BYTES = 4
@@ -76,6 +75,9 @@ class Ledger:
     def run_folder(self, run_id: str) -> Path:
         return self.folder / "runs" / run_id
 
+    def status_files(self, run_id: str) -> StatusFiles:
+        return StatusFiles(self.run_folder(run_id))
+
     def holding(self, name: str) -> AbstractContextManager[int]:
         """Take the named lock for the length of a block. Raises `TaskBusyError` if it is taken."""
         return locked(self._lock_path(name), busy="another run or schedule is working on this task")
@@ -94,55 +96,16 @@ class Ledger:
         Yields the run's id, which is a new one unless `run_id` is given.
         """
         run_id = run_id or secrets.token_hex(_RUN_ID_BYTES)
-        folder = self.run_folder(run_id)
+        status = self.status_files(run_id)
         task_lock = self.holding(task) if task else nullcontext()
         # Once we hold the task, only a process that is closing the run's accounts can have the run's lock.
         # That is soon done, so we wait for it.
-        with task_lock, locked(folder / "lock"):
-            (folder / "stop").unlink(missing_ok=True)
+        with task_lock, locked(status.lock):
+            status.forget_requests_to_stop()
             try:
                 yield run_id
             finally:
-                with suppress(OSError):
-                    (folder / PULSE).unlink()
-
-    def note_pulse(self, run_id: str) -> None:
-        """Show that a run's event loop is turning. A suspended process still holds its lock."""
-        with suppress(OSError):
-            (self.run_folder(run_id) / PULSE).touch()
-
-    def ask_to_stop(self, run_id: str) -> None:
-        """Ask a run to stop, by adding a byte to a file that the run watches.
-
-        Unlike a signal, that reaches a run in another container, and cannot hit an unrelated process.
-        """
-        with (self.run_folder(run_id) / "stop").open("a") as file:
-            file.write(".")
-
-    def times_asked_to_stop(self, run_id: str) -> int:
-        with suppress(OSError):
-            return (self.run_folder(run_id) / "stop").stat().st_size
-        return 0
-
-    def note_progress(self, run_id: str, phase: str | None) -> None:
-        """Write a run's phase to its progress file. With no phase, only update the file's time."""
-        file = self.run_folder(run_id) / "progress"
-        with suppress(OSError):
-            if phase:
-                file.write_text(phase)
-            else:
-                file.touch()
-
-    def note_tool(self, run_id: str, tool: str | None) -> None:
-        """Write the latest turn and tool of a run's phase to its tool file, or say that there is none."""
-        file = self.run_folder(run_id) / "tool"
-        with suppress(OSError):
-            if tool:
-                # Over the old line, since truncating a file can force it to disk. Only the first line counts.
-                with open(os.open(file, os.O_WRONLY | os.O_CREAT, 0o666), "wb", buffering=0) as out:
-                    out.write(f"{tool}\n".encode())
-            else:
-                file.unlink(missing_ok=True)
+                status.end_pulse()
 
     def check_room(self) -> None:
         """Raise `LedgerError` if the disk is nearly full: a reservation may fit where its reply will not."""
@@ -167,9 +130,9 @@ class Ledger:
     def close_dead_runs(self) -> None:
         """Close the accounts of each run that is recorded as running but has no process."""
         for run in self.database.call(runs.running):
-            lock = self.run_folder(run.id) / "lock"
-            if not is_locked(lock):
-                with suppress(TaskBusyError), locked(lock, busy="it has just been resumed"):
+            status = self.status_files(run.id)
+            if not status.is_alive():
+                with suppress(TaskBusyError), locked(status.lock, busy="it has just been resumed"):
                     self.database.call(runs.finish_dead, run.id)
 
 

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from harness.adapters.http.openrouter.adapter import OpenRouter
-from harness.aio import uninterrupted
+from harness.aio import cancelled_by, uninterrupted
 from harness.errors import LinkError
 from harness.events.stream import note
 from harness.ledger import corrections
@@ -114,14 +114,7 @@ class Reconciler:
         """Look up every open call now. This is short if nothing can be had, and an interrupt ends it."""
         if self._interrupted.is_set() or not self._open_calls():
             return
-        trying = asyncio.create_task(self._try_while_answered())
-        tasks = [trying, asyncio.create_task(self._interrupted.wait())]
-        try:
-            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for task in tasks:
-                task.cancel()
-            await uninterrupted(asyncio.wait(tasks))
+        trying = await cancelled_by(self._interrupted, self._try_while_answered())
         if not trying.cancelled():
             trying.result()
 

@@ -80,7 +80,7 @@ async def open_run(
         )
         write_to_log = stack.enter_context(open_log(run.folder, run_id, new_run.book == "rehearsal"))
         stack.enter_context(run.events.subscribe(write_to_log))
-        stack.enter_context(run.events.subscribe(ProgressFile(ledger, run_id).update))
+        stack.enter_context(run.events.subscribe(ProgressFile(ledger.status_files(run_id)).update))
         stack.enter_context(run.events.as_current())
         yield run
 

@@ -76,10 +76,11 @@ def stop(ledger: Ledger, run_id: str | None, *, may_cancel: bool = True) -> list
         raise ConfigError(f"no run {run_id!r} is running")
     lines = [] if targets else ["Nothing is running."]
     for target in targets:
-        was_asked_before = ledger.times_asked_to_stop(target.id) > 0
+        status = ledger.status_files(target.id)
+        was_asked_before = status.times_asked_to_stop() > 0
         if was_asked_before and not may_cancel:
             raise ConfigError(f"run {target.id} is already stopping")
-        ledger.ask_to_stop(target.id)
+        status.ask_to_stop()
         when = "at once" if was_asked_before else "once its calls in flight finish"
         lines.append(f"Run {target.id} ({target.task}) stops {when}.")
 

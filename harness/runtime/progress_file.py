@@ -4,7 +4,7 @@ import time
 
 from harness.events.types import Event, Heartbeat, PhaseStarted, ToolStarted, WaitEnded, Waiting
 from harness.ledger.candidates import lane_of
-from harness.ledger.store import Ledger
+from harness.ledger.status_files import StatusFiles
 from harness.text import clock_time
 
 SEARCHING = "searching"
@@ -15,9 +15,8 @@ _SECONDS_BETWEEN_HEARTBEATS = 1
 class ProgressFile:
     """A subscriber to a run's events that keeps the file up to date."""
 
-    def __init__(self, ledger: Ledger, run_id: str) -> None:
-        self._ledger = ledger
-        self._run_id = run_id
+    def __init__(self, files: StatusFiles) -> None:
+        self._files = files
         self._written_at = 0.0
         self._phase = "running"
         self._tool: ToolStarted | None = None
@@ -42,11 +41,11 @@ class ProgressFile:
 
     def _note_tool(self, event: ToolStarted | None) -> None:
         self._tool = event
-        self._ledger.note_tool(self._run_id, _describe_tool(event) if event else None)
+        self._files.note_tool(_describe_tool(event) if event else None)
 
     def _write(self, phase: str | None) -> None:
         self._written_at = time.monotonic()
-        self._ledger.note_progress(self._run_id, phase)
+        self._files.note_progress(phase)
 
 
 def _describe_tool(event: ToolStarted) -> str:

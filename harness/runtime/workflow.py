@@ -104,6 +104,7 @@ async def _wait_for(
     working: asyncio.Task[Any], run: RunContext, handler: Callable[[int], None]
 ) -> asyncio.CancelledError | None:
     """Wait until the workflow has ended. Returns the cancellation that came meanwhile, if one did."""
+    status = run.ledger.status_files(run.id)
     cancelled = None
     stops_heeded = 0
 
@@ -112,9 +113,9 @@ async def _wait_for(
         if run.stop.is_interrupted and not stops_heeded:
             # A signal is recorded as a request too, so that `harness stop` knows that it would be the second.
             with suppress(OSError):
-                run.ledger.ask_to_stop(run.id)
+                status.ask_to_stop()
                 stops_heeded += 1
-        if not working.done() and run.ledger.times_asked_to_stop(run.id) > stops_heeded:
+        if not working.done() and status.times_asked_to_stop() > stops_heeded:
             stops_heeded += 1
             handler(signal.SIGTERM)
 
@@ -122,7 +123,7 @@ async def _wait_for(
     polls = count()
     while not working.done():
         if next(polls) % _POLLS_PER_PULSE == 0:
-            run.ledger.note_pulse(run.id)
+            status.note_pulse()
         try:
             await asyncio.wait([working], timeout=_POLL_SECONDS)
         except asyncio.CancelledError as error:

@@ -18,6 +18,7 @@ from pathlib import Path
 from harness.errors import ConfigError
 from harness.ledger import runs
 from harness.ledger.locks import is_locked, locked
+from harness.ledger.status_files import StatusFiles
 from harness.ledger.store import Ledger
 from harness.runtime.context import JOB_VARIABLE
 
@@ -27,8 +28,6 @@ _LOCK_FILE = "job.lock"
 _EXIT_CODE_FILE = "job.code"
 _STDOUT_FILE = "job.out"
 _STDERR_FILE = "job.err"
-_PROGRESS_FILE = "progress"
-_TOOL_FILE = "tool"
 
 _STALLED_SECONDS = 600
 _START_POLL_SECONDS = 0.05
@@ -76,17 +75,8 @@ class Job:
             return None
 
     @property
-    def phase(self) -> str:
-        """What its run is doing. Empty until the run says."""
-        with suppress(FileNotFoundError):
-            return (self.folder / _PROGRESS_FILE).read_text()
-        return ""
-
-    @property
-    def tool(self) -> str | None:
-        with suppress(FileNotFoundError):
-            return self._read_output(_TOOL_FILE).partition("\n")[0] or None
-        return None
+    def status_files(self) -> StatusFiles:
+        return StatusFiles(self.folder)
 
     @property
     def stderr_file(self) -> Path:
@@ -111,10 +101,8 @@ class Job:
         run = ledger.database.call(runs.find, self.id)
         command_file = self.folder / _COMMAND_FILE
         started_at = command_file.stat().st_mtime
-        progress_at = started_at
-        progress_file = self.folder / _PROGRESS_FILE
-        if progress_file.exists():
-            progress_at = max(started_at, progress_file.stat().st_mtime)
+        files = self.status_files
+        progress_at = max(started_at, files.last_progress() or 0)
 
         now = time.time()
         state: str
@@ -131,8 +119,8 @@ class Job:
             id=self.id,
             command=json.loads(command_file.read_text()),
             state=state,
-            phase=self.phase or "starting",
-            tool=self.tool if is_alive else None,
+            phase=files.phase() or "starting",
+            tool=files.tool() if is_alive else None,
             elapsed_seconds=round(max(ended_at - started_at, 0)),
             seconds_since_progress=round(now - progress_at),
             exit_code=None if is_alive else self.exit_code,
@@ -161,13 +149,12 @@ def start_job(
     with locked(job.folder / _LOCK_FILE, busy=f"job {job.id} is running") as lock:
         (job.folder / _COMMAND_FILE).write_text(json.dumps(name))
         (job.folder / _EXIT_CODE_FILE).unlink(missing_ok=True)
-        (job.folder / _PROGRESS_FILE).unlink(missing_ok=True)
-        (job.folder / _TOOL_FILE).unlink(missing_ok=True)
+        job.status_files.forget_progress()
         process = _spawn(job, arguments, lock)
 
     def has_begun() -> bool:
         if until_phase:
-            return job.phase == until_phase
+            return job.status_files.phase() == until_phase
         run = ledger.database.call(runs.find, job.id)
         return run is not None and (run.resumed_at or run.started_at) >= launched_at
 

@@ -53,7 +53,7 @@ def remove_schedule(ledger: Ledger, schedule: Schedule) -> None:
     ledger.database.call(schedules.remove, schedule.id)
     last_run = ledger.database.call(runs.latest_of_schedule, schedule.id)
     if last_run and last_run.status == "running":
-        ledger.ask_to_stop(last_run.id)
+        ledger.status_files(last_run.id).ask_to_stop()
     if schedule.timer:
         TIMERS[schedule.timer].remove(timer_job(ledger, schedule))
 

@@ -77,7 +77,7 @@ def overview_of(visit: Visit, report: Report) -> Content:
             "chart": history.against("dollars") if history else None,
             "excerpts": [each for each in _excerpts(visit, report, query) if each.table.rows],
             "stoppable": run if run and run.status == "running" else None,
-            "is_stopping": bool(run and visit.reader.is_stopping(run.id)),
+            "is_stopping": bool(run and visit.reader.status_files(run.id).times_asked_to_stop()),
             "task": task,
             "notes": notes.in_force(visit.db, task) if task else [],
             "max_note_characters": notes.MAX_CHARACTERS,
