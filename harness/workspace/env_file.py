@@ -56,7 +56,7 @@ class Environment(dict[str, str]):
 
 def read_environment(task: Path | None = None, shell: Mapping[str, str] = os.environ) -> Mapping[str, str]:
     """Return the variables in which to look up keys, base URLs and notices, and say which the file gave."""
-    path = find_env_file(task)
+    path = find_env_file(task, shell)
     if path is None:
         return shell
     try:
@@ -76,7 +76,7 @@ def read_environment(task: Path | None = None, shell: Mapping[str, str] = os.env
     return environment
 
 
-def find_env_file(task: Path | None = None) -> Path | None:
+def find_env_file(task: Path | None = None, shell: Mapping[str, str] = os.environ) -> Path | None:
     """The file that `HARNESS_ENV_FILE` names, else the workspace's `.env`, else that of the current folder.
 
     The last is not for a folder in a git repository, whose `.env` holds that project's keys and not ours.
@@ -86,7 +86,11 @@ def find_env_file(task: Path | None = None) -> Path | None:
         return Path(os.path.abspath(os.path.expanduser(named))) if named else None
     if workspace := nearest_workspace(task):
         return own_env_file(workspace)
-    return None if is_in_repository(Path.cwd()) else own_env_file(Path.cwd())
+    if not is_in_repository(Path.cwd()):
+        return own_env_file(Path.cwd())
+    if os.path.isfile(ENV_FILE) and not any(shell[name] for name in shell if name.endswith("_API_KEY")):
+        _say_once(f"warning: a repository's own .env is not read; to use its keys, set {FILE_VARIABLE}=.env")
+    return None
 
 
 def own_env_file(folder: Path) -> Path | None:

@@ -90,9 +90,19 @@ def test_a_file_that_cannot_be_read_is_named_and_not_shown(terminal, content, ca
 def test_a_repositorys_own_keys_do_not_pay_unless_the_user_names_the_file(terminal, provider):
     make_repository(terminal)
     (terminal.project / ".env").write_text(f"OPENROUTER_API_KEY={OTHER_KEY}\n")
-    assert review(terminal).code == 2
+    refused = review(terminal)
+    assert refused.code == 2
+    assert "set HARNESS_ENV_FILE=.env" in refused.err
     terminal.environment["HARNESS_ENV_FILE"] = ".env"
     assert review(terminal).code == 0
+
+
+def test_a_repositorys_own_file_goes_unmentioned_if_the_shell_has_a_key(terminal):
+    make_repository(terminal)
+    terminal.environment["OPENROUTER_API_KEY"] = KEY
+    result = review(terminal)
+    assert result.code == 0
+    assert "HARNESS_ENV_FILE" not in result.err
 
 
 def test_a_file_that_came_with_a_clone_is_not_read_even_in_a_workspace(terminal, provider):
