@@ -37,7 +37,7 @@ class Lanes:
     run: RunContext
     width: int
     lineage: str
-    history: Sequence[Candidate]
+    before_resume: Sequence[Candidate]
     """The run's candidates from before it was resumed."""
     loop: ResearchLoop
     engineers: Engineers
@@ -54,8 +54,8 @@ class Lanes:
 
         Any other cause, such as the budget or an error, is in the run's stop signal.
         """
-        self.announcer.announce_start(self.history)
-        for record in self.history:
+        self.announcer.announce_start(self.before_resume)
+        for record in self.before_resume:
             self.approval_queue.update(record)
         # The user may have answered while the run was stopped.
         requested = await self.approval_queue.with_requests()
@@ -87,12 +87,12 @@ class Lanes:
         await self.rebuild_lane.finish()
 
     async def _run_lane(self, lane: int) -> None:
-        history = [record for record in self.history if record.lane == lane]
-        unfinished = [record for record in history if record.status == CandidateStatus.UNFINISHED]
+        begun = [record for record in self.before_resume if record.lane == lane]
+        unfinished = [record for record in begun if record.status == CandidateStatus.UNFINISHED]
         try:
             if not self.stop_rules.is_target_met:
                 await self._carry_on(unfinished)
-            for generation in count(len(history) + 1):
+            for generation in count(len(begun) + 1):
                 emit(PhaseStarted(phase="waiting", lane=lane))
                 if not await self.stop_rules.admit(generation):
                     return

@@ -21,6 +21,8 @@ from harness.research.roles import Roles
 from harness.research.search.advisers import Advisers
 from harness.research.search.announcer import Announcer
 from harness.research.search.approval_queue import ApprovalQueue
+from harness.research.search.archive import Archive
+from harness.research.search.assignment_briefs import AssignmentBriefs
 from harness.research.search.authors import Authors
 from harness.research.search.availability import Availability
 from harness.research.search.baseline import StartingPoint
@@ -69,8 +71,8 @@ async def build_lanes(
 ) -> Lanes:
     """Return a run's lanes, ready to search, with all that a resume takes up from the ledger."""
     leaderboard = start.leaderboard
-    history = await run.database.transact(candidates.made_in, run.id)
-    proposed = [record for record in history if record.role != REBUILD]
+    before_resume = await run.database.transact(candidates.made_in, run.id)
+    proposed = [record for record in before_resume if record.role != REBUILD]
     roles = roles.keeping(agent.dispatcher.is_set_up)
     note("roles", taking_part=[contract.role for contract in roles.taking_part])
 
@@ -89,29 +91,41 @@ async def build_lanes(
     snapshots = Snapshots(
         material=material, run=run, lineage=leaderboard.lineage, limits=limits, advisers=advisers
     )
-    stall = Stall(run=run, mode=mode, roles=roles, limits=limits, budget=stall_budget, history=proposed)
+    stall = Stall(run=run, mode=mode, roles=roles, limits=limits, budget=stall_budget, before_resume=proposed)
     engineers = Engineers(
         run=run,
         availability=Availability(roles, agent.dispatcher, limits.width),
         leaderboard=leaderboard,
         width=limits.width,
-        history=proposed,
+        before_resume=proposed,
     )
     briefs = ProposerBriefs(material)
     authors = Authors(run)
+    times_picked = run.database.read(candidates.children_by_digest, leaderboard.lineage)
+    archive = Archive(task, leaderboard.original.program, times_picked)
+    assignments = AssignmentBriefs(
+        task=task,
+        run=run,
+        briefs=briefs,
+        leaderboard=leaderboard,
+        archive=archive,
+        counterexamples=start.counterexamples,
+        snapshots=snapshots,
+        width=limits.width,
+    )
     selector = WorkSelector(
         task=task,
         run=run,
         roles=roles,
-        briefs=briefs,
+        assignments=assignments,
         leaderboard=leaderboard,
-        suite=start.suite,
+        archive=archive,
+        counterexamples=start.counterexamples,
         advisers=advisers,
         snapshots=snapshots,
         stall=stall,
         engineers=engineers,
         authors=authors,
-        width=limits.width,
     )
     await advisers.restore()
     await selector.restore(proposed)
@@ -122,7 +136,7 @@ async def build_lanes(
         run=run,
         roles=roles,
         briefs=briefs,
-        selector=selector,
+        assignments=assignments,
         caller=caller,
         evaluator=evaluator,
         builds=builds,
@@ -136,7 +150,7 @@ async def build_lanes(
     promoter = Promoter(
         evaluator=evaluator,
         leaderboard=leaderboard,
-        suite=start.suite,
+        counterexamples=start.counterexamples,
         confirmation=confirmation,
         approval_queue=approval_queue,
     )
@@ -167,23 +181,33 @@ async def build_lanes(
         costly_steps=costly_steps,
         promoter=promoter,
         authors=authors,
-        rebuild_proposer=RebuildProposer(run=run, selector=selector, builds=builds),
+        rebuild_proposer=RebuildProposer(run=run, assignments=assignments, builds=builds),
         precedence=precedence,
         catch_up=CatchUp(task=task, run=run, leaderboard=leaderboard, builds=builds),
     )
     forecaster = CandidateForecaster(
-        roles=roles, engineers=engineers, advisers=advisers, selector=selector, caller=caller, gate=run.gate
+        roles=roles,
+        engineers=engineers,
+        advisers=advisers,
+        assignments=assignments,
+        caller=caller,
+        gate=run.gate,
     )
     pacer = Pacer(run.gate, run.stop)
     rebuild_lane = None
     if task.keeps_output:
-        rebuilds = [record for record in history if record.role == REBUILD]
+        rebuilds = [record for record in before_resume if record.role == REBUILD]
         rebuild_lane = RebuildLane(
             task=task,
             run=run,
             number=limits.width + 1,
             leaderboard=leaderboard,
-            rebuilder=Rebuilder(builds=builds, leaderboard=leaderboard, suite=start.suite, records=rebuilds),
+            rebuilder=Rebuilder(
+                builds=builds,
+                leaderboard=leaderboard,
+                counterexamples=start.counterexamples,
+                records=rebuilds,
+            ),
             precedence=precedence,
             pacer=pacer,
             forecast=forecaster.forecast_checks,
@@ -194,7 +218,7 @@ async def build_lanes(
         run=run,
         width=limits.width,
         lineage=leaderboard.lineage,
-        history=history,
+        before_resume=before_resume,
         loop=loop,
         engineers=engineers,
         stop_rules=StopRules(

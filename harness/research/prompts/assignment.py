@@ -60,6 +60,6 @@ class Assignment(BaseModel):
     cases: list[str] = []
     """The counterexamples that every candidate must pass."""
     slant: str = ""
-    """A direction for this lane alone, so that lanes do not all try the same idea."""
+    """The lane's direction, so that lanes do not all try the same idea. Briefs call it a slant."""
     method: Method | None = None
     """How this candidate departs from the usual, because the search has stalled. None if it does not."""

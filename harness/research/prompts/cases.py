@@ -30,8 +30,8 @@ def describe_coverage(coverage: Coverage) -> str:
     return render_prompt(
         "cases/coverage.j2",
         kept=coverage.kept,
-        kept_examples=as_listed(coverage.kept.passed),
-        counterexamples=as_listed(coverage.counterexamples[-_SHOWN_COUNTEREXAMPLES:]),
+        kept_examples=_as_listed(coverage.kept.passed),
+        counterexamples=_as_listed(coverage.counterexamples[-_SHOWN_COUNTEREXAMPLES:]),
         generators=[clip(source, _GENERATOR_LIMIT) for source in coverage.generators if source],
     )
 
@@ -57,11 +57,11 @@ def describe_outcomes(reports: Sequence[CaseReport]) -> str:
         passed_cases=json.dumps(written.passed) if written.passed else None,
         unusable_cases=json.dumps(written.unusable) if written.unusable else None,
         generated=generated,
-        generated_passed=generated and as_listed(generated.passed[:_SHOWN_GENERATED]),
-        generated_unusable=generated and as_listed(generated.unusable[:_SHOWN_GENERATED]),
+        generated_passed=generated and _as_listed(generated.passed[:_SHOWN_GENERATED]),
+        generated_unusable=generated and _as_listed(generated.unusable[:_SHOWN_GENERATED]),
     )
 
 
-def as_listed(cases: Sequence[str]) -> str:
+def _as_listed(cases: Sequence[str]) -> str:
     """Write cases as a JSON list, with long ones cut short. Empty if there are none."""
     return json.dumps([clip(case, _CASE_LIMIT) for case in cases], ensure_ascii=False) if cases else ""

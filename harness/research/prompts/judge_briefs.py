@@ -59,11 +59,11 @@ class JudgeBriefs:
 
     def for_falsifier(
         self,
-        entry: ScoredCandidate,
+        candidate: ScoredCandidate,
         leader: ScoredCandidate,
         baseline: ScoredCandidate,
         proposal: Envelope | None,
-        first_score: float,
+        pinned_score: float,
         evidence_problems: Mapping[int, str] = _NO_PROBLEMS,
     ) -> Brief:
         """The brief that asks for an attack on a candidate.
@@ -71,37 +71,37 @@ class JudgeBriefs:
         The diff is from the leader, whatever the candidate was built on, so that no line goes unjudged.
         `proposal` is None for a rebuild, or for a version that a call only evaluated.
         """
-        measurements = measurements_of(entry) | measurements_of(leader, prefix="parent.")
-        measurements["parent.score"] = format_score(entry.score_beside(leader))
-        measurements["baseline.score"] = format_score(entry.score_beside(baseline))
-        changed_paths = [path for path, file in entry.code.items() if file != leader.code.get(path)]
-        program = self._material.file_selector.program_files(entry.code, preferred=changed_paths)
-        output = show_output(entry.program)
+        measurements = measurements_of(candidate) | measurements_of(leader, prefix="parent.")
+        measurements["parent.score"] = format_score(candidate.score_beside(leader))
+        measurements["baseline.score"] = format_score(candidate.score_beside(baseline))
+        changed_paths = [path for path, file in candidate.code.items() if file != leader.code.get(path)]
+        program = self._material.file_selector.program_files(candidate.code, preferred=changed_paths)
+        output = show_output(candidate.program)
         cached_prefix = render_prompt(
             "falsifier.j2",
             is_cached_prefix=True,
             task_description=self._material.task_description,
-            averaged_metrics=entry.measurement.mean_of,
+            averaged_metrics=candidate.measurement.mean_of,
         )
         body = render_prompt(
             "falsifier.j2",
             is_cached_prefix=False,
             program=program,
             output=output,
-            is_rebuild=entry.record.role == REBUILD,
-            change=change_between(leader.code, entry.code, missing=leader.code, shown=program.shown),
+            is_rebuild=candidate.record.role == REBUILD,
+            change=change_between(leader.code, candidate.code, missing=leader.code, shown=program.shown),
             measurements=format_measurements(measurements),
-            feedback=entry.measurement.feedback,
+            feedback=candidate.measurement.feedback,
             proposal=proposal and proposal.model_dump_json(indent=1, exclude={"edits"}),
             evidence_problems=list_problems(evidence_problems),
-            is_built_on_leader=entry.record.parent_id == leader.record.id,
+            is_built_on_leader=candidate.record.parent_id == leader.record.id,
             evaluator_files={
                 path: clip(text, MAX_READ_ONLY_BYTES)
                 for path, text in self._material.judge_only_files.items()
             },
-            suspect_lines=self._suspect_lines(leader.code, entry.code),
+            suspect_lines=self._suspect_lines(leader.code, candidate.code),
         )
-        files = with_versions(self._material.shown_files(program), leader.code, beside=entry.code)
+        files = with_versions(self._material.shown_files(program), leader.code, beside=candidate.code)
         for path, text in self._material.judge_only_files.items():
             files[path] = [text]
         return Brief(
@@ -111,10 +111,10 @@ class JudgeBriefs:
             files=files | output.quotable,
             measurements=measurements,
             agent=AgentOptions(
-                workspace=self._material.workspace(entry.program),
+                workspace=self._material.workspace(candidate.program),
                 before=self._material.workspace(leader.program),
             ),
-            subject=f"{self._task.settings.goal}\n{fingerprint(entry.program)} scores {first_score}",
+            subject=f"{self._task.settings.goal}\n{fingerprint(candidate.program)} scores {pinned_score}",
         )
 
     def with_coverage(self, brief: Brief, coverage: Coverage) -> Brief:
@@ -127,7 +127,7 @@ class JudgeBriefs:
 
     def for_reviewer(
         self,
-        falsifiers: Brief,
+        brief: Brief,
         attack: Attack,
         reports: Sequence[CaseReport],
         evidence_problems: Mapping[int, str] = _NO_PROBLEMS,
@@ -139,10 +139,10 @@ class JudgeBriefs:
             evidence_problems=list_problems(evidence_problems),
             outcomes=describe_outcomes(reports),
         )
-        return replace(falsifiers, body=falsifiers.body + addition, subject=f"{falsifiers.subject}{addition}")
+        return replace(brief, body=brief.body + addition, subject=f"{brief.subject}{addition}")
 
     def for_operator(
-        self, reviewers: Brief, review: Review, left: int, evidence_problems: Mapping[int, str] = _NO_PROBLEMS
+        self, brief: Brief, review: Review, left: int, evidence_problems: Mapping[int, str] = _NO_PROBLEMS
     ) -> Brief:
         """Extend the reviewer's brief with its review, the costly steps, and the nano-dollars left."""
         steps = [
@@ -157,7 +157,7 @@ class JudgeBriefs:
             budget_left=dollars(left),
         )
         # A fixed subject keeps the stored decision, though the budget will have changed by a resume.
-        return replace(reviewers, body=reviewers.body + addition, subject="its one decision")
+        return replace(brief, body=brief.body + addition, subject="its one decision")
 
     def with_notes(self, brief: Brief, notes: Sequence[str]) -> Brief:
         """End a brief with the user's notes. Its subject stays, so a stored answer still stands."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from harness.ledger.candidates import Candidate
 from harness.ledger.steps import StoredAnswer
 from harness.research.evaluation.measurement import Measurement
-from harness.research.prompts.hidden_inputs import detail_for_brief, shown_output, shown_verdicts
 from harness.research.prompts.rendering import render_prompt
+from harness.research.prompts.withholding import detail_for_brief, shown_output, shown_verdicts
 from harness.research.task.definition import Task
 from harness.text import both_ends, format_score, one_line
 

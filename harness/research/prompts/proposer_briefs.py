@@ -7,7 +7,7 @@
 | `for_repair` | repair.j2 | the proposer's |
 | `for_repair_of_draft` | repair_of_draft.j2 | the proposer's |
 | `for_adviser` | adviser.j2 | the proposer's |
-| `for_search` | web_adviser.j2 | |
+| `for_web_adviser` | web_adviser.j2 | |
 """
 
 from dataclasses import dataclass, replace
@@ -21,7 +21,6 @@ from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
 from harness.research.prompts.changes import change_between
-from harness.research.prompts.hidden_inputs import withhold_hidden_inputs
 from harness.research.prompts.material import (
     TaskMaterial,
     format_measurements,
@@ -32,6 +31,7 @@ from harness.research.prompts.outcomes import describe_run
 from harness.research.prompts.outputs import show_output
 from harness.research.prompts.rendering import render_prompt
 from harness.research.prompts.search_state import SearchState
+from harness.research.prompts.withholding import withhold_hidden_inputs
 from harness.research.task.definition import Program, fingerprint
 from harness.research.task.file import MIN_GAIN
 from harness.spend.money import dollars
@@ -44,7 +44,7 @@ _MAX_SHOWN_CASES = 20
 _CASE_LIMIT = 300
 _DIFF_LIMIT = 40_000
 _FAULT_LIMIT = 4000
-_PARTNER_IDEA_LIMIT = 2000
+_IDEA_LIMIT = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +70,7 @@ class ProposerBriefs:
 
     def for_proposer(
         self,
-        choice: Assignment,
+        assignment: Assignment,
         parent: ScoredCandidate,
         leader: ScoredCandidate,
         baseline: ScoredCandidate,
@@ -102,11 +102,11 @@ class ProposerBriefs:
         body = render_prompt(
             "engineer.j2",
             is_cached_prefix=False,
-            cases="\n".join(clip(case, _CASE_LIMIT) for case in choice.cases[-_MAX_SHOWN_CASES:]),
+            cases="\n".join(clip(case, _CASE_LIMIT) for case in assignment.cases[-_MAX_SHOWN_CASES:]),
             state=state,
             money_left=state.money_left and dollars(state.money_left),
-            slant=choice.slant,
-            method=choice.method,
+            slant=assignment.slant,
+            method=assignment.method,
             best_score=best_score,
             target=self._describe_target(parent),
         )
@@ -122,14 +122,18 @@ class ProposerBriefs:
         )
 
     def with_partner(
-        self, brief: Brief, partner: ScoredCandidate, its_parent: ScoredCandidate, parent: ScoredCandidate
+        self,
+        brief: Brief,
+        partner: ScoredCandidate,
+        partners_parent: ScoredCandidate,
+        parent: ScoredCandidate,
     ) -> Brief:
         """Extend a proposer's brief with a second candidate, to be merged into `parent`."""
         measurements = measurements_of(partner, prefix="other.")
         addition = render_prompt(
             "combinator.j2",
-            idea=clip(partner.record.idea, _PARTNER_IDEA_LIMIT),
-            partner_change=clip(diff(its_parent.code, partner.code), _DIFF_LIMIT),
+            idea=clip(partner.record.idea, _IDEA_LIMIT),
+            partner_change=clip(diff(partners_parent.code, partner.code), _DIFF_LIMIT),
             diff_to_partner=clip(diff(parent.code, partner.code), _DIFF_LIMIT),
             measurements=format_measurements(measurements),
             feedback=partner.measurement.feedback,
@@ -159,7 +163,7 @@ class ProposerBriefs:
         shown = self._material.file_selector.program_files(code_of(parent)).shown
         addition = render_prompt(
             "repair_of_draft.j2",
-            why=clip(why, _PARTNER_IDEA_LIMIT),
+            why=clip(why, _IDEA_LIMIT),
             change=change_between(parent, program, missing=program, shown=shown).clipped(_DIFF_LIMIT),
             is_near_miss=fault.is_near_miss,
             fault=clip(withhold_hidden_inputs(self._task, fault.reason), _FAULT_LIMIT),
@@ -177,7 +181,7 @@ class ProposerBriefs:
         addition = render_prompt("adviser.j2", lane_count=min(lanes, MAX_POINTS))
         return replace(brief, body=brief.body + addition)
 
-    def for_search(self, leader: ScoredCandidate, lanes: int) -> Brief:
+    def for_web_adviser(self, leader: ScoredCandidate, lanes: int) -> Brief:
         """The brief of an adviser that searches the web. It holds no file, nor text that may quote one."""
         settings = self._task.settings
         short_goal = self._task.origin.short_goal if self._task.origin else None

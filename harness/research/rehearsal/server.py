@@ -33,8 +33,8 @@ def rehearsal_table(table: RouteTable, contracts: Sequence[Contract[Any]]) -> It
 
     The routes keep their limits, so that a rehearsal shows what those would do.
     """
-    single_repliers = [role for role in table.engineers[1:] if table.routes[role].max_turns == 1]
-    stand_ins = stand_ins_for(contracts, single_repliers)
+    cheap_engineers = [role for role in table.engineers[1:] if table.routes[role].max_turns == 1]
+    stand_ins = stand_ins_for(contracts, cheap_engineers)
     key = secrets.token_hex()
     routes = {}
     for role, stand_in in stand_ins.items():

@@ -40,11 +40,11 @@ class StandIn:
 
 
 def stand_ins_for(
-    contracts: Sequence[Contract[Any]], single_repliers: Collection[str] = ()
+    contracts: Sequence[Contract[Any]], cheap_engineers: Collection[str] = ()
 ) -> dict[str, StandIn]:
     """Choose a stand-in for each role: by its name if it has its own, and otherwise by its envelope.
 
-    `single_repliers` are the further engineers with `max_turns = 1`, who get the same mutator for less.
+    `cheap_engineers` are the further engineers with `max_turns = 1`, who get the same mutator for less.
     """
     by_role = {
         "scout": StandIn("stand-in-documents", optional_roles.quote_documents),
@@ -59,7 +59,7 @@ def stand_ins_for(
         Dissection: StandIn("stand-in-dead-ends", optional_roles.list_dead_ends),
         Tuning: StandIn("stand-in-constants", optional_roles.name_constants),
     }
-    for role in single_repliers:
+    for role in cheap_engineers:
         by_role[role] = replace(by_envelope[Proposal], model="stand-in-cheap-mutator", price=_CHEAP)
     return {
         contract.role: by_role.get(contract.role) or by_envelope[contract.envelope] for contract in contracts

@@ -26,7 +26,7 @@ _GENERATIONS_OF_ABSTAINING = 5
 
 @dataclass(frozen=True, kw_only=True)
 class Constants:
-    """The policy's constants. Money is in units of the mean cost of the dearest engineer's candidates."""
+    """The policy's constants. A unit of money is the mean cost of the costliest engineer's candidates."""
 
     half_life: float = 10
     """Evidence counts for half once this much more has been spent."""
@@ -76,19 +76,17 @@ class Allocation:
         self._constants = constants or Constants()
         self._first_lanes = math.ceil(width / len(engineers))
         self._most_abstentions = _GENERATIONS_OF_ABSTAINING * width
-        self._dearest_cost = 1.0
+        self._unit_cost = 1.0
         """At least a nano-dollar, so that if all are free, each candidate counts the same."""
         self._gain_count = 0.0
         """Faded."""
 
     @property
     def mean_weight(self) -> float:
-        """What the mean candidate has cost, as a share of what the dearest engineer's do."""
+        """What the mean candidate has cost, in units."""
         accounts = self.accounts.values()
         count = sum(account.candidates for account in accounts)
-        weights = (
-            each.candidates * (self._counted(each.mean_cost) / self._dearest_cost) for each in accounts
-        )
+        weights = (each.candidates * (self._counted(each.mean_cost) / self._unit_cost) for each in accounts)
         return sum(weights) / count if count else 1
 
     def begin(self, engineer: str) -> None:
@@ -104,9 +102,9 @@ class Allocation:
         own = self.accounts[engineer]
         own.candidates += 1
         own.total_cost += cost
-        self._dearest_cost = max(1, *(account.mean_cost for account in self.accounts.values()))
+        self._unit_cost = max(1, *(account.mean_cost for account in self.accounts.values()))
         cost = self._counted(cost)
-        fade = 0.5 ** (cost / self._dearest_cost / self._constants.half_life)
+        fade = 0.5 ** (cost / self._unit_cost / self._constants.half_life)
         for account in self.accounts.values():
             account.gain *= fade
             account.spent *= fade
@@ -130,7 +128,7 @@ class Allocation:
             # Its cost is unknown, so it gets no more than its share of the lanes.
             return 0 if account.in_flight < self._first_lanes else 3, account.in_flight, "start"
         is_plateau = (
-            account.spent_by_others >= self._constants.plateau * self._dearest_cost
+            account.spent_by_others >= self._constants.plateau * self._unit_cost
             or account.abstentions_by_others >= self._most_abstentions
         )
         if is_plateau and not account.in_flight:
@@ -139,7 +137,7 @@ class Allocation:
         return 2, dollars / (account.gain + bonus), "gain_per_dollar"
 
     def _counted(self, cost: float) -> float:
-        return max(cost, self._constants.least_cost * self._dearest_cost, 1)
+        return max(cost, self._constants.least_cost * self._unit_cost, 1)
 
 
 def relative_gain(score: float, score_before: float) -> float:

@@ -26,9 +26,9 @@ class Announcer:
     notices: Notices
     _status_counts: Counter[CandidateStatus] = field(default_factory=Counter, init=False)
 
-    def announce_start(self, history: Sequence[Candidate]) -> None:
-        """Emit the first `SearchUpdated`. `history` is this run's candidates from before a resume."""
-        for record in history:
+    def announce_start(self, before_resume: Sequence[Candidate]) -> None:
+        """Count the run's earlier candidates, and emit the first `SearchUpdated`."""
+        for record in before_resume:
             if record.status != CandidateStatus.UNFINISHED:
                 self._status_counts[record.status] += 1
         self._emit_search_update()

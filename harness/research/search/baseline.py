@@ -24,7 +24,7 @@ from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.output_builds import OutputBuilds, with_build_facts
 from harness.research.evaluation.preflight import Finding, Preflight, PreflightChecks
 from harness.research.evaluation.scored_candidate import ScoredCandidate, restore_candidate
-from harness.research.search.case_suite import CaseSuite
+from harness.research.search.counterexamples import Counterexamples
 from harness.research.search.earlier_best import EarlierBestFinder
 from harness.research.search.leader_monitor import LeaderMonitor
 from harness.research.search.leaderboard import Leaderboard
@@ -37,7 +37,7 @@ class StartingPoint:
     """The leaders and the counterexamples that a run begins with, and the monitor that watches them."""
 
     leaderboard: Leaderboard
-    suite: CaseSuite
+    counterexamples: Counterexamples
     monitor: LeaderMonitor
     preflight: Preflight
 
@@ -148,11 +148,19 @@ class BaselineFinder:
         self, leaders: Sequence[ScoredCandidate], cases: list[str], preflight: Preflight
     ) -> StartingPoint:
         leaderboard = Leaderboard(task=self.task, run=self.run, ever_led=leaders)
-        suite = CaseSuite(task=self.task, mode=self.mode, run=self.run, evaluator=self.evaluator, cases=cases)
-        monitor = LeaderMonitor(
-            task=self.task, run=self.run, evaluator=self.evaluator, leaderboard=leaderboard, suite=suite
+        counterexamples = Counterexamples(
+            task=self.task, mode=self.mode, run=self.run, evaluator=self.evaluator, cases=cases
         )
-        return StartingPoint(leaderboard=leaderboard, suite=suite, monitor=monitor, preflight=preflight)
+        monitor = LeaderMonitor(
+            task=self.task,
+            run=self.run,
+            evaluator=self.evaluator,
+            leaderboard=leaderboard,
+            counterexamples=counterexamples,
+        )
+        return StartingPoint(
+            leaderboard=leaderboard, counterexamples=counterexamples, monitor=monitor, preflight=preflight
+        )
 
     async def _begin(
         self, checks: PreflightChecks, measurement: Measurement, cases: list[str]

@@ -18,12 +18,12 @@ from harness.research.evaluation.paired_test import planned_pairs
 from harness.research.evaluation.rounds import Participant, Rounds
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.search.challenge import Challenge
-from harness.research.search.duel import Duel
 from harness.research.search.leader_monitor import LeaderMonitor
 from harness.research.search.leaderboard import Leaderboard
+from harness.research.search.paired_comparison import PairedComparison
 from harness.research.task.definition import Task
 
-_PAIRS_TO_DRAW_AHEAD = 3
+_PAIRS_TO_GET_AHEAD = 3
 _STEADINESS_CHECKS_OF_BASELINE = 2
 # A leader whose score seems exact is measured again for its first few challengers, and after that
 # as often as it can be for a twentieth of the time.
@@ -68,7 +68,7 @@ class Confirmation:
             await self.monitor.check_drift(leader, [same_seed], challenge.step)
             if leader.is_exact:
                 return False
-        return await self._draws_ahead(_attempt_against(challenge, leader))
+        return await self._gets_ahead(_attempt_against(challenge, leader))
 
     def expected_seconds(self, challenge: Challenge) -> float:
         """About how long it takes to confirm a gain that is real."""
@@ -133,32 +133,32 @@ class Confirmation:
                 return False
         return True
 
-    async def _draws_ahead(self, challenge: Challenge) -> bool:
+    async def _gets_ahead(self, challenge: Challenge) -> bool:
         """Whether a candidate that began behind gets ahead before the test gives up on it.
 
         These are the confirmation's own first pairs, which it then finds in the journal.
         """
-        duel = self._duel(challenge, self._fresh_seeds(challenge))
+        comparison = self._comparison(challenge, self._fresh_seeds(challenge))
         while True:
-            verdict = await duel.measure_pair()
+            verdict = await comparison.measure_pair()
             if challenge.leader.record.status == CandidateStatus.REVOKED:
                 return True
-            if verdict is None and duel.count < (1 if duel.is_slow else _PAIRS_TO_DRAW_AHEAD):
+            if verdict is None and comparison.count < (1 if comparison.is_slow else _PAIRS_TO_GET_AHEAD):
                 continue
-            if duel.is_candidate_ahead and verdict is not False:
+            if comparison.is_candidate_ahead and verdict is not False:
                 return True
-            if verdict is False or duel.is_slow:  # it has lost twice, and a slow pair is dear
-                await self._check_drift(challenge, duel.rounds)
+            if verdict is False or comparison.is_slow:  # slow pairs get no further chance
+                await self._check_drift(challenge, comparison.rounds)
                 return False
 
     async def _confirm_in_pairs(self, challenge: Challenge, seeds: FreshSeeds) -> Measurement | None:
         """Return the candidate's mean beside the leader's, or eliminate it. None if the leader is revoked."""
         candidate = challenge.candidate
-        duel = self._duel(challenge, seeds)
-        rounds = duel.rounds
+        comparison = self._comparison(challenge, seeds)
+        rounds = comparison.rounds
         gain_holds = None
         while gain_holds is None:
-            gain_holds = await duel.measure_pair()
+            gain_holds = await comparison.measure_pair()
             if challenge.leader.record.status == CandidateStatus.REVOKED:
                 return None
 
@@ -170,11 +170,11 @@ class Confirmation:
         if not objection and not gain_holds:
             objection = self._describe_no_gain(challenge, rounds)
             # The mean adds to what is known of the noise, and marks the program as free to be tried again.
-            replace(candidate, measurement=duel.candidate_mean()).record_score(self.task)
+            replace(candidate, measurement=comparison.candidate_mean()).record_score(self.task)
         if objection:
             await self._check_drift(challenge, rounds)
             raise EliminatedError(CandidateStatus.UNCONFIRMED, objection)
-        return duel.candidate_mean()
+        return comparison.candidate_mean()
 
     async def _check_drift(self, challenge: Challenge, rounds: Rounds) -> None:
         await self.monitor.check_drift(
@@ -206,13 +206,15 @@ class Confirmation:
     def _fresh_seeds(self, challenge: Challenge) -> FreshSeeds:
         return FreshSeeds(self.evaluator, challenge.candidate, cases=challenge.cases, step=challenge.step)
 
-    def _duel(self, challenge: Challenge, seeds: FreshSeeds) -> Duel:
+    def _comparison(self, challenge: Challenge, seeds: FreshSeeds) -> PairedComparison:
         participants = [
             Participant(candidate=challenge.candidate, on_failure=seeds.handle_failure),
             self.monitor.participant(challenge.leader, cases=challenge.cases, step_suffix="/leader"),
         ]
         rounds = Rounds(self.evaluator, participants, cases=challenge.cases, step=f"{challenge.step}/pair")
-        return Duel(challenge=challenge, rounds=rounds, evaluator=self.evaluator, run=self.monitor.run)
+        return PairedComparison(
+            challenge=challenge, rounds=rounds, evaluator=self.evaluator, run=self.monitor.run
+        )
 
 
 def _attempt_against(challenge: Challenge, leader: ScoredCandidate) -> Challenge:

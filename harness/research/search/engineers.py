@@ -15,10 +15,10 @@ from harness.ledger.candidates import Candidate, CandidateStatus, Milestone
 from harness.research.search.allocation import Allocation, Choice, relative_gain
 from harness.research.search.availability import Availability
 from harness.research.search.leaderboard import Leaderboard
+from harness.research.search.trial import WITHOUT_AN_ANSWER
 from harness.runtime.context import RunContext
 from harness.spend.money import dollars
 
-_WITHOUT_AN_ANSWER = (CandidateStatus.PASSED_OVER, CandidateStatus.DROPPED, CandidateStatus.REFUSED)
 _NOT_ENDED = (CandidateStatus.UNFINISHED, CandidateStatus.AWAITING_APPROVAL)
 
 
@@ -50,9 +50,8 @@ class Engineers:
         availability: Availability,
         leaderboard: Leaderboard,
         width: int,
-        history: Sequence[Candidate],
+        before_resume: Sequence[Candidate],
     ) -> None:
-        """`history` is the run's candidates from before a resume."""
         self.availability = availability
         self._run = run
         self._leaderboard = leaderboard
@@ -63,7 +62,7 @@ class Engineers:
         self._results: list[_Result] = []
         """In the order in which the candidates ended."""
 
-        for record in sorted(history, key=lambda record: record.ended_at or 0):
+        for record in sorted(before_resume, key=lambda record: record.ended_at or 0):
             if record.role not in self._names:
                 continue
             if record.status in _NOT_ENDED:
@@ -123,8 +122,8 @@ class Engineers:
         """Whether this candidate's engineer gave no answer, and another goes on in its place."""
         return _had_no_answer(record) and self.availability.is_resting(str(record.role))
 
-    def weighted(self, generation: int) -> int:
-        """Return a lane's generation, with a cheap candidate counted as its share of the dearest kind.
+    def weighted_by_cost(self, generation: int) -> int:
+        """Return a lane's generation, with each candidate counted by its share of the highest mean cost.
 
         Advisers and specialists take their turns by this. Otherwise they would outspend a cheap engineer.
         """
@@ -184,4 +183,4 @@ class Engineers:
 
 def _had_no_answer(record: Candidate) -> bool:
     """Whether a candidate was lost because its proposer's call failed."""
-    return record.status in _WITHOUT_AN_ANSWER and record.reached < Milestone.PROPOSED
+    return record.status in WITHOUT_AN_ANSWER and record.reached < Milestone.PROPOSED

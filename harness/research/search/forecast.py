@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from harness.ledger.candidates import Candidate
 from harness.research.roles import Roles
 from harness.research.search.advisers import Advisers
+from harness.research.search.assignment_briefs import AssignmentBriefs
 from harness.research.search.engineers import Booking, Engineers
 from harness.research.search.role_calls import RoleCaller
-from harness.research.search.selection import WorkSelector
 from harness.spend.gate import Gate
 from harness.spend.pacing import Forecast, needed_for
 
@@ -19,7 +19,7 @@ class CandidateForecaster:
     roles: Roles
     engineers: Engineers
     advisers: Advisers
-    selector: WorkSelector
+    assignments: AssignmentBriefs
     caller: RoleCaller
     gate: Gate
 
@@ -29,25 +29,25 @@ class CandidateForecaster:
         If no engineer fits the money that is left, they are for the one that needs least.
         """
         # The other briefs do not exist yet. They hold the same task and program, so the engineer's stands in.
-        brief = await self.selector.brief_for(self.selector.default_assignment())
-        advisers = self.advisers.due(self.engineers.weighted(record.generation or 0))
+        brief = await self.assignments.for_proposer(self.assignments.default_assignment())
+        advisers = self.advisers.due(self.engineers.weighted_by_cost(record.generation or 0))
         self.engineers.release(record)  # from an earlier forecast, for which there was no room
         bookings = self.engineers.ranked()
-        too_dear: dict[Booking, list[Forecast]] = {}
+        too_costly: dict[Booking, list[Forecast]] = {}
         for booking in bookings:
             contract = self.roles.engineers[booking.engineer]
             calls = await self.caller.forecast([*advisers, contract, *self.roles.judges], brief)
             if len(bookings) == 1 or needed_for(calls) <= (await self.gate.tightest_cap()).left:
-                self._book(record, booking, instead_of=[each.engineer for each in too_dear])
+                self._book(record, booking, instead_of=[each.engineer for each in too_costly])
                 return calls
-            too_dear[booking] = calls
-        cheapest = min(too_dear, key=lambda booking: needed_for(too_dear[booking]))
+            too_costly[booking] = calls
+        cheapest = min(too_costly, key=lambda booking: needed_for(too_costly[booking]))
         self.engineers.book(record, cheapest)
-        return too_dear[cheapest]
+        return too_costly[cheapest]
 
     async def forecast_checks(self) -> list[Forecast]:
         """Return the forecasts for a candidate that needs no proposer."""
-        brief = await self.selector.brief_for(self.selector.default_assignment())
+        brief = await self.assignments.for_proposer(self.assignments.default_assignment())
         return await self.caller.forecast(self.roles.judges, brief)
 
     def _book(self, record: Candidate, booking: Booking, *, instead_of: list[str]) -> None:

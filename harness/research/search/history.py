@@ -20,14 +20,14 @@ from harness.ledger.accounts import RunMode
 from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.ledger.steps import StoredAnswer
 from harness.research.evaluation.measurement import Measurement
-from harness.research.prompts.hidden_inputs import (
+from harness.research.prompts.rendering import render_prompt
+from harness.research.prompts.withholding import (
     shown_detail,
     shown_feedback,
     shown_metrics,
     shown_output,
     shown_verdicts,
 )
-from harness.research.prompts.rendering import render_prompt
 from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
 from harness.sandbox.scratch import remove

@@ -146,7 +146,7 @@ class Judges:
         try_out = TryOut(
             evaluator=self.caller.evaluator,
             parent=challenge.leader,
-            standing_cases=challenge.cases,
+            counterexamples=challenge.cases,
             controls=[challenge.leader, self.leaderboard.original],
         )
         evaluate = partial(try_out.candidate, challenge.candidate.program)

@@ -24,14 +24,14 @@ from harness.research.evaluation.outliers import collapsed_scores
 from harness.research.evaluation.rounds import Participant, Rounds
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.evaluation.significance import is_clear_gain
-from harness.research.search.case_suite import CaseSuite
+from harness.research.search.counterexamples import Counterexamples
 from harness.research.search.leaderboard import Leaderboard
 from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
 
 _DRIFT_IN_STANDARD_ERRORS = 4
 _SLOW_DRIFT_FACTOR = 5
-"""How much further a slow leader must drift, since it is dear to measure again."""
+"""How much further a slow leader must drift, since it takes long to measure again."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +42,7 @@ class LeaderMonitor:
     run: RunContext
     evaluator: Evaluator
     leaderboard: Leaderboard
-    suite: CaseSuite
+    counterexamples: Counterexamples
     _being_remeasured: set[ScoredCandidate] = field(default_factory=set, init=False)
 
     async def measure(
@@ -78,15 +78,15 @@ class LeaderMonitor:
         """Store the cases that killed a candidate, and test the leader, which may have the same fault."""
         async with self.leaderboard.lock:
             for case in cases:
-                await self.suite.add(case, killed)
+                await self.counterexamples.add(case, killed)
             await self.retest_best(step, reason=f"it fails what killed {killed.id}")
 
     async def retest_best(self, step: str, *, reason: str) -> None:
         """Revoke leaders, from the best down, until one passes every counterexample."""
-        cases = self.suite.cases
+        cases = self.counterexamples.cases
         while cases and self.leaderboard.best is not self.leaderboard.original:
             best = self.leaderboard.best
-            measurement = await self.suite.recheck(best, step)
+            measurement = await self.counterexamples.recheck(best, step)
             if not await is_real_failure(self.evaluator, f"{step}/recheck", best.program, cases, measurement):
                 return
             await self._revoke_promotion(best, reason=reason, step=step)
@@ -104,7 +104,9 @@ class LeaderMonitor:
                 if previous is None:
                     measurement = original_measurement
                 else:
-                    measurement = await estimate(self.evaluator, step, leader.program, self.suite.cases)
+                    measurement = await estimate(
+                        self.evaluator, step, leader.program, self.counterexamples.cases
+                    )
                 if measurement.outcome != "valid":
                     await leaderboard.revoke(leader, f"the changed scorer refuses it: {measurement.feedback}")
                     continue
@@ -136,7 +138,7 @@ class LeaderMonitor:
         best = leaderboard.best
         if best in self._being_remeasured:
             return
-        cases = self.suite.cases
+        cases = self.counterexamples.cases
         participants = [*leaderboard.baseline_participants(), self.participant(best, cases=cases)]
         rounds = Rounds(self.evaluator, participants, cases=cases, step=f"{step}/{best.id}")
         self._being_remeasured.add(best)

@@ -1,17 +1,15 @@
 """The record of who leads a run, and who has led it."""
 
 import asyncio
-import math
 from collections.abc import Sequence
 
 from harness.events.stream import warn
 from harness.ledger import candidates
 from harness.ledger.candidates import CandidateStatus, Milestone
 from harness.research.evaluation.elimination import EliminatedError
-from harness.research.evaluation.measurement import Comparison, Measurement
+from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.rounds import Participant, Rounds
 from harness.research.evaluation.scored_candidate import ScoredCandidate
-from harness.research.evaluation.significance import CLEAR_GAIN_IN_STANDARD_ERRORS, gain_interval
 from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
 from harness.text import format_score
@@ -130,38 +128,6 @@ class Leaderboard:
             self.set_measurement(candidate, mean.model_copy(update={"has_varied": True}))
             earlier.append(candidate)
 
-    def carry_scores_over(self, candidate: ScoredCandidate) -> bool:
-        """Compare a candidate with the baseline by way of the best, which has been measured beside both.
-
-        That saves measuring, at the price of a wider interval. Return False if the scores have no ratios.
-        """
-        best = self.best
-        with_best = candidate.measurement.beside.get(best.id)
-        starts = dict.fromkeys([self.original, self.baseline])
-        scores = [candidate.score, best.score, *(start.score for start in starts)]
-        if not (with_best and with_best.interval) or min(*scores, with_best.score) <= 0:
-            return False
-
-        scale = with_best.score / best.score
-        margin = _margin_of(with_best.interval, candidate.score / with_best.score)
-        maximize = self._task.settings.direction == "maximize"
-        beside = dict(candidate.measurement.beside)
-        carried = {}
-        for start in starts:
-            score = start.score * scale
-            error = start.measurement.error * scale
-            if start is not best:
-                whole_margin = math.hypot(margin, _margin_between(best, start))
-                interval = gain_interval(
-                    candidate.score / score, whole_margin, higher_ratio_is_better=maximize
-                )
-                beside[start.id] = Comparison(score=score, error=error, pairs=0, interval=interval)
-            carried[start] = {"score": score, "error": error, "has_varied": True}
-        for start, update in carried.items():
-            self.set_measurement(start, start.measurement.model_copy(update=update))
-        self.set_measurement(candidate, candidate.measurement.model_copy(update={"beside": beside}))
-        return True
-
     async def save(self, leader: ScoredCandidate) -> None:
         await self._database.transact(candidates.save, leader.record)
 
@@ -170,18 +136,3 @@ class Leaderboard:
         distinct = dict.fromkeys([self.original, self.baseline, leader])
         records = [candidate.record for candidate in distinct]
         await self._database.transact(candidates.save, *records)
-
-
-def _margin_of(interval: tuple[float, float], ratio: float) -> float:
-    """Return about half the width of a gain's interval, on the scale of the logarithm of its `ratio`."""
-    low, high = interval
-    return math.asinh((high - low) / (2 * ratio))
-
-
-def _margin_between(leader: ScoredCandidate, start: ScoredCandidate) -> float:
-    """Return the 95% margin of the logarithm of the ratio of two leaders' scores."""
-    comparison = leader.measurement.beside.get(start.id)
-    if comparison and comparison.interval:
-        return _margin_of(comparison.interval, leader.score / start.score)
-    error = math.hypot(leader.measurement.error / leader.score, start.measurement.error / start.score)
-    return CLEAR_GAIN_IN_STANDARD_ERRORS * error  # wider than usual, as the errors rest on few repeats

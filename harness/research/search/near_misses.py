@@ -21,7 +21,7 @@ from harness.ledger.journal import StepKind
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.pipeline import SHORT_OF_THRESHOLD
 from harness.research.prompts.assignment import Assignment
-from harness.research.prompts.hidden_inputs import shown_output
+from harness.research.prompts.withholding import shown_output
 from harness.research.search.leaderboard import Leaderboard
 from harness.research.search.role_calls import RoleCaller
 from harness.research.search.trial import Trial
@@ -63,7 +63,7 @@ class NearMisses:
         return needed <= (await self.run.gate.tightest_cap()).free
 
     async def grant(self, trial: Trial, fault: str) -> None:
-        """Journal a repair, and drop what was measured of the first try, which is not its successor's."""
+        """Journal a repair, and drop the first try's measurements, so that the repair gets its own."""
 
         async def decide() -> _Grant:
             trial.forget_score()

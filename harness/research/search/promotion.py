@@ -7,13 +7,12 @@ from harness.ledger.rebuilds import REBUILD
 from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.failures import require_valid
-from harness.research.evaluation.fresh_seeds import FreshSeeds
-from harness.research.evaluation.rounds import Participant, Rounds
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.search.approval_queue import ApprovalQueue
-from harness.research.search.case_suite import CaseSuite
+from harness.research.search.baseline_comparison import score_beside_baseline
 from harness.research.search.challenge import Challenge
 from harness.research.search.confirmation import Confirmation
+from harness.research.search.counterexamples import Counterexamples
 from harness.research.search.leaderboard import Leaderboard
 
 
@@ -23,7 +22,7 @@ class Promoter:
 
     evaluator: Evaluator
     leaderboard: Leaderboard
-    suite: CaseSuite
+    counterexamples: Counterexamples
     confirmation: Confirmation
     approval_queue: ApprovalQueue
 
@@ -42,7 +41,13 @@ class Promoter:
             await self._require_new_cases_to_pass(challenge)
             candidate = challenge.candidate
             if not (candidate.is_exact and self.leaderboard.baseline.is_exact):
-                await self._score_beside_baseline(candidate, f"{challenge.step}/gain")
+                await score_beside_baseline(
+                    candidate,
+                    leaderboard=self.leaderboard,
+                    evaluator=self.evaluator,
+                    cases=self.counterexamples.cases,
+                    step=f"{challenge.step}/gain",
+                )
             await self.leaderboard.add(candidate)
 
     def _require_no_older_code(self, candidate: ScoredCandidate) -> None:
@@ -71,9 +76,9 @@ class Promoter:
 
     async def _require_new_cases_to_pass(self, challenge: Challenge) -> None:
         """Test the candidate again if other lanes have found counterexamples since it was begun."""
-        if self.suite.cases == list(challenge.cases):
+        if self.counterexamples.cases == list(challenge.cases):
             return
-        measurement = await self.suite.recheck(challenge.candidate, challenge.step)
+        measurement = await self.counterexamples.recheck(challenge.candidate, challenge.step)
         if measurement.outcome == "invalid":
             detail = "it fails a counterexample found for another candidate"
             raise EliminatedError(CandidateStatus.KILLED, detail)
@@ -82,33 +87,6 @@ class Promoter:
             challenge.step,
             measurement,
             leader=self.leaderboard.best.program,
-            cases=self.suite.cases,
+            cases=self.counterexamples.cases,
             if_invalid=CandidateStatus.KILLED,
         )
-
-    async def _score_beside_baseline(self, candidate: ScoredCandidate, step: str) -> None:
-        """Give a noisy candidate and the baseline their scores from the same rounds, as reports show them."""
-        leaderboard = self.leaderboard
-        original = leaderboard.original
-        comparison = candidate.measurement.beside.get(original.id)
-        if comparison and leaderboard.baseline is original:  # the confirmation has measured those rounds
-            update = {
-                "score": comparison.score,
-                "error": comparison.error,
-                "repeats": comparison.pairs,
-                "has_varied": True,
-            }
-            leaderboard.set_measurement(original, original.measurement.model_copy(update=update))
-            return
-        if self.evaluator.is_slow(candidate.measurement) and leaderboard.carry_scores_over(candidate):
-            return
-
-        seeds = FreshSeeds(self.evaluator, candidate, cases=self.suite.cases, step=step)
-        participants = [
-            *leaderboard.baseline_participants(),
-            Participant(candidate=candidate, on_failure=seeds.handle_failure),
-        ]
-        rounds = Rounds(self.evaluator, participants, cases=self.suite.cases, step=step)
-        while not rounds.are_enough:
-            await rounds.measure_next()
-        leaderboard.set_scores_from(rounds)

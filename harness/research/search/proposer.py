@@ -34,11 +34,11 @@ from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
 from harness.research.prompts.proposer_briefs import Fault, ProposerBriefs
 from harness.research.roles import Roles
+from harness.research.search.assignment_briefs import AssignmentBriefs
 from harness.research.search.authors import joint_author
 from harness.research.search.leaderboard import Leaderboard
 from harness.research.search.near_misses import NearMisses
 from harness.research.search.role_calls import RoleCaller
-from harness.research.search.selection import WorkSelector
 from harness.research.search.sweep import sweep
 from harness.research.search.trial import Trial
 from harness.research.search.try_out import TryOut
@@ -99,7 +99,7 @@ class Proposer:
     run: RunContext
     roles: Roles
     briefs: ProposerBriefs
-    selector: WorkSelector
+    assignments: AssignmentBriefs
     caller: RoleCaller
     evaluator: Evaluator
     builds: OutputBuilds
@@ -108,8 +108,8 @@ class Proposer:
 
     async def propose(self, trial: Trial, assignment: Assignment) -> ProposedCandidate:
         """Return a new program that builds, or eliminate the candidate."""
-        parent = await self.selector.load_candidate(assignment.parent_id)
-        brief = await self.selector.brief_for(assignment)
+        parent = await self.assignments.load_candidate(assignment.parent_id)
+        brief = await self.assignments.for_proposer(assignment)
         trial.start_phase(assignment.role)
         first = await self._ask(assignment, brief, parent=parent, draft={}, step=trial.step)
         repair = partial(self._repair, trial, assignment, brief, parent=parent, first=first)
@@ -134,7 +134,7 @@ class Proposer:
         is_near_miss = error.status == CandidateStatus.INVALID and isinstance(proposal.envelope, Proposal)
         if proposal.is_repaired or not is_near_miss:
             return False
-        brief = await self.selector.brief_for(assignment)
+        brief = await self.assignments.for_proposer(assignment)
         if not await self.near_misses.is_worth_repair(assignment, brief, proposal.measurement, str(error)):
             return False
         await self.near_misses.grant(trial, str(error))
@@ -187,12 +187,12 @@ class Proposer:
         """Ask the role, whose copy begins as the parent with `draft` laid over it."""
         role = assignment.role
         try_out = TryOut(
-            evaluator=self.evaluator, parent=parent, standing_cases=assignment.cases, controls=[parent]
+            evaluator=self.evaluator, parent=parent, counterexamples=assignment.cases, controls=[parent]
         )
         evaluate = partial(try_out.proposal, draft)
         if self.task.keeps_output:
             evaluate = partial(try_out.built_proposal, self.builds, step, draft)
-        brief = replace(brief, agent=replace(brief.agent, check_wanted=self._require_open_target))
+        brief = replace(brief, agent=replace(brief.agent, check_wanted=self._stop_if_target_met))
         try:
             answer = await self.caller.ask(
                 self._contract_of(role), brief, f"{step}/{role}", evaluate=evaluate
@@ -211,7 +211,7 @@ class Proposer:
             evidence_problems=answer.evidence_problems,
         )
 
-    def _require_open_target(self) -> None:
+    def _stop_if_target_met(self) -> None:
         if target_met := self.leaderboard.describe_target_met():
             raise EliminatedError(CandidateStatus.SUPERSEDED, f"its author was stopped, since {target_met}")
 

@@ -29,15 +29,15 @@ class RoleRotation:
         self,
         roles: Roles,
         archive: Archive,
-        weighted: Callable[[int], int],
+        weighted_by_cost: Callable[[int], int],
         can_build_on: Callable[[str, ScoredCandidate], bool],
     ) -> None:
-        """`weighted` turns a lane's generation into the count that a contract's `every` goes by.
+        """`weighted_by_cost` turns a lane's generation into the count that a contract's `every` goes by.
 
         `can_build_on` says whether what a role makes from a program could be judged.
         """
         self._can_build_on = can_build_on
-        self._weighted = weighted
+        self._weighted_by_cost = weighted_by_cost
         self._specialists = [contract for contract in roles.others.values() if contract.proposes]
         self._engineers = roles.engineers.keys()
         self._archive = archive
@@ -53,7 +53,7 @@ class RoleRotation:
             return ENGINEERS_TURN
         for contract in sorted(self._specialists, key=lambda each: self._last_generation.get(each.role, 0)):
             role = contract.role
-            waited = self._weighted(generation - self._last_generation.get(role, 0))
+            waited = self._weighted_by_cost(generation - self._last_generation.get(role, 0))
             if not all_are_due and waited < contract.policy.every:
                 continue
             if role == "tuner" and (role, best.id) in self._worked_on:

@@ -15,6 +15,7 @@ from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.research.limits import PATIENCE, SearchLimits
 from harness.research.prompts.assignment import Method
 from harness.research.roles import Roles
+from harness.research.search.trial import WITHOUT_AN_ANSWER
 from harness.runtime.context import RunContext
 from harness.spend.money import dollars
 from harness.text import counted
@@ -25,7 +26,6 @@ _METHODS: tuple[Method | None, ...] = ("bolder", "runner_up", "specialist", None
 """A stalled search goes round these, a generation for each. None is the usual method."""
 _GENERATIONS_OF_ABSTAINING = 20
 """Long enough to go round the methods twice."""
-_WITHOUT_AN_ANSWER = (CandidateStatus.PASSED_OVER, CandidateStatus.REFUSED, CandidateStatus.DROPPED)
 
 
 def method_for(number: int, width: int) -> Method | None:
@@ -45,12 +45,9 @@ class Stall:
         roles: Roles,
         limits: SearchLimits,
         budget: int,
-        history: Sequence[Candidate],
+        before_resume: Sequence[Candidate],
     ) -> None:
-        """Start the count from `history`, which is the run's candidates before a resume.
-
-        A third of `budget` may go without a gain.
-        """
+        """A third of `budget` may go without a gain."""
         self.length = 0
         """How many candidates have been begun since the last gain."""
         self._run = run
@@ -62,10 +59,10 @@ class Stall:
         self._latest_starts: deque[float] = deque(maxlen=PATIENCE * limits.width)
         self._abstentions_in_a_row = 0
         self._spent_before_gain: int | None = None
-        promotion_times = [record.ended_at or 0 for record in history if record.rank is not None]
+        promotion_times = [record.ended_at or 0 for record in before_resume if record.rank is not None]
         self._last_gain_at = max(promotion_times, default=0)
 
-        for record in history:
+        for record in before_resume:
             self._latest_starts.append(record.started_at)
             if record.started_at > self._last_gain_at:
                 self.length += 1
@@ -87,7 +84,7 @@ class Stall:
             self.length -= 1
         if record.status == CandidateStatus.ABSTAINED:
             self._abstentions_in_a_row += 1
-        elif record.status not in _WITHOUT_AN_ANSWER:
+        elif record.status not in WITHOUT_AN_ANSWER:
             self._abstentions_in_a_row = 0
 
     def method(self) -> Method | None:

@@ -25,8 +25,8 @@ class StopRules:
         *,
         stall: Stall,
         seconds_used: float,
-        describe_target_met: Callable[[], str | None] = lambda: None,
-        is_replaced: Callable[[Candidate], bool] = lambda _: False,
+        describe_target_met: Callable[[], str | None],
+        is_replaced: Callable[[Candidate], bool],
     ) -> None:
         """`seconds_used` is how long the run had worked when it was resumed.
 

@@ -20,6 +20,9 @@ from harness.research.evaluation.elimination import EliminatedError
 from harness.research.prompts.assignment import Assignment
 from harness.runtime.context import RunContext
 
+WITHOUT_AN_ANSWER = (CandidateStatus.PASSED_OVER, CandidateStatus.REFUSED, CandidateStatus.DROPPED)
+"""The statuses of a candidate that was lost because a role's call failed."""
+
 
 class Trial:
     """Keeps a candidate's record up to date while the candidate is in the loop."""

@@ -17,8 +17,8 @@ from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.output_builds import OutputBuilds
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.evaluation.seeds import try_out_seed
-from harness.research.prompts.hidden_inputs import shown_feedback, shown_metrics, shown_output
 from harness.research.prompts.rendering import render_prompt
+from harness.research.prompts.withholding import shown_feedback, shown_metrics, shown_output
 from harness.research.task.definition import Program
 from harness.research.task.edit_rules import apply_changes
 from harness.text import clip, format_score
@@ -35,8 +35,8 @@ class TryOut:
     evaluator: Evaluator
     parent: ScoredCandidate
     """What the program's score is shown beside."""
-    standing_cases: Sequence[str]
-    """The counterexamples that every candidate must pass."""
+    counterexamples: Sequence[str]
+    """The cases that every candidate must pass."""
     controls: Sequence[ScoredCandidate]
     """A role's own case is a proper input only if one of these passes it."""
 
@@ -69,7 +69,7 @@ class TryOut:
             return self._describe(Measurement(outcome="invalid", seed=0, feedback=failure), CaseResults())
         program = await builds.carried_on(step, program)
         built, measurement = await builds.try_out(
-            step, program, self.standing_cases, to_beat=self.parent.score
+            step, program, self.counterexamples, to_beat=self.parent.score
         )
         if cases and measurement.outcome == "valid":
             return await self._evaluate(built, cases)
@@ -94,8 +94,8 @@ class TryOut:
             if key not in measured:
                 self.evaluator.check_not_interrupted()
                 # A control may fail a counterexample that was found after its time.
-                standing = self.standing_cases if subject is program else []
-                measured[key] = await self.evaluator.try_out(subject, [*standing, *batch], seed)
+                known = self.counterexamples if subject is program else []
+                measured[key] = await self.evaluator.try_out(subject, [*known, *batch], seed)
             return measured[key]
 
         cases = list(dict.fromkeys(cases))
@@ -122,7 +122,7 @@ class TryOut:
         self.evaluator.check_not_interrupted()
         is_paired = not (self.parent.is_exact or self.evaluator.is_slow(self.parent.measurement))
         measurement, *parent = await self.evaluator.try_out_beside(
-            program, [self.parent.program] if is_paired else [], self.standing_cases, seed
+            program, [self.parent.program] if is_paired else [], self.counterexamples, seed
         )
         return self._describe(measurement, CaseResults(), parent[0].score if parent else None)
 

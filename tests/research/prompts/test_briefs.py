@@ -92,7 +92,7 @@ def briefs_by_role(task):
         "combinator": briefs.with_partner(engineer, leader, baseline, parent),
         "repair": briefs.for_repair(engineer, proposal, Fault(reason="It broke.")),
         "adviser": briefs.for_adviser(engineer, 3),
-        "web adviser": briefs.for_search(leader, 3),
+        "web adviser": briefs.for_web_adviser(leader, 3),
         "falsifier": falsifier,
         "reviewer": reviewer,
         "operator": judges.for_operator(reviewer, review, 10**9),

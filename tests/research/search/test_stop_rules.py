@@ -21,8 +21,14 @@ def play(terminal):
         limits = SearchLimits(width=1, patience=patience)
         roles = load_roles(terminal.task, load_table(terminal.routes, terminal.environment))
         async with open_run(terminal.ledger, NewRun("research", str(terminal.task), budget=1)) as run:
-            stall = Stall(run=run, mode="real", roles=roles, limits=limits, budget=1, history=[])
-            rules = StopRules(limits, stall=stall, seconds_used=0)
+            stall = Stall(run=run, mode="real", roles=roles, limits=limits, budget=1, before_resume=[])
+            rules = StopRules(
+                limits,
+                stall=stall,
+                seconds_used=0,
+                describe_target_met=lambda: None,
+                is_replaced=lambda _: False,
+            )
             for admitted, status in enumerate(statuses):
                 if not await rules.admit(admitted + 1):
                     return admitted

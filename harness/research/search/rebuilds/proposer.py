@@ -8,8 +8,8 @@ from harness.ledger.journal import StepKind
 from harness.ledger.rebuilds import REBUILD
 from harness.research.evaluation.output_builds import OutputBuilds, StoredBuild
 from harness.research.prompts.assignment import Assignment
+from harness.research.search.assignment_briefs import AssignmentBriefs
 from harness.research.search.proposer import ProposedCandidate
-from harness.research.search.selection import WorkSelector
 from harness.research.search.trial import Trial
 from harness.runtime.context import RunContext
 
@@ -19,7 +19,7 @@ class RebuildProposer:
     """Takes the place of `WorkSelector` and `Proposer` for a rebuild."""
 
     run: RunContext
-    selector: WorkSelector
+    assignments: AssignmentBriefs
     builds: OutputBuilds
 
     async def assign(self, trial: Trial) -> Assignment:
@@ -28,7 +28,7 @@ class RebuildProposer:
 
         async def choose() -> Assignment:
             update = {"role": REBUILD, "parent_id": record.parent_id, "partner_id": record.partner_id}
-            return self.selector.default_assignment().model_copy(update=update)
+            return self.assignments.default_assignment().model_copy(update=update)
 
         step = f"{trial.step}/choice"
         assignment = await self.run.journal.step(StepKind.ASSIGNMENT, step, (), Assignment, choose)

@@ -18,7 +18,7 @@ from harness.ledger.outputs import output_of, with_output
 from harness.ledger.rebuilds import REBUILD
 from harness.research.evaluation.output_builds import OutputBuilds, StoredBuild
 from harness.research.evaluation.scored_candidate import ScoredCandidate
-from harness.research.search.case_suite import CaseSuite
+from harness.research.search.counterexamples import Counterexamples
 from harness.research.search.leaderboard import Leaderboard
 from harness.research.task.definition import Program, fingerprint
 
@@ -69,7 +69,7 @@ class Rebuilder:
         *,
         builds: OutputBuilds,
         leaderboard: Leaderboard,
-        suite: CaseSuite,
+        counterexamples: Counterexamples,
         records: Sequence[Candidate],
     ) -> None:
         """`records` is the lane's own list of candidates, so it always says how each of them stands."""
@@ -77,7 +77,7 @@ class Rebuilder:
         self._builds = builds
         self._task = builds.evaluator.task
         self._leaderboard = leaderboard
-        self._suite = suite
+        self._counterexamples = counterexamples
         self._records = records
         self._slots = min(builds.evaluator.spare_slots, _MAX_AT_ONCE) if self._task.settings.rebuild else 0
         self._start_times = defaultdict[str, list[float]](list)
@@ -149,14 +149,14 @@ class Rebuilder:
         to_beat = self._best_score
         parent = self.best if self.best and self._task.beats(to_beat, leader.score) else leader
         start = with_output(leader.program, output_of(parent.program))
-        built = await self._builds.evaluator.build_if_idle(start, self._suite.cases)
+        built = await self._builds.evaluator.build_if_idle(start, self._counterexamples.cases)
         if built is None:
             return
         program, measurement = built
         score = to_beat if measurement.score is None else measurement.score
 
         async def store() -> Rebuild:
-            is_better = self._takes_over(measurement.score, _code_fingerprint(leader))
+            is_better = self._becomes_best(measurement.score, _code_fingerprint(leader))
             kept = measurement if is_better else measurement.model_copy(update={"log": ""})
             stored = await self._builds.store(program if is_better else {}, kept, leader.record.commit_id)
             return Rebuild(
@@ -171,12 +171,12 @@ class Rebuilder:
             journal = self._builds.run.journal
             build = await journal.step(StepKind.BUILD, REBUILD, secrets.token_hex(), Rebuild, store)
             self._count(build)
-            if self._is_usable(build) and self._takes_over(build.score, build.code):
+            if self._is_usable(build) and self._becomes_best(build.score, build.code):
                 self._best = BestRebuild(build, program)
 
         await uninterrupted(take_in())
 
-    def _takes_over(self, score: float | None, code: str) -> bool:
+    def _becomes_best(self, score: float | None, code: str) -> bool:
         """Whether a build becomes the best: it scores more, or as much with a newer leader's code."""
         if score is None or not self._task.beats(score, self._leaderboard.best.score):
             return False

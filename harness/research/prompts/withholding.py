@@ -1,4 +1,4 @@
-"""Telling a role how a program fared, without anything that it printed or wrote.
+"""What a role may read of how a program fared, where that could give away something hidden.
 
 Where a task's inputs come from hidden files, a traceback or a stray print may quote them. An imported
 evaluator is hidden too, from all but the judges. It runs in one step with the candidate, so that step's

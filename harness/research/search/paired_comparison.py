@@ -15,7 +15,7 @@ from harness.research.search.challenge import Challenge
 from harness.runtime.context import RunContext
 
 
-class _Known(BaseModel):
+class _KnownNoise(BaseModel):
     """What was known before the pairs. It is journalled, so that a resume comes to the same verdict."""
 
     noise: Noise
@@ -24,14 +24,14 @@ class _Known(BaseModel):
 
 
 @dataclass(kw_only=True)
-class Duel:
+class PairedComparison:
     """The pairs of one challenge. The first two show how long they take, and so how many are planned."""
 
     challenge: Challenge
     rounds: Rounds
     evaluator: Evaluator
     run: RunContext
-    _known: _Known | None = field(default=None, init=False)
+    _known: _KnownNoise | None = field(default=None, init=False)
 
     @property
     def count(self) -> int:
@@ -72,16 +72,18 @@ class Duel:
         confirm_seconds = self.evaluator.task.settings.confirm_seconds
         return PairedTest.for_evaluations(seconds, confirm_seconds, tried=self.challenge.tried)
 
-    async def _recall_noise(self) -> _Known:
+    async def _recall_noise(self) -> _KnownNoise:
         leader = self.challenge.leader
 
-        async def look_up() -> _Known:
+        async def look_up() -> _KnownNoise:
             noise = self.evaluator.known_noise()
-            return _Known(noise=noise, leader_score=leader.score, leader_repeats=leader.measurement.repeats)
+            return _KnownNoise(
+                noise=noise, leader_score=leader.score, leader_repeats=leader.measurement.repeats
+            )
 
         step = f"{self.challenge.step}/noise"
         scorer = self.evaluator.task.scorer
-        return await self.run.journal.step(StepKind.KNOWN_NOISE, step, scorer, _Known, look_up)
+        return await self.run.journal.step(StepKind.KNOWN_NOISE, step, scorer, _KnownNoise, look_up)
 
     def _noise(self) -> Noise | None:
         """Pool what was known with how much each program has varied since. Only slow pairs need it.

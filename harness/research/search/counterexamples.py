@@ -12,7 +12,7 @@ from harness.runtime.context import RunContext
 
 
 @dataclass(frozen=True, kw_only=True)
-class CaseSuite:
+class Counterexamples:
     """The cases that have killed a candidate of this task, in this run or an earlier one."""
 
     task: Task
