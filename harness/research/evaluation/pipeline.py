@@ -34,6 +34,7 @@ from harness.research.evaluation.step_retry import StepFailedError, run_with_ret
 from harness.research.evaluation.step_trees import StepAccess, StepJob, StepRun, StepTrees, may_have_been_read
 from harness.research.task.definition import Program, Task
 from harness.research.task.file import CostlyStep, Step
+from harness.research.task.toolchain import with_data_in_place
 from harness.sandbox.execution import Finished
 from harness.sandbox.sandbox import NO_SANDBOX, Sandbox
 from harness.sandbox.scratch import remove, scratch_folder
@@ -104,7 +105,9 @@ class EvaluationPipeline:
         self.sandbox = sandbox
         self._repository_steps = RepositorySteps(task, toolchain, sandbox)
         self._candidate_is_apart = bool(task.origin and task.origin.candidate_apart)
-        trusted = Copy({**task.public, **task.hidden}, toolchain, older=task.ignored)
+        trusted = Copy(
+            {**task.public, **task.hidden}, with_data_in_place(task, toolchain), older=task.ignored
+        )
         newer = task.public if self._candidate_is_apart else task.program
         self._trusted_trees = StepTrees(TreePool(trusted))
         older = {**task.public, **task.ignored}

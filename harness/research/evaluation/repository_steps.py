@@ -14,6 +14,7 @@ from harness.research.evaluation.step_retry import StepFailedError, run_with_ret
 from harness.research.evaluation.step_trees import StepAccess, StepJob, StepTrees, command_of
 from harness.research.task.definition import Task
 from harness.research.task.file import Step
+from harness.research.task.toolchain import with_data_in_place
 from harness.sandbox.sandbox import Sandbox
 from harness.sandbox.scratch import scratch_folder
 from harness.workspace.bytecode import compile_bytecode
@@ -36,7 +37,7 @@ class RepositorySteps:
 
     def __init__(self, task: Task, toolchain: Toolchain, sandbox: Sandbox) -> None:
         self._task = task
-        self._toolchain = _with_data_in_place(task, toolchain)
+        self._toolchain = with_data_in_place(task, toolchain)
         self._sandbox = sandbox
         self._trees: dict[str, StepTrees] = {}
         """Each step has its own, since tests build other things and read other files."""
@@ -142,13 +143,3 @@ class RepositorySteps:
             sources = {**others, **task.program}
             self._original_bytecode = await compile_bytecode(sources, self._toolchain, self._sandbox)
         return self._original_bytecode
-
-
-def _with_data_in_place(task: Task, toolchain: Toolchain) -> Toolchain:
-    """Add read-only links to the data that is too large to copy."""
-    return replace(
-        toolchain,
-        readable=[*toolchain.readable, *task.in_place.values()],
-        links={**toolchain.links, **task.in_place},
-        masked=[*toolchain.masked, *((task.folder / name).resolve() for name in task.masked)],
-    )

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import ConfigError
@@ -56,6 +57,16 @@ def find_toolchain(task: Task, ledger: Path) -> Toolchain:
         devices=list(dict.fromkeys(devices)),
         python=python,
         position=_position_of_copy(task, linked),
+    )
+
+
+def with_data_in_place(task: Task, toolchain: Toolchain) -> Toolchain:
+    """Add read-only links to the data that is too large to copy. That is for steps, and for no role."""
+    return replace(
+        toolchain,
+        readable=[*toolchain.readable, *task.in_place.values()],
+        links={**toolchain.links, **task.in_place},
+        masked=[*toolchain.masked, *((task.folder / name).resolve() for name in task.masked)],
     )
 
 

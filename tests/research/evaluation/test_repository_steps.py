@@ -3,12 +3,14 @@
 import asyncio
 import shutil
 import subprocess
+from unittest.mock import AsyncMock
 
 import pytest
 
 from harness.files import File, write_files
 from harness.research.evaluation.bench_output import read_bench
 from harness.research.evaluation.measurement import average
+from harness.research.task.file import CostlyStep
 from harness.sandbox.execution import Finished
 from tests.support.pipelines import as_files, pipeline_for
 
@@ -104,6 +106,15 @@ async def test_large_data_is_read_in_place_and_a_build_folder_is_a_copy(tmp_path
     assert measurement.log.partition("\n")[0] == "n=4n=4"
     assert measurement.log.count("n=4") == 2
     assert (tmp_path / "out/old").read_text() == "n=4"
+
+
+async def test_a_costly_step_reads_large_data_too(tmp_path):
+    write_files(tmp_path, as_files({"data/result": '{"valid": true, "score": 4}', "data/.env": "secret"}))
+    step = CostlyStep(command=["sh", "-c", "cat data/result; cat data/.env; true"], price_usd=1)
+    places = {"in_place": {"data": tmp_path / "data"}, "masked": ["data/.env"]}
+    async with pipeline_for(tmp_path, {"a.py": ""}, bench("true"), **places) as pipeline:
+        measurement = await pipeline.measure_costly(step, {}, [], environment={}, pay=AsyncMock())
+    assert measurement.score == 4
 
 
 @needs_make
