@@ -4,6 +4,7 @@ import hashlib
 import re
 import sys
 import time
+from collections.abc import Collection
 
 
 def clean_text(text: str | bytes) -> str:
@@ -44,6 +45,11 @@ def without_controls(text: str) -> str:
     return re.sub(r"\r(?!\n)|[\0-\b\v\f\x0e-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
 
 
+def without_colours(text: str) -> str:
+    """Remove the codes by which a program colours its output on a terminal."""
+    return re.sub(r"\x1b\[[\d;]*m", "", text)
+
+
 def clip(text: str, limit: int) -> str:
     """Cut text to `limit` characters, and mark the cut with an ellipsis."""
     return text if len(text) <= limit else text[: limit - 1] + "…"
@@ -70,6 +76,12 @@ def format_score(score: float) -> str:
 def counted(number: int, noun: str) -> str:
     """A number with its noun, such as "1 call" or "2,000 calls"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def first_few(names: Collection[str], limit: int) -> list[str]:
+    """The first `limit` names, and then a count of any others, such as "and 3 more"."""
+    shown = list(names)[:limit]
+    return [*shown, f"and {len(names) - limit:,} more"] if len(names) > limit else shown
 
 
 def clock_time(seconds: float) -> str:

@@ -1,15 +1,15 @@
 """Reading a test runner's output: how many tests ran, which failed, and whether that is the whole story."""
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
-_COMMAND_SEPARATORS = (";", "&&", "||", "|")
+from harness.text import without_colours
+from harness.workspace.shell import simple_commands
+
 _SETUP_COMMANDS = ("cd", "export", "source", ".")
 _LAUNCHER = (
     r"(\w+=\S* )*"  # variables
@@ -86,7 +86,7 @@ class _Runner:
 
 def read_tallies(output: str) -> list[Tally]:
     """Return a tally for each kind of runner that has reported in `output`, whatever command ran it."""
-    output = _COLOUR_CODE.sub("", output)
+    output = without_colours(output)
     return [tally for runner in _RUNNERS if (tally := runner.read(output))]
 
 
@@ -102,35 +102,19 @@ def read_results(command: str, output: str) -> NamedResults | None:
     They are complete only if `command` is one known runner, which ran every test and named each one that
     failed. In a script or a chain of commands, a failure may keep other tests from running.
     """
-    *earlier_commands, words = _split_commands(command)
+    *earlier_commands, words = simple_commands(command)
     if any(earlier and earlier[0] not in _SETUP_COMMANDS for earlier in earlier_commands):
         return None
     line = " ".join(words)
     runner = next((each for each in _RUNNERS if re.match(f"{_LAUNCHER}({each.command})( |$)", line)), None)
     if not runner or not runner.runs_every_test(words) or any(map(_FAIL_FAST_FLAG.fullmatch, words)):
         return None
-    tally = runner.read(_COLOUR_CODE.sub("", output))
+    tally = runner.read(without_colours(output))
     if not tally or tally.stopped_early or tally.passed is None:
         return None
     if not tally.failed or len(tally.failed) != tally.failures:
         return None
     return NamedResults(failed=sorted(tally.failed), passed=tally.passed)
-
-
-def _split_commands(command: str) -> list[list[str]]:
-    """Split a shell command line into its simple commands, each a list of words."""
-    lexer = shlex.shlex(command.strip().replace("\n", " ; "), posix=True, punctuation_chars=";&|")
-    lexer.whitespace_split = True
-    commands: list[list[str]] = [[]]
-    try:
-        for word in lexer:
-            if word in _COMMAND_SEPARATORS:
-                commands.append([])
-            else:
-                commands[-1].append(word)
-    except ValueError:  # an open quote
-        return [[]]
-    return commands
 
 
 def _counts_in(summaries: Sequence[str]) -> Counter[str]:

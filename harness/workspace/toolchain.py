@@ -10,6 +10,7 @@ from harness.workspace.host import SandboxHost
 from harness.workspace.listing import FolderListing
 from harness.workspace.patterns import outermost
 from harness.workspace.python_imports import import_roots
+from harness.workspace.shell import words_in
 from harness.workspace.tools import find_tools
 
 
@@ -33,10 +34,10 @@ class Toolchain:
 
 
 def repository_toolchain(listing: FolderListing, commands: Sequence[str], host: SandboxHost) -> Toolchain:
-    """Build a repository's toolchain: its own installed packages, and the programs that start `commands`."""
+    """Build a repository's toolchain: its own installed packages, and the programs that `commands` name."""
     links = {name: listing.folder / name for name in listing.packages}
-    first_words = [command.split()[0] for command in commands if command.split()]
-    tools = find_tools(listing.folder, names=listing.files, packages=links.values(), words=first_words)
+    words = [word for command in commands for word in words_in(command)]
+    tools = find_tools(listing.folder, names=listing.files, packages=links.values(), words=words)
     roots = [*import_roots(listing.folder, listing.files, tools.readable), "src", "."]
     readable = outermost(host.without_private([*tools.readable, *host.software]))
     environment = {

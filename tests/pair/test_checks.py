@@ -34,6 +34,18 @@ def test_checks_have_the_repositorys_own_environment_and_import_the_change(termi
     assert len(prompts_to(provider, "implementer")) == 2
 
 
+def test_a_check_gets_a_program_that_it_names_after_its_first_word(terminal, provider):
+    program = terminal.home / "tools/my-linter"
+    program.parent.mkdir()
+    program.write_text("#!/bin/sh\necho linted\n")
+    program.chmod(0o755)
+    terminal.environment["PATH"] = f"{program.parent}:{terminal.environment['PATH']}"
+    script_roles(provider, implementer=[ADDS_A_FILE])
+    result = implement(terminal, "--check", "cd . && STRICT=1 my-linter").json
+    assert result["checks"][0]["output"] == "linted\n"
+    assert result["applied"] is True
+
+
 SUITE = """\
 import unittest
 from sum import add

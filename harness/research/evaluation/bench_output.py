@@ -5,10 +5,9 @@ import re
 
 from harness.research.evaluation.measurement import Measurement
 from harness.sandbox.execution import Finished
-from harness.text import one_line
+from harness.text import one_line, without_colours
 
 _SECONDS_DECIMALS = 6
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _NUMBER = r"[-+]?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
 _NOT_A_NUMBER = r"[-+]?(?:nan|inf|infinity|null|none)\b"
 # What Python prints around a number, as in np.float64(1.2) or tensor(1.2).
@@ -51,7 +50,7 @@ def _last_value(metric: str, output: str) -> re.Match[str] | None:
     name = rf"(?<![\w./-]){re.escape(metric)}"
     value = rf"(?P<clock>{_CLOCK})|(?P<number>(?i:{_NUMBER})){_UNIT}?|(?i:{_NOT_A_NUMBER})"
     pattern = rf"""{name}["']?[ \t]*[:=][ \t]*["']?{_WRAPPER}(?P<text>{value})"""
-    values = list(re.finditer(pattern, _COLOUR_CODE.sub("", output)))
+    values = list(re.finditer(pattern, without_colours(output)))
     return values[-1] if values else None
 
 

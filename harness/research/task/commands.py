@@ -1,17 +1,14 @@
 """Reading a repository's commands for the programs and the files that they name."""
 
 import os
-import re
-import shlex
 from collections.abc import Collection, Iterator
 from itertools import pairwise
 from pathlib import Path
 
 from harness.errors import ConfigError
-from harness.research.task.file import RepositoryStep, TaskFile, shell_text
+from harness.research.task.file import RepositoryStep, TaskFile
 from harness.workspace.patterns import matches
-
-_SEPARATORS_IN_WORD = re.compile(r"::|=")  # as in `tests/test_a.py::test_b` and `--config=fast.toml`
+from harness.workspace.shell import words_in
 
 
 def steps_by_name(settings: TaskFile) -> dict[str, RepositoryStep]:
@@ -20,16 +17,8 @@ def steps_by_name(settings: TaskFile) -> dict[str, RepositoryStep]:
 
 
 def words_of(step: RepositoryStep) -> list[str]:
-    """Split a command into words, roughly as `sh` would. What the words mean is left to the shell."""
-    words = step.command
-    if text := shell_text(words):
-        lexer = shlex.shlex(text, posix=True, punctuation_chars=True)
-        lexer.whitespace_split = True
-        try:
-            words = list(lexer)
-        except ValueError:  # an open quotation, which `sh` reports, or one inside a here-document
-            words = text.split()
-    return [part for word in words for part in _SEPARATORS_IN_WORD.split(word) if part]
+    """The words of a step's command, whether it was given as a string or as a list."""
+    return words_in(step.text)
 
 
 def named_files(settings: TaskFile, paths: Collection[str]) -> frozenset[str]:
