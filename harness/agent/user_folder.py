@@ -20,8 +20,8 @@ from harness.workspace.changes import FileChanges
 from harness.workspace.copy import Copy
 from harness.workspace.git import ignore_rule
 from harness.workspace.host import SandboxHost
-from harness.workspace.in_place import UserFolder
 from harness.workspace.secret_filter import describe_left_out
+from harness.workspace.user_folder import UserFolder
 from harness.workspace.write_back import set_aside, write_agents_changes
 
 

@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 from typing import Self
 
 from harness.errors import ConfigError
-from harness.workspace.git import Git, is_in_repository
+from harness.workspace.git import Git, is_ignored, is_in_repository
 from harness.workspace.listing import is_litter
 
 
@@ -28,12 +28,4 @@ class UserCheckout:
         path = self.root / name
         if any(is_litter(part) for part in PurePosixPath(name).parts) or path.resolve() != path:
             return False
-        repository = self._repository_holding(path)
-        ignored = Git(repository).output(
-            "check-ignore", "--", f"./{path.relative_to(repository)}", check=False
-        )
-        return not ignored
-
-    def _repository_holding(self, path: Path) -> Path:
-        """The nearest repository above `path`. A submodule or a nested clone has its own ignore rules."""
-        return next(folder for folder in path.parents if folder == self.root or (folder / ".git").exists())
+        return not is_ignored(Git(self.root), name)

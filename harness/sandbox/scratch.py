@@ -87,6 +87,13 @@ def remove(folder: Path) -> None:
         subprocess.run(["rm", "-rf", folder], capture_output=True, env=environment)
 
 
+async def empty_folders(folders: Iterable[Path]) -> None:
+    """Replace each folder by a new, empty one."""
+    for folder in folders:
+        await uninterrupted(asyncio.to_thread(remove, folder))
+        folder.mkdir()
+
+
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """Hold a lock on the folder. Raises OSError at once if another process has it."""

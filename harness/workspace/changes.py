@@ -9,7 +9,7 @@ from typing import Literal
 from harness.errors import MalformedError
 from harness.files import File, Files
 from harness.sandbox.scratch import entries_under
-from harness.text import printable
+from harness.text import first_few, printable
 
 FileChanges = dict[str, File | None]
 """By path, each file that an agent created or changed, or None for one that it deleted."""
@@ -25,10 +25,7 @@ _IGNORED_CHANGE_WORDS = {"binary": "not text", "link": "a link", "mode": "its ch
 def describe_not_taken(ignored: IgnoredChanges) -> str:
     """List the changes that were not applied, each with the reason, for a message."""
     descriptions = [f"{path} ({_IGNORED_CHANGE_WORDS[kind]})" for path, kind in ignored.items()]
-    named = descriptions[:_MAX_NAMED_FILES]
-    if len(descriptions) > len(named):
-        named.append(f"and {len(descriptions) - len(named):,} more")
-    return ", ".join(named)
+    return ", ".join(first_few(descriptions, _MAX_NAMED_FILES))
 
 
 class ChangeReader:

@@ -1,23 +1,27 @@
 """A throwaway copy of some files: writing it to disk, running a command in it, and reading what changed."""
 
 import os
+import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePosixPath
+from itertools import accumulate
+from pathlib import Path
+from typing import TypeVar
 
-from harness.files import Files, write_files
+from harness.files import File, Files, write_files
 from harness.sandbox.execution import Execution, Finished, Limits, OutputWatcher
 from harness.sandbox.sandbox import Sandbox
+from harness.workspace.build_products import COMPILED_MAGIC
 from harness.workspace.changes import ChangeReader, FileChanges, IgnoredChanges
 from harness.workspace.toolchain import Toolchain
+from harness.workspace.tree import BACKDATED_NS, OLDER_THAN_ANY_SOURCE_NS
 
-BACKDATED_TIME = 946_684_800  # the year 2000, since a zip file cannot hold a date before 1980
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Copy:
-    """The files and tools of a workspace. They are written to a new folder for each command or agent."""
+    """Files, and the toolchain to use on them. `lay_out` writes them once, and a `TreePool` reuses them."""
 
     files: Files
     toolchain: Toolchain
@@ -28,25 +32,26 @@ class Copy:
     may_change: Callable[[str], bool] = lambda _: True
     """Whether an agent may change or delete this one of `files`."""
 
+    def dated_files(self) -> dict[str, tuple[File, int]]:
+        """All that belongs on disk, by path from the top of the copy, each with its mtime in nanoseconds.
+
+        Where paths clash, as after an edit, `files` win over `older`, and those over the toolchain's links.
+        """
+        now = time.time_ns()
+        links = self.toolchain.links
+        return _without_clashes(
+            {name: (file, now) for name, file in self.files.items()},
+            {name: (file, _old_date_of(file)) for name, file in self.older.items()},
+            {name: (File(os.fsencode(target), is_link=True), BACKDATED_NS) for name, target in links.items()},
+        )
+
     def lay_out(self, folder: Path) -> None:
         """Write the files and the toolchain's links into `folder`."""
         folder.mkdir(parents=True, exist_ok=True)
-        parent_folders = {str(parent) for name in self.files for parent in PurePosixPath(name).parents}
-
-        def is_free(name: str) -> bool:
-            """Whether `files` leaves room for this path. An edit may have put something else there."""
-            if name in parent_folders:
-                return False
-            path = PurePosixPath(name)
-            return not any(str(part) in self.files for part in (path, *path.parents))
-
-        backdated = {name: file for name, file in self.older.items() if is_free(name)}
-        write_files(folder, {**backdated, **self.files})
-        for name in backdated:
-            os.utime(folder / name, (BACKDATED_TIME, BACKDATED_TIME), follow_symlinks=False)
-        for name, target in self.toolchain.links.items():
-            if is_free(name):
-                _make_link(Path(os.path.normpath(folder / name)), target)
+        dated_files = self.dated_files()
+        write_files(folder, {name: file for name, (file, _) in dated_files.items()})
+        for name, (_, mtime_ns) in dated_files.items():
+            os.utime(folder / name, ns=(mtime_ns, mtime_ns), follow_symlinks=False)
 
     def environment(self, folder: Path) -> dict[str, str]:
         """The variables for a command in this copy, once it is written to `folder`."""
@@ -151,7 +156,19 @@ async def run_in_copy(execution: Execution, sandbox: Sandbox) -> Finished:
     return replace(result, stdout=result.stdout.replace(prefix, ""), stderr=result.stderr.replace(prefix, ""))
 
 
-def _make_link(link: Path, target: Path) -> None:
-    link.parent.mkdir(parents=True, exist_ok=True)
-    with suppress(FileExistsError):
-        link.symlink_to(target)
+def _old_date_of(file: File) -> int:
+    """An object from the user's own build is older still, or make would take it as current."""
+    return OLDER_THAN_ANY_SOURCE_NS if file.content.startswith(COMPILED_MAGIC) else BACKDATED_NS
+
+
+def _without_clashes(*layers: Mapping[str, T]) -> dict[str, T]:
+    """Merge layers of files, leaving out each path that is at, above or below an earlier one."""
+    merged: dict[str, T] = {}
+    folders: set[str] = set()
+    for layer in layers:
+        for name, value in layer.items():
+            parents = list(accumulate(name.split("/")[:-1], lambda parent, part: f"{parent}/{part}"))
+            if name not in merged and name not in folders and merged.keys().isdisjoint(parents):
+                merged[name] = value
+                folders.update(parents)
+    return merged

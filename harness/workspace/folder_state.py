@@ -1,25 +1,10 @@
 """Detecting which files have changed in a folder of the user's, without reading them."""
 
-import os
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-_INSTALLED_FOLDERS = ("node_modules", "site-packages", "__pycache__")
-# The parts of a `.git` that can make git run a command.
-_WATCHED_IN_GIT = ("config", "hooks")
-
-
-def walk_paths(folder: Path) -> Iterator[Path]:
-    """Yield the files and folders under `folder`, less installed packages and most of each `.git`."""
-    for parent, folders, files in os.walk(folder):
-        if os.path.basename(parent) == ".git":
-            folders[:] = [name for name in folders if name in _WATCHED_IN_GIT]
-            files = [name for name in files if name in _WATCHED_IN_GIT]
-        folders[:] = [name for name in folders if name not in _INSTALLED_FOLDERS]
-        for name in (*folders, *files):
-            yield Path(parent, name)
+from harness.workspace.listing import walk_paths
 
 
 class _FileVersion(NamedTuple):

@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -82,21 +82,20 @@ def ignored_by_gitignore_files(folder: Path) -> set[str]:
         return {name.rstrip("/") for name in git.names(*_LIST_IGNORED)}
 
 
+def is_ignored(top: Git, name: str) -> bool:
+    """Whether git ignores a path from the folder of `top`. A nested repository has its own rules."""
+    nested = (top.folder / parent for parent in Path(name).parents[:-1])
+    git = next((Git(path) for path in nested if (path / ".git").exists()), top)
+    path = (top.folder / name).relative_to(git.folder)
+    return bool(git.output("check-ignore", "--", f"./{path}", check=False))
+
+
 @contextmanager
 def ignore_rule(folder: Path) -> Iterator[Callable[[str], bool]]:
     """Give a test of whether git ignores a new file, by its path from `folder`. It needs no repository."""
     with in_empty_repository(folder) as without_repository:
         top = without_repository if ignored_by_repository(folder) is None else Git(folder)
-
-        @cache
-        def is_ignored(name: str) -> bool:
-            # A submodule or a nested clone has its own rules.
-            nested = (folder / parent for parent in Path(name).parents[:-1])
-            git = next((Git(path) for path in nested if (path / ".git").exists()), top)
-            path = (folder / name).relative_to(git.folder)
-            return bool(git.output("check-ignore", "--", f"./{path}", check=False))
-
-        yield is_ignored
+        yield cache(partial(is_ignored, top))
 
 
 @contextmanager

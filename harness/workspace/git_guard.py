@@ -9,9 +9,8 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from harness.workspace.folder_state import walk_paths
 from harness.workspace.git import Git
-from harness.workspace.listing import FolderListing
+from harness.workspace.listing import FolderListing, walk_paths
 from harness.workspace.secret_filter import SecretFilter
 
 _LOGIN_IN_CONFIG = re.compile(rb"(?i)https?://[^/\s]+@|extraheader|password")

@@ -1,7 +1,7 @@
 """Walking a folder of the user's, to find its files, its installed packages and what git ignores."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,6 +17,9 @@ _PACKAGE_FOLDERS = ("venv", "node_modules")
 _ALWAYS_SKIPPED = ("__pycache__", ".DS_Store")
 # The walk goes on to this many times the limit on files, so that a refusal can name the largest folders.
 _OVERCOUNT_FACTOR = 3
+_INSTALLED_FOLDERS = ("node_modules", "site-packages", "__pycache__")
+# The parts of a `.git` that can make git run a command.
+_WATCHED_IN_GIT = ("config", "hooks")
 
 
 @dataclass
@@ -72,6 +75,20 @@ def list_folder(
     except OSError as error:
         raise ConfigError(f"{error.filename}: {error.strerror}") from error
     return walker.listing
+
+
+def walk_paths(folder: Path) -> Iterator[Path]:
+    """Yield the files and folders under `folder`, less installed packages and most of each `.git`.
+
+    Unlike `list_folder`, it does not run git or fail on a folder that it cannot read.
+    """
+    for parent, folders, files in os.walk(folder):
+        if os.path.basename(parent) == ".git":
+            folders[:] = [name for name in folders if name in _WATCHED_IN_GIT]
+            files = [name for name in files if name in _WATCHED_IN_GIT]
+        folders[:] = [name for name in folders if name not in _INSTALLED_FOLDERS]
+        for name in (*folders, *files):
+            yield Path(parent, name)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.keys import held_in
-from harness.text import one_line
+from harness.text import first_few, one_line
 from harness.workspace.patterns import matches
 from harness.workspace.secret_files import why_secret
 
@@ -43,7 +43,4 @@ class SecretFilter:
 def describe_left_out(left_out: Mapping[str, str]) -> str:
     """One line that names the files which were left out, each with its reason."""
     descriptions = [f"{name} {reason}" for name, reason in left_out.items()]
-    named = descriptions[:_MAX_NAMED_FILES]
-    if len(descriptions) > len(named):
-        named.append(f"and {len(descriptions) - len(named):,} more")
-    return one_line("; ".join(named), _MAX_DESCRIPTION_CHARACTERS)
+    return one_line("; ".join(first_few(descriptions, _MAX_NAMED_FILES)), _MAX_DESCRIPTION_CHARACTERS)

@@ -1,4 +1,4 @@
-"""A tree of files that is written to disk once, and put right after each command that has run in it.
+"""A tree of files that is written to disk once, and restored after each command that has run in it.
 
 Commands are not trusted. What one has touched is known by its inode and ctime, which the kernel sets at every
 change and no program can set back. Nothing that was touched is used again: a file is written anew, and a
@@ -21,9 +21,9 @@ from typing import BinaryIO, NamedTuple
 from harness.files import File
 from harness.sandbox.execution import MEGABYTE, DiskUsage
 from harness.sandbox.scratch import entries_under, remove, scratch_root
-from harness.workspace.copy import BACKDATED_TIME
 
-BACKDATED_NS = BACKDATED_TIME * 10**9
+BACKDATED_NS = 946_684_800 * 10**9  # the year 2000, since a zip file cannot hold a date before 1980
+OLDER_THAN_ANY_SOURCE_NS = BACKDATED_NS - 86_400 * 10**9
 _CLOCK_POLL_SECONDS = 0.001
 
 

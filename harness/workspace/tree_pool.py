@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import os
-import time
 from collections.abc import AsyncIterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import asynccontextmanager
@@ -15,15 +14,13 @@ from threading import Lock
 from harness.aio import uninterrupted
 from harness.files import File
 from harness.sandbox.scratch import LastingScratch, entries_under, remove
-from harness.workspace.build_products import COMPILED_MAGIC
 from harness.workspace.copy import Copy
-from harness.workspace.tree import BACKDATED_NS, Entries, Entry, Tree
+from harness.workspace.tree import OLDER_THAN_ANY_SOURCE_NS, Entries, Entry, Tree
 
 _MAX_BUILD_FOLDER_BYTES = 1_000_000_000
 _MAX_BUILD_FOLDER_FILES = 20_000
 # A folder that has one of these builds from the user's own sources, by their absolute paths.
 _BOUND_TO_ITS_PATH = ("CMakeCache.txt", "meson-private")
-_OLDER_THAN_ANY_SOURCE_NS = BACKDATED_NS - 86_400 * 10**9
 _SWEEPERS = ThreadPoolExecutor(thread_name_prefix="sweep")
 
 ProgramKey = frozenset[tuple[str, File]]
@@ -125,20 +122,11 @@ class TreePool:
     @cached_property
     def _base(self) -> Entries:
         copy = self.copy
-        now = time.time_ns()
         entries: dict[str, Entry] = {}
         for name, folder in self._build_folders.items():
             entries |= _entries_of_build_folder(self.name_of(name), folder, set(copy.toolchain.masked))
-        for name, target in copy.toolchain.links.items():
-            entries[self.name_of(name)] = Entry(File(os.fsencode(target), is_link=True))
-        entries |= {self._prefix + name: _older_entry(file) for name, file in copy.older.items()}
-        entries |= {self._prefix + name: Entry(file, now) for name, file in copy.files.items()}
+        entries |= {self.name_of(name): Entry(*dated) for name, dated in copy.dated_files().items()}
         return entries | {self.name_of("."): Entry(None), str(copy.home_in(Path())): Entry(None)}
-
-
-def _older_entry(file: File) -> Entry:
-    """An old file. An object from the user's own build is older still, or make would take it as current."""
-    return Entry(file, _OLDER_THAN_ANY_SOURCE_NS if file.content.startswith(COMPILED_MAGIC) else BACKDATED_NS)
 
 
 def _entries_of_build_folder(name: str, folder: Path, masked: set[Path]) -> Entries:
@@ -162,7 +150,7 @@ def _entries_of_build_folder(name: str, folder: Path, masked: set[Path]) -> Entr
                 source = File(os.fsencode(os.readlink(path)), is_link=True)
             elif found.is_file():
                 source = path
-            entries[name + found.path.removeprefix(str(folder))] = Entry(source, _OLDER_THAN_ANY_SOURCE_NS)
+            entries[name + found.path.removeprefix(str(folder))] = Entry(source, OLDER_THAN_ANY_SOURCE_NS)
     except OSError:
         return {}
     return {name: Entry(None), **entries}

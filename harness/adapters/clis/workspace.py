@@ -11,8 +11,8 @@ from harness.workspace.changes import IgnoredChanges
 from harness.workspace.copy import Copy
 from harness.workspace.git_guard import disarm_new_git_entries, git_entries
 from harness.workspace.host import SandboxHost
-from harness.workspace.in_place import UserFolder
 from harness.workspace.secret_filter import describe_left_out
+from harness.workspace.user_folder import UserFolder
 from harness.workspace.write_back import write_agents_changes
 
 WORK_FOLDER = "work"

@@ -1,15 +1,13 @@
 """The failure of one of a task's steps, and the policy for running that step again."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Literal, TypeVar
 
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_incrementing
 
-from harness.aio import uninterrupted
 from harness.research.evaluation.measurement import Measurement
-from harness.sandbox.scratch import remove
+from harness.sandbox.scratch import empty_folders
 
 _MAX_ATTEMPTS = 3
 _WAIT_INCREMENT_SECONDS = 0.5
@@ -44,7 +42,7 @@ async def run_with_retries(run_step: Callable[[], Awaitable[T]], *, written_fold
             return await run_step()
         except StepFailedError as error:
             if error.is_retryable:
-                await _empty(written_folders)
+                await empty_folders(written_folders)
             raise
 
     policy = AsyncRetrying(
@@ -54,9 +52,3 @@ async def run_with_retries(run_step: Callable[[], Awaitable[T]], *, written_fold
         reraise=True,
     )
     return await policy(attempt)
-
-
-async def _empty(folders: Sequence[Path]) -> None:
-    for folder in folders:
-        await uninterrupted(asyncio.to_thread(remove, folder))
-        folder.mkdir()

@@ -22,7 +22,7 @@ from harness.research.task.file import Step
 from harness.sandbox.execution import DiskUsage, Finished, ProgramWatcher, timed
 from harness.sandbox.monitor import disk_usage
 from harness.sandbox.sandbox import Sandbox
-from harness.sandbox.scratch import remove
+from harness.sandbox.scratch import empty_folders, remove
 from harness.workspace.build_products import (
     BUILD_IS_OVER,
     BuildWatcher,
@@ -160,9 +160,7 @@ class StepTrees:
             is_stale = not (run.finished.fault or _are_all_python(job.changes))
         if not is_stale:
             return run, products
-        for folder in job.access.writes:
-            await uninterrupted(asyncio.to_thread(remove, folder))
-            folder.mkdir()
+        await empty_folders(job.access.writes)
         return await attempt({})
 
     def _are_compiled_alone(self, changes: Files) -> bool:

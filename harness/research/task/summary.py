@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from harness.research.task.checkout import git_refusal
 from harness.research.task.definition import Task
-from harness.text import one_line
+from harness.text import first_few, one_line
 
 _MAX_NAMED = 8
 _MAX_CHARACTERS = 1000
@@ -12,10 +12,7 @@ _MAX_CHARACTERS = 1000
 
 def name_some(names: Collection[str]) -> str:
     """List the first few names, and count the rest."""
-    named = list(names)[:_MAX_NAMED]
-    if len(names) > len(named):
-        named.append(f"and {len(names) - len(named):,} more")
-    return one_line(", ".join(named), _MAX_CHARACTERS)
+    return one_line(", ".join(first_few(names, _MAX_NAMED)), _MAX_CHARACTERS)
 
 
 def describe_editable(task: Task) -> str:

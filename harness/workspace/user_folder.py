@@ -8,13 +8,9 @@ from typing import Self
 
 from harness.sandbox.scratch import scratch_root
 from harness.workspace.copy import Copy
-from harness.workspace.folder_state import walk_paths
-from harness.workspace.git_guard import (
-    find_secrets_in_git,
-    git_data_paths,
-)
+from harness.workspace.git_guard import find_secrets_in_git, git_data_paths
 from harness.workspace.host import SandboxHost
-from harness.workspace.listing import FolderListing, is_litter, list_folder
+from harness.workspace.listing import FolderListing, is_litter, list_folder, walk_paths
 from harness.workspace.patterns import outermost
 from harness.workspace.secret_filter import SecretFilter
 from harness.workspace.size_limit import SizeLimit
