@@ -16,7 +16,7 @@ from harness.doctor.check import Check, problem_from
 from harness.errors import ConfigError
 from harness.events.stream import inform
 from harness.research.evaluation.cluster.connection import connected, missing_resources, silence_dask_logging
-from harness.research.evaluation.cluster.jobs import JobSender, lend_task
+from harness.research.evaluation.cluster.jobs import JobSender, register_task
 from harness.research.evaluation.cluster.survey import (
     ListedWorker,
     OneWorker,
@@ -85,13 +85,13 @@ async def _check_connected(
         return ClusterFindings([scheduler, *checks])
 
     # A run would stop at a worker that cannot take the task, but here the others are still to be checked.
-    lent = lend_task(
+    lent = register_task(
         client,
         task,
         owner=secrets.token_hex(4),
         ledger_folder=ledger_folder,
         sandboxed=True,
-        is_for_all=False,
+        needs_every_worker=False,
     )
     async with lent as sender:
         results = await _score_on_each(client, sender, fit)

@@ -154,8 +154,8 @@ def _announce_start(config: RunConfig, run: RunContext, sandbox_name: str) -> No
     inform(headline, id=run.id, task=str(task.folder), sandbox=sandbox_name, cluster=config.cluster)
     if task.left_out:
         warn("left out", detail=describe_left_out(task.left_out))
-    if task.origin and task.origin.products:
-        inform("left out, as that tool's own output", detail=", ".join(task.origin.products))
+    if task.origin and task.origin.run_outputs:
+        inform("left out, as that tool's own output", detail=", ".join(task.origin.run_outputs))
     if task.ignored:
         inform("ignored by git, so for the steps alone", detail=name_some(task.ignored))
     if task.in_place:

@@ -7,5 +7,7 @@
 | `bubblewrap`, `landlock`, `seatbelt` | The three sandboxes. Each ends by calling `run_child` |
 | `child`, `monitor` | Running a command, and watching its limits |
 | `process_supervisor` | The script that is each command's parent, and kills whatever is left |
+| `attached` | Running a program of the user's on our terminal, under that script |
+| `readable_paths`, `scratch` | What a command may read, and the temporary folders that it writes |
 | `confinement/` | The part of the Landlock sandbox that runs inside that script |
 """

@@ -1,14 +1,13 @@
-"""Reading a folder of the user's into memory, with its files sorted by who may see them."""
+"""A folder's files in memory, sorted by who may see them, and reading one for pair work or `delegate`."""
 
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.errors import ConfigError
 from harness.files import File
 from harness.workspace.listing import FolderListing
-from harness.workspace.secret_files import has_secret_name
 from harness.workspace.secret_filter import SecretFilter
 from harness.workspace.size_limit import SizeLimit
 
@@ -35,32 +34,6 @@ class Snapshot:
     """Files and folders that are too large to copy. Commands read them where they are."""
     left_out: dict[str, str] = field(default_factory=dict)
     """The files and folders that nobody gets, each with the reason."""
-
-
-def read_task_folder(
-    listing: FolderListing, limit: SizeLimit, secrets: SecretFilter, clean: Callable[[str, File], File]
-) -> Snapshot:
-    """Read every file of a task. Links are followed, since a task may be sent to another machine.
-
-    `clean` gets each file first, and may take a secret out of one that the task needs.
-    """
-    folder = listing.folder
-    ignored = listing.ignored_files
-    sizes = listing.files | ignored
-    limit.check(folder, sizes)
-    snapshot = Snapshot(folder)
-    for name in sorted(sizes):
-        file = clean(name, read_file(folder, name, follow_link=True))
-        real_name = os.path.relpath((folder / name).resolve(), folder)
-        if reason := secrets.reason(name, file.content):
-            snapshot.left_out[name] = reason
-        elif real_name != name and has_secret_name(real_name) and secrets.reason(real_name, file.content):
-            snapshot.left_out[name] = "leads to a secret file"
-        elif name in ignored or real_name in ignored:
-            snapshot.ignored[name] = file
-        else:
-            snapshot.files[name] = file
-    return snapshot
 
 
 def read_repository(listing: FolderListing, secrets: SecretFilter, with_ignored: bool) -> Snapshot:

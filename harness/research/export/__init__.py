@@ -6,5 +6,5 @@
 | `choice` | Which candidate is meant, what it changed, and the promotions that led to it |
 | `folder` | Writing its files into a new folder |
 | `branch`, `message` | Making a branch in the user's repository, and what each commit says |
-| `patch` | Writing its changes as a patch |
+| `single_file` | Writing its changes as a patch, or what it printed as a log |
 """

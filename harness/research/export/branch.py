@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from harness.errors import ConfigError
 from harness.ledger.run_settings import Checkout, RunSettings
-from harness.research.export.choice import Choice
+from harness.research.export.choice import ChosenCandidate
 from harness.research.export.message import commit_message
 from harness.text import one_line
 from harness.workspace.changes import FileChanges
@@ -38,7 +38,7 @@ class _Base:
     """The files whose uncommitted changes the run had, and this commit has not."""
 
 
-def export_branch(choice: Choice, name: str) -> NewBranch:
+def export_branch(choice: ChosenCandidate, name: str) -> NewBranch:
     """Make the branch `name`. Nothing else in the repository changes, but for new objects."""
     promotions = choice.promotions()
     repository = UserRepository.holding(choice.task_folder)
@@ -69,7 +69,7 @@ def export_branch(choice: Choice, name: str) -> NewBranch:
 
 
 def _possible_bases(
-    choice: Choice, repository: UserRepository, checkout: Checkout | None, changes: FileChanges
+    choice: ChosenCandidate, repository: UserRepository, checkout: Checkout | None, changes: FileChanges
 ) -> list[_Base]:
     """The run's own commit and HEAD, where they exist. The one nearest to what was measured comes first."""
     found = map(repository.find_commit, [checkout.commit, "HEAD"] if checkout else ["HEAD"])
@@ -92,7 +92,7 @@ def _possible_bases(
 
 
 def _build_trees(
-    bases: Sequence[_Base], choice: Choice, changes: Sequence[FileChanges]
+    bases: Sequence[_Base], choice: ChosenCandidate, changes: Sequence[FileChanges]
 ) -> tuple[_Base, list[str]]:
     """Return the first base that takes every promotion's changes, with a tree for each promotion."""
     conflicts = []

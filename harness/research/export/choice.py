@@ -29,7 +29,7 @@ class Promotion:
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenCandidate:
     """The candidate that a command names, with its run."""
 
     ledger: Ledger
@@ -101,7 +101,7 @@ class Choice:
         return candidate
 
 
-def choose(ledger: Ledger, wanted: str | None, near: Path | None = None) -> Choice:
+def choose(ledger: Ledger, wanted: str | None, near: Path | None = None) -> ChosenCandidate:
     """Find `wanted`: a candidate's id, or a run's id for its best.
 
     None is the best of the latest task, and if there are any at the folder `near`, the latest of those.
@@ -118,7 +118,7 @@ def choose(ledger: Ledger, wanted: str | None, near: Path | None = None) -> Choi
         raise ConfigError(f"{candidate.id} has no files: its outcome is {candidate.status}")
     run = ledger.database.call(runs.find, candidate.run_id)
     assert run
-    return Choice(ledger, candidate, run)
+    return ChosenCandidate(ledger, candidate, run)
 
 
 def _find_candidate(ledger: Ledger, wanted: str) -> Candidate | None:

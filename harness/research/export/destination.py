@@ -9,8 +9,7 @@ from harness.ledger.store import Ledger
 from harness.research.export.branch import export_branch
 from harness.research.export.choice import choose
 from harness.research.export.folder import export_folder
-from harness.research.export.log import export_log
-from harness.research.export.patch import export_patch
+from harness.research.export.single_file import export_log, export_patch
 from harness.text import counted
 from harness.workspace.secret_filter import describe_left_out
 

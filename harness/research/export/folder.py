@@ -5,13 +5,13 @@ from pathlib import Path
 from harness.errors import ConfigError
 from harness.files import Files, changed_names, write_files
 from harness.ledger.run_settings import RunSettings
-from harness.research.export.choice import Choice
+from harness.research.export.choice import ChosenCandidate
 from harness.workspace.listing import list_folder
 from harness.workspace.secret_files import why_secret
 from harness.workspace.snapshot import REPOSITORY_LIMIT
 
 
-def export_folder(choice: Choice, to: Path) -> dict[str, str]:
+def export_folder(choice: ChosenCandidate, to: Path) -> dict[str, str]:
     """Write the files into the new or empty folder `to`. Returns those left out, each with the reason."""
     files = choice.files
     left_out = {} if RunSettings.of(choice.run).secrets_left_out else _find_private_files(choice, files)
@@ -33,7 +33,7 @@ def _write_new_folder(folder: Path, files: Files, *, task_folder: str) -> None:
         raise ConfigError(f"cannot write to {folder}: {error}") from error
 
 
-def _find_private_files(choice: Choice, files: Files) -> dict[str, str]:
+def _find_private_files(choice: ChosenCandidate, files: Files) -> dict[str, str]:
     """Return the secret and ignored files that the candidate has not edited, each with the reason.
 
     A run from a ledger of format 1 stored those along with the rest.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 from typing import Literal
 
-from harness.research.task.evolve_blocks import open_lines
+from harness.research.task.evolve_blocks import editable_lines
 
 _DROPPED_PASSES = 4
 # How many changes to loops are tried for each changed number and each removed statement.
@@ -45,7 +45,7 @@ def mutations(path: str, text: str) -> list[Mutation]:
     sources.append(_change_numbers(tree, lines))
     sources.append(_remove_statements(tree, lines))
     interleaved = chain.from_iterable(zip_longest(*sources))
-    is_editable = open_lines(text)
+    is_editable = editable_lines(text)
     return [mutation for mutation in interleaved if mutation and is_editable[mutation.line]]
 
 

@@ -17,7 +17,7 @@ from harness.ledger.candidates import CandidateStatus
 from harness.research.prompts import labels
 from harness.research.rehearsal.brief_reader import BriefReader
 from harness.research.rehearsal.core_roles import as_argument
-from harness.research.task.evolve_blocks import open_lines
+from harness.research.task.evolve_blocks import editable_lines
 
 _QUOTED_CHARACTERS = 300
 _PLAIN_NUMBER = re.compile(r"\d+(?:\.\d+)?")
@@ -106,7 +106,7 @@ def replay_change(brief: BriefReader) -> Proposal:
 
 
 def _knobs_in(path: str, text: str) -> Iterator[Knob]:
-    for line, is_editable in zip(text.split("\n"), open_lines(text), strict=True):
+    for line, is_editable in zip(text.split("\n"), editable_lines(text), strict=True):
         constant = _NAMED_CONSTANT.fullmatch(line)
         if not is_editable or not constant:
             continue

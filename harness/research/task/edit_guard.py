@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 
 from wcmatch import glob
 
-from harness.research.task.file_kinds import checking_role, is_source
+from harness.research.task.file_kinds import describe_check_file, is_source
 from harness.workspace.patterns import matches
 
 _PYTHON_MODULE_SUFFIXES = (".py", ".pyc", ".pyx", ".so")
@@ -42,7 +42,7 @@ class EditGuard:
             return None
         if path in self.named:
             return "is named by a command"
-        if role := checking_role(self._below_chosen_folder(path)):
+        if role := describe_check_file(self._below_chosen_folder(path)):
             return f"is {role}"
         if not self.patterns and not is_source(path):
             return "is not source code"

@@ -21,7 +21,7 @@ def marker_error(file: File) -> str | None:
     return None
 
 
-def open_lines(text: str) -> list[bool]:
+def editable_lines(text: str) -> list[bool]:
     """Return, for each line, whether it may be edited. In a text with no markers, every line may."""
     in_block = not _MARKER.search(text)
     editable = []
@@ -37,5 +37,5 @@ def open_lines(text: str) -> list[bool]:
 def fixed_lines(file: File) -> list[str]:
     """Return the lines that may not be edited, without trailing white space."""
     text = (file.text or "").rstrip()
-    lines = zip(text.split("\n"), open_lines(text), strict=True)
+    lines = zip(text.split("\n"), editable_lines(text), strict=True)
     return [line.rstrip() for line, is_editable in lines if not is_editable]

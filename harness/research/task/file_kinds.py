@@ -11,7 +11,7 @@ _SOURCE_SUFFIXES = {
     "tsx", "vue", "svelte", "rb", "php", "pl", "pm", "lua", "r", "jl", "f", "f90", "f95", "f03", "hs", "ml",
     "mli", "ex", "erl", "lisp", "scm", "rkt", "dart", "mojo", "lean", "sql", "v", "sv", "vhd", "sol",
 }
-_OTHER_FOLDERS = {
+_DOCS_AND_EXAMPLES = {
     "doc", "docs", "documentation", "example", "examples", "sample", "samples", "demo", "demos", "scripts",
 }
 # fmt: on
@@ -43,16 +43,16 @@ def is_source(path: str) -> bool:
     """Whether this is a file in a programming language, outside the folders for documents and examples."""
     *folders, name = path.split("/")
     stem, _, suffix = name.rpartition(".")
-    return bool(stem) and suffix.lower() in _SOURCE_SUFFIXES and not is_illustration(folders)
+    return bool(stem) and suffix.lower() in _SOURCE_SUFFIXES and not is_in_docs_or_examples(folders)
 
 
-def is_illustration(folders: Sequence[str]) -> bool:
+def is_in_docs_or_examples(folders: Sequence[str]) -> bool:
     """Whether a path through these folders leads to documents, examples or a project's own scripts."""
-    return bool(folders) and folders[0].lower() in _OTHER_FOLDERS
+    return bool(folders) and folders[0].lower() in _DOCS_AND_EXAMPLES
 
 
-def checking_role(path: str) -> str | None:
-    """What part a file has in building or checking the code, such as "a test". None if it has none."""
+def describe_check_file(path: str) -> str | None:
+    """Say how a file builds or checks the code, such as "a test". None for any other file."""
     *folders, name = parts = path.split("/")
     if any(map(_LOADED_BY_ITSELF.fullmatch, parts)):
         return "a file that a test runner or an interpreter loads by itself"

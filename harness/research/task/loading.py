@@ -10,7 +10,7 @@ from wcmatch import glob
 
 from harness.config import parse_toml, read_text, validate
 from harness.errors import ConfigError
-from harness.files import File, Files
+from harness.files import Files
 from harness.ledger.outputs import OUTPUT_FOLDER
 from harness.paths import existing_task, task_folder
 from harness.research.task.checkout import GitIndex, read_checkout, read_index
@@ -20,24 +20,18 @@ from harness.research.task.definition import Task, matches_hidden_pattern
 from harness.research.task.edit_guard import EditGuard
 from harness.research.task.file import TaskFile, TaskOptions
 from harness.research.task.flags import with_flags
+from harness.research.task.folder import TASK_LIMIT, read_task_folder
 from harness.research.task.importers.api_keys import redact_config_file
 from harness.research.task.importers.base import Origin
 from harness.research.task.importers.registry import import_task
 from harness.research.task.interpreter import find_python, installed_modules
 from harness.research.task.output_rules import check_output_task
 from harness.research.task.program_check import check_program
-from harness.research.task.repository import REPOSITORY_TASK_LIMIT, PlacedData, read_repository_task
+from harness.research.task.repository import REPOSITORY_TASK_LIMIT, DataInPlace, read_repository_task
 from harness.workspace.listing import FolderListing, list_folder
 from harness.workspace.patterns import matches
 from harness.workspace.secret_filter import SecretFilter
-from harness.workspace.size_limit import SizeLimit
-from harness.workspace.snapshot import Snapshot, read_task_folder
-
-TASK_LIMIT = SizeLimit(
-    files=10_000,
-    bytes=200_000_000,
-    advice="Keep large data outside the task, and name it with --read or under [sandbox] read",
-)
+from harness.workspace.snapshot import Snapshot
 
 
 def load_task(
@@ -61,10 +55,8 @@ def load_task(
     if settings.bench:
         snapshot, data = read_repository_task(listing, secrets, own_links=untracked, ledger=ledger)
     else:
-        snapshot = read_task_folder(
-            listing, TASK_LIMIT, secrets, redact_config_file if origin else _unchanged
-        )
-        data = PlacedData()
+        snapshot = read_task_folder(listing, secrets, redact_config_file if origin else None)
+        data = DataInPlace()
 
     hidden = _find_hidden_files(snapshot, listing, settings, source)
     task = Task(
@@ -125,7 +117,7 @@ def _list_files(
     """List the folder, without the ledger and the output of another tool's runs."""
     if settings.bench:
         return list_folder(folder, REPOSITORY_TASK_LIMIT, [ledger], ignored=ignored)
-    run_outputs = [(folder / path).resolve() for path in origin.products] if origin else []
+    run_outputs = [(folder / path).resolve() for path in origin.run_outputs] if origin else []
     return list_folder(folder, TASK_LIMIT, [ledger, *run_outputs], follow_links=True, ignored=ignored)
 
 
@@ -161,10 +153,6 @@ def _add_guard(task: Task, listing: FolderListing, untracked: frozenset[str]) ->
     )
     editable = settings.editable or guard.default_patterns()
     return replace(task, guard=guard, settings=settings.model_copy(update={"editable": editable}))
-
-
-def _unchanged(path: str, file: File) -> File:
-    return file
 
 
 def _unignore_editable_files(listing: FolderListing, settings: TaskFile) -> None:

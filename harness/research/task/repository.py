@@ -23,7 +23,7 @@ _MAX_HELD_IGNORED_BYTES = 20_000_000
 
 
 @dataclass
-class PlacedData:
+class DataInPlace:
     """The parts of a repository that its commands use where they are. `Task` describes each field."""
 
     in_place: dict[str, Path] = field(default_factory=dict)
@@ -34,7 +34,7 @@ class PlacedData:
 
 def read_repository_task(
     listing: FolderListing, secrets: SecretFilter, *, own_links: Collection[str], ledger: Path
-) -> tuple[Snapshot, PlacedData]:
+) -> tuple[Snapshot, DataInPlace]:
     """Read a repository. Links stay links, but one of `own_links` that leads outside stands for data.
 
     Those are the links that git does not track. One that came with a clone could lead to the user's keys.
@@ -57,7 +57,7 @@ class _Reader:
         self._own_links = own_links
         self._ledger = ledger
         self.snapshot = Snapshot(listing.folder)
-        self.data = PlacedData()
+        self.data = DataInPlace()
 
     def read_files(self) -> None:
         """Read the files that git does not ignore."""
@@ -93,7 +93,7 @@ class _Reader:
             for name in held:
                 self._hold(name, is_ignored=True)
         for name in self._listing.caches:
-            if not os.path.basename(name).startswith(".") and not self._is_placed(name):
+            if not os.path.basename(name).startswith(".") and not self._is_inside_data_in_place(name):
                 self._add_build_folder(name)
 
     def _hold(self, name: str, *, is_ignored: bool) -> None:
@@ -138,7 +138,7 @@ class _Reader:
             self.data.build_folders[name] = self._folder / name
             self._mask(secrets_under(self._folder, name, self._secrets))
 
-    def _is_placed(self, name: str) -> bool:
+    def _is_inside_data_in_place(self, name: str) -> bool:
         return any(name.startswith(f"{part}/") for part in (*self.data.in_place, *self.data.build_folders))
 
     def _mask(self, reasons: Mapping[str, str]) -> None:

@@ -11,11 +11,11 @@ from harness.files import File, Files
 from harness.paths import format_of
 from harness.research.task.definition import Task
 from harness.research.task.file import TaskOptions
-from harness.research.task.loading import TASK_LIMIT, load_task
+from harness.research.task.folder import TASK_LIMIT, read_task_folder
+from harness.research.task.loading import load_task
 from harness.text import say
 from harness.workspace.listing import list_folder
 from harness.workspace.secret_filter import SecretFilter
-from harness.workspace.snapshot import read_task_folder
 
 _FIRST_COPY = "task"
 _IGNORED_LIST_SUFFIX = ".ignored"
@@ -80,7 +80,7 @@ def _load_copy(folder: Path, ledger: Path, options: TaskOptions) -> Task:
 def _files_of_copy(folder: Path) -> Files:
     """Read the files of a whole copy, whether or not they still make a task that can be run."""
     listing = list_folder(folder, TASK_LIMIT, follow_links=True, ignored=())
-    return read_task_folder(listing, TASK_LIMIT, SecretFilter(include=["."]), lambda _, file: file).files
+    return read_task_folder(listing, SecretFilter(include=["."])).files
 
 
 def _archive(files: Files) -> File:

@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.errors import ConfigError
 from harness.research.task.commands import steps_by_name, words_of
 from harness.research.task.definition import Task
-from harness.research.task.file_kinds import checking_role, is_illustration
+from harness.research.task.file_kinds import describe_check_file, is_in_docs_or_examples
 from harness.research.task.gpu import driver_paths, gpu_devices, toolkit_variables
 from harness.research.task.importers.bridged_settings import BRIDGES_FOLDER
 from harness.research.task.interpreter import find_python
@@ -121,7 +121,9 @@ def _may_mark_import_root(path: str) -> bool:
     """Whether a file is outside the tests and examples, whose sample projects are not to be imported."""
     folder = os.path.dirname(path)
     is_marker = os.path.basename(path) in (*PROJECT_FILES, "__init__.py")
-    return is_marker and not (is_illustration(folder.split("/")) or checking_role(f"{folder}/__init__.py"))
+    return is_marker and not (
+        is_in_docs_or_examples(folder.split("/")) or describe_check_file(f"{folder}/__init__.py")
+    )
 
 
 def _position_of_copy(task: Task, linked: Sequence[Path]) -> str:

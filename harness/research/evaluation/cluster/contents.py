@@ -1,8 +1,8 @@
 """Sending each file's content to a cluster once.
 
-A task or a job travels as a `Parcel`, in which files are named by their hashes. A worker fetches from the
-scheduler those that it has not seen. If the scheduler lacks some too, the job comes back with their hashes,
-and the coordinator uploads them and sends it again. So a worker may join or restart at any time.
+A task or a job travels as a `PackedObject`, in which files are named by their hashes. A worker fetches from
+the scheduler those that it has not seen. If the scheduler lacks some too, the job comes back with their
+hashes, and the coordinator uploads them and sends it again. So a worker may join or restart at any time.
 
 Both keep contents in memory from one run to the next, other than hidden files.
 """
@@ -28,7 +28,7 @@ _BATCH_BYTES = 16_000_000
 
 
 @dataclass(frozen=True)
-class Parcel:
+class PackedObject:
     """A pickled object, less the contents of its files."""
 
     pickled: bytes
@@ -51,7 +51,7 @@ class MissingContentsError(Exception):
         self.hashes = hashes
 
 
-def pack(value: object) -> tuple[Parcel, Contents]:
+def pack(value: object) -> tuple[PackedObject, Contents]:
     """Pickle a value, and set the contents of its files apart."""
     contents: Contents = {}
     numbers: dict[bytes, int] = {}
@@ -65,19 +65,19 @@ def pack(value: object) -> tuple[Parcel, Contents]:
 
     pickled = BytesIO()
     Packer(pickled).dump(value)
-    return Parcel(pickled.getvalue(), list(numbers), sum(map(len, contents.values()))), contents
+    return PackedObject(pickled.getvalue(), list(numbers), sum(map(len, contents.values()))), contents
 
 
-def unpack(parcel: Parcel) -> Any:
+def unpack(packed: PackedObject) -> Any:
     """On a worker, restore what was packed. Raises `MissingContentsError` if that needs an upload first."""
-    contents = _fetch(parcel)
+    contents = _fetch(packed)
 
     class Unpacker(pickle.Unpickler):
         def persistent_load(self, reference: tuple[int, bool, bool]) -> File:
             number, executable, is_link = reference
-            return File(contents[parcel.hashes[number]], executable=executable, is_link=is_link)
+            return File(contents[packed.hashes[number]], executable=executable, is_link=is_link)
 
-    return Unpacker(BytesIO(parcel.pickled)).load()
+    return Unpacker(BytesIO(packed.pickled)).load()
 
 
 def in_batches(contents: Mapping[bytes, bytes]) -> Iterator[Batch]:
@@ -149,13 +149,13 @@ def _first_batch_of(hashes: Sequence[bytes]) -> Batch:
     return next(in_batches(_cache.find(hashes)), Batch({}))
 
 
-def _fetch(parcel: Parcel) -> Contents:
+def _fetch(packed: PackedObject) -> Contents:
     with _fetching:  # or each of a worker's threads would fetch the same
-        contents = _cache.find(parcel.hashes)
-        while missing := [digest for digest in parcel.hashes if digest not in contents]:
+        contents = _cache.find(packed.hashes)
+        while missing := [digest for digest in packed.hashes if digest not in contents]:
             batch = get_client().run_on_scheduler(_first_batch_of, missing)
             if not batch.contents:
                 raise MissingContentsError(missing)
-            store(batch, parcel.content_bytes)
+            store(batch, packed.content_bytes)
             contents |= batch.contents
         return contents

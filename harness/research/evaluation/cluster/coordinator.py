@@ -14,7 +14,7 @@ from distributed.comm.core import CommClosedError
 from harness.errors import FailClosedError, HarnessError, UnfitWorkerError
 from harness.events.stream import inform, warn
 from harness.research.evaluation.cluster.connection import connected, missing_resources
-from harness.research.evaluation.cluster.jobs import JobSender, RemoteSteps, Work, lend_task
+from harness.research.evaluation.cluster.jobs import JobSender, RemoteSteps, Work, register_task
 from harness.research.evaluation.cluster.machines import Machines
 from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
@@ -150,7 +150,9 @@ async def open_cluster(
     """Connect to a scheduler and give its workers the task, which is taken back at the end."""
     async with (
         connected(address) as client,
-        lend_task(client, task, owner=run.id, ledger_folder=run.ledger.folder, sandboxed=sandboxed) as sender,
+        register_task(
+            client, task, owner=run.id, ledger_folder=run.ledger.folder, sandboxed=sandboxed
+        ) as sender,
     ):
         cluster = Cluster(client=client, sender=sender, run=run)
         try:

@@ -56,8 +56,8 @@ class JobSender:
 
     async def send(self, work: Work[T], place: str | None = None) -> T:
         """Have any worker do `work`, or one at `place`, which is a host or a worker's address."""
-        parcel, contents = pack(work)
-        job = Job(plugin_name=self._plugin_name, work=parcel)
+        packed, contents = pack(work)
+        job = Job(plugin_name=self._plugin_name, work=packed)
         resources = self.task.settings.resources or None
         for _ in range(_MAX_UPLOADS):
             result = await self._client.submit(run_job, job, pure=False, resources=resources, workers=place)
@@ -106,25 +106,31 @@ class RemoteSteps(ABC):
 
 
 @asynccontextmanager
-async def lend_task(
-    client: Client, task: Task, *, owner: str, ledger_folder: Path, sandboxed: bool, is_for_all: bool = True
+async def register_task(
+    client: Client,
+    task: Task,
+    *,
+    owner: str,
+    ledger_folder: Path,
+    sandboxed: bool,
+    needs_every_worker: bool = True,
 ) -> AsyncIterator[JobSender]:
     """Give a scheduler's workers the task, which is taken back at the end.
 
-    `owner` is a run's id. With `is_for_all`, a worker that cannot take the task is an error.
+    `owner` is a run's id. With `needs_every_worker`, a worker that cannot take the task is an error.
     """
-    parcel, contents = pack(replace(task))  # a copy has none of the properties that are cached
+    packed, contents = pack(replace(task))  # a copy has none of the properties that are cached
     settings = f"{task.settings.model_dump_json()}{sandboxed}{version(DISTRIBUTION)}"
     plugin = TaskPlugin(
         # With the owner, so that one run's end takes nothing from another.
         name=f"harness-{owner}-{fingerprint(task.files, settings)}",
-        task=parcel,
+        task=packed,
         hidden=[file.sha256 for file in task.hidden.values()],
         ledger_folder=ledger_folder,
         sandboxed=sandboxed,
     )
     try:
-        with nullcontext() if is_for_all else suppress(ConfigError):
+        with nullcontext() if needs_every_worker else suppress(ConfigError):
             await _register(client, plugin)
         yield JobSender(client, task, plugin.name, contents)
     finally:

@@ -13,7 +13,7 @@ from distributed import Worker, WorkerPlugin, get_worker
 from harness.errors import ConfigError
 from harness.files import Files
 from harness.ledger.outputs import with_output
-from harness.research.evaluation.cluster.contents import MissingContentsError, Parcel, forget, unpack
+from harness.research.evaluation.cluster.contents import MissingContentsError, PackedObject, forget, unpack
 from harness.research.evaluation.invalid_start import require_usable_tests, require_valid_start
 from harness.research.evaluation.measurement import Measurement, WorkerInfo
 from harness.research.evaluation.pipeline import EvaluationPipeline
@@ -102,7 +102,7 @@ class TaskPlugin(WorkerPlugin):
     idempotent = True
 
     def __init__(
-        self, *, name: str, task: Parcel, hidden: Sequence[bytes], ledger_folder: Path, sandboxed: bool
+        self, *, name: str, task: PackedObject, hidden: Sequence[bytes], ledger_folder: Path, sandboxed: bool
     ) -> None:
         """`hidden` are the hashes of the contents that must not outlast the run."""
         self.name = name
@@ -143,7 +143,7 @@ class Job:
     """One job for a worker. It is one object, since Dask looks for its own keys in lists and dicts."""
 
     plugin_name: str
-    work: Parcel
+    work: PackedObject
     """A function of `TaskSteps`."""
 
 

@@ -17,7 +17,7 @@ class Origin:
     """The file that the settings came from, which error messages name."""
     evaluator: str
     """The path, in the task, of the script that runs and scores a candidate."""
-    products: Sequence[str]
+    run_outputs: Sequence[str]
     """The paths, in the task, of the files and folders that the tool's own runs have left."""
     candidate_apart: bool = False
     """Whether the build runs on the original files, and finds the candidate's in $HARNESS_CANDIDATE."""

@@ -48,6 +48,6 @@ def import_benchmark(folder: Path) -> ImportedTask:
         tool="ECDSA.fail",
         source=source,
         evaluator=os.path.normpath(manifest.command[-1]) if manifest.command else "",
-        products=[*_USUAL_OUTPUTS, manifest.score_path],
+        run_outputs=[*_USUAL_OUTPUTS, manifest.score_path],
     )
     return ImportedTask(settings=settings, origin=origin)

@@ -47,7 +47,7 @@ def import_openevolve(folder: Path) -> ImportedTask:
         tool="OpenEvolve",
         source=source,
         evaluator=_EVALUATOR,
-        products=find_run_outputs(folder, configured=output_paths, evaluator=_EVALUATOR, program=program),
+        run_outputs=find_run_outputs(folder, configured=output_paths, evaluator=_EVALUATOR, program=program),
         candidate_apart=True,
         short_goal=compose_goal(system_messages, evaluator=_EVALUATOR, program=program),
     )

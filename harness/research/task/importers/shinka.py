@@ -24,7 +24,7 @@ def import_shinka(folder: Path) -> ImportedTask:
         tool="ShinkaEvolve",
         source=source,
         evaluator=evaluator,
-        products=find_run_outputs(folder, configured=output_paths, evaluator=evaluator, program=program),
+        run_outputs=find_run_outputs(folder, configured=output_paths, evaluator=evaluator, program=program),
         candidate_apart=True,
     )
     cores = os.cpu_count() or 1
