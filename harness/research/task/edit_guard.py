@@ -38,6 +38,8 @@ class EditGuard:
         """The reason that a candidate may not change or create this file, worded to follow its name."""
         if any(path.startswith(f"{submodule}/") for submodule in self.submodules):
             return "is in a submodule, which is another repository"
+        if not path.isprintable():  # no edit could name it, and a run's archive may not hold it
+            return "has a name that is not printable UTF-8"
         if path in self.patterns:
             return None
         if path in self.named:

@@ -220,3 +220,13 @@ def test_a_benchmark_that_finds_no_gpu_gets_the_flag_as_advice(terminal, reposit
     result = terminal.harness("doctor", "--bench", "echo No CUDA GPUs are available; false", cwd=repository)
     assert result.code == 2
     assert "--gpu" in result.out
+
+
+def test_a_source_file_whose_name_is_not_utf_8_is_kept_but_not_edited(repository):
+    name = os.fsdecode(b"caf\xe9.py")
+    (repository / name).touch()
+    commit_all(repository)
+    task = load(repository)
+    assert name in task.public
+    assert not task.may_edit(name)
+    assert list(first_copy(task)) == ["program.zip"]
