@@ -176,6 +176,23 @@ def test_what_a_later_round_makes_good_is_no_longer_listed(terminal, provider):
     assert os.access(terminal.project / "go", os.X_OK)
 
 
+def test_an_agent_continues_its_session_in_a_later_round_and_is_told_only_what_is_new(terminal, provider):
+    agent = install_agent(terminal, provider, "true")
+    program = (
+        "os.system('echo x >> $HOME/rounds; cp $HOME/rounds rounds.txt')\n"
+        "finish(ask(system=' '.join(sys.argv) + sys.stdin.read()), session_id='s1')"
+    )
+    install(terminal, program)
+    script_roles(provider, implementation_reviewer=[judged("Not yet."), judged()])
+    assert implement(terminal, *agent).code == 0
+    first, second = (request["system"] for request in provider.sent_to(MODEL))
+    assert "--resume" not in first
+    assert "--resume=s1" in second
+    assert "Not yet." in second
+    assert "Add sub." not in second
+    assert (terminal.project / "rounds.txt").read_text() == "x\nx\n"
+
+
 def test_a_role_may_add_a_file_with_a_name_like_a_secrets(terminal, provider):
     script_roles(provider, implementer=[implemented(("k8s/secret.yaml", "", "kind: Secret"))])
     assert implement(terminal).json["changed"] == ["k8s/secret.yaml"]
