@@ -67,7 +67,10 @@ class AnswerReader(Generic[AnswerT]):
         return make_answer(contract, brief, link, reply, read_envelope(contract, brief, reply))
 
     def _takes_copy(self, text: str) -> bool:
-        """Whether the answer's changes are the copy's. A role that left the copy alone may list its own."""
+        """Whether the answer's changes are the copy's. A role that left the copy alone may list its own.
+
+        Raises `MalformedError` if the answer lists a change that taking the copy's would lose.
+        """
         envelope_type = self.call.contract.envelope
         if not issubclass(envelope_type, Envelope):
             return True
@@ -76,12 +79,15 @@ class AnswerReader(Generic[AnswerT]):
         except MalformedError:
             return True
         edits = getattr(envelope, "edits", [])
+        deleted = getattr(envelope, "deleted", [])
         changes = self.toolbox.copy.changes
         if not changes:
-            return not (edits or getattr(envelope, "deleted", []))
+            return not (edits or deleted)
         for edit in edits:
             file = changes.get(edit.path)
             if not file or edit.new not in (file.text or ""):
                 path = one_line(edit.path)
                 raise MalformedError(f"your edit of {path} is not in the copy: make it with the edit tool")
+        if kept := [path for path in deleted if path in self.toolbox.copy.as_it_stands().files]:
+            raise MalformedError(f"{one_line(kept[0])} is still in the copy: delete it with a command")
         return True

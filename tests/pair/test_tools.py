@@ -84,6 +84,15 @@ def test_an_implementer_that_only_talks_of_its_edits_does_not_lose_them(terminal
     assert implement(terminal).json["changed"] == ["sub.py"]
 
 
+def test_a_deletion_that_is_only_in_the_envelope_is_not_dropped_in_silence(terminal, provider):
+    edit = Tool("edit", {"path": "sub.py", "old": "", "new": "x = 1\n"})
+    done = Tool("finish", implemented(deleted=["old.txt"]))
+    provider.script_turns("acme/implementer", edit, done, [Tool("run", {"command": "rm old.txt"}), done])
+    provider.script_turns("acme/implementation-reviewer", Tool("finish", judged()))
+    assert implement(terminal).json["changed"] == ["old.txt", "sub.py"]
+    assert "old.txt is still in the copy" in tool_results(provider.sent_to("acme/implementer")[-1])[-1]
+
+
 def test_an_edit_of_a_secret_file_is_refused_at_once_and_does_not_spoil_the_answer(terminal, provider):
     (terminal.project / "id_rsa").write_text("mine")
     edits = [Tool("edit", {"path": name, "old": "", "new": "x = 1\n"}) for name in ("id_rsa", "sub.py")]
