@@ -8,6 +8,7 @@ import inspect
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -88,6 +89,8 @@ class ToolOutcome(BaseModel):
     """Whether the call could not even be read."""
     changes: dict[str, StoredFile | None] = {}
     """The files that a command changed. An edit is made again from its arguments."""
+    executable: list[str] = []
+    """Those of `changes` that are executable, since a `StoredFile` has no mode."""
     not_taken: IgnoredChanges | None = None
     measurements: dict[str, str] = {}
     merit: float | None = None
@@ -151,7 +154,12 @@ class Toolbox:
 
     def replay(self, call: ToolCall, outcome: ToolOutcome) -> None:
         """Do to the copy in memory what a call did before a resume."""
-        self.copy.take(outcome.changes)
+        self.copy.take(
+            {
+                name: file and replace(file, executable=name in outcome.executable)
+                for name, file in outcome.changes.items()
+            }
+        )
         if call.name == "edit" and not outcome.is_error:
             self.copy.edit(Edit(**dict(_parse(call))))
 
@@ -227,7 +235,8 @@ class Toolbox:
         if result.put_back:
             text += f"These may not be changed, and were put back: {one_line(', '.join(result.put_back))}\n"
         changes = {name: file for name, file in result.changes.items() if name.isprintable()}
-        return ToolOutcome(text=text, changes=changes, not_taken=result.not_taken)
+        executable = [name for name, file in changes.items() if file and file.executable]
+        return ToolOutcome(text=text, changes=changes, executable=executable, not_taken=result.not_taken)
 
     async def _evaluate(self, cases: list[str], generator: str) -> ToolOutcome:
         assert self._evaluate_copy

@@ -155,7 +155,8 @@ async def test_a_link_that_keeps_giving_useless_turns_is_given_up(roles, provide
     assert roles.dispatch.column("SELECT cause FROM losses") == ["malformed"] * turns
 
 
-async def test_a_resume_repeats_no_turn_and_no_command(roles, provider):
+async def resume_after(roles, provider, first_turn, *later_turns):
+    """Cut a call off while it waits for its second turn, and then ask again."""
     stalled = asyncio.Event()
     loop = asyncio.get_running_loop()
 
@@ -163,19 +164,23 @@ async def test_a_resume_repeats_no_turn_and_no_command(roles, provider):
         loop.call_soon_threadsafe(stalled.set)
         return Says(finish("abstain"), drips=True)
 
-    provider.script_turns(
-        ENGINEER,
-        [edit("x = 1", "x = 7"), run("date +%N > b.py; cat b.py")],
-        stall,
-        read("b.py"),
-        finish("propose"),
-    )
+    provider.script_turns(ENGINEER, first_turn, stall, *later_turns)
     first_try = asyncio.create_task(roles.ask())
     await stalled.wait()
     first_try.cancel()
     await asyncio.wait([first_try])
+    return await roles.ask()
 
-    files = files_of(await roles.ask())
+
+async def test_a_script_that_a_command_wrote_can_still_be_run_after_a_resume(roles, provider):
+    write_script = run("echo 'echo $((6 * 7))' > go.sh; chmod +x go.sh")
+    await resume_after(roles, provider, write_script, run("./go.sh"), finish("propose"))
+    assert "\n42\n" in tool_results(provider.requests[-1])[-1]
+
+
+async def test_a_resume_repeats_no_turn_and_no_command(roles, provider):
+    first_turn = [edit("x = 1", "x = 7"), run("date +%N > b.py; cat b.py")]
+    files = files_of(await resume_after(roles, provider, first_turn, read("b.py"), finish("propose")))
     assert provider.requests[2] == provider.requests[1]
     assert files["a.py"] == "x = 7\ny = 2\n"
     assert files["b.py"] in tool_results(provider.requests[1])[1]
