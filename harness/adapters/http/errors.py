@@ -1,8 +1,7 @@
 """Turning a provider's error response into the `LinkError` that tells the dispatcher what to do next."""
 
+import json
 import re
-
-from pydantic import BaseModel, ConfigDict, ValidationError
 
 from harness.adapters.documents import Document, count_at, dig, name_at, parse_json, text_at
 from harness.adapters.http.exchange import Exchange
@@ -46,22 +45,22 @@ _WRONG_MODEL = re.compile(
     r"not a valid model|model_not_found|model \S+ not found|model not exist|thinking.level.*not supported"
     r"|does not support thinking"
 )
-
-
-class _ErrorMetadata(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
-    raw: object = None
-    """What the provider behind OpenRouter answered."""
-
-
-class _ErrorObject(BaseModel):
-    """The usual shape of a reply's `error` field."""
-
-    model_config = ConfigDict(defer_build=True)
-
-    message: object = None
-    metadata: _ErrorMetadata | None = None
+# Inside a 2xx response, Anthropic and OpenAI give an error a name, and no number.
+_STATUS_BY_NAME = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "insufficient_quota": 429,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+    "api_error": 500,
+    "server_error": 500,
+    "timeout_error": 504,
+    "overloaded_error": 529,
+}
 
 
 def error_for(exchange: Exchange) -> LinkError:
@@ -69,7 +68,7 @@ def error_for(exchange: Exchange) -> LinkError:
     status = exchange.status or 0
     body = clean_text(exchange.body)
     where = f" from {exchange.url}" if status in (404, 405) else ""
-    description = describe_error(exchange.document.get("error") or _start_of_body(exchange))
+    description = _describe(exchange.document.get("error") or _start_of_body(exchange))
     message = f"HTTP {status}{where}: {description}"
     should_retry = exchange.headers.get("x-should-retry")
     if should_retry == "true":
@@ -79,6 +78,25 @@ def error_for(exchange: Exchange) -> LinkError:
         return PromptTooLongError(message)  # this one request is over the limit for a whole minute
     error.http_status = status
     return error
+
+
+def inner_error(error: object, upstream: str = "") -> LinkError:
+    """Make the error for the `error` field of a 2xx response, as if it had come under its own HTTP status.
+
+    `upstream` is the host that OpenRouter says was answering, which its errors in a stream do not repeat.
+    """
+    message = f"an error inside a 200: {_describe(error)}"
+    status = _status_of(error)
+    if status == 400 and upstream and isinstance(error, dict):
+        metadata = error.get("metadata")
+        metadata = metadata if isinstance(metadata, dict) else {}
+        error = error | {"metadata": {"provider_name": upstream} | metadata}
+    body = json.dumps(error, default=float)
+    if status:
+        return classify(status, body, message)
+    # With no code, only words that name a cause can show that another try would not help.
+    by_words = classify(400, body, message)
+    return TransientError(message) if isinstance(by_words, BadRequestError | UpstreamError) else by_words
 
 
 def classify(status: int, body: str, message: str, retry_after: float = 0) -> LinkError:
@@ -147,15 +165,19 @@ def says_too_long(exchange: Exchange) -> bool:
     return bool(_TOO_LONG.search(_start_of_body(exchange).lower()))
 
 
-def describe_error(error: object) -> str:
-    """Put a reply's `error` field in one line. One with no message, or of another shape, is shown whole."""
-    try:
-        parsed = _ErrorObject.model_validate(error)
-    except ValidationError:
-        parsed = _ErrorObject()
-    parts = [parsed.message, parsed.metadata.raw if parsed.metadata else None]
+def _describe(error: object) -> str:
+    """Put a reply's `error` field in one line, or all of it if it has no message."""
+    # `raw` is what the provider behind OpenRouter answered.
+    parts = [dig(error, "message"), dig(error, "metadata", "raw")]
     description = ": ".join(str(part) for part in parts if part)
     return one_line(description or str(error), _LONGEST_DESCRIPTION)
+
+
+def _status_of(error: object) -> int | None:
+    code = str(dig(error, "code"))
+    if len(code) == 3 and code.isdecimal() and 400 <= int(code) < 600:
+        return int(code)
+    return _STATUS_BY_NAME.get(code) or _STATUS_BY_NAME.get(text_at(error, "type"))
 
 
 def _start_of_body(exchange: Exchange) -> str:

@@ -13,9 +13,8 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from harness.adapters.documents import MAX_NESTING, Document, dig, name_at
-from harness.adapters.http.errors import error_for
+from harness.adapters.http.errors import error_for, inner_error
 from harness.adapters.http.exchange import Exchange
-from harness.adapters.http.formats.inner_errors import inner_error
 from harness.adapters.messages import ModelReply
 from harness.config import problems
 from harness.errors import ContentRefusedError, EmptyReplyError, MalformedError, TransientError

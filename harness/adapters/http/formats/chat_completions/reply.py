@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from harness.adapters.documents import Document, count_at, dig, name_at, objects_at, text_at
+from harness.adapters.http.errors import inner_error
 from harness.adapters.http.exchange import Exchange
 from harness.adapters.http.formats.chat_completions.turn import (
     ChatToolCall,
@@ -11,7 +12,6 @@ from harness.adapters.http.formats.chat_completions.turn import (
     join_calls,
     join_details,
 )
-from harness.adapters.http.formats.inner_errors import inner_error
 from harness.adapters.http.formats.reading import (
     STREAM_ENDED_EARLY,
     BillingInfo,
