@@ -16,7 +16,8 @@ Document = dict[str, Any]
 MAX_NESTING = 200
 TOO_DEEP = object()
 """What `parse_json` returns for JSON that is nested deeper than `MAX_NESTING`."""
-_MAX_COUNT = 10**9
+MAX_COUNT = 10**9
+"""The largest number that is taken to be a count of tokens."""
 
 
 def parse_json(
@@ -58,7 +59,7 @@ def objects_at(document: object, *path: str | int) -> list[Document]:
 def count_at(document: object, *path: str | int) -> int | None:
     """Return the whole number at `path`, or None if it is not a plausible count."""
     count = dig(document, *path)
-    return count if type(count) is int and 0 <= count <= _MAX_COUNT else None
+    return count if type(count) is int and 0 <= count <= MAX_COUNT else None
 
 
 def text_at(document: object, *path: str | int) -> str:

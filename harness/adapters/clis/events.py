@@ -18,19 +18,17 @@ from pydantic import (
 )
 from pydantic_core import PydanticUseDefault
 
-from harness.adapters.documents import parse_json
+from harness.adapters.documents import MAX_COUNT, parse_json
 from harness.ledger.accounts import Usage
 from harness.text import clean_text, one_line
 
 RawEvent = Mapping[str, Any]
 """One line of a CLI's output, parsed as a JSON object."""
 
-_MAX_COUNT = 10**9
-
 CleanStr = Annotated[StrictStr, AfterValidator(clean_text)]
 ShortName = Annotated[StrictStr, AfterValidator(one_line)]
 """A model's name or a session's id, made safe to print."""
-TokenCount = Annotated[int, Field(strict=True, ge=0, le=_MAX_COUNT)]
+TokenCount = Annotated[int, Field(strict=True, ge=0, le=MAX_COUNT)]
 Truthy = Annotated[bool, BeforeValidator(bool)]
 """Whether a value of any type is set and is not empty."""
 

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from harness.adapters.clis.base import Cli
 from harness.adapters.clis.events import parse_object
-from harness.errors import AccountError, NotSetUpError, TransientError
+from harness.adapters.clis.folders import write_into_home
+from harness.errors import AccountError, NotSetUpError
 
 _NETWORK_VARIABLES = re.compile(r"(?i)(https?|no)_proxy|GOOGLE_CLOUD_PROJECT")
 _TOKEN = re.compile(rb'"([\w.~+/=-]{32,})"')
@@ -34,12 +35,7 @@ class BorrowedLogin:
     def copy_into(self, home: Path) -> None:
         """Write the login files into the CLI's home folder."""
         self._home = home
-        for name, content in self.files.items():
-            path = home / self.folder_in_home / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if path.resolve() != path:  # an earlier turn had this home, and left a symbolic link
-                raise TransientError(f"it left a link at {name}")
-            path.write_bytes(content)
+        write_into_home(home / self.folder_in_home, self.files)
 
     def save_refreshed_tokens(self) -> None:
         """Copy any login file that the CLI has refreshed back to the user's folder.

@@ -5,26 +5,26 @@ import os
 import shutil
 import socket
 import sys
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from harness.adapters.agent_options import CliSession
 from harness.adapters.clis.base import Cli, CliCommand, CliInvocation, CliOutput, GatewayAddress
 from harness.adapters.clis.evaluate_command import MAX_EVALUATIONS, with_evaluate_command
+from harness.adapters.clis.folders import HOME_FOLDER, TEMPORARY_FOLDER, scratch_for, write_into_home
 from harness.adapters.clis.transcript import DID_NOT_EXIT, Transcript
-from harness.adapters.clis.workspace import BEFORE_FOLDER, WORK_FOLDER, AgentWorkspace, WorkspaceBuilder
+from harness.adapters.clis.workspace import AgentWorkspace, WorkspaceBuilder
 from harness.adapters.links import CliProvider, Link
 from harness.adapters.messages import ModelReply, ModelRequest
 from harness.aio import uninterrupted
-from harness.errors import NotSetUpError, TransientError, UnavailableError
-from harness.files import File, write_files
+from harness.errors import NotSetUpError, UnavailableError
+from harness.files import File
 from harness.sandbox.execution import Execution, Finished, ForwardedPort, Limits
 from harness.sandbox.readable_paths import files_of_program, network_settings, search_path
 from harness.sandbox.sandbox import NO_SANDBOX
-from harness.sandbox.scratch import remove, scratch_folder
+from harness.sandbox.scratch import scratch_folder
 from harness.templates import render
 from harness.text import clean_text, one_line
 from harness.workspace.changes import IgnoredChanges
@@ -38,10 +38,6 @@ _VERSION_TIMEOUT_SECONDS = 120
 _MAX_VERSION_LENGTH = 60
 _MAX_FAILURE_LENGTH = 400
 
-# The folders in a call's scratch folder, beside WORK_FOLDER.
-_HOME_FOLDER = "home"
-_TEMPORARY_FOLDER = "tmp"
-
 _Network = ForwardedPort | Literal["open"]
 
 
@@ -54,14 +50,14 @@ class CliResult:
     """Why the call failed. None if it ended well, with some text."""
     changes: Mapping[str, File | None] | None = None
     """What the agent did to its copy, if that is its proposal."""
-    ignored_changes: IgnoredChanges = field(default_factory=dict)
+    not_taken: IgnoredChanges = field(default_factory=dict)
 
     def as_reply(self, *, model: str | None, effort_ignored: bool) -> ModelReply:
         return ModelReply(
             self.output.text,
             model=model,
             changes=self.changes,
-            not_taken=self.ignored_changes,
+            not_taken=self.not_taken,
             effort_ignored=effort_ignored,
         )
 
@@ -84,7 +80,7 @@ class CliRunner:
     async def version(self) -> str:
         """Ask the CLI for its version inside the sandbox, which also shows that it can start there."""
         async with scratch_folder() as scratch:
-            home = scratch / _HOME_FOLDER
+            home = scratch / HOME_FOLDER
             home.mkdir()
             # Forward a port as a real call does, but with nothing behind it.
             with socket.socket() as unused:
@@ -116,8 +112,8 @@ class CliRunner:
         if request.agent.update_history and request.mode != "web":
             await request.agent.update_history()
         async with AsyncExitStack() as stack:
-            scratch = await stack.enter_async_context(_scratch_for(session, keep_home=bool(session_id)))
-            home = scratch / _HOME_FOLDER
+            scratch = await stack.enter_async_context(scratch_for(session, keep_home=bool(session_id)))
+            home = scratch / HOME_FOLDER
             home.mkdir(exist_ok=True)
             builder = WorkspaceBuilder(
                 request=request,
@@ -141,7 +137,7 @@ class CliRunner:
                 max_output_tokens=request.max_output_tokens,
                 home=home,
                 working_folder=workspace.folder,
-                temporary_folder=scratch / _TEMPORARY_FOLDER,
+                temporary_folder=scratch / TEMPORARY_FOLDER,
                 gateway=self._gateway_address(transcript),
                 is_contained=is_contained,
                 has_shell=has_shell,
@@ -181,7 +177,7 @@ class CliRunner:
         finally:
             transcript.finish()
             ledger_folder = self._host.private[-1]
-            ignored_changes = await uninterrupted(asyncio.to_thread(workspace.finish, ledger_folder))
+            not_taken = await uninterrupted(asyncio.to_thread(workspace.finish, ledger_folder))
 
         output = self._cli.read_output(transcript.events)
         if failure := _describe_failure(output, process):
@@ -192,8 +188,8 @@ class CliRunner:
         changes = None
         if _proposes_changes(request) and workspace.copy:
             reading = asyncio.to_thread(workspace.copy.changes_in, workspace.folder)
-            changes, ignored_changes = await uninterrupted(reading)
-        return CliResult(output=output, changes=changes, ignored_changes=ignored_changes)
+            changes, not_taken = await uninterrupted(reading)
+        return CliResult(output=output, changes=changes, not_taken=not_taken)
 
     async def _execute(
         self,
@@ -207,9 +203,9 @@ class CliRunner:
     ) -> Finished:
         """Write the command's files, and run it in the sandbox to its end."""
         program = self.find_program()
-        home = scratch / _HOME_FOLDER
-        _write_into_home(home, command.files)
-        temporary = scratch / _TEMPORARY_FOLDER
+        home = scratch / HOME_FOLDER
+        write_into_home(home, {name: clean_text(text).encode() for name, text in command.files.items()})
+        temporary = scratch / TEMPORARY_FOLDER
         temporary.mkdir()
         readable = self._readable_paths(program, workspace, network)
         login = transcript.login if transcript else None
@@ -246,25 +242,6 @@ class CliRunner:
         return readable
 
 
-@asynccontextmanager
-async def _scratch_for(session: CliSession | None, *, keep_home: bool) -> AsyncIterator[Path]:
-    """Give a call its scratch folder: a new one, or else the session's, cleared of the last call.
-
-    A session keeps one folder because a CLI looks it up in its home, by the path that it works in.
-    """
-    if session is None:
-        async with scratch_folder() as scratch:
-            yield scratch
-        return
-    session.id = None  # so that if this call fails, the next is briefed afresh
-    stale = [WORK_FOLDER, BEFORE_FOLDER, _TEMPORARY_FOLDER]
-    if not keep_home:
-        stale.append(_HOME_FOLDER)
-    for name in stale:
-        await uninterrupted(asyncio.to_thread(remove, session.folder / name))
-    yield session.folder
-
-
 def _proposes_changes(request: ModelRequest) -> bool:
     """Whether the agent edits a throwaway copy, whose changes are then its proposal."""
     return isinstance(request.agent.workspace, Copy) and request.mode == "write"
@@ -289,13 +266,6 @@ def _limits(timeout_seconds: float, *, disk_mb: int | None) -> Limits:
     return Limits(
         timeout_seconds=timeout_seconds, memory_mb=_MEMORY_MB, output_mb=_OUTPUT_MB, disk_mb=disk_mb
     )
-
-
-def _write_into_home(home: Path, files: Mapping[str, str]) -> None:
-    for name in files:
-        if (home / name).resolve() != home / name:  # the last turn left a symbolic link there
-            raise TransientError(f"it left a link at {name}")
-    write_files(home, {name: File(clean_text(text).encode()) for name, text in files.items()})
 
 
 def _path_variable(workspace: AgentWorkspace, readable: Sequence[Path]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from harness.adapters.clis.folders import BEFORE_FOLDER, WORK_FOLDER
 from harness.adapters.messages import ModelRequest
 from harness.events.stream import warn
 from harness.sandbox.sandbox import NO_SANDBOX, Sandbox
@@ -15,9 +16,6 @@ from harness.workspace.secret_filter import describe_left_out
 from harness.workspace.user_folder import UserFolder
 from harness.workspace.write_back import write_agents_changes
 
-WORK_FOLDER = "work"
-"""The name, within a call's scratch folder, of a working folder that is not the user's."""
-BEFORE_FOLDER = "before"
 _MAX_MASKS = 500  # each is a mount
 
 
