@@ -12,7 +12,6 @@ from harness.config import MAX_FILE_BYTES, read_text, suggest
 from harness.errors import ConfigError
 from harness.ledger import defaults, plans
 from harness.ledger.store import Ledger
-from harness.pair.checkout import UserCheckout
 from harness.pair.request import PairRequest, Workflow
 from harness.pair.selection import choose_chain
 from harness.routing.table import load_table
@@ -30,7 +29,7 @@ def build_request(
     roles: Mapping[str, RoleFlags],
     options: PairOptions,
     *,
-    checkout: UserCheckout,
+    checkout: Path,
     routes: Path,
     ledger_folder: Path,
 ) -> PairRequest:
@@ -38,8 +37,8 @@ def build_request(
     table = load_table(routes, read_environment())
     with Ledger(ledger_folder) as ledger:
         role_defaults = ledger.database.call(defaults.by_role)
-        latest_plans = ledger.database.call(plans.of_repository, str(checkout.root))
-        approved_plans = ledger.database.call(plans.of_repository, str(checkout.root), approved=True)
+        latest_plans = ledger.database.call(plans.of_repository, str(checkout))
+        approved_plans = ledger.database.call(plans.of_repository, str(checkout), approved=True)
     chains = {
         role: choose_chain(
             role, link=flags.link, effort=flags.effort or options.effort, defaults=role_defaults, table=table

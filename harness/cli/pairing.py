@@ -17,10 +17,10 @@ from harness.errors import ConfigError, TaskBusyError
 from harness.ledger import accounts, runs
 from harness.ledger.runs import RunRow
 from harness.ledger.store import Ledger
-from harness.pair.checkout import UserCheckout
 from harness.pair.closing_page import closing_page
 from harness.pair.request import PairRequest, Workflow
 from harness.pair.run import FinishedPairRun, run_pair
+from harness.pair.start import find_checkout
 from harness.paths import ledger_folder
 from harness.reports.render.terminal import print_page
 from harness.routing.table_lookup import find_routes
@@ -33,7 +33,7 @@ def start_pair_run(workflow: Workflow, roles: Mapping[str, RoleFlags], options: 
     """Run a workflow on the repository that holds the current folder, print its result and exit."""
     if options.background:
         to_background(options.ledger, options.as_json)
-    checkout = UserCheckout.here()
+    checkout = find_checkout()
     folder = ledger_folder(options.ledger)
     routes = find_routes(options.routes)
     budget = parse_budget(PAIR_BUDGET if options.budget is None else options.budget)
@@ -73,7 +73,7 @@ def carry_on(
         request.rounds = rounds
     if wait is not None:
         request.wait_minutes = wait
-    checkout = UserCheckout(Path(run.task))
+    checkout = Path(run.task)
     finished = asyncio.run(
         run_pair(request, checkout, budget=cap, ledger_folder=store.folder, resumes=run.id)
     )
@@ -84,7 +84,7 @@ def _find_resumable_run(store: Ledger, run_id: str | None, workflows: Collection
     if run_id:
         run = store.database.call(runs.find, run_id)
     else:
-        unfinished = store.database.call(runs.unfinished_pairs, str(UserCheckout.here().root))
+        unfinished = store.database.call(runs.unfinished_pairs, str(find_checkout()))
         run = next((row for row in unfinished if row.settings["request"]["workflow"] in workflows), None)
     if run and run.kind == "research":
         raise ConfigError(f"{run.id} is a research run: use harness resume {run.id}")

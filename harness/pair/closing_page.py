@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from harness.contracts.envelopes.pair import CodeReview, Finding, ImplementationReview, PlanReview
+from harness.errors import FailureKind
 from harness.pair.call_summary import CallSummary
 from harness.pair.result import ComparedCheck, PairResult, PairReview, TournamentEntry, WorkflowResult
 from harness.reports.page import Block, Facts, Listing, Section, Table
@@ -42,7 +43,7 @@ def _facts(result: PairResult, summary: RunSummary) -> Facts:
         rows += [("Deviation", deviation) for deviation in workflow.claim.deviations]
     rows.append(("Money", describe_bill(summary)))
     for failure in summary.failures:
-        if failure.kind == "no_effort":
+        if failure.kind == FailureKind.NO_EFFORT:
             rows.append(("Effort", f"{failure.link}: {failure.latest}"))
     rows.append(("Next", _next_step(workflow, result.run_id)))
     if result.status != "completed":

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from harness.adapters.agent_options import AgentOptions, CliSession
@@ -21,11 +22,10 @@ from harness.files import Files, changed_names
 from harness.ledger.journal import StepKind
 from harness.pair import prompts
 from harness.pair.check_comparison import describe_existing_failure
-from harness.pair.checkout import UserCheckout
 from harness.pair.checks import run_check
 from harness.pair.request import PairRequest
 from harness.pair.result import WorkflowResult
-from harness.pair.start import RepoSnapshot
+from harness.pair.start import StartingPoint
 from harness.routing.answer import RoleAnswer
 from harness.routing.table import RouteTable
 from harness.runtime.context import RunContext
@@ -34,7 +34,9 @@ from harness.sandbox.scratch import scratch_folder
 from harness.text import one_line
 from harness.workspace.check_result import CheckResult
 from harness.workspace.copy import Copy
+from harness.workspace.git import Git, is_ignored
 from harness.workspace.host import SandboxHost
+from harness.workspace.listing import is_litter
 from harness.workspace.snapshot import Snapshot
 from harness.workspace.toolchain import Toolchain
 
@@ -52,8 +54,9 @@ class PairContext:
     result: WorkflowResult
     """Filled in as the work goes, so that a failure still shows how far it got."""
 
-    checkout: UserCheckout
-    start: RepoSnapshot
+    checkout: Path
+    """The top of the user's own git working tree. Roles and checks get copies."""
+    start: StartingPoint
     start_files: Files
     """The files as the run first found them."""
     snapshot: Snapshot
@@ -77,6 +80,13 @@ class PairContext:
     def is_withheld(self, name: str) -> bool:
         """Whether a file exists that no role may see or change."""
         return name in self.start.withheld or name in self.snapshot.left_out
+
+    def may_create(self, name: str) -> bool:
+        """Whether a role may add this file: not if it is withheld, a cache, behind a link or ignored."""
+        path = self.checkout / name
+        if self.is_withheld(name) or any(map(is_litter, name.split("/"))) or path.resolve() != path:
+            return False
+        return not is_ignored(Git(self.checkout), name)
 
     async def ask(
         self,
@@ -116,7 +126,7 @@ class PairContext:
             files={name: [self.start_files[name].text or ""] for name in changed if name in self.start_files},
             measurements={f"check {n}": command for n, command in enumerate(self.request.checks, 1)},
             agent=AgentOptions(
-                workspace=Copy(files, self.toolchain, cache(self._may_create)),
+                workspace=Copy(files, self.toolchain, cache(self.may_create)),
                 cli_session=await self._cli_session_of(role),
                 follow_up=follow_up,
             ),
@@ -163,9 +173,6 @@ class PairContext:
         commit = await repository.commit(branch, self.start.commit, files, version, whole=True)
         return await asyncio.to_thread(repository.diff, self.start.commit, commit)
 
-    def _may_create(self, name: str) -> bool:
-        return not self.is_withheld(name) and self.checkout.may_create(name)
-
     async def _cli_session_of(self, role: str) -> CliSession:
         if role not in self._cli_sessions:
             folder = await self.cleanup.enter_async_context(scratch_folder())
@@ -174,7 +181,7 @@ class PairContext:
 
     def _copy_for_checks(self, files: Files) -> Copy:
         """A copy that also has what no role gets: the ignored files, and links to those too large to copy."""
-        large_files = {name: self.checkout.root / name for name in self.snapshot.in_place}
+        large_files = {name: self.checkout / name for name in self.snapshot.in_place}
         toolchain = replace(
             self.toolchain,
             readable=[*self.toolchain.readable, *large_files.values()],

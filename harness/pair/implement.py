@@ -85,8 +85,9 @@ async def _deliver(context: PairContext, files: Files) -> None:
         await uninterrupted(asyncio.to_thread(write_files, folder, files))
         context.result.tree = str(folder)
     else:
-        root = context.checkout.root
         await uninterrupted(
-            apply_to_folder(files, root, start=context.start_files, ledger=run.ledger, run_id=run.id)
+            apply_to_folder(
+                files, context.checkout, start=context.start_files, ledger=run.ledger, run_id=run.id
+            )
         )
         context.result.applied = True

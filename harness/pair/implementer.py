@@ -10,6 +10,7 @@ from harness.adapters.links import Link
 from harness.adapters.messages import StoredFile
 from harness.agent.loop import UnfinishedWorkError
 from harness.contracts.edits import BadEditError, apply_edit
+from harness.contracts.envelopes.base import MAX_ERROR_CHARACTERS
 from harness.contracts.envelopes.pair import Implementation, ImplementationReview
 from harness.errors import MalformedError
 from harness.events.stream import warn
@@ -24,8 +25,6 @@ from harness.routing.answer import RoleAnswer
 from harness.text import one_line
 from harness.workspace.changes import IgnoredChanges
 from harness.workspace.check_result import CheckResult
-
-_MAX_ERROR_CHARACTERS = 1000
 
 
 class _UnfinishedRound(BaseModel):
@@ -143,7 +142,7 @@ class Implementer:
             for edit in claim.edits:
                 apply_edit(edited, edit, partial(self._may_edit, visible=visible))
         except BadEditError as error:
-            raise MalformedError(f"edits: {one_line(str(error), _MAX_ERROR_CHARACTERS)}") from error
+            raise MalformedError(f"edits: {one_line(str(error), MAX_ERROR_CHARACTERS)}") from error
         return edited
 
     def _may_edit(self, name: str, *, visible: Collection[str]) -> bool:
@@ -152,7 +151,7 @@ class Implementer:
             raise BadEditError(f"{name!r} exists, but is withheld, and cannot be changed")
         file = self.change.files.get(name)
         if file is None:
-            return name in self.context.start_files or self.context.checkout.may_create(name)
+            return name in self.context.start_files or self.context.may_create(name)
         if file.is_link:
             raise BadEditError(f"{name!r} is a link: edit the file that it leads to")
         if name not in visible:

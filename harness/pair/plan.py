@@ -44,7 +44,7 @@ async def review_plan(context: PairContext, plan: str, rejected: Sequence[Reject
     )
     review = answer.envelope
     stored_plan = plans.StoredPlan(
-        repository=str(context.checkout.root),
+        repository=str(context.checkout),
         slot=context.request.slot,
         text=plan,
         verdict=review.decision,

@@ -17,7 +17,7 @@ from harness.errors import FailClosedError
 from harness.files import Files
 from harness.pair.change import Change
 from harness.pair.check_comparison import compare_checks
-from harness.pair.start import RepoSnapshot
+from harness.pair.start import StartingPoint
 from harness.templates import render
 from harness.text import clip, counted, one_line
 from harness.workspace.changes import describe_not_taken
@@ -138,7 +138,7 @@ def implementation_reviewer_follow_up(change: Change, patch_since_review: str) -
     return _render("implementation_reviewer_follow_up.j2", change=change, patch=patch_since_review)
 
 
-def local_implementation_reviewer(plan: str, start: RepoSnapshot, results: Sequence[CheckResult]) -> str:
+def local_implementation_reviewer(plan: str, start: StartingPoint, results: Sequence[CheckResult]) -> str:
     """Ask whether the user's own uncommitted change carries out the plan."""
     _check_size(start.patch)
     # The checks never ran without the change, so none is said to have failed before.
@@ -152,7 +152,7 @@ def local_implementation_reviewer(plan: str, start: RepoSnapshot, results: Seque
     )
 
 
-def code_reviewer(focus: str, start: RepoSnapshot) -> str:
+def code_reviewer(focus: str, start: StartingPoint) -> str:
     """Ask for a review of the user's own change."""
     _check_size(start.patch)
     return _render("code_reviewer.j2", focus=focus, patch=start.patch, unseen=start.unseen)

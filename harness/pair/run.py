@@ -12,7 +12,6 @@ from harness.errors import ConfigError, UnavailableError
 from harness.events.stream import warn
 from harness.ledger.runs import NewRun
 from harness.pair.call_summary import summarise_calls
-from harness.pair.checkout import UserCheckout
 from harness.pair.context import PairContext
 from harness.pair.implement import implement
 from harness.pair.plan import make_plan, review_plan
@@ -50,7 +49,7 @@ class FinishedPairRun:
 
 async def run_pair(
     request: PairRequest,
-    checkout: UserCheckout,
+    checkout: Path,
     *,
     budget: int,
     ledger_folder: Path,
@@ -69,7 +68,7 @@ async def run_pair(
     calls_in_budget = min(len(contracts), _MOST_SHARES)
 
     async def work(run: RunContext) -> str:
-        listing = await asyncio.to_thread(list_folder, checkout.root, REPOSITORY_LIMIT, [ledger_folder])
+        listing = await asyncio.to_thread(list_folder, checkout, REPOSITORY_LIMIT, [ledger_folder])
         snapshot = await asyncio.to_thread(read_repository, listing, secrets, bool(request.checks))
         if snapshot.left_out:
             warn("left out", detail=describe_left_out(snapshot.left_out))
@@ -103,7 +102,7 @@ async def run_pair(
             await _run_requested_workflow(context)
         return str(result.verdict)
 
-    new_run = NewRun("pair", str(checkout.root), budget, settings=_run_settings(request), resumes=resumes)
+    new_run = NewRun("pair", str(checkout), budget, settings=_run_settings(request), resumes=resumes)
     outcome = await run_workflow(ledger_folder, new_run, work, end_reason=str)
     return FinishedPairRun(outcome=outcome, result=_final_result(outcome, result, ledger_folder))
 

@@ -1,6 +1,7 @@
-"""Recording the repository as a run first finds it, so that a resume works on the same files."""
+"""Finding the user's repository, and recording it as a run first finds it, for a resume to work on."""
 
 import asyncio
+from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -11,12 +12,13 @@ from harness.pair.request import PairRequest
 from harness.runtime.context import RunContext
 from harness.runtime.delivery import START, branch_name
 from harness.text import one_line
+from harness.workspace.git import Git, is_in_repository
 from harness.workspace.listing import FolderListing
 from harness.workspace.secret_filter import SecretFilter
 from harness.workspace.snapshot import Snapshot
 
 
-class RepoSnapshot(BaseModel):
+class StartingPoint(BaseModel):
     """The repository as the run first found it. The journal stores it, so its fields are a stored format."""
 
     commit: str
@@ -31,6 +33,13 @@ class RepoSnapshot(BaseModel):
     """Files that are left out of the copy."""
 
 
+def find_checkout() -> Path:
+    """The top of the git working tree that holds the current folder."""
+    if not is_in_repository(Path.cwd()):
+        raise ConfigError(f"{Path.cwd()} is in no git repository: change to one, or run git init here")
+    return Path(Git(Path.cwd()).line("rev-parse", "--show-toplevel")).resolve()
+
+
 async def record_start(
     run: RunContext,
     request: PairRequest,
@@ -38,10 +47,10 @@ async def record_start(
     listing: FolderListing,
     snapshot: Snapshot,
     secrets: SecretFilter,
-) -> RepoSnapshot:
+) -> StartingPoint:
     """Store the files in the ledger and describe them. A resumed run gets its first description back."""
 
-    async def record() -> RepoSnapshot:
+    async def record() -> StartingPoint:
         changes = await asyncio.to_thread(
             find_local_changes, listing, snapshot, secrets=secrets, base=request.base
         )
@@ -49,7 +58,7 @@ async def record_start(
         if is_reviewed:
             _require_something_to_review(changes, request.base)
         branch = branch_name(run.id, START)
-        return RepoSnapshot(
+        return StartingPoint(
             commit=await run.ledger.repository.commit(branch, None, snapshot.files, "As it was found"),
             dirty=changes.names,
             patch=changes.patch if is_reviewed else "",
@@ -57,7 +66,7 @@ async def record_start(
             withheld=sorted(listing.files.keys() - snapshot.files),
         )
 
-    return await run.journal.step(StepKind.SNAPSHOT, START, (), RepoSnapshot, record)
+    return await run.journal.step(StepKind.SNAPSHOT, START, (), StartingPoint, record)
 
 
 def _require_something_to_review(changes: LocalChanges, base: str | None) -> None:
