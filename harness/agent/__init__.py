@@ -8,6 +8,6 @@
 | `finish` | Reading the answer that ends a call |
 | `working_copy` | The sandboxed copy that the tools act on |
 | `user_folder` | Working on a copy of a folder of the user's, and bringing the changes back |
-| `conversation` | What the model has been told, and the account that a new conversation begins with |
+| `conversation` | What the model has been told, and the summary that a new conversation begins with |
 | `allowance` | The turns and dollars that a call has left |
 """

@@ -45,10 +45,11 @@ class Allowance:
 
     @property
     def least_cap(self) -> int:
-        """The least cap on the call, if its route sets none. A resume with a larger budget raises it."""
+        """The call's share of the budget, or its last turn's cap if that is more. A route's cap wins."""
         return max(self._share, self._call_cap)
 
     def count(self, outcome: TurnOutcome[Any], *, is_replayed: bool) -> None:
+        """Add a turn's cost. A turn that got no reply uses up none of the turns."""
         self._spent += outcome.cost
         if is_replayed:
             self.spent_before_resume = self._spent

@@ -1,4 +1,4 @@
-"""What a model has been told in one call, and the plain account with which a new conversation begins.
+"""What a model has been told in one call, and the summary with which a new conversation begins.
 
 A conversation is only ever added to, since providers sign reasoning together with all that came before it.
 """
@@ -13,7 +13,7 @@ from harness.contracts.brief import Brief, as_data
 from harness.templates import render
 from harness.text import both_ends, clip, one_line
 
-_STEPS_IN_ACCOUNT = 40
+_STEPS_IN_SUMMARY = 40
 _THOUGHT_LIMIT = 500
 _ARGUMENTS_LIMIT = 200
 _RESULT_LIMIT = 400
@@ -37,8 +37,8 @@ class Conversation:
         """The brief that opened this conversation, or for another link, the one that would open the next."""
         if self._opening and link == self.link:
             return self._opening
-        account = self._account(is_applied=True, allowance=self._allowance)
-        return replace(self._brief, body=self._brief.body + self._instructions + account)
+        summary = self._summary(is_applied=True, allowance=self._allowance)
+        return replace(self._brief, body=self._brief.body + self._instructions + summary)
 
     def single_reply_brief(self, *, has_own_tools: bool) -> Brief:
         """The brief for a link that takes none of our tools. An agent CLI goes on from the copy."""
@@ -50,7 +50,7 @@ class Conversation:
             agent = replace(agent, evaluate=lambda changes, cases: evaluate(earlier | changes, cases))
         return replace(
             self._brief,
-            body=self._brief.body + self._account(is_applied=has_own_tools, allowance=""),
+            body=self._brief.body + self._summary(is_applied=has_own_tools, allowance=""),
             agent=agent if has_own_tools else self._brief.agent,
         )
 
@@ -79,14 +79,14 @@ class Conversation:
         last = replace(last, text=f"{last.text.rstrip()}\n\n{allowance}")
         self.turns.append(replace(turn, results=[*earlier, last]))
 
-    def _account(self, *, is_applied: bool, allowance: str) -> str:
+    def _summary(self, *, is_applied: bool, allowance: str) -> str:
         if not self._steps:
             return ""
         diff = self._copy.diff()
         return render(
             "agent",
-            "account.j2",
-            steps=as_data("steps", "\n".join(self._steps[-_STEPS_IN_ACCOUNT:])),
+            "summary.j2",
+            steps=as_data("steps", "\n".join(self._steps[-_STEPS_IN_SUMMARY:])),
             diff=diff and as_data("changes", clip(diff, _DIFF_LIMIT)),
             is_applied=is_applied,
             allowance=allowance,

@@ -1,5 +1,6 @@
 """The `finish` tool: reading the answer that ends a call, from its arguments or from plain text."""
 
+import os
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Generic
@@ -88,6 +89,7 @@ class AnswerReader(Generic[AnswerT]):
             if not file or edit.new not in (file.text or ""):
                 path = one_line(edit.path)
                 raise MalformedError(f"your edit of {path} is not in the copy: make it with the edit tool")
-        if kept := [path for path in deleted if path in self.toolbox.copy.as_it_stands().files]:
-            raise MalformedError(f"{one_line(kept[0])} is still in the copy: delete it with a command")
+        for path in deleted:
+            if os.path.normpath(path) in self.toolbox.copy.as_it_stands().files:
+                raise MalformedError(f"{one_line(path)} is still in the copy: delete it with a command")
         return True

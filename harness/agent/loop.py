@@ -6,8 +6,8 @@
 3. The results go back to the model, with the turns and dollars that are left.
 4. That repeats until the model calls `finish`, or gives a valid answer in plain text.
 
-If the context fills or the chain moves to another link, a new conversation goes on from the copy and an
-account of the work. If the turns or the dollars run out, `UnfinishedWorkError` carries the work so far.
+If the context fills or the chain moves to another link, a new conversation goes on from the copy and a
+summary of the work. If the turns or the dollars run out, `UnfinishedWorkError` carries the work so far.
 
 To resume is to run the loop again: the journal gives each reply and each result, and no command is run twice.
 """
@@ -25,7 +25,7 @@ from harness.adapters.messages import ModelReply, PastTurn, ToolCall, ToolResult
 from harness.agent.allowance import Allowance
 from harness.agent.conversation import Conversation
 from harness.agent.finish import FINISH, AnswerReader, finish_spec
-from harness.agent.tools import Toolbox, ToolOutcome, refusal
+from harness.agent.tools import Toolbox, ToolOutcome, error_outcome
 from harness.contracts.envelopes.base import AnswerT
 from harness.errors import MalformedError, NoValidAnswerError, UnfinishedError
 from harness.events.stream import emit
@@ -105,7 +105,7 @@ class ToolLoop(Generic[AnswerT]):
         self._vendors: frozenset[str] = frozenset()
         self._malformed_turns = 0
         self._given_up: dict[Link, MalformedError] = {}
-        self._lost_files = False
+        self._must_tell_of_resume = False
 
     async def answer(self) -> RoleAnswer[AnswerT]:
         self._conversation = await self._open_conversation()
@@ -129,7 +129,10 @@ class ToolLoop(Generic[AnswerT]):
         raise self._unfinished("used all its turns (max_turns)")
 
     async def _open_conversation(self) -> Conversation:
-        """Journal the brief, whose text may differ after a resume, when signed reasoning needs the same."""
+        """Begin from the brief as the journal has it.
+
+        A resumed run may word the brief anew, but signed reasoning is valid only after the same text.
+        """
         brief = self._call.brief
 
         async def write_opening() -> _Opening:
@@ -189,7 +192,7 @@ class ToolLoop(Generic[AnswerT]):
         outcomes: list[ToolOutcome] = []
         # A reply with no calls is read as one try at an answer.
         for index, call in enumerate(calls or [None]):
-            result = self._try_without_tools(link, reply, call, outcomes)
+            result = self._answer_or_error(link, reply, call, outcomes)
             if isinstance(result, RoleAnswer):
                 return result
             outcomes.append(await self._outcome_of(index, call, result))
@@ -212,37 +215,36 @@ class ToolLoop(Generic[AnswerT]):
         self._count_malformed(link, error, has_calls=bool(calls) or reply.turn.has_malformed_call)
         return None
 
-    def _try_without_tools(
+    def _answer_or_error(
         self, link: Link, reply: ModelReply, call: ToolCall | None, earlier: Sequence[ToolOutcome]
     ) -> RoleAnswer[AnswerT] | ToolOutcome | None:
-        """Return the answer, or the refusal of a call. None if it is for a tool to carry out."""
+        """Return the answer that a call gives, or the error that stops it. None if a tool is to run."""
         if reply.truncated:
-            return refusal(_CUT_OFF, is_malformed=True)
+            return error_outcome(_CUT_OFF, is_malformed=True)
         if len(earlier) >= _MAX_CALLS_IN_TURN:
-            return refusal(f"only the first {_MAX_CALLS_IN_TURN} calls of a turn are run")
+            return error_outcome(f"only the first {_MAX_CALLS_IN_TURN} calls of a turn are run")
         if call and call.name != FINISH:
             return None
         if reply.turn and reply.turn.has_malformed_call:
-            return refusal("a tool call of yours was malformed, and was not run", is_malformed=True)
+            return error_outcome("a tool call of yours was malformed, and was not run", is_malformed=True)
         if any(outcome.is_error for outcome in earlier):
-            return refusal("an earlier call of this turn failed. See to that, and then finish")
+            return error_outcome("an earlier call of this turn failed. See to that, and then finish")
         try:
             if call:
                 return self._reader.from_arguments(link, reply, call.arguments)
             return self._reader.from_text(link, reply)
         except MalformedError as error:
-            return refusal(f"that is not a valid answer: {error}", is_malformed=True)
+            return error_outcome(f"that is not a valid answer: {error}", is_malformed=True)
 
-    async def _outcome_of(
-        self, index: int, call: ToolCall | None, refused: ToolOutcome | None
-    ) -> ToolOutcome:
+    async def _outcome_of(self, index: int, call: ToolCall | None, error: ToolOutcome | None) -> ToolOutcome:
+        """Carry a call out, unless it has an `error` already, and journal the outcome or replay it."""
         is_replayed = True
 
         async def use() -> ToolOutcome:
             nonlocal is_replayed
             is_replayed = False
-            if refused:
-                return refused
+            if error:
+                return error
             assert call
             self._run.stop.check_not_interrupted()
             self._announce(call)
@@ -252,17 +254,18 @@ class ToolLoop(Generic[AnswerT]):
         outcome = await self._step(StepKind.TOOL, f"/tool/{index}", ToolOutcome, use, is_cheap=is_cheap)
         if call and is_replayed:
             self._toolbox.replay(call, outcome)
-            self._lost_files = self._lost_files or call.name == "run"
+            self._must_tell_of_resume = self._must_tell_of_resume or call.name == "run"
         self._toolbox.remember(outcome)
         return outcome
 
     async def _close_turn(self, link: Link, reply: ModelReply, error: str | None) -> _AllowanceText:
+        """Record a malformed turn as a loss, and write the note that tells the model what it has left."""
         assert reply.turn
         if error:
             await self._dispatcher.record_malformed(self._call, link, reply.turn.request_id, error)
         text = await self._allowance.describe()
-        if self._lost_files:
-            self._lost_files = False
+        if self._must_tell_of_resume:
+            self._must_tell_of_resume = False
             text = f"{_RESUMED}\n{text}"
         return _AllowanceText(text=text)
 

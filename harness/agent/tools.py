@@ -24,6 +24,7 @@ from harness.contracts.edits import BadEditError
 from harness.contracts.envelopes.base import Edit
 from harness.errors import MalformedError, UnavailableError
 from harness.files import File
+from harness.keys import redacted
 from harness.routing.call import CallState, mode_of
 from harness.routing.table import Route
 from harness.text import clean_text, clip, clip_middle, one_line
@@ -96,7 +97,7 @@ class ToolOutcome(BaseModel):
     merit: float | None = None
 
 
-def refusal(text: str, *, is_malformed: bool = False) -> ToolOutcome:
+def error_outcome(text: str, *, is_malformed: bool = False) -> ToolOutcome:
     """The outcome of a call that was not carried out."""
     return ToolOutcome(
         text=f"Error: {clip(text, _ERROR_CHARACTERS)}", is_error=True, is_malformed=is_malformed
@@ -119,7 +120,7 @@ class Toolbox:
         self.copy = copy
         self._evaluate_copy = call.brief.agent.evaluate
         self._generate_cases = call.brief.agent.generate_cases
-        self._keys = keys.values()
+        self._keys = keys
         names = tools_of(call.contract, call.route)
         self.names = [name for name in names if name != "evaluate" or self._evaluate_copy]
         self.measurements: dict[str, str] = {}
@@ -138,18 +139,17 @@ class Toolbox:
         """Carry a call out. Whatever is wrong with it becomes its result."""
         if call.name not in self.names:
             names = ", ".join([*self.names, "finish"])
-            return refusal(
+            return error_outcome(
                 f"there is no tool {one_line(call.name, 80)!r}. You have {names}", is_malformed=True
             )
         try:
             arguments = _parse(call)
         except ValidationError as error:
-            return refusal(
+            return error_outcome(
                 f"bad arguments, so nothing was done: {'; '.join(problems(error))}", is_malformed=True
             )
         outcome = await self._use(arguments)
-        for key in self._keys:
-            outcome.text = outcome.text.replace(key, "[a key]")
+        outcome.text = redacted(outcome.text, self._keys)
         return outcome
 
     def replay(self, call: ToolCall, outcome: ToolOutcome) -> None:
@@ -195,36 +195,36 @@ class Toolbox:
         try:
             path = await self.copy.locate(arguments.path)
             if path is None:
-                return refusal(f"{name} is outside the copy. A command may be able to show it")
+                return error_outcome(f"{name} is outside the copy. A command may be able to show it")
             if path.is_dir():
                 return ToolOutcome(text=as_data(name, clip_middle(_listing(path), _READ_CHARACTERS)))
             if not path.is_file() or path.stat().st_size > _LARGEST_READ_BYTES:
-                return refusal(
+                return error_outcome(
                     f"{name} is not a text file that can be shown" if path.exists() else f"no {name}"
                 )
             text = File(path.read_bytes()).text
         except OSError as error:
-            return refusal(f"{name}: {error.strerror}")
+            return error_outcome(f"{name}: {error.strerror}")
         if text is None:
-            return refusal(f"{name} is not text")
+            return error_outcome(f"{name} is not text")
         return _lines_of(name, text, arguments.start or 1, arguments.end)
 
     def _edit(self, arguments: _Edit) -> ToolOutcome:
         if _OUTSIDE_FOLDER.match(arguments.path):  # it would become a folder of that very name
-            return refusal("edit changes only the copy. Write a scratch file with a command")
+            return error_outcome("edit changes only the copy. Write a scratch file with a command")
         try:
             path = self.copy.edit(Edit(**dict(arguments)))
         except BadEditError as error:
-            return refusal(str(error))
+            return error_outcome(str(error))
         return ToolOutcome(text=f"Changed {path}.")
 
     async def _run(self, command: str) -> ToolOutcome:
         try:
             result = await self.copy.run(command)
         except UnavailableError as error:
-            return refusal(f"no command can be run: {error}")
+            return error_outcome(f"no command can be run: {error}")
         except MalformedError as error:
-            return refusal(f"{error}, so the copy is as it was before the command")
+            return error_outcome(f"{error}, so the copy is as it was before the command")
         finished = result.finished
         output = clip_middle(finished.stdout + finished.stderr, _OUTPUT_CHARACTERS)
         text = f"The command {finished.fault or 'exited with 0'}, after {finished.seconds:.2f} s.\n"
@@ -243,10 +243,10 @@ class Toolbox:
         notes = []
         if generator.strip():
             if not self._generate_cases:
-                return refusal("nothing was run, since this task takes no cases. Give no generator")
+                return error_outcome("nothing was run, since this task takes no cases. Give no generator")
             generated = await self._generate_cases(generator)
             if generated.fault:
-                return refusal(f"nothing was evaluated, since the generator {generated.fault}")
+                return error_outcome(f"nothing was evaluated, since the generator {generated.fault}")
             if generated.is_cut:
                 notes.append(f"Only the generator's first {len(generated.cases):,} cases were taken.")
             cases = [*cases, *generated.cases]
@@ -287,7 +287,7 @@ def _lines_of(name: str, text: str, start: int, end: int | None) -> ToolOutcome:
     """Show as many of the lines as fit. They have no numbers, so that they can be quoted as they are."""
     lines = text.removesuffix("\n").split("\n")
     if start > len(lines) or (end and end < start):
-        return refusal(f"{name} has no such lines: it has {len(lines)}")
+        return error_outcome(f"{name} has no such lines: it has {len(lines)}")
     shown = "\n".join(lines[start - 1 : end])
     if len(shown) > _READ_CHARACTERS:
         shown = shown[:_READ_CHARACTERS].rpartition("\n")[0] or clip(shown, _READ_CHARACTERS)

@@ -56,7 +56,7 @@ def delegate(
     """Hand one task to one route."""
     import asyncio
 
-    from harness.delegate.caller import find_drivers
+    from harness.delegate.driver import find_drivers
     from harness.delegate.inputs import build_brief
     from harness.delegate.routes import list_routes, plan_task
     from harness.delegate.run import DelegateOptions, run_task

@@ -59,7 +59,7 @@ class Brief:
     ) -> dict[int, str]:
         """Say, by index, which items of evidence cite a measurement or quote text that was not shown.
 
-        An agent CLI may also quote its workspace, either as it was at first or after the agent's `changes`.
+        An agent may also quote its workspace, either as it was at first or after the agent's `changes`.
         """
         problems = (self._problem_with(evidence, changes or {}) for evidence in envelope.evidence)
         return {index: one_line(problem) for index, problem in enumerate(problems) if problem}
@@ -98,6 +98,7 @@ class Brief:
 
 
 def list_problems(evidence_problems: Mapping[int, str]) -> list[str]:
+    """Write each problem as a line that names its item of evidence."""
     return [f"evidence[{index}]: {problem}" for index, problem in evidence_problems.items()]
 
 

@@ -52,7 +52,6 @@ class Contract(Generic[AnswerT]):
     envelope: type[AnswerT]
     policy: Policy
     system_prompt: str
-    """The system prompt."""
     source: Path
     text: str
     """The whole file, of which a run keeps a copy."""

@@ -1,5 +1,5 @@
 """`harness delegate`: handing one task to one route.
 
-`caller` finds which agent is asking, `routes` chooses the links, `inputs` reads the prompt and its files,
+`driver` finds which agent is asking, `routes` chooses the links, `inputs` reads the prompt and its files,
 `run` makes the call, and `result` reports it.
 """

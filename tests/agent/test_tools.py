@@ -112,7 +112,8 @@ async def test_a_command_that_removes_the_copy_loses_no_edit(results_of):
 
 async def test_a_key_in_output_reaches_no_model(results_of):
     (output,) = await results_of(run(f"printf %s%s {KEY[:5]} {KEY[5:]}"))
-    assert "[a key]" in output
+    assert "[OPENROUTER_API_KEY]" in output
+    assert KEY not in output
 
 
 async def test_the_history_can_be_read_but_not_written(results_of, tmp_path):

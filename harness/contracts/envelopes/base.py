@@ -22,7 +22,7 @@ from harness.errors import MalformedError
 from harness.text import one_line
 
 MAX_ERROR_CHARACTERS = 1000
-"""The longest account of a malformed reply that its model is shown."""
+"""The longest error message that a model is shown for its malformed reply."""
 
 _THINK_BLOCK = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 _CODE_FENCE = re.compile(r"```[A-Za-z]*(.*)```", re.DOTALL)
@@ -85,7 +85,7 @@ class Edit(Strict):
 
 
 class RealChanges(NamedTuple):
-    """What an agent CLI really did to its copy of the files, which counts in place of what it says it did."""
+    """What an agent really did to its copy of the files, which counts in place of what it says it did."""
 
     edits: list[Edit]
     deleted: list[str]
@@ -134,7 +134,7 @@ def parse(shape: type[_EnvelopeT], reply: str, real: RealChanges | None = None) 
     """Read a model's reply as an envelope, or raise `MalformedError`.
 
     One leading think block and one enclosing code fence are removed. Nothing else is repaired. If the reply
-    is an agent CLI's, its real changes reach the envelope's validators as their context.
+    is an agent's, its real changes reach the envelope's validators as their context.
     """
     text = _THINK_BLOCK.sub("", reply).strip()
     if fenced := _CODE_FENCE.fullmatch(text):

@@ -72,7 +72,7 @@ class Implementation(Envelope):
 
     @model_validator(mode="after")
     def _use_real_changes(self, info: ValidationInfo) -> Self:
-        """Replace the edits that an agent CLI reports with those that it really made."""
+        """Replace the edits that an agent reports with those that it really made."""
         real_changes: RealChanges | None = info.context
         if real_changes is None:
             return self

@@ -34,7 +34,7 @@ class Proposal(Envelope):
         return self
 
     def _with_real_changes(self, changes: RealChanges) -> Self:
-        """Replace the edits that an agent CLI reports with those that it really made."""
+        """Replace the edits that an agent reports with those that it really made."""
         if changes.deleted:
             raise ValueError(f"{one_line(changes.deleted[0])} was deleted; a proposal can only write text")
         if self.decision == "abstain":
