@@ -14,7 +14,7 @@ from benchmarks.dashboard import live_search
 from tests.research.evaluation.test_costly_steps import add_costly_step
 from tests.support.campaign import dashboard
 from tests.support.provider import ENGINEER, HeldReply, Raw
-from tests.support.terminal import costing
+from tests.support.terminal import costing, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,21 @@ def address(campaign):
 
 
 def follow(page, name):
+    """Click a link, and wait for its page. Otherwise the next step could act on the page that is leaving."""
     page.get_by_role("link", name=name, exact=True).first.click()
+    wait_until(lambda: page.evaluate("shownAddress === location.pathname + location.search"))
+
+
+def double_click_stop(page):
+    """Hold back the button's request until both clicks are made, and return how many it sent."""
+    held = []
+    page.route("**/stop", lambda route: held.append(route))
+    page.get_by_role("button", name="Stop").dblclick()
+    wait_until(lambda: page.evaluate("true") and held)  # Playwright runs a handler only within its own calls
+    for route in held:
+        route.continue_()
+    expect(page.locator("#message")).to_contain_text("stops once its calls in flight finish")
+    return len(held)
 
 
 def next_update(page):
@@ -61,7 +75,7 @@ def test_it_follows_a_run_from_an_empty_ledger_and_acts_on_it(terminal, provider
 
         assert last.arrived.wait(60)
         page.get_by_text("Stop this run").click()
-        page.get_by_role("button", name="Stop").dblclick()
+        assert double_click_stop(page) == 1
         expect(page.locator("#state")).to_have_text("stopping")
         assert [file.stat().st_size for file in terminal.ledger.glob("runs/*/stop")] == [1]
         last.release.set()
@@ -150,6 +164,7 @@ def test_a_point_opens_its_candidate_by_pointer_or_keyboard_and_its_files_downlo
     with ZipFile(download.value.path()) as archive:
         assert b"COST = 90" in archive.read("program.py")
 
+    page.mouse.move(0, 0)  # a pointer that crosses the chart's edge drops the point that was picked
     page.go_back()
     canvas.focus()
     for key in ("End", "ArrowLeft", "Enter"):
@@ -183,7 +198,7 @@ def test_a_long_run_is_searched_sorted_paged_and_zoomed(terminal, page):
         follow(page, "Money")
         roles = page.get_by_role("table", name="Spend by role")
         roles.get_by_role("button", name="Role").click()
-        next_update(page)
+        assert page.evaluate("shownHtml = null, update()")  # redrawn, even if nothing has changed
         expect(roles.locator("tbody td:first-child")).to_have_text(
             ["second", "falsifier", "engineer", "analyst"]
         )
