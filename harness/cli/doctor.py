@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 
 from harness.cli import options
+from harness.cli.option_groups import option_group
+from harness.cli.research_options import TaskFlags, WidthOption
 from harness.errors import ConfigError
 from harness.research.limits import WIDTH
 from harness.text import say
@@ -16,8 +18,9 @@ from harness.text import say
 LIVE_BUDGET = "0.15"
 
 
+@option_group("task_flags")
 def doctor(
-    context: typer.Context,
+    *,
     task: Annotated[
         Path | None, typer.Argument(help="Also score its baseline, and price a generation.")
     ] = None,
@@ -28,20 +31,11 @@ def doctor(
     budget: Annotated[
         str | None, typer.Option(metavar="USD", help=f"The cap on --live. Default: {LIVE_BUDGET}.")
     ] = None,
-    width: options.WidthOption = WIDTH,
+    width: WidthOption = WIDTH,
     cluster: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Also check each worker of this Dask scheduler.")
     ] = None,
-    read: options.ReadOption = None,
-    include: options.IncludeOption = None,
-    bench: options.BenchOption = None,
-    metric: options.MetricOption = None,
-    maximize: options.MaximizeOption = None,
-    test: options.TestOption = None,
-    goal: options.GoalOption = None,
-    edit: options.EditOption = None,
-    hide: options.HideOption = None,
-    gpu: options.GpuOption = False,
+    task_flags: TaskFlags,
     show_all: Annotated[
         bool, typer.Option("--all", help="List every provider, link, route and live request.")
     ] = False,
@@ -60,7 +54,6 @@ def doctor(
     from harness.doctor.task import check_task
     from harness.paths import ledger_folder
     from harness.research.evaluation.placement import parse_cluster_option
-    from harness.research.task.flags import task_options
     from harness.research.task.loading import load_task
     from harness.routing.table import load_table
     from harness.routing.table_lookup import find_routes
@@ -71,7 +64,7 @@ def doctor(
         raise ConfigError("--budget is the cap on --live, and doctor spends nothing without that")
     cap = parse_budget(LIVE_BUDGET if budget is None else budget)
     address = parse_cluster_option(cluster)
-    flags = task_options(context.params)
+    flags = task_flags.checked()
     if task is None and flags.describe_task:
         task = Path()
     table = load_table(find_routes(routes, task), read_environment(task))

@@ -6,9 +6,10 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Context, Option
+from typer import Argument, Option
 
-from harness.cli import options
+from harness.cli.option_groups import option_group
+from harness.cli.research_options import TaskFlags
 from harness.errors import ConfigError
 from harness.text import printable
 
@@ -28,8 +29,9 @@ _NEXT_STEPS_IN_REPOSITORY = """Wrote {path}. Editable: {editable}.
   harness run {folder} --budget 5"""
 
 
+@option_group("task_flags")
 def init(
-    context: Context,
+    *,
     folder: Annotated[Path, Argument(help="Default: this folder.")] = Path(),
     example: Annotated[
         str, Option(metavar="NAME", help="circles, faster, library or modular-adder.")
@@ -38,22 +40,11 @@ def init(
         Literal["claude", "codex"] | None,
         Option(help="Instead, write a skill that teaches that agent to use harness."),
     ] = None,
-    read: options.ReadOption = None,
-    include: options.IncludeOption = None,
-    bench: options.BenchOption = None,
-    metric: options.MetricOption = None,
-    maximize: options.MaximizeOption = None,
-    test: options.TestOption = None,
-    goal: options.GoalOption = None,
-    edit: options.EditOption = None,
-    hide: options.HideOption = None,
-    gpu: options.GpuOption = False,
+    task_flags: TaskFlags,
 ) -> None:
     """Make a workspace, with a task that runs at once. With --bench, write a repository's task.toml."""
-    from harness.research.task.flags import task_options
-
     folder = folder.expanduser()
-    flags = task_options(context.params)
+    flags = task_flags.checked()
     if flags.model_dump(exclude_defaults=True):
         if skill or not flags.bench:
             raise ConfigError("these flags go into a task.toml, which needs --bench and no --skill")

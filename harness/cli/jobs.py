@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from harness.cli.background import exit_code_of, replay_job
 from harness.cli.options import BackgroundOption, JsonOption, LedgerOption, ResumedWaitOption
+from harness.cli.pair_options import MAX_ROUNDS
 from harness.errors import TaskBusyError
 from harness.text import one_line
 
@@ -96,13 +97,15 @@ def resume(
         str | None, Argument(metavar="[ID]", help="Default: this repository's latest that stopped.")
     ] = None,
     budget: Annotated[str | None, Option(metavar="USD", help="A new cap for the whole run.")] = None,
-    rounds: Annotated[int | None, Option(min=1, max=20, metavar="N", help="A new limit.")] = None,
+    rounds: Annotated[int | None, Option(min=1, max=MAX_ROUNDS, metavar="N", help="A new limit.")] = None,
     wait: ResumedWaitOption = None,
     background: BackgroundOption = False,
     as_json: JsonOption = False,
     ledger: LedgerOption = None,
 ) -> None:
     """Carry on a plan, implement, quick, review or tournament, paying for nothing twice."""
-    from harness.cli.pairing import carry_on
+    from harness.cli.pair_run import resume_pair_run
 
-    carry_on(run_id, budget, rounds, wait, background, as_json, ledger)
+    resume_pair_run(
+        run_id, budget=budget, rounds=rounds, wait=wait, background=background, as_json=as_json, ledger=ledger
+    )

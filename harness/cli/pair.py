@@ -1,6 +1,6 @@
 """The pair commands: `harness plan`, `implement`, `quick`, `review` and `tournament`.
 
-Each names the options that it takes and the roles that take part. `pairing.py` does the rest.
+Each names the options that it takes and the roles that take part. `pair_run.py` does the rest.
 """
 
 from typing import NoReturn
@@ -26,7 +26,7 @@ def plan(options: PairOptions) -> None:
     """Draft a plan for this repository, and have it reviewed."""
     if options.plan_file and not options.review_only:
         raise ConfigError("--plan goes with --review-only")
-    from harness.cli.pairing import start_pair_run
+    from harness.cli.pair_run import start_pair_run
 
     if options.review_only:
         roles = options.flags_of("plan-reviewer")
@@ -40,7 +40,7 @@ def plan(options: PairOptions) -> None:
 )
 def implement(options: PairOptions, context: Context) -> None:
     """Carry out a stored plan: implement, check, review and fix."""
-    from harness.cli.pairing import start_pair_run
+    from harness.cli.pair_run import start_pair_run
 
     if options.resume:
         _resume_implementation(options, context)
@@ -63,7 +63,7 @@ def implement(options: PairOptions, context: Context) -> None:
 )
 def quick(options: PairOptions) -> None:
     """Plan and implement, in one go."""
-    from harness.cli.pairing import start_pair_run
+    from harness.cli.pair_run import start_pair_run
 
     roles = options.flags_of("planner", "plan-reviewer", "implementer", "implementation-reviewer")
     start_pair_run("quick", roles, options)
@@ -80,7 +80,7 @@ def quick(options: PairOptions) -> None:
 )
 def review(options: PairOptions) -> None:
     """Review the working tree, or a branch."""
-    from harness.cli.pairing import start_pair_run
+    from harness.cli.pair_run import start_pair_run
 
     is_adversarial = options.adversarial or options.adversarial_reviewer
     role = "adversarial-reviewer" if is_adversarial else "code-reviewer"
@@ -99,7 +99,7 @@ def review(options: PairOptions) -> None:
 )
 def tournament(options: PairOptions) -> None:
     """Have several implementers take one plan, and rank their work."""
-    from harness.cli.pairing import start_pair_run
+    from harness.cli.pair_run import start_pair_run
     from harness.pair.tournament import MAX_ENTRANTS, MIN_ENTRANTS
 
     links = options.entrants or _DEFAULT_ENTRANTS
@@ -114,14 +114,14 @@ def tournament(options: PairOptions) -> None:
 
 def _resume_implementation(options: PairOptions, context: Context) -> NoReturn:
     """Resume the latest `implement` or `quick` run here, and refuse any option that it would ignore."""
-    from harness.cli.pairing import carry_on
+    from harness.cli.pair_run import resume_pair_run
 
     for parameter in context.command.params:
         name = str(parameter.name)
         is_given = getattr(options, name) not in (parameter.default, [])
         if is_given and name not in _ALLOWED_WITH_RESUME:
             raise ConfigError(f"a resumed run keeps its own settings, so it cannot take {parameter.opts[0]}")
-    carry_on(
+    resume_pair_run(
         run_id=None,
         budget=options.budget,
         rounds=options.rounds,

@@ -1,16 +1,13 @@
 """The options of the pair commands, each declared once, and the decorator that gives them to a command."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
+from harness.cli.option_groups import Command, option_group
 from harness.cli.options import (
-    PAIR_BUDGET,
-    ROUNDS,
     BackgroundOption,
     IncludeOption,
     JsonOption,
@@ -21,7 +18,11 @@ from harness.cli.options import (
 )
 from harness.times import PAIR_WAIT_MINUTES
 
-_MAX_ROUNDS = 20
+PAIR_BUDGET = "20"
+"""The default cap of a pair command, in US dollars."""
+ROUNDS = 3
+"""The default number of tries that a planner or an implementer gets."""
+MAX_ROUNDS = 20
 
 _LinkOption = Annotated[
     str | None, Option(metavar="LINK", help="provider:model, or opus, sonnet, haiku, sol or flash.")
@@ -65,7 +66,7 @@ class PairOptions:
         list[str] | None, Option("--check", metavar="COMMAND", help="It must exit 0. Repeatable.")
     ] = None
     rounds: Annotated[
-        int | None, Option(min=1, max=_MAX_ROUNDS, metavar="N", help=f"At most. Default: {ROUNDS}.")
+        int | None, Option(min=1, max=MAX_ROUNDS, metavar="N", help=f"At most. Default: {ROUNDS}.")
     ] = None
     isolated: Annotated[
         bool, Option("--isolated", help="Leave the result in a separate tree, and not in yours.")
@@ -122,31 +123,6 @@ class PairOptions:
         return {role: flags[role] for role in roles}
 
 
-_Command = Callable[..., None]
-
-
-def takes_options(*names: str, **defaults: object) -> Callable[[_Command], _Command]:
-    """Give a command the named fields of `PairOptions`, followed by those that every pair command has.
-
-    Typer reads a command's options from its signature, so the command is wrapped in a function that has
-    such a signature. The command gets them all as its first argument, and keeps any other parameters of its
-    own. `defaults` replace those of `PairOptions`. `--help` lists the options in the order given.
-    """
-    fields = inspect.signature(PairOptions).parameters
-    taken = {name: fields[name] for name in (*names, *_SHARED_OPTIONS)}
-    for name, default in defaults.items():
-        taken[name] = taken[name].replace(default=default)
-
-    def decorate(command: _Command) -> _Command:
-        @wraps(command)
-        def wrapper(**arguments: Any) -> None:
-            values = {name: arguments.pop(name) for name in taken}
-            command(PairOptions(**values), **arguments)
-
-        _options, *own_parameters = inspect.signature(command).parameters.values()
-        parameters = [*own_parameters, *taken.values()]
-        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return wrapper
-
-    return decorate
+def takes_options(*names: str, **defaults: object) -> Callable[[Command], Command]:
+    """Give a command the named fields of `PairOptions`, followed by those that every pair command has."""
+    return option_group("options", *names, *_SHARED_OPTIONS, **defaults)

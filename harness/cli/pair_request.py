@@ -6,8 +6,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from harness.cli.options import ROUNDS
-from harness.cli.pair_options import PairOptions, RoleFlags
+from harness.cli.pair_options import ROUNDS, PairOptions, RoleFlags
 from harness.config import MAX_FILE_BYTES, read_text, suggest
 from harness.errors import ConfigError
 from harness.ledger import defaults, plans

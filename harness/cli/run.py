@@ -11,40 +11,26 @@ from typer import Argument, Option
 
 from harness.cli import options
 from harness.cli.background import research_to_background
+from harness.cli.option_groups import option_group
+from harness.cli.research_options import SearchFlags, TaskFlags
 from harness.errors import TaskBusyError
-from harness.research.limits import WIDTH, SearchLimits
 from harness.text import say
-from harness.times import RESEARCH_WAIT_MINUTES
 
 if TYPE_CHECKING:
     from harness.runtime.workflow import Outcome
 
 
+@option_group("search")
+@option_group("task_flags")
 def run(
-    context: typer.Context,
+    *,
     task: Annotated[
         Path | None,
         Argument(help="A task's folder. Default: the example, or with --bench, this folder."),
     ] = None,
     budget: Annotated[str, Option(metavar="USD", help="The most that this run may spend. Required.")] = "",
-    routes: options.RoutesOption = None,
-    generations: options.GenerationsOption = None,
-    width: options.WidthOption = WIDTH,
-    patience: options.PatienceOption = None,
-    minutes: options.MinutesOption = None,
-    wait: options.WaitOption = RESEARCH_WAIT_MINUTES,
-    rehearse: options.RehearseOption = False,
-    cluster: options.ClusterOption = None,
-    read: options.ReadOption = None,
-    include: options.IncludeOption = None,
-    bench: options.BenchOption = None,
-    metric: options.MetricOption = None,
-    maximize: options.MaximizeOption = None,
-    test: options.TestOption = None,
-    goal: options.GoalOption = None,
-    edit: options.EditOption = None,
-    hide: options.HideOption = None,
-    gpu: options.GpuOption = False,
+    search: SearchFlags,
+    task_flags: TaskFlags,
     no_sandbox: options.NoSandboxOption = False,
     background: options.BackgroundOption = False,
     as_json: options.JsonOption = False,
@@ -55,26 +41,24 @@ def run(
 
     from harness.paths import ledger_folder
     from harness.research.config import RunOptions, configure_run, execute_run_with_notices
-    from harness.research.task.flags import task_options
     from harness.spend.money import parse_budget
     from harness.workspace.env_file import read_environment
 
-    flags = task_options(context.params)
+    flags = task_flags.checked()
     if task is None and flags.describe_task:
         task = Path()
     folder = ledger_folder(ledger, task)
     if background:
         research_to_background(folder, as_json)
-    limits = SearchLimits(width=width, patience=patience, generations=generations, minutes=minutes)
     run_options = RunOptions(
         task=task,
-        routes=routes,
+        routes=search.routes,
         budget=parse_budget(budget),
-        limits=limits,
-        wait_minutes=wait,
-        rehearse=rehearse,
+        limits=search.limits(),
+        wait_minutes=search.wait,
+        rehearse=search.rehearse,
         sandboxed=not no_sandbox,
-        cluster=cluster,
+        cluster=search.cluster,
         options=flags,
     )
     config = configure_run(run_options, folder, read_environment(task))

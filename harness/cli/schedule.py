@@ -9,63 +9,35 @@ import typer
 from typer import Argument, Option
 
 from harness.cli import options
+from harness.cli.option_groups import option_group
+from harness.cli.research_options import SearchFlags, TaskFlags
+from harness.cli.schedule_options import ScheduleFlags
 from harness.errors import ConfigError
-from harness.research.limits import WIDTH
 from harness.text import printable, say
-from harness.times import RESEARCH_WAIT_MINUTES
 
 if TYPE_CHECKING:
     from harness.schedule.settings import ScheduleSettings
 
 app = typer.Typer(help="Run a task again and again, under one total.")
 
-_TaskArgument = Annotated[Path, Argument(help="A task's folder, or a repository.")]
-_OptionalTaskArgument = Annotated[Path | None, Argument(help="Needed if there are several schedules.")]
-_EveryOption = Annotated[str, Option(metavar="TIME", help="From one tick's start to the next: 30m, 2h, 1d.")]
-_TotalBudgetOption = Annotated[
-    str, Option(metavar="USD", help="The most that all its ticks may spend together. Required.")
-]
-_TickBudgetOption = Annotated[str | None, Option(metavar="USD", help="The most that one tick may spend.")]
-_GiveUpOption = Annotated[int, Option(min=1, metavar="N", help="Stop spending after N ticks with no gain.")]
-_EnvFileOption = Annotated[
-    Path | None, Option(metavar="FILE", help="Keys, as NAME=value. Default: ./.env, or the workspace's.")
-]
-_GIVE_UP_AFTER = 6
+_TaskArgument = Annotated[Path | None, Argument(help="Needed if there are several schedules.")]
 
 
 @app.command()
+@option_group("flags")
+@option_group("search")
+@option_group("task_flags")
 def install(
-    context: typer.Context,
-    task: _TaskArgument,
-    every: _EveryOption,
-    budget: _TotalBudgetOption = "",
-    tick_budget: _TickBudgetOption = None,
-    give_up_after: _GiveUpOption = _GIVE_UP_AFTER,
-    env_file: _EnvFileOption = None,
+    *,
+    flags: ScheduleFlags,
     timer: Annotated[
         Literal["systemd", "launchd", "cron"] | None, Option(help="Default: what is here.")
     ] = None,
     only_print: Annotated[
         bool, Option("--print", help="Show the timer's text, for you to put in place.")
     ] = False,
-    routes: options.RoutesOption = None,
-    generations: options.GenerationsOption = None,
-    width: options.WidthOption = WIDTH,
-    patience: options.PatienceOption = None,
-    minutes: options.MinutesOption = None,
-    wait: options.WaitOption = RESEARCH_WAIT_MINUTES,
-    rehearse: options.RehearseOption = False,
-    cluster: options.ClusterOption = None,
-    read: options.ReadOption = None,
-    include: options.IncludeOption = None,
-    bench: options.BenchOption = None,
-    metric: options.MetricOption = None,
-    maximize: options.MaximizeOption = None,
-    test: options.TestOption = None,
-    goal: options.GoalOption = None,
-    edit: options.EditOption = None,
-    hide: options.HideOption = None,
-    gpu: options.GpuOption = False,
+    search: SearchFlags,
+    task_flags: TaskFlags,
     no_sandbox: options.NoSandboxOption = False,
     ledger: options.LedgerOption = None,
 ) -> None:
@@ -77,7 +49,8 @@ def install(
     from harness.schedule.timers import TIMERS
     from harness.schedule.timers.base import TimerJob
 
-    task, folder, settings = _read_shared_options(context, by_timer=True)
+    settings = flags.to_settings(search, task_flags, sandboxed=not no_sandbox)
+    task, folder = _check_before_saving(flags.task, settings, ledger, by_timer=True)
     timer_name = timer or _default_timer(only_print=only_print)
     job = TimerJob(task=task, ledger_folder=folder, every_seconds=settings.every_seconds)
     config_files = TIMERS[timer_name].config_files(job)  # refuses a job that this timer cannot run
@@ -98,33 +71,15 @@ def install(
 
 
 @app.command()
+@option_group("flags")
+@option_group("search")
+@option_group("task_flags")
 def run(
-    context: typer.Context,
-    task: _TaskArgument,
-    every: _EveryOption,
-    budget: _TotalBudgetOption = "",
-    tick_budget: _TickBudgetOption = None,
-    give_up_after: _GiveUpOption = _GIVE_UP_AFTER,
-    env_file: _EnvFileOption = None,
+    *,
+    flags: ScheduleFlags,
     ticks: Annotated[int | None, Option(min=1, metavar="N", help="Exit after N ticks.")] = None,
-    routes: options.RoutesOption = None,
-    generations: options.GenerationsOption = None,
-    width: options.WidthOption = WIDTH,
-    patience: options.PatienceOption = None,
-    minutes: options.MinutesOption = None,
-    wait: options.WaitOption = RESEARCH_WAIT_MINUTES,
-    rehearse: options.RehearseOption = False,
-    cluster: options.ClusterOption = None,
-    read: options.ReadOption = None,
-    include: options.IncludeOption = None,
-    bench: options.BenchOption = None,
-    metric: options.MetricOption = None,
-    maximize: options.MaximizeOption = None,
-    test: options.TestOption = None,
-    goal: options.GoalOption = None,
-    edit: options.EditOption = None,
-    hide: options.HideOption = None,
-    gpu: options.GpuOption = False,
+    search: SearchFlags,
+    task_flags: TaskFlags,
     no_sandbox: options.NoSandboxOption = False,
     ledger: options.LedgerOption = None,
 ) -> None:
@@ -133,14 +88,15 @@ def run(
     from harness.runtime.moved_tasks import follow_move
     from harness.schedule.foreground import run_in_foreground
 
-    task, folder, settings = _read_shared_options(context, by_timer=False)
+    settings = flags.to_settings(search, task_flags, sandboxed=not no_sandbox)
+    task, folder = _check_before_saving(flags.task, settings, ledger, by_timer=False)
     with Ledger(folder) as store:
         follow_move(store, task)
         raise typer.Exit(run_in_foreground(store, task, settings, max_ticks=ticks))
 
 
 @app.command()
-def tick(task: _OptionalTaskArgument = None, ledger: options.LedgerOption = None) -> None:
+def tick(task: _TaskArgument = None, ledger: options.LedgerOption = None) -> None:
     """Fire one tick now. This is what a timer runs."""
     from harness.ledger.store import Ledger
     from harness.paths import ledger_folder
@@ -154,7 +110,7 @@ def tick(task: _OptionalTaskArgument = None, ledger: options.LedgerOption = None
 
 @app.command()
 def status(
-    task: _OptionalTaskArgument = None,
+    task: _TaskArgument = None,
     as_json: options.JsonOption = False,
     ledger: options.LedgerOption = None,
 ) -> None:
@@ -178,7 +134,7 @@ def status(
 
 
 @app.command()
-def remove(task: _OptionalTaskArgument = None, ledger: options.LedgerOption = None) -> None:
+def remove(task: _TaskArgument = None, ledger: options.LedgerOption = None) -> None:
     """End a schedule, and stop a tick that is running. Its results stay in the ledger."""
     from harness.ledger.store import Ledger
     from harness.paths import ledger_folder
@@ -192,21 +148,19 @@ def remove(task: _OptionalTaskArgument = None, ledger: options.LedgerOption = No
     print(printable(f"Removed the schedule of {schedule.task}"))
 
 
-def _read_shared_options(context: typer.Context, *, by_timer: bool) -> tuple[Path, Path, "ScheduleSettings"]:
-    """Check the options that `install` and `run` share, and return the task, the ledger and the settings."""
+def _check_before_saving(
+    task: Path, settings: "ScheduleSettings", ledger: Path | None, *, by_timer: bool
+) -> tuple[Path, Path]:
+    """Check that a tick could run, and return the task's folder and the ledger's."""
     from harness.paths import ledger_folder
-    from harness.research.task.flags import task_options
     from harness.research.task.loading import folder_to_load
-    from harness.schedule.options import ScheduleOptions
     from harness.schedule.preflight import check_schedule
 
-    shared = ScheduleOptions.model_validate(context.params)
-    settings = shared.to_settings(task_options(context.params))
-    task = folder_to_load(shared.task, settings.options)
-    folder = ledger_folder(shared.ledger, task)
+    task = folder_to_load(task, settings.options)
+    folder = ledger_folder(ledger, task)
     for warning in check_schedule(task, settings, folder, by_timer=by_timer):
         say(f"warning: {warning}")
-    return task, folder, settings
+    return task, folder
 
 
 def _default_timer(*, only_print: bool) -> str:

@@ -10,8 +10,7 @@ from typing import NoReturn, get_args
 import typer
 
 from harness.cli.background import to_background
-from harness.cli.options import PAIR_BUDGET
-from harness.cli.pair_options import PairOptions, RoleFlags
+from harness.cli.pair_options import PAIR_BUDGET, PairOptions, RoleFlags
 from harness.cli.pair_request import build_request
 from harness.errors import ConfigError, TaskBusyError
 from harness.ledger import accounts, runs
@@ -42,8 +41,9 @@ def start_pair_run(workflow: Workflow, roles: Mapping[str, RoleFlags], options: 
     _print_and_exit(finished, as_json=options.as_json)
 
 
-def carry_on(
+def resume_pair_run(
     run_id: str | None,
+    *,
     budget: str | None,
     rounds: int | None,
     wait: float | None,
