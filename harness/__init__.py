@@ -17,10 +17,10 @@ from harness.errors import (
 
 if TYPE_CHECKING:
     from harness.adapters.plugin import Adapter, Completion, HttpRequest, Prompt
-    from harness.api.asking import Answer, Session, open_session
     from harness.api.events import Event
     from harness.api.records import Call, Run, read_calls, read_runs
     from harness.api.research import export, resume, run
+    from harness.api.session import Answer, Session, open_session
     from harness.api.table import Table, load_table
     from harness.research.export.destination import Export
 
@@ -55,7 +55,7 @@ if not TYPE_CHECKING:
     # Imported on first use, since the command line starts through this module too.
     _HOMES = {
         "adapters.plugin": ("Adapter", "Completion", "HttpRequest", "Prompt"),
-        "api.asking": ("Answer", "Session", "open_session"),
+        "api.session": ("Answer", "Session", "open_session"),
         "api.events": ("Event",),
         "api.records": ("Call", "Run", "read_calls", "read_runs"),
         "api.research": ("export", "resume", "run"),

@@ -73,6 +73,11 @@ def format_score(score: float) -> str:
     return repr(float(score)).removesuffix(".0")
 
 
+def as_words(name: str) -> str:
+    """Spell a stored name, such as a status, with spaces."""
+    return name.replace("_", " ")
+
+
 def counted(number: int, noun: str) -> str:
     """A number with its noun, such as "1 call" or "2,000 calls"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

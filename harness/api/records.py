@@ -1,22 +1,20 @@
 """Reading runs and their requests from the ledger, as the records of the Python API."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Literal
 
 from harness.errors import ConfigError
 from harness.ledger import calls, runs
 from harness.ledger.accounts import Basis
+from harness.ledger.calls import CallRow
 from harness.ledger.reader import reading
 from harness.ledger.store import Ledger
 from harness.paths import ledger_folder
 from harness.reports.summary import RunSummary, summarise
 from harness.spend.money import as_usd
-
-_NO_LIMIT = -1  # as SQLite writes it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,21 +83,21 @@ def read_calls(run_id: str, *, ledger: str | os.PathLike[str] | None = None) -> 
     with reading(Ledger.settled(ledger_folder(ledger))) as reader:
         if not run_id or not runs.find(reader.db, run_id):
             raise ConfigError(f"no run {run_id!r} in {reader.folder}")
-        return [_call_record(row) for row in calls.under(reader.db, run_id, "", limit=_NO_LIMIT)]
+        return [_call_record(row) for row in calls.list_calls(reader.db, run_id)]
 
 
-def _call_record(row: Mapping[str, Any]) -> Call:
+def _call_record(row: CallRow) -> Call:
     return Call(
-        call_id=row["id"],
-        step=row["step"],
-        role=row["role"],
-        link=f"{row['provider']}:{row['model']}",
-        started_at=datetime.fromtimestamp(row["at"], UTC),
-        basis=row["basis"],
-        cost_usd=None if row["cost_nanos"] is None else as_usd(row["cost_nanos"]),
-        input_tokens=row["input_tokens"],
-        output_tokens=row["output_tokens"],
-        fault=row["fault"],
+        call_id=row.id,
+        step=row.step,
+        role=row.role,
+        link=row.link,
+        started_at=datetime.fromtimestamp(row.at, UTC),
+        basis=row.basis,
+        cost_usd=None if row.cost_nanos is None else as_usd(row.cost_nanos),
+        input_tokens=row.input_tokens,
+        output_tokens=row.output_tokens,
+        fault=row.fault,
     )
 
 

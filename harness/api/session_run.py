@@ -1,6 +1,6 @@
 """The run behind a Python session.
 
-`run_workflow` calls a function and closes the books when that returns, whereas a session is an `async with`
+`run_workflow` calls a function and ends the run when that returns, whereas a session is an `async with`
 block in the user's own task. So the workflow runs in a background task, and waits there until the block ends.
 """
 
@@ -120,7 +120,7 @@ class SessionRun:
         return self._opened.result()
 
     async def close(self) -> None:
-        """End the session, and wait until its books are closed. The run need not have opened yet."""
+        """End the session, and wait until its run has ended. The run need not have opened yet."""
         self._closing.set()
         await self._task
 

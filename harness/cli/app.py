@@ -163,7 +163,7 @@ def _print_json_error(message: str) -> None:
     if command == "meter" or not _asks_for_json(arguments):  # under meter, --json is the other program's
         return
     from harness.delegate.result import Result
-    from harness.reports.documents import error_result
+    from harness.reports.documents.run import error_result
 
     if command in ("run", "resume"):
         print(json.dumps(error_result(message)))

@@ -32,15 +32,15 @@ def _answer_or_list(
     from harness.ledger import approvals
     from harness.ledger.store import Ledger
     from harness.paths import ledger_folder
-    from harness.reports.documents import approval_json
-    from harness.reports.phrases import describe_moment, describe_request
+    from harness.reports.documents.run import approval_json
+    from harness.reports.phrases import describe_approval, describe_moment
     from harness.runtime import control
 
     with Ledger.existing(ledger_folder(ledger)) as store:
         if request_id is None:
             requests = store.database.call(approvals.pending)
             lines = [
-                f"Until {describe_moment(request.expires_at)}: {describe_request(request)}"
+                f"Until {describe_moment(request.expires_at)}: {describe_approval(request)}"
                 for request in requests
             ]
         else:

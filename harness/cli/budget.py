@@ -79,7 +79,7 @@ def remove(
 
 def _print_balances(store: "Ledger", as_json: bool) -> None:
     from harness.reports.caps import describe_standing_caps
-    from harness.reports.documents import budgets_document
+    from harness.reports.documents.budgets import budgets_document
     from harness.reports.views.budgets import read_standing_caps
 
     caps = store.database.call(read_standing_caps)

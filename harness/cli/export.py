@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from harness.cli.options import LedgerOption
-from harness.text import format_score, printable, say
+from harness.text import as_words, format_score, printable, say
 
 if TYPE_CHECKING:
     from harness.research.export.destination import Export
@@ -42,7 +42,7 @@ def export(
 def _describe_candidate(written: "Export") -> str:
     """Name the candidate and its task, with its status and score."""
     details = [
-        "an earlier run's best" if written.is_earlier_best else written.status.replace("_", " "),
+        "an earlier run's best" if written.is_earlier_best else as_words(written.status),
         "no score" if written.score is None else f"score {format_score(written.score)}",
     ]
     if written.rehearsal:

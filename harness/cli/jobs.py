@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict
-from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,7 +11,7 @@ from harness.cli.background import exit_code_of, replay_job
 from harness.cli.options import BackgroundOption, JsonOption, LedgerOption, ResumedWaitOption
 from harness.cli.pair_options import MAX_ROUNDS
 from harness.errors import TaskBusyError
-from harness.text import one_line
+from harness.text import as_words, one_line
 
 if TYPE_CHECKING:
     from harness.schedule.background import JobStatus
@@ -49,13 +48,15 @@ def status(
 
 
 def _describe(job: "JobStatus") -> str:
+    from harness.reports.phrases import describe_duration
+
     phase = "" if job.state == "completed" else f", at {job.phase}"
     if job.tool:
         phase += f" ({job.tool})"
     return one_line(
-        f"{job.id}  {job.command}: {job.state.replace('_', ' ')}{phase}; "
-        f"{timedelta(seconds=job.elapsed_seconds)} elapsed; "
-        f"last progress {timedelta(seconds=job.seconds_since_progress)} ago"
+        f"{job.id}  {job.command}: {as_words(job.state)}{phase}; "
+        f"{describe_duration(job.elapsed_seconds)} elapsed; "
+        f"last progress {describe_duration(job.seconds_since_progress)} ago"
     )
 
 

@@ -65,7 +65,7 @@ def show(
 ) -> None:
     """Open a call as a transcript, with each turn's cost; or a candidate; or a run."""
     from harness.ledger.reader import reading
-    from harness.reports.detail_documents import detail_document
+    from harness.reports.documents.detail import detail_document
     from harness.reports.layout.detail import detail_page
     from harness.reports.render.terminal import print_page
     from harness.reports.views.detail import CallView, find_detail

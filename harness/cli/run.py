@@ -114,14 +114,15 @@ def resume(
 
 
 def _print_and_exit(outcome: "Outcome[str]", ledger: Path, *, as_json: bool) -> NoReturn:
-    from harness.reports import documents, formats
+    from harness.reports.documents.run import run_result
+    from harness.reports.formats import print_closing
 
     stop = outcome.stop
     if stop:
         say(str(stop))
     if as_json:
-        print(json.dumps(documents.run_result(outcome.summary)))
+        print(json.dumps(run_result(outcome.summary)))
     elif outcome.summary.leaders:
         print(file=sys.stderr)
-        formats.print_closing(ledger, outcome.summary.run.id, sys.stdout)
+        print_closing(ledger, outcome.summary.run.id, sys.stdout)
     raise typer.Exit(stop.exit_code if stop else 0)

@@ -55,7 +55,7 @@ class _Answer(_Action):
 class _Stop(_Action):
     run: str
     at_once: bool = False
-    """A page that is out of date must not cancel calls with a button that promised to let them finish."""
+    """Whether calls in flight may be cancelled. Without it, a second request to stop is refused."""
 
     def perform(self, ledger: Ledger) -> list[str]:
         return control.stop(ledger, self.run, may_cancel=self.at_once)

@@ -1,13 +1,11 @@
 """Kinds of text that the dashboard draws in their own way, in a table's cell or among facts."""
 
-import time
 from pathlib import PurePath
 from typing import Literal, Self
 
 from harness.dashboard.addresses import address
 from harness.ledger.candidates import CandidateStatus
-from harness.reports.phrases import as_words
-from harness.times import UNITS
+from harness.text import as_words
 
 Tone = Literal["live", "good", "warning", "bad", "plain"]
 
@@ -66,20 +64,3 @@ def outcome_badge(status: CandidateStatus) -> Badge:
 def task_link(task: str, book: str = "real") -> Link:
     """Return a link to all the real runs of a task, or to all its rehearsals."""
     return Link(PurePath(task).name or task, address("/", task=task, book=None if book == "real" else book))
-
-
-def short_moment(seconds: float) -> str:
-    """Write a Unix time in the local time zone, with no year."""
-    return time.strftime("%d %b %H:%M:%S", time.localtime(seconds))
-
-
-def short_duration(seconds: float) -> str:
-    """Write a length of time in its largest units, such as "4.2 s" or "3 h 5 min"."""
-    seconds = max(seconds, 0)
-    if seconds < 10:
-        return f"{seconds:.1f} s"
-    hours, rest = divmod(int(seconds), UNITS["h"])
-    minutes, rest = divmod(rest, UNITS["m"])
-    if hours:
-        return f"{hours:,} h {minutes} min".removesuffix(" 0 min")
-    return f"{minutes} min {rest} s".removesuffix(" 0 s") if minutes else f"{rest} s"

@@ -11,7 +11,7 @@ from harness.dashboard.visit import PageError, Visit
 from harness.files import Files
 from harness.ledger import candidates, lineage
 from harness.ledger.candidates import Candidate
-from harness.reports.documents import report_document
+from harness.reports.documents.report import report_document
 from harness.reports.formats import Format, write_report
 from harness.reports.views.changes import changed_files
 from harness.reports.views.report import Report

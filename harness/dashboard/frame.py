@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from harness.dashboard.addresses import address
-from harness.dashboard.cells import Badge, Link, short_moment, task_link
-from harness.dashboard.now import run_state
+from harness.dashboard.cells import Badge, Link, task_link
 from harness.dashboard.rendering import Content
+from harness.dashboard.run_state import run_state
 from harness.dashboard.visit import Visit
 from harness.ledger import approvals, runs
 from harness.ledger.approvals import Approval
 from harness.ledger.scope import Scope
 from harness.reports.page import IdCell
-from harness.reports.phrases import REHEARSAL
+from harness.reports.phrases import REHEARSAL, describe_moment
 from harness.spend.money import dollars
 
 _TABS = {
@@ -60,7 +60,7 @@ class Frame:
 def read_frame(visit: Visit, content: Content | None) -> Frame:
     pending = [
         PendingApproval(
-            each, IdCell(each.candidate_id), dollars(each.price_nanos), short_moment(each.expires_at)
+            each, IdCell(each.candidate_id), dollars(each.price_nanos), describe_moment(each.expires_at)
         )
         for each in approvals.pending(visit.db)
     ]
@@ -71,7 +71,7 @@ def read_frame(visit: Visit, content: Content | None) -> Frame:
     query = visit.scope_query(scope)
     run = runs.find(visit.db, scope.run_id) if scope.run_id else None
     is_research = run is None or run.kind == "research"
-    trail = [Link(describe_scope(visit, scope), address("/", **query))]
+    trail = [Link(describe_scope(scope), address("/", **query))]
     if run and is_research:
         trail.insert(0, task_link(run.task, run.book))
     return Frame(
@@ -87,10 +87,10 @@ def read_frame(visit: Visit, content: Content | None) -> Frame:
     )
 
 
-def describe_scope(visit: Visit, scope: Scope) -> str:
+def describe_scope(scope: Scope) -> str:
     if scope.run_id:
         return f"Run {scope.run_id}"
     text = "All rehearsals" if scope.mode == "rehearsal" else "All runs"
     if scope.task:
         text += f" of {task_link(scope.task)}"
-    return text if scope.since is None else f"{text} since {short_moment(scope.since)}"
+    return text if scope.since is None else f"{text} since {describe_moment(scope.since)}"

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 from harness.dashboard.activity import Activity
 from harness.dashboard.addresses import show_address
-from harness.dashboard.cells import Badge, Link, short_duration
+from harness.dashboard.cells import Badge, Link
 from harness.events.log import describe_event
 from harness.ledger import calls
 from harness.ledger.calls import CallRow
 from harness.ledger.candidates import lane_of
 from harness.ledger.runs import RunRow
 from harness.reports.page import Block, IdCell, Listing, NoteBlock, Section, Table
+from harness.reports.phrases import describe_duration
 from harness.reports.views.progress import Progress
 from harness.reports.views.report import Report
 from harness.text import clock_time, one_line
@@ -84,7 +85,7 @@ class _Waiting:
         if is_done:
             return [self.what, "", Badge("done")]
         seconds = time.time() - self.since
-        return [self.what, short_duration(seconds), self._pace(seconds)]
+        return [self.what, describe_duration(seconds), self._pace(seconds)]
 
     def _pace(self, seconds: float) -> Badge:
         usual = self.usual_seconds
@@ -94,8 +95,8 @@ class _Waiting:
             is_slow = seconds > _SLOW_SECONDS_IF_UNKNOWN and not self.may_last_the_run
             return Badge("slow", "warning") if is_slow else Badge("working", "live")
         if seconds > max(_TIMES_USUAL_THAT_IS_SLOW * usual, _MIN_SLOW_SECONDS):
-            return Badge(f"slow: usually {short_duration(usual)}", "warning")
-        return Badge(f"usually {short_duration(usual)}", "live")
+            return Badge(f"slow: usually {describe_duration(usual)}", "warning")
+        return Badge(f"usually {describe_duration(usual)}", "live")
 
 
 def _waiting_for_reply(request: CallRow, usual_seconds: dict[str, float | None]) -> _Waiting:

@@ -22,8 +22,8 @@ from harness.reports.render.html import (
     WEB_FOLDER,
     BlockWriter,
     html_environment,
-    policy_for,
     read_asset,
+    security_policy,
 )
 from harness.spend.money import aligned_dollars
 from harness.text import clean_text, without_controls
@@ -81,7 +81,7 @@ def locked_document() -> str:
 @cache
 def content_security_policy(*, is_public: bool) -> str:
     """Return a policy under which a page runs only our own scripts and styles, and talks only to us."""
-    return f"{policy_for(_style(), _scripts(is_public))}; connect-src 'self'; frame-ancestors 'none'"
+    return f"{security_policy(_style(), _scripts(is_public))}; connect-src 'self'; frame-ancestors 'none'"
 
 
 class _LiveWriter(BlockWriter):

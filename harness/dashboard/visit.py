@@ -18,7 +18,7 @@ from harness.ledger.runs import RunRow
 from harness.ledger.scope import Scope
 from harness.paths import task_folder
 from harness.reports.views.report import Report
-from harness.reports.views.scope import resolve_scope
+from harness.reports.views.scope import resolve_scope, scope_of
 from harness.text import one_line
 from harness.times import parse_moment
 
@@ -47,13 +47,10 @@ class Visit:
 
     @cached_property
     def report(self) -> Report:
-        """The report on the scope that the address names, or else on the research that matters most now."""
-        if not any(name in self.query for name in _SCOPE_NAMES) and (run := self._foremost_research()):
-            return self.report_on(run)
+        """The report on the scope that the address names, or else on the default run."""
+        if not any(name in self.query for name in _SCOPE_NAMES) and (run := self._default_run()):
+            return Report(self.reader, scope_of(run))
         return Report(self.reader, self.named_scope())
-
-    def report_on(self, run: RunRow) -> Report:
-        return Report(self.reader, Scope(run_id=run.id, mode=run.book))
 
     def named_scope(self) -> Scope:
         """Return the scope that the address names. With none, that is the latest run of any kind."""
@@ -84,7 +81,7 @@ class Visit:
         """Return the address of another page on the same scope."""
         return address(path, **self.scope_query(self.report.scope), **query)
 
-    def varied(self, **changes: object) -> str:
+    def address_with(self, **changes: object) -> str:
         """Return this page's address with some values changed. A list goes back to its first page."""
         kept = {name: value for name, value in self.query.items() if name not in ("token", "after", "before")}
         if "all" in kept:
@@ -134,7 +131,7 @@ class Visit:
         except ConfigError as error:
             raise PageError(f"{error}.") from None
 
-    def _foremost_research(self) -> RunRow | None:
+    def _default_run(self) -> RunRow | None:
         """Return a search that is running, a real one first, or else the latest."""
         searches = [run for run in runs.running(self.db) if run.kind == "research"]
         alive = [run for run in searches if self.reader.status_files(run.id).is_alive()]

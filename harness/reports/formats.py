@@ -9,10 +9,11 @@ from harness.errors import HarnessError
 from harness.ledger import runs
 from harness.ledger.reader import reading
 from harness.ledger.totals import Grouping
-from harness.reports.documents import public_document, report_document
+from harness.reports.documents.public import public_document
+from harness.reports.documents.report import report_document
 from harness.reports.layout.closing import closing_page
 from harness.reports.layout.public import public_page
-from harness.reports.layout.report import Depth, report_page
+from harness.reports.layout.report import report_page
 from harness.reports.page import Section
 from harness.reports.render.csv import public_csv, report_csv
 from harness.reports.render.markdown import as_markdown
@@ -22,7 +23,6 @@ from harness.reports.views.scope import resolve_scope
 
 Format = Literal["table", "json", "csv", "md", "html"]
 
-_DEPTH_BY_FORMAT: dict[Format, Depth] = {"table": "screen", "md": "document", "html": "illustrated"}
 _FILE_NAMES: dict[Format, str] = {
     "table": "report.txt",
     "json": "report.json",
@@ -39,7 +39,7 @@ def write_report(report: Report, output_format: Format, file: IO[str]) -> None:
     elif output_format == "csv":
         file.write(report_csv(report))
     else:
-        _write_page(report_page(report, _DEPTH_BY_FORMAT[output_format]), output_format, file)
+        _write_page(report_page(report, output_format), output_format, file)
 
 
 def write_public(view: PublicView, grouping: Grouping, output_format: Format, file: IO[str]) -> None:

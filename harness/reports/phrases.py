@@ -3,8 +3,6 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
-from decimal import Decimal
 from typing import Self
 
 from harness.events.types import PhaseStarted, ToolStarted
@@ -12,8 +10,9 @@ from harness.ledger.approvals import Approval
 from harness.ledger.candidates import CandidateStatus
 from harness.ledger.totals import Spend
 from harness.reports.summary import RunSummary
-from harness.spend.money import NANOS_PER_USD, decimal_string, dollars
-from harness.text import counted, format_score
+from harness.spend.money import as_usd, decimal_string, dollars
+from harness.text import as_words, counted, format_score
+from harness.times import UNITS
 
 REHEARSAL = "REHEARSAL: stand-ins answered in place of models, and every dollar is simulated."
 
@@ -38,14 +37,9 @@ class Amount(str):
     nanos: int
 
     def __new__(cls, nanos: int, places: int) -> Self:
-        amount = super().__new__(cls, f"${Decimal(nanos) / NANOS_PER_USD:,.{places}f}")
+        amount = super().__new__(cls, f"${as_usd(nanos):,.{places}f}")
         amount.nanos = nanos
         return amount
-
-
-def as_words(name: str) -> str:
-    """Spell a stored name, such as a status, with spaces."""
-    return name.replace("_", " ")
 
 
 def percent(part: int, whole: int) -> str:
@@ -142,7 +136,7 @@ def describe_spend(total: Spend, *, of_cap: str = "", unmetered_calls: int = 0) 
     return noting_unmetered("; ".join(parts), unmetered_calls)
 
 
-def describe_request(request: Approval) -> str:
+def describe_approval(request: Approval) -> str:
     """Describe an approval request, with the command that approves it."""
     return (
         f"harness approve {request.id} runs {request.name} ({request.command}) on {request.candidate_id}, "
@@ -159,8 +153,15 @@ def describe_wait(role: str, *, since: float, until: float, cause: str) -> str:
 
 
 def describe_duration(seconds: float) -> str:
-    """Write a length of time as hours, minutes and seconds, such as "1:05:00"."""
-    return str(timedelta(seconds=round(seconds)))
+    """Write a length of time in its largest units, such as "4.2 s" or "3 h 5 min"."""
+    seconds = max(seconds, 0)
+    if seconds < 10:
+        return f"{seconds:.1f} s"
+    hours, rest = divmod(int(seconds), UNITS["h"])
+    minutes, rest = divmod(rest, UNITS["m"])
+    if hours:
+        return f"{hours:,} h {minutes} min".removesuffix(" 0 min")
+    return f"{minutes} min {rest} s".removesuffix(" 0 s") if minutes else f"{rest} s"
 
 
 def describe_moment(seconds: float) -> str:

@@ -35,8 +35,7 @@ class RunSummary:
     failures: list[FailureCount]
     leaders: list[Candidate]
     statuses: dict[CandidateStatus, int]
-    requests: list[Approval]
-    """The approval requests that wait for an answer."""
+    pending_approvals: list[Approval]
     result: SearchResult | None
     """None until the run has a baseline."""
 
@@ -53,7 +52,7 @@ class RunSummary:
             failures=view.failures,
             leaders=view.search.leaders.get(run.task, []),
             statuses=view.search.statuses,
-            requests=view.pending_approvals,
+            pending_approvals=view.pending_approvals,
             result=view.search.results.get(run.task),
         )
 

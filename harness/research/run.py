@@ -12,7 +12,7 @@ from harness.files import File
 from harness.ledger.accounts import RunMode
 from harness.ledger.run_settings import RunSettings
 from harness.ledger.runs import NewRun, RunRow
-from harness.reports.progress import live_panel
+from harness.reports.live_panel import live_panel
 from harness.research.evaluation.case_generator import GeneratorRunner
 from harness.research.evaluation.costly_steps import CostlySteps
 from harness.research.evaluation.pipeline import EvaluationPipeline

@@ -69,7 +69,7 @@ def decide_halt(ledger: Ledger, schedule: Schedule, tick: Tick, run: Outcome[str
         reason = f"{counted(wasted, 'tick')} spent money and finished no candidate: {tick.detail}"
         return HaltDecision("failing", reason)
     without_gain = ledger.database.call(schedules.ticks_without_gain, schedule)
-    awaits_approval = bool(run.summary.requests)
+    awaits_approval = bool(run.summary.pending_approvals)
     if without_gain >= give_up_after and not awaits_approval:
         return HaltDecision("no_gain", f"no gain in {counted(without_gain, 'tick')}")
     return None

@@ -9,15 +9,16 @@ from harness.ledger.accounts import Cap
 from harness.ledger.approvals import Approval
 from harness.ledger.schedules import Schedule, Tick
 from harness.ledger.store import Ledger
-from harness.reports.documents import JsonObject, approval_json, iso_time
-from harness.reports.phrases import REHEARSAL, describe_moment, describe_request, noting_unmetered
+from harness.reports.documents.run import approval_json
+from harness.reports.documents.values import JsonObject, iso_time
+from harness.reports.phrases import REHEARSAL, describe_approval, describe_moment, noting_unmetered
 from harness.reports.summary import RunSummary, summarise
 from harness.schedule.install import timer_job
 from harness.schedule.settings import ScheduleSettings
 from harness.schedule.timers import TIMERS
 from harness.schedule.timers.base import TimerJob
 from harness.spend.money import decimal_string, dollars
-from harness.text import format_score, one_line
+from harness.text import as_words, format_score, one_line
 from harness.times import UNITS
 
 _INTERVALS_UNTIL_OVERDUE = 2
@@ -69,7 +70,7 @@ class ScheduleStatus:
 
     @property
     def pending_approvals(self) -> Sequence[Approval]:
-        return self.last_run.requests if self.last_run else ()
+        return self.last_run.pending_approvals if self.last_run else ()
 
     def as_json(self) -> JsonObject:
         """One schedule in `harness schedule status --json`. The keys are a public interface."""
@@ -113,7 +114,7 @@ class ScheduleStatus:
             ("Last tick", self._describe_last_tick()),
             ("Next tick", self._describe_next_tick()),
         ]
-        rows += [("Waiting", describe_request(approval)) for approval in self.pending_approvals]
+        rows += [("Waiting", describe_approval(approval)) for approval in self.pending_approvals]
         if timer:
             rows.append(("Log", str(self.timer_job.log_file)))
         lines = [f"{label:<{_LABEL_WIDTH}}{one_line(value, _MAX_VALUE_LENGTH)}" for label, value in rows]
@@ -134,7 +135,7 @@ class ScheduleStatus:
     def _describe_last_tick(self) -> str:
         if not self.last_tick:
             return "none yet"
-        outcome = self.last_outcome.replace("_", " ")
+        outcome = as_words(self.last_outcome)
         text = f"number {self.tick_count}, at {describe_moment(self.last_tick.started_at)}, {outcome}"
         if self.last_tick.detail:
             text += f": {self.last_tick.detail}"

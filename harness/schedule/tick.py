@@ -21,7 +21,7 @@ from harness.schedule.install import choose_schedule
 from harness.schedule.settings import ScheduleSettings
 from harness.spend.money import dollars
 from harness.stop import as_harness_error
-from harness.text import one_line
+from harness.text import as_words, one_line
 
 HALT_EXIT_CODES: dict[Halt, int] = {
     "budget_spent": BudgetExhaustedError.exit_code,
@@ -170,6 +170,6 @@ def _describe(ledger: Ledger, tick: Tick, run: Outcome[str] | None) -> str:
     cap = ledger.database.call(accounts.read_cap, schedules.cap_id(tick.schedule_id))
     unmetered_calls = ledger.database.call(schedules.count_unmetered, tick.schedule_id)
     parts.append(noting_unmetered(f"{dollars(cap.left)} left of {dollars(cap.limit)}", unmetered_calls))
-    ending = f"{str(tick.outcome).replace('_', ' ')}: {tick.detail}"
+    ending = f"{as_words(str(tick.outcome))}: {tick.detail}"
     parts.append(ending.removesuffix(f": {tick.outcome}"))  # the detail may only repeat the outcome
     return f"{describe_moment(tick.started_at)} tick: {'; '.join(parts)}"

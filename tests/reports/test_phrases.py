@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.reports.phrases import describe_gain
+from harness.reports.phrases import describe_duration, describe_gain
 
 
 @pytest.mark.parametrize(
@@ -17,3 +17,18 @@ from harness.reports.phrases import describe_gain
 )
 def test_a_score_has_the_digits_that_its_noise_allows_and_that_show_the_gain(baseline, best, error, text):
     assert describe_gain(baseline, best, error) == text
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"),
+    [
+        (-1, "0.0 s"),
+        (4.24, "4.2 s"),
+        (59.9, "59 s"),
+        (60, "1 min"),
+        (324, "5 min 24 s"),
+        (93_900, "26 h 5 min"),
+    ],
+)
+def test_a_length_of_time_has_the_units_that_the_dashboard_sorts_by(seconds, text):
+    assert describe_duration(seconds) == text

@@ -13,7 +13,7 @@ from harness.errors import UnfinishedError
 from harness.events.types import PhaseStarted, ToolStarted
 from harness.ledger import latency, prune, requests, runs
 from harness.ledger.reader import reading
-from harness.reports.detail_documents import detail_document
+from harness.reports.documents.detail import detail_document
 from harness.reports.layout.detail import detail_page
 from harness.reports.phrases import describe_phase
 from harness.reports.render.html import as_html

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from harness.dashboard.cells import Badge, short_duration, short_moment
+from harness.dashboard.cells import Badge
 from harness.dashboard.pages.lists import filter_choices, paged_list
 from harness.dashboard.rendering import Content
 from harness.dashboard.visit import Visit
@@ -12,7 +12,7 @@ from harness.ledger.candidates import candidate_id_of
 from harness.ledger.listings import CALL_SORTS, CallFilter, list_calls
 from harness.reports.layout.spend import describe_tokens
 from harness.reports.page import IdCell, RunIdCell, Table
-from harness.reports.phrases import exact_dollars
+from harness.reports.phrases import describe_duration, describe_moment, exact_dollars
 from harness.reports.views.transcript import RoleCall
 from harness.spend.money import dollars
 from harness.text import one_line
@@ -55,8 +55,8 @@ def calls_table(title: str, calls: Sequence[RoleCall]) -> Table:
             describe_tokens(call.input_tokens),
             describe_tokens(call.output_tokens),
             _describe_cost(call, amount),
-            short_duration(sum(map(_seconds_so_far, call.requests))),
-            short_moment(call.first.at),
+            describe_duration(sum(map(_seconds_so_far, call.requests))),
+            describe_moment(call.first.at),
             one_line(call.faults[-1], _MAX_FAULT_CHARACTERS) if call.faults else "",
         ]
         for call, amount in zip(calls, amounts, strict=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.dashboard.cells import Command, outcome_badge, short_duration
+from harness.dashboard.cells import Command, outcome_badge
 from harness.dashboard.frame import Choice
 from harness.dashboard.highlighting import SourceListing
 from harness.dashboard.pages.calls import calls_table
@@ -12,15 +12,15 @@ from harness.dashboard.visit import Visit
 from harness.files import Files
 from harness.ledger import candidates, lineage
 from harness.ledger.candidates import Candidate
-from harness.ledger.scope import Scope
 from harness.reports.layout.candidate import failed_edit_listings, measurements_table
 from harness.reports.layout.cases import case_blocks
 from harness.reports.layout.hints import ledger_option
 from harness.reports.layout.transcript import describe_cost
 from harness.reports.page import Block, Fact, Facts, IdCell, Listing, NoteBlock, Section, VerdictsBlock
-from harness.reports.phrases import describe_gain, describe_moment
+from harness.reports.phrases import describe_duration, describe_gain, describe_moment
 from harness.reports.views.changes import changed_files, diff_between
 from harness.reports.views.detail import CandidateView
+from harness.reports.views.scope import scope_of
 from harness.text import clip_middle, counted, format_score
 
 _LINEAGE_DEPTH = 3
@@ -39,7 +39,7 @@ def candidate_page(visit: Visit, view: CandidateView) -> Content:
     return Content(
         title=f"Candidate {candidate.id}",
         template="candidate.html",
-        scope=Scope(run_id=view.run.id, mode=view.run.book),
+        scope=scope_of(view.run),
         tab="/candidates",
         values={
             "id": candidate.id,
@@ -47,7 +47,7 @@ def candidate_page(visit: Visit, view: CandidateView) -> Content:
             "has_files": bool(files),
             "summary": [_facts(visit, view, bases), VerdictsBlock(detail.verdicts)],
             "bases": [
-                Choice(f"{name}, {other.id}", visit.varied(against=name), other is base)
+                Choice(f"{name}, {other.id}", visit.address_with(against=name), other is base)
                 for name, other in bases.items()
             ],
             "diff": diff if diff.text else NoteBlock("The two programs are the same."),
@@ -84,7 +84,7 @@ def _facts(visit: Visit, view: CandidateView, bases: dict[str, Candidate]) -> Fa
     candidate = view.detail.candidate
     time = f"began {describe_moment(candidate.started_at)}"
     if candidate.ended_at:
-        time += f", and took {short_duration(candidate.ended_at - candidate.started_at)}"
+        time += f", and took {describe_duration(candidate.ended_at - candidate.started_at)}"
     export = f"harness export {candidate.id} --to DIR{ledger_option(visit.reader.folder)}"
     facts = [
         Fact("Score", _describe_score(candidate, bases.get("leader") or bases.get("parent"))),

@@ -3,14 +3,20 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from harness.dashboard.cells import outcome_badge, short_duration, short_moment
+from harness.dashboard.cells import outcome_badge
 from harness.dashboard.pages.lists import filter_choices, paged_list
 from harness.dashboard.rendering import Content
 from harness.dashboard.visit import Visit
 from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.ledger.listings import CANDIDATE_SORTS, CandidateFilter, CostedCandidate, list_candidates
 from harness.reports.page import IdCell, Table
-from harness.reports.phrases import exact_dollars, plus_unmetered, rounded_score
+from harness.reports.phrases import (
+    describe_duration,
+    describe_moment,
+    exact_dollars,
+    plus_unmetered,
+    rounded_score,
+)
 from harness.text import one_line
 
 _MAX_IDEA_CHARACTERS = 200
@@ -60,8 +66,8 @@ def candidates_table(title: str, listed: Sequence[CostedCandidate]) -> Table:
             one_line(candidate.idea or candidate.detail, _MAX_IDEA_CHARACTERS),
             candidate.role or "",
             plus_unmetered(amount, is_unmetered) if cost or is_unmetered else _no_cost(candidate),
-            short_duration(candidate.ended_at - candidate.started_at) if candidate.ended_at else "",
-            short_moment(candidate.started_at),
+            describe_duration(candidate.ended_at - candidate.started_at) if candidate.ended_at else "",
+            describe_moment(candidate.started_at),
         ]
         for (candidate, cost, is_unmetered), amount in zip(listed, costs, strict=True)
     ]

@@ -9,8 +9,8 @@ from harness.ledger import lineage
 from harness.ledger.candidates import Candidate
 from harness.ledger.runs import RunRow
 from harness.reports.page import IdCell
-from harness.reports.phrases import as_words, rounded_score
-from harness.text import one_line
+from harness.reports.phrases import rounded_score
+from harness.text import as_words, one_line
 
 _MAX_CHILDREN = 12
 _MAX_IDEA_CHARACTERS = 160

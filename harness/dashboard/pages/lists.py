@@ -9,7 +9,7 @@ from harness.dashboard.frame import Choice
 from harness.dashboard.visit import MAX_SEARCH_CHARACTERS, Visit
 from harness.ledger.paging import Page, PageRequest
 from harness.reports.page import Table
-from harness.reports.phrases import as_words
+from harness.text import as_words
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,10 +48,10 @@ def paged_list(
         filters={label: choices for label, choices in filters.items() if choices},
         words=visit.text("q"),
         search_hint=search_hint,
-        search_address=visit.varied(q=None),
-        first=None if found.previous is None else visit.varied(),
-        previous=None if found.previous is None else visit.varied(before=found.previous),
-        next=None if found.next is None else visit.varied(after=found.next),
+        search_address=visit.address_with(q=None),
+        first=None if found.previous is None else visit.address_with(),
+        previous=None if found.previous is None else visit.address_with(before=found.previous),
+        next=None if found.next is None else visit.address_with(after=found.next),
     )
 
 
@@ -67,16 +67,16 @@ def filter_choices(
     if len(values) < 2 and not (current or always):
         return []
     choices = [
-        Choice(as_words(value), visit.varied(**{name: value}), value == current, count)
+        Choice(as_words(value), visit.address_with(**{name: value}), value == current, count)
         for value, count in values.items()
     ]
-    return [Choice("any", visit.varied(**{name: None}), not current), *choices]
+    return [Choice("any", visit.address_with(**{name: None}), not current), *choices]
 
 
 def _sort_link(visit: Visit, header: str, sort: str, request: PageRequest) -> SortLink:
     is_current = sort == request.sort
     order = "ascending" if is_current and not request.ascending else None
-    link = SortLink(header, visit.varied(sort=sort, order=order))
+    link = SortLink(header, visit.address_with(sort=sort, order=order))
     if is_current:
         link.order = "ascending" if request.ascending else "descending"
     return link

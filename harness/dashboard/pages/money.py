@@ -3,8 +3,8 @@
 from typing import cast, get_args
 
 from harness.dashboard.frame import Choice
-from harness.dashboard.now import describe_rate
 from harness.dashboard.rendering import Content
+from harness.dashboard.run_state import describe_rate
 from harness.dashboard.visit import Visit
 from harness.ledger.totals import Grouping
 from harness.reports.layout.charts import spend_chart
@@ -57,7 +57,7 @@ def page(visit: Visit) -> Content:
             "chart": spend_chart(spend.over_time, cap=report.cap_limit) if spend.over_time else None,
             "grouping": grouping,
             "groupings": [
-                Choice(each, visit.varied(by=each), each == grouping) for each in get_args(Grouping)
+                Choice(each, visit.address_with(by=each), each == grouping) for each in get_args(Grouping)
             ],
             "bars": [
                 (group.key, group.cost / total, dollars(group.cost), percent(group.cost, total))

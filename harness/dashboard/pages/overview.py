@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from harness.dashboard.addresses import address, show_address
-from harness.dashboard.cells import Link, short_duration, task_link
+from harness.dashboard.cells import Link, task_link
 from harness.dashboard.frame import describe_scope
 from harness.dashboard.lanes import activity_blocks
-from harness.dashboard.now import alerts, describe_rate
 from harness.dashboard.pages.calls import calls_table
 from harness.dashboard.pages.candidates import candidates_table
 from harness.dashboard.pages.runs import runs_table
 from harness.dashboard.rendering import Content
+from harness.dashboard.run_state import alerts, describe_rate
 from harness.dashboard.visit import Visit
 from harness.ledger import accounts, notes, runs
 from harness.ledger.listings import CallFilter, CandidateFilter, CostedRun, list_calls, list_candidates
@@ -20,7 +20,7 @@ from harness.ledger.paging import PageRequest
 from harness.reports.layout.charts import ScoreHistory
 from harness.reports.layout.headline import headline
 from harness.reports.page import Block, Fact, Facts, Section, Table
-from harness.reports.phrases import describe_moment, rounded_score
+from harness.reports.phrases import describe_duration, describe_moment, rounded_score
 from harness.reports.views.report import Report
 from harness.reports.views.transcript import RoleCall
 from harness.spend.money import dollars
@@ -50,14 +50,14 @@ def page(visit: Visit) -> Content:
 
 
 def overview_of(visit: Visit, report: Report) -> Content:
-    title = describe_scope(visit, report.scope)
+    title = describe_scope(report.scope)
     query = visit.scope_query(report.scope)
     if not report.runs:
         has_rehearsals = not report.rehearsal and "rehearsal" in runs.count_by(visit.db, "book")
         values = {"has_runs": bool(runs.find(visit.db, None)), "has_rehearsals": has_rehearsals}
         return Content(title=title, template="empty.html", values=values)
 
-    facts = [Fact(*row) for row in headline(report).rows]
+    facts = headline(report)
     tiles = list(_tiles(report, facts, query))
     in_tiles = {tile.label for tile in tiles}
     history = ScoreHistory(report) if len(report.search.results) == 1 else None
@@ -86,7 +86,7 @@ def overview_of(visit: Visit, report: Report) -> Content:
 
 
 def _tiles(report: Report, facts: list[Fact], query: dict[str, str]) -> Iterator[Tile]:
-    """Lift the main facts of the report's headline out, each under its figure."""
+    """Make a tile for each main figure, with the headline's facts of the same label below it."""
 
     def tile(label: str, figure: str, *more: str, share: float | None = None) -> Tile:
         repeated_figure = f"^{re.escape(figure)}[:;] "
@@ -108,7 +108,7 @@ def _tiles(report: Report, facts: list[Fact], query: dict[str, str]) -> Iterator
         yield tile("Candidates", Link(f"{count:,}", address("/candidates", **query)))
     if report.run:
         began = f"began {describe_moment(report.run.started_at)}"
-        yield Tile("Time", short_duration(report.run.seconds_worked), [began])
+        yield Tile("Time", describe_duration(report.run.seconds_worked), [began])
     else:
         yield tile("Runs", Link(f"{len(report.runs):,}", _runs_address(report)))
 

@@ -31,7 +31,7 @@ def page(visit: Visit) -> Content:
 
     within = NumberRange(visit.number("from") or ALL_NUMBERS.first, visit.number("to") or ALL_NUMBERS.last)
     shows_all = visit.choice("scores", ["all"]) == "all"
-    history = ScoreHistory(report, within, clamps=not shows_all)
+    history = ScoreHistory(report, within, clamp_outliers=not shows_all)
     [result] = results.values()
     run = runs.find(visit.db, result.best.run_id)
     assert run
@@ -45,8 +45,8 @@ def page(visit: Visit) -> Content:
             "filters": {
                 "Candidates": _zoom_choices(visit, history.sample, is_zoomed=within != ALL_NUMBERS),
                 "Scores": [
-                    Choice("near the best", visit.varied(scores=None), not shows_all),
-                    Choice("all", visit.varied(scores="all"), shows_all),
+                    Choice("near the best", visit.address_with(scores=None), not shows_all),
+                    Choice("all", visit.address_with(scores="all"), shows_all),
                 ],
             },
             "funnel": funnel_table(report.search.funnel),
@@ -59,7 +59,7 @@ def page(visit: Visit) -> Content:
 def _zoom_choices(visit: Visit, sample: Sample, *, is_zoomed: bool) -> list[Choice]:
     def choice(label: str, first: int | None, last: int | None) -> Choice:
         is_current = first is None and not is_zoomed
-        return Choice(label, visit.varied(**{"from": first, "to": last}), is_current)
+        return Choice(label, visit.address_with(**{"from": first, "to": last}), is_current)
 
     choices = [choice("all", None, None)]
     if len(sample.points) > 2:

@@ -5,7 +5,7 @@ from starlette.responses import JSONResponse, Response
 from harness.dashboard.rendering import Content
 from harness.dashboard.visit import Visit
 from harness.ledger.scope import Scope
-from harness.reports.documents import public_document
+from harness.reports.documents.public import public_document
 from harness.reports.layout.public import public_page
 from harness.reports.views.public import read_public_view
 

@@ -6,20 +6,26 @@ from collections.abc import Sequence
 from typing import get_args
 
 from harness.dashboard.addresses import address
-from harness.dashboard.cells import Badge, Link, short_duration, short_moment, task_link
-from harness.dashboard.now import run_state
+from harness.dashboard.cells import Badge, Link, task_link
 from harness.dashboard.pages.lists import filter_choices, paged_list
 from harness.dashboard.rendering import Content
+from harness.dashboard.run_state import run_state
 from harness.dashboard.visit import Visit
 from harness.ledger import accounts, campaign, candidates, runs, schedules, unmetered
 from harness.ledger.listings import RUN_SORTS, CostedRun, RunFilter, list_runs
 from harness.ledger.runs import RunRow
 from harness.ledger.schedules import Schedule
 from harness.reports.page import Block, RunIdCell, Table
-from harness.reports.phrases import as_words, describe_gain, exact_dollars, plus_unmetered
+from harness.reports.phrases import (
+    describe_duration,
+    describe_gain,
+    describe_moment,
+    exact_dollars,
+    plus_unmetered,
+)
 from harness.reports.views.result import compared_baseline
 from harness.spend.money import dollars
-from harness.text import one_line
+from harness.text import as_words, one_line
 
 _MAX_TICKS = 20
 _MAX_SUBJECT_CHARACTERS = 80
@@ -64,8 +70,8 @@ def runs_table(visit: Visit, title: str, listed: Sequence[CostedRun]) -> Table:
             else one_line(run.task, _MAX_SUBJECT_CHARACTERS),
             _describe_result(visit, candidates.leaders(visit.db, run.id)),
             _describe_spent(visit, [run], cost, amount),
-            short_duration(visit.reader.with_true_status(run).seconds_worked),
-            short_moment(run.started_at),
+            describe_duration(visit.reader.with_true_status(run).seconds_worked),
+            describe_moment(run.started_at),
         ]
         for (run, cost), amount in zip(listed, amounts, strict=True)
     ]
@@ -123,9 +129,9 @@ def _schedule_row(visit: Visit, schedule: Schedule) -> list[str]:
     return [
         Link(f"Schedule {schedule.id}", address("/runs", schedule=schedule.id)),
         task_link(schedule.task) if tick else schedule.task,
-        short_duration(settings.every_seconds),
+        describe_duration(settings.every_seconds),
         plus_unmetered(spent, schedules.count_unmetered(visit.db, schedule.id) > 0),
-        short_moment(tick.started_at) if tick else "none yet",
+        describe_moment(tick.started_at) if tick else "none yet",
         f"halted: {schedule.halt_reason}"
         if schedule.halted
         else f"by {schedule.timer or 'no installed timer'}",
@@ -142,7 +148,7 @@ def _ticks_table(visit: Visit, schedule_id: int) -> Table:
         next_start = tick.started_at
         rows.append(
             [
-                short_moment(tick.started_at),
+                describe_moment(tick.started_at),
                 as_words(tick.outcome or "not ended"),
                 f"{tick.finished:,}",
                 plus_unmetered(amount, unmetered_calls > 0) if tick.outcome else "",

@@ -11,16 +11,17 @@ from harness.dashboard.rendering import Content
 from harness.dashboard.visit import PageError, Visit
 from harness.errors import ConfigError
 from harness.ledger import runs
-from harness.ledger.scope import Scope
-from harness.reports.layout.transcript import raw_blocks, transcript_blocks
+from harness.reports.layout.detail import call_page
 from harness.reports.views.detail import CallView, CandidateView, find_detail
+from harness.reports.views.report import Report
+from harness.reports.views.scope import scope_of
 from harness.text import one_line
 
 
 def page(visit: Visit) -> Content:
     wanted_id = visit.request.path_params["id"]
     if run := runs.find(visit.db, wanted_id):
-        return overview_of(visit, visit.report_on(run))
+        return overview_of(visit, Report(visit.reader, scope_of(run)))
     try:
         view = find_detail(visit.reader, wanted_id)
     except ConfigError:
@@ -29,23 +30,19 @@ def page(visit: Visit) -> Content:
     if isinstance(view, CandidateView):
         return candidate_page(visit, view)
     assert isinstance(view, CallView)
-    return _call_page(view, is_raw="raw" in visit.query)
+    return _call_content(view, is_raw="raw" in visit.query)
 
 
-def _call_page(view: CallView, *, is_raw: bool) -> Content:
+def _call_content(view: CallView, *, is_raw: bool) -> Content:
     first = view.transcript.call.first
     belongs_to: list[str] = [owner_of(first)]
     if is_raw:
-        title = f"Request {view.request.id}: {first.role}"
-        blocks = raw_blocks(view.request, view.raw_request, view.raw_reply, "folded")
         belongs_to.insert(0, Link(f"call {first.id}", show_address(first.id)))
-    else:
-        title = f"Call {first.id}: {first.role}"
-        blocks = transcript_blocks(view.transcript, "folded")
+    section = call_page(view, "folded", raw=is_raw)
     return Content(
-        title=title,
+        title=section.title,
         template="call.html",
-        values={"blocks": blocks, "belongs_to": belongs_to},
-        scope=Scope(run_id=view.run.id, mode=view.run.book),
+        values={"blocks": section.blocks, "belongs_to": belongs_to},
+        scope=scope_of(view.run),
         tab="/calls",
     )

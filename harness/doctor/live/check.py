@@ -94,7 +94,7 @@ def _withhold(
     if request.call.request.wants_image and not makes_images:
         detail = "there is no small request for an image, which costs its full price"
         return LiveResult(request=request, status="not_tried", detail=detail, fix="give --budget")
-    # No cap holds these back, and the night needs the calls that the subscription allows.
+    # No cap limits unmetered calls, and each one uses up some of the daily allowance that a run needs.
     if request.is_unmetered and not request.call.contract.is_research:
         for other in to_send:
             if str(other.link) == str(link):

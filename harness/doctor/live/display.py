@@ -8,7 +8,7 @@ from harness.doctor.live.check import LiveReport
 from harness.doctor.live.result import LiveResult
 from harness.ledger.totals import Spend
 from harness.spend.money import decimal_string, dollars
-from harness.text import one_line
+from harness.text import as_words, one_line
 
 
 def print_results(results: Sequence[LiveResult], *, is_summary: bool) -> None:
@@ -34,9 +34,9 @@ def print_results(results: Sequence[LiveResult], *, is_summary: bool) -> None:
                 continue
             role = one_line(row.request.role)
             link = _link_and_effort(row)
-            status = row.status.replace("_", " ")
+            status = as_words(row.status)
             print(f"  {status:<11}{role:<{role_width}}  {link:<{link_width}}  {_describe(row)}")
-        counts = Counter(row.status.replace("_", " ") for row in rows)
+        counts = Counter(as_words(row.status) for row in rows)
         print(f"  In all: {', '.join(f'{count} {status}' for status, count in counts.items())}")
 
 

@@ -11,10 +11,9 @@ from harness.ledger.candidates import Candidate, CandidateStatus
 from harness.ledger.sampling import ALL_NUMBERS, CandidatePoint, NumberRange, sample_candidates
 from harness.ledger.spend_history import SpendPoint
 from harness.reports.page import Chart, ChartsBlock, Point, Series
-from harness.reports.phrases import as_words
 from harness.reports.views.report import Report
 from harness.spend.money import NANOS_PER_USD
-from harness.text import format_score, one_line
+from harness.text import as_words, format_score, one_line
 
 _Against = Literal["dollars", "time", "order"]
 
@@ -52,8 +51,10 @@ def spend_chart(history: Sequence[SpendPoint], *, cap: int | None, in_utc: bool 
 class ScoreHistory:
     """A task's candidates and leaders, to be charted. The report must have a result for just one task."""
 
-    def __init__(self, report: Report, within: NumberRange = ALL_NUMBERS, *, clamps: bool = True) -> None:
-        """With `clamps`, a score that is far from the leaders' is drawn on the chart's edge."""
+    def __init__(
+        self, report: Report, within: NumberRange = ALL_NUMBERS, *, clamp_outliers: bool = True
+    ) -> None:
+        """With `clamp_outliers`, a score that is far from the leaders' is drawn on the chart's edge."""
         [(task, self._result)] = report.search.results.items()
         self._report = report
         self._is_whole = within == ALL_NUMBERS
@@ -62,11 +63,11 @@ class ScoreHistory:
         if report.search.omits_earlier_runs(task):  # their scores are on another scale
             scope = replace(scope, since=max(scope.since or 0, leaders[0].started_at))
         self.sample = sample_candidates(report.reader.db, scope, within)
-        self._leaders = self._in_sight(leaders)
+        self._leaders = self._leaders_in_range(leaders)
         self._scores = [leader.score or 0 for leader in self._leaders]
         target = self._result.target if self._is_whole else None
         levels = self._scores if target is None else [*self._scores, target]
-        self._range = _range_near(levels) if clamps else (-math.inf, math.inf)
+        self._range = _range_near(levels) if clamp_outliers else (-math.inf, math.inf)
 
     def against(self, measure: _Against) -> Chart:
         """Chart the scores. Against their order, candidates are joined to their parents."""
@@ -88,7 +89,7 @@ class ScoreHistory:
             caption=self._caption(measure, series),
         )
 
-    def _in_sight(self, leaders: list[Candidate]) -> list[Candidate]:
+    def _leaders_in_range(self, leaders: list[Candidate]) -> list[Candidate]:
         """List the leader at the time of the first point, and each one after it up to the last point."""
         moments = [point.at for point in self.sample.points]
         if self._is_whole or not moments:

@@ -7,21 +7,21 @@ from harness.reports.layout.headline import headline
 from harness.reports.layout.hints import ledger_option
 from harness.reports.layout.spend import rehearsal_warning
 from harness.reports.page import Block, Fact, Facts, NoteBlock, Section
-from harness.reports.phrases import as_words, describe_duration, describe_request
+from harness.reports.phrases import describe_approval, describe_duration
 from harness.reports.views.report import Report
 from harness.spend.money import dollars
-from harness.text import counted, one_line
+from harness.text import as_words, counted, one_line
 
 _MAX_IDEA_CHARACTERS = 85
 _MAX_STOP_CHARACTERS = 170
-_MAX_REQUESTS = 2
+_MAX_APPROVALS = 2
 
 
 def closing_page(report: Report) -> Section:
     """Lay out the result of a report's one run, and what to do next."""
     run = report.run
     assert run
-    facts = [Fact(*row) for row in headline(report).rows]
+    facts = headline(report)
     rows = [
         *(_shortened(fact) for fact in facts if fact.label != "Next"),
         *_best_facts(report),
@@ -30,12 +30,12 @@ def closing_page(report: Report) -> Section:
         Fact("Log", str(report.reader.run_folder(run.id))),
     ]
     blocks: list[Block] = [rehearsal_warning()] if report.rehearsal else []
-    blocks += [Facts(rows), *_request_blocks(report)]
+    blocks += [Facts(rows), *_approval_blocks(report)]
     return Section(f"Run {run.id}: {as_words(run.status)}", blocks)
 
 
 def _shortened(fact: Fact) -> Fact:
-    """The command has just printed a stop's whole account, which may list every attempt."""
+    """Cut the reason for a stop to one line, since the command has just printed all of it."""
     if fact.label != "Stopped":
         return fact
     return Fact(fact.label, one_line(fact.text.partition("\n")[0], _MAX_STOP_CHARACTERS))
@@ -73,9 +73,9 @@ def _under_one_label(hints: Sequence[str]) -> list[Fact]:
     return [Fact("" if number else "Next", hint) for number, hint in enumerate(hints)]
 
 
-def _request_blocks(report: Report) -> Iterator[Block]:
+def _approval_blocks(report: Report) -> Iterator[Block]:
     requests = report.pending_approvals
-    for request in requests[:_MAX_REQUESTS]:
-        yield NoteBlock(describe_request(request), is_warning=True)
-    if len(requests) > _MAX_REQUESTS:
+    for request in requests[:_MAX_APPROVALS]:
+        yield NoteBlock(describe_approval(request), is_warning=True)
+    if len(requests) > _MAX_APPROVALS:
         yield NoteBlock(f"The report lists all {len(requests):,} requests.")

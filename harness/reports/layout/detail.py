@@ -5,36 +5,40 @@ from dataclasses import replace
 
 from harness.ledger.candidates import Candidate
 from harness.reports.layout.candidate import evidence_blocks
+from harness.reports.layout.long_text import Length
 from harness.reports.layout.spend import rehearsal_warning
-from harness.reports.layout.transcript import Length, describe_cost, raw_blocks, transcript_blocks
+from harness.reports.layout.transcript import describe_cost, raw_blocks, transcript_blocks
 from harness.reports.page import Block, Fact, Facts, IdCell, Listing, NoteBlock, Section, Table
-from harness.reports.phrases import as_words, exact_dollars
+from harness.reports.phrases import exact_dollars
 from harness.reports.views.detail import MAX_LISTED, CallView, CandidateView, DetailView, RunView
 from harness.reports.views.transcript import RoleCall
-from harness.text import format_score, one_line
+from harness.text import as_words, format_score, one_line
 
 _MAX_CELL_CHARACTERS = 120
 
 
 def detail_page(view: DetailView, length: Length, *, raw: bool = False) -> Section:
-    """Lay out a run, a candidate or a call, under a warning if it was rehearsed.
-
-    With `raw`, a call's page has the one request that was asked for, and not the transcript.
-    """
+    """Lay out a run, a candidate or a call, under a warning if it was rehearsed."""
     match view:
         case RunView():
             page = _run_page(view)
         case CandidateView():
             page = _candidate_page(view)
-        case CallView() if raw:
-            blocks = raw_blocks(view.request, view.raw_request, view.raw_reply, length)
-            page = Section(f"Request {view.request.id}: {view.request.role}", blocks)
         case CallView():
-            first = view.transcript.call.first
-            page = Section(f"Call {first.id}: {first.role}", transcript_blocks(view.transcript, length))
+            page = call_page(view, length, raw=raw)
     if view.run.book == "rehearsal":
         return replace(page, blocks=[rehearsal_warning(), *page.blocks])
     return page
+
+
+def call_page(view: CallView, length: Length, *, raw: bool) -> Section:
+    """Lay out a call's transcript or, with `raw`, only the request that was asked for."""
+    request = view.request
+    if raw:
+        blocks = raw_blocks(request, view.raw_request, view.raw_reply, length)
+        return Section(f"Request {request.id}: {request.role}", blocks)
+    first = view.transcript.call.first
+    return Section(f"Call {first.id}: {first.role}", transcript_blocks(view.transcript, length))
 
 
 def _run_page(view: RunView) -> Section:

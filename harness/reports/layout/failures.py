@@ -8,16 +8,9 @@ from harness.errors import FailureKind
 from harness.ledger.totals import FailureCount, FallbackCount
 from harness.ledger.waits import Wait
 from harness.reports.page import Table
-from harness.reports.phrases import (
-    LOSS_NAMES,
-    as_words,
-    describe_duration,
-    describe_moment,
-    exact_dollars,
-    percent,
-)
+from harness.reports.phrases import LOSS_NAMES, describe_duration, describe_moment, exact_dollars, percent
 from harness.reports.views.spend import SpendView
-from harness.text import one_line
+from harness.text import as_words, one_line
 
 
 def losses_table(spend: SpendView) -> Table:

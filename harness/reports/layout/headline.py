@@ -6,9 +6,8 @@ from harness.ledger.candidates import CandidateStatus
 from harness.ledger.rebuilds import RebuildTotals
 from harness.ledger.runs import RunRow
 from harness.reports.layout.hints import next_steps
-from harness.reports.page import Fact, Facts
+from harness.reports.page import Fact
 from harness.reports.phrases import (
-    as_words,
     describe_duration,
     describe_gain,
     describe_moment,
@@ -19,7 +18,7 @@ from harness.reports.phrases import (
 from harness.reports.views.report import Report
 from harness.reports.views.result import SearchResult
 from harness.spend.money import dollars
-from harness.text import counted, format_score
+from harness.text import as_words, counted, format_score
 
 _MAX_TASKS = 8
 _SUBJECT_LABELS = {
@@ -32,10 +31,10 @@ _SUBJECT_LABELS = {
 }
 
 
-def headline(report: Report) -> Facts:
+def headline(report: Report) -> list[Fact]:
     """List the main facts of a report, which must have at least one run."""
     hints = [Fact("Next", hint) for hint in next_steps(report)]
-    return Facts([*_subject_facts(report), *_cost_facts(report), *_stop_facts(report), *hints])
+    return [*_subject_facts(report), *_cost_facts(report), *_stop_facts(report), *hints]
 
 
 def _subject_facts(report: Report) -> Iterator[Fact]:

@@ -17,30 +17,31 @@ from harness.reports.layout.search import (
 )
 from harness.reports.layout.spend import rehearsal_warning, spend_table, unmetered_blocks
 from harness.reports.layout.steering import steering_table
-from harness.reports.page import Block, NoteBlock, RunIdCell, Section, Table
-from harness.reports.phrases import as_words, describe_moment, describe_request, describe_wait
+from harness.reports.page import Block, Facts, NoteBlock, RunIdCell, Section, Table
+from harness.reports.phrases import describe_approval, describe_moment, describe_wait
 from harness.reports.views.engineers import engineer_names
 from harness.reports.views.report import Report
+from harness.text import as_words
 
-Depth = Literal["screen", "document", "illustrated"]
-"""How much a page shows, from least to most: in a terminal, in Markdown, in HTML."""
+PageFormat = Literal["table", "md", "html"]
+"""A terminal's page has the least on it, and HTML's has the most."""
 
 _MAX_PROMOTIONS_ON_SCREEN = 10
 _MAX_RUNS_LISTED = 50
 
 
-def report_page(report: Report, depth: Depth) -> Section:
+def report_page(report: Report, page_format: PageFormat) -> Section:
     """Lay a report out as a page."""
     blocks: list[Block] = []
     if report.rehearsal:
         blocks.append(rehearsal_warning())
     if report.runs:
-        blocks.extend(_body(report, depth))
+        blocks.extend(_body(report, page_format))
     elif report.scope.since is None:
         blocks.append(NoteBlock("No real runs here yet. harness run starts one."))
     else:
         blocks.append(NoteBlock("No real runs in this period."))
-    blocks.extend(_footer(report, depth))
+    blocks.extend(_footer(report, page_format))
     return Section(_title(report), blocks)
 
 
@@ -53,18 +54,18 @@ def _title(report: Report) -> str:
     return title
 
 
-def _body(report: Report, depth: Depth) -> Iterator[Block]:
-    yield headline(report)
+def _body(report: Report, page_format: PageFormat) -> Iterator[Block]:
+    yield Facts(headline(report))
     for request in report.pending_approvals:
-        yield NoteBlock(describe_request(request), is_warning=True)
+        yield NoteBlock(describe_approval(request), is_warning=True)
     for wait in report.current_waits:
         news = describe_wait(wait.role, since=wait.started_at, until=wait.gives_up_at, cause=wait.cause)
         yield NoteBlock(f"Waiting: {news}", is_warning=True)
-    if depth == "illustrated":
+    if page_format == "html":
         yield report_charts(report)
 
     yield steering_table(report.steering_notes)
-    yield from _spend_blocks(report, depth)
+    yield from _spend_blocks(report, page_format)
     yield losses_table(report.spend)
     yield waits_table(report.waits)
     yield fallbacks_table(report.fallbacks)
@@ -76,13 +77,13 @@ def _body(report: Report, depth: Depth) -> Iterator[Block]:
             yield engineers_table(report.engineers)
         yield proposers_table(report.proposers)
         yield roles_table(report.contributions)
-    yield from _promotion_blocks(report, depth)
+    yield from _promotion_blocks(report, page_format)
 
 
-def _spend_blocks(report: Report, depth: Depth) -> Iterator[Block]:
+def _spend_blocks(report: Report, page_format: PageFormat) -> Iterator[Block]:
     if report.spend_rows:
         yield spend_table(report.grouping, report.spend_rows, simulated=report.rehearsal)
-        if depth == "illustrated":
+        if page_format == "html":
             others = [grouping for grouping in get_args(Grouping) if grouping != report.grouping]
             tables = [
                 spend_table(other, report.spend.by(other), simulated=report.rehearsal) for other in others
@@ -91,9 +92,9 @@ def _spend_blocks(report: Report, depth: Depth) -> Iterator[Block]:
     yield from unmetered_blocks(report.spend.unmetered)
 
 
-def _promotion_blocks(report: Report, depth: Depth) -> Iterator[Block]:
+def _promotion_blocks(report: Report, page_format: PageFormat) -> Iterator[Block]:
     promotions = report.search.promotions
-    if depth in ("document", "illustrated"):
+    if page_format != "table":
         details = report.promotion_details()
         yield promotions_table(promotions, limit=len(details))
         yield from promotion_sections(details)
@@ -108,13 +109,13 @@ def _promotion_blocks(report: Report, depth: Depth) -> Iterator[Block]:
         )
 
 
-def _footer(report: Report, depth: Depth) -> Iterator[Block]:
+def _footer(report: Report, page_format: PageFormat) -> Iterator[Block]:
     if report.rehearsal_spend_rows:
         yield rehearsal_warning()
         yield spend_table(report.grouping, report.rehearsal_spend_rows, simulated=True)
     if report.run:
         yield NoteBlock(f"Log and report: {report.reader.run_folder(report.run.id)}")
-    elif depth != "screen":
+    elif page_format != "table":
         yield _runs_table(report)
 
 

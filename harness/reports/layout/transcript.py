@@ -1,26 +1,16 @@
 """The blocks that show a call as a transcript, and those that show one request as it was sent."""
 
-import json
-from collections.abc import Iterator
-from contextlib import suppress
-from textwrap import indent
-from typing import Literal
-
 from harness.ledger.calls import CallRow
+from harness.reports.layout.long_text import SHORT_LINES, Length, json_as_text, readable, text_blocks
 from harness.reports.layout.spend import describe_tokens
 from harness.reports.page import Block, Fact, Facts, Listing, NoteBlock, RequestIdCell, Section, Table
 from harness.reports.phrases import describe_moment, exact_dollars, percent
 from harness.reports.views.messages import Reply, ToolUse, read_reply
 from harness.reports.views.transcript import Exchange, Incident, RoleCall, Transcript
 from harness.spend.money import dollars
-from harness.text import clean_text, clip, counted, one_line
+from harness.text import counted, one_line
 
-Length = Literal["short", "full", "folded"]
-"""Whether long texts are cut, whole, or cut and then whole in a section that HTML shows closed."""
-
-_SHORT_LINES = 12
 _SHORT_ANSWER_LINES = 60
-_SHORT_LINE_CHARACTERS = 1000
 _MAX_CELL_CHARACTERS = 60
 _INCIDENTS = {
     "fallback": "Fell back {}",
@@ -36,8 +26,8 @@ def transcript_blocks(transcript: Transcript, length: Length) -> list[Block]:
     if transcript.brief is None:
         blocks.append(NoteBlock("Its prompt and replies have been pruned."))
     else:
-        blocks += _text_blocks("System prompt", transcript.brief.system, length, lines=3)
-        blocks += _text_blocks("Brief", transcript.brief.user, length)
+        blocks += text_blocks("System prompt", transcript.brief.system, length, lines=3)
+        blocks += text_blocks("Brief", transcript.brief.user, length)
     if len(transcript.exchanges) < len(call.requests):
         blocks.append(NoteBlock(f"Only its latest {len(transcript.exchanges)} requests follow."))
     for exchange in transcript.exchanges:
@@ -45,7 +35,7 @@ def transcript_blocks(transcript: Transcript, length: Length) -> list[Block]:
         blocks.append(_exchange_section(exchange, length))
         blocks += map(_incident_note, exchange.after)
     if transcript.answer and not _shows_answer(transcript.exchanges[-1]):
-        blocks += _text_blocks("Answer", _spell_out(transcript.answer), length, _SHORT_ANSWER_LINES)
+        blocks += text_blocks("Answer", json_as_text(transcript.answer), length, _SHORT_ANSWER_LINES)
     blocks.append(_requests_table(transcript))
     if length != "folded":
         raw = "harness show REQUEST --raw gives one request as it was sent, and its raw reply."
@@ -67,9 +57,9 @@ def raw_blocks(request: CallRow, body: str | None, reply: str | None, length: Le
     if reply is None:
         blocks.append(NoteBlock("It has no reply."))
     else:
-        blocks += [*_reply_blocks(read_reply(reply), length)]
-        blocks += [Section("The reply exactly as it came", [Listing("", reply)], folded=True)]
-    blocks += [Listing("Request", _readable(body))]
+        blocks += _reply_blocks(read_reply(reply), length)
+        blocks.append(Section("The reply exactly as it came", [Listing("", reply)], folded=True))
+    blocks.append(Listing("Request", readable(body)))
     return [*blocks, Section("The request exactly as it was sent", [Listing("", body)], folded=True)]
 
 
@@ -107,8 +97,8 @@ def _exchange_section(exchange: Exchange, length: Length) -> Section:
 
 
 def _reply_blocks(reply: Reply, length: Length) -> list[Block]:
-    blocks = _text_blocks("Reasoning", reply.reasoning, length, lines=3)
-    blocks += _text_blocks("Reply", _readable(reply.text), length, _SHORT_ANSWER_LINES)
+    blocks = text_blocks("Reasoning", reply.reasoning, length, lines=3)
+    blocks += text_blocks("Reply", readable(reply.text), length, _SHORT_ANSWER_LINES)
     for use in reply.tools:
         blocks += _tool_blocks(use, length)
     return blocks
@@ -128,11 +118,11 @@ def _request_facts(request: CallRow) -> list[Fact]:
 
 
 def _tool_blocks(use: ToolUse, length: Length) -> list[Block]:
-    lines = _SHORT_ANSWER_LINES if use.name == "finish" else _SHORT_LINES
+    lines = _SHORT_ANSWER_LINES if use.name == "finish" else SHORT_LINES
     title = f"Calls {one_line(use.name, _MAX_CELL_CHARACTERS)}"
-    blocks = _text_blocks(title, _readable(use.arguments) or "(no arguments)", length, lines)
+    blocks = text_blocks(title, readable(use.arguments) or "(no arguments)", length, lines)
     if use.result is not None:
-        blocks += _text_blocks("Error" if use.is_error else "Result", use.result or "(empty)", length)
+        blocks += text_blocks("Error" if use.is_error else "Result", use.result or "(empty)", length)
     return blocks
 
 
@@ -154,7 +144,7 @@ def _requests_table(transcript: Transcript) -> Table:
     columns = {
         "Request": [*(RequestIdCell(exchange.request.id) for exchange in transcript.exchanges), "Total"],
         "Turn": [*(str(exchange.request.turn or "") for exchange in transcript.exchanges), ""],
-        "Did": [*map(_describe_deed, transcript.exchanges), ""],
+        "Did": [*map(_describe_action, transcript.exchanges), ""],
         "Tokens in": [describe_tokens(row.input_tokens) for row in rows],
         "Cached": [_cached_share(row) for row in rows],
         "Tokens out": [describe_tokens(row.output_tokens) for row in rows],
@@ -167,7 +157,7 @@ def _requests_table(transcript: Transcript) -> Table:
     return Table("Requests", list(columns), body, numbers=numbers, total=total)
 
 
-def _describe_deed(exchange: Exchange) -> str:
+def _describe_action(exchange: Exchange) -> str:
     if exchange.request.fault:
         return "failed"
     if exchange.reply is None:
@@ -187,50 +177,3 @@ def _cached_share(usage: CallRow | RoleCall) -> str:
     if usage.cache_read_tokens is None or usage.input_tokens is None:
         return "-"
     return percent(usage.cache_read_tokens, usage.input_tokens)
-
-
-def _text_blocks(title: str, text: str, length: Length, lines: int = _SHORT_LINES) -> list[Block]:
-    """List a text under a title. It is indented, so that no line of it can pass for one of ours."""
-    text = text.strip("\n")
-    short = _shortened(text, lines)
-    if length == "folded":
-        whole = Section(f"All {len(text):,} characters", [Listing("", text)], folded=True)
-        return [Listing(title, text)] if short == text else [Listing(title, short), whole]
-    return [Listing(title, indent(text if length == "full" else short, "    "))]
-
-
-def _shortened(text: str, limit: int) -> str:
-    """Keep a text's first lines and a few of its last, where a command says how it ended."""
-    lines = [clip(line, _SHORT_LINE_CHARACTERS) for line in text.split("\n")]
-    if len(lines) <= limit + 1:
-        return "\n".join(lines)
-    last = limit // 4
-    mark = f"[{len(lines) - limit:,} more lines]"
-    return "\n".join([*lines[: limit - last], mark, *lines[len(lines) - last :]])
-
-
-def _readable(text: str) -> str:
-    """Spell out a text that is a JSON object, such as an envelope. Any other text is left as it is."""
-    with suppress(ValueError, RecursionError):
-        if isinstance(value := json.loads(text), dict):
-            return _spell_out(value)
-    return text
-
-
-def _spell_out(value: dict[str, object]) -> str:
-    return clean_text("\n".join(line for key, member in value.items() for line in _lines(f"{key}:", member)))
-
-
-def _lines(label: str, value: object) -> Iterator[str]:
-    """Yield a JSON value under its label, much as YAML would, but with no text escaped or quoted."""
-    if isinstance(value, dict) and value:
-        inner = [line for key, member in value.items() for line in _lines(f"{key}:", member)]
-    elif isinstance(value, list) and value:
-        inner = [line for member in value for line in _lines("-", member)]
-    elif isinstance(value, str) and "\n" in value:
-        inner = value.removesuffix("\n").split("\n")
-    else:
-        yield f"{label} {value if isinstance(value, str) else json.dumps(value)}".rstrip()
-        return
-    yield f"- {inner.pop(0)}" if label == "-" else label
-    yield from (f"  {line}" for line in inner)

@@ -6,7 +6,8 @@ from dataclasses import asdict
 from io import StringIO
 
 from harness.ledger.totals import Spend
-from harness.reports.documents import public_spend_json, spend_json
+from harness.reports.documents.public import public_spend_json
+from harness.reports.documents.report import spend_json
 from harness.reports.views.public import PublicView
 from harness.reports.views.report import Report
 from harness.text import printable

@@ -56,13 +56,17 @@ def as_html(page: Section) -> str:
         _template_environment()
         .get_template("page.html")
         .render(
-            page=page, writer=BlockWriter(), style=style, scripts=scripts, policy=policy_for(style, scripts)
+            page=page,
+            writer=BlockWriter(),
+            style=style,
+            scripts=scripts,
+            policy=security_policy(style, scripts),
         )
     )
     return without_controls(html).lstrip() + "\n"
 
 
-def policy_for(style: str, scripts: Sequence[str]) -> str:
+def security_policy(style: str, scripts: Sequence[str]) -> str:
     """Return a Content-Security-Policy under which a page loads nothing, and has no other style or script."""
     script_sources = " ".join(map(_hash_source, scripts)) or "'none'"
     return (

@@ -3,6 +3,7 @@
 from harness.errors import ConfigError
 from harness.ledger import runs
 from harness.ledger.reader import LedgerReader
+from harness.ledger.runs import RunRow
 from harness.ledger.scope import Scope, runs_in
 
 
@@ -21,12 +22,16 @@ def resolve_scope(
         return Scope(since=since)
     run = runs.find(reader.db, run_id)
     if run:
-        return Scope(run_id=run.id, mode=run.book)
+        return scope_of(run)
     if run_id:
         raise ConfigError(
             f"no such run in {reader.folder}; --all --by run lists them, and a task takes --task"
         )
     return Scope()
+
+
+def scope_of(run: RunRow) -> Scope:
+    return Scope(run_id=run.id, mode=run.book)
 
 
 def _task_scope(reader: LedgerReader, task: str, since: float | None) -> Scope:

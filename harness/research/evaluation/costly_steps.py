@@ -15,7 +15,7 @@ from harness.ledger.accounts import CallLabel, Settlement
 from harness.ledger.approvals import Approval
 from harness.ledger.candidates import CandidateStatus
 from harness.ledger.journal import StepKind
-from harness.reports.phrases import describe_request
+from harness.reports.phrases import describe_approval
 from harness.research.evaluation.elimination import EliminatedError
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.pipeline import EvaluationPipeline
@@ -146,8 +146,8 @@ class CostlySteps:
             reason=check.reason,
             hours=check.settings.approval_hours,
         )
-        warn("approval wanted", detail=describe_request(approval))
-        self.notices.send("approval_wanted", self.run.id, describe_request(approval))
+        warn("approval wanted", detail=describe_approval(approval))
+        self.notices.send("approval_wanted", self.run.id, describe_approval(approval))
         return approval
 
     def _fingerprint(self, settings: CostlyStep) -> str:

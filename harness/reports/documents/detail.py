@@ -1,9 +1,10 @@
-"""What `harness show --json` prints. The keys are a public interface, and dollars are decimal strings."""
+"""What `harness show --json` prints."""
 
 from dataclasses import asdict
 
 from harness.ledger.calls import CallRow
-from harness.reports.documents import JsonObject, candidate_json, iso_time, optional_usd
+from harness.reports.documents.candidate import candidate_json
+from harness.reports.documents.values import JsonObject, iso_time, optional_usd
 from harness.reports.views.detail import CallView, CandidateView, DetailView, RunView
 from harness.reports.views.transcript import Exchange, RoleCall, Transcript
 

@@ -3,15 +3,16 @@
 import time
 from collections.abc import Iterator
 
-from harness.dashboard.cells import Badge, short_duration
+from harness.dashboard.cells import Badge
 from harness.ledger import spend_history, waits
 from harness.ledger.reader import LedgerReader
 from harness.ledger.runs import RunRow
 from harness.ledger.scope import Scope
 from harness.reports.page import NoteBlock
-from harness.reports.phrases import as_words, describe_wait
+from harness.reports.phrases import describe_duration, describe_wait
 from harness.reports.views.report import Report
 from harness.spend.money import NANOS_PER_USD, dollars
+from harness.text import as_words
 from harness.times import UNITS
 
 _SECONDS_WITHOUT_PULSE = 20
@@ -46,8 +47,8 @@ def alerts(report: Report) -> Iterator[NoteBlock]:
     for run in report.runs:
         if run.status == "running" and (seconds := _seconds_frozen(report.reader, run)):
             text = (
-                f"Run {run.id} has not responded for {short_duration(seconds)}. Its process is still there, "
-                "but is suspended or stuck."
+                f"Run {run.id} has not responded for {describe_duration(seconds)}. "
+                "Its process is still there, but is suspended or stuck."
             )
             yield NoteBlock(text, is_warning=True)
     for wait in report.current_waits:
@@ -67,14 +68,14 @@ def describe_rate(report: Report) -> str:
     per_hour = round(per_second * UNITS["h"])
     if per_hour > NANOS_PER_USD:
         per_hour = round(per_hour, _WHOLE_CENTS)
-    text = f"{dollars(per_hour)} an hour over the last {short_duration(now - start)}"
+    text = f"{dollars(per_hour)} an hour over the last {describe_duration(now - start)}"
     if report.run and per_second:
-        text += f", so the cap lasts about {short_duration(report.run_cap.left / per_second)} more"
+        text += f", so the cap lasts about {describe_duration(report.run_cap.left / per_second)} more"
     return text
 
 
 def _seconds_frozen(reader: LedgerReader, run: RunRow) -> float:
-    """Return how long a live process has had no pulse, or 0 if it has one. An older release's never does."""
+    """Return how long a live run has shown no sign of life. 0 if it has lately, or if it never has."""
     pulse = reader.status_files(run.id).last_pulse()
     if pulse is None:
         return 0
