@@ -36,9 +36,7 @@ class _Steer(_Action):
     clear: bool = False
 
     def perform(self, ledger: Ledger) -> list[str]:
-        if not any(
-            run.kind == "research" and run.task == self.task for run in ledger.database.call(runs.every)
-        ):
+        if not any(run.task == self.task for run in ledger.database.call(runs.searches)):
             raise ConfigError("this ledger has no such task")
         notes = control.steer(ledger, self.task, self.note, clear=self.clear)
         return [f"The next briefs have {counted(len(notes), 'note')}."]

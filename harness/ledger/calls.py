@@ -4,11 +4,10 @@ import json
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from harness.ledger import requests
 from harness.ledger.accounts import Basis
-from harness.ledger.journal import IS_TURN_STEP
 from harness.text import clean_text
 
 NO_LIMIT = -1
@@ -129,26 +128,3 @@ def read_reply(db: sqlite3.Connection, call: CallRow) -> str | None:
         query = "SELECT reply FROM transcripts WHERE reservation_id = ?"
     row = db.execute(query, (int(call.id.removeprefix(_UNMETERED_PREFIX)),)).fetchone()
     return clean_text(row[0]) if row and row[0] is not None else None
-
-
-Call = dict[str, Any]
-
-
-def under(db: sqlite3.Connection, run_id: str, step: str, limit: int) -> list[Call]:
-    """Return the rows of `list_calls` as dictionaries."""
-    return [vars(call) for call in list_calls(db, run_id, step, limit)]
-
-
-def results_under(db: sqlite3.Connection, run_id: str, step: str) -> list[tuple[str, str, float]]:
-    """List the steps below `step`, oldest first: the rest of each name, its result as JSON, and its time."""
-    query = f"""SELECT substr(name, length(:step) + 2), result, finished_at FROM steps
-                WHERE run_id = :run AND name > :step || '/' AND name < :step || '0' AND NOT {IS_TURN_STEP}
-                ORDER BY finished_at"""
-    return [tuple(row) for row in db.execute(query, {"run": run_id, "step": step})]
-
-
-def result_of(db: sqlite3.Connection, run_id: str, step: str) -> str | None:
-    """Return a step's latest stored result, as JSON."""
-    query = "SELECT result FROM steps WHERE run_id = ? AND name = ? ORDER BY finished_at DESC"
-    row = db.execute(query, (run_id, step)).fetchone()
-    return row[0] if row else None

@@ -184,6 +184,21 @@ def read_results(db: sqlite3.Connection, run_id: str, name: str) -> list[str]:
     return [result for (result,) in db.execute(query, (run_id, name))]
 
 
+def read_results_below(db: sqlite3.Connection, run_id: str, step: str) -> list[tuple[str, str, float]]:
+    """List the steps below `step`, oldest first: the rest of each name, its result as JSON, and its time."""
+    query = f"""SELECT substr(name, length(:step) + 2), result, finished_at FROM steps
+                WHERE run_id = :run AND name > :step || '/' AND name < :step || '0' AND NOT {IS_TURN_STEP}
+                ORDER BY finished_at"""
+    return [tuple(row) for row in db.execute(query, {"run": run_id, "step": step})]
+
+
+def read_latest_result(db: sqlite3.Connection, run_id: str, step: str) -> str | None:
+    """Return a step's latest stored result, as JSON."""
+    query = "SELECT result FROM steps WHERE run_id = ? AND name = ? ORDER BY finished_at DESC"
+    row = db.execute(query, (run_id, step)).fetchone()
+    return row[0] if row else None
+
+
 def _read_paid_replies(db: sqlite3.Connection, key: StepKey) -> list[PaidReply]:
     query = """SELECT link, reply FROM unread_replies WHERE run_id = ? AND step = ? AND input_hash = ?
                ORDER BY rowid"""

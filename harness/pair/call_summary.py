@@ -6,11 +6,10 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from harness.ledger import calls
+from harness.ledger.calls import CallRow
+from harness.ledger.journal import read_latest_result
 from harness.ledger.reader import reading
 from harness.spend.money import decimal_string
-
-_EVERY_STEP = ""
-_NO_LIMIT = -1
 
 
 class CallTokens(BaseModel):
@@ -47,39 +46,39 @@ class _AnswerOrigin(BaseModel):
 
 def summarise_calls(ledger_folder: Path, run_id: str) -> list[CallSummary]:
     """Return a summary for each step of the run that made a request, in order."""
-    requests_by_step: dict[str, list[calls.Call]] = {}
+    requests_by_step: dict[str, list[CallRow]] = {}
     with reading(ledger_folder) as reader:
-        for request in calls.under(reader.db, run_id, _EVERY_STEP, _NO_LIMIT):
-            requests_by_step.setdefault(request["step"], []).append(request)
+        for request in calls.list_calls(reader.db, run_id):
+            requests_by_step.setdefault(request.step, []).append(request)
         return [
-            _summarise(step, requests, calls.result_of(reader.db, run_id, step))
+            _summarise(step, requests, read_latest_result(reader.db, run_id, step))
             for step, requests in requests_by_step.items()
         ]
 
 
-def _summarise(step: str, requests: Sequence[calls.Call], stored_answer: str | None) -> CallSummary:
+def _summarise(step: str, requests: Sequence[CallRow], stored_answer: str | None) -> CallSummary:
     origin = _AnswerOrigin.model_validate_json(stored_answer) if stored_answer else _AnswerOrigin()
-    started_at = requests[0]["at"]
-    ended_at = max(request["at"] + (request["seconds"] or 0) for request in requests)
-    costs = [request["cost_nanos"] for request in requests]
+    started_at = requests[0].at
+    ended_at = max(request.at + (request.seconds or 0) for request in requests)
+    costs = [request.cost_nanos for request in requests if request.cost_nanos is not None]
     return CallSummary(
         step=step,
-        role=requests[0]["role"],
-        provider=requests[-1]["provider"],
+        role=requests[0].role,
+        provider=requests[-1].provider,
         model=origin.model,
         answered=bool(stored_answer),
         continued=origin.continued,
         seconds=round(ended_at - started_at, 1),
         usage=_total_tokens(requests),
-        cost_usd=None if None in costs else decimal_string(sum(costs)),
+        cost_usd=decimal_string(sum(costs)) if len(costs) == len(requests) else None,
     )
 
 
-def _total_tokens(requests: Sequence[calls.Call]) -> CallTokens | None:
-    sent = [request for request in requests if request["basis"] != "released"]
-    if not sent or any(request["input_tokens"] is None for request in sent):
+def _total_tokens(requests: Sequence[CallRow]) -> CallTokens | None:
+    sent = [request for request in requests if request.basis != "released"]
+    if not sent or any(None in (request.input_tokens, request.output_tokens) for request in sent):
         return None
     return CallTokens(
-        input_tokens=sum(request["input_tokens"] for request in sent),
-        output_tokens=sum(request["output_tokens"] for request in sent),
+        input_tokens=sum(request.input_tokens or 0 for request in sent),
+        output_tokens=sum(request.output_tokens or 0 for request in sent),
     )

@@ -15,8 +15,7 @@ from harness.contracts.envelopes.pair import Implementation, ImplementationRevie
 from harness.errors import MalformedError
 from harness.events.stream import warn
 from harness.files import Files
-from harness.ledger import calls
-from harness.ledger.journal import StepKind
+from harness.ledger.journal import StepKind, read_latest_result
 from harness.pair import prompts
 from harness.pair.change import Change
 from harness.pair.check_comparison import compare_checks
@@ -89,7 +88,7 @@ class Implementer:
         """Ask the role. A round that was unfinished stays so after a resume, as later rounds build on it."""
         run = self.context.run
         name = f"{step}/unfinished"
-        if stored := run.database.read(calls.result_of, run.id, name):
+        if stored := run.database.read(read_latest_result, run.id, name):
             return _UnfinishedRound.model_validate_json(stored)
         try:
             return await self._ask(step)

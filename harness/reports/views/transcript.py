@@ -9,6 +9,7 @@ from typing import Literal
 
 from harness.ledger import calls, runs, steps
 from harness.ledger.calls import CallRow
+from harness.ledger.journal import read_latest_result
 from harness.ledger.steps import StoredToolOutcome, TurnRecord
 from harness.reports.views.messages import Prompt, Reply, ToolUse, read_prompt, read_reply
 
@@ -128,7 +129,7 @@ def read_transcript(db: sqlite3.Connection, run_id: str, step: str) -> Transcrip
             exchange.after.append(Incident(kind="out_of_money", detail=turn.outcome.out_of_money))
 
     first_request = calls.read_request(db, call.first)
-    result = calls.result_of(db, run_id, step)
+    result = read_latest_result(db, run_id, step)
     return Transcript(
         call=call,
         brief=None if first_request is None else read_prompt(first_request),

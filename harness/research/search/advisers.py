@@ -14,9 +14,10 @@ from dataclasses import replace
 from harness.contracts.brief import Brief
 from harness.contracts.contract import Contract
 from harness.contracts.envelopes.research import Advice, Dissection
-from harness.ledger import calls, lessons
+from harness.ledger import lessons
 from harness.ledger.accounts import RunMode
 from harness.ledger.candidates import Candidate
+from harness.ledger.journal import read_latest_result, read_results_below
 from harness.research.evaluation.scored_candidate import ScoredCandidate
 from harness.research.prompts.assignment import Assignment
 from harness.research.search.leaderboard import Leaderboard
@@ -67,7 +68,7 @@ class Advisers:
     async def restore(self) -> None:
         """Take up the advice that was given before the run was resumed."""
         envelope_types = {adviser.role: adviser.envelope for adviser in self._advisers}
-        steps = await self._run.database.transact(calls.results_under, self._run.id, "round")
+        steps = await self._run.database.transact(read_results_below, self._run.id, "round")
         for name, result, answered_at in steps:
             round_number, role = name.split("/", 1)
             if role in envelope_types:
@@ -80,7 +81,7 @@ class Advisers:
         """End the direction that a valid candidate was given. It has been carried out, with a gain or not."""
         is_from_before = record.ended_at is not None and record.ended_at <= self._directed_at
         if self.directions and not is_from_before:
-            stored = self._run.database.read(calls.result_of, self._run.id, f"{record.step}/choice")
+            stored = self._run.database.read(read_latest_result, self._run.id, f"{record.step}/choice")
             slant = Assignment.model_validate_json(str(stored)).slant
             self.directions = [direction for direction in self.directions if direction != slant]
 

@@ -16,8 +16,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from harness.contracts.brief import Brief
-from harness.ledger import calls
-from harness.ledger.journal import StepKind
+from harness.ledger.journal import StepKind, read_latest_result
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.pipeline import SHORT_OF_THRESHOLD
 from harness.research.prompts.assignment import Assignment
@@ -45,7 +44,7 @@ class NearMisses:
 
     def granted_fault(self, trial: Trial) -> str | None:
         """Return the fault for which a candidate has been granted its repair. None if it has not."""
-        stored = self.run.database.read(calls.result_of, self.run.id, _step_of(trial))
+        stored = self.run.database.read(read_latest_result, self.run.id, _step_of(trial))
         return _Grant.model_validate_json(stored).fault if stored else None
 
     async def is_worth_repair(

@@ -9,9 +9,9 @@ from functools import lru_cache
 
 from pydantic import BaseModel
 
-from harness.ledger import calls, candidates, notes, steps
+from harness.ledger import candidates, notes, steps
 from harness.ledger.candidates import Candidate, CandidateStatus, Milestone
-from harness.ledger.journal import StepKind, hash_of
+from harness.ledger.journal import StepKind, hash_of, read_latest_result
 from harness.research.evaluation.measurement import Measurement
 from harness.research.evaluation.pipeline import SHORT_OF_THRESHOLD
 from harness.research.evaluation.scored_candidate import ScoredCandidate
@@ -132,7 +132,7 @@ class Snapshots:
     def _read_lines(self, key: str | None) -> list[str]:
         if key is None:
             return []
-        stored = self._database.read(calls.result_of, self._run.id, f"text/{key}")
+        stored = self._database.read(read_latest_result, self._run.id, f"text/{key}")
         return _SharedText.model_validate_json(str(stored)).lines
 
     def _read_record(self, candidate_id: str) -> Candidate:
@@ -164,7 +164,7 @@ class Snapshots:
             [f"{record.step}/{name}" for name in _STEPS_OF_CANDIDATE] if record.lane else _STEPS_OF_BASELINE
         )
         for name in names:
-            if stored := self._database.read(calls.result_of, record.run_id, name):
+            if stored := self._database.read(read_latest_result, record.run_id, name):
                 return Measurement.model_validate_json(stored)
         return None
 
