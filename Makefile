@@ -15,7 +15,8 @@ install-cluster: .venv/.cluster
 
 run: install
 	@$(BIN)/harness run $(if $(value TASK),$(call quoted,TASK)) --budget=$(call quoted,BUDGET) \
-		$(if $(value ROUTES),--routes=$(call quoted,ROUTES)) $(ARGS)
+		$(if $(value ROUTES),--routes=$(call quoted,ROUTES)) $(ARGS); \
+		code=$$?; command -v harness >/dev/null || echo "Here, harness means $(BIN)/harness." >&2; exit $$code
 
 report: install
 	@$(BIN)/harness report $(ARGS)

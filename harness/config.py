@@ -79,5 +79,7 @@ def problems(error: ValidationError, inside: str = "") -> list[str]:
             f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]
         )
         message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "list_type":
+            message += ', in square brackets: ["like", "this"]'
         lines.append(f"{field.removeprefix('.')}: {message}" if field else message)
     return lines

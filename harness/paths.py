@@ -1,6 +1,7 @@
 """Where the ledger, the route tables and the contracts are found."""
 
 import os
+import shlex
 from pathlib import Path
 
 import platformdirs
@@ -59,9 +60,19 @@ def ledger_folder(chosen: str | os.PathLike[str] | None, task: Path | None = Non
     return (platformdirs.user_data_path("falsify-harness") / "ledger").resolve()
 
 
+def ledger_option(folder: Path) -> str:
+    """Return the option that names a ledger, if a command run here would look in another."""
+    return "" if ledger_folder(None) == folder else f" --ledger {shlex.quote(str(folder))}"
+
+
 def folders_named(name: str, task: Path | None = None) -> list[Path]:
     """The workspace's folder of that name, then the shipped one."""
     return [root / name for root in (nearest_workspace(task), SHIPPED) if root]
+
+
+def is_installed(folder: Path) -> bool:
+    """Whether a folder is inside the installed package, as a wheel's examples are."""
+    return folder.is_relative_to(_PACKAGE)
 
 
 def task_folder(given: Path) -> Path:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Literal
 
+from harness.api.arguments import checked_id
 from harness.errors import ConfigError
 from harness.ledger import calls, runs
 from harness.ledger.accounts import Basis
@@ -81,7 +82,7 @@ def read_runs(*, ledger: str | os.PathLike[str] | None = None) -> list[Run]:
 def read_calls(run_id: str, *, ledger: str | os.PathLike[str] | None = None) -> list[Call]:
     """List a run's requests, in the order in which they began."""
     with reading(Ledger.settled(ledger_folder(ledger))) as reader:
-        if not run_id or not runs.find(reader.db, run_id):
+        if not checked_id(run_id, "run_id") or not runs.find(reader.db, run_id):
             raise ConfigError(f"no run {run_id!r} in {reader.folder}")
         return [_call_record(row) for row in calls.list_calls(reader.db, run_id)]
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
+from harness.api.arguments import checked_id, paths_as_text
 from harness.api.events import Callback, delivering_to
 from harness.api.records import Run, run_record
 from harness.api.table import Table, unwrap_table
@@ -17,6 +18,7 @@ from harness.research.export.destination import Export, export_candidate
 from harness.research.limits import WIDTH, SearchLimits
 from harness.research.run import RunConfig
 from harness.research.task.flags import task_options
+from harness.runtime.ledger_choice import ledger_to_spend_from
 from harness.schedule.resume import configure_resume_by_hand, find_research_run, outcome_if_completed
 from harness.spend.money import budget_from
 from harness.times import RESEARCH_WAIT_MINUTES, check_wait
@@ -41,10 +43,10 @@ async def run(
     maximize: bool | None = None,
     test: str | Sequence[str] | None = None,
     goal: str | None = None,
-    edit: Sequence[str] = (),
-    hide: Sequence[str] = (),
-    include: Sequence[str] = (),
-    read: Sequence[str] = (),
+    edit: Sequence[str | os.PathLike[str]] = (),
+    hide: Sequence[str | os.PathLike[str]] = (),
+    include: Sequence[str | os.PathLike[str]] = (),
+    read: Sequence[str | os.PathLike[str]] = (),
     gpu: bool = False,
     on_event: Callback | None = None,
 ) -> Run:
@@ -55,7 +57,7 @@ async def run(
     The record's `status` says how it ended. Only bad input, or a task that is busy, raises.
     """
     routes = unwrap_table(table) if table else None
-    folder = ledger_folder(ledger, Path(task))
+    folder = ledger_to_spend_from(ledger, Path(task), rehearse=rehearse)
     limits = SearchLimits(width=width, patience=patience, generations=generations, minutes=minutes)
     flags = {
         "bench": bench,
@@ -63,10 +65,10 @@ async def run(
         "maximize": maximize,
         "test": test,
         "goal": goal,
-        "edit": edit,
-        "hide": hide,
-        "include": include,
-        "read": read,
+        "edit": paths_as_text(edit),
+        "hide": paths_as_text(hide),
+        "include": paths_as_text(include),
+        "read": paths_as_text(read),
         "gpu": gpu,
     }
     options = RunOptions(
@@ -102,7 +104,7 @@ async def resume(
     routes = unwrap_table(table) if table else None
     wait_minutes = None if wait is None else check_wait(wait)
     with Ledger.existing(ledger_folder(ledger)) as store:
-        stopped = find_research_run(store, _checked_id(run_id, "run_id"))
+        stopped = find_research_run(store, checked_id(run_id, "run_id"))
         if completed := outcome_if_completed(store, stopped):
             return run_record(completed.summary)
         config = configure_resume_by_hand(
@@ -124,9 +126,11 @@ def export(
 
     `candidate` is a candidate's id, or a run's for its best. The default is the latest task's best.
     """
+    if not isinstance(branch, str | None):
+        raise ConfigError(f"branch takes the name of a new branch, and not {type(branch).__name__}")
     return export_candidate(
         ledger_folder(ledger),
-        _checked_id(candidate, "best_candidate"),
+        checked_id(candidate, "best_candidate"),
         to=None if to is None else Path(to),
         branch=branch,
         patch=None if patch is None else Path(patch),
@@ -142,10 +146,3 @@ async def _execute(config: RunConfig, folder: Path, on_event: Callback | None) -
     if isinstance(outcome.stop, ConfigError):
         raise outcome.stop
     return run_record(outcome.summary)
-
-
-def _checked_id(given: str | None, field: str) -> str | None:
-    """Check the type, since the user's program may have no type checker and pass the `Run` itself."""
-    if given is not None and not isinstance(given, str):
-        raise ConfigError(f"an id is needed, and not {type(given).__name__}: pass a run's {field}")
-    return given

@@ -29,7 +29,7 @@ def unwrap_table(table: Table) -> routing.RouteTable:
 
 
 def load_table(
-    routes: str | os.PathLike[str] = "default", *, environment: Mapping[str, str] | None = None
+    routes: str | os.PathLike[str] = "default", *, environment: Mapping[str, str | None] | None = None
 ) -> Table:
     """Load and check a route table, given its path or its name in `routes/`.
 
@@ -37,5 +37,7 @@ def load_table(
     `os.environ` and then from the workspace's `.env`, as for a command.
     """
     source = find_routes(os.fspath(routes))
-    variables = read_environment() if environment is None else environment
+    if environment is None:
+        return Table(routing.load_table(source, read_environment()))
+    variables = {name: value for name, value in environment.items() if value is not None}
     return Table(routing.load_table(source, variables))

@@ -169,7 +169,7 @@ def _print_json_error(message: str) -> None:
         print(json.dumps(error_result(message)))
     elif command == "delegate":
         route = None if arguments[0].startswith("-") else arguments[0]
-        print(json.dumps(vars(Result(task=route, error=message))))
+        print(json.dumps(Result(task=route, error=message).model_dump()))
     else:
         print(json.dumps({"error": message}))
 

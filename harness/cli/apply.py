@@ -28,7 +28,7 @@ class _Change:
 
 
 def apply(
-    run: Annotated[str, Argument(help="The id of a research, implement, quick or tournament run.")],
+    run: Annotated[str, Argument(help="A research, implement, quick or tournament run, or a candidate.")],
     entry: Annotated[
         str | None, Argument(help="A tournament's entry, or a promoted candidate. Default: the best.")
     ] = None,
@@ -38,23 +38,26 @@ def apply(
     """Put a run's change into your files. No file that you have changed since is overwritten."""
     import asyncio
 
-    from harness.ledger import runs
+    from harness.ledger import candidates, runs
     from harness.ledger.store import Ledger
-    from harness.paths import ledger_folder
+    from harness.paths import is_installed, ledger_folder
     from harness.runtime.delivery import apply_to_folder
 
     with Ledger.existing(ledger_folder(ledger)) as store:
+        if not entry and (candidate := store.database.call(candidates.find, run)):
+            run, entry = candidate.run_id, candidate.id
         run_row = store.database.call(runs.find, run) if run else None
         if not run_row or run_row.kind not in ("pair", "research"):
             raise ConfigError(
-                f"no run {run!r} has worked on a repository or a task; "
-                "harness report --all --by run lists the runs"
+                f"no run {run!r} has worked on a repository or a task; harness report --all lists the runs"
             )
         if run_row.status == "running":
             raise TaskBusyError(f"run {run} is still running")
         folder = Path(run_row.task)
         if not folder.is_dir():
             raise ConfigError(f"{folder} is no longer there")
+        if is_installed(folder):
+            raise ConfigError(f"{folder} is a part of harness; use harness export {run} --to DIR")
         find_change = _pair_change if run_row.kind == "pair" else _research_change
         change = find_change(store, run_row, entry, undo=undo)
         written = asyncio.run(

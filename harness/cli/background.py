@@ -23,7 +23,7 @@ def to_background(ledger: Path | None, as_json: bool, run_id: str | None = None)
     A job that cannot start fails here, just as it would have in the foreground.
     """
     from harness.ledger.store import Ledger
-    from harness.paths import ledger_folder
+    from harness.paths import ledger_folder, ledger_option
     from harness.schedule.background import start_job
 
     arguments = _arguments_of_job()
@@ -32,7 +32,7 @@ def to_background(ledger: Path | None, as_json: bool, run_id: str | None = None)
     if not job.alive and job.exit_code in _CANNOT_START_EXIT_CODES:
         replay_job(job)
     print(json.dumps({"job_id": job.id}) if as_json else job.id)
-    say(f"see harness jobs status {job.id} [--wait], result or cancel")
+    say(f"see harness jobs status {job.id}{ledger_option(store.folder)} [--wait], result or cancel")
     raise typer.Exit
 
 
@@ -42,7 +42,7 @@ def research_to_background(ledger: Path, as_json: bool, run_id: str | None = Non
     Until then its log is shown here. If it ends sooner, this exits as it would have in the foreground.
     """
     from harness.ledger.store import Ledger
-    from harness.paths import ledger_folder
+    from harness.paths import ledger_option
     from harness.runtime.progress_file import SEARCHING
     from harness.schedule.background import start_job
 
@@ -60,7 +60,7 @@ def research_to_background(ledger: Path, as_json: bool, run_id: str | None = Non
         print(job.read_stdout(), end="")
         raise typer.Exit(exit_code_of(job))
     print(json.dumps({"job_id": job.id, "run_id": job.id}) if as_json else job.id, flush=True)
-    target = job.id if ledger == ledger_folder(None) else f"{job.id} --ledger {shlex.quote(str(ledger))}"
+    target = job.id + ledger_option(ledger)
     say(f"run {job.id} goes on in the background, and you may close this terminal")
     say(f"to follow it: harness report {target}, or tail -f {shlex.quote(str(job.stderr_file))}")
     say(f"to stop it: harness stop {target}")

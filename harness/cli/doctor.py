@@ -57,6 +57,7 @@ def doctor(
     from harness.research.task.loading import load_task
     from harness.routing.table import load_table
     from harness.routing.table_lookup import find_routes
+    from harness.runtime.ledger_choice import ledger_to_spend_from
     from harness.spend.money import dollars, parse_budget
     from harness.workspace.env_file import read_environment
 
@@ -68,7 +69,7 @@ def doctor(
     if task is None and flags.describe_task:
         task = Path()
     table = load_table(find_routes(routes, task), read_environment(task))
-    folder = ledger_folder(ledger, task)
+    folder = ledger_to_spend_from(ledger, task) if live else ledger_folder(ledger, task)
     loaded_task = load_task(task, folder, flags) if task else None
     if live:
         say(f"the live check sends real requests, and spends at most {dollars(cap)} (--budget)")

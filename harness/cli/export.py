@@ -16,7 +16,7 @@ def export(
     candidate: Annotated[
         str | None,
         Argument(
-            help="A candidate's id, or a run's for its best. Default: the best of the task that was run last."
+            help="A candidate's id, or a run's for its best. Default: the best of the latest task here."
         ),
     ] = None,
     to: Annotated[Path | None, Option(metavar="DIR", help="A new or empty folder, for its files.")] = None,

@@ -11,7 +11,7 @@ from harness.cli.background import exit_code_of, replay_job
 from harness.cli.options import BackgroundOption, JsonOption, LedgerOption, ResumedWaitOption
 from harness.cli.pair_options import MAX_ROUNDS
 from harness.errors import TaskBusyError
-from harness.text import as_words, one_line
+from harness.text import as_words, one_line, printable
 
 if TYPE_CHECKING:
     from harness.schedule.background import JobStatus
@@ -43,7 +43,7 @@ def status(
     if as_json:
         print(json.dumps({"jobs": [asdict(job_status) for job_status in statuses]}))
     else:
-        print("\n".join(map(_describe, statuses)) or "No jobs.")
+        print("\n".join(map(_describe, statuses)) or printable(f"No jobs in {store.folder}."))
     raise typer.Exit(exit_code_of(jobs[0]) if wait else 0)
 
 

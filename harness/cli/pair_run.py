@@ -65,9 +65,7 @@ def resume_pair_run(
             cap = parse_budget(budget)
     if background:
         to_background(ledger, as_json, run.id)
-    job = Job(store.run_folder(run.id))
-    if not job.alive:
-        job.forget()
+    Job(store.run_folder(run.id)).forget_if_ended()
     request = PairRequest.model_validate(run.settings["request"])
     if rounds:
         request.rounds = rounds

@@ -39,15 +39,15 @@ def run(
     """Improve a program, within a budget."""
     import asyncio
 
-    from harness.paths import ledger_folder
     from harness.research.config import RunOptions, configure_run, execute_run_with_notices
+    from harness.runtime.ledger_choice import ledger_to_spend_from
     from harness.spend.money import parse_budget
     from harness.workspace.env_file import read_environment
 
     flags = task_flags.checked()
     if task is None and flags.describe_task:
         task = Path()
-    folder = ledger_folder(ledger, task)
+    folder = ledger_to_spend_from(ledger, task, rehearse=search.rehearse)
     if background:
         research_to_background(folder, as_json)
     run_options = RunOptions(

@@ -152,12 +152,12 @@ def _check_before_saving(
     task: Path, settings: "ScheduleSettings", ledger: Path | None, *, by_timer: bool
 ) -> tuple[Path, Path]:
     """Check that a tick could run, and return the task's folder and the ledger's."""
-    from harness.paths import ledger_folder
     from harness.research.task.loading import folder_to_load
+    from harness.runtime.ledger_choice import ledger_to_spend_from
     from harness.schedule.preflight import check_schedule
 
     task = folder_to_load(task, settings.options)
-    folder = ledger_folder(ledger, task)
+    folder = ledger_to_spend_from(ledger, task, rehearse=settings.rehearse)
     for warning in check_schedule(task, settings, folder, by_timer=by_timer):
         say(f"warning: {warning}")
     return task, folder

@@ -9,11 +9,11 @@ from starlette.status import HTTP_404_NOT_FOUND
 
 from harness.dashboard.visit import PageError, Visit
 from harness.files import Files
-from harness.ledger import candidates, lineage
+from harness.ledger import candidates
 from harness.ledger.candidates import Candidate
 from harness.reports.documents.report import report_document
 from harness.reports.formats import Format, write_report
-from harness.reports.views.changes import changed_files
+from harness.reports.views.changes import changed_files, patch_of
 from harness.reports.views.report import Report
 from harness.text import clean_text
 
@@ -39,11 +39,9 @@ def candidate_files(visit: Visit) -> Response:
 
 
 def candidate_diff(visit: Visit) -> Response:
-    """Give a candidate's whole diff from the user's own program."""
+    """Give a candidate's whole diff from the user's own program, for `git apply`."""
     candidate = _candidate_with_files(visit)
-    original = lineage.original_of(visit.db, candidate)
-    diff = visit.reader.repository.diff(str(original.commit_id), str(candidate.commit_id))
-    return _attachment(f"{candidate.id}.diff", diff.encode())
+    return _attachment(f"{candidate.id}.diff", patch_of(visit.reader, candidate))
 
 
 def _candidate_with_files(visit: Visit) -> Candidate:

@@ -44,14 +44,12 @@ def succession(db: sqlite3.Connection, task_runs: Sequence[RunRow]) -> list[Cand
 def latest_best(db: sqlite3.Connection, near: Path | None = None) -> Candidate | None:
     """Return the best candidate of the task that was run last.
 
-    A rehearsal counts only if no real run has a result. Tasks that hold `near`, or lie in it, come first.
+    A rehearsal counts only if no real run has a result. Tasks at the folder `near` come first.
     """
     research_runs = runs.searches(db)
     research_runs.sort(key=lambda run: (run.book == "real", _last_started(run)), reverse=True)
     if near:
-        research_runs.sort(
-            key=lambda run: not (near.is_relative_to(run.task) or near in Path(run.task).parents)
-        )
+        research_runs.sort(key=lambda run: not run.is_at(near))
     for run in research_runs:
         if candidates.leaders(db, run.id):
             task_runs = runs_in(db, Scope(task=run.task, mode=run.book))

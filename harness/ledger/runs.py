@@ -4,6 +4,7 @@ import json
 import sqlite3
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from harness.errors import ConfigError, Failure
@@ -70,6 +71,10 @@ class RunRow:
     @classmethod
     def from_row(cls, row: sqlite3.Row | dict[str, Any]) -> Self:
         return cls(**{**row, "settings": json.loads(row["settings"])})
+
+    def is_at(self, folder: Path) -> bool:
+        """Whether its task holds the folder, or lies in it."""
+        return folder.is_relative_to(self.task) or folder in Path(self.task).parents
 
     @property
     def has_died(self) -> bool:

@@ -174,6 +174,10 @@ def turns_of(db: sqlite3.Connection, run_id: str, step: str) -> list[TurnRecord]
     return turns
 
 
+class _StoredTests(StoredModel):
+    failed: list[str] = []
+
+
 class _StoredLog(StoredModel):
     log: str = ""
 
@@ -205,6 +209,13 @@ def measurements_below(db: sqlite3.Connection, run_id: str, step: str) -> list[t
 def case_reports_below(db: sqlite3.Connection, run_id: str, step: str) -> list[CaseReport]:
     """List what came of each set of cases below `step`. If a set was run again, its latest report counts."""
     return list(dict(_results_below(db, run_id, step, kind=StepKind.CASES, model=CaseReport)).values())
+
+
+def tests_failing_at_start(db: sqlite3.Connection, run_id: str) -> list[str]:
+    """Name the tests that the user's own program failed in every try, which no candidate had to pass."""
+    tries = _results_below(db, run_id, "baseline", kind=StepKind.TESTS, model=_StoredTests)
+    failed = [stored.failed for name, stored in tries if name in ("tests", "tests/again")]
+    return min(failed, key=len, default=[])
 
 
 def log_below(db: sqlite3.Connection, run_id: str, step: str) -> str:

@@ -33,7 +33,8 @@ class SearchLimits:
             _require_positive_integer("generations", self.generations)
         if self.width > MAX_WIDTH:
             raise ConfigError(f"width is over the limit of {MAX_WIDTH:,}")
-        if self.minutes is not None and not 0 < self.minutes < math.inf:
+        minutes = self.minutes
+        if minutes is not None and not (isinstance(minutes, int | float) and 0 < minutes < math.inf):
             raise ConfigError("minutes must be a number above zero")
 
 

@@ -50,6 +50,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from harness.contracts.envelopes.research import Attack, Review
+from harness.events.reminders import reminding_of
 from harness.ledger.candidates import Candidate, CandidateStatus, Milestone
 from harness.ledger.case_reports import CaseReport
 from harness.reports.phrases import describe_gain
@@ -74,6 +75,8 @@ from harness.research.search.selection import WorkSelector
 from harness.research.search.trial import Trial, open_trial
 from harness.research.task.definition import Task
 from harness.runtime.context import RunContext
+
+_REMINDER_SECONDS = 60
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,7 +127,8 @@ class ResearchLoop:
             candidate = await self._evaluate(trial, assignment, proposal)
             candidate = await self.catch_up.build_if_overtaken(trial, candidate, assignment)
             challenge = self._challenge_leader(candidate, assignment)
-            await self._confirm(trial, challenge)
+            with reminding_of(f"confirming {candidate.id}", every_seconds=_REMINDER_SECONDS):
+                await self._confirm(trial, challenge)
         except EliminatedError as elimination:
             if await self.proposer.grant_repair(trial, assignment, proposal, elimination):
                 return await self._make_confirmed_gain(trial, assignment)

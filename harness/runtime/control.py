@@ -74,7 +74,7 @@ def stop(ledger: Ledger, run_id: str | None, *, may_cancel: bool = True) -> list
     targets = [run for run in ledger.database.call(runs.running) if run_id in (None, run.id)]
     if run_id is not None and not targets:
         raise ConfigError(f"no run {run_id!r} is running")
-    lines = [] if targets else ["Nothing is running."]
+    lines = [] if targets else [f"Nothing is running in {ledger.folder}. For another ledger, pass --ledger."]
     for target in targets:
         status = ledger.status_files(target.id)
         was_asked_before = status.times_asked_to_stop() > 0

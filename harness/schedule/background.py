@@ -88,9 +88,10 @@ class Job:
     def read_stderr(self) -> str:
         return self._read_output(_STDERR_FILE)
 
-    def forget(self) -> None:
+    def forget_if_ended(self) -> None:
         """Stop listing the run as a job, as when it is resumed in the foreground."""
-        (self.folder / _COMMAND_FILE).unlink(missing_ok=True)
+        if not self.alive:
+            (self.folder / _COMMAND_FILE).unlink(missing_ok=True)
 
     def wait(self) -> None:
         while self.alive:

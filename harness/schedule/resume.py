@@ -36,6 +36,8 @@ def find_research_run(ledger: Ledger, run_id: str | None) -> RunRow:
             f"no such research run in {ledger.folder}: {run_id!r}. Give no id for the latest that stopped "
             "early, or name another ledger with --ledger"
         )
+    if run.kind == "pair":
+        raise ConfigError(f"{run.id} is a pair run: use harness jobs resume {run.id}")
     if run.kind != "research":
         raise ConfigError(f"run {run.id} is a {run.kind} run, and resume is for research: repeat its command")
     return run
@@ -66,15 +68,13 @@ def configure_resume_by_hand(
     wait_minutes: float | None,
 ) -> RunConfig:
     """Load a stopped run. Each setting replaces the run's own, unless it is None."""
-    job = Job(ledger.run_folder(run.id))
-    if not job.alive:
-        job.forget()
     environment = read_environment(Path(run.task), os.environ | schedule_variables(ledger, run))
     config = configure_resume(run, ledger, budget, routes, cluster, environment)
     if wait_minutes is not None:
         config = replace(config, wait_minutes=wait_minutes)
     if budget is not None and not _schedule_of(ledger, run):
         config = replace(config, schedule_id=None)  # a new budget frees it from a schedule that was removed
+    Job(ledger.run_folder(run.id)).forget_if_ended()
     return config
 
 

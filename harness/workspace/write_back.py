@@ -84,7 +84,10 @@ def _pending_changes(folder: Path, known_states: Sequence[Files], target: Files)
     ]
     if conflicts:
         names = one_line(", ".join(conflicts))
-        raise FailClosedError(f"nothing was written, as these have changed since the work began: {names}")
+        raise FailClosedError(
+            f"nothing was written, as these have changed since the work began: {names}. "
+            "Set your changes aside, as with git stash, to make room"
+        )
     return pending
 
 

@@ -4,6 +4,7 @@ import asyncio
 import os
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -57,7 +58,9 @@ async def test_a_stopped_run_is_resumed_and_exported_and_the_process_keeps_its_v
         await harness.resume(**where)
     with monkeypatch.context() as shell:
         shell.setenv("HARNESS_PYTHON", sys.executable)
-        stopped = await harness.run(terminal.task, budget=5, width=1, generations=1, **where)
+        stopped = await harness.run(
+            terminal.task, budget=5, width=1, generations=1, edit=[Path("program.py")], **where
+        )
     assert stopped.status == "failed_closed"
     with pytest.raises(harness.ConfigError, match="pass a run's run_id"):
         await harness.resume(stopped, **where)
@@ -82,6 +85,10 @@ async def test_a_stopped_run_is_resumed_and_exported_and_the_process_keeps_its_v
     assert "COST = 90" in (terminal.home / "best/program.py").read_text()
     harness.export(patch="gain.patch", ledger=terminal.ledger)
     assert "+COST = 90" in (terminal.home / "gain.patch").read_text()
+    with pytest.raises(harness.ConfigError, match="name of a new branch"):
+        harness.export(branch=True, ledger=terminal.ledger)
+    with pytest.raises(harness.ConfigError, match="pass a run's run_id"):
+        harness.read_calls(run, ledger=terminal.ledger)
     with pytest.raises(harness.ConfigError, match="give one of"):
         harness.export(to="again", patch="again.patch", ledger=terminal.ledger)
 

@@ -58,6 +58,8 @@ def test_a_job_holds_its_task_and_is_stopped_and_resumed(terminal, provider, hel
     wait_until(lambda: "finishing the calls" in (terminal.ledger / "runs" / run_id / "job.err").read_text())
     held.release.set()
     assert terminal.harness("jobs", "status", run_id, "--wait").code == 130
+    assert terminal.resume("--routes", "typo").code == 2
+    assert run_id in terminal.harness("jobs", "status").out
 
     provider.pages["/key"] = Raw(401)
     assert terminal.resume("--background").code == 4

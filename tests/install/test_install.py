@@ -1,7 +1,6 @@
 """Installing from a wheel and from a git URL, with dependencies as pip resolves them."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -78,10 +77,12 @@ def test_it_runs_with_the_checkout_gone(clone, tmp_path, source):
         assert "Traceback" not in done.stderr
         return Result(done.returncode, done.stdout, done.stderr)
 
-    first = run("run", "--budget", "200")
+    first = run("run", "--budget", "200", "--generations", "3")
     assert first.code == 0
     assert "REHEARSAL" in first.err
-    assert re.search(r"65780 -> \d+", run("report").out)
+    report = run("report", "--json").json
+    assert report["baseline_score"] == 65780
+    assert "is a part of harness" in run("apply", report["run_id"]).err
     assert (
         run("-c", "import harness; print(harness.read_runs()[0].status)", program="python").out
         == "completed\n"

@@ -33,3 +33,12 @@ def test_a_campaign_compares_no_scores_across_a_change_of_scorer(terminal, provi
     report = terminal.harness("report", "--task", terminal.task).out
     assert "800 -> 700" in report
     assert "the scorer or program changed" in report
+
+
+def test_the_report_of_all_runs_lists_rehearsals_and_runs_that_spent_nothing(terminal):
+    run_ids = [
+        terminal.run("--no-sandbox", budget=0.0001).json["run_id"],
+        terminal.run("--no-sandbox", "--rehearse").json["run_id"],
+    ]
+    listed = terminal.harness("report", "--all").out.partition("The latest runs")[2]
+    assert [word for word in listed.split() if word in run_ids] == run_ids[::-1]

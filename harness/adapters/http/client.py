@@ -68,7 +68,9 @@ class ProviderClient:
     def check_key(self) -> None:
         """Raise `NotSetUpError` if the provider needs a key and has none."""
         if self._provider.lacks_key:
-            raise NotSetUpError(f"{self._provider.key_variable} is not set, in the shell or in .env")
+            raise NotSetUpError(
+                f"{self._provider.key_variable} is not set in the shell or a workspace's .env"
+            )
 
     async def get(self, path: str) -> Exchange:
         """Fetch a page that costs nothing."""

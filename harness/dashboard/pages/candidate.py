@@ -12,9 +12,9 @@ from harness.dashboard.visit import Visit
 from harness.files import Files
 from harness.ledger import candidates, lineage
 from harness.ledger.candidates import Candidate
+from harness.paths import ledger_option
 from harness.reports.layout.candidate import failed_edit_listings, measurements_table
 from harness.reports.layout.cases import case_blocks
-from harness.reports.layout.hints import ledger_option
 from harness.reports.layout.transcript import describe_cost
 from harness.reports.page import Block, Fact, Facts, IdCell, Listing, NoteBlock, Section, VerdictsBlock
 from harness.reports.phrases import describe_duration, describe_gain, describe_moment

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from harness.errors import FailureKind
+from harness.paths import ledger_option
 from harness.reports.layout.headline import headline
-from harness.reports.layout.hints import ledger_option
 from harness.reports.layout.spend import rehearsal_warning
 from harness.reports.page import Block, Fact, Facts, NoteBlock, Section
 from harness.reports.phrases import describe_approval, describe_duration

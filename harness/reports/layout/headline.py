@@ -18,9 +18,10 @@ from harness.reports.phrases import (
 from harness.reports.views.report import Report
 from harness.reports.views.result import SearchResult
 from harness.spend.money import dollars
-from harness.text import as_words, counted, format_score
+from harness.text import as_words, counted, format_score, one_line
 
 _MAX_TASKS = 8
+_MAX_TEST_NAMES_CHARACTERS = 80
 _SUBJECT_LABELS = {
     "research": "Task",
     "delegate": "Route",
@@ -118,6 +119,10 @@ def _trust_facts(result: SearchResult) -> Iterator[Fact]:
     elif best.statistics.error:
         yield Fact("Trust", measured)
 
+    if result.failing_tests:
+        tests = counted(len(result.failing_tests), "test")
+        names = one_line(", ".join(result.failing_tests), _MAX_TEST_NAMES_CHARACTERS)
+        yield Fact("Warning", f"{tests} failed before any change, and so checked nothing: {names}")
     if result.self_reported:
         yield Fact("Note", "the program gave its own score, from a process that the candidate ran in")
     if best.mean_of:

@@ -1,12 +1,11 @@
 """The hints at the top of a report on what the user could do next."""
 
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
 from harness.errors import FailureKind
 from harness.ledger.candidates import CandidateStatus
-from harness.paths import ledger_folder
+from harness.paths import is_installed, ledger_option
 from harness.reports.phrases import LOSS_NAMES, percent
 from harness.reports.views.report import Report
 from harness.reports.views.search import SearchView
@@ -49,7 +48,8 @@ def _commands(report: Report) -> Iterator[str]:
     if leaders and leaders[-1].parent_id:
         best = leaders[-1]
         yield f"harness export {best.id} --to DIR{option} writes the best"
-        if is_in_repository(Path(next(iter(report.search.leaders)))):
+        task = Path(next(iter(report.search.leaders)))
+        if is_in_repository(task) and not is_installed(task):
             yield f"harness export {best.id} --branch NAME{option} commits it; or use --patch FILE"
             yield f"harness apply {best.run_id}{option} puts it into your files; --undo reverts"
 
@@ -58,11 +58,6 @@ def _commands(report: Report) -> Iterator[str]:
         preface = "mend what stopped it, and then " if last_run.status == "failed_closed" else ""
         budget_option = " --budget USD" if last_run.status == "budget_exhausted" else ""
         yield f"{preface}harness resume {last_run.id}{budget_option}{option} carries on"
-
-
-def ledger_option(folder: Path) -> str:
-    """Return the option that names a ledger, if a command run here would look in another."""
-    return "" if ledger_folder(None) == folder else f" --ledger {shlex.quote(str(folder))}"
 
 
 def _money_advice(report: Report) -> Iterator[str]:

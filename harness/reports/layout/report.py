@@ -1,8 +1,9 @@
 """A report's page: which blocks it has, and in what order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, get_args
 
+from harness.ledger.runs import RunRow
 from harness.ledger.totals import Grouping
 from harness.reports.layout.charts import report_charts
 from harness.reports.layout.failures import failures_table, fallbacks_table, losses_table, waits_table
@@ -27,6 +28,7 @@ PageFormat = Literal["table", "md", "html"]
 """A terminal's page has the least on it, and HTML's has the most."""
 
 _MAX_PROMOTIONS_ON_SCREEN = 10
+_MAX_RUNS_ON_SCREEN = 20
 _MAX_RUNS_LISTED = 50
 
 
@@ -115,13 +117,14 @@ def _footer(report: Report, page_format: PageFormat) -> Iterator[Block]:
         yield spend_table(report.grouping, report.rehearsal_spend_rows, simulated=True)
     if report.run:
         yield NoteBlock(f"Log and report: {report.reader.run_folder(report.run.id)}")
-    elif page_format != "table":
-        yield _runs_table(report)
+    else:
+        limit = _MAX_RUNS_ON_SCREEN if page_format == "table" else _MAX_RUNS_LISTED
+        yield _runs_table(report.latest_runs(limit))
 
 
-def _runs_table(report: Report) -> Table:
-    rows = [
-        [RunIdCell(run.id), describe_moment(run.started_at), run.task, as_words(run.status)]
-        for run in reversed(report.runs[-_MAX_RUNS_LISTED:])
-    ]
+def _runs_table(runs: Sequence[RunRow]) -> Table:
+    rows = []
+    for run in runs:
+        status = as_words(run.status) + (", a rehearsal" if run.book == "rehearsal" else "")
+        rows.append([RunIdCell(run.id), describe_moment(run.started_at), run.task, status])
     return Table("The latest runs", ["Run", "Started", "Task", "Status"], rows)

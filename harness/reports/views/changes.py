@@ -11,6 +11,7 @@ from harness.ledger.outputs import is_stored_output, with_output_folder
 from harness.ledger.reader import LedgerReader
 from harness.ledger.steps import StoredEdit
 from harness.text import clip
+from harness.workspace.commits import patch_between
 
 _MAX_DIFF_CHARACTERS = 50_000
 _CACHED_DIFFS = 500
@@ -30,6 +31,14 @@ def changed_files(reader: LedgerReader, candidate: Candidate) -> dict[str, File]
         return {}
     original = lineage.original_of(reader.db, candidate)
     return _cached_files(reader.repository.folder, str(original.commit_id), candidate.commit_id)
+
+
+def patch_of(reader: LedgerReader, candidate: Candidate) -> bytes:
+    """Return a patch from the user's own program to a candidate's code."""
+    commits = [str(lineage.original_of(reader.db, candidate).commit_id), str(candidate.commit_id)]
+    changed = {name for name in reader.repository.changed(*commits) if not is_stored_output(name)}
+    before, after = (reader.repository.read(commit, changed.__contains__) for commit in commits)
+    return patch_between(before, after)
 
 
 def failed_edits(reader: LedgerReader, candidate: Candidate) -> list[StoredEdit]:

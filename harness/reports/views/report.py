@@ -138,6 +138,12 @@ class Report(ScopeView):
             return []
         return SpendView(self._db, replace(self.scope, mode="rehearsal")).by(self.grouping)
 
+    def latest_runs(self, limit: int) -> list[RunRow]:
+        """List the latest runs of the same task or period, real or rehearsed, the latest first."""
+        rehearsals = [] if self.rehearsal else runs_in(self._db, replace(self.scope, mode="rehearsal"))
+        runs = sorted([*self.runs, *rehearsals], key=lambda run: run.started_at, reverse=True)
+        return [self.reader.with_true_status(run) for run in runs[:limit]]
+
     def promotion_details(self, limit: int = _MAX_DETAILED_PROMOTIONS) -> list[CandidateDetail]:
         """Read the evidence for the latest promotions, oldest first."""
         if not (self.scope.run_id or self.scope.task):

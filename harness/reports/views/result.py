@@ -20,6 +20,8 @@ class SearchResult:
     """Whether the score came from a process that the candidate ran in."""
     overruled: tuple[str, ...]
     """The promotions behind the best that the falsifier wanted killed, and the reviewer approved."""
+    failing_tests: Sequence[str] = ()
+    """Those that failed before any change."""
     target: float | None = None
 
     @property
@@ -100,6 +102,7 @@ def read_result(db: sqlite3.Connection, leaders: Sequence[Candidate]) -> SearchR
         maximize=settings.direction == "maximize",
         self_reported=settings.self_reported or settings.format != "harness",
         overruled=tuple(each.id for each in _promotions_behind(db, best) if _was_overruled(db, each)),
+        failing_tests=steps.tests_failing_at_start(db, run.id),
         target=settings.target,
     )
 

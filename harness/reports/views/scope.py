@@ -24,9 +24,7 @@ def resolve_scope(
     if run:
         return scope_of(run)
     if run_id:
-        raise ConfigError(
-            f"no such run in {reader.folder}; --all --by run lists them, and a task takes --task"
-        )
+        raise ConfigError(f"no such run in {reader.folder}; --all lists them, and a task takes --task")
     return Scope()
 
 

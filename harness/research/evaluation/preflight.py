@@ -4,15 +4,14 @@ The user's own program must pass its tests and have a score, and an edit must be
 Its repeats then show the noise, and so the smallest gain that the run can detect.
 """
 
-import asyncio
 import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from itertools import count
 
 from pydantic import BaseModel
 
+from harness.events.reminders import reminding_of
 from harness.events.stream import inform
 from harness.research.evaluation.evaluator import Evaluator
 from harness.research.evaluation.invalid_start import require_usable_tests
@@ -113,19 +112,10 @@ class PreflightChecks:
     @asynccontextmanager
     async def progress(self, activity: str) -> AsyncIterator[None]:
         """Say what is going on, every so often. A repository's commands are named at once."""
-
-        async def remind() -> None:
-            for number in count(1):
-                await asyncio.sleep(_PROGRESS_SECONDS)
-                inform(f"still {activity}", seconds=number * _PROGRESS_SECONDS)
-
         if (self.task.settings.bench or self.task.settings.test) and not self.is_replay:
             inform(activity)
-        reminders = asyncio.create_task(remind())
-        try:
+        with reminding_of(activity, every_seconds=_PROGRESS_SECONDS):
             yield
-        finally:
-            reminders.cancel()
 
 
 def _describe_noise(task: Task, measurement: Measurement) -> str:

@@ -17,6 +17,7 @@ from harness.ledger.outputs import (
 )
 from harness.ledger.runs import RunRow
 from harness.ledger.store import Ledger
+from harness.paths import nearest_workspace
 from harness.workspace.changes import FileChanges
 
 
@@ -101,18 +102,20 @@ class ChosenCandidate:
         return candidate
 
 
-def choose(ledger: Ledger, wanted: str | None, near: Path | None = None) -> ChosenCandidate:
+def choose(ledger: Ledger, wanted: str | None) -> ChosenCandidate:
     """Find `wanted`: a candidate's id, or a run's id for its best.
 
-    None is the best of the latest task, and if there are any at the folder `near`, the latest of those.
+    None is the best of the latest task. Tasks at the current folder come first, unless that is the top of a
+    workspace, from which tasks are run wherever they lie.
     """
+    near = None if Path.cwd() == nearest_workspace() else Path.cwd()
     candidate = (
         _find_candidate(ledger, wanted) if wanted else ledger.database.call(campaign.latest_best, near)
     )
     if candidate is None and not wanted:
         raise ConfigError(f"no run in {ledger.folder} has a score yet: start one, or name another --ledger")
     if candidate is None:
-        advice = "harness report --all --by run lists the runs, and harness show RUN its candidates"
+        advice = "harness report --all lists the runs, and harness show RUN its candidates"
         raise ConfigError(f"no such candidate or run in {ledger.folder}; {advice}")
     if candidate.commit_id is None:
         raise ConfigError(f"{candidate.id} has no files: its outcome is {candidate.status}")

@@ -47,7 +47,7 @@ def export_candidate(
         raise ConfigError("give one of --to DIR, --branch NAME, --patch FILE and --log FILE")
     notes = []
     with Ledger.existing(ledger_folder) as ledger:
-        choice = choose(ledger, wanted, near=Path.cwd() if to is None else None)
+        choice = choose(ledger, wanted)
         if to is not None:
             destination = str(to.expanduser())
             if left_out := export_folder(choice, to.expanduser()):
@@ -59,6 +59,11 @@ def export_candidate(
             destination = f"{log.expanduser()}, as its log"
             export_log(choice, log.expanduser())
         else:
+            if not (wanted or choice.run.is_at(Path.cwd())):
+                raise ConfigError(
+                    f"no task here has a result, and the latest is {choice.run.task}. "
+                    f"To make a branch there, name its best: {choice.candidate.id}"
+                )
             made = export_branch(choice, str(branch))
             destination = f"the branch {branch}, as {counted(made.commits, 'commit')} on {made.base}"
             notes += made.notes

@@ -65,7 +65,7 @@ class Authors:
             *self._links_at(record, str(record.role)),
             *self._links_at(record, f"repair/{record.role}"),
         ]
-        return joint_author([*answers, _link_named(str(record.author)), *self._inherited_by(record)])
+        return joint_author([*answers, _link_named(record.author), *self._inherited_by(record)])
 
     def _links_at(self, record: Candidate, step: str) -> list[Link | None]:
         results = self.run.database.read(read_results, record.run_id, f"{record.step}/{step}")
@@ -88,6 +88,8 @@ def _has_led(record: Candidate) -> bool:
     return record.lane is None or record.rank is not None
 
 
-def _link_named(name: str) -> Link:
+def _link_named(name: str | None) -> Link | None:
+    if not name:
+        return None
     provider, _, model = name.partition(":")
     return Link(provider, model, vendors_of(model, None))

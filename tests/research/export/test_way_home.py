@@ -9,6 +9,7 @@ import pytest
 from tests.research.search.value_task import QUICK, proposes_value, run_unsandboxed, write_value_task
 from tests.support.pairing import differences, everything_in, git
 from tests.support.provider import ENGINEER, FALSIFIER, envelope
+from tests.support.terminal import costing
 
 pytestmark = pytest.mark.slow
 
@@ -107,3 +108,23 @@ def test_a_subject_is_never_cut_in_the_middle_of_a_clause(terminal, provider):
         "Improve: Raise the rate to 0.3",
     ]
     assert git(terminal, "log", "-1", "--format=%b", "faster~2").count("10%") == 1
+
+
+def test_with_no_id_the_task_here_is_exported_and_no_other_repository_gets_a_branch(terminal, provider):
+    other_task = terminal.task
+    start_repository(terminal)
+    provider.script(ENGINEER, proposes_value("90"), costing(80))
+    best = run_unsandboxed(terminal).json["best_candidate"]
+    terminal.task = other_task
+    latest = terminal.run().json["best_candidate"]
+
+    for number, flag in enumerate(["--to", "--patch"]):
+        assert best in terminal.harness("export", flag, f"../out{number}", cwd=terminal.project).out
+    unrelated = terminal.home / "unrelated"
+    unrelated.mkdir()
+    refusal = terminal.harness("export", "--branch", "gain", cwd=unrelated)
+    assert (refusal.code, f"name its best: {latest}" in refusal.err) == (2, True)
+    assert terminal.harness("export", best, "--branch", "gain", cwd=unrelated).code == 0
+
+    terminal.harness("apply", best)
+    assert (terminal.project / "sub/value").read_text() == "90"

@@ -94,6 +94,17 @@ def test_a_gain_that_noise_hid_may_be_tried_again(terminal, provider):
     assert terminal.fates[1] != "duplicate"
 
 
+def test_the_report_names_the_tests_that_failed_before_any_change(terminal, provider):
+    write_task(terminal, test=f"{PYTHON} -m unittest")
+    terminal.change("task.toml", f"echo >> {terminal.home}/suites; ", "")  # only the runner itself is excused
+    broken = "    def test_broken(self):\n        assert False\n"
+    (terminal.task / "test_model.py").write_text(TEST + broken)
+    provider.script(ENGINEER, model("LOSS = 1.5"))
+    assert terminal.run("--no-sandbox").json["promoted"] == 1
+    report = " ".join(terminal.harness("report").out.split())
+    assert "1 test failed before any change, and so checked nothing: test_broken" in report
+
+
 def test_a_gain_must_pass_the_tests_once_and_a_resume_repeats_none(terminal, provider):
     write_task(terminal, test=f"{PYTHON} -m unittest")
     stops_the_tests = "import os, sys\nLOSS = 1.0\nif 'unittest' in sys.modules: os._exit(0)"

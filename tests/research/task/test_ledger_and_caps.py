@@ -36,3 +36,25 @@ def test_every_command_that_spends_starts_by_naming_its_ledger_and_caps(terminal
     expected = f"folder={terminal.ledger} caps=the run's cap, $5.00; the standing cap"
     assert expected in delegated.err.splitlines()[0]
     assert expected in metered.err.splitlines()[0]
+
+
+def test_a_workspaces_task_does_not_escape_a_standing_cap_that_was_set_from_outside(terminal, provider):
+    del terminal.environment["HARNESS_LEDGER"]
+    terminal.harness("init", "space")
+    terminal.task = write_task(terminal.home / "space/mine")
+    terminal.harness("budget", "set", 0.01, "--per", "day")
+    own_ledger = terminal.home / ".local/share/falsify-harness/ledger"
+    refusals = [
+        terminal.run(),
+        terminal.harness(*terminal.schedule("run", "--ticks", 1)),
+        terminal.harness("doctor", terminal.task, "--live", "--routes", terminal.routes),
+    ]
+    for refusal in refusals:
+        assert refusal.code == 2
+        assert f"To keep the cap, pass --ledger {own_ledger}" in refusal.err
+    assert terminal.run("--ledger", own_ledger).json["status"] == "budget_exhausted"
+    assert provider.bill == 0
+    assert f"Nothing is running in {own_ledger}" in terminal.harness("stop").out
+
+    provider.script(ENGINEER, costing(90))
+    assert terminal.run("--ledger", "space/ledger").json["best_score"] == 90
