@@ -34,8 +34,8 @@ def init(
     *,
     folder: Annotated[Path, Argument(help="Default: this folder.")] = Path(),
     example: Annotated[
-        str, Option(metavar="NAME", help="circles, faster, library or modular-adder.")
-    ] = "circles",
+        str | None, Option(metavar="NAME", help="circles (the default), faster, library or modular-adder.")
+    ] = None,
     skill: Annotated[
         Literal["claude", "codex"] | None,
         Option(help="Instead, write a skill that teaches that agent to use harness."),
@@ -45,6 +45,8 @@ def init(
     """Make a workspace, with a task that runs at once. With --bench, write a repository's task.toml."""
     folder = folder.expanduser()
     flags = task_flags.checked()
+    if example and (skill or flags.bench):
+        raise ConfigError("--example makes a workspace, which --bench and --skill do not: give only one")
     if flags.model_dump(exclude_defaults=True):
         if skill or not flags.bench:
             raise ConfigError("these flags go into a task.toml, which needs --bench and no --skill")
@@ -53,13 +55,14 @@ def init(
     if skill:
         _write_skill(folder / _SKILL_FOLDERS[skill] / "skills/harness/SKILL.md")
         return
-    example_folder = _find_example(example)
+    example_folder = _find_example("circles" if example is None else example)
     try:
         _make_workspace(folder, example_folder)
     except OSError as error:
         raise ConfigError(f"cannot make a workspace in {folder}: {error}") from error
     cd_command = "" if folder.resolve() == Path.cwd() else f"  cd {shlex.quote(str(folder))}\n"
-    print(printable(_NEXT_STEPS.format(folder=folder.resolve(), example=example, cd_command=cd_command)))
+    steps = _NEXT_STEPS.format(folder=folder.resolve(), example=example_folder.name, cd_command=cd_command)
+    print(printable(steps))
 
 
 def _write_task_file(folder: Path, flags: "TaskOptions") -> None:

@@ -33,6 +33,13 @@ def test_a_new_workspace_runs_at_once_and_is_never_overwritten(terminal):
     assert (terminal.project / "ledger/ledger.db").exists()
 
 
+@pytest.mark.parametrize("other", [["--skill", "claude"], ["--bench", "true"]])
+def test_an_example_is_refused_where_it_would_not_be_copied(terminal, other):
+    result = terminal.harness("init", "--example", "faster", *other, cwd=terminal.task)
+    assert result.code == 2
+    assert "give only one" in result.err
+
+
 def test_doctor_scores_the_baseline_and_prices_a_generation_for_nothing(terminal, provider):
     checks = terminal.harness("doctor", terminal.task, "--routes", terminal.routes, "--json").json["checks"]
     details = {check["name"]: check["detail"] for check in checks if check["section"] == "task"}
