@@ -16,9 +16,16 @@ _ON_LOOPBACK = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--
 class Dask:
     """A cluster that runs for the length of a `with` block. With `variables`, it uses TLS."""
 
-    def __init__(self, folder: Path, workers: int, variables: dict[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        workers: int,
+        variables: dict[str, str] | None = None,
+        scheduler_variables: dict[str, str] | None = None,
+    ) -> None:
         self._folder = folder / "dask"
         self._variables = variables or {}
+        self._scheduler_variables = scheduler_variables
         self._initial_workers = workers
         self._started = []
         self.workers = []
@@ -26,10 +33,9 @@ class Dask:
     def __enter__(self) -> "Dask":
         file = self._folder / "scheduler.json"
         protocol = "tls" if self._variables else "tcp"
+        options = (*_ON_LOOPBACK, "--port", "0", "--protocol", protocol, "--scheduler-file", file)
         try:
-            self.scheduler = self._start(
-                "scheduler", *_ON_LOOPBACK, "--port", "0", "--protocol", protocol, "--scheduler-file", file
-            )
+            self.scheduler = self._start("scheduler", *options, variables=self._scheduler_variables)
             wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
             self.address = json.loads(file.read_text())["address"]
             self.add_workers(self._initial_workers)

@@ -19,6 +19,7 @@ from tests.support.provider import ENGINEER, FALSIFIER, HeldReply, Raw, envelope
 from tests.support.terminal import PROGRAM, costing, never_repairing, processes_with, proposes, wait_until
 
 MARK = "sleep-in-a-build"
+SHORT_WORKER_TTL = {"DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": "10s"}
 
 
 @pytest.fixture
@@ -85,6 +86,31 @@ def test_a_worker_gets_the_task_once_needs_no_shared_disk_and_may_join_late(term
         assert terminal.finish(running).json["candidates"] == 8
         assert size < bytes_received(dask.workers[0]) < 2 * size
     assert terminal.fates == ["not_better"] * 8
+
+
+@pytest.mark.parametrize("early_workers", [0, 1])
+def test_the_profiler_that_can_freeze_a_worker_takes_no_sample(terminal, provider, early_workers):
+    provider.script(ENGINEER, slow_proposal(101, seconds=1))
+    with Dask(terminal.home, workers=early_workers) as dask:
+        running = terminal.start_run("--cluster", dask.address)
+        if not early_workers:
+            wait_for_log(terminal, "waiting for a worker")
+            dask.add_workers(1)
+        assert terminal.finish(running).code == 0
+        with Client(dask.address, set_as_default=False) as client:
+            assert client.profile()["count"] == 0
+
+
+def test_a_frozen_worker_is_given_up_and_its_evaluation_is_run_elsewhere(terminal, provider):
+    provider.script(ENGINEER, slow_proposal(90))
+    with Dask(terminal.home, workers=2, scheduler_variables=SHORT_WORKER_TTL) as dask:
+        running = terminal.start_run("--cluster", dask.address)
+        victim = wait_until(lambda: next(filter(running_builds, dask.workers), None))
+        victim.send_signal(signal.SIGSTOP)
+        result = terminal.finish(running)
+    assert result.json["best_score"] == 90
+    assert len(provider.requests) == 3
+    assert "lost a worker workers=1" in result.err
 
 
 def test_a_worker_killed_in_an_evaluation_loses_nothing_and_repeats_no_call(terminal, provider, dask):

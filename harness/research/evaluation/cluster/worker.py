@@ -113,6 +113,12 @@ class TaskPlugin(WorkerPlugin):
         self._release = version(DISTRIBUTION)
         self._steps: TaskSteps | None = None
 
+    def setup(self, worker: Worker) -> None:
+        """Turn off Dask's sampling profiler, which can deadlock Python 3.11 and runs beside timed steps."""
+        # Removed as well as stopped, since a worker that joins late starts its callbacks after this.
+        if profiler := worker.periodic_callbacks.pop("profile", None):
+            profiler.stop()
+
     async def teardown(self, worker: Worker) -> None:
         forget(self.hidden)
         if self._steps:
