@@ -77,6 +77,7 @@ def add_candidate(db: sqlite3.Connection, run_id: str, number: int) -> None:
         reached=Milestone.VALID,
         status=CandidateStatus.PROMOTED if is_promoted else CandidateStatus.NOT_BETTER,
         rank=number + 1 if is_promoted else None,
+        started_at=time.time(),  # the field's default reads the real clock
     )
     candidates.save(db, candidate)
 
@@ -84,6 +85,7 @@ def add_candidate(db: sqlite3.Connection, run_id: str, number: int) -> None:
 def add_run(db: sqlite3.Connection, run_id: str) -> None:
     runs.start(db, run_id, runs.NewRun("research", "/task", RUN_CAP_NANOS, settings=SETTINGS))
     baseline = Candidate(f"{run_id}-0", run_id, lineage="", status=CandidateStatus.BASELINE, score=0, rank=0)
+    baseline.started_at = time.time()
     candidates.save(db, baseline)
     for number in range(ATTEMPTS_PER_RUN):
         add_attempt(db, run_id, number)

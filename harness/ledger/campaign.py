@@ -80,7 +80,8 @@ def _best_of(db: sqlite3.Connection, comparable: Sequence[_RunLeaders]) -> Candi
     # A run whose start was revoked fell back to the user's own program, and so took nothing over.
     starts = [each.baseline.started_at for each in comparable if not each.baseline.is_original]
     last_start = max(starts, default=0)
-    rivals = [each for each in comparable if each.best.led_from >= last_start]
+    # The run that started last counts even if the clock was set back before its best was found.
+    rivals = [each for each in comparable if max(each.baseline.started_at, each.best.led_from) >= last_start]
     return max(rivals, key=lambda rival: _gain_over_original(db, rival)).best
 
 
