@@ -175,6 +175,7 @@ def turns_of(db: sqlite3.Connection, run_id: str, step: str) -> list[TurnRecord]
 
 
 class _StoredTests(StoredModel):
+    fault: str | None = None
     failed: list[str] = []
 
 
@@ -212,9 +213,10 @@ def case_reports_below(db: sqlite3.Connection, run_id: str, step: str) -> list[C
 
 
 def tests_failing_at_start(db: sqlite3.Connection, run_id: str) -> list[str]:
-    """Name the tests that the user's own program failed in every try, which no candidate had to pass."""
+    """Name the tests that the user's own program failed in its better try. No candidate had to pass them."""
     tries = _results_below(db, run_id, "baseline", kind=StepKind.TESTS, model=_StoredTests)
-    failed = [stored.failed for name, stored in tries if name in ("tests", "tests/again")]
+    results = [stored for name, stored in tries if name in ("tests", "tests/again")]
+    failed = [each.failed for each in results if each.failed or not each.fault]  # a crash names none
     return min(failed, key=len, default=[])
 
 

@@ -94,10 +94,14 @@ def test_a_gain_that_noise_hid_may_be_tried_again(terminal, provider):
     assert terminal.fates[1] != "duplicate"
 
 
-def test_the_report_names_the_tests_that_failed_before_any_change(terminal, provider):
+@pytest.mark.parametrize("first_try_crashes", [False, True])
+def test_the_report_names_the_tests_that_failed_before_any_change(terminal, provider, first_try_crashes):
     write_task(terminal, test=f"{PYTHON} -m unittest")
     terminal.change("task.toml", f"echo >> {terminal.home}/suites; ", "")  # only the runner itself is excused
     broken = "    def test_broken(self):\n        assert False\n"
+    if first_try_crashes:
+        mark = repr(str(terminal.home / "crashed"))
+        broken += f"import os\nif not os.path.exists({mark}):\n    os.mkdir({mark})\n    os._exit(3)\n"
     (terminal.task / "test_model.py").write_text(TEST + broken)
     provider.script(ENGINEER, model("LOSS = 1.5"))
     assert terminal.run("--no-sandbox").json["promoted"] == 1
